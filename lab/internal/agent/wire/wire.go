@@ -1,0 +1,155 @@
+// Package wire is the contract between racelab and its agent: one JSON Request a line on the
+// agent's stdin, one JSON Event a line on its stdout. It imports the standard library alone,
+// because it is compiled into the agent.
+package wire
+
+import "time"
+
+// Places inside a container.
+const (
+	LabDir    = "/racelab"         // writable by any user
+	AgentPath = "/racelab/agent"   // runs as process 1, as the image's user
+	LayerDir  = "/racelab/layers"  // tar archives that wait to be unpacked
+	BinDir    = "/racelab/bin"     // programs that racelab built; on PATH
+	TmuxDir   = "/opt/racelab/bin" // a tmux built from source; on PATH
+	WorkDir   = "/work"            // the copy of the user's files
+	TrialRoot = "/trial"           // a size-limited tmpfs that holds each trial's directory
+)
+
+// OutputLimit is how much of a trial's output the agent keeps: half from its start, half from its end.
+const OutputLimit = 1 << 20
+
+// Request has exactly one field set. Setup comes first and once.
+type Request struct {
+	Setup *Setup `json:"setup,omitempty"` // answered by Ready or Fault
+	Block *Block `json:"block,omitempty"` // answered by Trial events and then Done, or by Fault
+	Stop  bool   `json:"stop,omitempty"`  // abandons the running block, which still ends in Done; otherwise ignored
+}
+
+// Setup prepares a container.
+type Setup struct {
+	Layers    []Layer  `json:"layers,omitempty"`
+	Env       []string `json:"env,omitempty"` // KEY=VALUE, over the image's environment
+	Shim      *Shim    `json:"shim,omitempty"`
+	Filtered  bool     `json:"filtered,omitempty"`   // start hooks and steps so that their calls can be held and watched
+	FreshCopy bool     `json:"fresh_copy,omitempty"` // put WorkDir back as it was before each trial
+	AskTmux   bool     `json:"ask_tmux,omitempty"`   // fill Observed.Tmux
+	BeforeAll []Step   `json:"before_all,omitempty"`
+	// Timeout bounds BeforeAll.
+	Timeout time.Duration `json:"timeout"`
+}
+
+// Layer is a tar archive in the container and the directory to unpack it into.
+type Layer struct {
+	Archive string `json:"archive"`
+	Into    string `json:"into"`
+}
+
+// Shim is a stand-in, first on PATH, for one program. Exactly one of Slow and Late is set.
+type Shim struct {
+	Program    string        `json:"program"`
+	Subcommand string        `json:"subcommand,omitempty"` // an argument that must be present; empty for every call
+	Slow       time.Duration `json:"slow,omitempty"`       // wait, then run the program
+	Late       time.Duration `json:"late,omitempty"`       // return at once, and run the program this much later
+}
+
+// Block asks for consecutive trials of one cell. Its load runs only while the block does.
+type Block struct {
+	First           int           `json:"first"` // number of the first trial, from 1
+	Count           int           `json:"count"`
+	Timeout         time.Duration `json:"timeout"`
+	BeforeEach      []Step        `json:"before_each,omitempty"`
+	Steps           []Step        `json:"steps"`
+	AfterEach       []Step        `json:"after_each,omitempty"`
+	Load            int           `json:"load,omitempty"`
+	Beside          string        `json:"beside,omitempty"` // a shell command, restarted whenever it ends
+	Holds           []Hold        `json:"holds,omitempty"`
+	Watch           bool          `json:"watch,omitempty"` // fill Trial.Calls
+	JUnit           Template      `json:"junit,omitempty"` // path or glob; removed before each trial and read after it
+	FailOnLeftovers bool          `json:"fail_on_leftovers,omitempty"`
+}
+
+// Event has exactly one field set.
+type Event struct {
+	Ready *Observed `json:"ready,omitempty"`
+	Trial *Trial    `json:"trial,omitempty"`
+	Done  *Usage    `json:"done,omitempty"`
+	Fault *Fault    `json:"fault,omitempty"`
+}
+
+// Observed is what the agent read inside its container. A nil limit is no limit.
+type Observed struct {
+	Tmux        string   `json:"tmux,omitempty"` // what tmux -V printed
+	CPUs        *float64 `json:"cpus"`
+	CPUSet      []int    `json:"cpuset"`
+	Processes   *int64   `json:"processes"`
+	MemoryBytes *int64   `json:"memory_bytes"`
+	CPUModel    string   `json:"cpu_model,omitempty"`
+}
+
+// Usage is how the CPUs were used during a block. A nil figure could not be read.
+type Usage struct {
+	Wall             time.Duration  `json:"wall"`
+	Periods          *int64         `json:"periods"`           // quota periods that passed
+	ThrottledPeriods *int64         `json:"throttled_periods"` // those in which the quota ran out
+	Throttled        *time.Duration `json:"throttled"`         // stalled time, summed over CPUs
+	OtherWork        *time.Duration `json:"other_work"`        // busy or stolen time of the container's CPUs that was not its own
+}
+
+// Fault ends a setup or a block for a cause that another trial would meet too.
+type Fault struct {
+	Kind    FaultKind `json:"kind"`
+	Message string    `json:"message"`
+}
+
+// FaultKind sorts faults by what the caller can do about them.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	CannotStart FaultKind = "cannot-start" // not found, wrong architecture, missing interpreter
+	CannotHold  FaultKind = "cannot-hold"  // the kernel or the engine does not allow holds
+	BadSetup    FaultKind = "bad-setup"
+)
+
+// Status is how a trial counts.
+type Status string
+
+// An error is the lab's, and counts as neither of the others.
+const (
+	Pass  Status = "pass"
+	Fail  Status = "fail"
+	Error Status = "error"
+)
+
+// Outcomes that the agent names itself, beside "exit N" and "signal NAME".
+const (
+	OutcomePass      = "pass"
+	OutcomeTimeout   = "timeout"
+	OutcomeLeftovers = "leftovers"
+)
+
+// Trial is one attempt as the agent saw it.
+type Trial struct {
+	Number    int           `json:"number"`
+	Status    Status        `json:"status"`
+	Outcome   string        `json:"outcome"`
+	Message   string        `json:"message,omitempty"` // what a check or the lab found; empty when a program just exited badly
+	Duration  time.Duration `json:"duration"`          // of Steps, without the hooks
+	Latencies []Latency     `json:"latencies,omitempty"`
+	Output    []byte        `json:"output,omitempty"` // stdout and stderr, of passing trials too
+	Truncated bool          `json:"truncated,omitempty"`
+	Leftovers []string      `json:"leftovers,omitempty"` // command lines
+	ShimFired int           `json:"shim_fired,omitempty"`
+	Held      []int         `json:"held,omitempty"` // how often each of Block.Holds fired
+	Calls     []Call        `json:"calls,omitempty"`
+	JUnit     [][]byte      `json:"junit,omitempty"` // the files that Block.JUnit matched
+}
+
+// Latency is one timed step.
+type Latency struct {
+	Name       string        `json:"name"`
+	Duration   time.Duration `json:"duration"`
+	Resolution time.Duration `json:"resolution,omitempty"` // time between the last two looks of a poll
+	TimedOut   bool          `json:"timed_out,omitempty"`  // the wait gave up, so Duration is only a lower bound
+}

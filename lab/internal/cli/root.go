@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// release is set by the linker in a release archive.
+var release string
+
+func version() string {
+	if release != "" {
+		return release
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+// Main runs racelab with the given arguments and returns its exit code.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	// A second signal ends racelab at once.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{out: os.Stdout, errOut: os.Stderr, args: args}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	started := false
+	root.PersistentPreRunE = func(*cobra.Command, []string) (err error) {
+		started = true
+		a.cacheDir, err = cacheDir()
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+
+	var code exitCode
+	switch {
+	case err == nil:
+		return verdict.ExitHeld
+	case errors.As(err, &code):
+		return int(code)
+	case ctx.Err() != nil:
+		fmt.Fprintln(a.errOut, "racelab: interrupted")
+		return verdict.ExitInterrupted
+	case !started:
+		fmt.Fprintf(a.errOut, "racelab: %v\nSee `%s --help`.\n", err, cmd.CommandPath())
+		return verdict.ExitBadInput
+	}
+	fmt.Fprintln(a.errOut, "racelab:", err)
+	if fault.IsInput(err) {
+		return verdict.ExitBadInput
+	}
+	return verdict.ExitLabFault
+}
+
+func cacheDir() (string, error) {
+	if dir := os.Getenv("RACELAB_CACHE"); dir != "" {
+		return filepath.Abs(dir)
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("no cache directory: %w; set RACELAB_CACHE", err)
+	}
+	return filepath.Join(dir, "racelab"), nil
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "racelab",
+		Short:         "Make a flake fail on demand, measure it, and prove the fix",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.out)
+	root.SetErr(a.errOut)
+	root.AddCommand(slices.Concat(
+		a.huntCommands(), a.compareCommands(), a.bisectCommands(), a.evidenceCommands(),
+		a.sweepCommands(), a.scenariosCommands(), a.labCommands(),
+	)...)
+	return root
+}

@@ -1,0 +1,4 @@
+package record
+
+// Hunt is what a hunt found.
+type Hunt struct{}

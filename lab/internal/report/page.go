@@ -1,0 +1,58 @@
+// Package report renders a judged run. Text, Markdown and HTML are drawn from one Page, in which
+// every string is plain text: only a renderer knows how to escape it.
+package report
+
+import "gonum.org/v1/plot"
+
+// Page is a report before it has a format.
+type Page struct {
+	Title    string
+	Finding  string // one sentence
+	Sections []Section
+}
+
+// Section is a heading and what stands under it.
+type Section struct {
+	Heading string
+	Parts   []Part
+}
+
+// Part is a Paragraph, Warning, List, Table, Code or Figure.
+type Part interface{ isPart() }
+
+// Paragraph is running text.
+type Paragraph string
+
+// Warning says what was seen, its likely cause and what to try.
+type Warning string
+
+// List is a bulleted list.
+type List []string
+
+// Table has as many texts in each row as in its header.
+type Table struct {
+	Header []string
+	Rows   [][]string
+}
+
+// Code is a command, or a program's output.
+type Code struct {
+	Caption string
+	Text    string
+	Folded  bool // a page shows only the caption until it is opened; a terminal leaves it out
+}
+
+// Figure is a plot. Formats without pictures leave it out.
+type Figure struct {
+	Name    string // fit for a file's name
+	Caption string
+	Rows    int // labelled rows, for a plot whose height depends on them
+	Draw    func() (*plot.Plot, error)
+}
+
+func (Paragraph) isPart() {}
+func (Warning) isPart()   {}
+func (List) isPart()      {}
+func (Table) isPart()     {}
+func (Code) isPart()      {}
+func (Figure) isPart()    {}

@@ -1,0 +1,3 @@
+package verdict
+
+func judgeExpectations(*Result) int { return ExitInconclusive }

@@ -1,0 +1,3 @@
+package verdict
+
+func judgeHunt(*Result) (int, error) { return ExitInconclusive, nil }
