@@ -1,17 +1,165 @@
 package wire
 
-import "time"
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+)
 
-// Hold delays one system call of one process.
+// DefaultHoldTotal is how long a trial may be held in all, unless a hold says otherwise.
+const DefaultHoldTotal = 2 * time.Second
+
+// LabProgram is the parent of the processes that steps start.
+const LabProgram = "racelab"
+
+// Exec says whether a process has replaced the program that it inherited.
+type Exec string
+
+// The zero Exec stands for either.
+const (
+	BeforeExec Exec = "before"
+	AfterExec  Exec = "after"
+)
+
+// Hold delays the entry of a system call. Program, Args, Parent and On are patterns in which *
+// stands for any text; an empty field matches everything.
 type Hold struct {
-	Program string        `json:"program,omitempty"`
-	Call    string        `json:"call"`
-	For     time.Duration `json:"for"`
+	Call    string `json:"call"`
+	On      string `json:"on,omitempty"`
+	Program string `json:"program,omitempty"`
+	Args    string `json:"args,omitempty"`
+	Parent  string `json:"parent,omitempty"`
+	Exec    Exec   `json:"exec,omitempty"`
+	// First and Last bound the occurrences, counted from 1 over the whole trial. Zero is no bound.
+	First int           `json:"first,omitempty"`
+	Last  int           `json:"last,omitempty"`
+	For   time.Duration `json:"for"`
+	Total time.Duration `json:"total,omitempty"` // see Allowance
+}
+
+// Allowance is how long the trial may have been held, by any of its holds, when this one lets go.
+func (h Hold) Allowance() time.Duration {
+	if h.Total > 0 {
+		return h.Total
+	}
+	return max(DefaultHoldTotal, h.For)
+}
+
+// Process is what holds know a process by.
+type Process struct {
+	Program string `json:"program"`          // the base name of its first argument
+	Args    string `json:"args,omitempty"`   // the others, joined by spaces
+	Parent  string `json:"parent,omitempty"` // the program that forked it
+	Exec    Exec   `json:"exec"`
+	// File and Title are other names for the program: its executable's, and the one that ps shows.
+	File        string `json:"file,omitempty"`
+	Title       string `json:"title,omitempty"`
+	ParentTitle string `json:"parent_title,omitempty"`
 }
 
 // Call is one watched system call.
 type Call struct {
-	At      time.Duration `json:"at"`
-	Program string        `json:"program"`
-	Name    string        `json:"name"`
+	Process
+	At        time.Duration `json:"at"` // its entry, since the trial's start
+	PID       int           `json:"pid"`
+	ParentPID int           `json:"ppid,omitempty"`
+	Thread    int           `json:"thread,omitempty"` // zero for the main thread
+	Name      string        `json:"name"`
+	On        string        `json:"on,omitempty"`      // a path, an address, a signal, or a kind of descriptor
+	Object    string        `json:"object,omitempty"`  // which pipe, socket or process; a rename's source
+	Changes   bool          `json:"changes,omitempty"` // an open that can create or write
+	Held      time.Duration `json:"held,omitempty"`
+}
+
+// What Call.On says of descriptors without a path, and of a start.
+const (
+	OnPipe     = "pipe"
+	OnSocket   = "socket"
+	OnTerminal = "terminal"
+	OnEvent    = "event" // eventfd, inotify and their like
+	OnThread   = "thread"
+	OnProcess  = "process"
+)
+
+// AimsAt reports whether the hold is meant for this process.
+func (h Hold) AimsAt(p Process) bool {
+	return (h.Exec == "" || h.Exec == p.Exec) &&
+		matchesAny(h.Program, p.Program, p.File, p.Title) &&
+		matchesAny(h.Parent, p.Parent, p.ParentTitle) &&
+		matchesAny(h.Args, p.Args)
+}
+
+// Matches reports whether c counts as an occurrence. On may leave out a path's directory.
+func (h Hold) Matches(c Call) bool {
+	return h.Call == c.Name && h.AimsAt(c.Process) && matchesAny(h.On, c.On, path.Base(c.On))
+}
+
+// Covers reports whether the nth occurrence is one to hold.
+func (h Hold) Covers(nth int) bool { return nth >= h.First && (h.Last == 0 || nth <= h.Last) }
+
+func matchesAny(pattern string, texts ...string) bool {
+	return pattern == "" || slices.ContainsFunc(texts, func(text string) bool { return matches(pattern, text) })
+}
+
+func matches(pattern, text string) bool {
+	head, rest, starred := strings.Cut(pattern, "*")
+	if !starred {
+		return pattern == text
+	}
+	text, ok := strings.CutPrefix(text, head)
+	for ok {
+		var piece string
+		if piece, rest, starred = strings.Cut(rest, "*"); !starred {
+			return strings.HasSuffix(text, piece)
+		}
+		_, text, ok = strings.Cut(text, piece)
+	}
+	return false
+}
+
+// callFamilies maps each call that can be held to the other system calls that it stands for. Which
+// of them a program makes depends on its libc and the architecture, so a hold never tells them apart.
+var callFamilies = map[string][]string{
+	"start":      {"set_robust_list"},
+	"execve":     {"exec", "execveat"},
+	"exit_group": {"exit"},
+	"wait":       {"wait4", "waitid", "waitpid"},
+	"kill":       {"pidfd_send_signal"},
+	"sigaction":  {"rt_sigaction"},
+	"setsid":     {"setpgid"},
+	"sleep":      {"clock_nanosleep"},
+	"open":       {"openat", "openat2", "creat"},
+	"read":       {"readv", "pread64", "recv", "recvfrom", "recvmsg"},
+	"write":      {"writev", "pwrite64", "send", "sendto", "sendmsg"},
+	"stat":       {"lstat", "newfstatat", "statx", "access", "faccessat", "faccessat2"},
+	"getdents":   {"getdents64"},
+	"rename":     {"renameat", "renameat2"},
+	"link":       {"linkat", "symlink", "symlinkat"},
+	"unlink":     {"unlinkat", "rmdir"},
+	"mkdir":      {"mkdirat", "mknod", "mknodat"},
+	"chmod":      {"fchmod", "fchmodat"},
+	"chdir":      nil,
+	"truncate":   {"ftruncate"},
+	"fsync":      {"fdatasync"},
+	"flock":      {"fcntl"},
+	"bind":       nil,
+	"listen":     nil,
+	"connect":    nil,
+	"accept":     {"accept4"},
+	"shutdown":   nil,
+}
+
+// HoldableCalls lists the values of Hold.Call and Call.Name.
+func HoldableCalls() []string { return slices.Sorted(maps.Keys(callFamilies)) }
+
+// CallFamily gives the name under which a system call is held and watched.
+func CallFamily(name string) (string, bool) {
+	for family, members := range callFamilies {
+		if name == family || slices.Contains(members, name) {
+			return family, true
+		}
+	}
+	return "", false
 }

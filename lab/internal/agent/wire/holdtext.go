@@ -1,0 +1,201 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Limits on holds.
+const (
+	MaxHolds      = 64
+	MaxHoldLength = 10 * time.Minute
+)
+
+const noHolds = "none"
+
+// ParseHolds reads holds such as "call=write,program=dash,for=200ms; call=listen,for=1s".
+// A value that holds a comma or a semicolon is put in double quotes, with Go's escapes.
+func ParseHolds(text string) ([]Hold, error) {
+	rest := strings.TrimSpace(text)
+	if rest == noHolds {
+		return nil, nil
+	}
+	var holds []Hold
+	for {
+		hold, after, err := parseHold(rest)
+		if err != nil {
+			return nil, fmt.Errorf("hold %q: %w", text, err)
+		}
+		if holds = append(holds, hold); len(holds) > MaxHolds {
+			return nil, fmt.Errorf("more than %d holds in one condition", MaxHolds)
+		}
+		if rest = strings.TrimSpace(after); rest == "" {
+			return holds, nil
+		}
+	}
+}
+
+func parseHold(text string) (h Hold, rest string, err error) {
+	seen := map[string]bool{}
+	for more := true; more; {
+		key, after, found := strings.Cut(text, "=")
+		if key = strings.TrimSpace(key); !found || strings.ContainsAny(key, ",;") {
+			return h, "", errors.New("want KEY=VALUE pairs, as in call=write,program=dash,for=200ms, or none")
+		}
+		if seen[key] {
+			return h, "", fmt.Errorf("%s is given twice; put a semicolon between two holds", key)
+		}
+		seen[key] = true
+		value, after, err := cutValue(after)
+		if err != nil {
+			return h, "", fmt.Errorf("%s: %w", key, err)
+		}
+		if err := h.set(key, value); err != nil {
+			return h, "", err
+		}
+		text, more = strings.CutPrefix(after, ",")
+	}
+	switch {
+	case h.Call == "":
+		err = errors.New("say which call to hold, as in call=write")
+	case h.For == 0:
+		err = errors.New("say how long to hold, as in for=200ms")
+	case h.Total != 0 && h.Total < h.For:
+		err = fmt.Errorf("total=%s is less than for=%s", h.Total, h.For)
+	}
+	return h, strings.TrimPrefix(text, ";"), err
+}
+
+// cutValue splits text before the comma or semicolon that ends its first value.
+func cutValue(text string) (value, rest string, err error) {
+	text = strings.TrimSpace(text)
+	if strings.HasPrefix(text, `"`) {
+		quoted, err := strconv.QuotedPrefix(text)
+		if err != nil {
+			return "", "", errors.New("the quotes are not closed, or hold a bad escape")
+		}
+		value, _ = strconv.Unquote(quoted)
+		rest = strings.TrimSpace(text[len(quoted):])
+		if rest != "" && rest[0] != ',' && rest[0] != ';' {
+			return "", "", errors.New("text follows the closing quote")
+		}
+	} else {
+		end := strings.IndexAny(text+";", ",;")
+		value, rest = strings.TrimSpace(text[:end]), text[end:]
+	}
+	switch {
+	case value == "":
+		err = errors.New("the value is empty")
+	case !utf8.ValidString(value):
+		err = errors.New("the value is not UTF-8; put * for such bytes")
+	}
+	return value, rest, err
+}
+
+func (h *Hold) set(key, value string) (err error) {
+	switch key {
+	case "call":
+		var known bool
+		if h.Call, known = CallFamily(value); !known {
+			return fmt.Errorf("cannot hold the call %q; the calls are %s", value, strings.Join(HoldableCalls(), ", "))
+		}
+	case "on":
+		h.On = value
+	case "program":
+		if strings.Contains(value, "/") {
+			return fmt.Errorf("program=%s: give the program's name without its directory", value)
+		}
+		h.Program = value
+	case "args":
+		h.Args = value
+	case "parent":
+		h.Parent = value
+	case "exec":
+		if h.Exec = Exec(value); h.Exec != BeforeExec && h.Exec != AfterExec {
+			return fmt.Errorf("exec=%s: want before or after", value)
+		}
+	case "nth":
+		h.First, h.Last, err = parseOccurrences(value)
+	case "for":
+		h.For, err = parseLength(key, value)
+	case "total":
+		h.Total, err = parseLength(key, value)
+	default:
+		return fmt.Errorf("unknown key %q; the keys are call, on, program, args, parent, exec, nth, for and total", key)
+	}
+	return err
+}
+
+func parseOccurrences(text string) (first, last int, err error) {
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, err = strconv.Atoi(from)
+	if err == nil && to != "" {
+		last, err = strconv.Atoi(to)
+	}
+	if err != nil || first < 1 || (to != "" && last < first) {
+		return 0, 0, fmt.Errorf("nth=%s: want a number from 1, or a range such as 2-4 or 2-", text)
+	}
+	return first, last, nil
+}
+
+func parseLength(key, text string) (time.Duration, error) {
+	length, err := time.ParseDuration(text)
+	if err != nil || length <= 0 || length > MaxHoldLength {
+		return 0, fmt.Errorf("%s=%s: want a time with its unit, such as 200ms, above zero and at most %s", key, text, MaxHoldLength)
+	}
+	return length, nil
+}
+
+// FormatHolds spells holds in the one way that ParseHolds reads back equal.
+func FormatHolds(holds []Hold) string {
+	if len(holds) == 0 {
+		return noHolds
+	}
+	texts := make([]string, len(holds))
+	for i, hold := range holds {
+		texts[i] = hold.String()
+	}
+	return strings.Join(texts, "; ")
+}
+
+func (h Hold) String() string {
+	var pairs []string
+	add := func(key, value string) {
+		if strings.ContainsFunc(value, needsQuotes) {
+			value = strconv.Quote(value)
+		}
+		if value != "" {
+			pairs = append(pairs, key+"="+value)
+		}
+	}
+	add("call", h.Call)
+	add("on", h.On)
+	add("program", h.Program)
+	add("args", h.Args)
+	add("parent", h.Parent)
+	add("exec", string(h.Exec))
+	switch {
+	case h.First == 0:
+	case h.Last == 0:
+		add("nth", fmt.Sprintf("%d-", h.First))
+	case h.Last == h.First:
+		add("nth", strconv.Itoa(h.First))
+	default:
+		add("nth", fmt.Sprintf("%d-%d", h.First, h.Last))
+	}
+	add("for", h.For.String())
+	if h.Total != 0 {
+		add("total", h.Total.String())
+	}
+	return strings.Join(pairs, ",")
+}
+
+func needsQuotes(r rune) bool { return strings.ContainsRune(`,;" `, r) || !unicode.IsPrint(r) }
