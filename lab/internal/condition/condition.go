@@ -1,6 +1,15 @@
 // Package condition names the axes along which trials vary, and spells their values one way.
 package condition
 
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
+
 // Axis is a flag's name and a scenario's key. A varied environment variable is the axis env.KEY.
 type Axis string
 
@@ -16,8 +25,144 @@ const (
 	Hold       Axis = "hold"
 )
 
+const variablePrefix = "env."
+
+// Axes lists the fixed axes in order.
+func Axes() []Axis { return []Axis{Image, Tmux, CPUs, Cores, GOMAXPROCS, Load, Shim, Hold} }
+
+// Variable is the axis that varies the environment variable key.
+func Variable(key string) Axis { return Axis(variablePrefix + key) }
+
+// Key gives the environment variable that the axis varies, if it varies one.
+func (a Axis) Key() (string, bool) { return strings.CutPrefix(string(a), variablePrefix) }
+
+// Plain is the value at which an axis disturbs nothing. A variable has none: it is left unset.
+func Plain(axis Axis) string {
+	switch axis {
+	case Tmux:
+		return "3.7c"
+	case Image, GOMAXPROCS:
+		return "default"
+	case CPUs, Shim, Hold:
+		return none
+	case Cores:
+		return "all"
+	case Load:
+		return "0"
+	}
+	return ""
+}
+
+func inOrder[V any](byAxis map[Axis]V) []Axis {
+	fixed := Axes()
+	var axes []Axis
+	for _, axis := range fixed {
+		if _, named := byAxis[axis]; named {
+			axes = append(axes, axis)
+		}
+	}
+	for _, axis := range slices.Sorted(maps.Keys(byAxis)) {
+		if !slices.Contains(fixed, axis) {
+			axes = append(axes, axis)
+		}
+	}
+	return axes
+}
+
 // Condition is one canonical value on each axis that was named. Other axes are at their plain value.
 type Condition map[Axis]string
 
-// Matrix stands for the product of its axes' values.
-type Matrix map[Axis][]string
+// Axes lists the axes that c names, in order.
+func (c Condition) Axes() []Axis { return inOrder(c) }
+
+// String spells c as ids do. Different conditions never read the same.
+func (c Condition) String() string {
+	if len(c) == 0 {
+		return "plain"
+	}
+	parts := make([]string, 0, len(c))
+	for _, axis := range c.Axes() {
+		value := c[axis]
+		quoted := strconv.Quote(value)
+		if axis != Hold && (strings.Contains(value, ",") || strings.Contains(quoted, `\`)) {
+			value = quoted
+		}
+		parts = append(parts, string(axis)+"="+value)
+	}
+	return strings.Join(parts, ",")
+}
+
+// With copies c and sets one axis to a canonical value.
+func (c Condition) With(axis Axis, value string) Condition {
+	changed := c.Without()
+	changed[axis] = value
+	return changed
+}
+
+// Without copies c, leaving axes out.
+func (c Condition) Without(axes ...Axis) Condition {
+	changed := make(Condition, len(c)+1)
+	maps.Copy(changed, c)
+	for _, axis := range axes {
+		delete(changed, axis)
+	}
+	return changed
+}
+
+// CPUs is the quota, or 0 for none.
+func (c Condition) CPUs() float64 {
+	quota, _ := strconv.ParseFloat(c[CPUs], 64) // the plain value is a word, and reads as 0
+	return quota
+}
+
+// Cores is the size of the cpuset, or 0 for all.
+func (c Condition) Cores() int { return c.count(Cores) }
+
+// GOMAXPROCS is Go's processor count, or 0 for its default.
+func (c Condition) GOMAXPROCS() int { return c.count(GOMAXPROCS) }
+
+// Load is the number of busy processes.
+func (c Condition) Load() int { return c.count(Load) }
+
+func (c Condition) count(axis Axis) int {
+	n, _ := strconv.Atoi(c[axis]) // the plain value is a word, and reads as 0
+	return n
+}
+
+// Image is the user's image, or "" for the lab's.
+func (c Condition) Image() string { return c.unless(Image, Plain(Image)) }
+
+// Tmux is the tmux to put first on PATH, or "" where none is needed.
+func (c Condition) Tmux() string { return c.unless(Tmux, none) }
+
+// Shim is a shim's name or path, or "" for none.
+func (c Condition) Shim() string { return c.unless(Shim, none) }
+
+func (c Condition) unless(axis Axis, absent string) string {
+	if c[axis] == absent {
+		return ""
+	}
+	return c[axis]
+}
+
+// Holds lists the holds, which all apply together.
+func (c Condition) Holds() []wire.Hold {
+	if c.unless(Hold, none) == "" {
+		return nil
+	}
+	holds, _ := wire.ParseHolds(c[Hold]) // a canonical value has been parsed before
+	return holds
+}
+
+// Env lists what c adds to the environment, as KEY=VALUE: GOMAXPROCS and the varied variables.
+func (c Condition) Env() []string {
+	var env []string
+	for _, axis := range c.Axes() {
+		if key, ok := axis.Key(); ok {
+			env = append(env, key+"="+c[axis])
+		} else if axis == GOMAXPROCS && c.GOMAXPROCS() > 0 {
+			env = append(env, "GOMAXPROCS="+c[axis])
+		}
+	}
+	return env
+}

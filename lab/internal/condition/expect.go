@@ -1,5 +1,7 @@
 package condition
 
+import "fmt"
+
 // Expect is what a cell's failure rate should be.
 type Expect struct {
 	Kind ExpectKind `json:"kind"`
@@ -17,3 +19,15 @@ const (
 	AtMost  ExpectKind = "at_most"
 	AtLeast ExpectKind = "at_least"
 )
+
+// String spells e for a table: "passes", "at most 5%".
+func (e Expect) String() string {
+	switch e.Kind {
+	case AtMost:
+		return fmt.Sprintf("at most %.6g%%", 100*e.Rate)
+	case AtLeast:
+		return fmt.Sprintf("at least %.6g%%", 100*e.Rate)
+	default:
+		return string(e.Kind)
+	}
+}
