@@ -1,0 +1,112 @@
+package gate
+
+import (
+	"math"
+
+	"github.com/racelab/racelab/lab/internal/record"
+)
+
+// Ledger sorts a sweep's trials into what the rule needs. A running sweep adds each trial as it ends,
+// and a verdict adds them from disk, so the two cannot differ.
+type Ledger struct {
+	sweep    *record.Sweep
+	stored   map[string]Sample
+	measures int
+	sides    map[string]map[int]*side // by the id of the cell in its stage, then by round
+}
+
+// side is one build's part of a round. The screen is round 0.
+type side struct {
+	Sample
+	attempts int // errors too
+}
+
+// NewLedger starts with no trials. The baseline may be nil.
+func NewLedger(sweep *record.Sweep, baseline *record.Baseline) *Ledger {
+	l := &Ledger{sweep: sweep, stored: map[string]Sample{}, sides: map[string]map[int]*side{}}
+	for id, cell := range baseline.ByID() {
+		sample := Sample{Trials: cell.Trials, Failures: cell.Failures, Latency: map[string][]float64{}}
+		for name, latency := range cell.Latency {
+			sample.Latency[name] = latency.Quantiles
+		}
+		l.stored[id] = sample
+		// Every shard has the whole baseline, so all correct for the same number.
+		l.measures += 1 + len(cell.Latency)
+	}
+	return l
+}
+
+// Add counts a trial.
+func (l *Ledger) Add(trial record.Trial) {
+	if l.sides[trial.Cell] == nil {
+		l.sides[trial.Cell] = map[int]*side{}
+	}
+	s := l.sides[trial.Cell][trial.Round]
+	if s == nil {
+		s = &side{Sample: Sample{Latency: map[string][]float64{}}}
+		l.sides[trial.Cell][trial.Round] = s
+	}
+	s.attempts++
+	if trial.Status == record.Error {
+		return
+	}
+	s.Trials++
+	if trial.Status == record.Fail {
+		s.Failures++
+	}
+	s.Latency["trial"] = append(s.Latency["trial"], rank(trial.MS, trial.TimedOut))
+	for _, latency := range trial.Latencies {
+		s.Latency[latency.Name] = append(s.Latency[latency.Name], rank(latency.MS, latency.TimedOut))
+	}
+}
+
+func rank(ms float64, timedOut bool) float64 {
+	if timedOut {
+		return math.Inf(1)
+	}
+	return ms
+}
+
+func (l *Ledger) side(id, stage string, round int) side {
+	if stage != "" {
+		id += "#" + stage
+	}
+	if s := l.sides[id][round]; s != nil {
+		return *s
+	}
+	return side{}
+}
+
+// Screened is a cell's trials before any confirmation.
+func (l *Ledger) Screened(id string) Sample { return l.side(id, "", 0).Sample }
+
+// Owed is how many trials one side of a round still lacks.
+func (l *Ledger) Owed(cell record.SweepCell, stage string, round int) int {
+	if stage == record.StageBaseline && cell.Rebuilt.From == record.FromNowhere {
+		return 0
+	}
+	return max(0, RoundSize(cell.Planned)-l.side(cell.ID, stage, round).attempts)
+}
+
+// Suspects applies the rule to the trials so far.
+func (l *Ledger) Suspects() []Suspect {
+	var cells []*Cell
+	for _, planned := range l.sweep.Cells {
+		stored, known := l.stored[planned.ID]
+		if !known {
+			continue
+		}
+		cell := &Cell{ID: planned.ID, Stored: stored, Tonight: l.Screened(planned.ID)}
+		if planned.Rebuilt.From == record.FromNowhere {
+			cell.Band = &Band{Rate: l.sweep.Band.Rate, Median: l.sweep.Band.Median}
+		}
+		for round := 1; l.Owed(planned, record.StageConfirm, round)+l.Owed(planned, record.StageBaseline, round) == 0; round++ {
+			cell.Rounds = append(cell.Rounds, Round{
+				Tonight:  l.side(cell.ID, record.StageConfirm, round).Sample,
+				Baseline: l.side(cell.ID, record.StageBaseline, round).Sample,
+			})
+		}
+		cells = append(cells, cell)
+	}
+	return Judge(cells, l.measures)
+}

@@ -1,0 +1,136 @@
+package gate
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// noise is a set of standard deviations: of the log odds for a rate, of the logarithm for a latency.
+type noise struct{ night, cellNight, container, block float64 }
+
+// These are larger than what real sweeps showed; docs/nightly.md has both.
+var (
+	rateNoise    = noise{night: 0.3, cellNight: 0.4, container: 0.5, block: 0.4}
+	latencyNoise = noise{night: 0.1, cellNight: 0.1, container: 0.12, block: 0.1}
+)
+
+const (
+	simulatedCells = 100
+	screenTrials   = 100
+	screenBlock    = 20
+	trialNoise     = 0.35
+)
+
+// build is the truth about one cell in one build.
+type build struct{ rate, medianMS float64 }
+
+// shift is how far a night, a container or a block is from the truth.
+type shift struct{ logOdds, logMS float64 }
+
+type world struct{ *rand.Rand }
+
+func (w world) shifted(from shift, rate, latency float64) shift {
+	return shift{from.logOdds + rate*w.NormFloat64(), from.logMS + latency*w.NormFloat64()}
+}
+
+// night draws the host's state for each cell: a part that all share, and a part of its own.
+func (w world) night() []shift {
+	shared := w.shifted(shift{}, rateNoise.night, latencyNoise.night)
+	cells := make([]shift, simulatedCells)
+	for i := range cells {
+		cells[i] = w.shifted(shared, rateNoise.cellNight, latencyNoise.cellNight)
+	}
+	return cells
+}
+
+// container runs blocks of a build in one fresh container.
+func (w world) container(b build, night shift, blocks, size int) Sample {
+	sample := Sample{Trials: blocks * size, Latency: map[string][]float64{}}
+	container := w.shifted(night, rateNoise.container, latencyNoise.container)
+	window, trial := make([]float64, 0, sample.Trials), make([]float64, 0, sample.Trials)
+	for range blocks {
+		block := w.shifted(container, rateNoise.block, latencyNoise.block)
+		weight := b.rate * math.Exp(block.logOdds)
+		for range size {
+			if w.Float64() < weight/(weight+1-b.rate) {
+				sample.Failures++
+			}
+			window = append(window, b.medianMS*math.Exp(block.logMS+trialNoise*w.NormFloat64()))
+			trial = append(trial, 50*math.Exp(block.logMS+trialNoise*w.NormFloat64()))
+		}
+	}
+	slices.Sort(window)
+	slices.Sort(trial)
+	sample.Latency["window"], sample.Latency["trial"] = window, trial
+	return sample
+}
+
+// experiment is a kind of night. The first cell goes from before to after, and no other changes.
+type experiment struct {
+	// cells are simulated, of a sweep of simulatedCells. Power needs only the first.
+	cells         int
+	before, after build
+	band          *Band
+	hostSlowdown  float64 // of every latency in both builds, as a logarithm
+}
+
+// usual gives the other cells rates like those of the built-in races' arms.
+func usual(cell int) build {
+	rates := []float64{0, 0, 0, 0, 0.01, 0.05, 0.2, 0.5, 0.95, 1}
+	return build{rates[cell%len(rates)], []float64{0.7, 10, 90}[cell%3]}
+}
+
+// sweep accepts one night as the baseline and runs the next through Judge and Next, as a real sweep does.
+func (w world) sweep(e experiment) (suspects []Suspect, rounds int) {
+	accepted, tonight := w.night(), w.night()
+	cells := make([]*Cell, e.cells)
+	for i := range cells {
+		before, after := usual(i), usual(i)
+		if i == 0 {
+			before, after = e.before, e.after
+		}
+		tonight[i].logMS += e.hostSlowdown
+		cell := &Cell{ID: fmt.Sprint(i), Band: e.band}
+		cell.Stored = w.container(before, accepted[i], screenTrials/screenBlock, screenBlock)
+		for name, values := range cell.Stored.Latency {
+			cell.Stored.Latency[name] = Thin(values)
+		}
+		cell.Tonight = w.container(after, tonight[i], screenTrials/screenBlock, screenBlock)
+		// Each cell is judged as a shard of its own, which gives it the same rounds at a hundredth of the cost.
+		for len(Next(Judge([]*Cell{cell}, 3*simulatedCells))) > 0 {
+			round := Round{Tonight: w.container(after, tonight[i], 1, RoundSize(screenTrials))}
+			if e.band == nil {
+				round.Baseline = w.container(before, tonight[i], 1, RoundSize(screenTrials))
+			}
+			cell.Rounds = append(cell.Rounds, round)
+		}
+		rounds += len(cell.Rounds)
+		cells[i] = cell
+	}
+	return Judge(cells, 3*simulatedCells), rounds
+}
+
+// outcome counts nights.
+type outcome struct{ nights, falseRed, caught, rounds int }
+
+func simulate(seed uint64, nights int, e experiment) outcome {
+	w := world{rand.New(rand.NewPCG(seed, 0))}
+	o := outcome{nights: nights}
+	for range nights {
+		suspects, rounds := w.sweep(e)
+		o.rounds += rounds
+		planted := func(s Suspect) bool {
+			return s.Cell.ID == "0" && (s.Measure == Rate && e.after.rate > e.before.rate ||
+				s.Measure == "window" && e.after.medianMS > e.before.medianMS)
+		}
+		if slices.ContainsFunc(suspects, func(s Suspect) bool { return s.Red() && planted(s) }) {
+			o.caught++
+		}
+		if slices.ContainsFunc(suspects, func(s Suspect) bool { return s.Red() && !planted(s) }) {
+			o.falseRed++
+		}
+	}
+	return o
+}

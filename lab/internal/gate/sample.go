@@ -1,0 +1,99 @@
+// Package gate is the rule of the nightly gate, on plain numbers. It says which cells to confirm
+// while a sweep runs, and what was confirmed when the stored run is judged.
+//
+// A screen holds tonight's cells against the stored baseline and picks suspects. Stored figures come
+// from another night, so they never decide. Each suspect is then run in rounds, beside the baseline's
+// own build and in fresh containers, and each round has one vote however its trials are correlated.
+package gate
+
+import (
+	"math"
+	"slices"
+
+	"github.com/racelab/racelab/lab/internal/stats"
+)
+
+// Sample is some trials of one cell.
+type Sample struct {
+	Trials   int
+	Failures int
+	// Latency holds each latency's values, in any order. A wait that timed out is +Inf.
+	Latency map[string][]float64
+}
+
+// Add pools another sample into s.
+func (s *Sample) Add(other Sample) {
+	s.Trials += other.Trials
+	s.Failures += other.Failures
+	for name, values := range other.Latency {
+		if s.Latency == nil {
+			s.Latency = map[string][]float64{}
+		}
+		s.Latency[name] = append(s.Latency[name], values...)
+	}
+}
+
+// Measure is a figure that the gate watches: the failure rate, or the median of the latency of that name.
+type Measure string
+
+// Rate is the measure that is not a latency.
+const Rate Measure = ""
+
+// Count is how many values of a measure the sample has.
+func (s Sample) Count(m Measure) int {
+	if m == Rate {
+		return s.Trials
+	}
+	return len(s.Latency[string(m)])
+}
+
+// Value is the sample's rate or median, or NaN when it has no values.
+func (s Sample) Value(m Measure) float64 {
+	switch {
+	case s.Count(m) == 0:
+		return math.NaN()
+	case m == Rate:
+		return float64(s.Failures) / float64(s.Trials)
+	}
+	values := s.Latency[string(m)]
+	if !slices.IsSorted(values) {
+		values = slices.Sorted(slices.Values(values))
+	}
+	return stats.Median(values)
+}
+
+// odds stays finite at 0% and at 100%.
+func (s Sample) odds() float64 {
+	return (float64(s.Failures) + 0.5) / (float64(s.Trials-s.Failures) + 0.5)
+}
+
+// change is the smallest move worth a mention.
+type change struct{ odds, median float64 }
+
+// noiseMS is the least by which two medians must differ. The agent's clock reads no truer.
+const noiseMS = 0.05
+
+// exceeds tells whether a's measure is above b's by more than the change.
+func (c change) exceeds(a, b Sample, m Measure) bool {
+	high, low := a.Value(m), b.Value(m)
+	if m == Rate {
+		return high > low && a.odds() > c.odds*b.odds()
+	}
+	return high > c.median*low && high > low+noiseMS
+}
+
+// storedValues is how many values of each latency a baseline keeps.
+const storedValues = 25
+
+// Thin picks the evenly spaced quantiles of a latency that a baseline keeps.
+func Thin(values []float64) []float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	if len(sorted) <= storedValues {
+		return sorted
+	}
+	kept := make([]float64, storedValues)
+	for i := range kept {
+		kept[i] = stats.Quantile(sorted, (float64(i)+0.5)/storedValues)
+	}
+	return kept
+}
