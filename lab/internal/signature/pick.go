@@ -1,0 +1,196 @@
+package signature
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// pickers each know one kind of output, and give "" for any other. Line numbers are left out where
+// they can be, so that a failure keeps its signature in the next revision.
+var pickers = []func(lines []string) string{dataRace, goPanic, goFailure, pytestError, pythonTraceback, lastComplaint, lastLine}
+
+// dataRace names the two functions that met, in an order that does not depend on which came first.
+func dataRace(lines []string) string {
+	start := slices.Index(lines, "WARNING: DATA RACE")
+	if start < 0 {
+		return ""
+	}
+	var functions []string
+	wanted := false
+	for _, line := range lines[start+1:] {
+		if strings.HasPrefix(line, "Goroutine ") || strings.HasPrefix(line, "=====") {
+			break
+		}
+		if !strings.HasPrefix(line, " ") {
+			wanted = true
+		} else if name := ownFunction(strings.TrimPrefix(line, "  ")); wanted && name != "" {
+			functions, wanted = append(functions, name), false
+		}
+	}
+	slices.Sort(functions)
+	return strings.TrimSuffix("data race: "+strings.Join(slices.Compact(functions), " and "), ": ")
+}
+
+var (
+	stackFrame   = regexp.MustCompile(`^(?:\S*/)?([\w-]+\.\S+)\([^()]*\)$`)
+	libraryFrame = regexp.MustCompile(`^(runtime|testing|sync|internal|reflect)[./]`)
+	recovered    = regexp.MustCompile(` \[recovered.*\]$`)
+)
+
+// ownFunction reads a stack's line, and gives "" unless it is a function of the program itself.
+func ownFunction(line string) string {
+	if m := stackFrame.FindStringSubmatch(line); m != nil && !libraryFrame.MatchString(line) {
+		return m[1]
+	}
+	return ""
+}
+
+func goPanic(lines []string) string {
+	start := slices.IndexFunc(lines, func(line string) bool {
+		return strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
+	})
+	if start < 0 || !slices.ContainsFunc(lines[start:], func(line string) bool { return strings.HasPrefix(line, "goroutine ") }) {
+		return ""
+	}
+	message := recovered.ReplaceAllString(lines[start], "")
+	if strings.HasPrefix(message, "panic: test timed out") {
+		if rest := lines[start+1:]; len(rest) > 1 && strings.TrimSpace(rest[0]) == "running tests:" {
+			return message + " in " + strings.Fields(rest[1])[0]
+		}
+		return message
+	}
+	for _, line := range lines[start+1:] {
+		if name := ownFunction(line); name != "" {
+			return message + " in " + name
+		}
+	}
+	return message
+}
+
+var (
+	goMarker = regexp.MustCompile(`(?:=== (?:RUN|CONT|NAME)|--- (?:PASS|FAIL|SKIP):) +(\S+)`)
+	goLog    = regexp.MustCompile(`^\s+(\S+\.go):\d+:(.*)`)
+)
+
+// goFailure gives the last thing that the first failing test logged. Go does not mark which lines
+// are errors, and the last is one more often than the first.
+func goFailure(lines []string) string {
+	lastLog := map[string]int{}
+	current, failed, marked := "", "", false
+	for i, line := range lines {
+		if strings.Contains(line, "=== ") || strings.Contains(line, "--- ") {
+			if m := goMarker.FindStringSubmatch(line); m != nil {
+				current, marked = m[1], true
+				if strings.HasPrefix(m[0], "--- FAIL") && (failed == "" || strings.HasPrefix(current, failed+"/")) {
+					failed = current
+				}
+				continue
+			}
+		}
+		if strings.Contains(line, ".go:") && goLog.MatchString(line) {
+			// A testify error is marked, so it outranks what is logged after it.
+			if previous, ok := lastLog[current]; !ok || !isTestify(lines, previous) {
+				lastLog[current] = i
+			}
+		}
+	}
+	at, logged := lastLog[failed]
+	switch {
+	case marked && failed == "":
+		return ""
+	case logged:
+		return goLogEntry(lines, at)
+	case failed != "":
+		return failed + " failed"
+	}
+	return ""
+}
+
+func isTestify(lines []string, at int) bool {
+	return at+1 < len(lines) && strings.HasPrefix(strings.TrimSpace(lines[at+1]), "Error Trace:")
+}
+
+func goLogEntry(lines []string, at int) string {
+	m := goLog.FindStringSubmatch(lines[at])
+	parts := []string{m[1] + ":", m[2]}
+	indent := lines[at][:len(lines[at])-len(strings.TrimLeft(lines[at], " \t"))]
+	inTrace := isTestify(lines, at)
+	for _, line := range lines[at+1:] {
+		text := strings.TrimSpace(line)
+		deeper := strings.HasPrefix(line, indent+" ") || strings.HasPrefix(line, indent+"\t")
+		if !deeper || len(parts) > 6 || text == "Diff:" || strings.HasPrefix(text, "Test:") || strings.HasPrefix(text, "--- ") {
+			break
+		}
+		if inTrace {
+			var found bool
+			if text, found = strings.CutPrefix(text, "Error:"); !found {
+				continue
+			}
+			inTrace = false
+		}
+		parts = append(parts, text)
+	}
+	return strings.Join(parts, " ")
+}
+
+// pytestError gives the first line of the last exception of the first failure.
+func pytestError(lines []string) string {
+	found, inBlock := "", false
+	for _, line := range lines {
+		text, isError := strings.CutPrefix(line, "E   ")
+		if isError && !inBlock {
+			found = text
+		} else if found != "" && (strings.HasPrefix(line, "___") || strings.HasPrefix(line, "===")) {
+			break
+		}
+		inBlock = isError || line == "E"
+	}
+	return found
+}
+
+func pythonTraceback(lines []string) string {
+	found, inTraceback := "", false
+	for _, line := range lines {
+		if line == "Traceback (most recent call last):" {
+			inTraceback = true
+		} else if inTraceback && line[0] != ' ' {
+			found, inTraceback = line, false
+		}
+	}
+	return found
+}
+
+var (
+	complaint = regexp.MustCompile(`(?i)(error|exception)\b|\b(fail(s|ed|ure)?|fatal|panic(ked)?|assert(ion)?|not ok|not found|no such|cannot|can't|unable|denied|refused|timed out|broken pipe|expected|want)\b`)
+	// tally is a line that any failure ends with.
+	tally     = regexp.MustCompile(`^(FAIL(ED)?($|\t| \()|PASS$|exit status \d+$|make(\[\d+\])?: |npm (ERR!|error)|=+ .* in \d|\W*\d+ (passed|failed|failing|tests?)\b|(Tests|Test Suites|test result):|error: test failed|note: run with|--- (PASS|SKIP)|\s+at \S)`)
+	shellLine = regexp.MustCompile(`^(\S+: )(line )?\d+: (\D)`)
+)
+
+// searchedLines is how far from the end a complaint is still likely to be the cause.
+const searchedLines = 40
+
+func lastComplaint(lines []string) string {
+	for i := len(lines) - 1; i >= max(0, len(lines)-searchedLines); i-- {
+		if line := lines[i]; complaint.MatchString(line) && !tally.MatchString(line) {
+			if strings.HasSuffix(line, ":") && i+1 < len(lines) {
+				line += " " + lines[i+1]
+			}
+			return shellLine.ReplaceAllString(line, "$1$3")
+		}
+	}
+	return ""
+}
+
+func lastLine(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	for _, line := range slices.Backward(lines[max(0, len(lines)-searchedLines):]) {
+		if !tally.MatchString(line) {
+			return line
+		}
+	}
+	return lines[len(lines)-1]
+}

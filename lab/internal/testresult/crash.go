@@ -1,0 +1,94 @@
+package testresult
+
+import (
+	"slices"
+	"strings"
+)
+
+// blameUnfinished decides which tests a binary's panic, time limit or sudden end counts against.
+// Tests that were only waiting, or running beside the culprit, get no result.
+func (b *binaryRun) blameUnfinished() {
+	crash := b.crash.String()
+	for _, a := range b.culprits(crash) {
+		a.setResult("FAIL")
+		a.text.WriteString(crash)
+	}
+}
+
+func (b *binaryRun) culprits(crash string) []*attempt {
+	if b.ended {
+		return nil
+	}
+	if strings.HasPrefix(crash, "panic: test timed out") {
+		if named := b.namedRunning(crash); len(named) > 0 {
+			return named
+		}
+	}
+	// A panic in a test's own goroutine is printed just after that test's result.
+	firstLine, _, _ := strings.Cut(crash, "\n")
+	if b.current != nil && b.current.result == "FAIL" && strings.Contains(firstLine, "[recovered") {
+		return []*attempt{b.current}
+	}
+	running := b.innermostRunning()
+	if len(running) > 1 {
+		if top := testInStack(crash); top != "" {
+			owners := slices.DeleteFunc(slices.Clone(running), func(a *attempt) bool {
+				return a.name != top && !strings.HasPrefix(a.name, top+"/")
+			})
+			if len(owners) > 0 {
+				return owners
+			}
+		}
+	}
+	return running
+}
+
+// namedRunning reads the list that follows the panic of go test -timeout.
+func (b *binaryRun) namedRunning(crash string) []*attempt {
+	list, _, _ := strings.Cut(crash, "\n\n")
+	var named []*attempt
+	for line := range strings.SplitSeq(list, "\n") {
+		if m := runningLine.FindStringSubmatch(line); m != nil {
+			if !b.isRunning(m[1]) {
+				b.begin(m[1])
+			}
+			named = append(named, b.latest[m[1]])
+		}
+	}
+	return named
+}
+
+// innermostRunning gives the tests that may have been running. A subtest's result is printed only
+// with its parent's, so one that a later sibling followed without a pause is over.
+func (b *binaryRun) innermostRunning() []*attempt {
+	lastChild := map[*attempt]*attempt{}
+	for _, a := range b.attempts {
+		lastChild[a.parent] = a
+	}
+	// Only a test that started last among its siblings, or resumed after a pause, can be running.
+	live := map[*attempt]bool{nil: true}
+	waiting := map[*attempt]bool{}
+	for _, a := range b.attempts {
+		live[a] = a.result == "" && !a.paused && live[a.parent] && (a.parallel || lastChild[a.parent] == a)
+		waiting[a.parent] = waiting[a.parent] || live[a]
+	}
+	var running []*attempt
+	for _, a := range b.attempts {
+		if live[a] && !waiting[a] {
+			running = append(running, a)
+		}
+	}
+	return running
+}
+
+// testInStack names the test function in the stack of the goroutine that crashed, if there is one.
+func testInStack(crash string) string {
+	_, stacks, _ := strings.Cut(crash, "\ngoroutine ")
+	stack, _, _ := strings.Cut(stacks, "\n\n")
+	for line := range strings.Lines(stack) {
+		if m := testFrame.FindStringSubmatch(strings.TrimPrefix(line, "created by ")); m != nil {
+			return m[1]
+		}
+	}
+	return ""
+}
