@@ -9,12 +9,16 @@ type Page struct {
 	Title    string
 	Finding  string // one sentence
 	Sections []Section
+
+	private *privacy // what formats that get posted must leave out
 }
 
 // Section is a heading and what stands under it.
 type Section struct {
 	Heading string
 	Parts   []Part
+	// Background marks a section for a reader who was not there. A terminal leaves it out.
+	Background bool
 }
 
 // Part is a Paragraph, Warning, List, Table, Code or Figure.
@@ -33,6 +37,9 @@ type List []string
 type Table struct {
 	Header []string
 	Rows   [][]string
+
+	keys int         // how many leading columns name a row of a grid
+	bars [][]float64 // the rate in each place of a grid, for a page to draw
 }
 
 // Code is a command, or a program's output.
@@ -48,6 +55,37 @@ type Figure struct {
 	Caption string
 	Rows    int // labelled rows, for a plot whose height depends on them
 	Draw    func() (*plot.Plot, error)
+
+	private *privacy
+}
+
+// captioned is a table under a line that says what its entries are.
+type captioned struct {
+	caption string
+	Table
+}
+
+// either says one thing in two ways, since a terminal is narrow and cannot fold.
+type either struct{ terminal, document []Part }
+
+// partsFor resolves each either.
+func partsFor(terminal bool, parts []Part) (resolved []Part) {
+	for _, part := range parts {
+		switch choice, isChoice := part.(either); {
+		case !isChoice:
+			resolved = append(resolved, part)
+		case terminal:
+			resolved = append(resolved, choice.terminal...)
+		default:
+			for _, part := range choice.document {
+				if signature, isExample := part.(example); isExample {
+					part = signature.code()
+				}
+				resolved = append(resolved, part)
+			}
+		}
+	}
+	return resolved
 }
 
 func (Paragraph) isPart() {}
@@ -56,3 +94,4 @@ func (List) isPart()      {}
 func (Table) isPart()     {}
 func (Code) isPart()      {}
 func (Figure) isPart()    {}
+func (either) isPart()    {}

@@ -14,8 +14,19 @@ type Summary struct {
 	Cells  []Cell `json:"cells"`
 	// Staged holds the cells that a strategy measured on the side.
 	Staged   []Cell   `json:"staged_cells,omitempty"`
-	Warnings []string `json:"warnings"`
+	Warnings []string `json:"warnings"` // about the run as a whole
+	// Intervals names the method behind every rate's interval.
+	Intervals string `json:"intervals"`
 }
+
+// The methods for a rate's interval.
+const (
+	ClopperPearson = "clopper-pearson"
+	Robbins        = "robbins"
+)
+
+// TrialLatency names the latency that every cell has: the trial's own duration.
+const TrialLatency = "trial"
 
 // Counts is a failure rate with its interval. The rate is nil without trials.
 type Counts struct {
@@ -35,17 +46,44 @@ type Cell struct {
 	Arm       string              `json:"arm"`
 	Condition condition.Condition `json:"condition"`
 	Counts
-	Errors      int                `json:"errors"`
-	Expectation string             `json:"expectation"` // set by package verdict
-	Outcomes    map[string]int     `json:"outcomes"`
-	Signatures  []Signature        `json:"signatures"`
-	Latency     map[string]Latency `json:"latency"`
-	Observed    Observed           `json:"observed"`
-	Tests       []Test             `json:"tests,omitempty"`
-	Warnings    []string           `json:"warnings"`
+	Errors int `json:"errors"`
+	// Expectation and Reason are set by package verdict. Reason says why an expectation is broken,
+	// or what would settle it.
+	Expectation      string             `json:"expectation"`
+	Reason           string             `json:"expectation_reason,omitempty"`
+	Outcomes         map[string]int     `json:"outcomes"`
+	Signatures       []Signature        `json:"signatures"`                 // the most frequent first
+	OtherSignatures  []Signature        `json:"other_signatures,omitempty"` // of the failures that missed --match
+	ErrorCauses      []Signature        `json:"error_causes,omitempty"`
+	Ended            *Ended             `json:"failures_ended,omitempty"`
+	Leftovers        int                `json:"leftovers,omitempty"` // trials that left a process running
+	LeftoverCommands []Signature        `json:"leftover_commands,omitempty"`
+	Latency          map[string]Latency `json:"latency"`
+	Observed         Observed           `json:"observed"`
+	Tests            []Test             `json:"tests,omitempty"` // by name
+	Warnings         []string           `json:"warnings"`
 
 	Stored record.Cell `json:"-"`
 	Blocks []Block     `json:"-"`
+	// Doubts are Warnings in parts, so that a report can fold those of many cells together.
+	Doubts     []Doubt            `json:"-"`
+	Course     []Moment           `json:"-"`
+	Containers []record.Container `json:"-"`
+}
+
+// Ended says when a cell's failures ended: early, as a wrong result does, or at a time limit, as
+// a starved or hung trial does.
+type Ended struct {
+	Early          int      `json:"early"`
+	AtLimit        int      `json:"at_limit"`
+	SlowestEarlyMS *float64 `json:"slowest_early_ms"`
+	LimitMS        float64  `json:"limit_ms"` // the trial's; a poll can have a shorter one
+}
+
+// Moment is one trial's place in the course of the run.
+type Moment struct {
+	Seconds float32
+	Failed  bool
 }
 
 // Block is a cell's share of one block, for methods that allow for correlated trials.
@@ -90,5 +128,6 @@ type Observed struct {
 	Tmux           *string  `json:"tmux"`
 	CPUs           *float64 `json:"cpus"`
 	Cores          *int     `json:"cores"`
-	ThrottledShare *float64 `json:"throttled_share"`
+	ThrottledShare *float64 `json:"throttled_share"`  // of the time, at most 1
+	OtherWorkShare *float64 `json:"other_work_share"` // of its cores' time, spent on work outside the container
 }

@@ -1,0 +1,83 @@
+package report
+
+import (
+	"encoding/csv"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// writeCSV writes a row for each cell, with a column for each axis and each latency's figures.
+func writeCSV(w io.Writer, r *verdict.Result) error {
+	named, measured := condition.Condition{}, map[string]summary.Latency{}
+	for _, cell := range r.Cells {
+		maps.Copy(named, cell.Condition)
+		maps.Copy(measured, cell.Latency)
+	}
+	axes, latencies := named.Axes(), slices.Sorted(maps.Keys(measured))
+
+	header := []string{"id", "scenario", "arm"}
+	for _, axis := range axes {
+		header = append(header, string(axis))
+	}
+	header = append(header, "trials", "failures", "errors", "masked", "other_failures", "leftovers",
+		"rate", "rate_low", "rate_high", "expectation", "throttled_share", "signature", "warnings")
+	for _, name := range latencies {
+		for _, figure := range []string{"n", "median_ms", "low_ms", "high_ms", "p95_ms", "max_ms"} {
+			header = append(header, name+"_"+figure)
+		}
+	}
+	rows := [][]string{header}
+	for _, cell := range r.Cells {
+		rows = append(rows, csvRow(cell, axes, latencies))
+	}
+	for _, row := range rows {
+		for i, field := range row {
+			row[i] = inert(field)
+		}
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}
+
+func csvRow(cell summary.Cell, axes []condition.Axis, latencies []string) []string {
+	row := []string{cell.ID, cell.Scenario, cell.Arm}
+	for _, axis := range axes {
+		row = append(row, cell.Condition[axis])
+	}
+	for _, count := range []int{cell.Trials, cell.Failures, cell.Errors, cell.Masked, cell.OtherFailures, cell.Leftovers} {
+		row = append(row, strconv.Itoa(count))
+	}
+	signature := ""
+	if len(cell.Signatures) > 0 {
+		signature = cell.Signatures[0].Text
+	}
+	row = append(row, number(cell.Rate), number(cell.RateLow), number(cell.RateHigh), cell.Expectation,
+		number(cell.Observed.ThrottledShare), signature, strings.Join(cell.Warnings, " "))
+	for _, name := range latencies {
+		l := cell.Latency[name]
+		row = append(row, strconv.Itoa(l.N), number(l.MedianMS), number(l.LowMS), number(l.HighMS), number(l.P95MS), number(l.MaxMS))
+	}
+	return row
+}
+
+func number(x *float64) string {
+	if x == nil {
+		return ""
+	}
+	return strconv.FormatFloat(*x, 'f', -1, 64)
+}
+
+// inert keeps a spreadsheet from taking a field for a formula.
+func inert(field string) string {
+	field = oneLine(field)
+	if field != "" && strings.ContainsRune("=+-@", rune(field[0])) {
+		return "'" + field
+	}
+	return field
+}

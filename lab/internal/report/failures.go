@@ -1,0 +1,204 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/summary"
+)
+
+// How much of a scenario's failures a report shows. The JSON has all.
+const (
+	terminalSignatures = 5
+	documentSignatures = 20
+	shownTests         = 20
+	shownOutputBytes   = 16_000
+)
+
+// failure is a signature over several cells.
+type failure struct {
+	summary.Signature
+	arms  []string
+	other bool // it missed --match
+}
+
+func failuresOf(cells []summary.Cell) []failure {
+	var all []failure
+	for _, cell := range cells {
+		for i, signature := range slices.Concat(cell.Signatures, cell.OtherSignatures) {
+			all = append(all, failure{signature, []string{cell.Arm}, i >= len(cell.Signatures)})
+		}
+	}
+	var merged []failure
+	for _, same := range groupBy(all, func(f failure) string { return strconv.FormatBool(f.other) + f.Text }) {
+		sum := same[0]
+		for _, f := range same[1:] {
+			sum.Count += f.Count
+			sum.Output = cmp.Or(sum.Output, f.Output)
+			if !slices.Contains(sum.arms, f.arms[0]) {
+				sum.arms = append(sum.arms, f.arms[0])
+			}
+		}
+		merged = append(merged, sum)
+	}
+	rank := func(f failure) int {
+		switch {
+		case f.Text == summary.Overflow:
+			return 2
+		case f.other:
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(merged, func(a, b failure) int { return cmp.Or(rank(a)-rank(b), b.Count-a.Count) })
+	return merged
+}
+
+func (f failure) caption(nameArms bool) string {
+	count := quantity(f.Count, "failure")
+	if f.other {
+		count += " that --match does not match"
+	}
+	if nameArms {
+		count += " in " + some(f.arms, 4, ", ")
+	}
+	return count
+}
+
+// failureParts gives each signature once, with its count and a real output.
+func failureParts(run *record.Run, cells []summary.Cell) []Part {
+	failures := failuresOf(cells)
+	if len(failures) == 0 {
+		return nil
+	}
+	nameArms := layoutOf(cells).arms
+	more := func(shown int) string {
+		return fmt.Sprintf("%s; --format json has them all.", quantity(len(failures)-shown, "more signature"))
+	}
+	var list List
+	for _, f := range failures[:min(len(failures), terminalSignatures)] {
+		list = append(list, f.caption(nameArms)+": "+f.Text)
+	}
+	if len(failures) > terminalSignatures {
+		list = append(list, more(terminalSignatures))
+	}
+	var document []Part
+	for _, f := range failures[:min(len(failures), documentSignatures)] {
+		document = append(document, example{run: run, count: f.caption(nameArms), Signature: f.Signature})
+	}
+	if len(failures) > documentSignatures {
+		document = append(document, Paragraph(more(documentSignatures)))
+	}
+	if ended := endedSentence(cells); ended != "" {
+		list, document = append(list, ended), append(document, Paragraph(ended))
+	}
+	return append([]Part{either{[]Part{list}, document}}, testParts(cells)...)
+}
+
+// example is a signature whose output is read only by the formats that show it.
+type example struct {
+	run   *record.Run
+	count string
+	summary.Signature
+}
+
+func (example) isPart() {}
+
+func (e example) code() Code {
+	if e.Output != "" {
+		// Old output can have been pruned; the signature then stands alone.
+		if output, err := e.run.Output(e.Output); err == nil && len(output) > 0 {
+			return Code{Caption: e.count + ": " + e.Text, Text: string(output), Folded: true}
+		}
+	}
+	return Code{Caption: e.count + ":", Text: e.Text}
+}
+
+func endedSentence(cells []summary.Cell) string {
+	var early, atLimit int
+	var slowest, limit float64
+	for _, cell := range cells {
+		if cell.Ended == nil {
+			continue
+		}
+		early, atLimit = early+cell.Ended.Early, atLimit+cell.Ended.AtLimit
+		if ms := cell.Ended.SlowestEarlyMS; ms != nil && *ms >= slowest {
+			slowest, limit = *ms, cell.Ended.LimitMS
+		}
+	}
+	within := fmt.Sprintf("within %s of the %s allowed", Millis(slowest), Millis(limit))
+	switch {
+	case early+atLimit == 0:
+		return ""
+	case early == 0:
+		return "Every failure ended at a time limit, which points to starvation or a hang. A longer limit tells which."
+	case atLimit > 0:
+		return fmt.Sprintf("Of the failures, %d ended early, %s, and %d at a time limit (starvation or a hang).", early, within, atLimit)
+	case slowest > limit/2:
+		return fmt.Sprintf("Every failure ended before the time limit, %s.", within)
+	}
+	return fmt.Sprintf("Every failure ended early, %s: a wrong result, not a trial out of time.", within)
+}
+
+// testParts names the tests that failed, each with the cell in which it failed most.
+func testParts(cells []summary.Cell) []Part {
+	type failed struct {
+		summary.Counts
+		worst summary.Test
+		where summary.Cell
+	}
+	tests := map[string]*failed{}
+	unexplained := false
+	for _, cell := range cells {
+		explained := 0
+		for _, test := range cell.Tests {
+			sum := tests[test.Name]
+			if sum == nil {
+				sum = &failed{}
+				tests[test.Name] = sum
+			}
+			sum.Trials, sum.Failures, sum.Masked = sum.Trials+test.Trials, sum.Failures+test.Failures, sum.Masked+test.Masked
+			explained += test.Failures
+			if test.Failures > 0 && (sum.worst.Rate == nil || *test.Rate > *sum.worst.Rate) {
+				sum.worst, sum.where = test, cell
+			}
+		}
+		unexplained = unexplained || explained < cell.Failures || cell.OtherFailures > 0
+	}
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(tests)), func(name string) bool { return tests[name].Failures == 0 })
+	if len(names) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return tests[b].Failures - tests[a].Failures })
+
+	l := layoutOf(cells)
+	table := captioned{fmt.Sprintf("%d of %s failed:", len(names), quantity(len(tests), "test")), Table{Header: []string{"test", "failures", "rate (95% interval)"}}}
+	switch {
+	case unexplained:
+		table.caption = fmt.Sprintf("%d of %s failed, and some trials failed in other ways:", len(names), quantity(len(tests), "test"))
+	case len(names) == 1 && len(tests) > 1:
+		table.caption = fmt.Sprintf("Of %d tests, only this test failed:", len(tests))
+	}
+	if len(cells) > 1 {
+		table.Header = []string{"test", "failures", "most often in", "there"}
+	}
+	for _, name := range names[:min(len(names), shownTests)] {
+		test := tests[name]
+		row := []string{name, fraction(test.Counts), fmt.Sprintf("%s (%s)", Percent(*test.worst.Rate), rateInterval(test.worst.Counts))}
+		if test.Masked > 0 {
+			row[1] += fmt.Sprintf(" (%d masked)", test.Masked)
+		}
+		if len(cells) > 1 {
+			row = append(row[:2], l.label(test.where), Rate(test.worst.Counts))
+		}
+		table.Rows = append(table.Rows, row)
+	}
+	if len(names) > shownTests {
+		return []Part{table, Paragraph(fmt.Sprintf("%s failed; --format json has them all.", quantity(len(names)-shownTests, "more test")))}
+	}
+	return []Part{table}
+}

@@ -1,0 +1,180 @@
+package report
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// PageOf lays out a judged run: what its kind of run leads with, and then what every run has.
+func PageOf(r *verdict.Result) Page {
+	var page Page
+	switch r.Stored.Manifest.Kind {
+	case record.KindCompare:
+		page = comparePage(r)
+	case record.KindHunt:
+		page = huntPage(r)
+	case record.KindBisect:
+		page = bisectPage(r)
+	case record.KindSweep:
+		page = sweepPage(r)
+	default:
+		page = runPage(r)
+	}
+	if r.Stored.Manifest.Kind != record.KindRun {
+		page.Sections = append(page.Sections, strategySections(r)...)
+	}
+	if page.Title == "" {
+		page.Title = "racelab run " + filepath.Base(r.Run)
+	}
+	page.private = privacyOf(r.Stored.Manifest)
+	page.Sections = append(page.Sections, Section{Heading: "Warnings", Parts: warningParts(r)})
+	page.Sections = slices.DeleteFunc(page.Sections, func(s Section) bool { return len(s.Parts) == 0 })
+	for _, section := range page.Sections {
+		for i, part := range section.Parts {
+			if figure, isFigure := part.(Figure); isFigure {
+				figure.private = page.private
+				section.Parts[i] = figure
+			}
+		}
+	}
+	return page
+}
+
+func runPage(r *verdict.Result) Page {
+	var page Page
+	scenarios := byScenario(r.Cells)
+	for _, cells := range scenarios {
+		line := finding(cells, r.Stored.Manifest.Sequential)
+		parts := resultParts(r, cells)
+		if len(scenarios) == 1 {
+			page.Finding = line
+		} else {
+			parts = append(parts, Paragraph(line))
+		}
+		page.Sections = append(page.Sections, Section{Heading: cells[0].Scenario, Parts: slices.Concat(parts, failureParts(r.Stored, cells))})
+	}
+	var reasons List
+	l := layoutOf(r.Cells)
+	for _, same := range groupBy(unmet(r.Cells), func(c summary.Cell) string { return c.Expectation + c.Reason }) {
+		reasons = append(reasons, fmt.Sprintf("%s: %s: %s.", same[0].Expectation, some(labels(l, same), 3, "; "), same[0].Reason))
+	}
+	expectations := Section{Heading: "Expectations"}
+	if len(reasons) > 0 {
+		expectations.Parts = []Part{reasons}
+	}
+	if len(scenarios) != 1 {
+		page.Finding = expectationsSentence(r)
+	} else if len(reasons) == 0 {
+		expectations.Parts = []Part{Paragraph(expectationsSentence(r))}
+	}
+	page.Sections = append(page.Sections, expectations)
+	return page
+}
+
+func labels(l layout, cells []summary.Cell) []string {
+	names := make([]string, len(cells))
+	for i, cell := range cells {
+		names[i] = l.label(cell)
+	}
+	return names
+}
+
+func expectationsSentence(r *verdict.Result) string {
+	trials := 0
+	for _, cell := range r.Cells {
+		trials += cell.Trials
+	}
+	size := fmt.Sprintf("%s, %s", quantity(len(r.Cells), "cell"), quantity(trials, "trial"))
+	broken, open := len(withExpectation(r.Cells, verdict.ExpectationBroken)), len(withExpectation(r.Cells, verdict.ExpectationInconclusive))
+	switch {
+	case len(r.Cells) == 0:
+		return "No trial ran."
+	case broken+open > 0:
+		return fmt.Sprintf("Expectations: %d broken, %d inconclusive, %d held (%s).", broken, open, len(r.Cells)-broken-open, size)
+	case r.Exit != verdict.ExitHeld:
+		return fmt.Sprintf("Every expectation held in what was measured (%s), but the run is not complete.", size)
+	}
+	return fmt.Sprintf("Every expectation held (%s).", size)
+}
+
+// resultParts is a scenario's description and its tables.
+func resultParts(r *verdict.Result, cells []summary.Cell) []Part {
+	var about []string
+	if subject, known := r.Stored.Subject(cells[0].Stored.Subject); known && subject.About != "" {
+		about = append(about, strings.TrimSpace(subject.About))
+	}
+	l := layoutOf(cells)
+	if len(l.constant) > 0 {
+		var settings []string
+		for _, axis := range l.constant.Axes() {
+			settings = append(settings, setting(l.constant, axis))
+		}
+		about = append(about, "Every cell has "+strings.Join(settings, ", ")+".")
+	}
+	var parts []Part
+	if len(about) > 0 {
+		parts = append(parts, Paragraph(strings.Join(about, " ")))
+	}
+
+	rates := captioned{"Failures/trials and rate (95% interval):", rateGrid(cells)}
+	medians := captioned{"Median latency (95% interval):", medianGrid(cells)}
+	tables := either{terminal: []Part{CellTable(cells)}, document: []Part{rates, medians}}
+	if l.arms && len(rates.Rows) > 1 && max(tableWidth(rates.Table), tableWidth(medians.Table)) <= terminalWidth {
+		tables.terminal = tables.document
+	}
+	return append(parts, tables)
+}
+
+// strategySections are the failures of a run that leads with a verdict of its own.
+func strategySections(r *verdict.Result) (sections []Section) {
+	scenarios := byScenario(r.Cells)
+	for _, cells := range scenarios {
+		section := Section{Heading: "Failures", Parts: failureParts(r.Stored, cells), Background: r.Stored.Manifest.Kind == record.KindSweep}
+		if len(scenarios) > 1 {
+			section.Heading += " of " + cells[0].Scenario
+		}
+		sections = append(sections, section)
+	}
+	return sections
+}
+
+// warningParts gives each warning once, with the cells that it is about.
+func warningParts(r *verdict.Result) (parts []Part) {
+	for _, warning := range r.Warnings {
+		parts = append(parts, Warning(warning))
+	}
+	type located struct {
+		summary.Doubt
+		cell *summary.Cell
+	}
+	var all []located
+	for i, cell := range r.Cells {
+		for _, doubt := range cell.Doubts {
+			all = append(all, located{doubt, &r.Cells[i]})
+		}
+	}
+	const shownWarnings = 20
+	l := layoutOf(r.Cells)
+	folded := groupBy(all, func(d located) [2]string { return [2]string{d.Seen, d.Advice} })
+	for _, same := range folded[:min(len(folded), shownWarnings)] {
+		doubt := same[0].Doubt
+		where := l.label(*same[0].cell)
+		if len(same) > 1 {
+			where = fmt.Sprintf("in %d of %d cells, such as %s", len(same), len(r.Cells), where)
+		}
+		if len(r.Cells) > 1 {
+			doubt.Detail = strings.TrimSuffix(where+": "+doubt.Detail, ": ")
+		}
+		parts = append(parts, Warning(doubt.String()))
+	}
+	if len(folded) > shownWarnings {
+		parts = append(parts, Paragraph(quantity(len(folded)-shownWarnings, "more warning")+"; --format json has them all."))
+	}
+	return parts
+}

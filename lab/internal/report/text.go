@@ -1,0 +1,137 @@
+package report
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/jedib0t/go-pretty/v6/table"
+	"github.com/jedib0t/go-pretty/v6/text"
+)
+
+const terminalWidth = 100
+
+// writeText puts the finding last, where a terminal leaves it in view.
+func writeText(w io.Writer, page Page) error {
+	var blocks []string
+	if page.Title != "" {
+		blocks = append(blocks, wrap(page.Title, "", ""))
+	}
+	for _, section := range page.Sections {
+		if section.Background {
+			continue
+		}
+		var parts []string
+		for _, part := range partsFor(true, section.Parts) {
+			if block := textOf(part); block != "" {
+				parts = append(parts, block)
+			}
+		}
+		if len(parts) > 0 && section.Heading != "" {
+			parts[0] = "== " + oneLine(section.Heading) + " ==\n" + parts[0]
+		}
+		blocks = append(blocks, parts...)
+	}
+	if page.Finding != "" {
+		blocks = append(blocks, wrap(page.Finding, "", ""))
+	}
+	_, err := io.WriteString(w, strings.Join(blocks, "\n\n")+"\n")
+	return err
+}
+
+func textOf(part Part) string {
+	switch part := part.(type) {
+	case Paragraph:
+		return wrap(string(part), "", "")
+	case Warning:
+		return wrap(string(part), "Warning: ", "  ")
+	case List:
+		items := make([]string, len(part))
+		for i, item := range part {
+			items[i] = wrap(item, "- ", "  ")
+		}
+		return strings.Join(items, "\n")
+	case Table:
+		return textTable(part)
+	case captioned:
+		return wrap(part.caption, "", "") + "\n" + textTable(part.Table)
+	case Code:
+		if part.Folded {
+			return ""
+		}
+		body := "    " + strings.ReplaceAll(strings.TrimRight(printable(part.Text), "\n"), "\n", "\n    ")
+		if part.Caption == "" {
+			return body
+		}
+		return wrap(part.Caption, "", "") + "\n" + body
+	}
+	return ""
+}
+
+// wrap breaks only at spaces, so that a path or an id can still be copied.
+func wrap(paragraph, first, rest string) string {
+	var out strings.Builder
+	out.WriteString(first)
+	column := len(first)
+	for i, word := range strings.Split(oneLine(paragraph), " ") {
+		width := text.StringWidth(word)
+		switch {
+		case i == 0:
+		case column+1+width > terminalWidth:
+			out.WriteString("\n" + rest)
+			column = len(rest)
+		default:
+			out.WriteString(" ")
+			column++
+		}
+		out.WriteString(word)
+		column += width
+	}
+	return out.String()
+}
+
+func textTable(t Table) string {
+	if len(t.Rows) == 0 {
+		return ""
+	}
+	writer := table.NewWriter()
+	writer.SetStyle(table.Style{Box: table.BoxStyle{MiddleVertical: "  ", MiddleSeparator: "  ", MiddleHorizontal: "-"}, Options: table.Options{SeparateColumns: true, SeparateHeader: true}})
+	writer.SuppressTrailingSpaces()
+	writer.AppendHeader(textRow(t.Header))
+	for _, row := range t.Rows {
+		writer.AppendRow(textRow(row))
+	}
+	// One column of long text wraps, if that is enough to make the table fit.
+	widths := columnWidths(t)
+	widest := slices.Index(widths, slices.Max(widths))
+	if room := widths[widest] - (tableWidth(t) - terminalWidth); room < widths[widest] && room >= 30 {
+		writer.SetColumnConfigs([]table.ColumnConfig{{Number: widest + 1, WidthMax: room, WidthMaxEnforcer: text.WrapSoft}})
+	}
+	return writer.Render()
+}
+
+func textRow(texts []string) table.Row {
+	row := make(table.Row, len(texts))
+	for i, entry := range texts {
+		row[i] = oneLine(entry)
+	}
+	return row
+}
+
+func columnWidths(t Table) []int {
+	widths := make([]int, len(t.Header))
+	for _, row := range append([][]string{t.Header}, t.Rows...) {
+		for i, entry := range row {
+			widths[i] = max(widths[i], text.StringWidth(oneLine(entry)))
+		}
+	}
+	return widths
+}
+
+func tableWidth(t Table) int {
+	total := -2
+	for _, width := range columnWidths(t) {
+		total += width + 2
+	}
+	return total
+}

@@ -1,0 +1,239 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/record"
+)
+
+// Limits on what one cell keeps apart, for programs whose every failure or test name is different.
+const (
+	maxSignatures = 200
+	maxTests      = 50_000
+)
+
+// Overflow is the text of the signature that counts the failures past a cell's first 200 signatures.
+const Overflow = "(further signatures, not kept apart)"
+
+// tally gathers one cell's records.
+type tally struct {
+	stored    record.Cell
+	counts    Counts
+	errors    int
+	leftovers int
+	ended     Ended
+	outcomes  map[string]int
+
+	signatures, others, causes, commands, notes groups
+
+	latencies    map[string]*timings
+	tests        map[string]*testTally
+	testsDropped bool
+	blocks       []Block
+	blockIndex   map[int]int
+	containers   map[int]bool
+	course       []Moment
+	shimFired    int
+	held         map[int]int
+	cannotRun    int // failures with a shell's "not found" or "not executable"
+	usage        usage
+}
+
+type testTally struct {
+	counts     Counts
+	signatures groups
+}
+
+func newTally(cell record.Cell) *tally {
+	return &tally{
+		stored:     cell,
+		outcomes:   map[string]int{},
+		latencies:  map[string]*timings{TrialLatency: {}},
+		tests:      map[string]*testTally{},
+		blockIndex: map[int]int{},
+		containers: map[int]bool{},
+		held:       map[int]int{},
+	}
+}
+
+func (t *tally) add(trial record.Trial) error {
+	t.containers[trial.Container] = true
+	for _, note := range trial.Warnings {
+		t.notes.add(note, "")
+	}
+	text := cmp.Or(trial.Signature, trial.Outcome)
+	switch trial.Status {
+	case record.Error:
+		t.errors++
+		t.causes.add(text, trial.Output)
+		return nil
+	case record.Fail:
+		t.addFailure(trial)
+		t.signatures.add(text, trial.Output)
+	case record.Other:
+		t.counts.OtherFailures++
+		t.others.add(text, trial.Output)
+	case record.Pass:
+	default:
+		return fmt.Errorf("trial %d of %s has the unknown status %q", trial.Number, trial.Cell, trial.Status)
+	}
+	t.counts.Trials++
+	t.outcomes[trial.Outcome]++
+	t.course = append(t.course, Moment{Seconds: float32(trial.AtMS / 1000), Failed: trial.Status == record.Fail})
+	t.addToBlock(trial)
+	t.addLatencies(trial)
+	t.addTests(trial)
+	if len(trial.Leftovers) > 0 {
+		t.leftovers++
+	}
+	for _, command := range trial.Leftovers {
+		t.commands.add(command, "")
+	}
+	t.shimFired += trial.ShimFired
+	for hold, fired := range trial.Held {
+		t.held[hold] += fired
+	}
+	return nil
+}
+
+func (t *tally) addFailure(trial record.Trial) {
+	t.counts.Failures++
+	if trial.Masked {
+		t.counts.Masked++
+	}
+	if trial.Outcome == "exit 126" || trial.Outcome == "exit 127" {
+		t.cannotRun++
+	}
+	if trial.TimedOut {
+		t.ended.AtLimit++
+		return
+	}
+	t.ended.Early++
+	if t.ended.SlowestEarlyMS == nil || trial.MS > *t.ended.SlowestEarlyMS {
+		t.ended.SlowestEarlyMS = new(trial.MS)
+	}
+}
+
+func (t *tally) addToBlock(trial record.Trial) {
+	index, known := t.blockIndex[trial.Block]
+	if !known {
+		index = len(t.blocks)
+		t.blockIndex[trial.Block] = index
+		t.blocks = append(t.blocks, Block{Number: trial.Block, Container: trial.Container, Round: trial.Round})
+	}
+	t.blocks[index].Trials++
+	if trial.Status == record.Fail {
+		t.blocks[index].Failures++
+	}
+}
+
+func (t *tally) addLatencies(trial record.Trial) {
+	t.latencies[TrialLatency].add(record.Latency{MS: trial.MS, TimedOut: trial.TimedOut})
+	for _, latency := range trial.Latencies {
+		if t.latencies[latency.Name] == nil {
+			t.latencies[latency.Name] = &timings{}
+		}
+		t.latencies[latency.Name].add(latency)
+	}
+}
+
+func (t *tally) addTests(trial record.Trial) {
+	for _, result := range trial.Tests {
+		test := t.tests[result.Name]
+		if test == nil {
+			if len(t.tests) == maxTests {
+				t.testsDropped = true
+				continue
+			}
+			test = &testTally{}
+			t.tests[result.Name] = test
+		}
+		test.counts.Trials++
+		if result.Other {
+			test.counts.OtherFailures++
+		}
+		if result.Masked {
+			test.counts.Masked++
+		}
+		if result.Failed {
+			test.counts.Failures++
+			if result.Signature != "" {
+				test.signatures.add(result.Signature, trial.Output)
+			}
+		}
+	}
+}
+
+func (t *tally) cell(sequential bool, containers map[int]record.Container) Cell {
+	cell := Cell{
+		ID: t.stored.ID, Scenario: t.stored.Scenario, Arm: t.stored.Arm, Condition: t.stored.Condition,
+		Counts: t.counts.withRate(sequential), Errors: t.errors, Outcomes: t.outcomes,
+		Signatures: t.signatures.sorted(), OtherSignatures: t.others.sorted(), ErrorCauses: t.causes.sorted(),
+		Leftovers: t.leftovers, LeftoverCommands: t.commands.sorted(),
+		Latency: make(map[string]Latency, len(t.latencies)),
+		Stored:  t.stored, Blocks: t.blocks, Course: t.course,
+	}
+	if cell.Condition == nil {
+		cell.Condition = condition.Condition{}
+	}
+	if cell.Failures > 0 {
+		cell.Ended = new(t.ended)
+		cell.Ended.LimitMS = t.stored.TimeoutMS
+	}
+	for name, values := range t.latencies {
+		cell.Latency[name] = values.describe()
+	}
+	// Most tests of a suite have the same counts, and an interval is slow to find.
+	rated := map[Counts]Counts{}
+	for _, name := range slices.Sorted(maps.Keys(t.tests)) {
+		test := t.tests[name]
+		if _, known := rated[test.counts]; !known {
+			rated[test.counts] = test.counts.withRate(sequential)
+		}
+		cell.Tests = append(cell.Tests, Test{Name: name, Counts: rated[test.counts], Signatures: test.signatures.sorted()})
+	}
+	for _, number := range slices.Sorted(maps.Keys(t.containers)) {
+		if container, known := containers[number]; known {
+			cell.Containers = append(cell.Containers, container)
+		}
+	}
+	cell.Observed = observe(cell.Containers, t.usage)
+	return cell
+}
+
+// groups counts equal texts, and keeps one example of each.
+type groups map[string]*Signature
+
+func (g *groups) add(text, output string) {
+	if *g == nil {
+		*g = groups{}
+	}
+	if (*g)[text] == nil && len(*g) >= maxSignatures {
+		text, output = Overflow, ""
+	}
+	group := (*g)[text]
+	if group == nil {
+		group = &Signature{Text: text}
+		(*g)[text] = group
+	}
+	group.Count++
+	group.Output = cmp.Or(group.Output, output)
+}
+
+func (g *groups) sorted() []Signature {
+	list := make([]Signature, 0, len(*g))
+	for text, group := range *g {
+		if text != Overflow {
+			list = append(list, *group)
+		}
+	}
+	slices.SortFunc(list, func(a, b Signature) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Text, b.Text)) })
+	if rest := (*g)[Overflow]; rest != nil {
+		list = append(list, *rest)
+	}
+	return list
+}
