@@ -1,0 +1,9 @@
+// Package images embeds the recipes of the lab's images. Package image builds them.
+package images
+
+import "embed"
+
+// Files holds the Dockerfiles, their scripts and the pins.
+//
+//go:embed *.Dockerfile *.sh tmux.pins
+var Files embed.FS

@@ -1,0 +1,192 @@
+package engine
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/docker/docker/api/types/build"
+	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/registry"
+	"github.com/testcontainers/testcontainers-go"
+)
+
+// Image is an image that the engine has.
+type Image struct {
+	Name    string
+	ID      string
+	User    string // as the image spells it; "" is root
+	Labels  map[string]string
+	Size    int64
+	Created time.Time
+}
+
+// Inspect looks for an image on the engine, and never pulls it.
+func (e *Engine) Inspect(ctx context.Context, name string) (_ Image, found bool, err error) {
+	info, err := e.docker.ImageInspect(ctx, name)
+	if errdefs.IsNotFound(err) {
+		return Image{}, false, nil
+	}
+	if err != nil {
+		return Image{}, false, fmt.Errorf("look for the image %s: %w", name, err)
+	}
+	result := Image{Name: name, ID: info.ID, Size: info.Size}
+	if info.Config != nil {
+		result.User, result.Labels = info.Config.User, info.Config.Labels
+	}
+	return result, true, nil
+}
+
+// Images lists the tags of one repository, by name.
+func (e *Engine) Images(ctx context.Context, repository string) ([]Image, error) {
+	listed, err := e.docker.ImageList(ctx, image.ListOptions{Filters: filters.NewArgs(filters.Arg("reference", repository))})
+	if err != nil {
+		return nil, fmt.Errorf("list images: %w", err)
+	}
+	var images []Image
+	for _, one := range listed {
+		for _, name := range one.RepoTags {
+			if strings.HasPrefix(name, repository+":") {
+				images = append(images, Image{Name: name, ID: one.ID, Labels: one.Labels, Size: one.Size, Created: time.Unix(one.Created, 0)})
+			}
+		}
+	}
+	slices.SortFunc(images, func(a, b Image) int { return cmp.Compare(a.Name, b.Name) })
+	return images, nil
+}
+
+// Pull fetches an image with the user's credentials. It gives up soon on a registry that stays silent.
+func (e *Engine) Pull(ctx context.Context, name string) error {
+	const firstAnswer = 20 * time.Second
+	var options image.PullOptions
+	if _, credentials, err := testcontainers.DockerImageAuth(ctx, name); err == nil {
+		options.RegistryAuth, _ = registry.EncodeAuthConfig(credentials)
+	}
+	pulling, cancel := context.WithCancel(ctx)
+	defer cancel()
+	timer := time.AfterFunc(firstAnswer, cancel)
+	progress, err := e.docker.ImagePull(pulling, name, options)
+	if inTime := timer.Stop(); !inTime && ctx.Err() == nil {
+		return fmt.Errorf("no registry answered within %v", firstAnswer)
+	}
+	if err != nil {
+		return err
+	}
+	return follow(progress)
+}
+
+// Tag gives an image another name.
+func (e *Engine) Tag(ctx context.Context, name, newName string) error {
+	return e.docker.ImageTag(ctx, name, newName)
+}
+
+// Untag removes a name, and with its last name the image. The engine refuses while a container uses it.
+func (e *Engine) Untag(ctx context.Context, name string) error {
+	_, err := e.docker.ImageRemove(ctx, name, image.RemoveOptions{PruneChildren: true})
+	return err
+}
+
+// Build is a build context and its settings.
+type Build struct {
+	Name      string
+	Files     map[string][]byte // by name in the context; one is Dockerfile
+	HostFiles map[string]string // large ones, by their path on this host
+	Args      map[string]string
+	Labels    map[string]string
+}
+
+// Build makes an image with the classic builder, which every engine has. Its error ends with the log's tail.
+// The engine abandons a build, and removes its container, when the connection closes.
+func (e *Engine) Build(ctx context.Context, b Build) error {
+	args := map[string]*string{}
+	for key, value := range b.Args {
+		args[key] = &value
+	}
+	archive := produce(b.writeContext)
+	response, err := e.docker.ImageBuild(ctx, archive, build.ImageBuildOptions{
+		Tags: []string{b.Name}, BuildArgs: args, Labels: b.Labels, Remove: true, ForceRemove: true, Version: build.BuilderV1,
+	})
+	if err == nil {
+		err = follow(response.Body)
+	}
+	return archive.finish(err)
+}
+
+func (b Build) writeContext(w io.Writer) error {
+	archive := tar.NewWriter(w)
+	for _, name := range slices.Sorted(maps.Keys(b.Files)) {
+		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(b.Files[name]))}); err != nil {
+			return err
+		}
+		if _, err := archive.Write(b.Files[name]); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.HostFiles)) {
+		if err := addFile(archive, name, b.HostFiles[name], 0o644); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
+
+// Save writes images as `docker save` does.
+func (e *Engine) Save(ctx context.Context, names []string, to io.Writer) error {
+	archive, err := e.docker.ImageSave(ctx, names)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	_, err = io.Copy(to, archive)
+	return err
+}
+
+// Load reads what Save wrote, compressed or not.
+func (e *Engine) Load(ctx context.Context, from io.Reader) error {
+	response, err := e.docker.ImageLoad(ctx, from)
+	if err != nil {
+		return err
+	}
+	return follow(response.Body)
+}
+
+// builderNoise is the classic builder's own commentary, and the colour that it gives to stderr.
+var builderNoise = regexp.MustCompile(`^(Step \d+/\d+ : | ---> |Removing intermediate container ).*\n?|\x1b\[\d+m`)
+
+// follow reads a progress stream to its end. The engine reports failure there, after a status of 200.
+func follow(progress io.ReadCloser) error {
+	defer progress.Close()
+	var log tail
+	for decoder := json.NewDecoder(progress); ; {
+		var message struct {
+			Stream      string
+			ErrorDetail *struct {
+				Code    int
+				Message string
+			}
+		}
+		switch err := decoder.Decode(&message); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case message.ErrorDetail == nil:
+			io.WriteString(&log, builderNoise.ReplaceAllString(message.Stream, ""))
+		case message.ErrorDetail.Code != 0 && log.lines(1) != "":
+			return &ExitError{Code: message.ErrorDetail.Code, Output: log.lines(tailLines)}
+		default:
+			return errors.New(strings.TrimSpace(message.ErrorDetail.Message + "\n" + log.lines(tailLines)))
+		}
+	}
+}

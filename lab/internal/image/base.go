@@ -1,0 +1,68 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/engine"
+)
+
+// makeBase takes Debian's slim image where the engine has it or can pull it, and otherwise bootstraps one.
+func (b *Builder) makeBase(ctx context.Context, name string) error {
+	_, found, err := b.engine.Inspect(ctx, debianBase)
+	if err != nil {
+		return err
+	}
+	var pullErr error
+	if !found {
+		b.note("pulling " + debianBase)
+		pullErr = b.engine.Pull(ctx, debianBase)
+	}
+	if pullErr == nil {
+		return b.engine.Tag(ctx, debianBase, name)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	b.note("no registry gave it; bootstrapping a Debian base through this host's apt (once)")
+	if err := b.bootstrap(ctx, name); err != nil {
+		return fmt.Errorf("there is no base image, and no way to get one.\n  pulling %s: %w\n  bootstrapping through apt: %w\n"+
+			"Use an image that the engine has with --image, or run `racelab images save FILE` on another machine "+
+			"and `racelab images load FILE` on this one", debianBase, pullErr, err)
+	}
+	return nil
+}
+
+func (b *Builder) bootstrap(ctx context.Context, name string) error {
+	rootfs, err := os.CreateTemp("", "racelab-rootfs-*.tar")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(rootfs.Name())
+	defer rootfs.Close()
+
+	var complaints strings.Builder
+	script := exec.CommandContext(ctx, "/bin/sh", "-c", string(embedded("bootstrap.sh")), "bootstrap.sh", b.engine.Host().Arch)
+	script.Stdout, script.Stderr = rootfs, &complaints
+	// An interrupt must reach apt too, and let the script remove its directory.
+	script.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	script.Cancel = func() error { return syscall.Kill(-script.Process.Pid, syscall.SIGTERM) }
+	script.WaitDelay = 5 * time.Second
+	if err := script.Run(); err != nil {
+		if said := strings.TrimSpace(complaints.String()); said != "" {
+			return errors.New(said)
+		}
+		return err
+	}
+	return b.engine.Build(ctx, engine.Build{
+		Name:      name,
+		Files:     map[string][]byte{"Dockerfile": embedded("bootstrap.Dockerfile")},
+		HostFiles: map[string]string{"rootfs.tar": rootfs.Name()},
+	})
+}
