@@ -135,7 +135,7 @@ func (r *junitResults) add(c junitCase, pytest bool) {
 			test.Text = all[0].text()
 		}
 	} else if pytest && r.seen[name] && !test.Failed {
-		// pytest-rerunfailures leaves each failed attempt as a testcase with no result.
+		// Where pytest records a failed attempt at all, it is a testcase with no result.
 		test.Failed, test.Masked = true, true
 	}
 	r.seen[name] = true
