@@ -1,0 +1,83 @@
+package scenario
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
+
+// Compile restates steps for the agent.
+func Compile(steps []Step) []wire.Step {
+	var compiled []wire.Step
+	for _, s := range steps {
+		compiled = append(compiled, s.compile())
+	}
+	return compiled
+}
+
+func (s Step) compile() wire.Step {
+	step := wire.Step{
+		Pause:     s.Pause,
+		Otherwise: s.Otherwise, KeepGoing: s.KeepGoing, Message: template(s.Message), PassesAs: s.PassesAs,
+		Mark: s.Mark, Measure: s.Measure, From: s.From, OnlyFailed: s.OnlyFailed,
+	}
+	switch {
+	case s.Connect != "":
+		step.Connect = &wire.Connect{Address: template(s.Connect), Refused: s.wants(wantRefused)}
+	case s.File != "":
+		step.File = &wire.File{
+			Path: template(s.File), Missing: s.wants(wantMissing), NonEmpty: s.wants(wantNonEmpty),
+			Matches: s.Matches, Keep: s.Keep,
+		}
+	case s.Until != nil:
+		step.Until = &wire.Until{Probe: s.Until.compile(), Within: s.Within, Every: s.Every}
+	case s.Together != nil:
+		for _, actor := range s.Together {
+			step.Together = append(step.Together, Compile(actor))
+		}
+	case s.Pause == 0:
+		step.Run = &wire.Run{
+			Args: s.words(), Dir: template(s.Dir), Keep: s.Keep,
+			Exit: s.Exit, AnyExit: s.AnyExit, Matches: s.Matches, Outcomes: s.Outcomes,
+		}
+		if s.Want != nil {
+			step.Run.Want = new(template(*s.Want))
+		}
+	}
+	return step
+}
+
+func (s Step) wants(state string) bool { return s.Want != nil && *s.Want == state }
+
+func (s Step) words() []wire.Template {
+	if s.Run != "" {
+		words, _ := splitWords(s.Run) // Parse has refused what cannot be split
+		return words
+	}
+	args := s.Args
+	if s.Shell != "" {
+		args = []string{"/bin/sh", "-c", s.Shell}
+	}
+	words := make([]wire.Template, len(args))
+	for i, arg := range args {
+		words[i] = wire.Literal(arg)
+	}
+	return words
+}
+
+// CommandArgs gives a run step's words when it has no variables, and otherwise nil.
+func (s Step) CommandArgs() []string {
+	if s.Run == "" {
+		return slices.Clone(s.Args)
+	}
+	var args []string
+	for _, word := range s.words() {
+		arg := strings.ReplaceAll(string(word), "$$", "$")
+		if wire.Literal(arg) != word {
+			return nil
+		}
+		args = append(args, arg)
+	}
+	return args
+}

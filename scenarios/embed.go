@@ -1,0 +1,9 @@
+// Package scenarios embeds the built-in races and shims in racelab. It is not an API.
+package scenarios
+
+import "embed"
+
+// Files holds the scenarios, the shims, and the source of the programs that the scenarios build.
+//
+//go:embed *.yaml shims supervisor
+var Files embed.FS
