@@ -19,6 +19,8 @@ type Section struct {
 	Parts   []Part
 	// Background marks a section for a reader who was not there. A terminal leaves it out.
 	Background bool
+
+	essential bool // Markdown that is too long drops it last
 }
 
 // Part is a Paragraph, Warning, List, Table, Code or Figure.

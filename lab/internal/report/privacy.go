@@ -81,6 +81,14 @@ func (p *privacy) text(text string) string {
 
 func (p *privacy) line(text string) string { return oneLine(p.text(text)) }
 
+func (p *privacy) lines(texts []string) []string {
+	lines := make([]string, len(texts))
+	for i, text := range texts {
+		lines[i] = p.line(text)
+	}
+	return lines
+}
+
 // withoutEnvValues turns each --env KEY=VALUE into --env KEY, which takes the value from the
 // environment of whoever repeats the command. It also returns the settings as they were given.
 func withoutEnvValues(args []string) (public, settings []string) {

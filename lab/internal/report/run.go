@@ -33,7 +33,8 @@ func PageOf(r *verdict.Result) Page {
 		page.Title = "racelab run " + filepath.Base(r.Run)
 	}
 	page.private = privacyOf(r.Stored.Manifest)
-	page.Sections = append(page.Sections, Section{Heading: "Warnings", Parts: warningParts(r)})
+	page.Sections = append(page.Sections, Section{Heading: "Warnings", Parts: warningParts(r), essential: true})
+	page.Sections = append(page.Sections, backgroundSections(r, page.private)...)
 	page.Sections = slices.DeleteFunc(page.Sections, func(s Section) bool { return len(s.Parts) == 0 })
 	for _, section := range page.Sections {
 		for i, part := range section.Parts {
@@ -57,14 +58,14 @@ func runPage(r *verdict.Result) Page {
 		} else {
 			parts = append(parts, Paragraph(line))
 		}
-		page.Sections = append(page.Sections, Section{Heading: cells[0].Scenario, Parts: slices.Concat(parts, failureParts(r.Stored, cells))})
+		page.Sections = append(page.Sections, Section{Heading: cells[0].Scenario, Parts: slices.Concat(parts, failureParts(r.Stored, cells), Figures(cells))})
 	}
 	var reasons List
 	l := layoutOf(r.Cells)
 	for _, same := range groupBy(unmet(r.Cells), func(c summary.Cell) string { return c.Expectation + c.Reason }) {
 		reasons = append(reasons, fmt.Sprintf("%s: %s: %s.", same[0].Expectation, some(labels(l, same), 3, "; "), same[0].Reason))
 	}
-	expectations := Section{Heading: "Expectations"}
+	expectations := Section{Heading: "Expectations", essential: true}
 	if len(reasons) > 0 {
 		expectations.Parts = []Part{reasons}
 	}

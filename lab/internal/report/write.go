@@ -21,6 +21,8 @@ func Write(w io.Writer, format string, r *verdict.Result) error {
 		return encoder.Encode(r)
 	case "csv":
 		return writeCSV(w, r)
+	case "junit":
+		return writeJUnit(w, r)
 	case "text", "markdown", "html":
 		return Render(w, format, PageOf(r))
 	}
@@ -32,6 +34,10 @@ func Render(w io.Writer, format string, page Page) error {
 	switch format {
 	case "text":
 		return writeText(w, page)
+	case "markdown":
+		return writeMarkdown(w, page)
+	case "html":
+		return writeHTML(w, page)
 	}
 	return fault.Inputf("unknown format %q; use one of text, markdown, html", format)
 }

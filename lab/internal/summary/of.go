@@ -1,8 +1,6 @@
 package summary
 
 import (
-	"fmt"
-
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/stats"
 )
@@ -17,16 +15,12 @@ func Of(run *record.Run) (*Summary, error) {
 			ordered = append(ordered, tallies[cell.ID])
 		}
 	}
-	strays := 0
 	err := run.Trials(func(trial record.Trial) error {
-		if t := tallies[trial.Cell]; t != nil {
-			return t.add(trial)
-		}
-		strays++
+		tallies[trial.Cell].add(trial)
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("summarise %s: %w", run.Dir, err)
+		return nil, err
 	}
 
 	containers := make(map[int]record.Container, len(run.Containers))
@@ -39,7 +33,7 @@ func Of(run *record.Run) (*Summary, error) {
 		}
 	}
 
-	sum := &Summary{Format: record.Format, Run: run.Dir, Cells: []Cell{}, Warnings: runWarnings(run, strays), Intervals: ClopperPearson}
+	sum := &Summary{Format: record.Format, Run: run.Dir, Cells: []Cell{}, Warnings: runWarnings(run), Intervals: ClopperPearson}
 	if run.Manifest.Sequential {
 		sum.Intervals = Robbins
 	}

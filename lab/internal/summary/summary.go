@@ -69,6 +69,7 @@ type Cell struct {
 	Doubts     []Doubt            `json:"-"`
 	Course     []Moment           `json:"-"`
 	Containers []record.Container `json:"-"`
+	TotalMS    float64            `json:"-"` // the sum of its trials' durations
 }
 
 // Ended says when a cell's failures ended: early, as a wrong result does, or at a time limit, as

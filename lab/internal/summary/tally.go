@@ -2,7 +2,6 @@ package summary
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -25,6 +24,7 @@ type tally struct {
 	counts    Counts
 	errors    int
 	leftovers int
+	totalMS   float64
 	ended     Ended
 	outcomes  map[string]int
 
@@ -60,7 +60,7 @@ func newTally(cell record.Cell) *tally {
 	}
 }
 
-func (t *tally) add(trial record.Trial) error {
+func (t *tally) add(trial record.Trial) {
 	t.containers[trial.Container] = true
 	for _, note := range trial.Warnings {
 		t.notes.add(note, "")
@@ -70,19 +70,17 @@ func (t *tally) add(trial record.Trial) error {
 	case record.Error:
 		t.errors++
 		t.causes.add(text, trial.Output)
-		return nil
+		return
 	case record.Fail:
 		t.addFailure(trial)
 		t.signatures.add(text, trial.Output)
 	case record.Other:
 		t.counts.OtherFailures++
 		t.others.add(text, trial.Output)
-	case record.Pass:
-	default:
-		return fmt.Errorf("trial %d of %s has the unknown status %q", trial.Number, trial.Cell, trial.Status)
 	}
 	t.counts.Trials++
 	t.outcomes[trial.Outcome]++
+	t.totalMS += trial.MS
 	t.course = append(t.course, Moment{Seconds: float32(trial.AtMS / 1000), Failed: trial.Status == record.Fail})
 	t.addToBlock(trial)
 	t.addLatencies(trial)
@@ -97,7 +95,6 @@ func (t *tally) add(trial record.Trial) error {
 	for hold, fired := range trial.Held {
 		t.held[hold] += fired
 	}
-	return nil
 }
 
 func (t *tally) addFailure(trial record.Trial) {
@@ -175,7 +172,7 @@ func (t *tally) cell(sequential bool, containers map[int]record.Container) Cell 
 		Signatures: t.signatures.sorted(), OtherSignatures: t.others.sorted(), ErrorCauses: t.causes.sorted(),
 		Leftovers: t.leftovers, LeftoverCommands: t.commands.sorted(),
 		Latency: make(map[string]Latency, len(t.latencies)),
-		Stored:  t.stored, Blocks: t.blocks, Course: t.course,
+		Stored:  t.stored, Blocks: t.blocks, Course: t.course, TotalMS: t.totalMS,
 	}
 	if cell.Condition == nil {
 		cell.Condition = condition.Condition{}

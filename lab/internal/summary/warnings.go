@@ -169,7 +169,7 @@ func coarseLatencies(cell *Cell) (found []Doubt) {
 	return found
 }
 
-func runWarnings(run *record.Run, strays int) []string {
+func runWarnings(run *record.Run) []string {
 	warnings := append([]string{}, run.Warnings...)
 	switch ending := run.Manifest.Ending; {
 	case ending == record.Interrupted:
@@ -189,9 +189,6 @@ func runWarnings(run *record.Run, strays int) []string {
 		}
 		warnings = append(warnings, fmt.Sprintf("Of %d shards, these are missing: %s. Their cells are not in this report; run them and join all with racelab merge.",
 			run.Manifest.Shards.Of, strings.Join(names, ", ")))
-	}
-	if strays > 0 {
-		warnings = append(warnings, fmt.Sprintf("Trials that belong to no stored cell were left out (%d). The run's directory is damaged or was edited.", strays))
 	}
 	return warnings
 }

@@ -1,0 +1,148 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// backgroundSections tell a reader who was not there what ran where, how to repeat it, and how far to trust it.
+func backgroundSections(r *verdict.Result, private *privacy) []Section {
+	return []Section{
+		{Heading: "Versions and limits, as observed", Parts: observedParts(r), Background: true},
+		{Heading: "Repeat it", Parts: repeatParts(r.Stored.Manifest, private), Background: true, essential: true},
+		{Heading: "What this run does not show", Parts: []Part{limitsOf(r)}, Background: true, essential: true},
+	}
+}
+
+func observedParts(r *verdict.Result) []Part {
+	manifest := r.Stored.Manifest
+	facts := List{fmt.Sprintf("racelab %s, started %s, seed %d", manifest.Version, manifest.Started.UTC().Format("2006-01-02 15:04 MST"), manifest.Seed)}
+	add := func(fact string) {
+		if !slices.Contains(facts, fact) {
+			facts = append(facts, fact)
+		}
+	}
+	for _, host := range manifest.Hosts {
+		add(fmt.Sprintf("Host: %s, Linux %s, %s, %s, engine %s, cgroup %s", host.OS, host.Kernel, host.Arch, quantity(host.CPUs, "CPU"), host.Engine, host.Cgroup))
+	}
+	for _, container := range r.Stored.Containers {
+		if container.Observed.CPUModel != "" {
+			add("Processor: " + container.Observed.CPUModel)
+		}
+	}
+	for _, container := range r.Stored.Containers {
+		add(imageFact(container))
+	}
+	for _, subject := range manifest.Subjects {
+		if revision := subject.Revision; revision != nil && revision.Dirty {
+			add(fmt.Sprintf("Files of %s: commit %.12s with uncommitted changes", subject.Name, revision.Commit))
+		} else if revision != nil {
+			add(fmt.Sprintf("Files of %s: commit %.12s", subject.Name, revision.Commit))
+		}
+	}
+	if table := observedTable(r.Cells); len(table.Rows) > 0 {
+		return []Part{facts, table}
+	}
+	return []Part{facts}
+}
+
+func imageFact(container record.Container) string {
+	fact := fmt.Sprintf("Image %s (%.12s)", container.Image, strings.TrimPrefix(container.ImageID, "sha256:"))
+	if container.Observed.Tmux != "" {
+		fact += ": " + container.Observed.Tmux
+	}
+	if container.TmuxBuild != "" {
+		fact += ", " + container.TmuxBuild
+	}
+	return fact
+}
+
+// observedTable has a row for each set of limits that the agent read back.
+func observedTable(cells []summary.Cell) Table {
+	cells = slices.DeleteFunc(slices.Clone(cells), func(c summary.Cell) bool { return len(c.Containers) == 0 })
+	limits := func(cell summary.Cell) [4]string {
+		observed := cell.Containers[0].Observed
+		row := [4]string{cmp.Or(number(observed.CPUs), "none"), strconv.Itoa(len(observed.CPUSet)), "none", "none"}
+		if observed.MemoryBytes != nil {
+			row[2] = units.BytesSize(float64(*observed.MemoryBytes))
+		}
+		if observed.Processes != nil {
+			row[3] = strconv.FormatInt(*observed.Processes, 10)
+		}
+		return row
+	}
+	table := Table{Header: []string{"cells", "CPU quota", "cores", "memory limit", "process limit", "time throttled", "other work on the host"}}
+	for _, same := range groupBy(cells, limits) {
+		row := limits(same[0])
+		table.Rows = append(table.Rows, slices.Concat([]string{strconv.Itoa(len(same))}, row[:], []string{
+			shareRange(same, func(o summary.Observed) *float64 { return o.ThrottledShare }),
+			shareRange(same, func(o summary.Observed) *float64 { return o.OtherWorkShare }),
+		}))
+	}
+	return table
+}
+
+func shareRange(cells []summary.Cell, of func(summary.Observed) *float64) string {
+	var shares []float64
+	for _, cell := range cells {
+		if share := of(cell.Observed); share != nil {
+			shares = append(shares, *share)
+		}
+	}
+	if len(shares) == 0 {
+		return unknown
+	}
+	return strings.Join(slices.Compact([]string{Percent(slices.Min(shares)), Percent(slices.Max(shares))}), " to ")
+}
+
+func repeatParts(manifest record.Manifest, private *privacy) []Part {
+	if len(manifest.Command) == 0 {
+		return nil
+	}
+	args, settings := withoutEnvValues(manifest.Command)
+	for i, arg := range args {
+		// Quoting can change how a value is spelled, so it is hidden first.
+		args[i] = private.values.Replace(arg)
+	}
+	parts := []Part{Code{Text: "racelab " + ShellWords(args...)}}
+	if len(settings) > 0 {
+		parts = append(parts, Paragraph("The values given with --env are left out. Set those variables in your shell first."))
+	}
+	return parts
+}
+
+func limitsOf(r *verdict.Result) List {
+	list := List{"Rates on other machines, or under conditions that are not listed. Rates move with the processor, the kernel and whatever else runs."}
+	var weakest *summary.Cell
+	failed, limited := false, false
+	for i, cell := range r.Cells {
+		failed = failed || cell.Failures > 0
+		limited = limited || cell.Condition.Shim() != "" || len(cell.Condition.Holds()) > 0
+		if cell.Trials > 0 && cell.Failures == 0 && (weakest == nil || cell.Trials < weakest.Trials) {
+			weakest = &r.Cells[i]
+		}
+	}
+	if weakest != nil {
+		list = append(list, fmt.Sprintf("That a cell without failures cannot fail: %s still allows a rate of %s.", fraction(weakest.Counts), Percent(*weakest.RateHigh)))
+	}
+	if limited {
+		list = append(list, "How often the failure happens by itself. A shim or a hold forces an order of events that may be rare.")
+	}
+	if failed && r.Stored.Manifest.Kind == record.KindRun {
+		list = append(list, "The cause. The run shows when the failure happens and what it says; equal signatures can have different causes.")
+	}
+	method := "Clopper-Pearson"
+	if r.Intervals == summary.Robbins {
+		method = "Robbins' confidence sequence, which allows for stopping early"
+	}
+	return append(list, fmt.Sprintf("Certainty. Each interval (%s) misses the true rate at most one time in 20, if trials are independent.", method))
+}

@@ -1,0 +1,196 @@
+package report
+
+import (
+	"fmt"
+	"html"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// markdownLimit is the most that GitHub takes in a comment. It counts characters; bytes are never fewer.
+const markdownLimit = 65_536
+
+// allowance is how much of each thing a Markdown report shows.
+type allowance struct{ parts, rows, columns, characters, codeBytes int }
+
+// allowances are tried in turn until the report fits.
+var allowances = []allowance{
+	{1000, 1000, 30, 2000, 6000},
+	{30, 200, 20, 1000, 2000},
+	{15, 60, 12, 500, 1000},
+	{8, 20, 8, 300, 600},
+}
+
+func writeMarkdown(w io.Writer, page Page) error {
+	sections := slices.Clone(page.Sections)
+	for i := range sections {
+		sections[i].Parts = partsFor(false, sections[i].Parts)
+	}
+	var m markdown
+	var head string
+	var bodies []string
+	const noteBytes = 400
+	size := 0
+	for _, allowed := range allowances {
+		m = markdown{allowance: allowed, private: page.private}
+		head, bodies = m.head(page), nil
+		size = len(head) + noteBytes
+		for _, section := range sections {
+			bodies = append(bodies, m.section(section))
+			size += len(bodies[len(bodies)-1])
+		}
+		if size <= markdownLimit {
+			break
+		}
+	}
+	dropped := 0
+	for _, essential := range []bool{false, true} {
+		for i := len(bodies) - 1; i >= 0 && size > markdownLimit; i-- {
+			if sections[i].essential == essential && bodies[i] != "" {
+				size, bodies[i] = size-len(bodies[i]), ""
+				dropped++
+			}
+		}
+	}
+	text := head + strings.Join(bodies, "")
+	if dropped > 0 {
+		text += fmt.Sprintf("*Cut to fit a GitHub comment: %s.*\n\n", quantity(dropped, "whole section"))
+	}
+	if dropped > 0 || m.cut {
+		text += "*This report was cut where it says so, and long texts end in an ellipsis. `racelab report --format html` and `--format json` have the rest.*\n"
+	}
+	_, err := io.WriteString(w, strings.TrimRight(text, "\n")+"\n")
+	return err
+}
+
+type markdown struct {
+	allowance
+	private *privacy
+	cut     bool
+}
+
+func (m *markdown) head(page Page) (head string) {
+	if page.Title != "" {
+		head = "## " + m.inline(page.Title) + "\n\n"
+	}
+	if page.Finding != "" {
+		head += "**" + m.inline(page.Finding) + "**\n\n"
+	}
+	return head
+}
+
+func (m *markdown) section(section Section) string {
+	parts := slices.DeleteFunc(slices.Clone(section.Parts), func(p Part) bool { _, isFigure := p.(Figure); return isFigure })
+	if len(parts) == 0 {
+		return ""
+	}
+	var blocks []string
+	if section.Heading != "" {
+		blocks = append(blocks, "### "+m.inline(section.Heading))
+	}
+	for _, part := range parts[:min(len(parts), m.parts)] {
+		blocks = append(blocks, m.part(part))
+	}
+	return strings.Join(blocks, "\n\n") + m.rest(len(parts), m.parts, "part") + "\n\n"
+}
+
+// rest says how many of something went over its allowance.
+func (m *markdown) rest(count, allowed int, noun string) string {
+	if count <= allowed {
+		return ""
+	}
+	m.cut = true
+	return fmt.Sprintf("\n\n*Cut: %s.*", quantity(count-allowed, "more "+noun))
+}
+
+func (m *markdown) part(part Part) string {
+	switch part := part.(type) {
+	case Paragraph:
+		return m.inline(string(part))
+	case Warning:
+		return "> **Warning:** " + m.inline(string(part))
+	case List:
+		var items []string
+		for _, item := range part[:min(len(part), m.rows)] {
+			items = append(items, "- "+m.inline(item))
+		}
+		return strings.Join(items, "\n") + m.rest(len(part), m.rows, "item")
+	case Table:
+		return m.table(part)
+	case captioned:
+		return m.inline(part.caption) + "\n\n" + m.table(part.Table)
+	case Code:
+		return m.code(part)
+	}
+	return ""
+}
+
+func (m *markdown) table(t Table) string {
+	columns := min(len(t.Header), m.columns)
+	line := func(row []string) string {
+		entries := make([]string, columns)
+		for i := range entries {
+			entries[i] = m.inline(row[i])
+		}
+		return "| " + strings.Join(entries, " | ") + " |"
+	}
+	lines := []string{line(t.Header), "|" + strings.Repeat("---|", columns)}
+	for _, row := range t.Rows[:min(len(t.Rows), m.rows)] {
+		lines = append(lines, line(row))
+	}
+	return strings.Join(lines, "\n") + m.rest(len(t.Rows), m.rows, "row") + m.rest(len(t.Header), m.columns, "column")
+}
+
+var backticks = regexp.MustCompile("`+")
+
+func (m *markdown) code(code Code) string {
+	whole := strings.TrimRight(m.private.text(code.Text), "\n")
+	text := excerpt(whole, m.codeBytes)
+	m.cut = m.cut || text != whole
+	fence := "```"
+	for _, run := range backticks.FindAllString(text, -1) {
+		if len(run) >= len(fence) {
+			fence = run + "`"
+		}
+	}
+	block := fence + "text\n" + text + "\n" + fence
+	switch {
+	case code.Folded:
+		// GitHub looks for mentions inside HTML too, but not inside code.
+		return "<details><summary><code>" + html.EscapeString(m.short(code.Caption)) + "</code></summary>\n\n" + block + "\n\n</details>"
+	case code.Caption != "":
+		return m.inline(code.Caption) + "\n\n" + block
+	}
+	return block
+}
+
+func (m *markdown) short(text string) string {
+	whole := m.private.line(text)
+	text = shorten(whole, m.characters)
+	m.cut = m.cut || text != whole
+	return text
+}
+
+var (
+	// linked matches what GitHub turns into a mention, a link or an emoji after it has read the
+	// Markdown. A backslash does not stop that; a code span does.
+	linked = regexp.MustCompile(`(?i)(?:@[\w/-]+|#\d+|\bGH-\d+|(?:\b[a-z]+://|\bwww\.)[\w./%?=&#:~+-]*|\B:[\w+-]+:\B)+`)
+	markup = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`,
+		"~", `\~`, "#", `\#`, "$", `\$`, "<", "&lt;", ">", "&gt;", "&", "&amp;")
+	listMark = regexp.MustCompile(`^(\d+)([.)])( |$)|^()([+-])( |-)`)
+)
+
+// inline writes a text so that Markdown shows it as it is.
+func (m *markdown) inline(text string) string {
+	text = m.short(text)
+	var out strings.Builder
+	done := 0
+	for _, span := range linked.FindAllStringIndex(text, -1) {
+		out.WriteString(markup.Replace(text[done:span[0]]) + "`" + text[span[0]:span[1]] + "`")
+		done = span[1]
+	}
+	out.WriteString(markup.Replace(text[done:]))
+	return listMark.ReplaceAllString(out.String(), `$1\$2$3$5$6`)
+}
