@@ -34,7 +34,7 @@ type Target struct {
 
 // BuildJob is a command that needs a C compiler.
 type BuildJob struct {
-	Files     string // a tar on the host, to unpack at the container's root
+	In        map[string]string // a directory in the container, to a tar on the host
 	Args, Env []string
 	Dir       string
 	Out       string    // a directory in the container
@@ -123,12 +123,16 @@ type goPackage struct {
 	ImportPath, Dir                     string
 	Standard                            bool
 	CgoFiles, TestGoFiles, XTestGoFiles []string
+	GoFiles, CFiles, CXXFiles, HFiles   []string
+	SFiles, SysoFiles, EmbedFiles       []string
 	InvalidGoFiles                      []string
 	Module                              *goModule
 	Error                               *struct{ Err string }
 
 	binary, runDir string
 }
+
+const packageFields = "ImportPath,Dir,Standard,CgoFiles,TestGoFiles,XTestGoFiles,GoFiles,CFiles,CXXFiles,HFiles,SFiles,SysoFiles,EmbedFiles,InvalidGoFiles,Module,Error"
 
 type goModule struct{ Dir string }
 
@@ -182,7 +186,7 @@ func (c *compiler) list(ctx context.Context) ([]goPackage, error) {
 }
 
 func (c *compiler) goList(ctx context.Context, flags ...string) ([]goPackage, error) {
-	args := append([]string{"list", "-e", "-json=ImportPath,Dir,Standard,CgoFiles,TestGoFiles,XTestGoFiles,InvalidGoFiles,Module,Error"}, flags...)
+	args := append([]string{"list", "-e", "-json=" + packageFields}, flags...)
 	for _, name := range []string{"tags", "race", "msan", "asan", "mod", "modfile", "overlay"} {
 		if value, ok := c.build[name]; ok {
 			args = append(args, "-"+name+"="+value)

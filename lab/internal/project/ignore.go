@@ -7,62 +7,70 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"mvdan.cc/sh/v3/pattern"
 
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
 const ignoreFile = ".racelabignore"
 
-// rule is one line of an ignore file. The library's pattern also matches all that lies below a
-// match, so that "!src" would bring back src/a.log after "*.log". Git's does not, hence the rest.
+// rule is one line of an ignore file, in gitignore's syntax.
 type rule struct {
-	pattern  gitignore.Pattern
-	base     int  // how deep the ignore file's directory lies
-	anchored bool // it has a slash, so it matches a path and not a name
-	depth    int  // how many names an anchored pattern matches; 0 for any number
+	pattern  *regexp.Regexp
+	anchored bool // it has a slash, so it matches a path and not a last name
+	dirsOnly bool
+	keeps    bool // it starts with "!"
 }
 
-func parseRules(text string, base int) []rule {
+var trailingSpaces = regexp.MustCompile(`(^|[^\\]|\\.) +$`)
+
+// parseRules reads the ignore file of the directory named dir.
+func parseRules(text, dir string) ([]rule, error) {
 	var rules []rule
-	for line := range strings.Lines(text) {
-		line = strings.TrimRight(line, "\r\n")
-		if strings.TrimSpace(line) == "" || line[0] == '#' {
+	for i, line := range strings.Split(text, "\n") {
+		glob := trailingSpaces.ReplaceAllString(strings.TrimRight(line, "\r"), "$1")
+		if glob == "" || glob[0] == '#' {
 			continue
 		}
-		body := strings.TrimSuffix(strings.TrimRight(strings.TrimPrefix(line, "!"), " "), "/")
-		r := rule{pattern: gitignore.ParsePattern(line, nil), base: base, anchored: strings.Contains(body, "/")}
-		if !strings.Contains(body, "**") {
-			r.depth = strings.Count(strings.TrimPrefix(body, "/"), "/") + 1
+		var r rule
+		glob, r.keeps = strings.CutPrefix(glob, "!")
+		glob, r.dirsOnly = strings.CutSuffix(glob, "/")
+		if r.anchored = strings.Contains(glob, "/"); r.anchored {
+			glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
+			if dir != "." {
+				glob = pattern.QuoteMeta(dir, 0) + "/" + glob
+			}
+		}
+		expression, err := pattern.Regexp(glob, pattern.Filenames|pattern.EntireString|pattern.GlobLeadingDot)
+		if err == nil {
+			r.pattern, err = regexp.Compile(expression)
+		}
+		if err != nil {
+			return nil, fault.Inputf("%s:%d: %q is not a pattern: %w", path.Join(dir, ignoreFile), i+1, line, err)
 		}
 		rules = append(rules, r)
 	}
-	return rules
+	return rules, nil
 }
 
-// judge gives the verdict of the last rule that matches.
-func judge(rules []rule, name string, isDir bool) gitignore.MatchResult {
-	if len(rules) == 0 {
-		return gitignore.NoMatch
-	}
-	parts := strings.Split(name, "/")
+// keeps gives the verdict of the last rule that matches, or else the one that it was given.
+func keeps(rules []rule, name string, isDir, otherwise bool) bool {
 	for _, r := range slices.Backward(rules) {
-		names := parts[r.base:]
+		subject := name
 		if !r.anchored {
-			names = names[len(names)-1:]
-		} else if r.depth != 0 && r.depth != len(names) {
-			continue
+			subject = path.Base(name)
 		}
-		if result := r.pattern.Match(names, isDir); result != gitignore.NoMatch {
-			return result
+		if (isDir || !r.dirsOnly) && r.pattern.MatchString(subject) {
+			return r.keeps
 		}
 	}
-	return gitignore.NoMatch
+	return otherwise
 }
 
 // readRules reads the ignore file of the directory name under the first of roots that has one.
@@ -78,11 +86,7 @@ func readRules(roots []string, name string) ([]rule, error) {
 		} else if err != nil {
 			return nil, fault.Inputf("cannot read %s: %w", ignoreFile, err)
 		}
-		base := 0
-		if name != "." {
-			base = strings.Count(name, "/") + 1
-		}
-		return parseRules(text, base), nil
+		return parseRules(text, name)
 	}
 	return nil, nil
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/docker/go-units"
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
 
 	"github.com/racelab/racelab/lab/internal/fault"
 )
@@ -93,8 +92,7 @@ func (l *listing) walk(ctx context.Context, dir string, rules []rule) error {
 		if child.Name() == ".git" || child.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 			continue
 		}
-		verdict := judge(rules, name, child.IsDir())
-		if l.excluded[name] || verdict == gitignore.Exclude || l.ignored[name] && verdict != gitignore.Include {
+		if l.excluded[name] || !keeps(rules, name, child.IsDir(), !l.ignored[name]) {
 			l.leftOut = append(l.leftOut, name)
 			continue
 		}

@@ -62,6 +62,7 @@ type goReader struct {
 	binary    *binaryRun
 	finished  []*binaryRun
 	announced bool
+	verbose   bool
 }
 
 func (r *goReader) endBinary() {
@@ -81,6 +82,7 @@ func (r *goReader) read(line string) {
 	}
 	if strings.Contains(line, "=== ") {
 		if m := startLine.FindStringSubmatch(line); m != nil {
+			r.verbose = true
 			r.nextBinaryIfEnded(m[1] == "RUN", m[2])
 			r.binary.switchTo(m[1], m[2], strings.TrimSuffix(line, m[0]))
 			return
@@ -210,7 +212,7 @@ func (r *goReader) tests() []Test {
 			}
 			if _, seen := index[name]; !seen {
 				index[name] = len(tests)
-				tests = append(tests, Test{Name: name})
+				tests = append(tests, Test{Name: name, Quiet: !r.verbose})
 			}
 			test := &tests[index[name]]
 			if a.result == "FAIL" {

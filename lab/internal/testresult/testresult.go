@@ -9,6 +9,9 @@ type Test struct {
 	Failed bool
 	Masked bool   // it passed only after a rerun; Failed is set too
 	Text   string // its failure's text
+	// Quiet is set where the output names a test only when it fails, as without go test -v.
+	// Its rate is then over all trials, and not over those that name it.
+	Quiet bool
 }
 
 // NoTestsRan tells whether every Go test binary in the output said that it had no tests to run.
