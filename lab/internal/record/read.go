@@ -121,3 +121,6 @@ func (r *Run) Live() bool {
 	free, err := lock.TryRLock()
 	return err == nil && !free
 }
+
+// HasTrials tells whether any trial was stored.
+func (r *Run) HasTrials() bool { return r.trialBytes > 0 }

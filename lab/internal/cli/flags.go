@@ -1,0 +1,194 @@
+package cli
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/fault"
+)
+
+const defaultResults = "results"
+
+// trialFlags are shared by every command that runs trials.
+type trialFlags struct {
+	set *pflag.FlagSet
+
+	out  string
+	json bool
+	seed uint64
+	jobs int
+
+	axes  map[condition.Axis]*[]string
+	vary  []string
+	holds []string
+	plain bool
+	under string
+	arms  []string
+
+	trials          int
+	timeout         time.Duration
+	env             []string
+	packages        []string
+	setup           string
+	beside          string
+	network         bool
+	freshCopy       bool
+	match           string
+	readJUnit       string
+	failOnLeftovers bool
+	maxCopy         byteSize
+	memory          byteSize
+	tempSize        byteSize
+	processes       int64
+}
+
+var axisHelp = map[condition.Axis]string{
+	condition.Tmux:       "tmux `versions`: pinned ones, system, or paths of a source tarball or checkout",
+	condition.CPUs:       "CPU `quotas`, as Docker's flag of that name, or none",
+	condition.Cores:      "`numbers` of CPUs that the container may run on, or all",
+	condition.GOMAXPROCS: "Go's processor `counts`, or default",
+	condition.Load:       "`numbers` of busy processes beside the trial",
+	condition.Shim:       "`shims` that make a subcommand slow or late: shipped names, files, or none",
+	condition.Image:      "your own `images`, in place of the lab's Debian",
+}
+
+func (f *trialFlags) register(cmd *cobra.Command) {
+	f.registerRun(cmd)
+	f.registerScenario(cmd)
+}
+
+// registerRun adds the flags that say where and how a run goes.
+func (f *trialFlags) registerRun(cmd *cobra.Command) {
+	f.set = cmd.Flags()
+	f.set.StringVar(&f.out, "out", defaultResults, "the `directory` that holds the runs")
+	f.set.BoolVar(&f.json, "json", false, "print one JSON document")
+	f.set.Uint64Var(&f.seed, "seed", 0, "the seed of the trials' order (default: a new one)")
+	f.set.IntVar(&f.jobs, "jobs", 1, "blocks to run at once; only cells with --cores can, each on cores of its own")
+}
+
+// registerScenario adds the flags that a scenario file has as keys.
+func (f *trialFlags) registerScenario(cmd *cobra.Command) {
+	f.set = cmd.Flags()
+	f.axes = map[condition.Axis]*[]string{}
+	for axis, help := range axisHelp {
+		f.axes[axis] = f.set.StringArray(string(axis), nil, help)
+	}
+	f.set.StringArrayVar(&f.vary, "vary", nil, "values of an environment variable, as `KEY=a,b`; repeatable")
+	f.set.StringArrayVar(&f.holds, "hold", nil, "delay a system call, as in `call=write,program=dash,for=200ms`; repeated holds apply together")
+	f.set.BoolVar(&f.plain, "plain", false, "put every axis that no flag names at its plain value")
+	f.set.StringVar(&f.under, "under", "", "take the condition of this `recipe`, and nothing else from it")
+	f.set.StringSliceVar(&f.arms, "arm", nil, "run only these `arms`")
+
+	f.set.IntVarP(&f.trials, "trials", "n", 0, "trials of each cell")
+	f.set.DurationVar(&f.timeout, "timeout", 0, "time limit of one trial (default: the scenario's, or 1m)")
+	f.set.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE`, or pass KEY on from your environment; repeatable")
+	f.set.StringSliceVar(&f.packages, "package", nil, "Debian `packages` to add to the image")
+	f.set.StringVar(&f.setup, "setup", "", "a shell `command` to run once on the copy, with network; cached until its inputs change")
+	f.set.StringVar(&f.beside, "beside", "", "a shell `command` to keep running as load")
+	f.set.BoolVar(&f.network, "network", false, "give trials the engine's network, and not only loopback")
+	f.set.BoolVar(&f.freshCopy, "fresh-copy", false, "give each trial a fresh copy of the files")
+	f.set.StringVar(&f.match, "match", "", "count only failures whose output matches this `regexp`, and show others apart")
+	f.set.StringVar(&f.readJUnit, "read-junit", "", "read per-test results from the JUnit XML that the command writes at this `path`")
+	f.set.BoolVar(&f.failOnLeftovers, "fail-on-leftovers", false, "fail a trial that leaves a process running")
+	f.set.Var(&f.maxCopy, "max-copy", "raise the limit on the size of the copied files, as in 2g")
+	f.set.Var(&f.memory, "memory", "a container's memory limit (default 4g)")
+	f.set.Var(&f.tempSize, "temp-size", "the size of a trial's temporary directory (default 1g)")
+	f.set.Int64Var(&f.processes, "processes", 0, "a container's limit on processes and threads (default 2048)")
+}
+
+func (f *trialFlags) given(name string) bool { return f.set != nil && f.set.Changed(name) }
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+func (f *trialFlags) check() error {
+	for name, positive := range map[string]bool{
+		"trials": f.trials > 0, "timeout": f.timeout > 0, "jobs": f.jobs > 0, "processes": f.processes > 0,
+	} {
+		if f.given(name) && !positive {
+			return fault.Inputf("--%s must be more than 0", name)
+		}
+	}
+	if _, err := regexp.Compile(f.match); err != nil {
+		return fault.Inputf("--match: %w", err)
+	}
+	for _, entry := range f.env {
+		if key, _, _ := strings.Cut(entry, "="); !variableName.MatchString(key) {
+			return fault.Inputf("--env takes KEY=VALUE or KEY, and `%s` is not a variable's name", key)
+		}
+	}
+	return f.checkOut()
+}
+
+func (f *trialFlags) checkOut() error {
+	if f.given("out") && f.out == "" {
+		return fault.Inputf("--out is empty; name a directory")
+	}
+	if out, err := os.Stat(f.out); err == nil {
+		if !out.IsDir() {
+			return fault.Inputf("--out %s is a file; name a directory", f.out)
+		}
+		if here, err := os.Stat("."); err == nil && os.SameFile(here, out) {
+			return fault.Inputf("--out is the current directory, so runs would be copied into later runs; name a directory below it")
+		}
+	}
+	return nil
+}
+
+// matrix gives the axes that flags name, in their canonical spelling.
+func (f *trialFlags) matrix() (condition.Matrix, error) {
+	lists := map[condition.Axis][]string{}
+	for axis, values := range f.axes {
+		for _, list := range *values {
+			lists[axis] = append(lists[axis], strings.Split(list, ",")...)
+		}
+	}
+	for _, entry := range f.vary {
+		key, list, ok := strings.Cut(entry, "=")
+		if !ok || !variableName.MatchString(key) {
+			return nil, fault.Inputf("--vary takes KEY=a,b and not `%s`", entry)
+		}
+		lists[condition.Variable(key)] = append(lists[condition.Variable(key)], strings.Split(list, ",")...)
+	}
+	if len(f.holds) > 0 {
+		lists[condition.Hold] = []string{strings.Join(f.holds, "; ")}
+	}
+	matrix := condition.Matrix{}
+	for axis, values := range lists {
+		for _, text := range values {
+			value, err := condition.Parse(axis, text)
+			if err != nil {
+				return nil, fault.Inputf("--%s: %w", axis, err)
+			}
+			matrix[axis] = append(matrix[axis], value)
+		}
+	}
+	return matrix, nil
+}
+
+// byteSize is a flag such as 512m.
+type byteSize int64
+
+func (s *byteSize) Type() string { return "size" }
+
+func (s *byteSize) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return units.BytesSize(float64(*s))
+}
+
+func (s *byteSize) Set(text string) error {
+	size, err := units.RAMInBytes(text)
+	if err != nil || size <= 0 {
+		return fault.Inputf("want a size such as 512m or 2g")
+	}
+	*s = byteSize(size)
+	return nil
+}

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	var format, out string
+	var asJSON bool
+	formats := strings.Join(report.Formats(), ", ")
+	cmd := &cobra.Command{
+		Use:   "report [RUN]",
+		Short: "Print a stored run",
+		Long: `Print a stored run. RUN is its directory, or latest, which is the default.
+This needs no Docker, and exits 0 whatever the run found.`,
+		Example: `  racelab report latest --format markdown
+  racelab report results/reference --format html > report.html`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			if asJSON {
+				format = "json"
+			}
+			if !slices.Contains(report.Formats(), format) {
+				return fault.Inputf("unknown format `%s`; use one of %s", format, formats)
+			}
+			dir, err := record.Find(out, append(args, "latest")[0])
+			if err != nil {
+				return err
+			}
+			result, err := judgeRun(dir)
+			if err != nil {
+				return err
+			}
+			return report.Write(a.out, format, result)
+		},
+	}
+	cmd.Flags().StringVar(&format, "format", "text", "one of "+formats)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
+	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that holds the runs")
+	return cmd
+}
+
+func judgeRun(dir string) (*verdict.Result, error) {
+	run, err := record.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	sum, err := summary.Of(run)
+	if err != nil {
+		return nil, err
+	}
+	return verdict.Of(run, sum)
+}
+
+// discardEmpty removes a run without trials, which would only stand in the way as the latest.
+func discardEmpty(dir string) error {
+	if run, err := record.Open(dir); err == nil && !run.HasTrials() {
+		return os.RemoveAll(dir)
+	}
+	return nil
+}

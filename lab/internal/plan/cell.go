@@ -1,0 +1,106 @@
+// Package plan expands a scenario's matrix into cells, and puts their trials in a seeded, interleaved order.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/scenario"
+)
+
+// What applies where neither a scenario nor a flag says.
+const (
+	DefaultTrials  = 20
+	DefaultTimeout = time.Minute
+)
+
+// Subject is a scenario that is ready to run, with the files that it runs on.
+type Subject struct {
+	Scenario *scenario.Scenario // as run
+	Stored   record.Subject
+}
+
+// Load makes a stored subject ready to run again.
+func Load(stored record.Subject) (*Subject, error) {
+	asRun, err := scenario.Parse(stored.Name+".yaml", []byte(stored.AsRun))
+	if err != nil {
+		return nil, fmt.Errorf("read the stored scenario: %w", err)
+	}
+	return &Subject{Scenario: asRun, Stored: stored}, nil
+}
+
+// Cell is one arm under one condition.
+type Cell struct {
+	record.Cell
+	Subject *Subject
+}
+
+// NewCell puts one of the subject's arms under a condition. It plans no trials.
+func NewCell(subject *Subject, arm string, under condition.Condition) *Cell {
+	if under == nil {
+		under = condition.Condition{}
+	}
+	cell := &Cell{Subject: subject, Cell: record.Cell{
+		Subject:   subject.Stored.ID,
+		Scenario:  subject.Scenario.Name,
+		Arm:       arm,
+		StepsFrom: arm,
+		Condition: under,
+		Expect:    condition.Expect{Kind: condition.Passes},
+		TimeoutMS: record.Milliseconds(cmp.Or(subject.Scenario.Timeout, DefaultTimeout)),
+	}}
+	if written, err := subject.Scenario.Arm(arm); err == nil {
+		cell.About, cell.Expect = written.About, written.Expected(under)
+	}
+	return cell.changed(func(*Cell) {})
+}
+
+// As gives a copy whose arm has another name in reports.
+func (c *Cell) As(arm string) *Cell { return c.changed(func(c *Cell) { c.Arm = arm }) }
+
+// InStage gives a copy that is a strategy's side measurement.
+func (c *Cell) InStage(stage string) *Cell { return c.changed(func(c *Cell) { c.Stage = stage }) }
+
+// WithTimeout gives a copy with another time limit for each trial. Its id is the same.
+func (c *Cell) WithTimeout(limit time.Duration) *Cell {
+	return c.changed(func(c *Cell) { c.TimeoutMS = record.Milliseconds(limit) })
+}
+
+// Timeout is the time limit of one trial.
+func (c *Cell) Timeout() time.Duration { return time.Duration(c.TimeoutMS * float64(time.Millisecond)) }
+
+func (c *Cell) changed(change func(*Cell)) *Cell {
+	twin := *c
+	change(&twin)
+	twin.ID = twin.Scenario + "/" + twin.Arm + "/" + twin.Condition.String()
+	if twin.Stage != "" {
+		twin.ID += "#" + twin.Stage
+	}
+	return &twin
+}
+
+// Cells lists every arm under every condition, with its trials planned.
+func Cells(subject *Subject) ([]*Cell, error) {
+	written := subject.Scenario
+	conditions, err := condition.Expand(written.Matrix)
+	if err != nil {
+		return nil, err
+	}
+	if count := len(conditions) * len(written.Arms); count > condition.MaxCells {
+		return nil, fault.Inputf("%s has %d cells (%d arms under %d conditions), and the limit is %d; use fewer values, or a list of smaller matrices",
+			written.Name, count, len(written.Arms), len(conditions), condition.MaxCells)
+	}
+	var cells []*Cell
+	for _, arm := range written.Arms {
+		for _, under := range conditions {
+			cell := NewCell(subject, arm.Name, under)
+			cell.Planned = cmp.Or(written.Trials, DefaultTrials)
+			cells = append(cells, cell)
+		}
+	}
+	return cells, nil
+}

@@ -1,0 +1,51 @@
+package plan
+
+import "math/rand/v2"
+
+// Block is consecutive trials of one cell.
+type Block struct {
+	Cell  *Cell
+	Count int
+	Round int  // stored with each trial, for strategies that let blocks vote
+	Watch bool // list each trial's system calls
+}
+
+// A block has a fixed cost, since its load must start and settle. These keep that cost small, and
+// still spread a cell over the whole run.
+const (
+	maxPasses      = 10
+	trialsPerBlock = 5
+)
+
+// Blocks orders the planned trials that are not yet done. It makes several passes over the cells, each
+// in a new order, so that drift on the host falls on all cells alike.
+func Blocks(cells []*Cell, done map[string]int, seed uint64) []Block {
+	most := 0
+	for _, cell := range cells {
+		most = max(most, cell.Planned-done[cell.ID])
+	}
+	passes := min(max(most/trialsPerBlock, 2), maxPasses)
+
+	random := rand.New(rand.NewPCG(seed, 0))
+	var blocks []Block
+	for pass := range passes {
+		for _, i := range random.Perm(len(cells)) {
+			left := cells[i].Planned - done[cells[i].ID]
+			if count := left*(pass+1)/passes - left*pass/passes; count > 0 {
+				blocks = append(blocks, Block{Cell: cells[i], Count: count})
+			}
+		}
+	}
+	return blocks
+}
+
+// Pass is one pass over the cells for a run that has no planned end. Its blocks start at one trial, so
+// that slow trials reach every cell, and grow, so that fast ones do not pay a block's cost each.
+func Pass(cells []*Cell, pass, seed uint64) []Block {
+	const largestBlock = 100
+	var blocks []Block
+	for _, i := range rand.New(rand.NewPCG(seed, pass)).Perm(len(cells)) {
+		blocks = append(blocks, Block{Cell: cells[i], Count: int(min(pass+1, largestBlock))})
+	}
+	return blocks
+}

@@ -1,0 +1,137 @@
+package runner
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/scenario"
+	"github.com/racelab/racelab/lab/internal/signature"
+	"github.com/racelab/racelab/lab/internal/testresult"
+)
+
+// OutcomeMasked is the outcome of a trial that passed only because a test was run again.
+const OutcomeMasked = "masked"
+
+// judge turns what the agent saw into a record: per-test results, reruns, --match and the signature.
+type judge struct {
+	match *regexp.Regexp // nil counts every failure
+	junit string
+}
+
+func newJudge(written *scenario.Scenario) (*judge, error) {
+	j := &judge{junit: written.ReadJUnit}
+	if written.Match != "" {
+		var err error
+		// Output has many lines, and people write ^ and $ as they would for grep.
+		if j.match, err = regexp.Compile("(?m)" + written.Match); err != nil {
+			return nil, fault.Inputf("match: %w", err)
+		}
+	}
+	return j, nil
+}
+
+func (j *judge) trial(seen wire.Trial) (Result, error) {
+	result := Result{Text: seen.Output, Calls: seen.Calls, Trial: record.Trial{
+		Status:    record.Status(seen.Status),
+		Outcome:   seen.Outcome,
+		MS:        record.Milliseconds(seen.Duration),
+		TimedOut:  seen.Outcome == wire.OutcomeTimeout,
+		Leftovers: seen.Leftovers,
+		ShimFired: seen.ShimFired,
+		Held:      seen.Held,
+	}}
+	for _, latency := range seen.Latencies {
+		result.Latencies = append(result.Latencies, record.Latency{
+			Name: latency.Name, MS: record.Milliseconds(latency.Duration),
+			ResolutionMS: record.Milliseconds(latency.Resolution), TimedOut: latency.TimedOut,
+		})
+		result.TimedOut = result.TimedOut || latency.TimedOut && seen.Status == wire.Fail
+	}
+	if seen.Status == wire.Error {
+		result.Signature = cmp.Or(signature.Of(seen.Message), seen.Outcome)
+		return result, nil
+	}
+
+	tests := j.testsOf(seen, &result.Trial)
+	if seen.Status == wire.Pass {
+		if len(tests) == 0 && testresult.NoTestsRan(seen.Output) {
+			return result, fault.Inputf("the command ran no test, so its passes would mean nothing; check the pattern that selects the tests")
+		}
+		if slices.ContainsFunc(tests, func(t testresult.Test) bool { return t.Masked }) || testresult.Reran(seen.Output) {
+			result.Status, result.Outcome, result.Masked = record.Fail, OutcomeMasked, true
+		}
+	}
+	anyTestMatches := slices.ContainsFunc(tests, j.matchesTest)
+	if result.Status == record.Fail {
+		result.Signature = signatureOf(seen, tests, j.matchesTest)
+		if j.match != nil && !anyTestMatches && !j.match.MatchString(seen.Message) && !j.match.Match(seen.Output) {
+			result.Status, result.Masked = record.Other, false
+		}
+	}
+	for _, test := range tests {
+		stored := record.Test{Name: test.Name}
+		if failed(test) {
+			// A pattern that fits the output but no test's own text cannot tell the tests apart.
+			stored.Failed = j.matchesTest(test) || result.Status == record.Fail && !anyTestMatches
+			stored.Other, stored.Masked = !stored.Failed, stored.Failed && test.Masked
+			stored.Signature = signature.Of(test.Text)
+		}
+		result.Tests = append(result.Tests, stored)
+	}
+	return result, nil
+}
+
+func failed(test testresult.Test) bool { return test.Failed || test.Masked }
+
+func (j *judge) matchesTest(test testresult.Test) bool {
+	return failed(test) && (j.match == nil || j.match.MatchString(test.Name) || j.match.MatchString(test.Text))
+}
+
+func (j *judge) testsOf(seen wire.Trial, trial *record.Trial) []testresult.Test {
+	if j.junit == "" {
+		tests := testresult.FromGo(seen.Output)
+		if seen.Truncated && (len(tests) > 0 || j.match != nil) {
+			trial.Warnings = append(trial.Warnings, "the output passed 1 MiB and its middle was dropped, so test results or --match text there went unseen; print less, or use --read-junit")
+		}
+		return tests
+	}
+	if len(seen.JUnit) == 0 {
+		trial.Warnings = append(trial.Warnings, "no JUnit file was written at "+j.junit+", so there are no per-test results; check the path given to --read-junit")
+		return nil
+	}
+	tests, err := testresult.FromJUnit(seen.JUnit)
+	if err != nil {
+		trial.Warnings = append(trial.Warnings, "the JUnit file could not be read: "+err.Error())
+	}
+	if testresult.Reran(seen.Output) && !testresult.MarkReruns(tests, seen.Output) {
+		trial.Warnings = append(trial.Warnings, "pytest ran a test again without naming it; add -rR to its arguments")
+	}
+	return tests
+}
+
+// signatureOf takes the most specific text: a check's message, a failed test, the output, the outcome.
+func signatureOf(seen wire.Trial, tests []testresult.Test, wanted func(testresult.Test) bool) string {
+	if text := signature.Of(seen.Message); text != "" {
+		return text
+	}
+	failing := slices.DeleteFunc(slices.Clone(tests), func(t testresult.Test) bool { return !failed(t) })
+	if slices.ContainsFunc(failing, wanted) {
+		failing = slices.DeleteFunc(failing, func(t testresult.Test) bool { return !wanted(t) })
+	}
+	if len(failing) > 0 {
+		// By name, since parallel tests end in any order.
+		test := slices.MinFunc(failing, func(a, b testresult.Test) int { return cmp.Compare(a.Name, b.Name) })
+		if test.Masked {
+			return test.Name + ": " + cmp.Or(signature.Of(test.Text), "passed only after a rerun")
+		}
+		return test.Name + ": " + cmp.Or(signature.Of(test.Text), "failed")
+	}
+	if seen.Status == wire.Pass {
+		return "a test passed only after a rerun"
+	}
+	return cmp.Or(signature.Of(string(seen.Output)), seen.Outcome)
+}
