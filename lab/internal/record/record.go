@@ -178,6 +178,7 @@ type Test struct {
 	Failed    bool   `json:"failed,omitempty"`
 	Masked    bool   `json:"masked,omitempty"` // it passed only after a rerun; Failed is set too
 	Other     bool   `json:"other,omitempty"`  // its failure missed --match; Failed is not set
+	Quiet     bool   `json:"quiet,omitempty"`  // the output names it only when it fails
 	Signature string `json:"signature,omitempty"`
 }
 

@@ -73,7 +73,7 @@ func (j *judge) trial(seen wire.Trial) (Result, error) {
 		}
 	}
 	for _, test := range tests {
-		stored := record.Test{Name: test.Name}
+		stored := record.Test{Name: test.Name, Quiet: test.Quiet}
 		if failed(test) {
 			// A pattern that fits the output but no test's own text cannot tell the tests apart.
 			stored.Failed = j.matchesTest(test) || result.Status == record.Fail && !anyTestMatches
