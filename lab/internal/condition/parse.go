@@ -2,7 +2,6 @@ package condition
 
 import (
 	"math"
-	"path"
 	"regexp"
 	"strconv"
 	"strings"
@@ -20,7 +19,6 @@ const (
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	version      = regexp.MustCompile(`^v?\d+(\.\d+)*[A-Za-z]?(-rc\d*)?$`)
 	decimal      = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)$`)
 )
 
@@ -57,6 +55,9 @@ func Parse(axis Axis, text string) (string, error) {
 		if IsPath(axis, text) {
 			return cleanPath(axis, text), nil
 		}
+		if axis == Tmux {
+			return parseTmux(text)
+		}
 		return text, nil
 	case CPUs:
 		return parseQuota(text)
@@ -75,30 +76,6 @@ func Parse(axis Axis, text string) (string, error) {
 		return wire.FormatHolds(holds), nil
 	}
 	return "", fault.Inputf("unknown axis %q", axis)
-}
-
-// IsPath tells whether a value names a file or directory: a tmux source, or a shim of the user's.
-func IsPath(axis Axis, value string) bool {
-	switch axis {
-	case Tmux:
-		return value != none && value != "system" && !version.MatchString(value)
-	case Shim:
-		return strings.ContainsAny(value, "./")
-	default:
-		return false
-	}
-}
-
-// cleanPath keeps a leading ./ only where the rest would be taken for a name.
-func cleanPath(axis Axis, text string) string {
-	if strings.HasPrefix(text, "$") { // a leading .. must not cancel $PWD
-		return text
-	}
-	cleaned := path.Clean(text)
-	if !IsPath(axis, cleaned) {
-		return "./" + cleaned
-	}
-	return cleaned
 }
 
 func parseQuota(text string) (string, error) {
