@@ -195,7 +195,7 @@ func (c *Container) Why(ctx context.Context) string {
 		why = fmt.Sprintf("the agent exited with code %d", ended.code)
 	}
 	// A Go panic says what happened first, and then where.
-	if said, _, _ := strings.Cut(c.stderr.lines(math.MaxInt), "\n\n"); said != "" {
+	if said, _, _ := strings.Cut(c.stderr.String(), "\n\n"); said != "" {
 		why += ": " + said
 	}
 	return why

@@ -15,11 +15,14 @@ import (
 	"time"
 
 	"github.com/containerd/errdefs"
+	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/build"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 	"github.com/docker/docker/api/types/registry"
 	"github.com/testcontainers/testcontainers-go"
+
+	"github.com/racelab/racelab/lab/internal/fault"
 )
 
 // Image is an image that the engine has.
@@ -34,6 +37,9 @@ type Image struct {
 
 // Inspect looks for an image on the engine, and never pulls it.
 func (e *Engine) Inspect(ctx context.Context, name string) (_ Image, found bool, err error) {
+	if _, err := reference.ParseAnyReference(name); err != nil {
+		return Image{}, false, fault.Inputf("%q is not the name of an image: %w", name, err)
+	}
 	info, err := e.docker.ImageInspect(ctx, name)
 	if errdefs.IsNotFound(err) {
 		return Image{}, false, nil
@@ -66,13 +72,30 @@ func (e *Engine) Images(ctx context.Context, repository string) ([]Image, error)
 	return images, nil
 }
 
+// firstAnswer is how long a registry may stay silent.
+const firstAnswer = 20 * time.Second
+
+// credentials are the user's for the image's registry, or "" to ask without any.
+func credentials(ctx context.Context, name string) string {
+	_, config, err := testcontainers.DockerImageAuth(ctx, name)
+	if err != nil {
+		return ""
+	}
+	encoded, _ := registry.EncodeAuthConfig(config)
+	return encoded
+}
+
+// CanPull asks the image's registry for its manifest.
+func (e *Engine) CanPull(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, firstAnswer)
+	defer cancel()
+	_, err := e.docker.DistributionInspect(ctx, name, credentials(ctx, name))
+	return err
+}
+
 // Pull fetches an image with the user's credentials. It gives up soon on a registry that stays silent.
 func (e *Engine) Pull(ctx context.Context, name string) error {
-	const firstAnswer = 20 * time.Second
-	var options image.PullOptions
-	if _, credentials, err := testcontainers.DockerImageAuth(ctx, name); err == nil {
-		options.RegistryAuth, _ = registry.EncodeAuthConfig(credentials)
-	}
+	options := image.PullOptions{RegistryAuth: credentials(ctx, name)}
 	pulling, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timer := time.AfterFunc(firstAnswer, cancel)
@@ -83,7 +106,8 @@ func (e *Engine) Pull(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return follow(progress)
+	_, err = follow(progress)
+	return err
 }
 
 // Tag gives an image another name.
@@ -118,7 +142,7 @@ func (e *Engine) Build(ctx context.Context, b Build) error {
 		Tags: []string{b.Name}, BuildArgs: args, Labels: b.Labels, Remove: true, ForceRemove: true, Version: build.BuilderV1,
 	})
 	if err == nil {
-		err = follow(response.Body)
+		_, err = follow(response.Body)
 	}
 	return archive.finish(err)
 }
@@ -152,20 +176,35 @@ func (e *Engine) Save(ctx context.Context, names []string, to io.Writer) error {
 	return err
 }
 
-// Load reads what Save wrote, compressed or not.
-func (e *Engine) Load(ctx context.Context, from io.Reader) error {
+// Load reads what Save wrote, compressed or not, and returns the names of its images.
+func (e *Engine) Load(ctx context.Context, from io.Reader) (names []string, err error) {
 	response, err := e.docker.ImageLoad(ctx, from)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return follow(response.Body)
+	log, err := follow(response.Body)
+	if err != nil && notAnArchive.MatchString(err.Error()) {
+		return nil, fault.Inputf("it is cut short, or not what `racelab images save` writes: %w", err)
+	}
+	for _, match := range loadedImage.FindAllStringSubmatch(log, -1) {
+		names = append(names, match[1])
+	}
+	if err == nil && len(names) == 0 {
+		return nil, fault.Inputf("it holds no image")
+	}
+	return names, err
 }
+
+var (
+	loadedImage  = regexp.MustCompile(`Loaded image(?: ID)?: (\S+)`)
+	notAnArchive = regexp.MustCompile(`unexpected EOF|invalid tar header|no such file|not a directory|unrecognized image format|invalid archive`)
+)
 
 // builderNoise is the classic builder's own commentary, and the colour that it gives to stderr.
 var builderNoise = regexp.MustCompile(`^(Step \d+/\d+ : | ---> |Removing intermediate container ).*\n?|\x1b\[\d+m`)
 
-// follow reads a progress stream to its end. The engine reports failure there, after a status of 200.
-func follow(progress io.ReadCloser) error {
+// follow reads a progress stream to its end, and returns its log. The engine reports failure there, after a status of 200.
+func follow(progress io.ReadCloser) (string, error) {
 	defer progress.Close()
 	var log tail
 	for decoder := json.NewDecoder(progress); ; {
@@ -178,15 +217,15 @@ func follow(progress io.ReadCloser) error {
 		}
 		switch err := decoder.Decode(&message); {
 		case errors.Is(err, io.EOF):
-			return nil
+			return log.String(), nil
 		case err != nil:
-			return err
+			return "", err
 		case message.ErrorDetail == nil:
 			io.WriteString(&log, builderNoise.ReplaceAllString(message.Stream, ""))
-		case message.ErrorDetail.Code != 0 && log.lines(1) != "":
-			return &ExitError{Code: message.ErrorDetail.Code, Output: log.lines(tailLines)}
+		case message.ErrorDetail.Code != 0 && log.String() != "":
+			return "", &ExitError{Code: message.ErrorDetail.Code, Output: log.lastLines()}
 		default:
-			return errors.New(strings.TrimSpace(message.ErrorDetail.Message + "\n" + log.lines(tailLines)))
+			return "", errors.New(strings.TrimSpace(message.ErrorDetail.Message + "\n" + log.lastLines()))
 		}
 	}
 }

@@ -93,7 +93,7 @@ func (b *box) runToEnd(ctx context.Context, stdout io.Writer) error {
 	case !known || ended.err != nil:
 		return cmp.Or(ctx.Err(), errCut)
 	case ended.code != 0:
-		return &ExitError{Code: int(ended.code), Output: output.lines(tailLines)}
+		return &ExitError{Code: int(ended.code), Output: output.lastLines()}
 	}
 	return nil
 }
@@ -215,7 +215,7 @@ func (b *box) exec(ctx context.Context, options container.ExecOptions, stdout io
 		case state.Running:
 			pause(ctx)
 		case state.ExitCode != 0:
-			return &ExitError{Code: state.ExitCode, Output: output.lines(tailLines)}
+			return &ExitError{Code: state.ExitCode, Output: output.lastLines()}
 		default:
 			return nil
 		}

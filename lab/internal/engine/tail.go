@@ -24,9 +24,13 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) lines(n int) string {
+func (t *tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(string(t.text), "\uFFFD")), "\n")
-	return strings.Join(lines[max(0, len(lines)-n):], "\n")
+	return strings.TrimSpace(strings.ToValidUTF8(string(t.text), "\uFFFD"))
+}
+
+func (t *tail) lastLines() string {
+	lines := strings.Split(t.String(), "\n")
+	return strings.Join(lines[max(0, len(lines)-tailLines):], "\n")
 }

@@ -32,11 +32,38 @@ func (b *Builder) makeBase(ctx context.Context, name string) error {
 	}
 	b.note("no registry gave it; bootstrapping a Debian base through this host's apt (once)")
 	if err := b.bootstrap(ctx, name); err != nil {
-		return fmt.Errorf("there is no base image, and no way to get one.\n  pulling %s: %w\n  bootstrapping through apt: %w\n"+
-			"Use an image that the engine has with --image, or run `racelab images save FILE` on another machine "+
-			"and `racelab images load FILE` on this one", debianBase, pullErr, err)
+		return noBase(pullErr, err)
 	}
 	return nil
+}
+
+func noBase(pullErr, bootstrapErr error) error {
+	return fmt.Errorf("there is no base image, and no way to get one.\n  pulling %s: %w\n  bootstrapping through apt: %w\n"+
+		"Use an image that the engine has with --image, or run `racelab images save FILE` on another machine "+
+		"and `racelab images load FILE` on this one", debianBase, pullErr, bootstrapErr)
+}
+
+// debianKeyring is the file by which bootstrap.sh checks the archive's signature.
+const debianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
+
+// BaseRoute says where the lab's base would come from, and fetches nothing.
+func (b *Builder) BaseRoute(ctx context.Context) (string, error) {
+	for _, name := range []string{labBase().name, debianBase} {
+		if _, found, err := b.engine.Inspect(ctx, name); found || err != nil {
+			return "the engine has " + name, err
+		}
+	}
+	pullErr := b.engine.CanPull(ctx, debianBase)
+	if pullErr == nil {
+		return debianBase + " will be pulled", nil
+	}
+	if _, err := exec.LookPath("apt-get"); err != nil {
+		return "", noBase(pullErr, err)
+	}
+	if _, err := os.Stat(debianKeyring); err != nil {
+		return "", noBase(pullErr, err)
+	}
+	return "no registry answers; a bootstrap through this host's apt will be tried", nil
 }
 
 func (b *Builder) bootstrap(ctx context.Context, name string) error {

@@ -26,6 +26,7 @@ type Engine interface {
 	Host() record.Host
 	Inspect(ctx context.Context, name string) (image engine.Image, found bool, err error)
 	Images(ctx context.Context, repository string) ([]engine.Image, error)
+	CanPull(ctx context.Context, name string) error
 	Pull(ctx context.Context, name string) error
 	Tag(ctx context.Context, name, newName string) error
 	Untag(ctx context.Context, name string) error
@@ -61,7 +62,7 @@ func NewBuilder(e Engine, cacheDir string, note func(string)) *Builder {
 
 // Ensure returns the image of a Spec, and builds the steps to it that the engine lacks.
 func (b *Builder) Ensure(ctx context.Context, s Spec) (Image, error) {
-	if err := s.check(); err != nil {
+	if err := s.Check(); err != nil {
 		return Image{}, err
 	}
 	if err := b.markInUse(ctx); err != nil {

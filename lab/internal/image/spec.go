@@ -34,7 +34,8 @@ type Image struct {
 // A name, with an architecture, version or release if wanted. Nothing in it is special to a shell or an option to apt.
 var packageName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]+(:[a-z0-9]+)?([=/][A-Za-z0-9+.:~-]+)?$`)
 
-func (s Spec) check() error {
+// Check finds the mistakes that need no engine.
+func (s Spec) Check() error {
 	for _, name := range s.Packages {
 		if !packageName.MatchString(name) {
 			return fault.Inputf("%q is not the name of a Debian package", name)
