@@ -140,7 +140,7 @@ func (p place) resolve(ctx context.Context, revision string) (string, error) {
 	sha := revision
 	for _, suffix := range []string{"", "^{commit}"} {
 		out, err := git(ctx, p.root, "rev-parse", "--verify", "--quiet", sha+suffix)
-		if exitCode(err) == 1 {
+		if failed, ok := errors.AsType[*toolError](err); ok && (failed.code == 1 || failed.stderr == "") {
 			return "", fault.Inputf("unknown revision %q in %s (a shallow clone may need git fetch)", revision, p.root)
 		} else if err != nil {
 			return "", err

@@ -18,15 +18,19 @@ var masks = []struct {
 	{regexp.MustCompile(`(\('[\w.:]*', )\d{2,5}([,)])`), "$1<port>$2"},
 	{regexp.MustCompile(`(?i)(\bport"?[ =:]+)\d+\b`), "$1<port>"},
 	{regexp.MustCompile(`(?i)((\b|_)(p?pid|pgid|tid|process|child|thread)['"]?[ =:#(]+['"]?)\d+\b`), "$1<pid>"},
-	{regexp.MustCompile(`(/proc/|\bkill:? \(?|\bline \d+: |\w\[|==)\d+(/|\)| Killed| Terminated| Segmentation| Abort|\]:|==|: )`), "$1<pid>$2"},
+	{regexp.MustCompile(`(/proc/|\bkill:? \(?|\bkill -\w+ )\d+\b`), "$1<pid>"},
+	{regexp.MustCompile(`\b\d+( Killed| Terminated| Segmentation fault| Aborted)`), "<pid>$1"},
+	{regexp.MustCompile(`(==|\w\[)\d{2,}(==|\]:)`), "$1<pid>$2"},
+	{regexp.MustCompile(`(^|[\s'"=(])([%@])\d+\b`), "$1$2<n>"}, // tmux's panes and windows
+	{regexp.MustCompile(`\b\d+\.\d+ s\b`), "<duration>"},
 	{regexp.MustCompile(`(?i)\b(goroutine) \d+\b`), "$1 <n>"},
 	{regexp.MustCompile(`(^|[^\w.%])(\d+h)?(\d+m)?\d+(\.\d+)?(e-\d+)?( ?(ns|us|µs|μs|ms|secs?|(milli|micro|nano)?seconds?)|s)\b`), "$1<duration>"},
 }
 
 var (
-	temporaryPath = regexp.MustCompile(`(^|[^\w./-])(?:/trial/\d+(?:/tmp)?|(?:/var|/private)?/tmp|/dev/shm)((?:/[^\s/:'",;)\]]+)*)([^\w-]|$)`)
+	temporaryPath = regexp.MustCompile(`(^|[^\w./-]|://)(?:/trial/\d+|(?:/var|/private)?/tmp|/dev/shm)((?:/[^\s/:'",;)\]]*[^\s/:'",;)\].])*)([^\w-]|$)`)
 	// Made-up names have digits, or come from mktemp or Python's tempfile.
-	madeUpName = regexp.MustCompile(`^(.*\d.*|tmp\w{8}(\.\w+)?|.*[.-]\w*[a-z]\w*[A-Z]\w*|tmp\.\w{6,})$`)
+	madeUpName = regexp.MustCompile(`^(.*\d.*|tmp\w{8}(\.\w+)?|.*[.-]\w*[A-Z]\w*|.*\.\w{6,}|tmp)$`)
 	pathName   = regexp.MustCompile(`[^/]+`)
 	extension  = regexp.MustCompile(`\.[a-z]{1,5}$`)
 )

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/testresult"
 )
 
 // pickers each know one kind of output, and give "" for any other. Line numbers are left out where
@@ -50,7 +52,7 @@ func goPanic(lines []string) string {
 	start := slices.IndexFunc(lines, func(line string) bool {
 		return strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
 	})
-	if start < 0 || !slices.ContainsFunc(lines[start:], func(line string) bool { return strings.HasPrefix(line, "goroutine ") }) {
+	if start < 0 || !endedTheProgram(lines[start:]) {
 		return ""
 	}
 	message := recovered.ReplaceAllString(lines[start], "")
@@ -66,6 +68,22 @@ func goPanic(lines []string) string {
 		}
 	}
 	return message
+}
+
+// endedTheProgram is false for a panic with no stack, and for one that a test printed and outlived.
+func endedTheProgram(fromPanic []string) bool {
+	hasStack := false
+	for _, line := range fromPanic {
+		switch {
+		case strings.HasPrefix(line, "goroutine "):
+			hasStack = true
+		case strings.HasPrefix(line, "FAIL\t"), strings.HasPrefix(line, testresult.PackageLine("")):
+			return hasStack
+		case strings.HasPrefix(line, "--- PASS"), strings.HasPrefix(line, "=== RUN"):
+			return false
+		}
+	}
+	return hasStack
 }
 
 var (
@@ -171,11 +189,16 @@ var (
 // searchedLines is how far from the end a complaint is still likely to be the cause.
 const searchedLines = 40
 
+// lastComplaint adds the last line where that is another, since the complaint may be only noise.
 func lastComplaint(lines []string) string {
 	for i := len(lines) - 1; i >= max(0, len(lines)-searchedLines); i-- {
 		if line := lines[i]; complaint.MatchString(line) && !tally.MatchString(line) {
 			if strings.HasSuffix(line, ":") && i+1 < len(lines) {
-				line += " " + lines[i+1]
+				i++
+				line += " " + lines[i]
+			}
+			if last := lastLine(lines[i+1:]); last != "" && !tally.MatchString(last) {
+				line += " | " + last
 			}
 			return shellLine.ReplaceAllString(line, "$1$3")
 		}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/racelab/racelab/lab/internal/testresult"
 )
 
 const (
@@ -21,7 +23,7 @@ const (
 // Of picks the telling part of text and masks what changes from one trial to the next. It gives ""
 // for no output.
 func Of(text string) string {
-	lines := cleanLines(text)
+	lines := cleanLines(string(testresult.PlainGo([]byte(text))))
 	for _, pick := range pickers {
 		if telling := pick(lines); strings.TrimSpace(telling) != "" {
 			return shorten(mask(strings.Join(strings.Fields(telling), " ")))

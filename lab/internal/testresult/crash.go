@@ -26,8 +26,8 @@ func (b *binaryRun) culprits(crash string) []*attempt {
 	}
 	// A panic in a test's own goroutine is printed just after that test's result.
 	firstLine, _, _ := strings.Cut(crash, "\n")
-	if b.current != nil && b.current.result == "FAIL" && strings.Contains(firstLine, "[recovered") {
-		return []*attempt{b.current}
+	if b.lastFailed != nil && strings.Contains(firstLine, "[recovered") {
+		return []*attempt{b.lastFailed}
 	}
 	running := b.innermostRunning()
 	if len(running) > 1 {

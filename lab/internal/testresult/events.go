@@ -7,9 +7,9 @@ import (
 
 const eventMark = `"Action":"`
 
-// fromEvents turns the output of go test -json back into that of go test -v. Packages that ran at
+// PlainGo turns the output of go test -json back into that of go test -v. Packages that ran at
 // once are put one after another. Any other output comes back as it is.
-func fromEvents(output []byte) []byte {
+func PlainGo(output []byte) []byte {
 	if !bytes.Contains(output, []byte(eventMark)) {
 		return output
 	}

@@ -28,7 +28,7 @@ func FromGo(output []byte) []Test {
 		return nil
 	}
 	r := goReader{binary: newBinaryRun()}
-	for line := range strings.Lines(string(fromEvents(output))) {
+	for line := range strings.Lines(string(PlainGo(output))) {
 		r.read(strings.TrimRight(line, "\r\n"))
 	}
 	r.endBinary()
@@ -48,12 +48,13 @@ type attempt struct {
 
 // binaryRun is one run of one test binary.
 type binaryRun struct {
-	pkg      string
-	attempts []*attempt
-	latest   map[string]*attempt
-	current  *attempt        // whose output this is
-	crash    strings.Builder // from a panic to the end
-	ended    bool            // it printed PASS or FAIL
+	pkg        string
+	attempts   []*attempt
+	latest     map[string]*attempt
+	current    *attempt // whose output this is
+	lastFailed *attempt
+	crash      strings.Builder // from a panic to the end
+	ended      bool            // it printed PASS or FAIL
 }
 
 func newBinaryRun() *binaryRun { return &binaryRun{latest: map[string]*attempt{}} }
@@ -171,6 +172,9 @@ func (b *binaryRun) finish(result, name, before string) {
 	}
 	b.current = b.latest[name]
 	b.current.setResult(result)
+	if result == "FAIL" && !b.current.childFailed {
+		b.lastFailed = b.current
+	}
 }
 
 func (a *attempt) setResult(result string) {

@@ -20,7 +20,7 @@ func NoTestsRan(output []byte) bool {
 		return false
 	}
 	warned, idle := false, 0
-	for line := range bytes.Lines(fromEvents(output)) {
+	for line := range bytes.Lines(PlainGo(output)) {
 		line = bytes.Trim(line, "\x16\r\n")
 		switch {
 		case string(line) == "testing: warning: no tests to run":

@@ -1,0 +1,121 @@
+package testresult
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func pytestFile(t testing.TB, name string) []byte {
+	t.Helper()
+	content, err := os.ReadFile("testdata/pytest/" + name)
+	require.NoError(t, err)
+	return content
+}
+
+func readJUnit(t *testing.T, files ...string) []Test {
+	t.Helper()
+	var contents [][]byte
+	for _, file := range files {
+		contents = append(contents, []byte(file))
+	}
+	tests, err := FromJUnit(contents)
+	require.NoError(t, err)
+	return tests
+}
+
+func TestPytestRerunsAreNamedFromItsOutput(t *testing.T) {
+	for _, xml := range []string{"serial.xml", "xdist.xml"} {
+		for _, output := range []string{"xdist-summary.txt", "xdist-verbose.txt", "serial-colour.txt"} {
+			tests := readJUnit(t, string(pytestFile(t, xml)))
+			assert.True(t, MarkReruns(tests, pytestFile(t, output)))
+			assert.ElementsMatch(t, []string{
+				"pass test_cases.test_passes", "masked test_cases.test_once", "fail test_cases.test_always",
+				"masked test_cases.test_setup_once", "fail test_cases.test_teardown",
+				"pass test_cases.test_values[a/b]", `pass test_cases.test_values[\xe9]`,
+			}, verdicts(tests), "%s, %s", xml, output)
+			assert.Contains(t, textOf(tests, "test_cases.test_teardown"), "E       OSError: cannot clean up")
+		}
+	}
+}
+
+func TestRerunsWithoutNamesAreNotGuessed(t *testing.T) {
+	output := pytestFile(t, "quiet.txt")
+	tests := readJUnit(t, string(pytestFile(t, "xdist.xml")))
+	assert.True(t, Reran(output))
+	assert.False(t, MarkReruns(tests, output))
+	assert.Contains(t, verdicts(tests), "pass test_cases.test_once")
+
+	only := []Test{{Name: "only"}}
+	assert.True(t, MarkReruns(only, output))
+	assert.Equal(t, []string{"masked only"}, verdicts(only))
+}
+
+func TestNodeIDsFindTheirTests(t *testing.T) {
+	tests := []Test{{Name: "a.b.Suite.test[x/y z.py::w]"}, {Name: "prefix.c.test"}, {Name: "cc.test"}}
+	MarkReruns(tests, []byte("RERUN a/b.py::Suite::test[x/y z.py::w]\nRERUN c.py::test\n3 passed, 2 rerun in 1.0s\n"))
+	assert.Equal(t, []string{"masked a.b.Suite.test[x/y z.py::w]", "masked prefix.c.test", "pass cc.test"}, verdicts(tests))
+}
+
+func TestOnlyPytestsSummaryCountsAsARerun(t *testing.T) {
+	assert.True(t, Reran([]byte("===== 1 passed, 2 warnings, 1 rerun in 61.20s (0:01:01) =====\r\n")))
+	for _, output := range []string{"plugins: rerunfailures-10.2", "1 passed, 0 rerun in 1s", "will do 1 rerun in 5s", ""} {
+		assert.False(t, Reran([]byte(output)), output)
+	}
+}
+
+const surefire = `<testsuites><testsuite name="outer"><testsuite name="inner">
+<testcase classname="A" name="flaky"><flakyFailure message="late"><stackTrace>at A.flaky</stackTrace></flakyFailure></testcase>
+<testcase classname="A" name="broken"><failure message="first"/><rerunFailure message="second"/></testcase>
+</testsuite><testcase name="same"/><testcase name="same"/></testsuite></testsuites>`
+
+func TestSurefireAndNestedSuites(t *testing.T) {
+	tests := readJUnit(t, surefire)
+	assert.Equal(t, []string{"masked A.flaky", "fail A.broken", "pass same"}, verdicts(tests))
+	assert.Equal(t, "late\nat A.flaky", tests[0].Text)
+	assert.Equal(t, "first", tests[1].Text)
+}
+
+func TestRepeatedTestcases(t *testing.T) {
+	const pass, fail = `<testcase name="t"/>`, `<testcase name="t"><failure/></testcase>`
+	suite := func(name, cases string) string { return `<testsuite name="` + name + `">` + cases + `</testsuite>` }
+	assert.Equal(t, []string{"masked t"}, verdicts(readJUnit(t, suite("pytest", pass+pass))))
+	assert.Equal(t, []string{"fail t"}, verdicts(readJUnit(t, suite("pytest", pass+pass+fail))))
+	assert.Equal(t, []string{"pass t"}, verdicts(readJUnit(t, suite("pytest", pass), suite("pytest", pass))))
+	assert.Equal(t, []string{"fail t"}, verdicts(readJUnit(t, suite("go", fail+pass))))
+}
+
+func TestEncodings(t *testing.T) {
+	const body = `<testsuite><testcase name="café"/></testsuite>`
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(`<?xml version="1.0" encoding="UTF-16"?>` + body)
+	require.NoError(t, err)
+	latin := `<?xml version="1.0" encoding="ISO-8859-1"?>` + strings.ReplaceAll(body, "é", "\xe9")
+	for _, file := range []string{body, "\uFEFF" + body, wide, latin} {
+		assert.Equal(t, []string{"pass café"}, verdicts(readJUnit(t, file)))
+	}
+}
+
+func TestBadJUnitNamesItsCause(t *testing.T) {
+	for cause, file := range map[string]string{
+		"unexpected EOF":       surefire[:200],
+		"no testsuite element": "<html></html>",
+		"limit of 16 MiB":      strings.Repeat(" ", MaxJUnitBytes+1),
+		"klingon":              `<?xml version="1.0" encoding="klingon"?><testsuite/>`,
+	} {
+		_, err := FromJUnit([][]byte{[]byte(file)})
+		assert.ErrorContains(t, err, cause)
+	}
+}
+
+func FuzzFromJUnit(f *testing.F) {
+	f.Add([]byte(surefire))
+	f.Add(pytestFile(f, "xdist.xml"))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		tests, _ := FromJUnit([][]byte{file})
+		requireConsistent(t, tests)
+	})
+}

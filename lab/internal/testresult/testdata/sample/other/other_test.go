@@ -1,0 +1,5 @@
+package other
+
+import "testing"
+
+func TestFails(t *testing.T) {}
