@@ -3,6 +3,7 @@ package stats
 
 import (
 	"math"
+	"sort"
 
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -58,10 +59,22 @@ func Newcombe(k1, n1, k2, n2 int) Interval {
 		return Interval{-1, 1}
 	}
 	p1, p2 := float64(k1)/float64(n1), float64(k2)/float64(n2)
-	w1, w2 := wilson(p1, float64(n1)), wilson(p2, float64(n2))
+	return difference(p1, wilson(p1, float64(n1)), p2, wilson(p2, float64(n2)))
+}
+
+// RobbinsDifference describes the first rate minus the second where a run may stop at any look.
+// It joins two Robbins intervals as Newcombe joins two of Wilson's.
+func RobbinsDifference(k1, n1, k2, n2 int) Interval {
+	if n1 <= 0 || n2 <= 0 {
+		return Interval{-1, 1}
+	}
+	return difference(float64(k1)/float64(n1), Robbins(k1, n1), float64(k2)/float64(n2), Robbins(k2, n2))
+}
+
+func difference(p1 float64, in1 Interval, p2 float64, in2 Interval) Interval {
 	return Interval{
-		Low:  max(-1, p1-p2-math.Hypot(p1-w1.Low, w2.High-p2)),
-		High: min(1, p1-p2+math.Hypot(w1.High-p1, p2-w2.Low)),
+		Low:  max(-1, p1-p2-math.Hypot(p1-in1.Low, in2.High-p2)),
+		High: min(1, p1-p2+math.Hypot(in1.High-p1, p2-in2.Low)),
 	}
 }
 
@@ -78,6 +91,13 @@ func TrialsToExclude(rate float64) int {
 		return math.MaxInt32
 	}
 	return int(max(1, min(math.MaxInt32, math.Ceil(math.Log(Alpha)/math.Log1p(-min(rate, 1))))))
+}
+
+// TrialsToBound is how many clean trials bring the upper end of Robbins' interval under a rate.
+func TrialsToBound(rate float64) int {
+	return sort.Search(math.MaxInt32, func(n int) bool {
+		return float64(n)*math.Log1p(-rate)+math.Log1p(float64(n)) < math.Log(Alpha)
+	})
 }
 
 // boundary finds where kept turns true between out, where it is false, and in, where it is true.

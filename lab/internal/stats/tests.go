@@ -79,3 +79,12 @@ func Holm(p []float64) []float64 {
 	}
 	return adjusted
 }
+
+// SignGreater is the exact one-sided p-value that an arm lost this many of the pairs that disagreed,
+// where the number of pairs was fixed beforehand.
+func SignGreater(lost, disagreed int) float64 {
+	if 2*lost > disagreed {
+		return binomialAtLeast(lost, disagreed, 0.5)
+	}
+	return 1 - binomialAtLeast(disagreed-lost+1, disagreed, 0.5)
+}
