@@ -1,5 +1,315 @@
 package report
 
-import "github.com/racelab/racelab/lab/internal/verdict"
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
 
-func comparePage(*verdict.Result) Page { return Page{} }
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// comparedNames is how many tests or signatures a comparison lists.
+const comparedNames = 10
+
+func comparePage(r *verdict.Result) Page {
+	page := Page{Title: "racelab compare " + strings.TrimSpace(r.Asked.Base+" "+r.Asked.Head)}
+	var findings []string
+	if r.Asked.Base != "" {
+		findings = append(findings, comparisonFinding(r))
+		page.Sections = append(page.Sections,
+			Section{Heading: "Base against head", Parts: contrastParts(r)},
+			Section{Heading: "New in the head", Parts: newSignatureParts(r.Comparison)},
+			Section{Heading: "What to try next", Parts: comparisonAdvice(r)})
+	}
+	if len(r.Breaks) > 0 {
+		findings = append(findings, breaksFinding(r.Breaks))
+		page.Sections = append(page.Sections, Section{Heading: "Breaks", Parts: breakParts(r)})
+	}
+	page.Finding = strings.Join(findings, " ")
+	return page
+}
+
+// ComparisonSoFar is one line of progress.
+func ComparisonSoFar(c *verdict.Comparison) string {
+	var base, head verdict.Score
+	for _, contrast := range c.Contrasts {
+		base.Add(contrast.Base)
+		head.Add(contrast.Head)
+	}
+	var parts []string
+	if head.Trials > 0 {
+		parts = append(parts, fmt.Sprintf("base %s, head %s, so far %s", scoreText(base), scoreText(head), c.Verdict))
+	}
+	for i, b := range c.Breaks {
+		if head.Trials == 0 {
+			parts = append(parts, fmt.Sprintf("break %d %s", i+1, scoreText(b.Broken)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func scoreText(s verdict.Score) string {
+	text := fmt.Sprintf("%d/%d", s.Failures, s.Trials)
+	if s.Other > 0 {
+		text += fmt.Sprintf(" (and %s)", quantity(s.Other, "other failure"))
+	}
+	return text
+}
+
+func scoreRate(s verdict.Score, sequential bool) string {
+	text := Rate(summary.Count(s.Failures, s.Trials, sequential))
+	if s.Other > 0 {
+		text += fmt.Sprintf(", %d other", s.Other)
+	}
+	return text
+}
+
+// points writes a difference of two rates, in percentage points.
+func points(difference float64) string { return fmt.Sprintf("%+.1f", 100*difference) }
+
+// tellingContrast is the condition that shows the verdict best.
+func tellingContrast(c *verdict.Comparison) verdict.Contrast {
+	weight := func(x verdict.Contrast) float64 {
+		w := x.Base.Rate() + x.Head.Rate()
+		if x.Verdict == c.Verdict {
+			w += 4
+		} else if x.Better() && c.Verdict == verdict.ChangeImproved {
+			w += 2
+		}
+		return w
+	}
+	best := c.Contrasts[0]
+	for _, x := range c.Contrasts {
+		if weight(x) > weight(best) {
+			best = x
+		}
+	}
+	return best
+}
+
+func comparisonFinding(r *verdict.Result) string {
+	if len(r.Contrasts) == 0 {
+		return "inconclusive: no trial ran."
+	}
+	c := tellingContrast(r.Comparison)
+	text := fmt.Sprintf("%s: the base failed %s and the head %s", r.Verdict, scoreText(c.Base), scoreText(c.Head))
+	if len(c.Condition) > 0 {
+		text += " under " + c.Condition.String()
+	}
+	switch {
+	case r.Verdict == verdict.ChangeFixed:
+		return fmt.Sprintf("%s, so the head's rate is at most %s.", text, Percent(c.HeadHigh))
+	case r.Verdict == verdict.ChangeUnchanged:
+		return fmt.Sprintf("%s; the rates differ by less than %.3g points.", text, 100*c.Margin)
+	case r.Verdict == verdict.ChangeImproved && slices.ContainsFunc(r.Contrasts, func(c verdict.Contrast) bool { return !c.HeadClean() }):
+		return text + "; the head fails less often, but it still fails."
+	case r.Verdict == verdict.ChangeImproved:
+		return text + ", which is too few clean trials to call it fixed."
+	case r.Verdict == verdict.ChangeInconclusive && c.Base.Failures == 0:
+		return text + "; a base that never failed cannot show a fix."
+	}
+	return text + "."
+}
+
+// armRevision names a revision as typed, and the commit that it stood for.
+func armRevision(r *verdict.Result, typed, arm string) string {
+	if typed == "." {
+		typed = "the working tree"
+	}
+	for _, cell := range r.Stored.Cells {
+		stored, _ := r.Stored.Subject(cell.Subject)
+		if cell.Arm != arm || stored.Revision == nil {
+			continue
+		}
+		commit := record.Commit{SHA: stored.Revision.Commit}.Short()
+		if stored.Revision.Dirty {
+			commit += " with changes"
+		}
+		return fmt.Sprintf("%s (%s)", typed, commit)
+	}
+	return typed
+}
+
+func contrastParts(r *verdict.Result) []Part {
+	sequential := r.Stored.Manifest.Sequential
+	table := Table{Header: []string{"condition", "base", "head", "verdict"}}
+	var details List
+	l := layoutOf(r.Cells)
+	for _, c := range r.Contrasts {
+		label, prefix := c.Condition.String(), ""
+		if len(r.Contrasts) > 1 {
+			label = l.conditionLabel(c.Condition)
+			prefix = label + ": "
+		}
+		table.Rows = append(table.Rows, []string{label, scoreRate(c.Base, sequential), scoreRate(c.Head, sequential), string(c.Verdict)})
+		if c.Base.NotPassed()+c.Head.NotPassed() > 0 {
+			details = append(details, prefix+contrastDetail(c))
+		}
+	}
+	parts := []Part{
+		Paragraph(fmt.Sprintf("The base is %s and the head is %s. Failures/trials and rate (95%% interval):",
+			armRevision(r, r.Asked.Base, record.BaseArm), armRevision(r, r.Asked.Head, record.HeadArm))),
+		table,
+	}
+	if len(details) > 0 {
+		parts = append(parts, details)
+	}
+	if tests := comparedTests(r); len(tests.Rows) > 0 {
+		parts = append(parts, tests)
+	}
+	if len(r.MissingTests) > 0 {
+		parts = append(parts, Warning("These tests failed in the base and did not run in the head: "+some(r.MissingTests, comparedNames, ", ")+
+			". Skipping or removing a test fixes nothing; check that they were only renamed."))
+	}
+	return parts
+}
+
+func contrastDetail(c verdict.Contrast) string {
+	text := fmt.Sprintf("The base did worse in %d of the %d pairs of containers that disagreed. Head minus base is %s to %s points.",
+		c.Votes.FirstLost, c.Votes.FirstLost+c.Votes.SecondLost, points(c.DifferenceLow), points(c.DifferenceHigh))
+	if c.Better() && c.HeadClean() {
+		text += fmt.Sprintf(" The head's rate is at most %s; fixed needs under %s, the lower of --below and a quarter of the base's least rate.",
+			Percent(c.HeadHigh), Percent(c.FixedBelow))
+	}
+	return text
+}
+
+// comparedTests lists the tests that failed in either arm, over all conditions.
+func comparedTests(r *verdict.Result) Table {
+	scores := map[[2]string]verdict.Score{}
+	var names []string
+	for _, cell := range r.Cells {
+		if cell.Arm != record.BaseArm && cell.Arm != record.HeadArm {
+			continue
+		}
+		for _, test := range cell.Tests {
+			score := scores[[2]string{test.Name, cell.Arm}]
+			score.Add(verdict.Score{Trials: test.Trials, Failures: test.Failures, Other: test.OtherFailures})
+			scores[[2]string{test.Name, cell.Arm}] = score
+			if score.NotPassed() > 0 {
+				names = append(names, test.Name)
+			}
+		}
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	table := Table{Header: []string{"test", "base", "head"}}
+	for _, name := range names[:min(len(names), comparedNames)] {
+		table.Rows = append(table.Rows, []string{name, scoreText(scores[[2]string{name, record.BaseArm}]), scoreText(scores[[2]string{name, record.HeadArm}])})
+	}
+	if len(names) > comparedNames {
+		table.Rows = append(table.Rows, []string{fmt.Sprintf("and %d more", len(names)-comparedNames), "", ""})
+	}
+	return table
+}
+
+func newSignatureParts(c *verdict.Comparison) []Part {
+	if len(c.NewSignatures) == 0 {
+		return nil
+	}
+	var list List
+	for _, signature := range c.NewSignatures[:min(len(c.NewSignatures), comparedNames)] {
+		list = append(list, fmt.Sprintf("%s: %s", quantity(signature.Count, "time"), signature.Text))
+	}
+	if more := len(c.NewSignatures) - len(list); more > 0 {
+		list = append(list, fmt.Sprintf("and %d more", more))
+	}
+	return []Part{Paragraph("The base never failed with these signatures:"), list}
+}
+
+func comparisonAdvice(r *verdict.Result) []Part {
+	if len(r.Contrasts) == 0 {
+		return nil
+	}
+	longer := "give it a longer --budget"
+	if r.Asked.Trials > 0 {
+		longer = "leave out -n, and it runs until it can tell"
+	}
+	c := tellingContrast(r.Comparison)
+	var advice List
+	switch {
+	case r.Verdict == verdict.ChangeInconclusive && c.Base.Failures == 0 && c.HeadClean():
+		advice = append(advice,
+			"Make the base fail first: with the base checked out, `racelab hunt` searches for a condition and writes a recipe. Then compare with --under RECIPE.",
+			"Or try conditions yourself, such as --load 4, --cpus 0.5 or --cores 1.",
+			fmt.Sprintf("The base's rate can still be up to %s. For a failure rarer than that, %s.",
+				Percent(verdict.Rule{Sequential: r.Stored.Manifest.Sequential}.Interval(c.Base).High), longer))
+	case r.Verdict == verdict.ChangeInconclusive && c.Base.NotPassed() > 0 && c.Head.Other > c.Head.Failures:
+		advice = append(advice, "The head may only be failing in another way now; read those failures below.")
+	case r.Verdict == verdict.ChangeInconclusive:
+		width := math.Max(-c.DifferenceLow, c.DifferenceHigh)
+		advice = append(advice, fmt.Sprintf("No change is shown yet, and unchanged needs the rates within %.3g points, where they could be %.3g apart. To settle it, %s.",
+			100*c.Margin, 100*width, longer))
+	case r.Verdict == verdict.ChangeImproved && !slices.ContainsFunc(r.Contrasts, func(c verdict.Contrast) bool { return !c.HeadClean() }):
+		advice = append(advice, fmt.Sprintf("About %d clean trials of the head would show fixed; %s.", stats.TrialsToBound(c.FixedBelow), longer))
+	}
+	if r.Verdict != verdict.ChangeRegressed && slices.ContainsFunc(r.Contrasts, func(c verdict.Contrast) bool { return c.Head.Other > 0 }) {
+		advice = append(advice, "Failures that miss --match are not passes, so the head cannot be called fixed. Mend them, or narrow the command to the test in question.")
+	}
+	if r.Asked.RequireFixed && r.Verdict != verdict.ChangeFixed {
+		advice = append(advice, "--require fixed is not met.")
+	}
+	if len(advice) == 0 {
+		return nil
+	}
+	return []Part{advice}
+}
+
+func breaksFinding(breaks []verdict.BreakResult) string {
+	names := map[verdict.BreakVerdict][]string{}
+	for _, b := range breaks {
+		names[b.Verdict] = append(names[b.Verdict], b.Patch)
+	}
+	text := fmt.Sprintf("The tests caught %d of %s", len(names[verdict.BreakCaught]), quantity(len(breaks), "break"))
+	if missed := names[verdict.BreakMissed]; len(missed) > 0 {
+		text += "; nothing caught " + some(missed, 3, ", ")
+	}
+	if open := names[verdict.BreakInconclusive]; len(open) > 0 {
+		text += "; inconclusive: " + some(open, 3, ", ")
+	}
+	return text + "."
+}
+
+func breakParts(r *verdict.Result) []Part {
+	table := Table{Header: []string{"arm", "patch", "failures", "verdict", "made these fail"}}
+	var control verdict.Score
+	var advice List
+	for _, b := range r.Breaks {
+		control = b.Unbroken
+		table.Rows = append(table.Rows, []string{b.Arm, b.Patch, scoreText(b.Broken), string(b.Verdict), some(catchNames(r, b), comparedNames, ", ")})
+		switch {
+		case b.Verdict == verdict.BreakMissed:
+			advice = append(advice, b.Patch+": no test noticed it. If it opens a race, add the condition that brings the race out (--under RECIPE); otherwise a test is missing.")
+		case b.Verdict == verdict.BreakInconclusive && control.Trials > 0 && control.NotPassed() == control.Trials:
+			advice = append(advice, b.Patch+": the unbroken head fails every trial, which would hide a catch. Make the head pass first.")
+		case b.Verdict == verdict.BreakInconclusive:
+			advice = append(advice, b.Patch+": too few trials to tell it from the unbroken head. Leave out -n, or give it a longer --budget.")
+		}
+	}
+	table.Rows = slices.Insert(table.Rows, 0, []string{record.UnbrokenArm, "", scoreText(control), "control", ""})
+	parts := []Part{Paragraph("Each patch was applied alone to " + armRevision(r, r.Asked.Head, record.UnbrokenArm) + "."), table}
+	if len(advice) > 0 {
+		parts = append(parts, advice)
+	}
+	return parts
+}
+
+func catchNames(r *verdict.Result, b verdict.BreakResult) (names []string) {
+	l := layoutOf(r.Cells)
+	for _, catch := range b.CaughtBy {
+		name := "the command"
+		if catch.Test != nil {
+			name = *catch.Test
+		}
+		name += " " + scoreText(catch.Broken)
+		if len(l.header()) > 0 {
+			name += " (" + l.conditionLabel(catch.Condition) + ")"
+		}
+		names = append(names, name)
+	}
+	return names
+}

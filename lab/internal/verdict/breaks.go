@@ -1,0 +1,128 @@
+package verdict
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/stats"
+)
+
+// BreakVerdict says whether the tests noticed a break.
+type BreakVerdict string
+
+// The verdicts of a break.
+const (
+	BreakCaught       BreakVerdict = "caught"
+	BreakMissed       BreakVerdict = "missed"
+	BreakInconclusive BreakVerdict = "inconclusive"
+)
+
+// worthFollowing is the p-value under which a break's extra failures keep it from being called missed.
+const worthFollowing = 0.1
+
+// BreakResult is one break against the unbroken head.
+type BreakResult struct {
+	Patch   string       `json:"patch"`
+	Verdict BreakVerdict `json:"verdict"`
+	// Broken and Unbroken are summed over the conditions.
+	Broken   Score   `json:"broken"`
+	Unbroken Score   `json:"unbroken"`
+	CaughtBy []Catch `json:"caught_by"`
+	Arm      string  `json:"-"`
+	// Settled says that more trials would not change the verdict.
+	Settled bool `json:"-"`
+}
+
+// Catch is a test that failed more often with the break than without. Test is nil for the command as a whole.
+type Catch struct {
+	Test      *string             `json:"test"`
+	Condition condition.Condition `json:"condition"`
+	Broken    Score               `json:"broken"`
+	Unbroken  Score               `json:"unbroken"`
+}
+
+// TrialsToMiss is how many trials under each condition must show nothing before a break is called missed.
+func (r Rule) TrialsToMiss() int {
+	if r.Trials > 0 {
+		return r.Trials
+	}
+	return stats.TrialsToExclude(r.Below)
+}
+
+// JudgeBreaks judges each break against the unbroken head.
+func (r Rule) JudgeBreaks(tally *Tally, cells []record.Cell) []BreakResult {
+	var results []BreakResult
+	for _, b := range r.Breaks {
+		results = append(results, r.judgeBreak(tally, b, pairCells(cells, b.Arm, record.UnbrokenArm)))
+	}
+	return results
+}
+
+func (r Rule) judgeBreak(tally *Tally, b record.Break, pairs []cellPair) BreakResult {
+	result := BreakResult{Patch: b.Patch, Arm: b.Arm, Verdict: BreakInconclusive, CaughtBy: []Catch{}}
+	// Only what fails without the break can seem to catch it by chance, so those share the error rate.
+	chances := len(pairs)
+	for _, pair := range pairs {
+		chances += len(tally.cell(pair.second.ID).failedTests())
+	}
+	exhausted := len(pairs) > 0
+	for _, pair := range pairs {
+		broken, unbroken := tally.cell(pair.first.ID), tally.cell(pair.second.ID)
+		result.Broken.Add(broken.Score)
+		result.Unbroken.Add(unbroken.Score)
+		catches, suspect := r.catches(broken, unbroken, stats.Alpha/float64(chances))
+		for _, catch := range catches {
+			catch.Condition = pair.first.Condition
+			result.CaughtBy = append(result.CaughtBy, catch)
+		}
+		exhausted = exhausted && !suspect && broken.Trials >= r.TrialsToMiss()
+	}
+	switch {
+	case len(result.CaughtBy) > 0:
+		result.Verdict = BreakCaught
+	// A control that always fails would hide a catch.
+	case exhausted && result.Unbroken.NotPassed() < result.Unbroken.Trials:
+		result.Verdict = BreakMissed
+	}
+	result.Settled = exhausted || result.Verdict == BreakCaught
+	return result
+}
+
+// catches lists the tests that the break was shown to make fail, or else the command itself.
+// It also says whether anything failed enough to be worth more trials.
+func (r Rule) catches(broken, unbroken *cellTally, alpha float64) (found []Catch, suspect bool) {
+	try := func(test *string, with, without Score, lost losses) {
+		votes := vote(broken, unbroken, lost, alpha)
+		shown := votes.worse > 0
+		if !r.Sequential {
+			shown = stats.SignGreater(votes.FirstLost, votes.FirstLost+votes.SecondLost) <= alpha
+		}
+		if shown {
+			found = append(found, Catch{Test: test, Broken: with, Unbroken: without})
+		}
+		suspect = suspect || with.Failures > 0 && (without.Failures == 0 ||
+			stats.FisherGreater(with.Failures, with.Trials, without.Failures, without.Trials) <= worthFollowing)
+	}
+	for _, name := range broken.failedTests() {
+		with := Score{Trials: broken.Trials, Failures: broken.tests[name].Failures}
+		without := Score{Trials: unbroken.Trials, Failures: unbroken.tests[name].Failures}
+		try(&name, with, without, func(r roundScore) int { return r.testFailures[name] })
+	}
+	if len(found) == 0 {
+		try(nil, broken.Score, unbroken.Score, matchedLosses)
+	}
+	return found, suspect
+}
+
+func (c *cellTally) failedTests() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.tests)), func(name string) bool { return c.tests[name].Failures == 0 })
+}
+
+// Add sums two scores.
+func (s *Score) Add(other Score) {
+	s.Trials += other.Trials
+	s.Failures += other.Failures
+	s.Other += other.Other
+}
