@@ -19,6 +19,9 @@ const (
 // OutputLimit is how much of a trial's output the agent keeps: half from its start, half from its end.
 const OutputLimit = 1 << 20
 
+// JUnitLimit is the most bytes of JUnit files that one trial may write. More is a fault.
+const JUnitLimit = 32 << 20
+
 // Request has exactly one field set. Setup comes first and once.
 type Request struct {
 	Setup *Setup `json:"setup,omitempty"` // answered by Ready or Fault
@@ -127,6 +130,16 @@ const (
 	OutcomePass      = "pass"
 	OutcomeTimeout   = "timeout"
 	OutcomeLeftovers = "leftovers"
+	OutcomeError     = "error" // of every trial whose Status is Error
+
+	// A check that does not hold, in a step with no Otherwise.
+	OutcomeWrongOutput  = "wrong-output"
+	OutcomeConnected    = "connected"
+	OutcomeRefused      = "refused"
+	OutcomeMissing      = "missing"
+	OutcomeExists       = "exists"
+	OutcomeEmpty        = "empty"
+	OutcomeWrongContent = "wrong-content"
 )
 
 // Trial is one attempt as the agent saw it.
@@ -134,8 +147,9 @@ type Trial struct {
 	Number    int           `json:"number"`
 	Status    Status        `json:"status"`
 	Outcome   string        `json:"outcome"`
-	Message   string        `json:"message,omitempty"` // what a check or the lab found; empty when a program just exited badly
-	Duration  time.Duration `json:"duration"`          // of Steps, without the hooks
+	Message   string        `json:"message,omitempty"`   // what a check or the lab found; empty when a program just exited badly
+	Duration  time.Duration `json:"duration"`            // of Steps, without the hooks
+	TimedOut  bool          `json:"timed_out,omitempty"` // a step reached the time limit or a poll gave up, whatever named the outcome
 	Latencies []Latency     `json:"latencies,omitempty"`
 	Output    []byte        `json:"output,omitempty"` // stdout and stderr, of passing trials too
 	Truncated bool          `json:"truncated,omitempty"`

@@ -1,0 +1,235 @@
+package trial
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/agent/files"
+	"github.com/racelab/racelab/lab/internal/agent/limits"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
+
+// block is a wire.Block while it runs.
+type block struct {
+	*wire.Block
+	lab    *lab
+	stop   *atomic.Bool
+	memo   *memo
+	waiter *waiter
+	load   *load
+	habit  *habit
+}
+
+func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire.Trial)) (*wire.Usage, error) {
+	if (len(request.Holds) > 0 || request.Watch) && l.holder == nil {
+		return nil, errors.New("a block with holds or watching needs a filtered setup")
+	}
+	b := &block{
+		Block: request, lab: l, stop: stop,
+		memo:   newMemo(request.BeforeEach, request.Steps, request.AfterEach),
+		waiter: newWaiter(l.children, stop),
+		habit:  l.habitOf(request),
+	}
+	blocking := max(actorsIn(b.BeforeEach), actorsIn(b.Steps), actorsIn(b.AfterEach))
+	if b.Beside != "" {
+		blocking++
+	}
+	l.reserveThreads(blocking)
+
+	b.load = &load{lab: l, waiter: b.waiter, count: b.Load, command: b.Beside}
+	err := b.load.start()
+	before := l.group.Sample()
+	for i := 0; i < b.Count && err == nil; i++ {
+		var trial *wire.Trial
+		if trial, err = b.runTrial(b.First + i); trial != nil && !l.exiting.Load() {
+			report(trial)
+		}
+	}
+	usage := l.group.Sample().Since(before)
+	if errors.Is(err, errStopped) {
+		err = nil
+	}
+	return &usage, cmp.Or(err, b.load.end())
+}
+
+// runTrial returns an error when the block cannot go on.
+func (b *block) runTrial(number int) (*wire.Trial, error) {
+	if b.stop.Load() || b.lab.exiting.Load() {
+		return nil, errStopped
+	}
+	if err := b.load.revive(); err != nil {
+		return nil, err
+	}
+	dir, err := b.lab.freshDirs()
+	if err != nil {
+		return nil, err
+	}
+	hits := b.lab.group.Hits()
+	a := &actor{attempt: b.lab.newAttempt(b.memo, number, dir), waiter: b.waiter}
+	trial := &wire.Trial{Number: number}
+
+	v, spoiled := b.runPhases(a, trial)
+	full := (v.failed || spoiled != nil) && tempIsFull()
+	spoiled = worse(spoiled, b.runAfterEach(a))
+	var cleanErr error
+	trial.Leftovers, cleanErr = b.clearLeftovers()
+	a.release()
+	cleanErr = cmp.Or(cleanErr, files.Remove(dir))
+	spoiled = worse(spoiled, b.load.check())
+	trial.ShimFired = b.lab.firings.Take()
+	if isFault(spoiled) || errors.Is(spoiled, errStopped) {
+		return nil, spoiled
+	}
+	if cleanErr != nil {
+		return nil, fmt.Errorf("clean up after trial %d: %w", number, cleanErr)
+	}
+
+	trial.Output, trial.Truncated = a.output.bytes(), a.output.truncated()
+	trial.Latencies, trial.TimedOut = a.latencies, v.timedOut
+	if v.failed || spoiled != nil {
+		spoiled = cmp.Or(b.lab.limitHit(hits, full || saysTempIsFull(trial.Output)), spoiled)
+	}
+	switch {
+	case spoiled != nil:
+		trial.Status, trial.Outcome, trial.Message = wire.Error, wire.OutcomeError, spoiled.Error()
+	case v.failed:
+		trial.Status, trial.Outcome, trial.Message = wire.Fail, v.outcome, v.message
+	case b.FailOnLeftovers && len(trial.Leftovers) > 0:
+		trial.Status, trial.Outcome, trial.Message = wire.Fail, wire.OutcomeLeftovers, "left running: "+shorten(strings.Join(trial.Leftovers, "; "))
+	default:
+		trial.Status, trial.Outcome = wire.Pass, cmp.Or(v.outcome, wire.OutcomePass)
+	}
+	return trial, nil
+}
+
+// worse prefers a fault, and otherwise the earlier error.
+func worse(first, second error) error {
+	if first == nil || isFault(second) && !isFault(first) {
+		return second
+	}
+	return first
+}
+
+func (l *lab) freshDirs() (trialDir string, err error) {
+	if l.snapshot != nil {
+		if err := l.snapshot.Restore(); err != nil {
+			return "", fmt.Errorf("make a fresh copy of the files: %w", err)
+		}
+	}
+	for {
+		l.dirs++
+		trialDir = wire.TrialRoot + "/" + strconv.Itoa(l.dirs)
+		if err := os.Mkdir(trialDir, 0o755); !errors.Is(err, os.ErrExist) {
+			return trialDir, err
+		}
+	}
+}
+
+// runPhases runs before_each and the steps.
+func (b *block) runPhases(a *actor, trial *wire.Trial) (verdict, error) {
+	if err := b.eachJUnitFile(a, os.Remove); err != nil {
+		a.cutShort = true
+		return verdict{}, err
+	}
+	if err := a.runHook("before_each", b.BeforeEach, b.Timeout); err != nil {
+		a.cutShort = true
+		return verdict{}, err
+	}
+	if holder := b.lab.holder; holder != nil {
+		holder.Begin(b.Holds, b.Watch)
+	}
+	start := time.Now()
+	v, err := a.runPhase(b.Steps, b.Timeout)
+	trial.Duration = time.Since(start)
+	if holder := b.lab.holder; holder != nil {
+		trial.Held, trial.Calls = holder.End()
+	}
+	if err != nil {
+		return v, err
+	}
+	room := int64(wire.JUnitLimit)
+	return v, b.eachJUnitFile(a, func(name string) error {
+		if info, err := os.Stat(name); err == nil && info.Size() > room {
+			return faultf(wire.BadSetup, "%s takes the trial's JUnit files past the limit of %d MiB", name, wire.JUnitLimit>>20)
+		}
+		text, err := os.ReadFile(name)
+		room -= int64(len(text))
+		trial.JUnit = append(trial.JUnit, text)
+		return err
+	})
+}
+
+// runAfterEach runs even in a block that was stopped, since the container may serve another.
+func (b *block) runAfterEach(a *actor) error {
+	if len(b.AfterEach) == 0 {
+		return nil
+	}
+	a.stop = new(atomic.Bool)
+	defer func() { a.stop = b.stop }()
+	// A trial that failed before it kept what the hook needs is still a failure.
+	if err := a.runHook("after_each", b.AfterEach, b.Timeout); !errors.Is(err, errNotKept) {
+		return err
+	}
+	return nil
+}
+
+func (b *block) eachJUnitFile(a *actor, visit func(name string) error) error {
+	if b.JUnit == "" {
+		return nil
+	}
+	pattern, err := a.expand(b.JUnit)
+	if err != nil {
+		return err
+	}
+	names := []string{inWorkDir(pattern)}
+	if _, err := os.Stat(names[0]); err != nil {
+		if names, err = filepath.Glob(names[0]); err != nil {
+			return faultf(wire.BadSetup, "the JUnit path %q: %v", pattern, err)
+		}
+	}
+	for _, name := range names {
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
+			if err := visit(name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func tempIsFull() bool {
+	var stat syscall.Statfs_t
+	return syscall.Statfs(wire.TrialRoot, &stat) == nil && (stat.Blocks > 0 && stat.Bavail == 0 || stat.Files > 0 && stat.Ffree == 0)
+}
+
+// saysTempIsFull catches a program that removed its files before it exited. The kernel keeps no count.
+func saysTempIsFull(output []byte) bool {
+	for line := range bytes.Lines(output) {
+		if bytes.Contains(line, []byte("o space left on device")) && bytes.Contains(line, []byte(wire.TrialRoot+"/")) {
+			return true
+		}
+	}
+	return false
+}
+
+// limitHit names the lab's limit that bit since an earlier count, and so may have caused a failure.
+func (l *lab) limitHit(before limits.Hits, tempFull bool) error {
+	switch now := l.group.Hits(); {
+	case now.OOMKills > before.OOMKills:
+		return errors.New("out of memory: the kernel killed a process during the trial; raise --memory")
+	case now.RefusedForks > before.RefusedForks:
+		return errors.New("the trial reached the container's process limit; raise --processes")
+	case tempFull:
+		return errors.New("the trial filled its temporary directory; raise --temp-size")
+	}
+	return nil
+}

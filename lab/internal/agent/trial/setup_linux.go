@@ -1,0 +1,160 @@
+package trial
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/agent/files"
+	"github.com/racelab/racelab/lab/internal/agent/hold"
+	"github.com/racelab/racelab/lab/internal/agent/launch"
+	"github.com/racelab/racelab/lab/internal/agent/process"
+	"github.com/racelab/racelab/lab/internal/agent/shim"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
+
+const (
+	defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	spareHome   = wire.LabDir + "/home"
+	snapshotDir = wire.LabDir + "/snapshot"
+	setupDir    = wire.TrialRoot + "/setup" // before_all's TRIAL_DIR, which lasts
+	askLimit    = time.Minute
+)
+
+func (l *lab) prepare(setup *wire.Setup) (*wire.Observed, error) {
+	l.setup = setup
+	l.observed = l.group.Observed()
+	if err := l.checkRoom(); err != nil {
+		return nil, err
+	}
+	l.reserveThreads(actorsIn(setup.BeforeAll))
+	for _, dir := range []string{wire.WorkDir, setupDir} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return nil, err
+		}
+	}
+	for _, layer := range setup.Layers {
+		if err := files.Unpack(layer.Archive, layer.Into); err != nil {
+			return nil, fmt.Errorf("unpack files into %s: %w", layer.Into, err)
+		}
+	}
+	for _, stage := range []func() error{l.buildEnvironment, l.askTmux, l.installShim, l.startHolder, l.runBeforeAll, l.takeSnapshot} {
+		if err := stage(); err != nil {
+			return nil, err
+		}
+	}
+	l.ready = true
+	return &l.observed, nil
+}
+
+// checkRoom gives a clear fault where the runtime would crash for want of a thread.
+func (l *lab) checkRoom() error {
+	const least = 32
+	if limit := l.observed.Processes; limit != nil && *limit < least {
+		return fmt.Errorf("a limit of %d processes leaves no room beside the agent's threads; raise --processes to %d or more", *limit, least)
+	}
+	return nil
+}
+
+func (l *lab) buildEnvironment() error {
+	const writeAndEnter = 3
+	l.env = environment(os.Environ())
+	if home, _ := l.env.get("HOME"); home == "/" || syscall.Access(home, writeAndEnter) != nil {
+		if err := os.MkdirAll(spareHome, 0o700); err != nil {
+			return err
+		}
+		l.env = l.env.with("HOME=" + spareHome)
+	}
+	l.env = l.env.with(l.setup.Env...)
+	l.env = l.env.with("PATH=" + wire.BinDir + ":" + wire.TmuxDir + ":" + cmp.Or(l.path(), defaultPath))
+	return nil
+}
+
+func (l *lab) path() string {
+	path, _ := l.env.get("PATH")
+	return path
+}
+
+func (l *lab) askTmux() error {
+	if !l.setup.AskTmux {
+		return nil
+	}
+	ask := wire.Step{Run: &wire.Run{Args: []wire.Template{"tmux", "-V"}, Keep: "VERSION"}}
+	kept, err := l.runOnce("tmux -V", []wire.Step{ask}, askLimit)
+	l.observed.Tmux = kept["VERSION"]
+	return err
+}
+
+func (l *lab) installShim() error {
+	s := l.setup.Shim
+	if s == nil {
+		return nil
+	}
+	if s.Program == "" || strings.Contains(s.Program, "/") {
+		return fmt.Errorf("a shim stands in for a program on PATH, and %q is not the name of one", s.Program)
+	}
+	// Behind a stand-in, a missing program would look like a failing one.
+	program, err := launch.Find(s.Program, l.path(), wire.WorkDir)
+	if err != nil {
+		return faultf(wire.CannotStart, "cannot start %s, for which the shim stands in: %v", s.Program, err)
+	}
+	if l.firings, err = shim.Install(*s, program, l.self); err != nil {
+		return fmt.Errorf("install the shim: %w", err)
+	}
+	l.env = l.env.with("PATH=" + shim.Dir + ":" + l.path())
+	return nil
+}
+
+func (l *lab) startHolder() error {
+	if !l.setup.Filtered {
+		return nil
+	}
+	holder, err := hold.Start()
+	if err != nil {
+		return faultf(wire.CannotHold, "%v", err)
+	}
+	l.holder, l.spawn = holder, holder.Spawn
+	return nil
+}
+
+func (l *lab) runBeforeAll() (err error) {
+	if l.kept, err = l.runOnce("before_all", l.setup.BeforeAll, l.setup.Timeout); err != nil {
+		return err
+	}
+	l.firings.Take()
+	return l.census.Grant(process.BeforeAll)
+}
+
+// runOnce runs steps outside any trial, and returns what they kept.
+func (l *lab) runOnce(name string, steps []wire.Step, limit time.Duration) (map[string]string, error) {
+	if len(steps) == 0 {
+		return nil, nil
+	}
+	a := l.newAttempt(newMemo(), 0, setupDir)
+	a.env = a.env.with(process.BeforeAll.Marker())
+	lead := l.newActor(a, new(atomic.Bool))
+	err := lead.runHook(name, steps, limit)
+	lead.release()
+	if err != nil && !isFault(err) {
+		const shown = 2000
+		output := a.output.bytes()
+		err = faultf(wire.BadSetup, "%s", strings.TrimSpace(fmt.Sprintf("%v\n%s", err, output[max(0, len(output)-shown):])))
+	}
+	return a.kept, err
+}
+
+func (l *lab) takeSnapshot() (err error) {
+	if !l.setup.FreshCopy {
+		return nil
+	}
+	if l.snapshot, err = files.Take(wire.WorkDir, snapshotDir); err != nil {
+		return fmt.Errorf("keep a copy of %s: %w", wire.WorkDir, err)
+	}
+	return nil
+}
+
+func (l *lab) pathWithoutShim() string { return strings.TrimPrefix(l.path(), shim.Dir+":") }
