@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed *.yaml shims supervisor
 var Files embed.FS
+
+// Schema is the JSON Schema of a scenario file, for editors.
+//
+//go:embed scenario.schema.json
+var Schema string

@@ -10,22 +10,23 @@ files: none
 env: {SHELL: /bin/bash}
 
 before_all:
-  - run: tmux -f /dev/null -L race new-session -d -s race
+  - run: tmux -f /dev/null -S $TRIAL_DIR/socket new-session -d -s race -P -F '#{socket_path}'
+    keep: SOCKET
 before_each:
-  - run: tmux -L race split-window -d -t race -P -F '#{pane_id}' 'sleep 3600'
+  - run: tmux -S $SOCKET split-window -d -t race -P -F '#{pane_id}' 'sleep 3600'
     keep: PANE
 after_each:
-  - run: tmux -L race kill-pane -t $PANE
+  - run: tmux -S $SOCKET kill-pane -t $PANE
 
 arms:
   naive:
     about: reads the pane's command at once
     expect: any # the rate depends on the machine, and on how tmux was built
     steps:
-      - run: &respawn tmux -L race respawn-pane -k -t $PANE 'sleep 7200'
+      - run: &respawn tmux -S $SOCKET respawn-pane -k -t $PANE 'sleep 7200'
         mark: respawned
       # The window ends with the first read that says sleep: this one, or else one of the poll's.
-      - run: &read tmux -L race display-message -p -t $PANE '#{pane_current_command}'
+      - run: &read tmux -S $SOCKET display-message -p -t $PANE '#{pane_current_command}'
         want: sleep
         passes_as: sleep
         outcomes: {'': empty}
@@ -57,7 +58,7 @@ arms:
     expect: passes
     steps:
       - run: *respawn
-      - run: tmux -L race display-message -p -t $PANE '#{pane_id}'
+      - run: tmux -S $SOCKET display-message -p -t $PANE '#{pane_id}'
         want: $PANE
         otherwise: another-pane
       - until: {run: *read, want: sleep}

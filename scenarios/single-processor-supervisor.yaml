@@ -15,10 +15,8 @@ arms:
     about: wakes the parent when the child's row is done
     # One processor fixes the order, unless the loop is stalled for so long that Go preempts it.
     expect:
-      - when: {gomaxprocs: 1, cpus: none, load: 0, hold: none}
-        then: {at_least: 50%}
-      - when: {gomaxprocs: default, cores: 1, cpus: none, load: 0, hold: none}
-        then: {at_least: 50%}
+      - {when: {gomaxprocs: 1, cpus: none, load: 0, hold: none}, then: fails}
+      - {when: {gomaxprocs: default, cores: 1, cpus: none, load: 0, hold: none}, then: fails}
       - any
     steps:
       - run: supervisor -wake-on row

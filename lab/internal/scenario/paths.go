@@ -152,8 +152,41 @@ func (s *Scenario) Portable(cacheDir string) (*Scenario, error) {
 	if portable.Files, err = s.portableFiles(cacheDir); err != nil {
 		return nil, err
 	}
-	matrices := slices.Clone(portable.Matrix)
-	for _, arm := range portable.Arms {
+	return portable, portable.restatePaths(func(path string) (string, error) {
+		path, err := fromHere(path)
+		return rooted(fromCurrent, path), err
+	})
+}
+
+// MovedTo copies s with its paths restated from dir, for a file that stays with its project.
+func (s *Scenario) MovedTo(dir, cacheDir string) (*Scenario, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	fromDir := func(path string) (string, error) {
+		path, err := filepath.Abs(path)
+		if err != nil {
+			return "", err
+		}
+		return filepath.Rel(dir, path)
+	}
+	moved := s.Clone()
+	moved.Dir = dir
+	files, err := s.FilesDir(cacheDir)
+	if err == nil && files != "" {
+		moved.Files, err = fromDir(files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return moved, moved.restatePaths(fromDir)
+}
+
+// restatePaths changes every path on an axis. It gives restate paths from the current directory.
+func (s *Scenario) restatePaths(restate func(string) (string, error)) error {
+	matrices := slices.Clone(s.Matrix)
+	for _, arm := range s.Arms {
 		for _, e := range arm.Expect {
 			matrices = append(matrices, e.When)
 		}
@@ -161,18 +194,21 @@ func (s *Scenario) Portable(cacheDir string) (*Scenario, error) {
 	for _, m := range matrices {
 		for axis, values := range m {
 			for i, value := range values {
-				if _, done := under(fromCurrent, value); done || !condition.IsPath(axis, value) {
+				if !condition.IsPath(axis, value) {
 					continue
 				}
-				path, err := fromHere(value)
+				path, _ := under(fromCurrent, value)
+				path, err := restate(path)
 				if err != nil {
-					return nil, err
+					return err
 				}
-				values[i] = rooted(fromCurrent, path)
+				if values[i] = path; !condition.IsPath(axis, path) {
+					values[i] = "./" + path
+				}
 			}
 		}
 	}
-	return portable, nil
+	return nil
 }
 
 func (s *Scenario) portableFiles(cacheDir string) (string, error) {

@@ -1,0 +1,3 @@
+format: 1
+program: mv
+slow: 300ms
