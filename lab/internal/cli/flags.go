@@ -14,7 +14,10 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
-const defaultResults = "results"
+const (
+	defaultResults = "results"
+	minProcesses   = 32
+)
 
 // trialFlags are shared by every command that runs trials.
 type trialFlags struct {
@@ -109,11 +112,14 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 func (f *trialFlags) check() error {
 	for name, positive := range map[string]bool{
-		"trials": f.trials > 0, "timeout": f.timeout > 0, "jobs": f.jobs > 0, "processes": f.processes > 0,
+		"trials": f.trials > 0, "timeout": f.timeout > 0, "jobs": f.jobs > 0,
 	} {
 		if f.given(name) && !positive {
 			return fault.Inputf("--%s must be more than 0", name)
 		}
+	}
+	if f.given("processes") && f.processes < minProcesses {
+		return fault.Inputf("--processes must be at least %d, since the agent's own threads count", minProcesses)
 	}
 	if _, err := regexp.Compile(f.match); err != nil {
 		return fault.Inputf("--match: %w", err)

@@ -89,7 +89,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.SetOut(a.out)
 	root.SetErr(a.errOut)
-	root.AddCommand(a.reportCommand())
+	root.AddCommand(a.runCommand(), a.reportCommand())
 	root.AddCommand(slices.Concat(
 		a.huntCommands(), a.compareCommands(), a.bisectCommands(), a.evidenceCommands(),
 		a.sweepCommands(), a.scenariosCommands(), a.labCommands(),

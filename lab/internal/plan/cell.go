@@ -22,6 +22,8 @@ const (
 type Subject struct {
 	Scenario *scenario.Scenario // as run
 	Stored   record.Subject
+	// Images holds, by condition, the id of an image that an earlier run used. It is used again if the engine still has it.
+	Images map[string]string
 }
 
 // Load makes a stored subject ready to run again.

@@ -39,7 +39,7 @@ func (j *judge) trial(seen wire.Trial) (Result, error) {
 		Status:    record.Status(seen.Status),
 		Outcome:   seen.Outcome,
 		MS:        record.Milliseconds(seen.Duration),
-		TimedOut:  seen.Outcome == wire.OutcomeTimeout,
+		TimedOut:  seen.TimedOut,
 		Leftovers: seen.Leftovers,
 		ShimFired: seen.ShimFired,
 		Held:      seen.Held,
@@ -49,7 +49,6 @@ func (j *judge) trial(seen wire.Trial) (Result, error) {
 			Name: latency.Name, MS: record.Milliseconds(latency.Duration),
 			ResolutionMS: record.Milliseconds(latency.Resolution), TimedOut: latency.TimedOut,
 		})
-		result.TimedOut = result.TimedOut || latency.TimedOut && seen.Status == wire.Fail
 	}
 	if seen.Status == wire.Error {
 		result.Signature = cmp.Or(signature.Of(seen.Message), seen.Outcome)

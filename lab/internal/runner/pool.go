@@ -12,7 +12,7 @@ import (
 const maxIdle = 64
 
 // kin is what cells must have in common to share a container. Arms, load and holds change by the block.
-type kin struct{ subject, condition string }
+type kin struct{ subject, condition, image string }
 
 type key struct {
 	kin      kin
@@ -21,7 +21,7 @@ type key struct {
 }
 
 func kinOf(cell *plan.Cell) kin {
-	return kin{cell.Subject.Stored.ID, cell.Condition.Without(condition.Load, condition.Hold).String()}
+	return kin{cell.Subject.Stored.ID, cell.Condition.Without(condition.Load, condition.Hold).String(), cell.Subject.Images[cell.Condition.String()]}
 }
 
 func keyOf(block plan.Block, cpuset []int) key {

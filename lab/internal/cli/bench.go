@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/racelab/racelab/lab/internal/engine"
+	"github.com/racelab/racelab/lab/internal/image"
+	"github.com/racelab/racelab/lab/internal/plan"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/rig"
+	"github.com/racelab/racelab/lab/internal/runner"
+	"github.com/racelab/racelab/lab/internal/subject"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// bench is the equipment of a command that runs trials.
+type bench struct {
+	app    *app
+	flags  *trialFlags
+	seed   uint64
+	engine *engine.Engine
+	maker  *subject.Maker
+	rig    *rig.Rig
+
+	// These exist once the run has begun.
+	writer *record.Writer
+	runner *runner.Runner
+	// ending is stored if the run ends without an error.
+	ending record.Ending
+}
+
+func (a *app) openBench(ctx context.Context, flags *trialFlags) (*bench, error) {
+	if err := flags.check(); err != nil {
+		return nil, err
+	}
+	eng, err := engine.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := eng.Watchdog(); err != nil {
+		return nil, errors.Join(err, eng.Close())
+	}
+	b := &bench{app: a, flags: flags, engine: eng, seed: flags.seed, ending: record.Finished}
+	if !flags.given("seed") {
+		// Short enough to type, and exact as a JSON number.
+		b.seed = rand.Uint64N(1_000_000)
+	}
+	images := image.NewBuilder(eng, a.cacheDir, b.note)
+	b.maker = &subject.Maker{Engine: eng, Images: images, ResultsDir: flags.out, CacheDir: a.cacheDir, Note: b.note}
+	b.rig = rig.New(ctx, eng, images, record.OpenStore(flags.out), a.cacheDir)
+	return b, nil
+}
+
+// begin creates the run's directory. Subjects that come later are stored with their first cell.
+func (b *bench) begin(kind record.Kind, name string, subjects ...*plan.Subject) error {
+	manifest := record.Manifest{
+		Kind: kind, Version: version(), Command: b.app.args, Seed: b.seed,
+		Hosts: []record.Host{b.engine.Host()}, Subjects: []record.Subject{},
+	}
+	for _, made := range subjects {
+		manifest.Subjects = append(manifest.Subjects, made.Stored)
+	}
+	writer, err := record.Create(b.flags.out, name, manifest)
+	if err != nil {
+		return err
+	}
+	return b.attach(writer)
+}
+
+// attach goes on with a run that is already open.
+func (b *bench) attach(writer *record.Writer) (err error) {
+	b.writer = writer
+	b.runner, err = runner.New(b.rig, writer, b.flags.jobs)
+	return err
+}
+
+func (b *bench) note(text string) { fmt.Fprintln(b.app.errOut, text) }
+
+// finish ends the run, reports what it stored, and gives the command's result.
+func (b *bench) finish(cause error) error {
+	result, err := b.judge(cause)
+	if err != nil {
+		return err
+	}
+	return b.print(result)
+}
+
+// judge closes the run and judges it from disk. A run that failed before its first trial has only its error to show.
+func (b *bench) judge(cause error) (*verdict.Result, error) {
+	if b.writer == nil {
+		return nil, cause
+	}
+	if b.runner != nil {
+		b.runner.Close()
+	}
+	faulted := cause != nil && !errors.Is(cause, context.Canceled)
+	var unsaved error
+	switch {
+	case faulted:
+		b.ending = record.Faulted
+		unsaved = b.writer.Update(func(m *record.Manifest) { m.Faults = append(m.Faults, cause.Error()) })
+	case cause != nil:
+		b.ending = record.Interrupted
+	}
+	if err := b.writer.Close(b.ending); unsaved == nil {
+		unsaved = err
+	}
+	result, err := judgeRun(b.writer.Dir())
+	if faulted && (err != nil || !result.Stored.HasTrials()) {
+		return nil, errors.Join(cause, discardEmpty(b.writer.Dir()))
+	}
+	if err != nil {
+		return nil, err
+	}
+	if unsaved != nil {
+		b.note("racelab: " + unsaved.Error())
+		result.Exit = verdict.Worst(result.Exit, verdict.ExitLabFault)
+	}
+	if faulted {
+		b.note("racelab: " + cause.Error())
+	}
+	return result, nil
+}
+
+func (b *bench) print(result *verdict.Result) error {
+	format := "text"
+	if b.flags.json {
+		format = "json"
+	}
+	if err := report.Write(b.app.out, format, result); err != nil {
+		return err
+	}
+	if result.Exit != verdict.ExitHeld {
+		return exitCode(result.Exit)
+	}
+	return nil
+}
+
+func (b *bench) close() {
+	if b.runner != nil {
+		b.runner.Close()
+	}
+	if err := b.engine.Close(); err != nil {
+		b.note("racelab: could not remove every container: " + err.Error() + "; `racelab clean` tries again")
+	}
+}
