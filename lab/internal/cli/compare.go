@@ -1,5 +1,279 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-func (a *app) compareCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/racelab/racelab/lab/internal/compare"
+	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/plan"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/scenario"
+	"github.com/racelab/racelab/lab/internal/subject"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// patienceBesideBreaks is short because the base often lacks the very test that the breaks are about.
+const patienceBesideBreaks = 100
+
+type compareFlags struct {
+	trialFlags
+	budget        time.Duration
+	below, margin rateFlag
+	require       string
+	breaks        []string
+}
+
+func (a *app) compareCommands() []*cobra.Command {
+	f := compareFlags{below: verdict.DefaultBelow, margin: verdict.DefaultMargin}
+	cmd := &cobra.Command{
+		Use:   "compare BASE HEAD (SCENARIO | -- COMMAND [ARG...])",
+		Short: "Say whether a change fixed a flaky test, or broke it",
+		Long: `Run two git revisions in turns, and say fixed, improved, unchanged, regressed or inconclusive.
+
+BASE and HEAD are revisions, or . for the working tree. Without -n it runs until it can tell.
+Each --break is a patch that undoes part of the fix; the tests should catch every one.
+To try only breaks, leave BASE out.`,
+		Example: `  racelab compare main HEAD -- go test ./...
+  racelab compare HEAD . --under recipe.yaml --require fixed -- ./test.sh
+  racelab compare . --break no-lock.patch --break no-wait.patch -- go test ./...`,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.compare(cmd, &f, args) },
+	}
+	f.register(cmd)
+	cmd.Flags().Lookup("trials").Usage = "trials of each arm under each condition (default: until it can tell)"
+	cmd.Flags().DurationVar(&f.budget, "budget", 0, "stop after this much time in trials (default 10m, or none with -n)")
+	cmd.Flags().Var(&f.below, "below", "for fixed, the head's rate must be shown to be under this")
+	cmd.Flags().Var(&f.margin, "margin", "for unchanged, the rates must be shown to differ by less than this")
+	cmd.Flags().StringVar(&f.require, "require", "", "exit 1 unless the `verdict` is this one; only fixed can be required")
+	cmd.Flags().StringArrayVar(&f.breaks, "break", nil, "a `patch` to apply alone to the head, which some test must catch; repeatable")
+	return []*cobra.Command{cmd}
+}
+
+// question checks the arguments, and returns those that follow the revisions.
+func (f *compareFlags) question(cmd *cobra.Command, args []string) (record.Comparison, []string, error) {
+	asked := record.Comparison{
+		Format: record.Format, Trials: f.trials, Below: float64(f.below), Margin: float64(f.margin), RequireFixed: f.given("require"),
+	}
+	revisions, rest := leadingRevisions(cmd, args)
+	switch {
+	case f.given("budget") && f.budget <= 0:
+		return asked, nil, fault.Inputf("--budget must be more than 0")
+	case asked.RequireFixed && f.require != string(verdict.ChangeFixed):
+		return asked, nil, fault.Inputf("--require takes only `fixed`, not `%s`", f.require)
+	case slices.Contains(revisions, ""):
+		return asked, nil, fault.Inputf("a revision is empty; write . for the working tree")
+	case slices.Contains(f.breaks, ""):
+		return asked, nil, fault.Inputf("--break is empty; name a patch file")
+	case len(revisions) == 2:
+		asked.Base, asked.Head = revisions[0], revisions[1]
+	case len(revisions) < 2 && len(rest) > 0 && len(f.breaks) > 0 && !asked.RequireFixed:
+		asked.Head = append(revisions, ".")[0]
+	default:
+		return asked, nil, fault.Inputf("compare needs two revisions and what to run, as in `racelab compare main . -- ./test.sh`")
+	}
+	for i, path := range f.breaks {
+		name := filepath.Base(path)
+		if slices.ContainsFunc(asked.Breaks, func(b record.Break) bool { return b.Patch == name }) {
+			name = fmt.Sprintf("%s (%d)", name, i+1)
+		}
+		asked.Breaks = append(asked.Breaks, record.Break{Patch: name, Arm: "break-" + strconv.Itoa(i+1)})
+	}
+	return asked, rest, nil
+}
+
+// leadingRevisions takes what stands before `--`, or else before the last argument, which names a scenario.
+func leadingRevisions(cmd *cobra.Command, args []string) (revisions, rest []string) {
+	count := cmd.ArgsLenAtDash()
+	if count < 0 {
+		count = max(len(args)-1, 0)
+	}
+	count = min(count, 2)
+	return args[:count:count], args[count:]
+}
+
+// oneArm loads the command or scenario, which must come down to one arm, and lists its conditions.
+func (f *trialFlags) oneArm(cmd *cobra.Command, args []string) (*scenario.Scenario, []condition.Condition, error) {
+	scenarios, err := f.scenarios(cmd, args)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(scenarios) != 1 {
+		return nil, nil, fault.Inputf("%s needs one scenario, or a command after `--`", cmd.Name())
+	}
+	written := scenarios[0]
+	if len(written.Arms) != 1 {
+		var names []string
+		for _, arm := range written.Arms {
+			names = append(names, arm.Name)
+		}
+		return nil, nil, fault.Inputf("%s runs one arm at each revision; choose one of %s with --arm", cmd.Name(), strings.Join(names, ", "))
+	}
+	conditions, err := condition.Expand(written.Matrix)
+	return written, conditions, err
+}
+
+func (a *app) compare(cmd *cobra.Command, f *compareFlags, args []string) error {
+	asked, rest, err := f.question(cmd, args)
+	if err != nil {
+		return err
+	}
+	written, conditions, err := f.oneArm(cmd, rest)
+	if err != nil {
+		return err
+	}
+	ctx := cmd.Context()
+	b, err := a.openBench(ctx, &f.trialFlags)
+	if err != nil {
+		return err
+	}
+	defer b.close()
+	arms, err := b.comparedArms(ctx, written, &asked, f.breaks)
+	if err != nil {
+		return err
+	}
+	job := compare.Job{Rule: verdict.Rule{Comparison: asked, Sequential: f.trials == 0 || f.budget > 0}, Seed: b.seed}
+	for _, under := range conditions {
+		for _, arm := range arms {
+			cell := revisionCell(arm.subject, arm.name, under)
+			cell.Planned = f.trials
+			if arm.name == record.HeadArm || arm.name == record.UnbrokenArm {
+				cell.Expect.Kind = condition.Passes
+			}
+			job.Cells = append(job.Cells, cell)
+		}
+	}
+	if err := b.begin(record.KindCompare, "compare"); err != nil {
+		return err
+	}
+	return b.finish(b.runComparison(ctx, job, f))
+}
+
+// revisionCell puts a subject's one arm under another name. No expectation applies to it.
+func revisionCell(made *plan.Subject, name string, under condition.Condition) *plan.Cell {
+	cell := plan.NewCell(made, made.Scenario.Arms[0].Name, under).As(name)
+	cell.Expect = condition.Expect{Kind: condition.Any}
+	return cell
+}
+
+type comparedArm struct {
+	name    string
+	subject *plan.Subject
+}
+
+func sameFiles(a, b *plan.Subject) bool {
+	return a.Stored.Files == b.Stored.Files && a.Stored.Programs == b.Stored.Programs
+}
+
+// comparedArms builds each revision and each break once. It drops a base that would only repeat the breaks' control.
+func (b *bench) comparedArms(ctx context.Context, written *scenario.Scenario, asked *record.Comparison, patches []string) ([]comparedArm, error) {
+	head, err := b.maker.Make(ctx, written, subject.Source{Revision: asked.Head})
+	if err != nil {
+		return nil, fmt.Errorf("head %s: %w", asked.Head, err)
+	}
+	var arms []comparedArm
+	if asked.Base != "" {
+		base, err := b.maker.Make(ctx, written, subject.Source{Revision: asked.Base})
+		if err != nil {
+			return nil, fmt.Errorf("base %s: %w", asked.Base, err)
+		}
+		if sameFiles(base, head) {
+			b.note("base and head have the same files")
+		}
+		if sameFiles(base, head) && len(patches) > 0 && !asked.RequireFixed {
+			asked.Base = ""
+		} else {
+			arms = append(arms, comparedArm{record.BaseArm, base}, comparedArm{record.HeadArm, head})
+		}
+	}
+	if len(patches) > 0 {
+		arms = append(arms, comparedArm{record.UnbrokenArm, head})
+	}
+	for i, patch := range patches {
+		broken, err := b.maker.Make(ctx, written, subject.Source{Revision: asked.Head, Patch: patch})
+		if err != nil {
+			return nil, fmt.Errorf("--break %s: %w", patch, err)
+		}
+		if sameFiles(broken, head) {
+			return nil, fault.Inputf("--break %s changes none of the files that are copied", patch)
+		}
+		arms = append(arms, comparedArm{asked.Breaks[i].Arm, broken})
+	}
+	return arms, nil
+}
+
+func (b *bench) runComparison(ctx context.Context, job compare.Job, f *compareFlags) error {
+	if err := record.WriteFile(filepath.Join(b.writer.Dir(), record.ComparisonFile), job.Rule.Comparison); err != nil {
+		return err
+	}
+	if err := b.writer.Update(func(m *record.Manifest) { m.Sequential = job.Rule.Sequential }); err != nil {
+		return err
+	}
+	if err := b.runner.Prepare(ctx, job.Cells...); err != nil {
+		return err
+	}
+	limit := f.budget
+	if f.trials == 0 {
+		limit = cmp.Or(f.budget, compare.DefaultBudget)
+	}
+	if f.budget == 0 {
+		job.Patience = compare.DefaultPatience
+		if len(f.breaks) > 0 && !job.Rule.RequireFixed {
+			job.Patience = patienceBesideBreaks
+		}
+	}
+	job.Budget = budgetFromNow(limit)
+	say := b.occasionalNotes()
+	job.Progress = func(standing *verdict.Comparison) { say(report.ComparisonSoFar(standing)) }
+	outOfBudget, err := compare.Run(ctx, b.runner, job)
+	if outOfBudget {
+		b.ending = record.OutOfBudget
+	}
+	return err
+}
+
+func budgetFromNow(limit time.Duration) compare.Budget {
+	started := time.Now()
+	return compare.Budget{Limit: limit, Elapsed: func() time.Duration { return time.Since(started) }}
+}
+
+// occasionalNotes passes on one note every few seconds, with the time so far.
+func (b *bench) occasionalNotes() func(string) {
+	const gap = 5 * time.Second
+	started, last := time.Now(), time.Time{}
+	return func(text string) {
+		if time.Since(last) >= gap {
+			last = time.Now()
+			b.note(fmt.Sprintf("%s: %s", time.Since(started).Round(time.Second), text))
+		}
+	}
+}
+
+// rateFlag is a fraction, written 0.05 or 5%.
+type rateFlag float64
+
+func (r *rateFlag) Type() string { return "rate" }
+
+func (r *rateFlag) String() string { return report.Percent(float64(*r)) }
+
+func (r *rateFlag) Set(text string) error {
+	digits, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	rate, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	if isPercent {
+		rate /= 100
+	}
+	if valid := err == nil && 0 < rate && rate < 1; !valid {
+		return fault.Inputf("want a rate between 0 and 1, such as 0.05 or 5%%")
+	}
+	*r = rateFlag(rate)
+	return nil
+}
