@@ -40,7 +40,7 @@ var thisProcess = sync.OnceValue(func() process {
 
 // Found is a container that some racelab made.
 type Found struct {
-	ID, Image string
+	ID        string
 	Abandoned bool // its racelab is gone
 }
 
@@ -62,7 +62,7 @@ func (e *Engine) Containers(ctx context.Context) ([]Found, error) {
 	var found []Found
 	for _, c := range listed {
 		if c.Labels[ownerLabel] != "" {
-			found = append(found, Found{ID: c.ID, Image: c.Image, Abandoned: abandoned(c, now)})
+			found = append(found, Found{ID: c.ID, Abandoned: abandoned(c, now)})
 		}
 	}
 	return found, nil

@@ -31,6 +31,7 @@ type Image struct {
 	ID      string
 	User    string // as the image spells it; "" is root
 	Labels  map[string]string
+	Volumes []string
 	Size    int64
 	Created time.Time
 }
@@ -50,6 +51,7 @@ func (e *Engine) Inspect(ctx context.Context, name string) (_ Image, found bool,
 	result := Image{Name: name, ID: info.ID, Size: info.Size}
 	if info.Config != nil {
 		result.User, result.Labels = info.Config.User, info.Config.Labels
+		result.Volumes = slices.Collect(maps.Keys(info.Config.Volumes))
 	}
 	return result, true, nil
 }

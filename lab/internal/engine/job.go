@@ -140,6 +140,11 @@ func (e *Engine) Bake(ctx context.Context, bake Bake) (err error) {
 		return fmt.Errorf("start a container from %s: %w", bake.Image, err)
 	}
 	defer func() { err = errors.Join(err, b.remove()) }()
+	for _, volume := range b.image.Volumes {
+		if strings.HasPrefix(relative(volume)+"/", relative(bake.Dir)+"/") {
+			return fmt.Errorf("the image makes %s a volume, where a setup command's work would be lost; use an image that does not", volume)
+		}
+	}
 	stream, err := b.attach(ctx, true)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -67,11 +68,14 @@ func (b *Builder) BaseRoute(ctx context.Context) (string, error) {
 }
 
 func (b *Builder) bootstrap(ctx context.Context, name string) error {
-	rootfs, err := os.CreateTemp("", "racelab-rootfs-*.tar")
+	// Under a fixed name, what a killed racelab left goes now. Its script may still be writing to it.
+	path := filepath.Join(b.cacheDir, "rootfs.tar")
+	os.Remove(path)
+	rootfs, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(rootfs.Name())
+	defer os.Remove(path)
 	defer rootfs.Close()
 
 	var complaints strings.Builder
@@ -90,6 +94,6 @@ func (b *Builder) bootstrap(ctx context.Context, name string) error {
 	return b.engine.Build(ctx, engine.Build{
 		Name:      name,
 		Files:     map[string][]byte{"Dockerfile": embedded("bootstrap.Dockerfile")},
-		HostFiles: map[string]string{"rootfs.tar": rootfs.Name()},
+		HostFiles: map[string]string{"rootfs.tar": path},
 	})
 }

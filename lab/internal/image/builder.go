@@ -43,9 +43,10 @@ const (
 
 // Builder makes images. It is safe for use by several goroutines, and beside other processes with the same cache.
 type Builder struct {
-	engine  Engine
-	lockDir string
-	note    func(string)
+	engine   Engine
+	cacheDir string
+	lockDir  string
+	note     func(string)
 
 	mu    sync.Mutex
 	inUse *flock.Flock // shared from the first Ensure on, so that RemoveAll leaves a live run's images
@@ -57,7 +58,7 @@ func NewBuilder(e Engine, cacheDir string, note func(string)) *Builder {
 		note = func(string) {}
 	}
 	lockDir := filepath.Join(cacheDir, "locks")
-	return &Builder{engine: e, lockDir: lockDir, note: note, inUse: flock.New(filepath.Join(lockDir, "images"))}
+	return &Builder{engine: e, cacheDir: cacheDir, lockDir: lockDir, note: note, inUse: flock.New(filepath.Join(lockDir, "images"))}
 }
 
 // Ensure returns the image of a Spec, and builds the steps to it that the engine lacks.

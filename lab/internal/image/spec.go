@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/images"
+	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
 // SystemTmux is the Spec.Tmux that asks for the distribution's package.
-const SystemTmux = "system"
+const SystemTmux = condition.SystemTmux
 
 // Spec says what an image must hold.
 type Spec struct {
@@ -51,24 +52,16 @@ func (s Spec) Check() error {
 func (s Spec) systemTmux() bool { return s.TmuxSource == "" && s.Tmux == SystemTmux }
 
 // TmuxVersions lists the pinned versions, oldest first.
-func TmuxVersions() []string {
-	var versions []string
-	for _, pin := range pins() {
-		versions = append(versions, strings.Fields(pin)[0])
-	}
-	return slices.Compact(versions)
-}
-
-func pins() []string {
-	return slices.DeleteFunc(slices.Collect(strings.Lines(string(embedded("tmux.pins")))), func(line string) bool {
-		return strings.HasPrefix(line, "#") || strings.TrimSpace(line) == ""
-	})
-}
+func TmuxVersions() []string { return condition.TmuxVersions() }
 
 // pinsOf holds one version's lines alone, so that a new pin renames no other version's image.
-func pinsOf(version string) []byte {
-	others := func(pin string) bool { return !strings.HasPrefix(pin, version+" ") }
-	return []byte(strings.Join(slices.DeleteFunc(pins(), others), ""))
+func pinsOf(version string) (pins []byte) {
+	for line := range strings.Lines(string(embedded("tmux.pins"))) {
+		if strings.HasPrefix(line, version+" ") {
+			pins = append(pins, line...)
+		}
+	}
+	return pins
 }
 
 func embedded(name string) []byte {
