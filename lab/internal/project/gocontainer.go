@@ -124,9 +124,12 @@ func (c *compiler) packToolchain(ctx context.Context, temp string) (string, erro
 	if _, err := os.Stat(file); err == nil {
 		return file, nil
 	}
-	toolDir := "pkg/tool/linux_" + c.target.Arch
+	programs := []string{"bin/go"}
+	for _, tool := range []string{"asm", "cgo", "compile", "cover", "link", "vet"} {
+		programs = append(programs, "pkg/tool/linux_"+c.target.Arch+"/"+tool)
+	}
 	return file, writeArchive(file, func(a *hostArchive) error {
-		for _, name := range []string{"bin/go", toolDir + "/asm", toolDir + "/cgo", toolDir + "/compile", toolDir + "/link"} {
+		for _, name := range programs {
 			program := filepath.Join(c.env.GOROOT, name)
 			if !c.hostIsTarget() || !isStatic(program) {
 				program = filepath.Join(temp, path.Base(name))

@@ -80,7 +80,7 @@ func TestCompiledTestsRunInTheirDirectoriesAndAreToldApart(t *testing.T) {
 	}
 	dir := sampleModule(t)
 	for command, want := range map[string][]testresult.Test{
-		"go test ./...": {{Name: "m/a/store.TestRead"}, {Name: "m/b/store.TestRead", Failed: true}},
+		"go test ./...": {{Name: "m/a/store.TestRead"}, {Name: "m/b/store.TestRead", Failed: true, Heading: "--- FAIL: TestRead"}},
 		"go test -C b -tags slow ./store -run Slow": {{Name: "TestSlow"}},
 		"go test a/store/a_test.go":                 {{Name: "TestRead"}},
 	} {

@@ -221,7 +221,7 @@ func (r *goReader) tests() []Test {
 			test := &tests[index[name]]
 			if a.result == "FAIL" {
 				if !test.Failed {
-					test.Text = a.text.String()
+					test.Heading, test.Text = "--- FAIL: "+a.name, a.text.String()
 				}
 				test.Failed, test.Masked, failedIn[name] = true, false, b
 			} else if test.Failed && failedIn[name] != b {

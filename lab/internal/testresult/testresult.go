@@ -9,6 +9,8 @@ type Test struct {
 	Failed bool
 	Masked bool   // it passed only after a rerun; Failed is set too
 	Text   string // its failure's text
+	// Heading is "--- FAIL: NAME" for a Go test that failed, for those who search by what they saw.
+	Heading string
 	// Quiet is set where the output names a test only when it fails, as without go test -v.
 	// Its rate is then over all trials, and not over those that name it.
 	Quiet bool
