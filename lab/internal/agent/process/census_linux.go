@@ -67,16 +67,21 @@ func (c *Census) Start(owner Owner, command Command) (*Child, error) {
 	return child, err
 }
 
-// Grant gives all that would count as the trial's to another owner.
-func (c *Census) Grant(owner Owner) error {
+// Grant gives all that would count as the trial's to another owner. It returns the agent's own
+// children among them, whose ends can be seen.
+func (c *Census) Grant(owner Owner) ([]*Child, error) {
+	var children []*Child
 	for {
 		found, err := c.Find(Trial)
 		if len(found) == 0 {
-			return err
+			return children, err
 		}
 		c.mu.Lock()
 		for _, member := range found {
 			c.lasting[member.PID] = Member{member.Info, owner}
+			if member.Parent == c.self && !member.Exiting {
+				children = append(children, c.children.follow(member.PID))
+			}
 		}
 		c.mu.Unlock()
 	}

@@ -104,6 +104,14 @@ func (c *Children) Start(spawn Spawner, command Command) (*Child, error) {
 	return child, nil
 }
 
+// follow has Reap note how an orphan ends.
+func (c *Children) follow(pid int) *Child {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.running[pid] = &Child{PID: pid, FD: -1}
+	return c.running[pid]
+}
+
 // Reap collects every child and orphan that has ended, and tells whether any remains.
 func (c *Children) Reap() (remaining bool) {
 	c.mu.Lock()

@@ -53,6 +53,7 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 		if trial, err = b.runTrial(b.First + i); trial != nil && !l.exiting.Load() {
 			report(trial)
 		}
+		err = cmp.Or(err, l.checkDaemons())
 	}
 	usage := l.group.Sample().Since(before)
 	if errors.Is(err, errStopped) {
@@ -84,7 +85,7 @@ func (b *block) runTrial(number int) (*wire.Trial, error) {
 	trial.Leftovers, cleanErr = b.clearLeftovers()
 	a.release()
 	cleanErr = cmp.Or(cleanErr, files.Remove(dir))
-	spoiled = worse(spoiled, b.load.check())
+	spoiled = worse(cmp.Or(b.lab.checkDaemons(), spoiled), b.load.check())
 	trial.ShimFired = b.lab.firings.Take()
 	if isFault(spoiled) || errors.Is(spoiled, errStopped) {
 		return nil, spoiled

@@ -28,7 +28,7 @@ func Job(file string, out, errOut io.Writer) error {
 	for _, request := range requests {
 		counts := map[wire.Status]int{}
 		var firstError string
-		l.answer(order{request, new(atomic.Bool)}, func(event wire.Event) {
+		ended := l.answer(order{request, new(atomic.Bool)}, func(event wire.Event) {
 			switch {
 			case event.Fault != nil:
 				err = errors.New(event.Fault.Message)
@@ -43,7 +43,7 @@ func Job(file string, out, errOut io.Writer) error {
 		if counts[wire.Error] > 0 {
 			fmt.Fprintf(errOut, "errors, not counted: %d; the first: %s\n", counts[wire.Error], firstError)
 		}
-		if err != nil {
+		if err := errors.Join(err, ended); err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,8 @@ type lab struct {
 	observed wire.Observed
 	env      environment
 	kept     map[string]string // by before_all
+	tmuxDir  string            // TMUX_TMPDIR, when before_all started a server that trials must find
+	daemons  []*process.Child  // what before_all left running
 	spawn    process.Spawner
 	holder   *hold.Supervisor
 	firings  *shim.Counter

@@ -62,7 +62,12 @@ func Serve(in io.Reader, out io.Writer) error {
 			l.children.Reap()
 		case next := <-orders:
 			idle.Stop()
-			l.answer(next, events.send)
+			if err := l.answer(next, events.send); err != nil {
+				// racelab answers the end of a container with a fresh one, and a fault with the end of the run.
+				events.flush()
+				l.killDescendants()
+				return err
+			}
 			idle.Reset(5 * tick)
 		}
 	}
@@ -87,7 +92,8 @@ func (l *lab) read(in io.Reader, orders chan<- order) {
 	}
 }
 
-func (l *lab) answer(next order, send func(wire.Event)) {
+// answer returns an error when the container can serve no further request.
+func (l *lab) answer(next order, send func(wire.Event)) error {
 	var last wire.Event
 	var err error
 	switch {
@@ -98,10 +104,14 @@ func (l *lab) answer(next order, send func(wire.Event)) {
 	default:
 		err = errors.New("the agent takes one setup that succeeds, and then blocks")
 	}
+	if errors.Is(err, errDaemonKilled) {
+		return err
+	}
 	if err != nil {
 		last = faultEvent(err)
 	}
 	send(last)
+	return nil
 }
 
 // sender ignores errors from writing: racelab has gone then, and stdin is about to close.
@@ -116,12 +126,14 @@ type sender struct {
 func newSender(out io.Writer) *sender {
 	s := &sender{out: bufio.NewWriterSize(out, 1<<16)}
 	s.encoder = json.NewEncoder(s.out)
-	s.overdue = time.AfterFunc(batchTime, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		_ = s.out.Flush()
-	})
+	s.overdue = time.AfterFunc(batchTime, s.flush)
 	return s
+}
+
+func (s *sender) flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.out.Flush()
 }
 
 func (s *sender) send(event wire.Event) {

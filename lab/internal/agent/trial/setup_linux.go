@@ -2,8 +2,10 @@ package trial
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -126,7 +128,23 @@ func (l *lab) runBeforeAll() (err error) {
 		return err
 	}
 	l.firings.Take()
-	return l.census.Grant(process.BeforeAll)
+	if _, err := os.Stat(setupDir + "/tmux-" + strconv.Itoa(os.Getuid())); err == nil {
+		l.tmuxDir = setupDir
+	}
+	l.daemons, err = l.census.Grant(process.BeforeAll)
+	return err
+}
+
+// errDaemonKilled makes the container useless: later trials would fail for want of the daemon.
+var errDaemonKilled = errors.New("a process that before_all started was killed")
+
+func (l *lab) checkDaemons() error {
+	for _, daemon := range l.daemons {
+		if status, _ := daemon.Status(); status.Signal() == syscall.SIGKILL {
+			return errDaemonKilled
+		}
+	}
+	return nil
 }
 
 // runOnce runs steps outside any trial, and returns what they kept.

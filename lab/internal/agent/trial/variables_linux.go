@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -40,7 +41,12 @@ func (e environment) with(entries ...string) environment {
 }
 
 func (l *lab) environmentIn(number int, dir string) environment {
-	env := l.env.with("TRIAL="+strconv.Itoa(number), "TRIAL_DIR="+dir, "TMPDIR="+dir, "TMUX_TMPDIR="+dir)
+	env := l.env.with("TRIAL="+strconv.Itoa(number), "TRIAL_DIR="+dir, "TMPDIR="+dir, "TMUX_TMPDIR="+cmp.Or(l.tmuxDir, dir))
+	for _, key := range []string{"TMPDIR", "TMUX_TMPDIR"} {
+		if chosen, ok := environment(l.setup.Env).get(key); ok {
+			env = env.with(key + "=" + chosen)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(l.kept)) {
 		env = env.withKept(name, l.kept[name])
 	}
