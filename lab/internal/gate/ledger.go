@@ -12,18 +12,12 @@ type Ledger struct {
 	sweep    *record.Sweep
 	stored   map[string]Sample
 	measures int
-	sides    map[string]map[int]*side // by the id of the cell in its stage, then by round
-}
-
-// side is one build's part of a round. The screen is round 0.
-type side struct {
-	Sample
-	attempts int // errors too
+	sides    map[string]map[int]*Sample // by the id of the cell in its stage, then by round; the screen is round 0
 }
 
 // NewLedger starts with no trials. The baseline may be nil.
 func NewLedger(sweep *record.Sweep, baseline *record.Baseline) *Ledger {
-	l := &Ledger{sweep: sweep, stored: map[string]Sample{}, sides: map[string]map[int]*side{}}
+	l := &Ledger{sweep: sweep, stored: map[string]Sample{}, sides: map[string]map[int]*Sample{}}
 	for id, cell := range baseline.ByID() {
 		sample := Sample{Trials: cell.Trials, Failures: cell.Failures, Latency: map[string][]float64{}}
 		for name, latency := range cell.Latency {
@@ -36,19 +30,26 @@ func NewLedger(sweep *record.Sweep, baseline *record.Baseline) *Ledger {
 	return l
 }
 
-// Add counts a trial.
+// Read adds a stored run's trials.
+func (l *Ledger) Read(run *record.Run) error {
+	return run.Trials(func(trial record.Trial) error {
+		l.Add(trial)
+		return nil
+	})
+}
+
+// Add counts a trial, unless it is an error.
 func (l *Ledger) Add(trial record.Trial) {
+	if trial.Status == record.Error {
+		return
+	}
 	if l.sides[trial.Cell] == nil {
-		l.sides[trial.Cell] = map[int]*side{}
+		l.sides[trial.Cell] = map[int]*Sample{}
 	}
 	s := l.sides[trial.Cell][trial.Round]
 	if s == nil {
-		s = &side{Sample: Sample{Latency: map[string][]float64{}}}
+		s = &Sample{Latency: map[string][]float64{}}
 		l.sides[trial.Cell][trial.Round] = s
-	}
-	s.attempts++
-	if trial.Status == record.Error {
-		return
 	}
 	s.Trials++
 	if trial.Status == record.Fail {
@@ -67,25 +68,25 @@ func rank(ms float64, timedOut bool) float64 {
 	return ms
 }
 
-func (l *Ledger) side(id, stage string, round int) side {
+func (l *Ledger) side(id, stage string, round int) Sample {
 	if stage != "" {
 		id += "#" + stage
 	}
 	if s := l.sides[id][round]; s != nil {
 		return *s
 	}
-	return side{}
+	return Sample{}
 }
 
 // Screened is a cell's trials before any confirmation.
-func (l *Ledger) Screened(id string) Sample { return l.side(id, "", 0).Sample }
+func (l *Ledger) Screened(id string) Sample { return l.side(id, "", 0) }
 
 // Owed is how many trials one side of a round still lacks.
 func (l *Ledger) Owed(cell record.SweepCell, stage string, round int) int {
 	if stage == record.StageBaseline && cell.Rebuilt.From == record.FromNowhere {
 		return 0
 	}
-	return max(0, RoundSize(cell.Planned)-l.side(cell.ID, stage, round).attempts)
+	return max(0, RoundSize(cell.Planned)-l.side(cell.ID, stage, round).Trials)
 }
 
 // Suspects applies the rule to the trials so far.
@@ -102,8 +103,8 @@ func (l *Ledger) Suspects() []Suspect {
 		}
 		for round := 1; l.Owed(planned, record.StageConfirm, round)+l.Owed(planned, record.StageBaseline, round) == 0; round++ {
 			cell.Rounds = append(cell.Rounds, Round{
-				Tonight:  l.side(cell.ID, record.StageConfirm, round).Sample,
-				Baseline: l.side(cell.ID, record.StageBaseline, round).Sample,
+				Tonight:  l.side(cell.ID, record.StageConfirm, round),
+				Baseline: l.side(cell.ID, record.StageBaseline, round),
 			})
 		}
 		cells = append(cells, cell)

@@ -1,5 +1,175 @@
 package report
 
-import "github.com/racelab/racelab/lab/internal/verdict"
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
 
-func sweepPage(*verdict.Result) Page { return Page{} }
+	"github.com/racelab/racelab/lab/internal/gate"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// shownCells is how many cells a line names. The JSON has them all.
+const shownCells = 5
+
+func sweepPage(r *verdict.Result) Page {
+	g := r.Sweep
+	var confirmed, dismissed []verdict.Move
+	for _, move := range g.Moves {
+		if move.Status == gate.Confirmed && !move.Red {
+			confirmed = append(confirmed, move)
+		} else if !move.Red {
+			dismissed = append(dismissed, move)
+		}
+	}
+	page := Page{Title: "racelab sweep " + g.Name, Finding: gateFinding(r), Sections: []Section{
+		{Heading: "Confirmed moves", Parts: moveParts(slices.Concat(g.Regressions(), confirmed))},
+		{Heading: "Expectations that did not hold", Parts: unmetParts(r)},
+		{Heading: "Notices", Parts: noticeParts(g)},
+		{Heading: "Suspects that were not confirmed", Parts: moveParts(dismissed)},
+		{Heading: "Shards", Parts: shardParts(r.Stored.Manifest)},
+	}}
+	for _, cells := range byScenario(r.Cells) {
+		page.Sections = append(page.Sections, Section{Heading: cells[0].Scenario, Parts: resultParts(r, cells), Background: true})
+	}
+	return page
+}
+
+func gateFinding(r *verdict.Result) string {
+	g := r.Sweep
+	broken := withExpectation(r.Cells, verdict.ExpectationBroken)
+	regressions := g.Regressions()
+	open := slices.IndexFunc(g.Notices, func(n verdict.Notice) bool { return n.Inconclusive })
+	switch {
+	case len(regressions) > 1:
+		return fmt.Sprintf("Red: %s (and %s).", regressions[0], quantity(len(regressions)-1, "more confirmed move"))
+	case len(regressions) == 1:
+		return fmt.Sprintf("Red: %s.", regressions[0])
+	case len(broken) > 1:
+		return fmt.Sprintf("Red: %s was %s (and %s).", broken[0].ID, broken[0].Reason, quantity(len(broken)-1, "more broken expectation"))
+	case len(broken) == 1:
+		return fmt.Sprintf("Red: %s was %s.", broken[0].ID, broken[0].Reason)
+	case r.Exit == verdict.ExitLabFault && len(r.Faults) > 0:
+		first, _, _ := strings.Cut(r.Faults[0], "\n")
+		return "Incomplete: the lab could not run all of the sweep: " + first
+	case open >= 0:
+		return "Inconclusive. " + g.Notices[open].Text
+	case r.Exit != verdict.ExitHeld:
+		return "Inconclusive. " + expectationsSentence(r)
+	}
+	return fmt.Sprintf("Green: every expectation held, and no move for the worse was confirmed in %s against the baseline of %s.",
+		quantity(g.Compared, "cell"), g.Baseline.Started.Format(time.DateOnly))
+}
+
+func moveParts(moves []verdict.Move) []Part {
+	if len(moves) == 0 {
+		return nil
+	}
+	const shownMoves = 40
+	table := Table{Header: []string{"cell", "measure", "baseline", "tonight", "again", "baseline's build", "rounds", "verdict"}}
+	for _, m := range moves[:min(len(moves), shownMoves)] {
+		again, beside := unknown, unknown
+		if m.Again.N > 0 {
+			again = m.Describe(m.Again)
+		}
+		if m.Beside.N > 0 {
+			beside = m.Describe(m.Beside)
+		} else if m.Rebuilt.From == record.FromNowhere {
+			beside = "band"
+		}
+		table.Rows = append(table.Rows, []string{
+			m.Cell, m.Measure(), m.Describe(m.Stored), m.Describe(m.Tonight), again, beside,
+			fmt.Sprintf("%d/%d", m.Agreed, m.Rounds), moveVerdict(m),
+		})
+	}
+	legend := "Again is tonight's build on fresh trials, beside the baseline's own build. Rounds counts those that showed the move."
+	if len(moves) > shownMoves {
+		legend += " --format json has " + quantity(len(moves)-shownMoves, "more row") + "."
+	}
+	return []Part{table, Paragraph(legend)}
+}
+
+func moveVerdict(m verdict.Move) string {
+	switch {
+	case m.Red:
+		return fmt.Sprintf("worse (p=%.1g)", m.P)
+	case m.Status == gate.Confirmed:
+		return fmt.Sprintf("better (p=%.1g)", m.P)
+	}
+	return strings.ReplaceAll(string(m.Status), "-", " ")
+}
+
+func unmetParts(r *verdict.Result) []Part {
+	var reasons List
+	for _, cell := range unmet(r.Cells) {
+		// The notice of what was left out covers cells without trials.
+		if cell.Trials+cell.Errors > 0 {
+			reasons = append(reasons, fmt.Sprintf("%s: %s: %s.", cell.Expectation, cell.ID, cell.Reason))
+		}
+	}
+	const shownReasons = 20
+	if more := len(reasons) - shownReasons; more > 0 {
+		reasons = append(reasons[:shownReasons], fmt.Sprintf("and %d more", more))
+	}
+	if len(reasons) == 0 {
+		return nil
+	}
+	return []Part{reasons}
+}
+
+func noticeText(notice verdict.Notice) string {
+	text := notice.Text
+	if len(notice.Cells) > 0 {
+		text += " (" + some(notice.Cells, shownCells, "; ") + ")"
+	}
+	return strings.TrimSpace(text + " " + notice.Next)
+}
+
+func noticeParts(g *verdict.Gate) []Part {
+	var list List
+	for _, notice := range g.Notices {
+		list = append(list, noticeText(notice))
+	}
+	if len(list) == 0 {
+		return nil
+	}
+	return []Part{list}
+}
+
+func shardParts(manifest record.Manifest) []Part {
+	if manifest.Shards == nil || len(manifest.Shards.Parts) != len(manifest.Hosts) {
+		return nil
+	}
+	table := Table{Header: []string{"shard", "architecture", "CPUs", "kernel", "engine"}}
+	for i, host := range manifest.Hosts {
+		table.Rows = append(table.Rows, []string{
+			fmt.Sprintf("%d/%d", manifest.Shards.Parts[i], manifest.Shards.Of), host.Arch, fmt.Sprint(host.CPUs), host.Kernel, host.Engine,
+		})
+	}
+	return []Part{table}
+}
+
+// gateCase is a JUnit test case of the gate itself.
+type gateCase struct{ Name, Failure, Skipped string }
+
+// gateCases gives a sweep's regressions as failures, and what keeps it from being green as skips.
+func gateCases(r *verdict.Result) []gateCase {
+	if r.Sweep == nil {
+		return nil
+	}
+	var cases []gateCase
+	for _, move := range r.Sweep.Regressions() {
+		cases = append(cases, gateCase{Name: move.Cell + ": " + move.Measure(), Failure: move.String()})
+	}
+	for _, notice := range r.Sweep.Notices {
+		if notice.Inconclusive {
+			cases = append(cases, gateCase{Name: string(notice.Kind), Skipped: noticeText(notice)})
+		}
+	}
+	if len(cases) == 0 {
+		return []gateCase{{Name: "no confirmed regression"}}
+	}
+	return cases
+}
