@@ -234,7 +234,7 @@ func rateGrid(cells []summary.Cell) Table {
 func medianGrid(cells []summary.Cell) Table {
 	table := grid(cells,
 		func(arm []summary.Cell) string { return arm[0].Arm + ": " + measureOf(arm) },
-		func(cell summary.Cell, measure string) string { return Median(cell.Latency[measure]) })
+		func(cell summary.Cell, measure string) string { return medianIn(cell.Latency[measure], 1, "") })
 	table.bars = nil
 	return table
 }

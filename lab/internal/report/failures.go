@@ -108,11 +108,11 @@ type example struct {
 
 func (example) isPart() {}
 
-func (e example) code() Code {
+func (e example) code(private *privacy) Code {
 	if e.Output != "" {
 		// Old output can have been pruned; the signature then stands alone.
 		if output, err := e.run.Output(e.Output); err == nil && len(output) > 0 {
-			return Code{Caption: e.count + ": " + e.Text, Text: string(output), Folded: true}
+			return Code{Caption: e.count + ": " + e.Text, Text: excerpt(private.text(string(output)), shownOutputBytes), Folded: true}
 		}
 	}
 	return Code{Caption: e.count + ":", Text: e.Text}

@@ -80,16 +80,11 @@ func (c contrast) rateEffect(sequential bool) (p float64, words string) {
 
 // dispersion is how many of a cell's trials are worth one independent trial.
 func dispersion(cell summary.Cell) float64 {
-	if len(cell.Blocks) < 2 || cell.Failures == 0 || cell.Failures == cell.Trials {
-		return 1
+	failures, trials := make([]int, len(cell.Blocks)), make([]int, len(cell.Blocks))
+	for i, block := range cell.Blocks {
+		failures[i], trials[i] = block.Failures, block.Trials
 	}
-	rate, chiSquare := *cell.Rate, 0.0
-	for _, block := range cell.Blocks {
-		expected := rate * float64(block.Trials)
-		off := float64(block.Failures) - expected
-		chiSquare += off * off / (expected * (1 - rate))
-	}
-	return max(1, chiSquare/float64(len(cell.Blocks)-1))
+	return stats.Dispersion(failures, trials)
 }
 
 // finding says in one sentence what one scenario's cells show.

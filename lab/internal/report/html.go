@@ -52,7 +52,7 @@ func writeHTML(w io.Writer, page Page) error {
 		Sections       []htmlSection
 	}{Title: page.private.line(page.Title), Finding: page.private.line(page.Finding)}
 	for _, section := range page.Sections {
-		parts, err := htmlParts(partsFor(false, section.Parts), page.private)
+		parts, err := htmlParts(documentParts(section.Parts, page.private), page.private)
 		if err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func htmlParts(parts []Part, private *privacy) (out []htmlPart, err error) {
 		case captioned:
 			out = append(out, htmlPart{Table: tableForHTML(part, private)})
 		case Code:
-			out = append(out, htmlPart{Code: &Code{private.line(part.Caption), excerpt(private.text(part.Text), shownOutputBytes), part.Folded}})
+			out = append(out, htmlPart{Code: &Code{private.line(part.Caption), private.text(part.Text), part.Folded}})
 		case Figure:
 			part.private = private
 			svg, err := inlineSVG(part)

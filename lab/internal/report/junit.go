@@ -124,8 +124,8 @@ func (c check) testCase(run *record.Run, private *privacy) junitCase {
 		test.Output = private.text(cellText(*c.cell))
 		if c.exit == verdict.ExitBroken && len(c.cell.Signatures) > 0 {
 			top := c.cell.Signatures[0]
-			code := example{run, quantity(top.Count, "failure"), top}.code()
-			problem.Text = private.line(code.Caption) + "\n" + excerpt(private.text(code.Text), shownOutputBytes)
+			code := example{run, quantity(top.Count, "failure"), top}.code(private)
+			problem.Text = private.line(code.Caption) + "\n" + private.text(code.Text)
 		}
 	}
 	switch c.exit {

@@ -26,7 +26,7 @@ var allowances = []allowance{
 func writeMarkdown(w io.Writer, page Page) error {
 	sections := slices.Clone(page.Sections)
 	for i := range sections {
-		sections[i].Parts = partsFor(false, sections[i].Parts)
+		sections[i].Parts = documentParts(sections[i].Parts, page.private)
 	}
 	var m markdown
 	var head string
@@ -143,14 +143,12 @@ func (m *markdown) table(t Table) string {
 	return strings.Join(lines, "\n") + m.rest(len(t.Rows), m.rows, "row") + m.rest(len(t.Header), m.columns, "column")
 }
 
-var backticks = regexp.MustCompile("`+")
-
 func (m *markdown) code(code Code) string {
 	whole := strings.TrimRight(m.private.text(code.Text), "\n")
 	text := excerpt(whole, m.codeBytes)
 	m.cut = m.cut || text != whole
 	fence := "```"
-	for _, run := range backticks.FindAllString(text, -1) {
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
 		if len(run) >= len(fence) {
 			fence = run + "`"
 		}

@@ -18,7 +18,8 @@ func Percent(rate float64) string { return percentDigits(rate) + "%" }
 func percentDigits(rate float64) string {
 	percent := 100 * rate
 	decimals := 0
-	if edge := min(math.Abs(percent), math.Abs(100-math.Abs(percent))); edge > 0 && edge < 10 {
+	size := math.Abs(percent)
+	if edge := min(size, math.Abs(100-size)); edge > 0 && (size < 10 || edge < 2) {
 		decimals = max(1, int(math.Ceil(-math.Log10(edge))))
 	}
 	return trimZeros(strconv.FormatFloat(percent, 'f', decimals, 64))
@@ -31,7 +32,7 @@ func trimZeros(number string) string {
 	return strings.TrimSuffix(strings.TrimRight(number, "0"), ".")
 }
 
-// Rate writes failures of trials, the rate and its interval: "197/200 98.5% (95.7-99.7)".
+// Rate writes failures of trials, the rate and its interval: "197/200 98.5% (96-99.7)".
 func Rate(c summary.Counts) string {
 	if c.Rate == nil {
 		return "no trials"
@@ -74,20 +75,27 @@ func threeDigits(x float64) string {
 
 // Median writes a latency's median and its interval: "10.2 ms (9.9-10.6)".
 func Median(l summary.Latency) string {
+	if l.MedianMS == nil {
+		return medianIn(l, 1, "")
+	}
+	scale, unit := timeUnit(*l.MedianMS)
+	return medianIn(l, scale, " "+unit)
+}
+
+func medianIn(l summary.Latency, scale float64, unit string) string {
 	switch {
 	case l.N == 0:
 		return unknown
 	case l.MedianMS == nil:
 		return "timed out"
 	case l.LowMS == nil:
-		return Millis(*l.MedianMS)
+		return threeDigits(*l.MedianMS/scale) + unit
 	}
-	scale, _ := timeUnit(*l.MedianMS)
 	high := "timeout"
 	if l.HighMS != nil {
 		high = threeDigits(*l.HighMS / scale)
 	}
-	return fmt.Sprintf("%s (%s-%s)", Millis(*l.MedianMS), threeDigits(*l.LowMS/scale), high)
+	return fmt.Sprintf("%s%s (%s-%s)", threeDigits(*l.MedianMS/scale), unit, threeDigits(*l.LowMS/scale), high)
 }
 
 // quantity writes "1 cell" or "2 cells".

@@ -70,21 +70,28 @@ type captioned struct {
 // either says one thing in two ways, since a terminal is narrow and cannot fold.
 type either struct{ terminal, document []Part }
 
-// partsFor resolves each either.
-func partsFor(terminal bool, parts []Part) (resolved []Part) {
+// terminalParts resolves each either for a terminal.
+func terminalParts(parts []Part) (resolved []Part) {
 	for _, part := range parts {
-		switch choice, isChoice := part.(either); {
-		case !isChoice:
-			resolved = append(resolved, part)
-		case terminal:
+		if choice, isChoice := part.(either); isChoice {
 			resolved = append(resolved, choice.terminal...)
+		} else {
+			resolved = append(resolved, part)
+		}
+	}
+	return resolved
+}
+
+// documentParts resolves each either for Markdown or HTML, and reads the output that it shows.
+func documentParts(parts []Part, private *privacy) (resolved []Part) {
+	for _, part := range parts {
+		switch part := part.(type) {
+		case either:
+			resolved = append(resolved, documentParts(part.document, private)...)
+		case example:
+			resolved = append(resolved, part.code(private))
 		default:
-			for _, part := range choice.document {
-				if signature, isExample := part.(example); isExample {
-					part = signature.code()
-				}
-				resolved = append(resolved, part)
-			}
+			resolved = append(resolved, part)
 		}
 	}
 	return resolved

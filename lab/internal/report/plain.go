@@ -49,11 +49,11 @@ func shorten(text string, most int) string {
 	return string([]rune(text)[:most-1]) + "…"
 }
 
-// excerpt keeps the start and the end of an output, in about so many bytes, and says what it cut.
+// excerpt keeps the start and the end of an output, in about so many bytes, and marks the cut.
 func excerpt(text string, most int) string {
 	if len(text) <= most {
 		return text
 	}
 	head, tail := strings.ToValidUTF8(text[:most/2], ""), strings.ToValidUTF8(text[len(text)-most/2:], "")
-	return head + "\n[... " + strconv.Itoa(len(text)-len(head)-len(tail)) + " bytes cut ...]\n" + tail
+	return head + "\n[... cut ...]\n" + tail
 }

@@ -10,14 +10,21 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/scenario"
 )
 
 // privacy takes out of a text what must not be posted: values given with --env, home directories
 // and host names.
 type privacy struct {
 	values *strings.Replacer
-	homes  *regexp.Regexp
-	hosts  *regexp.Regexp // nil without any
+	places []place
+}
+
+// place is a name to hide wherever it stands as a whole.
+type place struct {
+	hint string // is in every match, and far quicker to look for
+	pattern *regexp.Regexp
+	with string
 }
 
 // commonplace matches values that a report is bound to hold by chance, such as 1 or 1000. They are
@@ -26,6 +33,11 @@ var commonplace = regexp.MustCompile(`^(.{0,3}|\d{0,5})$`)
 
 func privacyOf(manifest record.Manifest) *privacy {
 	_, settings := withoutEnvValues(manifest.Command)
+	for _, subject := range manifest.Subjects {
+		if written, err := scenario.Parse(subject.Name, []byte(subject.Written)); err == nil {
+			settings = append(settings, written.PrivateEnv...)
+		}
+	}
 	// The longest goes first, so that a value which starts with another is hidden whole.
 	slices.SortFunc(settings, func(a, b string) int { return cmp.Compare(len(envValue(b)), len(envValue(a))) })
 	var pairs []string
@@ -40,20 +52,20 @@ func privacyOf(manifest record.Manifest) *privacy {
 		}
 	}
 
-	homes := `/(?:home|Users)/[^/\s"':,;)]+`
+	p := &privacy{values: strings.NewReplacer(pairs...)}
+	const pathStart, userName = `(^|[^\w.~-])`, `[^/\s"':,;)]+`
 	if home, err := os.UserHomeDir(); err == nil && len(home) > 1 {
-		homes = regexp.QuoteMeta(strings.TrimSuffix(home, "/")) + `\b|` + homes
+		home = strings.TrimSuffix(home, "/")
+		p.places = append(p.places, place{home, regexp.MustCompile(pathStart + regexp.QuoteMeta(oneLine(home)) + `\b`), "$1~"})
 	}
-	p := &privacy{values: strings.NewReplacer(pairs...), homes: regexp.MustCompile(`(^|[^\w.~-])(?:` + homes + `)`)}
-	var hosts []string
+	// The run can have been made by someone else.
+	for _, homes := range []string{"/home/", "/Users/"} {
+		p.places = append(p.places, place{homes, regexp.MustCompile(pathStart + homes + userName), "$1~"})
+	}
 	for _, host := range manifest.Hosts {
-		if host.Name != "" {
-			hosts = append(hosts, regexp.QuoteMeta(oneLine(host.Name)))
+		if name := oneLine(host.Name); name != "" {
+			p.places = append(p.places, place{name, regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`), "HOST"})
 		}
-	}
-	if len(hosts) > 0 {
-		p.hosts = regexp.MustCompile(`\b(?:` + strings.Join(hosts, "|") + `)\b`)
-		p.hosts.Longest()
 	}
 	return p
 }
@@ -72,9 +84,11 @@ func (p *privacy) text(text string) string {
 	if p == nil {
 		return text
 	}
-	text = p.homes.ReplaceAllString(p.values.Replace(text), "$1~")
-	if p.hosts != nil {
-		text = p.hosts.ReplaceAllString(text, "HOST")
+	text = p.values.Replace(text)
+	for _, place := range p.places {
+		if strings.Contains(text, place.hint) {
+			text = place.pattern.ReplaceAllString(text, place.with)
+		}
 	}
 	return text
 }

@@ -124,7 +124,7 @@ func resultParts(r *verdict.Result, cells []summary.Cell) []Part {
 	}
 
 	rates := captioned{"Failures/trials and rate (95% interval):", rateGrid(cells)}
-	medians := captioned{"Median latency (95% interval):", medianGrid(cells)}
+	medians := captioned{"Median latency in ms (95% interval):", medianGrid(cells)}
 	tables := either{terminal: []Part{CellTable(cells)}, document: []Part{rates, medians}}
 	if l.arms && len(rates.Rows) > 1 && max(tableWidth(rates.Table), tableWidth(medians.Table)) <= terminalWidth {
 		tables.terminal = tables.document

@@ -22,7 +22,7 @@ func writeText(w io.Writer, page Page) error {
 			continue
 		}
 		var parts []string
-		for _, part := range partsFor(true, section.Parts) {
+		for _, part := range terminalParts(section.Parts) {
 			if block := textOf(part); block != "" {
 				parts = append(parts, block)
 			}
@@ -97,9 +97,16 @@ func textTable(t Table) string {
 	writer := table.NewWriter()
 	writer.SetStyle(table.Style{Box: table.BoxStyle{MiddleVertical: "  ", MiddleSeparator: "  ", MiddleHorizontal: "-"}, Options: table.Options{SeparateColumns: true, SeparateHeader: true}})
 	writer.SuppressTrailingSpaces()
-	writer.AppendHeader(textRow(t.Header))
-	for _, row := range t.Rows {
-		writer.AppendRow(textRow(row))
+	for i, entries := range textEntries(t) {
+		row := make(table.Row, len(entries))
+		for j, entry := range entries {
+			row[j] = entry
+		}
+		if i == 0 {
+			writer.AppendHeader(row)
+		} else {
+			writer.AppendRow(row)
+		}
 	}
 	// One column of long text wraps, if that is enough to make the table fit.
 	widths := columnWidths(t)
@@ -110,19 +117,41 @@ func textTable(t Table) string {
 	return writer.Render()
 }
 
-func textRow(texts []string) table.Row {
-	row := make(table.Row, len(texts))
-	for i, entry := range texts {
-		row[i] = oneLine(entry)
+// textEntries is a table's header and rows. In a grid, the figures before each interval line up.
+func textEntries(t Table) (rows [][]string) {
+	for _, row := range append([][]string{t.Header}, t.Rows...) {
+		rows = append(rows, (*privacy)(nil).lines(row))
 	}
-	return row
+	for column := t.keys; t.keys > 0 && column < len(t.Header); column++ {
+		var widths [2]int
+		figures := func(row []string) []string {
+			words := strings.Fields(row[column])
+			if len(words) < 2 || !strings.HasPrefix(words[len(words)-1], "(") {
+				return nil
+			}
+			return words[:len(words)-1]
+		}
+		for _, row := range rows[1:] {
+			for i, figure := range figures(row) {
+				widths[i] = max(widths[i], len(figure))
+			}
+		}
+		for _, row := range rows[1:] {
+			words := strings.Fields(row[column])
+			for i, figure := range figures(row) {
+				words[i] = text.AlignRight.Apply(figure, widths[i])
+			}
+			row[column] = strings.Join(words, " ")
+		}
+	}
+	return rows
 }
 
 func columnWidths(t Table) []int {
 	widths := make([]int, len(t.Header))
-	for _, row := range append([][]string{t.Header}, t.Rows...) {
+	for _, row := range textEntries(t) {
 		for i, entry := range row {
-			widths[i] = max(widths[i], text.StringWidth(oneLine(entry)))
+			widths[i] = max(widths[i], text.StringWidth(entry))
 		}
 	}
 	return widths

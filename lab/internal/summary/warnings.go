@@ -35,9 +35,6 @@ func (d Doubt) String() string {
 	return strings.TrimSpace(strings.TrimSuffix(text, ".") + ". " + d.Advice)
 }
 
-// BlocksDisagree is the Seen of the doubt that a cell's trials are not independent.
-const BlocksDisagree = "Blocks of trials disagree more than chance allows"
-
 func doubts(t *tally, cell *Cell, manifest record.Manifest, cells int) []Doubt {
 	return slices.Concat(
 		lostTrials(cell, manifest.Ending), unfired(t, cell), suspectFailures(t, cell),
@@ -148,7 +145,7 @@ func disturbances(t *tally, cell *Cell, cells int) (found []Doubt) {
 	}
 	if stats.BlocksDisagree(failures, trials) < falseAlarms/float64(cells) {
 		found = append(found, Doubt{
-			BlocksDisagree, fmt.Sprintf("from %d/%d to %d/%d", lowest.Failures, lowest.Trials, highest.Failures, highest.Trials),
+			"Blocks of trials disagree more than chance allows", fmt.Sprintf("from %d/%d to %d/%d", lowest.Failures, lowest.Trials, highest.Failures, highest.Trials),
 			"The host changed during the run, or a trial leaves state for the next, so the interval is too narrow. Try a quiet machine, or --fresh-copy.",
 		})
 	}
