@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) labCommands() []*cobra.Command {
-	return []*cobra.Command{a.imagesCommand(), a.cleanCommand(), watchdogCommand()}
+	return []*cobra.Command{a.imagesCommand(), a.doctorCommand(), a.cleanCommand(), watchdogCommand()}
 }
 
 // withEngine serves the commands that look after the lab itself and run no trials.
