@@ -1,5 +1,227 @@
 package report
 
-import "github.com/racelab/racelab/lab/internal/verdict"
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 
-func huntPage(*verdict.Result) Page { return Page{} }
+	"gonum.org/v1/plot"
+
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// PlainLine makes text that came from the program under test safe to print as one line.
+func PlainLine(text string) string { return oneLine(printable(text)) }
+
+func huntPage(r *verdict.Result) Page {
+	hunt := r.Hunt
+	page := Page{Title: "racelab hunt " + filepath.Base(r.Run), Finding: huntSentence(r)}
+	for i, f := range hunt.Findings {
+		page.Sections = append(page.Sections, Section{Heading: testOrCommand(f.Test), Parts: findingParts(r, f, i+1)})
+	}
+	var warnings []Part
+	for _, warning := range hunt.Warnings {
+		warnings = append(warnings, Warning(warning))
+	}
+	page.Sections = append(page.Sections,
+		Section{Heading: "Fails with no help", Parts: brokenParts(hunt.Unprovoked,
+			"These failed in plain trials. Only a condition that raises the rate significantly is a finding.")},
+		Section{Heading: "Broken by the watching alone", Parts: brokenParts(hunt.WatchingBreaks,
+			"These failed when they were watched, with nothing held, so no hold can be blamed. Watching slows each call a little, and disarms setuid programs.")},
+		Section{Heading: "Ran out of time", Parts: timeoutParts(hunt.Timeouts)},
+		Section{Heading: "What was covered", Parts: append(coverageParts(hunt), warnings...)},
+	)
+	return page
+}
+
+func testOrCommand(test *string) string {
+	if test == nil {
+		return "The command"
+	}
+	return *test
+}
+
+func tallyText(t record.Tally) string { return fmt.Sprintf("%d/%d", t.Failures, t.Trials) }
+
+func huntSentence(r *verdict.Result) string {
+	hunt := r.Hunt
+	always := slices.DeleteFunc(slices.Clone(hunt.Unprovoked), func(b record.Broken) bool { return !b.Always() })
+	switch {
+	case len(hunt.Findings) == 1:
+		return testOrCommand(hunt.Findings[0].Test) + " " + hunt.Findings[0].Cause + "."
+	case len(hunt.Findings) > 1:
+		var names []string
+		for _, f := range hunt.Findings {
+			names = append(names, testOrCommand(f.Test))
+		}
+		return fmt.Sprintf("%d tests can be made to fail, each with its own recipe: %s.", len(names), some(names, 5, ", "))
+	case hunt.Plain.Trials == 0:
+		return "The hunt stopped before its first trial ended; a larger --budget gives it time."
+	case len(always) > 0:
+		return fmt.Sprintf("%s already always fails (%s plain trials), so there is no flake to hunt in it; fix that failure first.",
+			testOrCommand(always[0].Test), tallyText(always[0].Tally))
+	case len(hunt.Unprovoked) > 0:
+		return fmt.Sprintf("The command already fails %s plain trials, and no condition that was tried raises that rate significantly.", tallyText(hunt.Plain))
+	case len(hunt.WatchingBreaks) > 0:
+		return fmt.Sprintf("Watching alone breaks it (%s watched trials, against %s plain ones), so holds can say nothing; no other condition made it fail.",
+			tallyText(hunt.WatchingBreaks[0].Tally), tallyText(hunt.Plain))
+	}
+	sentence := "Found nothing in " + quantity(hunt.Coverage.Trials, "trial")
+	if len(hunt.Timeouts) > 0 {
+		sentence = "Found no wrong result in " + quantity(hunt.Coverage.Trials, "trial") + ", though some ran out of time"
+	}
+	if hunt.Coverage.OutOfBudget {
+		sentence += ", and the budget ended before the search did"
+	} else if r.Stored.Manifest.Ending != record.Finished {
+		sentence += ", and the search did not finish"
+	}
+	return sentence + ". That is not proof that there is no race."
+}
+
+func findingParts(r *verdict.Result, f record.Finding, number int) []Part {
+	rate := func(t record.Tally) string { return Rate(summary.Count(t.Failures, t.Trials, false)) }
+	parts := []Part{Paragraph("It " + f.Cause + ".")}
+	if f.Confirmed {
+		parts = append(parts, Table{Header: []string{"fresh trials", "failures/trials and rate (95% interval)"}, Rows: [][]string{
+			{"under the recipe", rate(f.Under)}, {"control", rate(f.Control)},
+		}})
+	} else {
+		parts = append(parts, Warning("The hunt ended before this was confirmed, and the trials that chose it flatter it. Run the recipe to measure it."))
+	}
+	facts := List{"condition: " + f.Condition}
+	if f.MarginMS != nil {
+		facts = append(facts, fmt.Sprintf("margin: %s, the shortest hold that failed half the trials; a machine that stalls so long there fails too", Millis(*f.MarginMS)))
+	}
+	if f.Signature != "" {
+		facts = append(facts, "failure: "+f.Signature)
+	}
+	parts = append(parts, facts)
+	parts = append(parts, timelineParts("A trial that passed:", f.Passing)...)
+	parts = append(parts, timelineParts("A trial that failed:", f.Failing)...)
+	if len(f.Curve) > 1 {
+		parts = append(parts, curveFigure(f, number))
+	}
+	return append(parts, Code{Caption: "To repeat it, and to test a fix:", Text: recipeCommands(r, f.Recipe)})
+}
+
+func recipeCommands(r *verdict.Result, recipe string) string {
+	text := ShellWords("racelab", "run", recipe)
+	if dash := slices.Index(r.Stored.Manifest.Command, "--"); dash >= 0 {
+		public, _ := withoutEnvValues(r.Stored.Manifest.Command)
+		own := withoutSearchFlags(public[:dash])
+		text += "\n" + ShellWords(slices.Concat([]string{"racelab", "compare", "HEAD", ".", "--under", recipe}, own, public[dash:])...)
+	}
+	return text
+}
+
+// withoutSearchFlags keeps of a hunt's arguments those that set up the command's environment.
+func withoutSearchFlags(args []string) (kept []string) {
+	withValue := []string{"--budget", "--max-hold", "--trials", "-n", "--seed", "--under", "--hold", "--out"}
+	for i := slices.Index(args, "hunt") + 1; i < len(args); i++ {
+		name, _, joined := strings.Cut(args[i], "=")
+		switch {
+		case slices.Contains(withValue, name) && !joined:
+			i++
+		case !slices.Contains(withValue, name) && name != "--json" && !strings.HasPrefix(name, "-n"):
+			kept = append(kept, args[i])
+		}
+	}
+	return kept
+}
+
+func timelineParts(caption string, events []record.Event) []Part {
+	if len(events) == 0 {
+		return nil
+	}
+	table := Table{Header: []string{"ms", "process", "call"}}
+	for _, e := range events {
+		if e.Mark != "" {
+			e.Call += "  <- " + string(e.Mark)
+		}
+		table.Rows = append(table.Rows, []string{fmt.Sprintf("%.2f", e.AtMS), e.Process, e.Call})
+	}
+	return []Part{captioned{caption, table}}
+}
+
+func curveFigure(f record.Finding, number int) Figure {
+	return Figure{
+		Name:    fmt.Sprintf("rate-against-hold-%d", number),
+		Caption: "The failure rate against the hold's length, with 95% intervals.",
+		Draw: func() (*plot.Plot, error) {
+			var estimates []Estimate
+			for _, point := range f.Curve {
+				interval := stats.ClopperPearson(point.Failures, point.Trials)
+				estimates = append(estimates, Estimate{X: point.HoldMS, Value: point.Rate(), Low: interval.Low, High: interval.High})
+			}
+			p := NewPlot("length of the hold", "failure rate")
+			err := AddEstimates(p, "", 0, estimates)
+			RateAxis(&p.Y)
+			MillisAxis(&p.X)
+			return p, err
+		},
+	}
+}
+
+func brokenParts(broken []record.Broken, about string) []Part {
+	if len(broken) == 0 {
+		return nil
+	}
+	table := Table{Header: []string{"what", "failures/trials", "failure"}}
+	for _, b := range broken {
+		table.Rows = append(table.Rows, []string{testOrCommand(b.Test), tallyText(b.Tally), b.Signature})
+	}
+	return []Part{Paragraph(about), table}
+}
+
+func timeoutParts(timeouts []record.Timeout) []Part {
+	if len(timeouts) == 0 {
+		return nil
+	}
+	var list List
+	for _, t := range timeouts {
+		list = append(list, fmt.Sprintf("It %s: %s", t.Cause, ShellWords("racelab", "run", t.Recipe)))
+	}
+	return []Part{Paragraph(fmt.Sprintf("These trials reached a time limit (the search's was %s), or were slowed past the cap. "+
+		"That can be a hang or mere slowness, so it is not counted as a wrong result.", Millis(timeouts[0].LimitMS))), list}
+}
+
+func coverageParts(hunt *record.Hunt) []Part {
+	c := hunt.Coverage
+	if hunt.Plain.Trials == 0 {
+		return nil
+	}
+	list := List{fmt.Sprintf("%s in %s, of a budget of %s; plain trials failed %s",
+		quantity(c.Trials, "trial"), Millis(c.SpentMS), Millis(c.BudgetMS), tallyText(hunt.Plain))}
+	if c.Tests > 0 {
+		list = append(list, quantity(c.Tests, "test")+" with results of their own")
+	}
+	if c.NoHolds != "" {
+		list = append(list, "no holds: "+c.NoHolds)
+	} else if c.Places > 0 {
+		text := fmt.Sprintf("holds of up to %s, and %s in all in a trial, at %d of %s",
+			Millis(c.MaxHoldMS), Millis(c.MaxTotalMS), c.PlacesHeld, quantity(c.Places, "place"))
+		if missed := c.PlacesTried - c.PlacesHeld; missed > 0 {
+			text += fmt.Sprintf("; %d more did not come up again when tried", missed)
+		}
+		list = append(list, text)
+	}
+	if len(c.Conditions) > 0 {
+		list = append(list, "conditions: "+strings.Join(c.Conditions, "; "))
+	}
+	var left []string
+	if untried := c.Places - c.PlacesTried; untried > 0 {
+		left = append(left, quantity(untried, "less likely place"))
+	}
+	if left = append(left, c.ConditionsLeftOut...); len(left) > 0 {
+		why := "not tried: "
+		if c.OutOfBudget {
+			why = "left out by the budget, which --budget raises: "
+		}
+		list = append(list, why+strings.Join(left, "; "))
+	}
+	return []Part{list}
+}

@@ -1,0 +1,210 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/summary"
+)
+
+const (
+	stressPackage = "golang.org/x/tools/cmd/stress@v0.52.0"
+	// stress prints its counts only this often, so its time is rounded up to that.
+	stressReportsEvery = 5 * time.Second
+	freshTrials        = 20
+)
+
+type bench struct {
+	dir                                string
+	fixedBudget                        time.Duration
+	skipFixedHunt, skipStress, verbose bool
+}
+
+// answer is what the benchmark reads of racelab's JSON.
+type answer struct {
+	Run   string         `json:"run"`
+	Cells []summary.Cell `json:"cells"`
+	Hunt  record.Hunt    `json:"hunt"`
+}
+
+type result struct {
+	took          time.Duration
+	finding       *record.Finding
+	recipe, fixed summary.Counts
+	fixedHunt     *record.Hunt
+	stress        string
+}
+
+func (r result) meetsTargets() bool {
+	return r.finding != nil && r.recipe.Failures >= freshTrials-1 && r.fixed.Trials == freshTrials && r.fixed.Failures == 0 &&
+		(r.fixedHunt == nil || len(r.fixedHunt.Findings)+len(r.fixedHunt.Unprovoked) == 0)
+}
+
+func (r result) columns() []string {
+	found, margin, recipe, fixed, fixedHunt := "nothing", "-", "-", "-", "-"
+	if f := r.finding; f != nil {
+		_, found, _ = strings.Cut(f.Cause, ") ")
+		found = strings.NewReplacer("*", `\*`, "|", `\|`).Replace(found)
+		recipe, fixed = fmt.Sprintf("%d/%d", r.recipe.Failures, r.recipe.Trials), fmt.Sprintf("%d/%d", r.fixed.Failures, r.fixed.Trials)
+		if f.MarginMS != nil {
+			margin = report.Millis(*f.MarginMS)
+		}
+	}
+	if h := r.fixedHunt; h != nil {
+		what := "nothing"
+		if len(h.Findings) > 0 {
+			what = h.Findings[0].Cause
+		} else if len(h.Unprovoked) > 0 {
+			what = "failed plainly"
+		}
+		fixedHunt = fmt.Sprintf("%s (%.0f s, %d of %d places)", what, h.Coverage.SpentMS/1000, h.Coverage.PlacesTried, h.Coverage.Places)
+	}
+	return []string{found, margin, recipe, fixed, fixedHunt, cmp.Or(r.stress, "-")}
+}
+
+func (b *bench) setUp(ctx context.Context) (err error) {
+	if b.dir, err = filepath.Abs(b.dir); err != nil {
+		return err
+	}
+	if err := tool(ctx, ".", nil, "go", "build", "-o", filepath.Join(b.dir, "racelab"), "./lab/cmd/racelab"); err != nil || b.skipStress {
+		return err
+	}
+	return tool(ctx, b.dir, []string{"CGO_ENABLED=0", "GOBIN=" + b.dir}, "go", "install", stressPackage)
+}
+
+func tool(ctx context.Context, dir string, env []string, args ...string) error {
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, output)
+	}
+	return nil
+}
+
+// A form is a case ready to run, flaky or fixed.
+type form struct {
+	dir            string
+	flags, command []string
+}
+
+func (b *bench) prepare(ctx context.Context, c benchCase, fixed bool) (form, error) {
+	f := form{dir: filepath.Join(b.dir, c.name), flags: c.flags, command: c.command}
+	if fixed {
+		f.dir += "-fixed"
+	}
+	err := os.CopyFS(f.dir, os.DirFS(c.dir))
+	if fixed && c.patch == "" {
+		f.command = append(slices.Clone(c.command), "fixed")
+	} else if fixed && err == nil {
+		// The ceiling keeps git from taking the patch's paths from a repository further up.
+		err = tool(ctx, f.dir, []string{"GIT_CEILING_DIRECTORIES=" + b.dir}, "git", "apply", c.patch)
+	}
+	if err == nil && c.build != nil {
+		err = tool(ctx, f.dir, []string{"CGO_ENABLED=0", "GOOS=linux", "GOFLAGS=-buildvcs=false"}, append([]string{"go"}, c.build...)...)
+	}
+	return f, err
+}
+
+func (b *bench) racelab(ctx context.Context, f form, args ...string) (a answer, err error) {
+	args = slices.Concat(args, f.flags, []string{"--json", "--out", filepath.Join(b.dir, "results"), "--"}, f.command)
+	cmd := exec.CommandContext(ctx, filepath.Join(b.dir, "racelab"), args...)
+	var progress bytes.Buffer
+	if cmd.Dir, cmd.Stderr = f.dir, &progress; b.verbose {
+		cmd.Stderr = os.Stderr
+	}
+	output, err := cmd.Output()
+	if code := cmd.ProcessState.ExitCode(); !slices.Contains([]int{0, 1, 3}, code) {
+		return a, fmt.Errorf("racelab %s: %w\n%s", strings.Join(args, " "), err, &progress)
+	}
+	return a, json.Unmarshal(output, &a)
+}
+
+func (b *bench) measure(ctx context.Context, c benchCase) (r result, err error) {
+	flaky, errFlaky := b.prepare(ctx, c, false)
+	fixed, errFixed := b.prepare(ctx, c, true)
+	if err := errors.Join(errFlaky, errFixed); err != nil {
+		return r, err
+	}
+	// One trial builds the image, which is no part of a hunt's time.
+	if _, err := b.racelab(ctx, flaky, "run", "-n", "1"); err != nil {
+		return r, err
+	}
+	started := time.Now()
+	hunted, err := b.racelab(ctx, flaky, "hunt")
+	if r.took = time.Since(started); err != nil {
+		return r, err
+	}
+	if len(hunted.Hunt.Findings) > 0 && hunted.Hunt.Findings[0].Confirmed {
+		r.finding = &hunted.Hunt.Findings[0]
+		for counts, f := range map[*summary.Counts]form{&r.recipe: flaky, &r.fixed: fixed} {
+			fresh, err := b.racelab(ctx, f, "run", "--under", r.finding.Recipe, "-n", strconv.Itoa(freshTrials))
+			if err != nil {
+				return r, err
+			}
+			*counts = fresh.Cells[0].Counts
+		}
+	}
+	if !b.skipFixedHunt {
+		args := []string{"hunt"}
+		if b.fixedBudget > 0 {
+			args = append(args, "--budget", b.fixedBudget.String())
+		}
+		if hunted, err = b.racelab(ctx, fixed, args...); err != nil {
+			return r, err
+		}
+		r.fixedHunt = &hunted.Hunt
+	}
+	if !b.skipStress {
+		if c.stress != nil {
+			flaky.command = c.stress
+		}
+		r.stress, err = b.stress(ctx, flaky, r.took)
+	}
+	return r, err
+}
+
+var stressCounts = regexp.MustCompile(`(\d+) runs so far, (\d+) failures`)
+
+// stress runs as one trial, so that it has the hunt's image and limits. The trial fails so that its output is kept.
+func (b *bench) stress(ctx context.Context, f form, took time.Duration) (string, error) {
+	if err := os.Link(filepath.Join(b.dir, "stress"), filepath.Join(f.dir, "stress")); err != nil {
+		return "", err
+	}
+	length := took.Truncate(stressReportsEvery) + stressReportsEvery + time.Second
+	script := fmt.Sprintf(`timeout %.0f ./stress -p 8 "$@" >"$TRIAL_DIR/log" 2>&1; grep -a 'runs so far' "$TRIAL_DIR/log" | tail -n 1; exit 1`, length.Seconds())
+	f.command = slices.Concat([]string{"sh", "-c", script, "sh"}, f.command)
+	ran, err := b.racelab(ctx, f, "run", "-n", "1", "--timeout", (length + time.Minute).String())
+	if err != nil {
+		return "", err
+	}
+	run, err := record.Open(ran.Run)
+	if err != nil {
+		return "", err
+	}
+	var output []byte
+	if err := run.Trials(func(t record.Trial) (err error) {
+		output, err = run.Output(t.Output)
+		return err
+	}); err != nil {
+		return "", fmt.Errorf("read what stress printed: %w", err)
+	}
+	counts := stressCounts.FindSubmatch(output)
+	if counts == nil {
+		return "", fmt.Errorf("stress printed no counts: %s", output)
+	}
+	return fmt.Sprintf("%s/%s", counts[2], counts[1]), nil
+}

@@ -1,0 +1,3 @@
+module unread-metric
+
+go 1.25

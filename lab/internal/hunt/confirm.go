@@ -1,0 +1,199 @@
+package hunt
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/stats"
+)
+
+const (
+	// reliable is the rate at which the search for a better recipe ends.
+	reliable = 0.95
+	// A test gets up to maxAttempts confirmations of up to maxLooksAtCounts looks each, so each
+	// look is held to a strict level.
+	significant      = 0.005
+	maxAttempts      = 3
+	maxLooksAtCounts = 3
+
+	shortestHold = 100 * time.Microsecond
+	// The margin is known once the lengths that pass and fail are this close, or a shortestHold apart.
+	marginRatio = 1.15
+)
+
+// A confirmation is fresh trials of a change, and of the control that ran between them.
+type confirmation struct {
+	under, control record.Tally
+	signature      string
+}
+
+func (c *confirmation) stands() bool {
+	return exceeds(c.under, c.control)
+}
+
+func exceeds(a, b record.Tally) bool {
+	return a.Trials > 0 && b.Trials > 0 && stats.FisherGreater(a.Failures, a.Trials, b.Failures, b.Trials) <= significant
+}
+
+// holdIsToBlame checks a lead against trials under the filter with next to no hold, since the plain
+// control runs without the filter. The watched trials already show that much for most leads.
+func (h *hunter) holdIsToBlame(l *lead, under record.Tally) bool {
+	const block = 4
+	if len(l.places) == 0 {
+		return true
+	}
+	unheld := change{places: l.places, length: time.Nanosecond}
+	for !exceeds(under, tally(h.unheld, l.test)) && len(h.unheld) < under.Trials {
+		trials := h.run(request{change: unheld, stage: stageWatch, count: block})
+		if h.unheld = append(h.unheld, trials...); len(trials) == 0 {
+			break
+		}
+	}
+	return exceeds(under, tally(h.unheld, l.test))
+}
+
+func (h *hunter) confirmationCost(leads []*lead) time.Duration {
+	var round time.Duration
+	for _, l := range leads {
+		round += h.typical + l.length*time.Duration(len(l.places))
+	}
+	if len(leads) > 0 {
+		round += h.typical
+	}
+	return time.Duration(h.Trials) * round
+}
+
+// settle turns the strong leads into findings, or drops them. The margin comes first because it
+// sets the length of the hold, and what is confirmed must be the very recipe.
+func (h *hunter) settle() {
+	var leads []*lead
+	for _, test := range slices.Sorted(maps.Keys(h.strong)) {
+		leads = append(leads, h.strong[test])
+	}
+	full := map[*lead]time.Duration{}
+	for _, l := range leads {
+		full[l] = l.length
+		if h.findMargin(l, leads); l.margin != nil {
+			l.length = min(l.length, roundLength(max(*l.margin*5/2, *l.margin+100*time.Millisecond)))
+		}
+	}
+	for len(leads) > 0 && !h.stopped() {
+		var again []*lead
+		for i, c := range h.confirm(leads) {
+			l := leads[i]
+			h.attempts[l.test]++
+			if c.stands() && c.under.Rate() > h.findings[l.test].Under.Rate() && h.holdIsToBlame(l, c.under) {
+				h.report(l, c)
+			}
+			switch {
+			case h.stopped() && c.under.Failures == c.under.Trials: // cut short, and still the best so far
+			case !h.isFound(l.test) && l.length < full[l] && c.under.Failures > c.control.Failures:
+				l.length, again = full[l], append(again, l)
+			default:
+				delete(h.strong, l.test)
+			}
+		}
+		leads = again
+	}
+	h.save()
+}
+
+// confirm runs fresh trials of each lead and of one plain control, in turns, with the cores to themselves.
+func (h *hunter) confirm(leads []*lead) []*confirmation {
+	changes, block := []change{{}}, 2
+	index := map[string]int{} // tests that one change breaks share its trials
+	for _, l := range leads {
+		h.notef("confirming on fresh trials that %s fails %s", subjectOf(l.test), h.when(l.change))
+		if name := h.conditionOf(l.change).String(); index[name] == 0 {
+			index[name], changes = len(changes), append(changes, l.change)
+		}
+		if len(l.cpu) > 0 {
+			block = 5 // as in `run`: under a quota, a block's first trial is not like the rest
+		}
+	}
+	trials := make([][]trial, len(changes))
+	results := make([]*confirmation, len(leads))
+	for range maxLooksAtCounts {
+		for done := 0; done < h.Trials; done += block {
+			for _, i := range h.random.Perm(len(changes)) {
+				trials[i] = append(trials[i], h.run(request{change: changes[i], stage: stageConfirm, count: min(block, h.Trials-done)})...)
+			}
+		}
+		for i, l := range leads {
+			own := trials[index[h.conditionOf(l.change).String()]]
+			results[i] = &confirmation{under: tally(own, l.test), control: tally(trials[0], l.test), signature: commonSignature(own, l.test)}
+		}
+		if !slices.ContainsFunc(results, func(c *confirmation) bool { return !c.stands() && c.under.Failures > c.control.Failures+1 }) {
+			break
+		}
+	}
+	return results
+}
+
+func commonSignature(trials []trial, test string) (common string) {
+	counts := map[string]int{}
+	for _, t := range trials {
+		if signature := t.signatureOf(test); slices.Contains(t.broken(), test) {
+			if counts[signature]++; counts[signature] > counts[common] {
+				common = signature
+			}
+		}
+	}
+	return common
+}
+
+// findMargin bisects the hold's length on a log scale, for as long as that leaves time to confirm.
+func (h *hunter) findMargin(l *lead, all []*lead) {
+	if len(l.places) == 0 || l.seen.Rate() < 0.5 || h.plain[l.test].Rate() >= 0.5 {
+		return
+	}
+	h.notef("measuring the shortest hold that fails %s", subjectOf(l.test))
+	passes, fails := shortestHold/2, l.length
+	for float64(fails) > marginRatio*float64(passes) && fails-passes > shortestHold {
+		if h.left() < min(h.confirmationCost(all), h.Budget/3) {
+			return
+		}
+		c := l.change
+		c.length = roundLength(time.Duration(math.Sqrt(float64(passes) * float64(fails))))
+		seen := h.bestOfFive(c, l.test)
+		if seen.Trials == 0 || c.length >= fails {
+			return
+		}
+		l.curve = append(l.curve, record.Point{HoldMS: record.Milliseconds(c.length), Tally: seen})
+		if seen.Rate() >= 0.5 {
+			fails = c.length
+		} else {
+			passes = c.length
+		}
+	}
+	l.margin = &fails
+}
+
+func (h *hunter) bestOfFive(c change, test string) (seen record.Tally) {
+	const majority = 3
+	for needed := majority; needed > 0; needed = majority - max(seen.Failures, seen.Trials-seen.Failures) {
+		trials := h.run(request{change: c, stage: stageMargin, count: needed})
+		if len(trials) == 0 {
+			return record.Tally{}
+		}
+		seen = sum(seen, tally(trials, test))
+	}
+	return seen
+}
+
+// roundLength keeps two digits.
+func roundLength(length time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for length/unit >= 100 {
+		unit *= 10
+	}
+	return length.Round(unit)
+}
+
+func sortedCurve(points []record.Point) []record.Point {
+	return slices.SortedStableFunc(slices.Values(points), func(a, b record.Point) int { return cmp.Compare(a.HoldMS, b.HoldMS) })
+}

@@ -1,0 +1,199 @@
+package hunt
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/record"
+)
+
+// A lead is a change under which a test has failed.
+type lead struct {
+	change
+	test string
+	seen record.Tally
+
+	margin *time.Duration
+	curve  []record.Point
+}
+
+func (h *hunter) waveSize() int { return 2 * max(h.width(), 2) }
+
+// groups packs the places into trials, likeliest first. Holds add up, so sharing a trial only
+// saves the command's own time, and is not worth its risks for a quick command.
+func (h *hunter) groups() []change {
+	size := max(min(1+int(4*h.typical/h.MaxHold), int(h.maxTotal/h.MaxHold)), 1)
+	if 2*h.typical < h.MaxHold {
+		size = 1
+	}
+	var groups []change
+	for _, p := range h.places {
+		i := slices.IndexFunc(groups, func(g change) bool {
+			return len(g.places) < size && !slices.ContainsFunc(g.places, func(q *place) bool { return h.canMask(p, q) })
+		})
+		if i < 0 {
+			i, groups = len(groups), append(groups, change{length: h.MaxHold})
+		}
+		groups[i].places = append(groups[i].places, p)
+	}
+	return groups
+}
+
+// canMask reports whether one hold could delay the observer of the other, and so hide its race.
+// Holds on one thread cannot, nor can two so far apart that the first is over before the second.
+func (h *hunter) canMask(p, q *place) bool {
+	return !p.sameTask(q) && (p.call.At-q.call.At).Abs() < 2*h.MaxHold
+}
+
+// secondLooks tries alone what did not fire in its group, or could have been masked there, and tries
+// the likeliest places briefly: a window can close again before a long hold ends.
+func (h *hunter) secondLooks() []change {
+	const likeliest = 24
+	var alone, brief []change
+	shared := map[*place]bool{}
+	for _, group := range h.groups() {
+		for _, p := range group.places {
+			shared[p] = len(group.places) > 1
+		}
+	}
+	for i, p := range h.places {
+		if shared[p] && (i < likeliest || !p.held) || i < likeliest && !p.held {
+			alone = append(alone, change{places: []*place{p}, length: h.MaxHold})
+		}
+		if i < likeliest {
+			brief = append(brief, change{places: []*place{p}, length: roundLength(h.MaxHold / 10)})
+		}
+	}
+	return append(alone, brief...)
+}
+
+func (h *hunter) tryHolds(wave []change) {
+	done := 0
+	for _, p := range h.places {
+		done += count(p.tried)
+	}
+	h.notef("%d of %d places tried; next: %s", done, len(h.places), h.when(change{places: wave[0].places[:1]}))
+	for i, trials := range h.runEach(wave) {
+		for _, t := range trials {
+			for j, p := range wave[i].places {
+				p.tried, p.held = true, p.held || j < len(t.Held) && t.Held[j] > 0
+			}
+			if t.stalled {
+				h.stalls = append(h.stalls, wave[i])
+			}
+			if !slices.ContainsFunc(t.Held, func(fired int) bool { return fired > 0 }) {
+				continue
+			}
+			for _, test := range t.broken() {
+				if !h.plain[test].Always() && !h.watchingBreaks(test) {
+					h.suspects = append(h.suspects, &lead{change: wave[i], test: test})
+				}
+			}
+		}
+	}
+}
+
+// followSuspects cuts each down and repeats it, until its test has one that fails every time.
+// The others are kept in case that one is not confirmed.
+func (h *hunter) followSuspects() {
+	suspects := h.suspects
+	h.suspects = nil
+	for _, l := range suspects {
+		if h.isLed(l.test) || h.stopped() {
+			h.suspects = append(h.suspects, l)
+			continue
+		}
+		h.notef("%s failed once; repeating it with fewer changes", subjectOf(l.test))
+		l.change = h.narrow(l.change, func(t trial) bool { return slices.Contains(t.broken(), l.test) })
+		if l.seen = h.repeat(l.change, l.test); l.seen.Always() && l.seen.Trials >= h.repeats(l.test) {
+			h.strong[l.test] = h.sharpen(l)
+		} else if l.seen.Failures > 0 {
+			h.weak = append(h.weak, l)
+		}
+	}
+}
+
+// repeat stops early once a trial has passed.
+func (h *hunter) repeat(c change, test string) (seen record.Tally) {
+	const atOnce = 3
+	for range (h.repeats(test) + atOnce - 1) / atOnce {
+		if seen = sum(seen, tally(slices.Concat(h.runEach(slices.Repeat([]change{c}, atOnce))...), test)); !seen.Always() {
+			break
+		}
+	}
+	return seen
+}
+
+// narrow finds the fewest of a group's holds that still do harm: one alone, or else all that cannot be left out.
+func (h *hunter) narrow(c change, harmed func(trial) bool) change {
+	firstHarmful := func(subset func(i int) []*place) (change, bool) {
+		subsets := make([]change, len(c.places))
+		for i := range subsets {
+			subsets[i] = change{places: subset(i), length: c.length}
+		}
+		for i, trials := range h.runEach(subsets) {
+			if slices.ContainsFunc(trials, harmed) {
+				return subsets[i], true
+			}
+		}
+		return c, false
+	}
+	smaller := false
+	if len(c.places) > 1 {
+		c, _ = firstHarmful(func(i int) []*place { return c.places[i : i+1] })
+	}
+	for len(c.places) > 2 {
+		if c, smaller = firstHarmful(func(i int) []*place { return slices.Delete(slices.Clone(c.places), i, i+1) }); !smaller {
+			break
+		}
+	}
+	return c
+}
+
+// sharpen moves a hold to the last call of its thread at which it still works. Any call on the way
+// to the one that others depend on would do for a recipe, but only that one names the race.
+func (h *hunter) sharpen(l *lead) *lead {
+	if len(l.places) != 1 {
+		return l
+	}
+	from := l.places[0]
+	later := slices.DeleteFunc(slices.Clone(h.places), func(p *place) bool { return !p.sameTask(from) || p.call.At <= from.call.At })
+	byTime := func(a, b *place) int { return cmp.Compare(a.call.At, b.call.At) }
+	slices.SortFunc(later, byTime)
+	later = later[:min(len(later), 4*h.waveSize())]
+	slices.SortStableFunc(later, func(a, b *place) int { return cmp.Compare(b.score, a.score) })
+	later = later[:min(len(later), max(h.width(), 3))]
+	slices.SortFunc(later, byTime)
+
+	changes := make([]change, len(later))
+	for i := range later {
+		changes[i] = change{places: later[i : i+1], length: l.length}
+	}
+	for i, trials := range slices.Backward(h.runEach(changes)) {
+		if !tally(trials, l.test).Always() {
+			continue
+		}
+		if seen := h.repeat(changes[i], l.test); seen.Always() {
+			h.suspects = append(h.suspects, l)
+			return &lead{change: changes[i], test: l.test, seen: seen}
+		}
+	}
+	return l
+}
+
+// followStalls reports the first few changes that run trials out of time again and again.
+func (h *hunter) followStalls() {
+	const most, again = 3, 2
+	for _, c := range h.stalls[:min(len(h.stalls), most)] {
+		seen := record.Tally{Failures: 1, Trials: 1}
+		if h.left() > (again+1)*h.limit && len(c.cpu) == 0 {
+			h.notef("a trial ran out of time; repeating it with fewer changes")
+			c = h.narrow(c, func(t trial) bool { return t.stalled })
+			for _, t := range slices.Concat(h.runEach(slices.Repeat([]change{c}, again))...) {
+				seen = sum(seen, record.Tally{Failures: count(t.stalled), Trials: 1})
+			}
+		}
+		h.reportTimeout(c, seen)
+	}
+}

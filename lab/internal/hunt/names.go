@@ -1,0 +1,124 @@
+package hunt
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
+
+// A trace is the calls of one watched trial, in order.
+type trace []wire.Call
+
+var (
+	wordPattern = regexp.MustCompile(`[\pL\pN_]+`)
+	starRuns    = regexp.MustCompile(`\*([-.]?\*)+`)
+	trialDir    = regexp.MustCompile(wire.TrialRoot + `/[^/ ]+`)
+)
+
+// vocabulary is the words that every watched trial used. All others are pids, ports, random names
+// and the like, which a hold must not depend on.
+type vocabulary map[string]bool
+
+// learn leaves out the words of private, which must not reach a recipe or a report.
+func learn(traces []trace, private []string) vocabulary {
+	seenIn := map[string]int{}
+	for _, calls := range traces {
+		texts, words := map[string]bool{}, map[string]bool{}
+		for _, c := range calls {
+			texts[c.On], texts[c.Program], texts[c.Args], texts[c.Parent] = true, true, true, true
+		}
+		for text := range texts {
+			for _, word := range wordPattern.FindAllString(text, -1) {
+				words[word], words[stem(word)+"*"] = true, true
+			}
+		}
+		for word := range words {
+			seenIn[word]++
+		}
+	}
+	known := vocabulary{}
+	for word, count := range seenIn {
+		known[word] = count == len(traces)
+	}
+	for _, word := range wordPattern.FindAllString(strings.Join(private, " "), -1) {
+		known[word], known[stem(word)+"*"] = false, false
+	}
+	return known
+}
+
+func stem(word string) string { return strings.TrimRight(word, "0123456789") }
+
+// mask turns text into a pattern that fits it in any trial.
+func (v vocabulary) mask(text string) string {
+	text = trialDir.ReplaceAllLiteralString(text, wire.TrialRoot+"/*")
+	text = wordPattern.ReplaceAllStringFunc(text, func(word string) string {
+		switch {
+		case v[word]:
+			return word
+		case v[stem(word)+"*"]:
+			return stem(word) + "*"
+		}
+		return "*"
+	})
+	return starRuns.ReplaceAllLiteralString(text, "*")
+}
+
+// target masks what a call acts on, if that is a path or an address.
+func (v vocabulary) target(c wire.Call) string {
+	if strings.ContainsAny(c.On, "/:@") {
+		return v.mask(c.On)
+	}
+	return c.On
+}
+
+// site is the fullest hold that fits a call in any trial.
+func (v vocabulary) site(c wire.Call) wire.Hold {
+	return wire.Hold{Call: c.Name, On: v.target(c), Program: v.mask(c.Program), Args: v.mask(c.Args), Parent: v.mask(c.Parent), Exec: c.Exec}
+}
+
+// loosen drops from a site all that is not needed to tell it from the other calls. What remains reads
+// better, and still fits when the command gets another argument or its code is changed.
+func loosen(site wire.Hold, calls []wire.Call) wire.Hold {
+	reach := func(h wire.Hold) (count int) {
+		for _, c := range calls {
+			if h.Matches(c) {
+				count++
+			}
+		}
+		return count
+	}
+	wanted := reach(site)
+	try := func(field *string, values ...string) {
+		full := *field
+		for _, *field = range values {
+			if reach(site) == wanted {
+				return
+			}
+		}
+		*field = full
+	}
+	try(&site.Args, slices.Concat([]string{""}, argumentPatterns(site.Args))...)
+	try(&site.Parent, "")
+	if site.Exec == wire.AfterExec {
+		try((*string)(&site.Exec), "")
+	}
+	if dir, name := path.Split(site.On); dir != "" && wordPattern.MatchString(name) {
+		try(&site.On, name, "*/"+path.Join(path.Base(dir), name))
+	}
+	return site
+}
+
+// argumentPatterns offers each word of a command line as a way to know it, the longest first.
+func argumentPatterns(args string) []string {
+	words := slices.DeleteFunc(strings.Fields(args), func(word string) bool {
+		return strings.ContainsAny(word, `*"\`) || !wordPattern.MatchString(word)
+	})
+	slices.SortStableFunc(words, func(a, b string) int { return len(b) - len(a) })
+	for i, word := range words {
+		words[i] = "*" + word + "*"
+	}
+	return words
+}
