@@ -184,3 +184,16 @@ type Test struct {
 
 // Milliseconds converts to the unit of every stored time.
 func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// RewriteText passes every text that came from the program under test through rewrite.
+func (t *Trial) RewriteText(rewrite func(string) string) {
+	t.Signature = rewrite(t.Signature)
+	for _, texts := range [][]string{t.Leftovers, t.Warnings} {
+		for i := range texts {
+			texts[i] = rewrite(texts[i])
+		}
+	}
+	for i := range t.Tests {
+		t.Tests[i].Name, t.Tests[i].Signature = rewrite(t.Tests[i].Name), rewrite(t.Tests[i].Signature)
+	}
+}

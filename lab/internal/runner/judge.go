@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/privacy"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/scenario"
 	"github.com/racelab/racelab/lab/internal/signature"
@@ -20,10 +22,15 @@ const OutcomeMasked = "masked"
 type judge struct {
 	match *regexp.Regexp // nil counts every failure
 	junit string
+	// passedOn are the values taken from the host. They are never stored, so they cannot be hidden later.
+	passedOn *privacy.Values
 }
 
 func newJudge(written *scenario.Scenario) (*judge, error) {
 	j := &judge{junit: written.ReadJUnit}
+	if keys := slices.DeleteFunc(slices.Clone(written.PrivateEnv), func(entry string) bool { return strings.Contains(entry, "=") }); len(keys) > 0 {
+		j.passedOn = new(privacy.NewValues(keys))
+	}
 	if written.Match != "" {
 		var err error
 		// Output has many lines, and people write ^ and $ as they would for grep.
@@ -35,6 +42,14 @@ func newJudge(written *scenario.Scenario) (*judge, error) {
 }
 
 func (j *judge) trial(seen wire.Trial) (Result, error) {
+	result, err := j.classify(seen)
+	if j.passedOn != nil {
+		j.hidePassedOn(&result)
+	}
+	return result, err
+}
+
+func (j *judge) classify(seen wire.Trial) (Result, error) {
 	result := Result{Text: seen.Output, Calls: seen.Calls, Trial: record.Trial{
 		Status:    record.Status(seen.Status),
 		Outcome:   seen.Outcome,
@@ -82,6 +97,11 @@ func (j *judge) trial(seen wire.Trial) (Result, error) {
 		result.Tests = append(result.Tests, stored)
 	}
 	return result, nil
+}
+
+func (j *judge) hidePassedOn(result *Result) {
+	result.Text = []byte(j.passedOn.Hide(string(result.Text)))
+	result.RewriteText(j.passedOn.Hide)
 }
 
 func failed(test testresult.Test) bool { return test.Failed || test.Masked }

@@ -73,3 +73,10 @@ func TestAPassWithoutAnyTestIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "ran no test")
 	assert.True(t, fault.IsInput(err))
 }
+
+func TestAValuePassedOnFromTheHostIsNeverStored(t *testing.T) {
+	t.Setenv("TOKEN", "tok-abcdef")
+	trial := judged(t, "private_env: [TOKEN]\nmatch: tok-", failing("refused tok-abcdef\n"))
+	assert.Equal(t, record.Fail, trial.Status)
+	assert.Equal(t, "refused $TOKEN", trial.Signature)
+}
