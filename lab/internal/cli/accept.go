@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/sweep"
+)
+
+func (a *app) acceptCommand() *cobra.Command {
+	var path, out string
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "accept RUN",
+		Short: "Make a run the baseline of later sweeps",
+		Long: `Make a run the baseline: one file, fit to commit, with its figures and how to rebuild what it measured.
+RUN is a run's directory, or latest. Nothing else moves a baseline. This needs no Docker.`,
+		Example: `  racelab accept latest --baseline baseline.json`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			dir, err := record.Find(out, args[0])
+			if err != nil {
+				return err
+			}
+			result, err := judgeRun(dir)
+			if err != nil {
+				return err
+			}
+			if path == "" {
+				stored, _, err := result.Stored.Sweep()
+				if err != nil {
+					return fault.Inputf("%s is not a sweep, so it has no baseline of its own; name a file with --baseline", dir)
+				}
+				path = stored.Baseline
+			}
+			baseline, warnings, err := sweep.Accept(result, path, force)
+			if err != nil {
+				return err
+			}
+			for _, warning := range warnings {
+				fmt.Fprintln(a.errOut, "warning:", warning)
+			}
+			fmt.Fprintf(a.out, "%s is now the baseline in %s (cells: %d). Commit that file.\n", dir, path, len(baseline.Cells))
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&path, "baseline", "", "the `file` to write (default: the one that the sweep was held against)")
+	cmd.Flags().BoolVar(&force, "force", false, "take a run that is not complete, or replace a file that is not a baseline")
+	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that holds the runs")
+	return cmd
+}

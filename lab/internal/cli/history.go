@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/history"
+	"github.com/racelab/racelab/lab/internal/report"
+)
+
+func (a *app) historyCommand() *cobra.Command {
+	var query history.Query
+	var format, out string
+	var asJSON bool
+	formats := []string{"text", "json", "markdown", "html"}
+	cmd := &cobra.Command{
+		Use:   "history [CELL...]",
+		Short: "Show each cell's rate and medians over the stored runs",
+		Long: `Show each cell's failure rate and medians over the stored sweeps and plain runs, oldest first.
+CELL is any part of a cell's id. The html format is a page with plots. This needs no Docker.`,
+		Example: `  racelab history respawn-race/naive --last 10
+  racelab history --format html > history.html`,
+		RunE: func(_ *cobra.Command, args []string) error {
+			if asJSON {
+				format = "json"
+			}
+			if !slices.Contains(formats, format) {
+				return fault.Inputf("unknown format `%s`; use one of %s", format, strings.Join(formats, ", "))
+			}
+			if query.Last < 0 {
+				return fault.Inputf("--last cannot be negative")
+			}
+			query.Cells = args
+			past, err := history.Load(out, query)
+			switch {
+			case err != nil:
+				return err
+			case len(past.Cells) == 0 && len(past.Warnings) > 0:
+				return fault.Inputf("%s", strings.Join(past.Warnings, "\n"))
+			case len(past.Cells) == 0 && len(args) > 0:
+				return fault.Inputf("no cell in %s has `%s` in its id", out, strings.Join(args, "` or `"))
+			case len(past.Cells) == 0:
+				return fault.Inputf("%s holds no sweep or plain run with trials; name another directory with --out", out)
+			case format == "json":
+				encoder := json.NewEncoder(a.out)
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(past)
+			}
+			return report.Render(a.out, format, report.HistoryPage(past))
+		},
+	}
+	cmd.Flags().IntVar(&query.Last, "last", 0, "show only each cell's newest `N` runs")
+	cmd.Flags().StringVar(&format, "format", "text", "one of "+strings.Join(formats, ", "))
+	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
+	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that holds the runs")
+	return cmd
+}

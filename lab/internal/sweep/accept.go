@@ -1,0 +1,172 @@
+package sweep
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/gate"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/scenario"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// Accept makes a judged run the baseline at path, and says what is weak about it. Without force it
+// refuses a run that lacks part of its plan, and a path that holds something else.
+func Accept(result *verdict.Result, path string, force bool) (*record.Baseline, []string, error) {
+	run := result.Stored
+	if kind := run.Manifest.Kind; kind != record.KindSweep && kind != record.KindRun {
+		return nil, nil, fault.Inputf("%s is a %s; only a sweep or a plain run can be a baseline", run.Dir, kind)
+	}
+	if run.Live() {
+		return nil, nil, fault.Inputf("%s is still running", run.Dir)
+	}
+	baseline, err := baselineOf(result)
+	if err != nil {
+		return nil, nil, err
+	}
+	gaps := gapsOf(result)
+	if len(gaps) > 0 && !force {
+		return nil, nil, fault.Inputf("%s is not complete: %s; complete it, or take it as it is with --force", run.Dir, strings.Join(gaps, "; "))
+	}
+	if _, err := record.ReadBaseline(path); err != nil && !force {
+		return nil, nil, fault.Inputf("%w; --force replaces it", err)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, nil, fault.Inputf("write the baseline: %w", err)
+	}
+	if err := record.WriteFile(path, baseline); err != nil {
+		return nil, nil, fault.Inputf("write the baseline: %w", err)
+	}
+	warnings := slices.Concat(gaps, doubtsOf(result, baseline))
+	if err := record.WriteFile(filepath.Join(run.Dir, record.AcceptedFile), record.Accepted{Format: record.Format, At: time.Now().UTC()}); err != nil {
+		warnings = append(warnings, fmt.Sprintf("the run could not be marked as accepted: %v", err))
+	}
+	return baseline, warnings, nil
+}
+
+func gapsOf(result *verdict.Result) []string {
+	var gaps []string
+	manifest := result.Stored.Manifest
+	if missing := manifest.Shards.Missing(); len(missing) > 0 {
+		gaps = append(gaps, fmt.Sprintf("it lacks %d of %d shards (see `racelab merge`)", len(missing), manifest.Shards.Of))
+	}
+	if manifest.Ending != record.Finished && manifest.Ending != record.OutOfBudget {
+		gaps = append(gaps, "it did not finish")
+	}
+	if len(result.Faults) > 0 {
+		first, _, _ := strings.Cut(result.Faults[0], "\n")
+		gaps = append(gaps, "the lab could not run all of it ("+first+")")
+	}
+	for _, cell := range result.Cells {
+		if cell.Trials == 0 {
+			return append(gaps, "some cells have no trials, such as "+cell.ID)
+		}
+	}
+	return gaps
+}
+
+func doubtsOf(result *verdict.Result, baseline *record.Baseline) []string {
+	var doubts []string
+	for _, s := range baseline.Subjects {
+		const consequence = "where the store lacks them, a move is held against the declared band"
+		switch {
+		case s.Files == "" || strings.Contains(s.Written, "$BUILTIN"):
+		case s.Revision == nil:
+			doubts = append(doubts, fmt.Sprintf("the files of %s are not in git; %s", s.Name, consequence))
+		case s.Revision.Dirty:
+			doubts = append(doubts, fmt.Sprintf("the files of %s had uncommitted changes, so git cannot rebuild them; %s. Commit, sweep and accept again", s.Name, consequence))
+		}
+	}
+	short, broken := 0, 0
+	for _, cell := range result.Cells {
+		if cell.Trials < cell.Stored.Planned {
+			short++
+		}
+		if cell.Expectation == verdict.ExpectationBroken {
+			broken++
+		}
+	}
+	if short > 0 {
+		doubts = append(doubts, fmt.Sprintf("%d of %d cells have fewer trials than planned", short, len(result.Cells)))
+	}
+	if broken > 0 {
+		doubts = append(doubts, fmt.Sprintf("%d of %d cells broke their expectation; a baseline does not change `expect`, so the sweep stays red while they do", broken, len(result.Cells)))
+	}
+	return slices.Compact(doubts)
+}
+
+// baselineOf leaves out the trials of a confirmation, which only suspects got.
+func baselineOf(result *verdict.Result) (*record.Baseline, error) {
+	run := result.Stored
+	dir, err := filepath.Abs(run.Dir)
+	if err != nil {
+		return nil, err
+	}
+	baseline := &record.Baseline{Format: record.Format, Run: filepath.Base(dir), Started: run.Manifest.Started, Version: run.Manifest.Version}
+	for _, host := range run.Manifest.Hosts {
+		host.Name = ""
+		baseline.Hosts = append(baseline.Hosts, host)
+	}
+	containers := map[int]record.Container{}
+	for _, container := range run.Containers {
+		containers[container.Number] = container
+	}
+	written := map[string]*scenario.Scenario{}
+	for _, cell := range result.Cells {
+		if cell.Trials == 0 {
+			continue
+		}
+		id := cell.Stored.Subject
+		if written[id] == nil {
+			var public record.Subject
+			if public, written[id], err = publicSubject(run, id); err != nil {
+				return nil, err
+			}
+			baseline.Subjects = append(baseline.Subjects, public)
+		}
+		container := containers[cell.Blocks[0].Container]
+		accepted := record.BaselineCell{
+			ID: cell.ID, Subject: id, Arm: cell.Arm, Condition: cell.Condition, Host: cell.Stored.Host,
+			Definition: definition(written[id], cell.Stored.StepsFrom),
+			Image:      container.Image, ImageID: container.ImageID,
+			Trials: cell.Trials, Failures: cell.Failures, Latency: map[string]record.BaselineLatency{},
+		}
+		if cell.Observed.Tmux != nil {
+			accepted.Tmux = *cell.Observed.Tmux
+		}
+		for name, latency := range cell.Latency {
+			if latency.N > 0 {
+				accepted.Latency[name] = record.BaselineLatency{N: latency.N, Quantiles: gate.Thin(latency.Sorted)}
+			}
+		}
+		baseline.Cells = append(baseline.Cells, accepted)
+	}
+	if len(baseline.Cells) == 0 {
+		return nil, fault.Inputf("%s has no trials", run.Dir)
+	}
+	slices.SortFunc(baseline.Cells, func(a, b record.BaselineCell) int { return strings.Compare(a.ID, b.ID) })
+	return baseline, nil
+}
+
+// publicSubject drops the values of private variables, and gives the scenario as written too.
+func publicSubject(run *record.Run, id string) (record.Subject, *scenario.Scenario, error) {
+	stored, found := run.Subject(id)
+	if !found {
+		return stored, nil, fault.Inputf("%s is damaged: its manifest lacks the subject %s", run.Dir, id)
+	}
+	written, err := scenario.Parse(stored.Name+".yaml", []byte(stored.Written))
+	if err != nil {
+		return stored, nil, err
+	}
+	asRun, err := scenario.Parse(stored.Name+".yaml", []byte(stored.AsRun))
+	if err != nil {
+		return stored, nil, err
+	}
+	stored.Written, stored.AsRun = written.Public().Encode(), asRun.Public().Encode()
+	return stored, written, nil
+}

@@ -1,0 +1,67 @@
+package sweep_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/history"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/sweep"
+)
+
+func TestRetentionPrunesOldOutputAndNeverABaseline(t *testing.T) {
+	w := newWorld(t)
+	night := func() *record.Run {
+		w.commit(alphaFlakes)
+		return w.sweep().Stored
+	}
+	w.write(strings.Replace(twoCommands, "name: nightly", "name: another", 1))
+	another := night()
+	w.write(twoCommands + "retention: {output: 1, runs: 2}\n")
+	former := night()
+	w.accept(judge(t, former.Dir))
+	baseline := night()
+	w.accept(judge(t, baseline.Dir))
+	oldest, older, newest := night(), night(), night()
+
+	hasFiles := func(run *record.Run) bool { return newest.Store().Has(run.Manifest.Subjects[0].Files) }
+	for _, kept := range []*record.Run{another, former, baseline, newest} {
+		assert.DirExists(t, filepath.Join(kept.Dir, record.OutputDir))
+		assert.True(t, hasFiles(kept))
+	}
+	assert.NoDirExists(t, oldest.Dir)
+	assert.NoDirExists(t, filepath.Join(older.Dir, record.OutputDir))
+	assert.False(t, hasFiles(oldest) || hasFiles(older))
+	require.NoError(t, report.Write(new(strings.Builder), "html", judge(t, older.Dir)))
+}
+
+func TestHistoryHasEachRunOnceAndSurvivesADamagedOne(t *testing.T) {
+	w := accepted(t)
+	damaged := w.sweep().Stored.Dir
+	require.NoError(t, os.WriteFile(filepath.Join(damaged, record.TrialsFile), []byte("junk\n"), 0o644))
+	w.commit(alphaFlakes)
+	_, err := record.Merge(w.results, []*record.Run{w.shard(sweep.Shard{Part: 1, Of: 2}).Stored, w.shard(sweep.Shard{Part: 2, Of: 2}).Stored})
+	require.NoError(t, err)
+
+	past, err := history.Load(w.results, history.Query{Cells: []string{"alpha/command/load=2"}})
+	require.NoError(t, err)
+	require.Len(t, past.Cells, 1)
+	points := past.Cells[0].Points
+	require.Len(t, points, 2)
+	assert.Equal(t, []int{0, 8}, []int{points[0].Failures, points[1].Failures})
+	assert.True(t, points[0].Accepted)
+	assert.Equal(t, "c2", points[1].Commit)
+	assert.InDelta(t, 10.2, *points[1].Latency["trial"].MedianMS, 1e-9)
+	assert.Len(t, past.Warnings, 1)
+
+	var page strings.Builder
+	require.NoError(t, report.Render(&page, "html", report.HistoryPage(past)))
+	assert.Equal(t, 2, strings.Count(page.String(), "<svg"))
+	assert.Contains(t, page.String(), "8/40")
+}
