@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -15,7 +14,6 @@ import (
 const (
 	terminalSignatures = 5
 	documentSignatures = 20
-	shownTests         = 20
 	shownOutputBytes   = 16_000
 )
 
@@ -142,63 +140,4 @@ func endedSentence(cells []summary.Cell) string {
 		return fmt.Sprintf("Every failure ended before the time limit, %s.", within)
 	}
 	return fmt.Sprintf("Every failure ended early, %s: a wrong result, not a trial out of time.", within)
-}
-
-// testParts names the tests that failed, each with the cell in which it failed most.
-func testParts(cells []summary.Cell) []Part {
-	type failed struct {
-		summary.Counts
-		worst summary.Test
-		where summary.Cell
-	}
-	tests := map[string]*failed{}
-	unexplained := false
-	for _, cell := range cells {
-		explained := 0
-		for _, test := range cell.Tests {
-			sum := tests[test.Name]
-			if sum == nil {
-				sum = &failed{}
-				tests[test.Name] = sum
-			}
-			sum.Trials, sum.Failures, sum.Masked = sum.Trials+test.Trials, sum.Failures+test.Failures, sum.Masked+test.Masked
-			explained += test.Failures
-			if test.Failures > 0 && (sum.worst.Rate == nil || *test.Rate > *sum.worst.Rate) {
-				sum.worst, sum.where = test, cell
-			}
-		}
-		unexplained = unexplained || explained < cell.Failures || cell.OtherFailures > 0
-	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(tests)), func(name string) bool { return tests[name].Failures == 0 })
-	if len(names) == 0 {
-		return nil
-	}
-	slices.SortStableFunc(names, func(a, b string) int { return tests[b].Failures - tests[a].Failures })
-
-	l := layoutOf(cells)
-	table := captioned{fmt.Sprintf("%d of %s failed:", len(names), quantity(len(tests), "test")), Table{Header: []string{"test", "failures", "rate (95% interval)"}}}
-	switch {
-	case unexplained:
-		table.caption = fmt.Sprintf("%d of %s failed, and some trials failed in other ways:", len(names), quantity(len(tests), "test"))
-	case len(names) == 1 && len(tests) > 1:
-		table.caption = fmt.Sprintf("Of %d tests, only this test failed:", len(tests))
-	}
-	if len(cells) > 1 {
-		table.Header = []string{"test", "failures", "most often in", "there"}
-	}
-	for _, name := range names[:min(len(names), shownTests)] {
-		test := tests[name]
-		row := []string{name, fraction(test.Counts), fmt.Sprintf("%s (%s)", Percent(*test.worst.Rate), rateInterval(test.worst.Counts))}
-		if test.Masked > 0 {
-			row[1] += fmt.Sprintf(" (%d masked)", test.Masked)
-		}
-		if len(cells) > 1 {
-			row = append(row[:2], l.label(test.where), Rate(test.worst.Counts))
-		}
-		table.Rows = append(table.Rows, row)
-	}
-	if len(names) > shownTests {
-		return []Part{table, Paragraph(fmt.Sprintf("%s failed; --format json has them all.", quantity(len(names)-shownTests, "more test")))}
-	}
-	return []Part{table}
 }

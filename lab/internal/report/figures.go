@@ -19,7 +19,7 @@ import (
 )
 
 // mostRows keeps a figure to about a screen's height. The tables have every cell.
-const mostRows = 32
+const mostRows = 40
 
 var unfitForFile = regexp.MustCompile(`[^\w-]+`)
 
@@ -48,7 +48,7 @@ func Figures(cells []summary.Cell) []Part {
 	for _, name := range append(slices.Sorted(maps.Keys(named)), summary.TrialLatency) {
 		timed := slices.DeleteFunc(slices.Clone(cells), func(c summary.Cell) bool { return c.Latency[name].N == c.Latency[name].TimedOut })
 		if len(timed) > 0 {
-			parts = append(parts, latencyFigure(timed, name))
+			parts = append(parts, latencyFigure(layoutOf(cells), timed, name))
 		}
 	}
 	return parts
@@ -94,7 +94,7 @@ func (r rowChart) figure(name, caption string, start func() *plot.Plot, paint fu
 	if r.left > 0 {
 		caption += fmt.Sprintf(" Left out for room: %s.", quantity(r.left, "cell"))
 	}
-	rows := int(math.Ceil(float64(len(r.rows)) * max(1.1, 0.6*float64(len(r.series)))))
+	rows := int(math.Ceil(float64(len(r.rows)) * (0.55 + 0.45*float64(len(r.series)))))
 	return Figure{Name: name, Caption: caption, Rows: max(2, rows), Draw: func() (*plot.Plot, error) {
 		p := start()
 		p.Add(&plotter.Grid{Vertical: faint}, painter(func(c draw.Canvas, p *plot.Plot) {
@@ -136,8 +136,7 @@ func rateFigure(cells []summary.Cell) Figure {
 		})
 }
 
-func latencyFigure(cells []summary.Cell, name string) Figure {
-	l := layoutOf(cells)
+func latencyFigure(l layout, cells []summary.Cell, name string) Figure {
 	byLoad := slices.Contains(slices.Concat(l.columns, l.changes), condition.Load)
 	isLoad := func(axis condition.Axis) bool { return axis == condition.Load }
 	l.columns, l.changes = slices.DeleteFunc(l.columns, isLoad), slices.DeleteFunc(l.changes, isLoad)

@@ -21,6 +21,7 @@ type htmlPart struct {
 
 type htmlTable struct {
 	Caption string
+	Grid    bool
 	Header  []string
 	Rows    [][]htmlEntry
 }
@@ -95,7 +96,7 @@ func htmlParts(parts []Part, private *privacy) (out []htmlPart, err error) {
 
 func tableForHTML(t captioned, private *privacy) *htmlTable {
 	const longestFigure = 30
-	table := &htmlTable{Caption: strings.TrimSuffix(private.line(t.caption), ":"), Header: private.lines(t.Header)}
+	table := &htmlTable{Caption: strings.TrimSuffix(private.line(t.caption), ":"), Grid: t.keys > 0, Header: private.lines(t.Header)}
 	for i, row := range t.Rows {
 		entries := make([]htmlEntry, len(row))
 		for j, text := range private.lines(row) {

@@ -72,11 +72,20 @@ func checksOf(r *verdict.Result) (checks []check) {
 		}
 		checks = append(checks, c)
 	}
+	for _, gate := range gateCases(r) {
+		c := check{suite: "gate", name: gate.Name, reason: gate.Failure + gate.Skipped}
+		if gate.Failure != "" {
+			c.exit = verdict.ExitBroken
+		} else if gate.Skipped != "" {
+			c.exit = verdict.ExitInconclusive
+		}
+		checks = append(checks, c)
+	}
 	for i, fault := range r.Faults {
 		checks = append(checks, check{suite: "racelab", name: fmt.Sprintf("fault %d", i+1), exit: verdict.ExitLabFault, reason: fault})
 	}
 	told := len(checks) > 0 && (r.Exit == verdict.ExitHeld || slices.ContainsFunc(checks, func(c check) bool { return c.exit == r.Exit }))
-	if kind != record.KindRun || !told {
+	if !told {
 		reason := strings.Join(append([]string{PageOf(r).Finding}, r.Warnings...), " ")
 		checks = append(checks, check{suite: "racelab", name: string(kind), exit: r.Exit, reason: reason})
 	}

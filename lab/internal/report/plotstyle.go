@@ -30,10 +30,28 @@ var faint = draw.LineStyle{Color: color.NRGBA{R: 128, G: 128, B: 128, A: 80}, Wi
 // colour, and its colour shows on light and on dark paper.
 func Series(n int) (draw.LineStyle, draw.GlyphStyle) {
 	colours := []color.RGBA{{214, 96, 18, 255}, {46, 134, 214, 255}, {22, 156, 116, 255}, {190, 100, 170, 255}, {160, 140, 20, 255}, {132, 132, 132, 255}}
-	shapes := []draw.GlyphDrawer{draw.CircleGlyph{}, draw.SquareGlyph{}, draw.PyramidGlyph{}, draw.CrossGlyph{}, draw.RingGlyph{}, draw.BoxGlyph{}}
+	shapes := []draw.GlyphDrawer{
+		draw.CircleGlyph{},
+		polygon{{X: -0.9, Y: -0.9}, {X: 0.9, Y: -0.9}, {X: 0.9, Y: 0.9}, {X: -0.9, Y: 0.9}},
+		polygon{{X: -1.2, Y: -0.9}, {X: 1.2, Y: -0.9}, {Y: 1.3}},
+		polygon{{X: -1, Y: -1.2}, {X: 1, Y: 1.2}, {X: 1, Y: -1.2}, {X: -1, Y: 1.2}},
+		polygon{{X: -1.3}, {Y: -1.3}, {X: 1.3}, {Y: 1.3}},
+		polygon{{X: -1.2, Y: 0.9}, {X: 1.2, Y: 0.9}, {Y: -1.3}},
+	}
 	dashes := [][]vg.Length{nil, {5, 2}, {1.5, 1.5}, {6, 2, 1.5, 2}, {9, 3}, {3, 3}}
 	n %= len(colours)
 	return draw.LineStyle{Color: colours[n], Width: 1.2, Dashes: dashes[n]}, draw.GlyphStyle{Color: colours[n], Radius: 3, Shape: shapes[n]}
+}
+
+// polygon is a solid mark, with its corners in radii. Hollow marks are too faint on dark paper.
+type polygon []vg.Point
+
+func (corners polygon) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, centre vg.Point) {
+	points := make([]vg.Point, len(corners))
+	for i, corner := range corners {
+		points[i] = centre.Add(corner.Scale(style.Radius))
+	}
+	c.FillPolygon(style.Color, points)
 }
 
 // mostSeries is how many series look different.

@@ -10,6 +10,9 @@ import (
 // jiffy is the step in which the kernel reports each CPU's busy time.
 const jiffy = 10 * time.Millisecond
 
+// quotaPeriod is the period that Docker gives a quota.
+const quotaPeriod = 100 * time.Millisecond
+
 // usage adds up how the CPUs were used during a cell's blocks. Each share counts only the blocks
 // in which it could be read.
 type usage struct {
@@ -21,15 +24,25 @@ type usage struct {
 func (u *usage) add(block wire.Usage, observed wire.Observed) {
 	cores := time.Duration(len(observed.CPUSet))
 	if block.Throttled != nil && cores > 0 {
-		// The kernel sums stalled time over the CPUs.
-		u.throttled += min(*block.Throttled, block.Wall*cores)
-		u.throttledOf += block.Wall * cores
+		u.throttled += min(block.Wall, time.Duration(float64(*block.Throttled)/stalledCPUs(block, observed)))
+		u.throttledOf += block.Wall
 	}
 	if block.OtherWork != nil && cores > 0 {
 		u.otherWork += *block.OtherWork
 		u.capacity += block.Wall * cores
 		u.rounding += jiffy * cores
 	}
+}
+
+// stalledCPUs estimates over how many CPUs the kernel summed a block's stalled time. In a period in
+// which m busy CPUs use up a quota of q, together they stall for m-q periods.
+func stalledCPUs(block wire.Usage, observed wire.Observed) float64 {
+	cores := float64(len(observed.CPUSet))
+	if observed.CPUs == nil || block.ThrottledPeriods == nil || *block.ThrottledPeriods == 0 {
+		return cores
+	}
+	stalledPeriods := float64(*block.Throttled) / float64(quotaPeriod) / float64(*block.ThrottledPeriods)
+	return min(cores, max(1, *observed.CPUs+stalledPeriods))
 }
 
 func share(part, whole time.Duration) *float64 {

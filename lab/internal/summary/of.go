@@ -23,6 +23,8 @@ func Of(run *record.Run) (*Summary, error) {
 		return nil, err
 	}
 
+	shareQuietTests(ordered)
+
 	containers := make(map[int]record.Container, len(run.Containers))
 	for _, container := range run.Containers {
 		containers[container.Number] = container

@@ -106,6 +106,8 @@ type Signature struct {
 // Test is one test's results within a cell.
 type Test struct {
 	Name string `json:"name"`
+	// Quiet says that the output names the test only when it fails, so every trial counts as one of its own.
+	Quiet bool `json:"quiet,omitempty"`
 	Counts
 	Signatures []Signature `json:"signatures,omitempty"`
 }

@@ -183,3 +183,22 @@ func TestARunThatIsNotWholeSaysSo(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, summarise(t, live).Warnings[0], "still going")
 }
+
+func TestATestThatIsNamedOnlyWhenItFailsIsRatedOverEveryTrial(t *testing.T) {
+	trials := summarytest.Trials(1, 10)
+	trials[0].Tests = []record.Test{{Name: "TestParked", Failed: true, Quiet: true}}
+	loaded := summarytest.Cell("race", "naive", condition.Condition{condition.Load: "4"})
+	run := summarytest.New(t, record.Manifest{}).Add(loaded, trials...).Add(plain, summarytest.Trials(0, 5)...).End(record.Finished)
+	cells := summarise(t, run).Cells
+	assert.Equal(t, summary.Count(1, 10, false), cells[0].Tests[0].Counts)
+	assert.Equal(t, summary.Count(0, 5, false), cells[1].Tests[0].Counts)
+}
+
+func TestThrottledShareIsOfTheTimeHoweverManyCPUsStalled(t *testing.T) {
+	// Under half a CPU, one busy process stalls for half of each period, and two for three quarters each.
+	for stalled, want := range map[time.Duration]float64{500 * time.Millisecond: 0.5, 1500 * time.Millisecond: 0.75} {
+		usage := wire.Usage{Wall: time.Second, Throttled: &stalled, ThrottledPeriods: new(int64(10))}
+		run := summarytest.New(t, record.Manifest{}).AddUsing(plain, usage, summarytest.Trials(0, 1)...).End(record.Finished)
+		assert.InDelta(t, want, *summarise(t, run).Cells[0].Observed.ThrottledShare, 1e-6)
+	}
+}

@@ -46,6 +46,7 @@ type tally struct {
 type testTally struct {
 	counts     Counts
 	signatures groups
+	quiet      bool
 }
 
 func newTally(cell record.Cell) *tally {
@@ -150,6 +151,7 @@ func (t *tally) addTests(trial record.Trial) {
 			t.tests[result.Name] = test
 		}
 		test.counts.Trials++
+		test.quiet = test.quiet || result.Quiet
 		if result.Other {
 			test.counts.OtherFailures++
 		}
@@ -160,6 +162,30 @@ func (t *tally) addTests(trial record.Trial) {
 			test.counts.Failures++
 			if result.Signature != "" {
 				test.signatures.add(result.Signature, trial.Output)
+			}
+		}
+	}
+}
+
+// shareQuietTests gives every cell of an arm the tests that its output named only where they failed.
+func shareQuietTests(tallies []*tally) {
+	type arm struct{ subject, name string }
+	quiet := map[arm]map[string]bool{}
+	for _, t := range tallies {
+		key := arm{t.stored.Subject, t.stored.StepsFrom}
+		if quiet[key] == nil {
+			quiet[key] = map[string]bool{}
+		}
+		for name, test := range t.tests {
+			if test.quiet {
+				quiet[key][name] = true
+			}
+		}
+	}
+	for _, t := range tallies {
+		for name := range quiet[arm{t.stored.Subject, t.stored.StepsFrom}] {
+			if t.tests[name] == nil && len(t.tests) < maxTests {
+				t.tests[name] = &testTally{quiet: true}
 			}
 		}
 	}
@@ -188,10 +214,13 @@ func (t *tally) cell(sequential bool, containers map[int]record.Container) Cell 
 	rated := map[Counts]Counts{}
 	for _, name := range slices.Sorted(maps.Keys(t.tests)) {
 		test := t.tests[name]
+		if test.quiet {
+			test.counts.Trials = t.counts.Trials
+		}
 		if _, known := rated[test.counts]; !known {
 			rated[test.counts] = test.counts.withRate(sequential)
 		}
-		cell.Tests = append(cell.Tests, Test{Name: name, Counts: rated[test.counts], Signatures: test.signatures.sorted()})
+		cell.Tests = append(cell.Tests, Test{Name: name, Quiet: test.quiet, Counts: rated[test.counts], Signatures: test.signatures.sorted()})
 	}
 	for _, number := range slices.Sorted(maps.Keys(t.containers)) {
 		if container, known := containers[number]; known {
