@@ -20,6 +20,9 @@ var (
 	escapeInQuotes = regexp.MustCompile("\\\\([$`\"\\\\])")
 )
 
+// pastedMarks come with a command that is copied from a web page: a no-break space and curly quotes.
+const pastedMarks = "\u00a0‘’“”"
+
 func checkTemplate(text string) error {
 	for _, use := range dollar.FindAllString(text, -1) {
 		if use == "${" {
@@ -97,6 +100,9 @@ func wordPart(part syntax.WordPart, quoted bool) (wire.Template, error) {
 	case *syntax.Lit:
 		if quoted {
 			return wire.Literal(escapeInQuotes.ReplaceAllString(part.Value, "$1")), nil
+		}
+		if i := strings.IndexAny(part.Value, pastedMarks); i >= 0 {
+			return "", fmt.Errorf("the command has %#U, which neither parts nor quotes words: type a plain space or quote, or put it in quotes", []rune(part.Value[i:])[0])
 		}
 		if pattern.HasMeta(part.Value, 0) {
 			return "", needsShell("the glob `" + part.Value + "`")

@@ -137,8 +137,11 @@ func (r *yamlReader) at(t *token.Token) position {
 func (r *yamlReader) syntaxError(err yaml.Error, text string) error {
 	at := r.at(err.GetToken())
 	if lines := strings.Split(text, "\n"); at.line >= 1 && at.line <= len(lines) {
-		if strings.HasPrefix(strings.TrimLeft(lines[at.line-1], " "), "\t") {
+		switch line := strings.TrimLeft(lines[at.line-1], " "); {
+		case strings.HasPrefix(line, "\t"):
 			return at.errorf("this line is indented with a tab; YAML takes only spaces")
+		case strings.Contains(line, "\u00a0"):
+			return at.errorf("not valid YAML: this line has a no-break space (U+00A0); type a plain one")
 		}
 	}
 	return at.errorf("not valid YAML: %s", err.GetMessage())
