@@ -105,12 +105,7 @@ func (f *trialFlags) apply(s *scenario.Scenario) error {
 	for _, list := range f.packages {
 		s.Packages = append(s.Packages, strings.Fields(list)...)
 	}
-	for _, entry := range f.env {
-		key, _, _ := strings.Cut(entry, "=")
-		s.PrivateEnv = append(slices.DeleteFunc(s.PrivateEnv, func(old string) bool {
-			return old == key || strings.HasPrefix(old, key+"=")
-		}), entry)
-	}
+	f.applyEnv(s)
 	override(f, "setup", &s.Setup, f.setup)
 	override(f, "beside", &s.Beside, f.beside)
 	override(f, "match", &s.Match, f.match)
@@ -119,6 +114,15 @@ func (f *trialFlags) apply(s *scenario.Scenario) error {
 	override(f, "fresh-copy", &s.FreshCopy, f.freshCopy)
 	override(f, "fail-on-leftovers", &s.FailOnLeftovers, f.failOnLeftovers)
 	return nil
+}
+
+func (f *trialFlags) applyEnv(s *scenario.Scenario) {
+	for _, entry := range f.env {
+		key, _, _ := strings.Cut(entry, "=")
+		s.PrivateEnv = append(slices.DeleteFunc(s.PrivateEnv, func(old string) bool {
+			return old == key || strings.HasPrefix(old, key+"=")
+		}), entry)
+	}
 }
 
 func override[T any](f *trialFlags, flag string, field *T, value T) {

@@ -28,11 +28,12 @@ type runFlags struct {
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
-		Use:   "run [SCENARIO... | -- COMMAND [ARG...]]",
+		Use:   "run [SCENARIO... | RUN | -- COMMAND [ARG...]]",
 		Short: "Repeat scenarios or a command, and report failure rates and latencies",
 		Long: `Repeat scenarios or a command in containers, and report failure rates and latencies.
 
 SCENARIO is a built-in race's name, a scenario file or a recipe. With none, the built-in races run.
+RUN is a stored run or an evidence folder: it is repeated, and the new rates are held against the old.
 For a command, the current directory is copied into the container, and 20 trials run by default.
 Each condition's flag takes a list, and replaces that axis of the scenario's matrix.`,
 		Example: `  racelab run
@@ -52,8 +53,17 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
 	if f.given("budget") && f.budget <= 0 {
 		return fault.Inputf("--budget must be more than 0")
 	}
-	if len(args) == 0 && cmd.ArgsLenAtDash() < 0 {
-		args = scenario.Builtins()
+	if cmd.ArgsLenAtDash() < 0 {
+		stored, err := storedRunIn(args, f.out)
+		if err != nil {
+			return err
+		}
+		if stored != "" {
+			return a.repeat(cmd.Context(), f, stored)
+		}
+		if len(args) == 0 {
+			args = scenario.Builtins()
+		}
 	}
 	scenarios, err := f.scenarios(cmd, args)
 	if err != nil {

@@ -41,6 +41,16 @@ type Cell struct {
 	Subject *Subject
 }
 
+// Stored makes a cell of a stored run ready to run again.
+func Stored(run *record.Run, cell record.Cell) (*Cell, error) {
+	stored, found := run.Subject(cell.Subject)
+	if !found {
+		return nil, fault.Inputf("%s is damaged: its manifest lacks the scenario of %s", run.Dir, cell.ID)
+	}
+	subject, err := Load(stored)
+	return &Cell{Cell: cell, Subject: subject}, err
+}
+
 // NewCell puts one of the subject's arms under a condition. It plans no trials.
 func NewCell(subject *Subject, arm string, under condition.Condition) *Cell {
 	if under == nil {

@@ -38,12 +38,20 @@ func openAppender(path string) (*appender, error) {
 	return &appender{file: file, size: whole}, nil
 }
 
-func (a *appender) append(v any) error {
+// Line encodes a cell, a container, a block or a trial as it is stored.
+func Line(v any) ([]byte, error) {
 	object, err := json.Marshal(v)
+	if err != nil {
+		return nil, err
+	}
+	return bytes.Join([][]byte{linePrefix, object[1:], {'\n'}}, nil), nil
+}
+
+func (a *appender) append(v any) error {
+	line, err := Line(v)
 	if err != nil {
 		return err
 	}
-	line := bytes.Join([][]byte{linePrefix, object[1:], {'\n'}}, nil)
 	if _, err := a.file.Write(line); err != nil {
 		// A full disk can take half a line, which would spoil the next one.
 		return errors.Join(fmt.Errorf("store results: %w", err), a.file.Truncate(a.size))

@@ -10,6 +10,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/racelab/racelab/lab/internal/fault"
 )
 
 const storeDir = "store"
@@ -67,6 +69,26 @@ func (s Store) PutFile(path string) (string, error) {
 		_, err := io.Copy(w, file)
 		return err
 	})
+}
+
+// CopyTo copies a subject's objects into another store, checking each against its hash.
+func (s Store) CopyTo(other Store, subject Subject) error {
+	for _, hash := range subject.Objects() {
+		if other.Has(hash) {
+			continue
+		}
+		if !s.Has(hash) {
+			return fault.Inputf("the files of %s are no longer stored: %s is missing", subject.Name, s.Path(hash))
+		}
+		copied, err := other.PutFile(s.Path(hash))
+		if err != nil {
+			return err
+		}
+		if copied != hash {
+			return fault.Inputf("%s is damaged: its content does not have that hash", s.Path(hash))
+		}
+	}
+	return nil
 }
 
 // makeResultsDir hides a directory that it creates from git, so that a run leaves a checkout clean.

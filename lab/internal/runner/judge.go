@@ -82,7 +82,7 @@ func (j *judge) classify(seen wire.Trial) (Result, error) {
 	anyTestMatches := slices.ContainsFunc(tests, j.matchesTest)
 	if result.Status == record.Fail {
 		result.Signature = signatureOf(seen, tests, j.matchesTest)
-		if j.match != nil && !anyTestMatches && !j.match.MatchString(seen.Message) && !j.match.Match(seen.Output) {
+		if j.match != nil && !anyTestMatches && !j.matchesRest(seen, tests) {
 			result.Status, result.Masked = record.Other, false
 		}
 	}
@@ -107,7 +107,25 @@ func (j *judge) hidePassedOn(result *Result) {
 func failed(test testresult.Test) bool { return test.Failed || test.Masked }
 
 func (j *judge) matchesTest(test testresult.Test) bool {
-	return failed(test) && (j.match == nil || j.match.MatchString(test.Name) || j.match.MatchString(test.Text))
+	return failed(test) && (j.match == nil || j.match.MatchString(test.Name) || j.match.MatchString(test.Heading) || j.match.MatchString(test.Text))
+}
+
+// announcement is a line that names a test without saying that it failed.
+var announcement = regexp.MustCompile(`(?m)^.*(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): |\b(PASSED|SKIPPED)\b).*$`)
+
+// matchesRest looks outside the failed tests' own text. Go's output needs no such look, since all of it
+// belongs to some test, and what the passing ones logged is not the failure.
+func (j *judge) matchesRest(seen wire.Trial, tests []testresult.Test) bool {
+	if j.match.MatchString(seen.Message) {
+		return true
+	}
+	if slices.ContainsFunc(tests, func(t testresult.Test) bool { return t.Heading != "" }) {
+		return false
+	}
+	if len(tests) == 0 {
+		return j.match.Match(seen.Output)
+	}
+	return j.match.Match(announcement.ReplaceAll(seen.Output, nil))
 }
 
 func (j *judge) testsOf(seen wire.Trial, trial *record.Trial) []testresult.Test {

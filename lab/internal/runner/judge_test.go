@@ -80,3 +80,10 @@ func TestAValuePassedOnFromTheHostIsNeverStored(t *testing.T) {
 	assert.Equal(t, record.Fail, trial.Status)
 	assert.Equal(t, "refused $TOKEN", trial.Signature)
 }
+
+func TestMatchDoesNotCountWhatAPassingTestPrinted(t *testing.T) {
+	output := "=== RUN   TestA\n    a_test.go:3: stale\n--- PASS: TestA (0.00s)\n=== RUN   TestB\n    a_test.go:9: disk full\n--- FAIL: TestB (0.00s)\nFAIL\n"
+	for pattern, want := range map[string]record.Status{"TestA": record.Other, "stale": record.Other, `"FAIL: TestB"`: record.Fail} {
+		assert.Equal(t, want, judged(t, "match: "+pattern, failing(output)).Status, pattern)
+	}
+}

@@ -35,6 +35,7 @@ type Result struct {
 	Hunt   *record.Hunt `json:"hunt,omitempty"`
 	Bisect *Bisection   `json:"bisect,omitempty"`
 	Sweep  *Gate        `json:"sweep,omitempty"`
+	Repeat *Agreement   `json:"repeat,omitempty"`
 	Faults []string     `json:"faults,omitempty"`
 	Exit   int          `json:"exit_code"`
 	Stored *record.Run  `json:"-"`
@@ -47,6 +48,8 @@ func Of(run *record.Run, sum *summary.Summary) (*Result, error) {
 	exit := judgeExpectations(result)
 	var err error
 	switch run.Manifest.Kind {
+	case record.KindRun:
+		err = judgeRepeat(result)
 	case record.KindCompare:
 		exit, err = judgeComparison(result)
 	case record.KindHunt:

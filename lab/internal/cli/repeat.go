@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/plan"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/scenario"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// A repeat is the same experiment, so it takes no flag that would make it another.
+var repeatFlags = []string{"out", "json", "seed", "jobs", "trials", "env", "dry-run", "budget", "fail-fast"}
+
+// storedRunIn gives the run that the arguments name, if they name one.
+func storedRunIn(args []string, resultsDir string) (dir string, err error) {
+	if len(args) != 1 {
+		return "", nil
+	}
+	if info, err := os.Stat(args[0]); (err != nil || !info.IsDir()) && args[0] != "latest" {
+		return "", nil
+	}
+	dir, err = record.Find(resultsDir, args[0])
+	if err != nil && slices.Contains(scenario.Builtins(), args[0]) {
+		return "", nil
+	}
+	return dir, err
+}
+
+// repeat runs a stored run's cells again, on its stored files, and holds the new rates against the old.
+func (a *app) repeat(ctx context.Context, f *runFlags, dir string) error {
+	var refused error
+	f.set.Visit(func(flag *pflag.Flag) {
+		if !slices.Contains(repeatFlags, flag.Name) {
+			refused = fault.Inputf("--%s would change the experiment that %s stored; to do that, run its scenario", flag.Name, dir)
+		}
+	})
+	if err := cmp.Or(refused, f.check()); err != nil {
+		return err
+	}
+	earlier, err := judgeRun(dir)
+	if err != nil {
+		return err
+	}
+	cells, subjects, counts, err := cellsToRepeat(earlier, f)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		return a.listCells(cells, f.json)
+	}
+	for _, made := range subjects {
+		if _, err := made.Env(); err != nil {
+			return err
+		}
+		if err := earlier.Stored.Store().CopyTo(record.OpenStore(f.out), made.Stored); err != nil {
+			return err
+		}
+	}
+
+	b, err := a.openBench(ctx, &f.trialFlags)
+	if err != nil {
+		return err
+	}
+	defer b.close()
+	for _, host := range earlier.Stored.Manifest.Hosts {
+		if arch := b.engine.Host().Arch; host.Arch != arch && slices.ContainsFunc(subjects, func(s *plan.Subject) bool { return s.Stored.Programs != "" }) {
+			return fault.Inputf("%s holds programs built for %s, and this engine is %s; run its scenario from the source", dir, host.Arch, arch)
+		}
+	}
+	if !f.given("seed") {
+		b.seed = earlier.Stored.Manifest.Seed
+	}
+	if err := b.begin(record.KindRun, subjects[0].Stored.Name, subjects...); err != nil {
+		return err
+	}
+	if err := record.WriteFile(filepath.Join(b.writer.Dir(), record.RepeatFile), counts); err != nil {
+		return b.finish(err)
+	}
+	return b.finish(b.runCells(ctx, cells, f))
+}
+
+// cellsToRepeat leaves out a strategy's side measurements, which only steered it.
+func cellsToRepeat(earlier *verdict.Result, f *runFlags) ([]*plan.Cell, []*plan.Subject, record.Repeat, error) {
+	run := earlier.Stored
+	counts := record.Repeat{Format: record.Format, Of: filepath.Base(run.Dir), Hosts: slices.Clone(run.Manifest.Hosts)}
+	for i := range counts.Hosts {
+		counts.Hosts[i].Name = ""
+	}
+	var cells []*plan.Cell
+	var subjects []*plan.Subject
+	for _, measured := range earlier.Cells {
+		if measured.Trials == 0 {
+			continue
+		}
+		cell, err := plan.Stored(run, measured.Stored)
+		if err != nil {
+			return nil, nil, counts, err
+		}
+		if i := slices.IndexFunc(subjects, func(s *plan.Subject) bool { return s.Stored.ID == cell.Subject.Stored.ID }); i >= 0 {
+			cell.Subject = subjects[i]
+		} else {
+			f.applyEnv(cell.Subject.Scenario)
+			subjects = append(subjects, cell.Subject)
+		}
+		cell.Planned, cell.Host = cmp.Or(f.trials, measured.Trials), 0
+		cells = append(cells, cell)
+		counts.Cells = append(counts.Cells, record.RepeatedCell{ID: cell.ID, Trials: measured.Trials, Failures: measured.Failures})
+	}
+	if len(cells) == 0 {
+		return nil, nil, counts, fault.Inputf("%s has no measured cell to repeat", run.Dir)
+	}
+	return cells, subjects, counts, nil
+}
