@@ -93,10 +93,7 @@ func (h *hunter) who(p *place) string {
 	if word := strings.Trim(p.hold.Args, "*"); word != "" && !strings.Contains(word, " ") && c.Exec == wire.AfterExec {
 		name += " (" + word + ")"
 	}
-	if c.Exec == wire.BeforeExec && !isTitle(c.Program, c.Title) {
-		return "a fork of " + name
-	}
-	if c.Exec == wire.BeforeExec && c.Title == c.ParentTitle && c.Name != "exit_group" {
+	if c.Exec == wire.BeforeExec && (c.Title == c.ParentTitle || !isTitle(c.Program, c.Title)) {
 		name = "a fork of " + name
 	}
 	if c.On == wire.OnThread {
@@ -120,11 +117,11 @@ func (h *hunter) programName(program, title string) string {
 
 func (h *hunter) what(p *place) string {
 	text := h.callText(p.call)
-	switch {
-	case p.call.Name == "start":
-		return "it starts"
-	case p.hold.First > 0:
-		return "its " + ordinal(p.hold.First) + " " + text
+	if p.call.Name == "start" {
+		text = "it starts"
+	}
+	if p.hold.First > 0 {
+		text += ", the " + ordinal(p.hold.First) + " such call"
 	}
 	return text
 }

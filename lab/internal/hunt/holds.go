@@ -107,7 +107,7 @@ func (h *hunter) followSuspects() {
 		h.notef("%s failed once; repeating it with fewer changes", subjectOf(l.test))
 		l.change = h.narrow(l.change, func(t trial) bool { return slices.Contains(t.broken(), l.test) })
 		if l.seen = h.repeat(l.change, l.test); l.seen.Always() && l.seen.Trials >= h.repeats(l.test) {
-			h.strong[l.test] = h.sharpen(l)
+			h.strong[l.test] = h.sharpen(h.single(l))
 		} else if l.seen.Failures > 0 {
 			h.weak = append(h.weak, l)
 		}
@@ -149,6 +149,26 @@ func (h *hunter) narrow(c change, harmed func(trial) bool) change {
 		}
 	}
 	return c
+}
+
+// single gives each of several holds one more chance by itself, this time with the cores to itself
+// too: trials that run together slow the observer, and that can hide what one hold does.
+func (h *hunter) single(l *lead) *lead {
+	if len(l.places) == 1 {
+		return l
+	}
+	for i := range l.places {
+		one := &lead{change: change{places: l.places[i : i+1], length: l.length}, test: l.test}
+		for range h.repeats(l.test) {
+			if one.seen = sum(one.seen, tally(h.run(request{change: one.change, stage: stageSearch, count: 1}), l.test)); !one.seen.Always() {
+				break
+			}
+		}
+		if one.seen.Always() {
+			return one
+		}
+	}
+	return l
 }
 
 // sharpen moves a hold to the last call of its thread at which it still works. Any call on the way

@@ -1,6 +1,9 @@
 package hold
 
-import "syscall"
+import (
+	"slices"
+	"syscall"
+)
 
 // target says which arguments name the thing that a call acts on.
 type target int
@@ -105,4 +108,9 @@ var commonCalls = []watchedCall{
 	{number: syscall.SYS_SHUTDOWN, name: "shutdown", target: descriptor},
 }
 
-var watchedCalls = append(olderCalls, commonCalls...)
+var holdableCalls = slices.Concat(olderCalls, commonCalls)
+
+// retitle is never held. It only says that a process is about to have another title.
+var retitle = watchedCall{number: syscall.SYS_PRCTL, name: "prctl", only: &argTest{values: []uint32{syscall.PR_SET_NAME}}}
+
+var watchedCalls = append(slices.Clone(holdableCalls), retitle)

@@ -74,7 +74,7 @@ func heldCalls(calls []wire.Call) []wire.Call {
 
 func TestEveryHoldableCallIsFiltered(t *testing.T) {
 	var families []string
-	for _, call := range watchedCalls {
+	for _, call := range holdableCalls {
 		family, known := wire.CallFamily(call.name)
 		assert.True(t, known, call.name)
 		families = append(families, family)

@@ -21,7 +21,7 @@ type process struct {
 	wire.Process
 	pid, parentPID int
 	launcher       bool
-	execBy         int // a thread whose exec may since have changed the program
+	changedBy      int // a thread whose last call may have changed the program or the title
 }
 
 // processes holds them by thread id.
@@ -39,10 +39,10 @@ func (known processes) of(thread int) *process {
 		}
 		known[thread] = p
 	}
-	if p.execBy != 0 {
+	if p.changedBy != 0 {
 		before := p.Process
-		if p.look(); thread == p.execBy || p.Process != before {
-			p.execBy = 0
+		if p.look(); thread == p.changedBy || p.Process != before {
+			p.changedBy = 0
 		}
 	}
 	return p

@@ -151,10 +151,15 @@ func (s *Supervisor) release(key restart, call *heldCall) {
 func (s *Supervisor) consider(n *notification) (until time.Time) {
 	thread, call := int(n.thread), s.calls[n.number]
 	p := s.processes.of(thread)
-	switch call.family {
-	case "execve":
-		p.execBy = thread
-	case "exit_group":
+	switch {
+	case call.number == retitle.number:
+		if thread == p.pid {
+			p.changedBy = thread
+		}
+		return until
+	case call.family == "execve":
+		p.changedBy = thread
+	case call.family == "exit_group":
 		delete(s.processes, p.pid)
 	}
 	if s.trial == nil || p.launcher || !s.trial.wants(call.family, p) {
