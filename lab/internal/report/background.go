@@ -15,7 +15,7 @@ import (
 )
 
 // backgroundSections tell a reader who was not there what ran where, how to repeat it, and how far to trust it.
-func backgroundSections(r *verdict.Result, private *privacy) []Section {
+func backgroundSections(r *verdict.Result, private *redaction) []Section {
 	return []Section{
 		{Heading: "Versions and limits, as observed", Parts: observedParts(r), Background: true},
 		{Heading: "Repeat it", Parts: repeatParts(r.Stored.Manifest, private), Background: true, essential: true},
@@ -104,17 +104,17 @@ func shareRange(cells []summary.Cell, of func(summary.Observed) *float64) string
 	return strings.Join(slices.Compact([]string{Percent(slices.Min(shares)), Percent(slices.Max(shares))}), " to ")
 }
 
-func repeatParts(manifest record.Manifest, private *privacy) []Part {
+func repeatParts(manifest record.Manifest, private *redaction) []Part {
 	if len(manifest.Command) == 0 {
 		return nil
 	}
-	args, settings := withoutEnvValues(manifest.Command)
+	args, hidden := withoutEnvValues(manifest.Command)
 	for i, arg := range args {
 		// Quoting can change how a value is spelled, so it is hidden first.
-		args[i] = private.values.Replace(arg)
+		args[i] = private.Hide(arg)
 	}
 	parts := []Part{Code{Text: "racelab " + ShellWords(args...)}}
-	if len(settings) > 0 {
+	if hidden {
 		parts = append(parts, Paragraph("The values given with --env are left out. Set those variables in your shell first."))
 	}
 	return parts

@@ -100,7 +100,7 @@ func (f Figure) fitTicks(ticker plot.Ticker) plot.Ticker {
 // postable is a canvas on which every text is printable and fit to post.
 type postable struct {
 	vg.CanvasSizer
-	private *privacy
+	private *redaction
 }
 
 func (c postable) FillString(face font.Face, at vg.Point, text string) {

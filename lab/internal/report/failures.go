@@ -106,11 +106,13 @@ type example struct {
 
 func (example) isPart() {}
 
-func (e example) code(private *privacy) Code {
+func (e example) code(private *redaction) Code {
 	if e.Output != "" {
 		// Old output can have been pruned; the signature then stands alone.
 		if output, err := e.run.Output(e.Output); err == nil && len(output) > 0 {
-			return Code{Caption: e.count + ": " + e.Text, Text: excerpt(private.text(string(output)), shownOutputBytes), Folded: true}
+			// The cut that shows comes after the redaction, so that it cannot leave half a value.
+			text := excerpt(private.text(excerpt(string(output), 8*shownOutputBytes)), shownOutputBytes)
+			return Code{Caption: e.count + ": " + e.Text, Text: text, Folded: true}
 		}
 	}
 	return Code{Caption: e.count + ":", Text: e.Text}

@@ -62,7 +62,7 @@ func writeHTML(w io.Writer, page Page) error {
 	return parsed.Execute(w, document)
 }
 
-func htmlParts(parts []Part, private *privacy) (out []htmlPart, err error) {
+func htmlParts(parts []Part, private *redaction) (out []htmlPart, err error) {
 	for _, part := range parts {
 		switch part := part.(type) {
 		case Paragraph:
@@ -94,7 +94,7 @@ func htmlParts(parts []Part, private *privacy) (out []htmlPart, err error) {
 	return out, nil
 }
 
-func tableForHTML(t captioned, private *privacy) *htmlTable {
+func tableForHTML(t captioned, private *redaction) *htmlTable {
 	const longestFigure = 30
 	table := &htmlTable{Caption: strings.TrimSuffix(private.line(t.caption), ":"), Grid: t.keys > 0, Header: private.lines(t.Header)}
 	for i, row := range t.Rows {

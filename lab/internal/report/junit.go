@@ -93,7 +93,7 @@ func checksOf(r *verdict.Result) (checks []check) {
 }
 
 func writeJUnit(w io.Writer, r *verdict.Result) error {
-	private := privacyOf(r.Stored.Manifest)
+	private := redactionOf(r.Stored.Manifest)
 	all := junitSuites{Name: "racelab"}
 	for _, checks := range groupBy(checksOf(r), func(c check) string { return c.suite }) {
 		suite := junitSuite{Name: private.line(checks[0].suite)}
@@ -125,7 +125,7 @@ func (n *junitCounts) add(test junitCase) {
 	}
 }
 
-func (c check) testCase(run *record.Run, private *privacy) junitCase {
+func (c check) testCase(run *record.Run, private *redaction) junitCase {
 	test := junitCase{Class: private.line(c.suite), Name: private.line(c.name), Seconds: "0", Output: private.line(c.reason)}
 	problem := &junitProblem{Message: private.line(c.reason)}
 	if c.cell != nil {

@@ -67,7 +67,7 @@ func writeMarkdown(w io.Writer, page Page) error {
 
 type markdown struct {
 	allowance
-	private *privacy
+	private *redaction
 	cut     bool
 }
 

@@ -10,7 +10,7 @@ type Page struct {
 	Finding  string // one sentence
 	Sections []Section
 
-	private *privacy // what formats that get posted must leave out
+	private *redaction // what formats that get posted must leave out
 }
 
 // Section is a heading and what stands under it.
@@ -58,7 +58,7 @@ type Figure struct {
 	Rows    int // labelled rows, for a plot whose height depends on them
 	Draw    func() (*plot.Plot, error)
 
-	private *privacy
+	private *redaction
 }
 
 // captioned is a table under a line that says what its entries are.
@@ -83,7 +83,7 @@ func terminalParts(parts []Part) (resolved []Part) {
 }
 
 // documentParts resolves each either for Markdown or HTML, and reads the output that it shows.
-func documentParts(parts []Part, private *privacy) (resolved []Part) {
+func documentParts(parts []Part, private *redaction) (resolved []Part) {
 	for _, part := range parts {
 		switch part := part.(type) {
 		case either:

@@ -32,7 +32,7 @@ func PageOf(r *verdict.Result) Page {
 	if page.Title == "" {
 		page.Title = "racelab run " + filepath.Base(r.Run)
 	}
-	page.private = privacyOf(r.Stored.Manifest)
+	page.private = redactionOf(r.Stored.Manifest)
 	page.Sections = append(page.Sections, Section{Heading: "Warnings", Parts: warningParts(r), essential: true})
 	page.Sections = append(page.Sections, backgroundSections(r, page.private)...)
 	page.Sections = slices.DeleteFunc(page.Sections, func(s Section) bool { return len(s.Parts) == 0 })

@@ -120,7 +120,7 @@ func textTable(t Table) string {
 // textEntries is a table's header and rows. In a grid, the figures before each interval line up.
 func textEntries(t Table) (rows [][]string) {
 	for _, row := range append([][]string{t.Header}, t.Rows...) {
-		rows = append(rows, (*privacy)(nil).lines(row))
+		rows = append(rows, (*redaction)(nil).lines(row))
 	}
 	for column := t.keys; t.keys > 0 && column < len(t.Header); column++ {
 		var widths [2]int
