@@ -84,9 +84,9 @@ func (f *compareFlags) question(cmd *cobra.Command, args []string) (record.Compa
 	for i, path := range f.breaks {
 		name := filepath.Base(path)
 		if slices.ContainsFunc(asked.Breaks, func(b record.Break) bool { return b.Patch == name }) {
-			name = fmt.Sprintf("%s (%d)", name, i+1)
+			name = fmt.Sprintf("%s~%d", name, i+1)
 		}
-		asked.Breaks = append(asked.Breaks, record.Break{Patch: name, Arm: "break-" + strconv.Itoa(i+1)})
+		asked.Breaks = append(asked.Breaks, record.Break{Patch: name, Arm: "break:" + name})
 	}
 	return asked, rest, nil
 }

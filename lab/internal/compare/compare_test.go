@@ -179,6 +179,7 @@ func TestOnlyTheTestsThatTheBreakMadeFailAreNamed(t *testing.T) {
 		trial.Tests = []record.Test{
 			{Name: "TestAlwaysRed", Failed: true}, {Name: "TestFlaky", Failed: trial.Status == record.Fail},
 			{Name: "TestGuard", Failed: cell.Arm != record.UnbrokenArm}, {Name: "TestGreen"},
+			{Name: "TestRare", Failed: cell.Arm != record.UnbrokenArm && trial.Round == 1},
 		}
 		trial.Status = record.Fail
 		return nil
@@ -186,6 +187,7 @@ func TestOnlyTheTestsThatTheBreakMadeFailAreNamed(t *testing.T) {
 	result := judged(t, lab, breakJob(lab, 1, 0, 0.3, 0.3))
 	require.Len(t, result.Breaks[0].CaughtBy, 1)
 	assert.Equal(t, "TestGuard", *result.Breaks[0].CaughtBy[0].Test)
+	assert.Equal(t, []string{"TestRare"}, result.Breaks[0].AlsoFailed)
 	assert.Equal(t, verdict.ExitHeld, result.ExitCode())
 }
 

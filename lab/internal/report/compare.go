@@ -21,13 +21,16 @@ func comparePage(r *verdict.Result) Page {
 	if r.Asked.Base != "" {
 		findings = append(findings, comparisonFinding(r))
 		page.Sections = append(page.Sections,
-			Section{Heading: "Base against head", Parts: contrastParts(r)},
+			Section{Heading: "Base against head", Parts: contrastParts(r), essential: true},
 			Section{Heading: "New in the head", Parts: newSignatureParts(r.Comparison)},
 			Section{Heading: "What to try next", Parts: comparisonAdvice(r)})
 	}
 	if len(r.Breaks) > 0 {
 		findings = append(findings, breaksFinding(r.Breaks))
-		page.Sections = append(page.Sections, Section{Heading: "Breaks", Parts: breakParts(r)})
+		page.Sections = append(page.Sections, Section{Heading: "Breaks", Parts: breakParts(r), essential: true})
+	}
+	if len(r.Cells) > 0 {
+		page.Sections = append(page.Sections, Section{Heading: "Plots", Parts: Figures(r.Cells), Background: true})
 	}
 	page.Finding = strings.Join(findings, " ")
 	return page
@@ -40,14 +43,12 @@ func ComparisonSoFar(c *verdict.Comparison) string {
 		base.Add(contrast.Base)
 		head.Add(contrast.Head)
 	}
-	var parts []string
 	if head.Trials > 0 {
-		parts = append(parts, fmt.Sprintf("base %s, head %s, so far %s", scoreText(base), scoreText(head), c.Verdict))
+		return fmt.Sprintf("base %s, head %s, so far %s", scoreText(base), scoreText(head), c.Verdict)
 	}
-	for i, b := range c.Breaks {
-		if head.Trials == 0 {
-			parts = append(parts, fmt.Sprintf("break %d %s", i+1, scoreText(b.Broken)))
-		}
+	var parts []string
+	for _, b := range c.Breaks {
+		parts = append(parts, b.Patch+" "+scoreText(b.Broken))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -147,7 +148,7 @@ func contrastParts(r *verdict.Result) []Part {
 		}
 		table.Rows = append(table.Rows, []string{label, scoreRate(c.Base, sequential), scoreRate(c.Head, sequential), string(c.Verdict)})
 		if c.Base.NotPassed()+c.Head.NotPassed() > 0 {
-			details = append(details, prefix+contrastDetail(c))
+			details = append(details, prefix+contrastDetail(c, r.Asked.Below))
 		}
 	}
 	parts := []Part{
@@ -168,12 +169,16 @@ func contrastParts(r *verdict.Result) []Part {
 	return parts
 }
 
-func contrastDetail(c verdict.Contrast) string {
+func contrastDetail(c verdict.Contrast, below float64) string {
 	text := fmt.Sprintf("The base did worse in %d of the %d pairs of containers that disagreed. Head minus base is %s to %s points.",
 		c.Votes.FirstLost, c.Votes.FirstLost+c.Votes.SecondLost, points(c.DifferenceLow), points(c.DifferenceHigh))
 	if c.Better() && c.HeadClean() {
-		text += fmt.Sprintf(" The head's rate is at most %s; fixed needs under %s, the lower of --below and a quarter of the base's least rate.",
-			Percent(c.HeadHigh), Percent(c.FixedBelow))
+		relation := "is"
+		if c.HeadHigh >= c.FixedBelow {
+			relation = "for fixed must be"
+		}
+		text += fmt.Sprintf(" The head's upper bound, %s, %s under both --below (%s) and a quarter of the base's lower bound of %s.",
+			Percent(c.HeadHigh), relation, Percent(below), Percent(c.BaseLow))
 	}
 	return text
 }
@@ -245,7 +250,7 @@ func comparisonAdvice(r *verdict.Result) []Part {
 		advice = append(advice, fmt.Sprintf("No change is shown yet, and unchanged needs the rates within %.3g points, where they could be %.3g apart. To settle it, %s.",
 			100*c.Margin, 100*width, longer))
 	case r.Verdict == verdict.ChangeImproved && !slices.ContainsFunc(r.Contrasts, func(c verdict.Contrast) bool { return !c.HeadClean() }):
-		advice = append(advice, fmt.Sprintf("About %d clean trials of the head would show fixed; %s.", stats.TrialsToBound(c.FixedBelow), longer))
+		advice = append(advice, fmt.Sprintf("Up to about %d clean trials of the head would show fixed; %s.", stats.TrialsToBound(c.FixedBelow), longer))
 	}
 	if r.Verdict != verdict.ChangeRegressed && slices.ContainsFunc(r.Contrasts, func(c verdict.Contrast) bool { return c.Head.Other > 0 }) {
 		advice = append(advice, "Failures that miss --match are not passes, so the head cannot be called fixed. Mend them, or narrow the command to the test in question.")
@@ -275,12 +280,15 @@ func breaksFinding(breaks []verdict.BreakResult) string {
 }
 
 func breakParts(r *verdict.Result) []Part {
-	table := Table{Header: []string{"arm", "patch", "failures", "verdict", "made these fail"}}
+	table := Table{Header: []string{"break", "failures", "verdict", "made these fail"}}
 	var control verdict.Score
 	var advice List
 	for _, b := range r.Breaks {
 		control = b.Unbroken
-		table.Rows = append(table.Rows, []string{b.Arm, b.Patch, scoreText(b.Broken), string(b.Verdict), some(catchNames(r, b), comparedNames, ", ")})
+		table.Rows = append(table.Rows, []string{b.Patch, scoreText(b.Broken), string(b.Verdict), some(catchNames(r, b), comparedNames, ", ")})
+		if len(b.AlsoFailed) > 0 {
+			advice = append(advice, b.Patch+": these failed only with it, but too seldom to rule out chance: "+some(b.AlsoFailed, comparedNames, ", ")+".")
+		}
 		switch {
 		case b.Verdict == verdict.BreakMissed:
 			advice = append(advice, b.Patch+": no test noticed it. If it opens a race, add the condition that brings the race out (--under RECIPE); otherwise a test is missing.")
@@ -290,7 +298,7 @@ func breakParts(r *verdict.Result) []Part {
 			advice = append(advice, b.Patch+": too few trials to tell it from the unbroken head. Leave out -n, or give it a longer --budget.")
 		}
 	}
-	table.Rows = slices.Insert(table.Rows, 0, []string{record.UnbrokenArm, "", scoreText(control), "control", ""})
+	table.Rows = slices.Insert(table.Rows, 0, []string{record.UnbrokenArm, scoreText(control), "control", ""})
 	parts := []Part{Paragraph("Each patch was applied alone to " + armRevision(r, r.Asked.Head, record.UnbrokenArm) + "."), table}
 	if len(advice) > 0 {
 		parts = append(parts, advice)

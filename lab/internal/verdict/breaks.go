@@ -30,7 +30,9 @@ type BreakResult struct {
 	Broken   Score   `json:"broken"`
 	Unbroken Score   `json:"unbroken"`
 	CaughtBy []Catch `json:"caught_by"`
-	Arm      string  `json:"-"`
+	// AlsoFailed is the tests that failed only with the break, but too seldom to rule out chance.
+	AlsoFailed []string `json:"also_failed,omitempty"`
+	Arm        string   `json:"-"`
 	// Settled says that more trials would not change the verdict.
 	Settled bool `json:"-"`
 }
@@ -67,7 +69,7 @@ func (r Rule) judgeBreak(tally *Tally, b record.Break, pairs []cellPair) BreakRe
 	for _, pair := range pairs {
 		chances += len(tally.cell(pair.second.ID).failedTests())
 	}
-	exhausted := len(pairs) > 0
+	exhausted, onlyBroken := len(pairs) > 0, map[string]bool{}
 	for _, pair := range pairs {
 		broken, unbroken := tally.cell(pair.first.ID), tally.cell(pair.second.ID)
 		result.Broken.Add(broken.Score)
@@ -77,8 +79,19 @@ func (r Rule) judgeBreak(tally *Tally, b record.Break, pairs []cellPair) BreakRe
 			catch.Condition = pair.first.Condition
 			result.CaughtBy = append(result.CaughtBy, catch)
 		}
+		for _, name := range broken.failedTests() {
+			if unbroken.tests[name].Failures == 0 {
+				onlyBroken[name] = true
+			}
+		}
 		exhausted = exhausted && !suspect && broken.Trials >= r.TrialsToMiss()
 	}
+	for _, catch := range result.CaughtBy {
+		if catch.Test != nil {
+			delete(onlyBroken, *catch.Test)
+		}
+	}
+	result.AlsoFailed = slices.Sorted(maps.Keys(onlyBroken))
 	switch {
 	case len(result.CaughtBy) > 0:
 		result.Verdict = BreakCaught
