@@ -90,7 +90,7 @@ func (h *hunter) settle() {
 				h.report(l, c)
 			}
 			switch {
-			case h.stopped() && c.under.Failures == c.under.Trials: // cut short, and still the best so far
+			case h.stopped() && 2*c.under.Failures >= c.under.Trials: // cut short, and still the best so far
 			case !h.isFound(l.test) && l.length < full[l] && c.under.Failures > c.control.Failures:
 				l.length, again = full[l], append(again, l)
 			default:
@@ -119,6 +119,10 @@ func (h *hunter) confirm(leads []*lead) []*confirmation {
 	results := make([]*confirmation, len(leads))
 	for range maxLooksAtCounts {
 		for done := 0; done < h.Trials; done += block {
+			// Near the budget's end, fewer trials and a whole answer are worth more than a cut-off one.
+			if len(trials[0]) > FewestTrials && h.left() < h.confirmationCost(leads)*time.Duration(block+4)/time.Duration(h.Trials) {
+				break
+			}
 			for _, i := range h.random.Perm(len(changes)) {
 				trials[i] = append(trials[i], h.run(request{change: changes[i], stage: stageConfirm, count: min(block, h.Trials-done)})...)
 			}

@@ -108,13 +108,25 @@ func Run(ctx context.Context, r Runner, options Options) (*record.Hunt, error) {
 		h.search()
 		h.judgeWatching()
 	}
-	for _, test := range slices.Sorted(maps.Keys(h.strong)) {
-		if _, found := h.findings[test]; !found {
-			h.report(h.strong[test], nil)
-		}
-	}
+	h.keepBestSoFar()
 	h.save()
 	return &h.answer, h.err
+}
+
+// keepBestSoFar reports the leads that there was no time to confirm.
+func (h *hunter) keepBestSoFar() {
+	var leads []*lead
+	for _, test := range slices.Sorted(maps.Keys(h.strong)) {
+		leads = append(leads, h.strong[test])
+	}
+	if h.err != nil {
+		leads = append(leads, slices.SortedStableFunc(slices.Values(h.weak), byRate)...)
+	}
+	for _, l := range leads {
+		if _, found := h.findings[l.test]; !found && l.seen.Failures > 1 && l.seen.Rate() > h.plain[l.test].Rate() {
+			h.report(l, nil)
+		}
+	}
 }
 
 func (h *hunter) search() {

@@ -138,6 +138,15 @@ func TestTheBudgetEndsTheSearchAndSaysWhatItLeftOut(t *testing.T) {
 	assert.Less(t, c.PlacesTried, c.Places)
 }
 
+func TestATightBudgetStillGivesAWholeAnswer(t *testing.T) {
+	s := command(t, emptyPidFile)
+	s.duration, s.options.Budget = 3*time.Second, 2*time.Minute
+	f := onlyFinding(t, s)
+	assert.Less(t, f.Under.Trials, DefaultTrials)
+	assert.NotEmpty(t, f.Failing)
+	assert.LessOrEqual(t, s.took, 2*time.Minute)
+}
+
 func TestTheDefaultBudgetGrowsWithASlowTrial(t *testing.T) {
 	s := command(t, emptyPidFile)
 	s.duration = 10 * time.Second

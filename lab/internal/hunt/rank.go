@@ -25,10 +25,13 @@ const (
 	lookBeforeChange    = 2 // another task later changes what this call looks at
 	lookAtShared        = 0.5
 	secondStep          = 2 // the task's previous call changed something that others watch
-	runsBesideOthers    = 2 // nobody simply waits for this task
+	runsBesideOthers    = 2
 	lastBeforeExit      = 1.5
 	firstAfterFork      = 1.5
 	handlerBeforeSignal = 6
+	// awaitedShare is what is left of the score of a process that its parent only waits for, since
+	// holding it mostly holds the observer too.
+	awaitedShare = 0.6
 )
 
 // maxLooks bounds the repeats of a poll that are worth holding.
@@ -55,12 +58,13 @@ type evidence struct {
 	ofTask    map[task][]int
 	active    []int // how many calls before each were not passive
 	signalled map[string]bool
+	owned     map[int][]string // by pid: the addresses and locks that its exit gives up
 }
 
 func gather(calls trace) *evidence {
 	e := &evidence{
 		calls: calls, addresses: map[string]string{}, touches: map[string][]int{}, ofTask: map[task][]int{},
-		active: make([]int, len(calls)+1), signalled: map[string]bool{},
+		active: make([]int, len(calls)+1), signalled: map[string]bool{}, owned: map[int][]string{},
 	}
 	for i, c := range calls {
 		switch c.Name {
@@ -71,6 +75,9 @@ func gather(calls trace) *evidence {
 		}
 		for _, thing := range e.things(c) {
 			e.touches[thing] = append(e.touches[thing], i)
+			if (c.Name == "bind" || c.Name == "flock") && !slices.Contains(e.owned[c.PID], thing) {
+				e.owned[c.PID] = append(e.owned[c.PID], thing)
+			}
 		}
 		e.ofTask[taskOf(c)] = append(e.ofTask[taskOf(c)], i)
 		if e.active[i+1] = e.active[i]; !passive(c) {
@@ -85,7 +92,9 @@ func (e *evidence) things(c wire.Call) []string {
 	switch {
 	case c.Name == "kill":
 		return []string{"process " + strings.TrimPrefix(c.Object, "-")}
-	case c.Name == "exit_group", c.Name == "setsid", c.Name == "execve":
+	case c.Name == "exit_group":
+		return append([]string{"process " + strconv.Itoa(c.PID)}, e.owned[c.PID]...)
+	case c.Name == "setsid", c.Name == "execve":
 		return []string{"process " + strconv.Itoa(c.PID)}
 	case c.Name == "getdents":
 		return []string{c.On, "entries of " + c.On}
@@ -156,6 +165,18 @@ func (e *evidence) overlaps(own []int) bool {
 	return others > 0
 }
 
+// isAwaited reports whether a process came and went while its parent and its siblings did nothing but wait.
+func (e *evidence) isAwaited(own []int) bool {
+	first, last := own[0], own[len(own)-1]
+	self := e.calls[last]
+	if self.Name != "exit_group" || self.Thread != 0 || e.ofTask[task{pid: self.ParentPID}] == nil {
+		return false
+	}
+	return !slices.ContainsFunc(e.calls[first:last], func(c wire.Call) bool {
+		return c.PID != self.PID && (c.PID == self.ParentPID || c.ParentPID == self.ParentPID) && !passive(c) && c.Name != "setsid"
+	})
+}
+
 // rank scores each call by the evidence that a delay there changes what another task sees.
 // Zero is for noise.
 func rank(calls trace) []float64 {
@@ -174,7 +195,8 @@ func (e *evidence) rankTask(own []int, scores []float64) {
 	for _, i := range own {
 		total[repeatOf(e.calls[i])]++
 	}
-	beside, afterSharedChange := e.overlaps(own), false
+	awaited, afterSharedChange := e.isAwaited(own), false
+	beside := !awaited && e.overlaps(own)
 	for n, i := range own {
 		c, with := e.calls[i], e.companyOf(i)
 		key := repeatOf(c)
@@ -187,16 +209,25 @@ func (e *evidence) rankTask(own []int, scores []float64) {
 		if afterSharedChange {
 			score += secondStep
 		}
-		if c.Name == "sigaction" && isLast && slices.ContainsFunc(e.touches["process "+strconv.Itoa(c.PID)], func(j int) bool {
-			return j > i && e.calls[j].Name == "kill" && e.calls[j].On == c.On
-		}) {
+		if isLast && e.preparesForSignal(i) {
 			score += handlerBeforeSignal
+		}
+		if awaited {
+			score *= awaitedShare
 		}
 		if !isLast {
 			score /= 1 + math.Log2(float64(seen[key]))/3
 		}
 		scores[i], afterSharedChange = score, changes(c) && with.any
 	}
+}
+
+// preparesForSignal is true of a handler for a signal that another process sends later.
+func (e *evidence) preparesForSignal(i int) bool {
+	c := e.calls[i]
+	return c.Name == "sigaction" && slices.ContainsFunc(e.touches["process "+strconv.Itoa(c.PID)], func(j int) bool {
+		return j > i && e.calls[j].Name == "kill" && e.calls[j].On == c.On && e.calls[j].PID != c.PID
+	})
 }
 
 // isNoise is true of a look at a file that nothing changes, and of a handler for a signal that nobody sends.
