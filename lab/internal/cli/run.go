@@ -16,6 +16,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/runner"
 	"github.com/racelab/racelab/lab/internal/scenario"
 	"github.com/racelab/racelab/lab/internal/subject"
+	"github.com/racelab/racelab/lab/internal/sweep"
 )
 
 type runFlags struct {
@@ -23,6 +24,7 @@ type runFlags struct {
 	dryRun   bool
 	failFast bool
 	budget   time.Duration
+	shard    sweep.Shard
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -46,6 +48,7 @@ Each condition's flag takes a list, and replaces that axis of the scenario's mat
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "list the cells, and run nothing")
 	cmd.Flags().BoolVar(&f.failFast, "fail-fast", false, "stop at the first failure")
 	cmd.Flags().DurationVar(&f.budget, "budget", 0, "stop after this much time in trials; without -n, run until then")
+	cmd.Flags().Var(&f.shard, "shard", "run only part `I/N` of the cells; racelab merge joins the parts")
 	return cmd
 }
 
@@ -79,6 +82,7 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
 		return err
 	}
 	if f.dryRun {
+		cells, _ = f.shard.Split(cells, "")
 		return a.listCells(cells, f.json)
 	}
 
@@ -105,6 +109,10 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
 	}
 	if err := b.begin(record.KindRun, name, subjects...); err != nil {
 		return err
+	}
+	cells, shards := f.shard.Split(cells, "")
+	if err := b.writer.Update(func(m *record.Manifest) { m.Shards = shards }); err != nil {
+		return b.finish(err)
 	}
 	return b.finish(b.runCells(ctx, cells, f))
 }

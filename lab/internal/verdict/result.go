@@ -59,6 +59,9 @@ func Of(run *record.Run, sum *summary.Summary) (*Result, error) {
 	case record.KindSweep:
 		exit, err = judgeSweep(result, exit)
 	}
+	if run.Manifest.Kind == record.KindRun && MissingShards(run) != "" {
+		exit = Worst(exit, ExitInconclusive)
+	}
 	if len(result.Faults) > 0 {
 		exit = Worst(exit, ExitLabFault)
 	}
