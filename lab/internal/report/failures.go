@@ -112,7 +112,9 @@ func (e example) code(private *redaction) Code {
 		if output, err := e.run.Output(e.Output); err == nil && len(output) > 0 {
 			// The cut that shows comes after the redaction, so that it cannot leave half a value.
 			text := excerpt(private.text(excerpt(string(output), 8*shownOutputBytes)), shownOutputBytes)
-			return Code{Caption: e.count + ": " + e.Text, Text: text, Folded: true}
+			if oneLine(text) != private.line(e.Text) {
+				return Code{Caption: e.count + ": " + e.Text, Text: text, Folded: true}
+			}
 		}
 	}
 	return Code{Caption: e.count + ":", Text: e.Text}
@@ -141,5 +143,5 @@ func endedSentence(cells []summary.Cell) string {
 	case slowest > limit/2:
 		return fmt.Sprintf("Every failure ended before the time limit, %s.", within)
 	}
-	return fmt.Sprintf("Every failure ended early, %s: a wrong result, not a trial out of time.", within)
+	return fmt.Sprintf("Every failure ended early, %s, which suggests ordering, not starvation.", within)
 }

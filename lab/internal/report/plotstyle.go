@@ -3,6 +3,7 @@ package report
 import (
 	"image/color"
 	"math"
+	"strconv"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -18,9 +19,21 @@ func NewPlot(xLabel, yLabel string) *plot.Plot {
 	for _, style := range []*draw.TextStyle{&p.Title.TextStyle, &p.Legend.TextStyle, &p.X.Label.TextStyle, &p.Y.Label.TextStyle, &p.X.Tick.Label, &p.Y.Tick.Label} {
 		style.Font = font.Font{Typeface: "Liberation", Variant: "Sans", Size: 10}
 	}
+	p.X.Tick.Marker, p.Y.Tick.Marker = plot.TickerFunc(shortTicks), plot.TickerFunc(shortTicks)
 	p.X.Tick.Length, p.Y.Tick.Length = 4, 4
 	p.X.Label.Padding, p.Y.Label.Padding, p.Legend.Padding = 3, 3, 1
 	return p
+}
+
+// shortTicks labels 75 as 75, where gonum writes 75.00.
+func shortTicks(low, high float64) []plot.Tick {
+	ticks := plot.DefaultTicks{}.Ticks(low, high)
+	for i, tick := range ticks {
+		if !tick.IsMinor() {
+			ticks[i].Label = strconv.FormatFloat(tick.Value, 'g', 8, 64)
+		}
+	}
+	return ticks
 }
 
 // faint is a rule that shows on light and on dark paper.

@@ -33,6 +33,7 @@ func PageOf(r *verdict.Result) Page {
 		page.Title = "racelab run " + filepath.Base(r.Run)
 	}
 	page.private = redactionOf(r.Stored.Manifest)
+	page.Sections = append(page.Sections, repeatSections(r)...)
 	page.Sections = append(page.Sections, Section{Heading: "Warnings", Parts: warningParts(r), essential: true})
 	page.Sections = append(page.Sections, backgroundSections(r, page.private)...)
 	page.Sections = slices.DeleteFunc(page.Sections, func(s Section) bool { return len(s.Parts) == 0 })
@@ -63,7 +64,7 @@ func runPage(r *verdict.Result) Page {
 	var reasons List
 	l := layoutOf(r.Cells)
 	for _, same := range groupBy(unmet(r.Cells), func(c summary.Cell) string { return c.Expectation + c.Reason }) {
-		reasons = append(reasons, fmt.Sprintf("%s: %s: %s.", same[0].Expectation, some(labels(l, same), 3, "; "), same[0].Reason))
+		reasons = append(reasons, fmt.Sprintf("%s (%s): %s.", same[0].Expectation, some(labels(l, same), 3, "; "), same[0].Reason))
 	}
 	expectations := Section{Heading: "Expectations", essential: true}
 	if len(reasons) > 0 {

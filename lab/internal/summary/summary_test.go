@@ -122,7 +122,7 @@ func TestACellIsWarnedOfExactlyWhatWasSeen(t *testing.T) {
 		"hold unfired": {held, record.Trial{Status: record.Pass, Held: []int{1, 0}}, "call=read"},
 		"holds fired":  {held, record.Trial{Status: record.Pass, Held: []int{1, 2}}, ""},
 		"error":        {plain, record.Trial{Status: record.Error, Signature: "out of memory"}, "out of memory (1 of 1)"},
-		"leftover":     {plain, record.Trial{Status: record.Pass, Leftovers: []string{"sleep 9"}}, "such as sleep 9"},
+		"leftover":     {plain, record.Trial{Status: record.Pass, Leftovers: []string{"sleep 9"}}, "most often sleep 9"},
 		"coarse":       {plain, record.Trial{Status: record.Pass, Latencies: window(1.2)}, "window is near its resolution"},
 		"resolved":     {plain, record.Trial{Status: record.Pass, Latencies: window(10)}, ""},
 		"not found":    {plain, record.Trial{Status: record.Fail, Outcome: "exit 127"}, "exit 126 or 127"},

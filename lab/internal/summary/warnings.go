@@ -106,7 +106,7 @@ func suspectFailures(t *tally, cell *Cell) (found []Doubt) {
 	}
 	if cell.Leftovers > 0 {
 		found = append(found, Doubt{
-			"Trials left processes running", of(cell.Leftovers) + ", such as " + cell.LeftoverCommands[0].Text,
+			"Trials left processes running", of(cell.Leftovers) + "; most often " + cell.LeftoverCommands[0].Text,
 			"Each was killed before the next trial. If the trial should have stopped them, --fail-on-leftovers counts that as a failure.",
 		})
 	}
