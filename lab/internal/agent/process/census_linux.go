@@ -70,21 +70,27 @@ func (c *Census) Start(owner Owner, command Command) (*Child, error) {
 // Grant gives all that would count as the trial's to another owner. It returns the agent's own
 // children among them, whose ends can be seen.
 func (c *Census) Grant(owner Owner) ([]*Child, error) {
-	var children []*Child
-	for {
+	for granted := true; granted; {
 		found, err := c.Find(Trial)
-		if len(found) == 0 {
-			return children, err
+		if err != nil {
+			return nil, err
 		}
+		granted = len(found) > 0
 		c.mu.Lock()
 		for _, member := range found {
 			c.lasting[member.PID] = Member{member.Info, owner}
-			if member.Parent == c.self && !member.Exiting {
-				children = append(children, c.children.follow(member.PID))
-			}
 		}
 		c.mu.Unlock()
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var children []*Child
+	for _, member := range c.lasting {
+		if member.Owner == owner && member.Parent == c.self && !member.Exiting {
+			children = append(children, c.children.follow(member.PID))
+		}
+	}
+	return children, nil
 }
 
 // Find returns up to Crowd processes of the owners given. When the agent has no child at all, that

@@ -53,6 +53,10 @@ func Install(s wire.Shim, realPath, agentPath string) (*Counter, error) {
 	if err := os.WriteFile(filepath.Join(Dir, s.Program), fmt.Appendf(nil, "#!%s %s\n%s\n", agentPath, Role, text), 0o755); err != nil {
 		return nil, err
 	}
+	// On a noexec mount a search of PATH would pass it over in silence.
+	if _, err := launch.Find(s.Program, Dir, "/"); err != nil {
+		return nil, fmt.Errorf("%w; %s must not be mounted noexec", err, wire.LabDir)
+	}
 	file, err := os.Create(firingsFile)
 	if err != nil {
 		return nil, err

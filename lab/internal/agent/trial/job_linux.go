@@ -2,22 +2,33 @@ package trial
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"sync/atomic"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-// Job runs a file of requests. For each block it prints FAILURES/TRIALS to out, and the errors, which
-// count as neither, to errOut. It must run on the first thread.
-func Job(file string, out, errOut io.Writer) error {
+// Job runs a file of requests; a count above zero replaces each block's own. For each block it prints
+// FAILURES/TRIALS to out, and what is set apart to errOut. It must run on the first thread.
+func Job(file string, count int, out, errOut io.Writer) error {
 	requests, err := readJob(file)
 	if err != nil {
 		return err
+	}
+	tallies := make([]tally, len(requests))
+	for i, request := range requests {
+		if block := request.Block; block != nil {
+			block.Count = cmp.Or(count, block.Count)
+			if tallies[i], err = newTally(block); err != nil {
+				return fmt.Errorf("%s: request %d: %w", file, i+1, err)
+			}
+		}
 	}
 	l, err := newLab()
 	if err != nil {
@@ -25,29 +36,60 @@ func Job(file string, out, errOut io.Writer) error {
 	}
 	l.catchSignals(true)
 	defer l.killDescendants()
-	for _, request := range requests {
-		counts := map[wire.Status]int{}
-		var firstError string
+	for i, request := range requests {
+		t := &tallies[i]
 		ended := l.answer(order{request, new(atomic.Bool)}, func(event wire.Event) {
 			switch {
+			case l.exiting.Load():
+				select {} // an interrupted block has no count to print, and the exit is under way
 			case event.Fault != nil:
 				err = errors.New(event.Fault.Message)
 			case event.Trial != nil:
-				if counts[event.Trial.Status]++; event.Trial.Status == wire.Error && firstError == "" {
-					firstError = event.Trial.Message
-				}
+				t.add(event.Trial)
 			case event.Done != nil:
-				_, err = fmt.Fprintf(out, "%d/%d\n", counts[wire.Fail], counts[wire.Fail]+counts[wire.Pass])
+				_, err = fmt.Fprintf(out, "%d/%d\n", t.failures, t.trials)
 			}
 		})
-		if counts[wire.Error] > 0 {
-			fmt.Fprintf(errOut, "errors, not counted: %d; the first: %s\n", counts[wire.Error], firstError)
+		if t.others > 0 {
+			fmt.Fprintf(errOut, "other failures, which do not match %s: %d\n", t.match, t.others)
+		}
+		if t.errors > 0 {
+			fmt.Fprintf(errOut, "errors, not counted: %d; the first: %s\n", t.errors, t.firstError)
 		}
 		if err := errors.Join(err, ended); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+type tally struct {
+	match, masked                    *regexp.Regexp
+	trials, failures, others, errors int
+	firstError                       string
+}
+
+func newTally(block *wire.Block) (t tally, err error) {
+	if t.match, err = regexp.Compile(block.Match); err == nil && block.Masked != "" {
+		t.masked, err = regexp.Compile(block.Masked)
+	}
+	return t, err
+}
+
+func (t *tally) add(trial *wire.Trial) {
+	if trial.Status == wire.Error {
+		t.errors++
+		t.firstError = cmp.Or(t.firstError, trial.Message)
+		return
+	}
+	t.trials++
+	switch {
+	case trial.Status == wire.Pass && (t.masked == nil || !t.masked.Match(trial.Output)):
+	case t.match.MatchString(trial.Message) || t.match.Match(trial.Output):
+		t.failures++
+	default:
+		t.others++
+	}
 }
 
 // readJob reads the whole file first, so that a mistake at its end costs no trials.

@@ -17,6 +17,8 @@ const (
 	// A process that wants the CPU and has had less than starvedCPU gets starvedGrace.
 	starvedGrace = 2 * time.Second
 	starvedCPU   = 50 * time.Millisecond
+	// A crowd starves the agent too, so its grace is read from the clock.
+	crowdGrace = 500 * time.Millisecond
 	// After habitTrials in a row have left the same commands, the grace ends once they all sleep.
 	// Every habitCheck-th trial waits in full again.
 	habitTrials = 3
@@ -71,7 +73,7 @@ func (b *block) clearLeftovers() ([]string, error) {
 
 // awaitLeftovers also tells whether there is anything to kill or reap, reported or not.
 func (b *block) awaitLeftovers() (commands []string, present bool, err error) {
-	firstCPU := map[int]time.Duration{}
+	began, firstCPU := time.Now(), map[int]time.Duration{}
 	// Where leftovers decide the trial's status, nothing is taken on trust.
 	trusted := b.habit.trusted() && !b.FailOnLeftovers
 	// Only the pauses count, so that a spent quota, which stalls the agent too, does not use up the grace.
@@ -90,7 +92,7 @@ func (b *block) awaitLeftovers() (commands []string, present bool, err error) {
 			asleep = asleep && !m.Runnable()
 			starved = starved || m.Runnable() && m.CPU-firstCPU[m.PID] < starvedCPU
 		}
-		over := crowded && !asleep && len(firstCPU) > process.Crowd || b.stop.Load() || waited >= starvedGrace || waited >= grace && !starved
+		over := crowded && time.Since(began) >= crowdGrace || b.stop.Load() || waited >= starvedGrace || waited >= grace && !starved
 		if over || trusted && asleep {
 			if commands := commandsOf(found); over || shape(commands) == b.habit.commands {
 				return commands, true, nil

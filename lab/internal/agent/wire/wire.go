@@ -70,6 +70,10 @@ type Block struct {
 	Watch           bool          `json:"watch,omitempty"` // fill Trial.Calls
 	JUnit           Template      `json:"junit,omitempty"` // path or glob; removed before each trial and read after it
 	FailOnLeftovers bool          `json:"fail_on_leftovers,omitempty"`
+
+	// Only `agent job` reads these two regular expressions; racelab applies its own to what it is sent.
+	Match  string `json:"match,omitempty"`  // a failure whose Message and Output both miss it is a trial, and no failure
+	Masked string `json:"masked,omitempty"` // a pass whose Output matches is a failure, subject to Match
 }
 
 // Event has exactly one field set.
