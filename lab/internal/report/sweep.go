@@ -14,6 +14,9 @@ import (
 // shownCells is how many cells a line names. The JSON has them all.
 const shownCells = 5
 
+// fitTerminal is how many cells a terminal shows without burying the verdict.
+const fitTerminal = 40
+
 func sweepPage(r *verdict.Result) Page {
 	g := r.Sweep
 	var confirmed, dismissed []verdict.Move
@@ -32,7 +35,7 @@ func sweepPage(r *verdict.Result) Page {
 		{Heading: "Shards", Parts: shardParts(r.Stored.Manifest)},
 	}}
 	for _, cells := range byScenario(r.Cells) {
-		page.Sections = append(page.Sections, Section{Heading: cells[0].Scenario, Parts: resultParts(r, cells), Background: true})
+		page.Sections = append(page.Sections, Section{Heading: cells[0].Scenario, Parts: resultParts(r, cells), Background: len(r.Cells) > fitTerminal})
 	}
 	return page
 }

@@ -1,0 +1,208 @@
+package e2e_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+// nightly is a git repository with a sweep in nightly.yaml.
+type nightly struct {
+	t   *testing.T
+	dir string
+	env []string
+}
+
+func newNightly(t *testing.T, sweepFile string) *nightly {
+	labtest.NeedDocker(t)
+	n := &nightly{t: t, dir: t.TempDir()}
+	n.tool("git", "init", "-q")
+	n.commit("nightly.yaml", "format: 1\n"+sweepFile)
+	return n
+}
+
+func (n *nightly) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env = n.dir, append(os.Environ(), n.env...)
+	return cmd
+}
+
+// tool runs a program that must succeed, and gives its stdout.
+func (n *nightly) tool(program string, args ...string) string {
+	n.t.Helper()
+	var complaints strings.Builder
+	cmd := n.command(program, args...)
+	cmd.Stderr = &complaints
+	output, err := cmd.Output()
+	require.NoError(n.t, err, "%s %v: %s", program, args, &complaints)
+	return strings.TrimSpace(string(output))
+}
+
+func (n *nightly) commit(name, text string) {
+	require.NoError(n.t, os.WriteFile(filepath.Join(n.dir, name), []byte(text), 0o755))
+	n.tool("git", "add", "-A")
+	n.tool("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "-qm", name)
+}
+
+// gated is the JSON of a sweep or a merge.
+type gated struct {
+	Run    string
+	Cells  []summary.Cell
+	Sweep  verdict.Gate
+	Faults []string
+	Exit   int `json:"exit_code"`
+}
+
+func (n *nightly) gate(args ...string) gated {
+	n.t.Helper()
+	return n.judged(n.command(labtest.Racelab(n.t), append(args, "--json")...))
+}
+
+func (n *nightly) judged(cmd *exec.Cmd) gated {
+	n.t.Helper()
+	var complaints strings.Builder
+	cmd.Stderr = &complaints
+	output, _ := cmd.Output()
+	var result gated
+	require.NoError(n.t, json.Unmarshal(output, &result), "%s%s", output, &complaints)
+	require.Equal(n.t, result.Exit, cmd.ProcessState.ExitCode())
+	return result
+}
+
+func (n *nightly) open(run string) *record.Run {
+	stored, err := record.Open(filepath.Join(n.dir, run))
+	require.NoError(n.t, err)
+	return stored
+}
+
+// requireEachTrialOnce checks that every cell has the trials from 1 to count.
+func requireEachTrialOnce(t *testing.T, run *record.Run, count int) {
+	last := map[string]int{}
+	require.NoError(t, run.Trials(func(trial record.Trial) error {
+		last[trial.Cell]++
+		require.Equal(t, last[trial.Cell], trial.Number)
+		return nil
+	}))
+	for _, cell := range run.Cells {
+		require.Equal(t, count, last[cell.ID], cell.ID)
+	}
+}
+
+func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
+	n := newNightly(t, "trials: 20\nscenarios: [{name: unit, command: ./test.sh, expect: any}]\n")
+	n.commit("test.sh", "#!/bin/sh\nexit 0\n")
+	require.Equal(t, verdict.ExitInconclusive, n.gate("sweep", "nightly.yaml").Exit)
+	n.tool(labtest.Racelab(t), "accept", "latest")
+	n.commit("test.sh", "#!/bin/sh\n[ $((TRIAL % 2)) = 0 ]\n")
+	n.commit("nightly.yaml", "format: 1\ntrials: 20\nscenarios: [{name: unit, command: ./test.sh, expect: any}, {name: broken, command: ./missing}]\n")
+	require.NoError(t, os.RemoveAll(filepath.Join(n.dir, "results")))
+
+	result := n.gate("sweep", "nightly.yaml", "--reports", "results/reports")
+	assert.Equal(t, verdict.ExitBroken, result.Exit)
+	assert.Len(t, result.Faults, 1)
+	require.NotEmpty(t, result.Sweep.Regressions())
+	move := result.Sweep.Regressions()[0]
+	assert.Equal(t, "unit/command/plain", move.Cell)
+	assert.Equal(t, record.FromGit, move.Rebuilt.From)
+	assert.Zero(t, move.Beside.Failures)
+	for _, name := range []string{"junit.xml", "report.html", "summary.md"} {
+		text, err := os.ReadFile(filepath.Join(n.dir, "results", "reports", name))
+		require.NoError(t, err)
+		assert.Contains(t, string(text), "for the baseline", name)
+	}
+	assert.Empty(t, n.tool("git", "status", "--porcelain"))
+}
+
+func TestSweepResumesAfterAKill(t *testing.T) {
+	n := newNightly(t, "trials: 60\nscenarios: [{command: sleep 0.05}]\n")
+	killed := n.command(labtest.Racelab(t), "sweep", "nightly.yaml")
+	require.NoError(t, killed.Start())
+	t.Cleanup(func() { _ = killed.Process.Kill() })
+	var path string
+	var before []byte
+	require.Eventually(t, func() bool {
+		if found, _ := filepath.Glob(filepath.Join(n.dir, "results", "*", record.TrialsFile)); len(found) > 0 {
+			path = found[0]
+			before, _ = os.ReadFile(path)
+		}
+		return bytes.Count(before, []byte("\n")) >= 3
+	}, 10*time.Minute, 10*time.Millisecond)
+	_ = killed.Process.Kill()
+	_ = killed.Wait()
+
+	result := n.gate("sweep", "nightly.yaml", "--resume")
+	requireEachTrialOnce(t, n.open(result.Run), 60)
+	assert.Equal(t, filepath.Base(filepath.Dir(path)), filepath.Base(result.Run))
+	after, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.True(t, bytes.HasPrefix(after, before))
+}
+
+// remoteEngine serves this machine's engine on a loopback TCP port, and counts the connections.
+func (n *nightly) remoteEngine() (string, *atomic.Int64) {
+	engine, err := url.Parse(n.tool("docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"))
+	require.NoError(n.t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(n.t, err)
+	n.t.Cleanup(func() { listener.Close() })
+	var connections atomic.Int64
+	pour := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.(interface{ CloseWrite() error }).CloseWrite()
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			connections.Add(1)
+			go func() {
+				defer client.Close()
+				if server, err := net.Dial(engine.Scheme, engine.Host+engine.Path); err == nil {
+					defer server.Close()
+					go pour(server, client)
+					pour(client, server)
+				}
+			}()
+		}
+	}()
+	return "tcp://" + listener.Addr().String(), &connections
+}
+
+func TestShardsOnARemoteEngineMerge(t *testing.T) {
+	n := newNightly(t, "trials: 5\nscenarios: [{command: [sh, -c, 'test -f nightly.yaml'], matrix: {vary: {PART: [a, b]}}}]\n")
+	address, connections := n.remoteEngine()
+	n.env = []string{"DOCKER_HOST=" + address}
+	for part := 1; part <= 2; part++ {
+		shard := n.gate("sweep", "nightly.yaml", "--shard", fmt.Sprint(part, "/2"), "--out", fmt.Sprint("shards/", part))
+		assert.Len(t, shard.Cells, 1)
+	}
+	assert.Positive(t, connections.Load())
+
+	merged := n.gate("merge", "shards")
+	require.Len(t, merged.Cells, 2)
+	for _, cell := range merged.Cells {
+		assert.Equal(t, verdict.ExpectationHeld, cell.Expectation)
+	}
+	requireEachTrialOnce(t, n.open(merged.Run), 5)
+	assert.Equal(t, verdict.MissingShard, n.gate("merge", "shards/2").Sweep.Notices[0].Kind)
+}
