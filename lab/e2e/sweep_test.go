@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -73,7 +74,7 @@ type gated struct {
 
 func (n *nightly) gate(args ...string) gated {
 	n.t.Helper()
-	return n.judged(n.command(labtest.Racelab(n.t), append(args, "--json")...))
+	return n.judged(n.command(labtest.Racelab(n.t), slices.Insert(args, 1, "--json")...))
 }
 
 func (n *nightly) judged(cmd *exec.Cmd) gated {

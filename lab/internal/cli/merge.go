@@ -33,7 +33,7 @@ plans are refused. A missing shard makes the verdict inconclusive. This needs no
 				}
 				shards = append(shards, found...)
 			}
-			if err := makeReportsDir(reports); err != nil {
+			if err := checkReportsDir(reports); err != nil {
 				return err
 			}
 			dir, err := record.Merge(out, shards)

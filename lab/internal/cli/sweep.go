@@ -3,7 +3,9 @@ package cli
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -126,7 +128,7 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 	if f.dryRun {
 		return a.listCells(p.Cells, f.json)
 	}
-	if err := makeReportsDir(f.reports); err != nil {
+	if err := checkReportsDir(f.reports); err != nil {
 		return err
 	}
 
@@ -193,12 +195,9 @@ func (b *bench) prune(run *record.Run, keep history.Retention) {
 	}
 }
 
-func makeReportsDir(dir string) error {
-	if dir == "" {
-		return nil
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return fault.Inputf("--reports: %w", err)
+func checkReportsDir(dir string) error {
+	if _, err := os.ReadDir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fault.Inputf("--reports needs a directory: %w", err)
 	}
 	return nil
 }
@@ -210,7 +209,7 @@ func (a *app) writeReports(result *verdict.Result, alsoDir string) {
 		err := report.Write(&text, file.format, result)
 		for _, dir := range []string{result.Stored.Dir, alsoDir} {
 			if err == nil && dir != "" {
-				err = os.WriteFile(filepath.Join(dir, file.name), text.Bytes(), 0o644)
+				err = errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, file.name), text.Bytes(), 0o644))
 			}
 		}
 		if err != nil {

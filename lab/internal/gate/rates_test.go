@@ -27,13 +27,11 @@ func TestASlowerHostIsNotRed(t *testing.T) {
 func TestACellThatStartsFailingOneTrialInTenIsCaught(t *testing.T) {
 	t.Parallel()
 	o := simulate(3, 400, startsFailing)
-	t.Log(o)
 	assert.GreaterOrEqual(t, o.caught, 380)
 }
 
 func TestADoubledMedianIsCaught(t *testing.T) {
 	t.Parallel()
 	o := simulate(4, 400, medianDoubles)
-	t.Log(o)
 	assert.GreaterOrEqual(t, o.caught, 380)
 }
