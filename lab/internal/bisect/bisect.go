@@ -125,7 +125,7 @@ func (s *search) visitEnds(ctx context.Context) error {
 	if size == 0 {
 		size = s.VoteSize(ends[0].ID, ends[1].ID, len(ends))
 	}
-	if err := s.Rounds.Run(ctx, compare.Group{Cells: ends, Trials: size}); err != nil {
+	if err := s.Play(ctx, compare.Group{Cells: ends, Trials: size}); err != nil {
 		return err
 	}
 	return errors.Join(s.unmeasurable(ends[0]), s.unmeasurable(ends[1]))
@@ -134,7 +134,7 @@ func (s *search) visitEnds(ctx context.Context) error {
 func (s *search) visit(ctx context.Context, index, trials int) error {
 	cell, err := s.cell(ctx, index)
 	if err == nil {
-		err = s.Rounds.Run(ctx, compare.Group{Cells: []*plan.Cell{cell}, Trials: trials})
+		err = s.Play(ctx, compare.Group{Cells: []*plan.Cell{cell}, Trials: trials})
 	}
 	if err == nil {
 		err = s.unmeasurable(cell)

@@ -65,7 +65,7 @@ func Run(ctx context.Context, r Runner, job Job) (outOfBudget bool, err error) {
 		if s.Budget.Spent() {
 			return true, nil
 		}
-		if err := s.Rounds.Run(ctx, groups...); err != nil {
+		if err := s.Play(ctx, groups...); err != nil {
 			return false, err
 		}
 	}

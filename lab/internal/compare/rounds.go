@@ -69,9 +69,9 @@ type Group struct {
 	Trials int
 }
 
-// Run runs one round, or as much of it as the budget allows. The cells take turns trial by trial, in a
+// Play runs one round, or as much of it as the budget allows. The cells take turns trial by trial, in a
 // new random order each time, so that drift on the host falls on all of them alike.
-func (r *Rounds) Run(ctx context.Context, groups ...Group) error {
+func (r *Rounds) Play(ctx context.Context, groups ...Group) error {
 	r.round++
 	var cells []*plan.Cell
 	most := 0

@@ -170,8 +170,11 @@ func contrastParts(r *verdict.Result) []Part {
 }
 
 func contrastDetail(c verdict.Contrast, below float64) string {
-	text := fmt.Sprintf("The base did worse in %d of the %d pairs of containers that disagreed. Head minus base is %s to %s points.",
-		c.Votes.FirstLost, c.Votes.FirstLost+c.Votes.SecondLost, points(c.DifferenceLow), points(c.DifferenceHigh))
+	text := "No pair of containers disagreed."
+	if disagreed := c.Votes.FirstLost + c.Votes.SecondLost; disagreed > 0 {
+		text = fmt.Sprintf("Of %s of containers that disagreed, the base did worse in %d.", quantity(disagreed, "pair"), c.Votes.FirstLost)
+	}
+	text += fmt.Sprintf(" Head minus base is %s to %s points.", points(c.DifferenceLow), points(c.DifferenceHigh))
 	if c.Better() && c.HeadClean() {
 		relation := "is"
 		if c.HeadHigh >= c.FixedBelow {

@@ -303,5 +303,11 @@ func judgeComparison(result *Result) (int, error) {
 		return ExitBadInput, err
 	}
 	result.Comparison = rule.Judge(tally, run.Cells)
-	return result.Comparison.ExitCode(), nil
+	if slices.ContainsFunc(result.Contrasts, func(c Contrast) bool {
+		return tally.cell(c.BaseCell).containersDisagree() || tally.cell(c.HeadCell).containersDisagree()
+	}) {
+		result.Warnings = append(result.Warnings, "An arm's containers disagree more than chance allows. The host changed during the run, or a trial "+
+			"leaves state for the next. The votes allow for that, but the rates' intervals are too narrow. Try a quiet machine, or --fresh-copy.")
+	}
+	return result.ExitCode(), nil
 }

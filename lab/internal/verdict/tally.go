@@ -170,14 +170,23 @@ func vote(first, second *cellTally, lost losses, alpha float64) Votes {
 	return votes
 }
 
+func (c *cellTally) byContainer(lost losses) (failures, trials []int) {
+	failures, trials = make([]int, len(c.rounds)), make([]int, len(c.rounds))
+	for i, round := range c.rounds {
+		failures[i], trials[i] = lost(round), round.Trials
+	}
+	return failures, trials
+}
+
+func (c *cellTally) containersDisagree() bool {
+	const falseWarnings = 0.001
+	return stats.BlocksDisagree(c.byContainer(matchedLosses)) < falseWarnings
+}
+
 // independent shrinks a cell's counts to about as many independent trials as its containers are worth.
 func (c *cellTally) independent(lost losses) (failures, trials int) {
-	ks, ns := make([]int, len(c.rounds)), make([]int, len(c.rounds))
-	for i, round := range c.rounds {
-		ks[i], ns[i] = lost(round), round.Trials
-		failures += ks[i]
-	}
-	dispersion := stats.Dispersion(ks, ns)
+	failures = lost(roundScore{Score: c.Score})
+	dispersion := stats.Dispersion(c.byContainer(lost))
 	return int(math.Round(float64(failures) / dispersion)), int(math.Round(float64(c.Trials) / dispersion))
 }
 
