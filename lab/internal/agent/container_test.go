@@ -38,7 +38,7 @@ type file struct {
 
 var fileTime = time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
 
-func layer(t *testing.T, files ...file) string {
+func layer(t testing.TB, files ...file) string {
 	t.Helper()
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
@@ -67,7 +67,7 @@ type options struct {
 
 // boot starts a container with the test's files in the working directory and `subject` on PATH, and
 // returns the answer to its setup.
-func boot(t *testing.T, o options) (*container, wire.Event) {
+func boot(t testing.TB, o options) (*container, wire.Event) {
 	t.Helper()
 	labtest.NeedDocker(t)
 	ctx, cache := t.Context(), labtest.CacheDir(t)
@@ -103,7 +103,7 @@ func boot(t *testing.T, o options) (*container, wire.Event) {
 	return c, c.next(t)
 }
 
-func start(t *testing.T, o options) *container {
+func start(t testing.TB, o options) *container {
 	t.Helper()
 	c, answer := boot(t, o)
 	require.Nil(t, answer.Fault)
@@ -111,12 +111,12 @@ func start(t *testing.T, o options) *container {
 	return c
 }
 
-func (c *container) send(t *testing.T, request wire.Request) {
+func (c *container) send(t testing.TB, request wire.Request) {
 	t.Helper()
 	require.NoError(t, json.NewEncoder(c).Encode(request))
 }
 
-func (c *container) next(t *testing.T) wire.Event {
+func (c *container) next(t testing.TB) wire.Event {
 	t.Helper()
 	var event wire.Event
 	if err := c.events.Decode(&event); err != nil {
@@ -125,14 +125,14 @@ func (c *container) next(t *testing.T) wire.Event {
 	return event
 }
 
-func (c *container) order(t *testing.T, b wire.Block) {
+func (c *container) order(t testing.TB, b wire.Block) {
 	t.Helper()
 	b.First, b.Count, b.Timeout = cmp.Or(b.First, 1), cmp.Or(b.Count, 1), cmp.Or(b.Timeout, patience)
 	c.send(t, wire.Request{Block: &b})
 }
 
 // block returns the trials and the event that ended them.
-func (c *container) block(t *testing.T, b wire.Block) ([]wire.Trial, wire.Event) {
+func (c *container) block(t testing.TB, b wire.Block) ([]wire.Trial, wire.Event) {
 	t.Helper()
 	c.order(t, b)
 	var trials []wire.Trial
@@ -145,7 +145,7 @@ func (c *container) block(t *testing.T, b wire.Block) ([]wire.Trial, wire.Event)
 	}
 }
 
-func (c *container) trials(t *testing.T, b wire.Block) []wire.Trial {
+func (c *container) trials(t testing.TB, b wire.Block) []wire.Trial {
 	t.Helper()
 	trials, last := c.block(t, b)
 	require.Nil(t, last.Fault)
@@ -153,20 +153,20 @@ func (c *container) trials(t *testing.T, b wire.Block) []wire.Trial {
 	return trials
 }
 
-func (c *container) trial(t *testing.T, steps ...wire.Step) wire.Trial {
+func (c *container) trial(t testing.TB, steps ...wire.Step) wire.Trial {
 	t.Helper()
 	return c.trials(t, wire.Block{Steps: steps})[0]
 }
 
 // prints runs a script that must pass.
-func (c *container) prints(t *testing.T, script string) string {
+func (c *container) prints(t testing.TB, script string) string {
 	t.Helper()
 	trial := c.trial(t, sh(script))
 	require.Equal(t, wire.Pass, trial.Status, "%s: %s\n%s", trial.Outcome, trial.Message, trial.Output)
 	return strings.TrimSpace(string(trial.Output))
 }
 
-func (c *container) fault(t *testing.T, b wire.Block) wire.Fault {
+func (c *container) fault(t testing.TB, b wire.Block) wire.Fault {
 	t.Helper()
 	trials, last := c.block(t, b)
 	require.NotNil(t, last.Fault, "%+v", trials)
