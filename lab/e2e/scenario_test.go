@@ -82,9 +82,12 @@ func TestALateKillBreaksThePauseButNotTheFix(t *testing.T) {
 	assert.Equal(t, map[string]int{"leaked": 5}, cell("/leak/").Outcomes)
 }
 
-func TestTheSupervisorFailsOneWayOnOneProcessor(t *testing.T) {
-	cell := runRace(t, "single-processor-supervisor", "--plain", "--gomaxprocs", "1", "-n", "20")
+func TestOnOneProcessorTheSupervisorFailsAndItsFixHolds(t *testing.T) {
+	onOne := []string{"single-processor-supervisor", "--plain", "--gomaxprocs", "1"}
+	// The first trial fails on a quiet machine. On a saturated one, Go often preempts the loop.
+	cell := runRace(t, append(onOne, "--arm", "naive", "--fail-fast", "-n", "1000")...)
 	assert.Equal(t, []struct{ Text string }{{`outcome = "ran and did not finish", want "done"`}}, cell("/naive/").Signatures)
+	cell = runRace(t, append(onOne, "--arm", "fixed", "-n", "20")...)
 	assert.Equal(t, map[string]int{"pass": 20}, cell("/fixed/").Outcomes)
 }
 
