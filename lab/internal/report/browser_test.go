@@ -126,7 +126,9 @@ func TestThePageReadsOnEveryScreen(t *testing.T) {
 			assert.Positive(t, facts.Plots)
 			assert.GreaterOrEqual(t, facts.SmallestPlotText, 9.0)
 			assert.Empty(t, facts.Clipped)
-			assert.True(t, facts.Opens, "a signature opens to its output")
+			if *storedRun == "" { // a stored run need have no output
+				assert.True(t, facts.Opens, "a signature opens to its output")
+			}
 			assert.Equal(t, facts.Ink, facts.PlotInk)
 			paper := color.GrayModel.Convert(picture.At(2, 2)).(color.Gray)
 			assert.Equal(t, s.dark, paper.Y < 128)

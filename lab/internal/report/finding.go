@@ -137,7 +137,7 @@ func armFinding(arm []summary.Cell, all []contrast, level float64, sequential bo
 	case len(arm) == 1:
 		return fmt.Sprintf("failed %d of %d trials (%s)", total.Failures, total.Trials, Percent(*arm[0].Rate))
 	}
-	strongest := fmt.Sprintf("failed %s, with no clear effect of any one setting", fraction(total))
+	strongest := fmt.Sprintf("failed %s, with no clear effect of any one axis", fraction(total))
 	for _, c := range all {
 		if p, words := c.rateEffect(sequential); p < level {
 			strongest, level = words, p

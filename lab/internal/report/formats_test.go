@@ -158,6 +158,19 @@ func TestJUnitFollowsTheExpectations(t *testing.T) {
 	assert.Equal(t, 6, got.Failures)
 }
 
+func TestJUnitOfAComparisonFollowsItsVerdictAndNotItsFailingBase(t *testing.T) {
+	base := summarytest.Cell("command", "base", nil)
+	base.Expect.Kind = condition.Passes
+	result := judgedRun(t, summarytest.New(t, record.Manifest{}).Add(base, summarytest.Trials(5, 5)...))
+	result.Stored.Manifest.Kind, result.Comparison = record.KindCompare, &verdict.Comparison{}
+	for exit, want := range map[int]junitCounts{0: {Tests: 1}, 1: {Tests: 1, Failures: 1}, 3: {Tests: 1, Skipped: 1}} {
+		result.Exit = exit
+		var got junitSuites
+		require.NoError(t, xml.Unmarshal([]byte(inFormat(t, "junit", result)), &got))
+		assert.Equal(t, want, got.junitCounts)
+	}
+}
+
 func TestJUnitOfAnInterruptedRunIsNotGreen(t *testing.T) {
 	run := summarytest.New(t, record.Manifest{}).Add(summarytest.Cell("race", "arm", nil), summarytest.Trials(0, 2)...)
 	result := summarytest.Judge(t, run.End(record.Interrupted))

@@ -50,7 +50,7 @@ func TestAMatrixIsAGridThatFitsATerminal(t *testing.T) {
 }
 
 func TestTheFindingNamesWhatTheDataShows(t *testing.T) {
-	assert.Regexp(t, `^naive failed 160/200, with no clear effect of any one setting; paused failed more with load=4 \(32/80\) than with load=0 \(0/80\); `+
+	assert.Regexp(t, `^naive failed 160/200, with no clear effect of any one axis; paused failed more with load=4 \(32/80\) than with load=0 \(0/80\); `+
 		`fixed never failed \(0/200\); leak failed every time \(200/200\); naive's median window went from .* with load=4\.$`, PageOf(matrixRun(t)).Finding)
 }
 
