@@ -158,7 +158,7 @@ func (h *hunter) findMargin(l *lead, all []*lead) {
 	h.notef("measuring the shortest hold that fails %s", subjectOf(l.test))
 	passes, fails := shortestHold/2, l.length
 	for float64(fails) > marginRatio*float64(passes) && fails-passes > shortestHold {
-		if h.left() < min(h.confirmationCost(all), h.Budget/3) {
+		if h.left() < min(h.confirmationCost(all), h.Budget/2)+3*(h.typical+fails) {
 			return
 		}
 		c := l.change
