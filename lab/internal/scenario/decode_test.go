@@ -33,6 +33,6 @@ func TestOtherFilesAreReadByTheSameRules(t *testing.T) {
 	require.NoError(t, Decode("jobs.yaml", []byte("format: 1\ntime-budget: 2m\njobs: {name: 3.10, matrix: {cpus: .5}}"), &got))
 	assert.Equal(t, jobs{2 * time.Minute, []job{{"3.10", []condition.Matrix{{"cpus": {"0.5"}}}}}}, got)
 
-	require.EqualError(t, Decode("jobs.yaml", []byte("jobs:\n- nmae: a"), &got), "jobs.yaml:2:3: unknown key `nmae`; did you mean `name`?")
+	require.EqualError(t, Decode("jobs.yaml", []byte("jobs:\n- nane: a"), &got), "jobs.yaml:2:3: unknown key `nane`; did you mean `name`?")
 	require.EqualError(t, Decode("jobs.yaml", []byte("jobs:\n- matrix: {}"), &got), "jobs.yaml:2:3: a job needs a name")
 }

@@ -68,7 +68,7 @@ func TestAMissingPathIsAMistakeInTheFile(t *testing.T) {
 		"files: gone":         "a.yaml:2:8: `files` names ",
 		"programs: {x: gone}": "a.yaml:2:15: ",
 		"shim: gone.yaml":     "a.yaml:2:7: open ./gone.yaml",
-		"tmux: sytem":         "a.yaml:2:7: tmux `sytem` is not a pinned version, `system`",
+		"tmux: distro":        "a.yaml:2:7: tmux `distro` is not a pinned version, `system`",
 	} {
 		inDirWith(t, map[string]string{"a.yaml": "command: x\n" + line})
 		_, err := Load("a.yaml", t.TempDir())

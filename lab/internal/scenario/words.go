@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/pattern"
@@ -24,10 +25,8 @@ var (
 const pastedMarks = "\u00a0‘’“”"
 
 func checkTemplate(text string) error {
-	for _, use := range dollar.FindAllString(text, -1) {
-		if use == "${" {
-			return errors.New("`${` starts no variable here: write $NAME or ${NAME}, or $$ for a dollar sign")
-		}
+	if slices.Contains(dollar.FindAllString(text, -1), "${") {
+		return errors.New("`${` starts no variable here: write $NAME or ${NAME}, or $$ for a dollar sign")
 	}
 	return nil
 }
