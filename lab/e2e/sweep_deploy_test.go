@@ -32,15 +32,23 @@ func TestComposeRunsTheNightlySweepFromAFreshClone(t *testing.T) {
 	t.Cleanup(func() { assert.NoError(t, compose("down", "--volumes", "--rmi", "local").Run()) })
 	// Apart from the run, so that the build's output stays out of the JSON.
 	require.NoError(t, compose("build", "sweep").Run())
+	// Lending Go's caches spares the container minutes of compiling.
+	modules := n.tool("go", "env", "GOMODCACHE")
+	racelab := func(args ...string) *exec.Cmd {
+		return compose(append([]string{
+			"run", "--rm", "-T", "-v", modules + ":" + modules, "-e", "GOMODCACHE=" + modules,
+			"-v", n.tool("go", "env", "GOCACHE") + ":/cache/.cache/go-build", "sweep",
+		}, args...)...)
+	}
 	sweep := func() gated {
-		return n.judged(compose("run", "--rm", "-T", "sweep", "sweep", "scenarios/nightly.yaml", "--plain", "-n", "5", "--json"))
+		return n.judged(racelab("sweep", "scenarios/nightly.yaml", "--plain", "--tmux", "3.7c", "--arm", "fixed", "-n", "5", "--json"))
 	}
 
 	first := sweep()
 	assert.Equal(t, verdict.ExitInconclusive, first.Exit)
 	assert.Empty(t, first.Faults)
 	assert.Len(t, n.open(first.Run).Manifest.Subjects, 3)
-	require.NoError(t, compose("run", "--rm", "-T", "sweep", "accept", "latest").Run())
+	require.NoError(t, racelab("accept", "latest").Run())
 	assert.Equal(t, verdict.ExitHeld, sweep().Exit)
 }
 
@@ -95,13 +103,15 @@ func TestSwarmRunsTheShardsAndOneDiesOnce(t *testing.T) {
 	n := newNightly(t, "trials: 60\nscenarios: [{command: sleep 0.05, matrix: {vary: {PART: [a, b, c]}}}]\n")
 	image := n.shardImage()
 	n.loopbackSwarm()
-	n.env = []string{"WAIT_SECONDS=600"}
+	job := fmt.Sprint("racelab-test-", os.Getpid())
+	n.env = []string{"WAIT_SECONDS=600", "JOB=" + job}
 	said, err := n.command(filepath.Join(labtest.Root(), "docs", "examples", "swarm", "run-shards.sh"), image, "3", "shards", "nightly.yaml").CombinedOutput()
 	require.NoError(t, err, "%s", said)
 	logs := n.tool("sh", "-c", "grep -hv '^run: ' shards/*.log")
 	require.Equal(t, 3, strings.Count(string(said), ": Complete"), "%s%s", said, logs)
 	assert.Equal(t, 1, strings.Count(string(said), ": Failed"), "%s", said)
 	assert.Equal(t, 1, strings.Count(logs, "resuming /results/2/"), logs)
+	assert.NotContains(t, strings.Fields(n.tool("docker", "volume", "ls", "--quiet")), job)
 
 	merged := n.gate("merge", "shards")
 	require.Len(t, merged.Cells, 3)

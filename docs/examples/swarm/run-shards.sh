@@ -24,10 +24,11 @@ service=$(docker service create --detach --name "$job" --no-resolve-image --init
 clean_up() {
 	docker service rm "$service" >/dev/null
 	# The volume is busy until the engine has removed the tasks' containers.
-	for _ in 1 2 3 4 5 6 7 8 9 10; do
+	for _ in $(seq 60); do
 		docker volume rm --force "$job" >/dev/null 2>&1 && return
 		sleep 1
 	done
+	echo "the volume $job is still busy; remove it with: docker volume rm $job" >&2
 }
 trap clean_up EXIT
 trap 'exit 130' INT TERM HUP
