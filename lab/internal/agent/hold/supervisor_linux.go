@@ -93,7 +93,8 @@ func (s *Supervisor) End() (held []int, calls []wire.Call) {
 func (s *Supervisor) serve(l listener) {
 	l.wakeOnSameCPU()
 	var n notification
-	for l.receive(&n) == nil && s.answer(l, &n) {
+	for goOn := true; goOn; {
+		goOn = l.receive(&n) == nil && s.answer(l, &n)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

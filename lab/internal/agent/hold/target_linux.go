@@ -53,6 +53,9 @@ func describe(c *wire.Call, w *watchedCall, n *notification) bool {
 			c.On = wire.OnThread
 		}
 	}
+	if rest, own := strings.CutPrefix(c.On, procPath(c.PID, "")); own {
+		c.On = "/proc/self/" + rest // as it was opened, and the same in every trial
+	}
 	c.On, c.Object = printable(c.On), printable(c.Object)
 	const changing = syscall.O_WRONLY | syscall.O_RDWR | syscall.O_CREAT | syscall.O_TRUNC
 	c.Changes = w.name == "creat" || (w.flags > 0 && args[w.flags]&changing != 0)
