@@ -1,0 +1,167 @@
+package e2e_test
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/labtest"
+)
+
+// bundled packs the latest run, and moves the folder to a machine that has neither racelab nor Go.
+func bundled(w *workspace) *workspace {
+	w.t.Helper()
+	w.racelab("evidence", "latest", "--to", "bundle").exits(0)
+	reader := newWorkspace(w.t)
+	require.NoError(w.t, os.Rename(w.path("bundle"), reader.path("bundle")))
+	require.NoError(w.t, os.Mkdir(reader.path("bin"), 0o755))
+	for _, tool := range []string{"docker", "sh", "dirname", "cat", "printenv"} {
+		path, err := exec.LookPath(tool)
+		require.NoError(w.t, err)
+		require.NoError(w.t, os.Symlink(path, filepath.Join(reader.path("bin"), tool)))
+	}
+	reader.env = []string{"PATH=" + reader.path("bin")}
+	reader.run("sh", "-c", `cd bundle && PATH="$0" sha256sum --check --quiet SHA256SUMS`, os.Getenv("PATH")).exits(0)
+	return reader
+}
+
+var reproLine = regexp.MustCompile(`(?m)^(failing|control) (.*): (\d+)/(\d+)$`)
+
+type reproCount struct {
+	cell             string
+	failures, trials int
+}
+
+func repro(reader *workspace) (failing, control reproCount) {
+	reader.t.Helper()
+	ended := reader.run("sh", "bundle/repro.sh").exits(0)
+	lines := reproLine.FindAllStringSubmatch(ended.stdout, -1)
+	require.Len(reader.t, lines, 2, "%s%s", ended.stdout, ended.stderr)
+	var counts [2]reproCount
+	for i, line := range lines {
+		counts[i].cell = line[2]
+		counts[i].failures, _ = strconv.Atoi(line[3])
+		counts[i].trials, _ = strconv.Atoi(line[4])
+	}
+	return counts[0], counts[1]
+}
+
+func TestReproShowsEachRaceWithDockerAndAShell(t *testing.T) {
+	// The pane's shell starts slowly, so that no machine is too fast to read it stale.
+	const slowPane = `BASH_ENV=$(if [ -n "$TMUX" ]; then sleep 0.3; fi)`
+	for _, race := range []struct {
+		args      []string
+		trials    int
+		usesAgent bool
+	}{
+		{[]string{"respawn-race", "--env", slowPane}, 3, false},
+		{[]string{"kill-server-window", "--shim", "late-kill"}, 3, true},
+		// A busy host can preempt the supervisor out of its fault, but not this often.
+		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 100, false},
+	} {
+		t.Run(race.args[0], func(t *testing.T) {
+			w := dockerWorkspace(t)
+			w.racelab(append([]string{"run", "--plain", "-n", strconv.Itoa(race.trials), "--arm", "naive,fixed"}, race.args...)...)
+			reader := bundled(w)
+			reader.env = append(reader.env, slowPane)
+			failing, control := repro(reader)
+			assert.Contains(t, failing.cell, "/naive/")
+			assert.Positive(t, failing.failures)
+			assert.Contains(t, control.cell, "/fixed/")
+			assert.Equal(t, [2]int{0, race.trials}, [2]int{control.failures, control.trials})
+
+			_, err := os.Stat(reader.path("bundle/agent/source/go.mod"))
+			assert.Equal(t, race.usesAgent, err == nil)
+			plots, _ := filepath.Glob(reader.path("bundle/plots/*.png"))
+			assert.NotEmpty(t, plots)
+		})
+	}
+}
+
+func TestReproShowsAHuntsHold(t *testing.T) {
+	w := dockerWorkspace(t)
+	w.write("test.sh", `#!/bin/bash
+dash -c 'echo ready >$TRIAL_DIR/state' &
+until [ -e $TRIAL_DIR/state ]; do sleep 0.02; done
+sleep 0.05
+state=$(<$TRIAL_DIR/state)
+wait
+[ "$state" = ready ]
+`)
+	w.racelab("hunt", "--budget", "5m", "--", "./test.sh").exits(1)
+	reader := bundled(w)
+	reader.env = append(reader.env, "TRIALS=6")
+	failing, control := repro(reader)
+	assert.Contains(t, failing.cell, "hold=")
+	assert.Equal(t, 6, failing.trials)
+	assert.Greater(t, failing.failures, control.failures)
+	assert.Contains(t, reader.read("bundle/report.md"), "held")
+}
+
+func TestABundleKeepsTextAsTextAndHoldsNothingPrivate(t *testing.T) {
+	w := dockerWorkspace(t)
+	home := t.TempDir()
+	host, err := os.Hostname()
+	require.NoError(t, err)
+	w.env = []string{"RACELAB_CACHE=" + labtest.CacheDir(t), "HOME=" + home, "PASSED=passed-from-the-host", "UNRELATED=unrelated-host-value"}
+	const awkward = "it's \"$(touch pwned)\" `touch pwned` | <script>\nEND\n\x1b[31m $HOME"
+	w.write("want", awkward)
+	w.write("test.sh", `#!/bin/bash
+[ "$1" = "$(<want)" ] && [ ${#TOKEN} = 14 ] && [ ${#PASSED} = 20 ] || exit 0
+echo "refused $TOKEN and $PASSED in $WHERE"; [ $MODE = good ]
+`)
+	w.racelab("run", "-n", "5", "--vary", "MODE=bad,good", "--env", "TOKEN=tok-abcdefghij", "--env", "PASSED", "--env", "WHERE="+home+"/x on "+host,
+		"--out", filepath.Join(w.dir, "results"), "--", "./test.sh", awkward).exits(1)
+	listed := w.racelab("evidence", "latest", "--to", filepath.Join(t.TempDir(), "listed")).exits(0).stdout
+	assert.Contains(t, listed, "  test.sh\n  want\n")
+	reader := bundled(w)
+
+	files := os.DirFS(reader.path("bundle"))
+	require.NoError(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasSuffix(name, ".png") {
+			return err
+		}
+		text, err := fs.ReadFile(files, name)
+		for _, private := range []string{"tok-abcdefghij", "passed-from-the-host", "unrelated-host-value", home, `"` + host + `"`, " on " + host} {
+			assert.NotContains(t, string(text), private, name)
+		}
+		return err
+	}))
+
+	assert.Contains(t, reader.run("sh", "bundle/repro.sh").exits(2).stderr, "Value of TOKEN")
+	reader.env = append(reader.env, "TOKEN=tok-0123456789", "PASSED=01234567890123456789", "WHERE=")
+	failing, control := repro(reader)
+	assert.Equal(t, reproCount{"command/command/env.MODE=bad", 5, 5}, failing)
+	assert.Equal(t, reproCount{"command/command/env.MODE=good", 0, 5}, control)
+	assert.NoFileExists(t, reader.path("bundle/pwned"))
+
+	var repeated struct {
+		Repeat struct{ Agrees bool }
+	}
+	reader.racelab("run", "--json", "bundle").exits(1).decode(&repeated)
+	assert.True(t, repeated.Repeat.Agrees)
+	// A token of another length makes every trial pass.
+	assert.Contains(t, reader.racelab("run", "-n", "20", "--env", "TOKEN=x", "bundle").exits(0).stdout, "differ from the stored ones in 1 of 2 cells")
+}
+
+func TestReproOfAComparisonRunsBothRevisions(t *testing.T) {
+	w := dockerWorkspace(t)
+	commit := func(text string) {
+		w.write("test.sh", "#!/bin/sh\n"+text+"\n")
+		w.run("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@example.invalid commit -qm change").exits(0)
+	}
+	commit(`case $TRIAL in 1) echo other; exit 1;; *) echo stale; exit 1;; esac`)
+	commit("true")
+	w.racelab("compare", "HEAD~1", "HEAD", "-n", "12", "--match", "^stale$", "--", "./test.sh")
+	failing, control := repro(bundled(w))
+	assert.Equal(t, reproCount{"command/base/plain", 11, 12}, failing)
+	assert.Equal(t, reproCount{"command/head/plain", 0, 12}, control)
+}

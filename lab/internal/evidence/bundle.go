@@ -1,0 +1,178 @@
+// Package evidence packs a run into a folder that can be posted in public: reports, records, and a
+// script that shows the failure with Docker and a shell alone. The folder is itself a run.
+package evidence
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/privacy"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+const checksumsFile = "SHA256SUMS"
+
+// Options says what goes into a bundle.
+type Options struct {
+	WithEnv bool // keep the values given with --env KEY=VALUE
+	// Agent gives the path of the agent built for an architecture.
+	Agent func(ctx context.Context, arch string) (string, error)
+}
+
+// Contents is what its maker should look at before posting a bundle.
+type Contents struct {
+	UserFiles []string
+	AskedFor  []string // variables whose values were left out
+	Warnings  []string
+}
+
+type bundle struct {
+	Options
+	Contents
+	dir    string
+	filter *privacy.Filter
+}
+
+// Write makes a bundle in dir, which must be new or empty. It leaves nothing behind if it fails.
+func Write(ctx context.Context, run *record.Run, dir string, options Options) (*Contents, error) {
+	entries, err := os.ReadDir(dir)
+	if len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Inputf("%s already exists and is not an empty directory; name a new one", dir)
+	}
+	if !run.HasTrials() {
+		return nil, fault.Inputf("%s has no trials, so it is evidence of nothing", run.Dir)
+	}
+	existed := err == nil
+	b := &bundle{Options: options, dir: dir, filter: privacy.Of(run.Manifest)}
+	if options.WithEnv {
+		b.filter.Values = privacy.NewValues(nil)
+	}
+	if err := b.fill(ctx, run); err != nil {
+		cleanup := os.RemoveAll(dir)
+		if existed && cleanup == nil {
+			cleanup = os.Mkdir(dir, 0o755)
+		}
+		return nil, errors.Join(err, cleanup)
+	}
+	return &b.Contents, nil
+}
+
+func (b *bundle) fill(ctx context.Context, run *record.Run) error {
+	if err := b.copyRun(run); err != nil {
+		return err
+	}
+	// All else is made from the copy, so it cannot hold more than the copy does.
+	public, err := record.Open(b.dir)
+	if err != nil {
+		return err
+	}
+	sum, err := summary.Of(public)
+	if err != nil {
+		return err
+	}
+	result, err := verdict.Of(public, sum)
+	if err != nil {
+		return err
+	}
+	if err := b.writeRepro(ctx, result); err != nil {
+		return err
+	}
+	if err := b.writeReports(result); err != nil {
+		return err
+	}
+	return b.writeChecksums()
+}
+
+func (b *bundle) write(name string, content []byte, mode fs.FileMode) error {
+	path := filepath.Join(b.dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, mode)
+}
+
+func (b *bundle) render(name string, produce func(io.Writer) error) error {
+	var content bytes.Buffer
+	if err := produce(&content); err != nil {
+		return fmt.Errorf("write %s: %w", name, err)
+	}
+	return b.write(name, content.Bytes(), 0o644)
+}
+
+func (b *bundle) writeReports(result *verdict.Result) error {
+	// Readers have the bundle somewhere else.
+	result.Run = "."
+	if result.Hunt != nil {
+		for i, finding := range result.Hunt.Findings {
+			result.Hunt.Findings[i].Recipe = filepath.Base(finding.Recipe)
+		}
+		for i, timeout := range result.Hunt.Timeouts {
+			result.Hunt.Timeouts[i].Recipe = filepath.Base(timeout.Recipe)
+		}
+	}
+	page := report.PageOf(result)
+	page.Sections = append(page.Sections, report.Section{Heading: "Run it yourself", Parts: []report.Part{
+		report.Code{Caption: "In this folder, with Docker and a shell:", Text: "sh " + reproFile},
+		report.Code{Caption: "Or the whole experiment, with racelab:", Text: "racelab run ."},
+	}})
+	for name, format := range map[string]string{"report.md": "markdown", "report.html": "html"} {
+		if err := b.render(name, func(w io.Writer) error { return report.Render(w, format, page) }); err != nil {
+			return err
+		}
+	}
+	plots := 0
+	for _, section := range page.Sections {
+		for _, part := range section.Parts {
+			figure, ok := part.(report.Figure)
+			if !ok {
+				continue
+			}
+			plots++
+			name := fmt.Sprintf("plots/%02d-%s.png", plots, filepath.Base(figure.Name))
+			if err := b.render(name, func(w io.Writer) error { return report.PNG(w, figure) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *bundle) writeChecksums() error {
+	var lines strings.Builder
+	files := os.DirFS(b.dir)
+	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		sum, err := checksum(files, name)
+		fmt.Fprintf(&lines, "%s  %s\n", sum, name)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return b.write(checksumsFile, []byte(lines.String()), 0o644)
+}
+
+func checksum(files fs.FS, name string) (string, error) {
+	file, err := files.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	digest := sha256.New()
+	_, err = io.Copy(digest, file)
+	return fmt.Sprintf("%x", digest.Sum(nil)), err
+}

@@ -1,0 +1,98 @@
+package evidence
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/racelab/racelab/lab/internal/record"
+)
+
+// copyFindings copies what a strategy stored beside its trials.
+func (b *bundle) copyFindings(run *record.Run) error {
+	switch run.Manifest.Kind {
+	case record.KindHunt:
+		return b.copyHunt(run)
+	case record.KindCompare:
+		return copyJSON(b, run, record.ComparisonFile, func(*record.Comparison) {})
+	case record.KindBisect:
+		return copyJSON(b, run, record.BisectionFile, func(bisection *record.Bisection) {
+			for i, commit := range bisection.Commits {
+				bisection.Commits[i].Skipped = b.filter.Text(commit.Skipped)
+			}
+		})
+	case record.KindSweep:
+		return errors.Join(
+			copyJSON(b, run, record.BaselineFile, func(*record.Baseline) {}),
+			copyJSON(b, run, record.SweepFile, func(sweep *record.Sweep) {
+				for i, cell := range sweep.Cells {
+					sweep.Cells[i].Rebuilt.Why = b.filter.Text(cell.Rebuilt.Why)
+				}
+			}))
+	}
+	return nil
+}
+
+func copyJSON[T any](b *bundle, run *record.Run, name string, makePublic func(*T)) error {
+	var content T
+	err := record.ReadFile(filepath.Join(run.Dir, name), &content)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	makePublic(&content)
+	return b.writeJSON(name, content)
+}
+
+func (b *bundle) copyHunt(run *record.Run) error {
+	var recipes []string
+	err := copyJSON(b, run, record.HuntFile, func(hunt *record.Hunt) {
+		var texts []*string
+		for i := range hunt.Findings {
+			finding := &hunt.Findings[i]
+			recipes = append(recipes, finding.Recipe)
+			texts = append(texts, finding.Test, &finding.Cause, &finding.Signature)
+			for _, timeline := range [][]record.Event{finding.Passing, finding.Failing} {
+				for j := range timeline {
+					texts = append(texts, &timeline[j].Process, &timeline[j].Call)
+				}
+			}
+		}
+		for i := range hunt.Timeouts {
+			recipes = append(recipes, hunt.Timeouts[i].Recipe)
+			texts = append(texts, &hunt.Timeouts[i].Cause)
+		}
+		for _, broken := range [][]record.Broken{hunt.Unprovoked, hunt.WatchingBreaks} {
+			for i := range broken {
+				texts = append(texts, broken[i].Test, &broken[i].Signature)
+			}
+		}
+		for _, text := range texts {
+			if text != nil {
+				*text = b.filter.Text(*text)
+			}
+		}
+		hunt.Warnings = b.texts(hunt.Warnings)
+	})
+	for _, name := range recipes {
+		if err == nil && name != "" {
+			err = b.copyRecipe(run, filepath.Base(name))
+		}
+	}
+	return err
+}
+
+func (b *bundle) copyRecipe(run *record.Run, name string) error {
+	text, err := os.ReadFile(filepath.Join(run.Dir, name))
+	if err != nil {
+		return err
+	}
+	public, err := b.publicScenario(name, string(text))
+	if err != nil {
+		return err
+	}
+	return b.write(name, []byte(public), 0o644)
+}

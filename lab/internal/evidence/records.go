@@ -1,0 +1,235 @@
+package evidence
+
+import (
+	"archive/tar"
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/privacy"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/scenario"
+)
+
+// copyRun copies only the files that it knows, since a run's directory can hold anything.
+func (b *bundle) copyRun(run *record.Run) error {
+	manifest := run.Manifest
+	if !b.WithEnv {
+		manifest.Command = privacy.Command(manifest.Command)
+	}
+	manifest.Command, manifest.Faults = b.texts(manifest.Command), b.texts(manifest.Faults)
+	manifest.Hosts, manifest.Subjects = slices.Clone(manifest.Hosts), slices.Clone(manifest.Subjects)
+	for i := range manifest.Hosts {
+		manifest.Hosts[i].Name = ""
+	}
+	for i := range manifest.Subjects {
+		if err := b.copySubject(run, &manifest.Subjects[i]); err != nil {
+			return err
+		}
+	}
+	for _, step := range []func() error{
+		func() error { return b.writeJSON(record.ManifestFile, manifest) },
+		func() error { return b.writeScenarios(manifest.Subjects) },
+		func() error { return writeLines(b, record.CellsFile, each(run.Cells)) },
+		func() error { return writeLines(b, record.ContainersFile, each(run.Containers)) },
+		func() error { return writeLines(b, record.BlocksFile, each(run.Blocks)) },
+		func() error { return b.copyTrials(run) },
+		func() error { return b.copyFindings(run) },
+	} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bundle) texts(texts []string) (public []string) {
+	for _, text := range texts {
+		public = append(public, b.filter.Text(text))
+	}
+	return public
+}
+
+func (b *bundle) writeJSON(name string, v any) error {
+	text, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return err
+	}
+	return b.write(name, []byte(b.filter.Homes(string(text))+"\n"), 0o644)
+}
+
+func each[T any](items []T) func(func(T) error) error {
+	return func(visit func(T) error) error {
+		for _, item := range items {
+			if err := visit(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func writeLines[T any](b *bundle, name string, items func(func(T) error) error) error {
+	file, err := os.Create(filepath.Join(b.dir, name))
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(file)
+	err = items(func(item T) error {
+		line, err := record.Line(item)
+		if err == nil {
+			_, err = out.WriteString(b.filter.Homes(string(line)))
+		}
+		return err
+	})
+	return errors.Join(err, out.Flush(), file.Close())
+}
+
+func (b *bundle) copyTrials(run *record.Run) error {
+	// An output's name is a hash of its text, from which a short value could be guessed.
+	renamed := map[string]string{"": ""}
+	return writeLines(b, record.TrialsFile, func(visit func(record.Trial) error) error {
+		return run.Trials(func(trial record.Trial) error {
+			trial.RewriteText(b.filter.Text)
+			if _, seen := renamed[trial.Output]; !seen {
+				name, err := b.copyOutput(run, trial.Output, len(renamed))
+				if err != nil {
+					return err
+				}
+				renamed[trial.Output] = name
+			}
+			trial.Output = renamed[trial.Output]
+			return visit(trial)
+		})
+	})
+}
+
+func (b *bundle) copyOutput(run *record.Run, name string, number int) (string, error) {
+	text, err := run.Output(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	name = fmt.Sprintf("%04d.txt", number)
+	return name, b.write(filepath.Join(record.OutputDir, name), []byte(b.filter.Text(string(text))), 0o644)
+}
+
+// publicScenario gives a scenario without its private values, and with no path of the host.
+func (b *bundle) publicScenario(name, text string) (string, error) {
+	parsed, err := scenario.Parse(name, []byte(text))
+	if err != nil {
+		return "", err
+	}
+	if !b.WithEnv {
+		parsed = parsed.Public()
+	}
+	for _, entry := range parsed.PrivateEnv {
+		if !strings.Contains(entry, "=") && !slices.Contains(b.AskedFor, entry) {
+			b.AskedFor = append(b.AskedFor, entry)
+		}
+	}
+	if strings.HasPrefix(parsed.Files, "$PWD/..") {
+		parsed.Files = "$PWD"
+	}
+	text = parsed.Encode()
+	if keys := b.filter.In(text); len(keys) > 0 {
+		return "", fault.Inputf("the value of %s also stands in %s itself, where it cannot be left out; run again with the command reading $%[1]s, or keep the values with --with-env", keys[0], name)
+	}
+	if public := b.filter.Homes(text); public != text {
+		b.warn("%s names a home directory, which the bundle spells ~; check that %s still shows the failure", name, reproFile)
+		return public, nil
+	}
+	return text, nil
+}
+
+func (b *bundle) warn(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(b.Warnings, text) {
+		b.Warnings = append(b.Warnings, text)
+	}
+}
+
+func (b *bundle) copySubject(run *record.Run, subject *record.Subject) (err error) {
+	for _, text := range []*string{&subject.Written, &subject.AsRun} {
+		if *text, err = b.publicScenario(subject.Name, *text); err != nil {
+			return err
+		}
+	}
+	from, to := run.Store(), record.OpenStore(b.dir)
+	if err := os.MkdirAll(b.dir, 0o755); err != nil {
+		return err
+	}
+	if err := from.CopyTo(to, *subject); err != nil {
+		return err
+	}
+	if subject.Files == "" {
+		return nil
+	}
+	return b.listFiles(to.Path(subject.Files))
+}
+
+// listFiles notes the user's files. They are packed as they ran, so one that holds something private is only pointed out.
+func (b *bundle) listFiles(archive string) error {
+	file, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	home, _ := os.UserHomeDir()
+	listed := map[string]bool{}
+	for _, name := range b.UserFiles {
+		listed[name] = true
+	}
+	for entries := tar.NewReader(file); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("read %s: %w", archive, err)
+		}
+		if header.Typeflag == tar.TypeDir {
+			continue
+		}
+		if !listed[header.Name] {
+			b.UserFiles = append(b.UserFiles, header.Name)
+		}
+		content, err := io.ReadAll(entries)
+		if err != nil {
+			return err
+		}
+		text := string(content) + header.Linkname
+		for _, key := range b.filter.In(text) {
+			b.warn("your file %q holds the value of %s, and is packed as it is", header.Name, key)
+		}
+		if len(home) > 1 && strings.Contains(text, home+"/") {
+			b.warn("your file %q names your home directory, and is packed as it is", header.Name)
+		}
+	}
+}
+
+func (b *bundle) writeScenarios(subjects []record.Subject) error {
+	byName := map[string]string{}
+	for _, subject := range subjects {
+		byName[subject.Name] = subject.Written
+	}
+	for name, text := range byName {
+		file := "scenario.yaml"
+		if len(byName) > 1 {
+			file = "scenario-" + filepath.Base(name) + ".yaml"
+		}
+		if err := b.write(file, []byte(text), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}
