@@ -1,0 +1,122 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+
+	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/summary"
+)
+
+var contests = []contest{
+	{"loop", "5,000 trials of `true`", "at most 1.1x the faster", loopSides, atMost(1.1)},
+	{"start", "one trial of `true`, warm", "at most 2.5x", startSides, atMost(2.5)},
+	{"respawn", "`respawn-race`, arm `naive`, 200 trials", "at most 1.2x", respawnSides, atMost(1.2)},
+	{"jobs", "`--jobs 2`, cells of one core each", "at least 1.6x faster, rates agree", jobsSides, judgeJobs},
+	{"report", "`report` on 1,000,000 trials", "at most 12x, under 300 MB", reportSides, judgeReport},
+}
+
+func atMost(limit float64) func(float64, []side) (string, bool) {
+	return func(ratio float64, _ []side) (string, bool) { return fmt.Sprintf("%.2fx", ratio), ratio <= limit }
+}
+
+func loopSides(b *bench) ([]side, error) {
+	docker, err := b.dockerRun("--package", "hyperfine", "--", "true")
+	return []side{
+		{args: b.racelab("run", "-n", "5000", "--package", "hyperfine", "--", "true")},
+		{name: "`stress -p 1`", args: slices.Concat(docker, []string{"/stress", "-p", "1", "-count", "5000", "/bin/true"})},
+		{name: "`hyperfine -N`", args: slices.Concat(docker, []string{"hyperfine", "-N", "--style", "none", "--runs", "5000", "true"})},
+	}, err
+}
+
+func startSides(b *bench) ([]side, error) {
+	docker, err := b.dockerRun("--", "true")
+	return []side{
+		{args: b.racelab("run", "-n", "1", "--", "true")},
+		{name: "`docker run --rm`", args: slices.Concat(docker, []string{"true"})},
+	}, err
+}
+
+const respawnLoop = `export SHELL=/bin/bash PATH=/opt/racelab/bin:$PATH
+set -e
+tmux -f /dev/null -L race new-session -d -s race
+for i in {1..200}; do
+	pane=$(tmux -L race split-window -d -t race -P -F '#{pane_id}' 'sleep 3600')
+	tmux -L race respawn-pane -k -t $pane 'sleep 7200'
+	tmux -L race display-message -p -t $pane '#{pane_current_command}'
+	tmux -L race kill-pane -t $pane
+done`
+
+var naiveRespawn = []string{"respawn-race", "--arm", "naive", "--plain"}
+
+func respawnSides(b *bench) ([]side, error) {
+	docker, err := b.dockerRun(naiveRespawn...)
+	return []side{
+		{args: b.racelab(slices.Concat([]string{"run", "-n", "200"}, naiveRespawn)...)},
+		{name: "a bash loop", args: slices.Concat(docker, []string{"bash", "-c", respawnLoop})},
+	}, err
+}
+
+func jobsSides(b *bench) ([]side, error) {
+	run := b.racelab("run", "respawn-race", "--arm", "naive,fixed", "--plain", "--cores", "1", "-n", "600", "--json", "--jobs")
+	return []side{{args: slices.Concat(run, []string{"2"})}, {name: "`--jobs 1`", args: slices.Concat(run, []string{"1"})}}, nil
+}
+
+func judgeJobs(ratio float64, sides []side) (string, bool) {
+	var failures, trials [2]int
+	for i, s := range sides {
+		for _, output := range s.outputs {
+			var printed summary.Summary
+			if err := json.Unmarshal(output, &printed); err != nil {
+				return err.Error(), false
+			}
+			failures[i] += printed.Cells[0].Failures
+			trials[i] += printed.Cells[0].Trials
+		}
+	}
+	agree := stats.Fisher(failures[0], trials[0], failures[1], trials[1]) > 0.05
+	return fmt.Sprintf("%.2fx faster; `naive` %d/%d against %d/%d", 1/ratio, failures[0], trials[0], failures[1], trials[1]), 1/ratio >= 1.6 && agree
+}
+
+func reportSides(b *bench) ([]side, error) {
+	large, err := b.inventRun(1_000_000)
+	if err != nil {
+		return nil, err
+	}
+	small, err := b.inventRun(100_000)
+	return []side{{args: b.racelab("report", large)}, {name: "100,000 trials", args: b.racelab("report", small)}}, err
+}
+
+func judgeReport(ratio float64, sides []side) (string, bool) {
+	return fmt.Sprintf("%.1fx; %.0f MB", ratio, sides[0].peakMB), ratio <= 12 && sides[0].peakMB < 300
+}
+
+// inventRun stores made-up trials in ten cells, since only the reading is timed.
+func (b *bench) inventRun(trials int) (string, error) {
+	const cells, blocks = 10, 100
+	writer, err := record.Create(filepath.Join(b.dir, "invented"), "race", record.Manifest{Kind: record.KindRun, Hosts: []record.Host{{}}})
+	if err != nil {
+		return "", err
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for n := 0; n < trials && err == nil; n++ {
+		block := n / (trials / blocks)
+		under := condition.Condition{condition.Load: fmt.Sprint(block % cells)}
+		cell := record.Cell{ID: "race/naive/" + under.String(), Scenario: "race", Arm: "naive", Condition: under, Expect: condition.Expect{Kind: condition.Any}, TimeoutMS: 1000}
+		trial := record.Trial{
+			Cell: cell.ID, Number: n + 1, Block: block + 1, AtMS: float64(n), Status: record.Pass, Outcome: "pass",
+			MS: 5 + random.ExpFloat64(), Latencies: []record.Latency{{Name: "window", MS: random.ExpFloat64(), ResolutionMS: 0.01}},
+		}
+		if random.IntN(2) == 0 {
+			trial.Status, trial.Outcome, trial.Signature = record.Fail, "stale", "pane runs bash"
+		}
+		err = errors.Join(writer.Cell(cell), writer.Trial(trial))
+	}
+	return writer.Dir(), errors.Join(err, writer.Close(record.Finished))
+}
