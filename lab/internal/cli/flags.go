@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/scenario"
 )
 
 const (
@@ -169,6 +171,9 @@ func (f *trialFlags) matrix() (condition.Matrix, error) {
 	for axis, values := range lists {
 		for _, text := range values {
 			value, err := condition.Parse(axis, text)
+			if err == nil {
+				err = checkExists(axis, value)
+			}
 			if err != nil {
 				return nil, fault.Inputf("--%s: %w", axis, err)
 			}
@@ -176,6 +181,18 @@ func (f *trialFlags) matrix() (condition.Matrix, error) {
 		}
 	}
 	return matrix, nil
+}
+
+func checkExists(axis condition.Axis, value string) (err error) {
+	switch {
+	case axis == condition.Shim && value != condition.Plain(axis):
+		_, err = scenario.LoadShim(value)
+	case axis == condition.Tmux && condition.IsPath(axis, value):
+		if _, err = os.Stat(value); err != nil {
+			err = fmt.Errorf("`%s` is not a pinned version, `system`, or a source that exists: %w", value, err)
+		}
+	}
+	return err
 }
 
 // byteSize is a flag such as 512m.

@@ -86,6 +86,12 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
 		return a.listCells(cells, f.json)
 	}
 
+	for _, unmade := range outline {
+		if _, err := unmade.Env(); err != nil {
+			return err
+		}
+	}
+
 	ctx := cmd.Context()
 	b, err := a.openBench(ctx, &f.trialFlags)
 	if err != nil {
