@@ -218,7 +218,7 @@ func (c *Container) ranOutOfMemory(ctx context.Context) bool {
 				return last == events.ActionOOM
 			}
 			last = message.Action
-		case <-errs:
+		case <-errs: //nolint:errcheck // the events so far are all there is to go on
 			return last == events.ActionOOM
 		}
 	}

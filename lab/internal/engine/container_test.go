@@ -42,7 +42,7 @@ func TestTheAgentIsProcessOneOfALimitedContainerThatLeavesNothing(t *testing.T) 
 
 	state, err := e.docker.ContainerInspect(t.Context(), c.ID())
 	require.NoError(t, err)
-	assert.EqualValues(t, 5e8, state.HostConfig.NanoCPUs)
+	assert.Equal(t, int64(500_000_000), state.HostConfig.NanoCPUs)
 	assert.EqualValues(t, 64, *state.HostConfig.PidsLimit)
 	assert.Nil(t, state.State.Health)
 	require.Len(t, state.Mounts, 1)

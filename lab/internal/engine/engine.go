@@ -88,7 +88,7 @@ func (e *Engine) newProvider() (provider *testcontainers.DockerProvider, err err
 	}()
 	// Naming the default network keeps testcontainers from looking for one, or making its own.
 	provider, err = testcontainers.NewDockerProvider(testcontainers.WithLogger(silence{}),
-		testcontainers.WithDefaultBridgeNetwork(testcontainers.Bridge), testcontainers.DefaultNetwork(testcontainers.Bridge))
+		testcontainers.WithDefaultBridgeNetwork(testcontainers.Bridge), testcontainers.DefaultNetwork(testcontainers.Bridge)) //nolint:staticcheck // nothing replaces it
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +133,7 @@ func (e *Engine) Close() (err error) {
 	}
 	if watchdog != nil {
 		if err == nil {
-			watchdog.WriteString(allRemoved)
+			_, _ = watchdog.WriteString(allRemoved) // untold, it only looks in vain
 		}
 		watchdog.Close()
 	}

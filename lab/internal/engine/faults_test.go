@@ -70,8 +70,8 @@ func proxy(t *testing.T, e *Engine) (address string, cut func()) {
 				continue
 			}
 			open <- near
-			go func() { io.Copy(near, far); near.Close() }()
-			go func() { io.Copy(far, near); far.Close() }()
+			go func() { _, _ = io.Copy(near, far); near.Close() }()
+			go func() { _, _ = io.Copy(far, near); far.Close() }()
 		}
 	}()
 	return "tcp://" + listener.Addr().String(), func() {
@@ -124,7 +124,7 @@ func victim(image, agent string) error {
 	}
 	fmt.Fprintln(deaf, "hang")
 	fmt.Println(e.owner)
-	go e.Once(ctx, Job{Image: image, Args: []string{"/standin", "hang"}})
+	go func() { _ = e.Once(ctx, Job{Image: image, Args: []string{"/standin", "hang"}}) }()
 	dockerfile := fmt.Sprintf("FROM %s\nRUN [\"/standin\", \"hang %s\"]\n", image, e.owner)
 	return e.Build(ctx, Build{Name: image + "-never", Files: map[string][]byte{"Dockerfile": []byte(dockerfile)}})
 }

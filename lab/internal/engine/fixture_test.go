@@ -67,7 +67,7 @@ func buildFixture() (err error) {
 
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == WatchdogCommand {
-		Watch(os.Args[2], os.Stdin)
+		_ = Watch(os.Args[2], os.Stdin)
 		return
 	}
 	if len(os.Args) == 4 && os.Args[1] == "victim" {
@@ -78,7 +78,7 @@ func TestMain(m *testing.M) {
 	if fixtureDir != "" {
 		os.RemoveAll(fixtureDir)
 		if e, err := Connect(context.Background()); err == nil {
-			e.Untag(context.Background(), fixtureImage)
+			_ = e.Untag(context.Background(), fixtureImage)
 		}
 	}
 }

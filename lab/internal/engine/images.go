@@ -223,7 +223,7 @@ func follow(progress io.ReadCloser) (string, error) {
 		case err != nil:
 			return "", err
 		case message.ErrorDetail == nil:
-			io.WriteString(&log, builderNoise.ReplaceAllString(message.Stream, ""))
+			fmt.Fprint(&log, builderNoise.ReplaceAllString(message.Stream, ""))
 		case message.ErrorDetail.Code != 0 && log.String() != "":
 			return "", &ExitError{Code: message.ErrorDetail.Code, Output: log.lastLines()}
 		default:

@@ -85,7 +85,8 @@ func TestPinnedTmuxAttachesInAnImageWithNoShellNoLocaleAndNoTerminfo(t *testing.
 	for _, command := range [][]string{
 		{tmux, "-S", "/tmp/outer", "set", "-g", "remain-on-exit", "on"},
 		{"set-hook", "-g", "pane-died", "wait-for -S over"},
-		{"new-session", "-d", "-e", "TERM=screen", tmux, "-S", "/tmp/inner", "new-session", tmux, "-S", "/tmp/outer", "set", "-g", "@attached", "yes"},
+		{"set", "-g", "default-terminal", "screen"},
+		{"new-session", "-d", tmux, "-S", "/tmp/inner", "new-session", tmux, "-S", "/tmp/outer", "set", "-g", "@attached", "yes"},
 		{"wait-for", "over"},
 		{"show", "-gqv", "@attached"},
 	} {

@@ -69,8 +69,8 @@ func labBase() *step {
 }
 
 // named completes a step. Its name needs no engine, so a warm run asks for the last image alone.
-func (s *step) named(kind string, more ...string) *step {
-	inputs := append(more, string(embedded(s.dockerfile)))
+func (s *step) named(kind string, inputs ...string) *step {
+	inputs = append(inputs, string(embedded(s.dockerfile)))
 	for _, key := range slices.Sorted(maps.Keys(s.from)) {
 		inputs = append(inputs, key, s.from[key].identity)
 	}
