@@ -112,7 +112,7 @@ func (a *actor) dialIP(ip netip.Addr, port int, deadline time.Time) (listening b
 		err = syscall.Connect(fd, target)
 	}
 	local := ip.IsLoopback() || ip.IsUnspecified()
-	if err == syscall.EINPROGRESS {
+	if errors.Is(err, syscall.EINPROGRESS) {
 		if local {
 			deadline = time.Now().Add(loopbackPatience)
 		}
@@ -121,12 +121,16 @@ func (a *actor) dialIP(ip netip.Addr, port int, deadline time.Time) (listening b
 	switch {
 	case err == nil:
 		return !local || localPort(fd) != port, nil // a socket that is handed the port it dials connects to itself
-	case local && errors.Is(err, errNoAnswer), err == syscall.ECONNRESET:
+	case local && errors.Is(err, errNoAnswer), errors.Is(err, syscall.ECONNRESET):
 		return true, nil
-	case err == syscall.ECONNREFUSED, local && ip.Is6() && (err == syscall.EADDRNOTAVAIL || err == syscall.EAFNOSUPPORT || err == syscall.ENETUNREACH):
+	case errors.Is(err, syscall.ECONNREFUSED), local && ip.Is6() && lacksIPv6(err):
 		return false, nil
 	}
 	return false, err
+}
+
+func lacksIPv6(err error) bool {
+	return errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT) || errors.Is(err, syscall.ENETUNREACH)
 }
 
 func (a *actor) finishConnect(fd int, deadline time.Time) error {
