@@ -67,6 +67,9 @@ func Judge(cells []*Cell, measures int) []Suspect {
 			}
 		}
 	}
+	if len(suspects) == 0 {
+		return nil
+	}
 	// A measure that the screen let pass counts with a p-value of 1.
 	family := slices.Repeat([]float64{1}, max(measures, len(suspects)))
 	for i := range suspects {

@@ -10,10 +10,12 @@ import (
 // noise is a set of standard deviations: of the log odds for a rate, of the logarithm for a latency.
 type noise struct{ night, cellNight, container, block float64 }
 
-// These are larger than what real sweeps showed; docs/nightly.md has both.
+// TestTenSweeps in lab/e2e prints a real host's noise on these scales.
 var (
 	rateNoise    = noise{night: 0.3, cellNight: 0.4, container: 0.5, block: 0.4}
 	latencyNoise = noise{night: 0.1, cellNight: 0.1, container: 0.12, block: 0.1}
+	// overloadedNoise is the latencies' while other work swamps the host, more on some nights than on others.
+	overloadedNoise = noise{night: 0.45, cellNight: 0.1, container: 0.12, block: 0.25}
 )
 
 const (
@@ -29,7 +31,10 @@ type build struct{ rate, medianMS float64 }
 // shift is how far a night, a container or a block is from the truth.
 type shift struct{ logOdds, logMS float64 }
 
-type world struct{ *rand.Rand }
+type world struct {
+	*rand.Rand
+	latency noise
+}
 
 func (w world) shifted(from shift, rate, latency float64) shift {
 	return shift{from.logOdds + rate*w.NormFloat64(), from.logMS + latency*w.NormFloat64()}
@@ -37,10 +42,10 @@ func (w world) shifted(from shift, rate, latency float64) shift {
 
 // night draws the host's state for each cell: a part that all share, and a part of its own.
 func (w world) night() []shift {
-	shared := w.shifted(shift{}, rateNoise.night, latencyNoise.night)
+	shared := w.shifted(shift{}, rateNoise.night, w.latency.night)
 	cells := make([]shift, simulatedCells)
 	for i := range cells {
-		cells[i] = w.shifted(shared, rateNoise.cellNight, latencyNoise.cellNight)
+		cells[i] = w.shifted(shared, rateNoise.cellNight, w.latency.cellNight)
 	}
 	return cells
 }
@@ -48,10 +53,10 @@ func (w world) night() []shift {
 // container runs blocks of a build in one fresh container.
 func (w world) container(b build, night shift, blocks, size int) Sample {
 	sample := Sample{Trials: blocks * size, Latency: map[string][]float64{}}
-	container := w.shifted(night, rateNoise.container, latencyNoise.container)
+	container := w.shifted(night, rateNoise.container, w.latency.container)
 	window, trial := make([]float64, 0, sample.Trials), make([]float64, 0, sample.Trials)
 	for range blocks {
-		block := w.shifted(container, rateNoise.block, latencyNoise.block)
+		block := w.shifted(container, rateNoise.block, w.latency.block)
 		weight := b.rate * math.Exp(block.logOdds)
 		for range size {
 			if w.Float64() < weight/(weight+1-b.rate) {
@@ -73,6 +78,7 @@ type experiment struct {
 	cells         int
 	before, after build
 	band          *Band
+	overloaded    bool
 	hostSlowdown  float64 // of every latency in both builds, as a logarithm
 }
 
@@ -116,7 +122,10 @@ func (w world) sweep(e experiment) (suspects []Suspect, rounds int) {
 type outcome struct{ nights, falseRed, caught, rounds int }
 
 func simulate(seed uint64, nights int, e experiment) outcome {
-	w := world{rand.New(rand.NewPCG(seed, 0))}
+	w := world{rand.New(rand.NewPCG(seed, 0)), latencyNoise}
+	if e.overloaded {
+		w.latency = overloadedNoise
+	}
 	o := outcome{nights: nights}
 	for range nights {
 		suspects, rounds := w.sweep(e)
