@@ -1,0 +1,121 @@
+package e2e_test
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/interp"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/racelab/racelab/lab/internal/labtest"
+)
+
+// guideStep is what the guide says of one of its racelab commands.
+type guideStep struct {
+	command string
+	exits   []int
+	check   func(t *testing.T, run commandReport)
+}
+
+// guideCommands reads the shell blocks under one heading of the guide.
+func guideCommands(t *testing.T, heading string) []*syntax.Stmt {
+	t.Helper()
+	page, err := os.ReadFile(filepath.Join(labtest.Root(), "docs", "flaky-test.md"))
+	require.NoError(t, err)
+	_, section, found := strings.Cut(string(page), "\n## "+heading+"\n")
+	require.True(t, found, "the guide has no heading %q", heading)
+	section, _, _ = strings.Cut(section, "\n## ")
+	var script strings.Builder
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
+		script.WriteString(block[1])
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(script.String()), "flaky-test.md")
+	require.NoError(t, err)
+	return file.Stmts
+}
+
+// followGuide types a section's commands into one shell, from the repository's root.
+func followGuide(t *testing.T, heading string, steps []guideStep) {
+	t.Helper()
+	labtest.NeedDocker(t)
+	var output bytes.Buffer
+	shell, err := interp.New(interp.Dir(labtest.Root()), interp.StdIO(nil, &output, &output), interp.Env(expand.ListEnviron(append(os.Environ(),
+		"PATH="+filepath.Dir(labtest.Racelab(t))+string(os.PathListSeparator)+os.Getenv("PATH"), "TMPDIR="+t.TempDir(),
+		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.com", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.com",
+	)...)))
+	require.NoError(t, err)
+
+	for _, statement := range guideCommands(t, heading) {
+		var line strings.Builder
+		require.NoError(t, syntax.NewPrinter().Print(&line, statement))
+		output.Reset()
+		err := shell.Run(t.Context(), statement)
+		t.Logf("$ %s\n%s", &line, &output)
+		if !strings.HasPrefix(line.String(), "racelab ") {
+			require.NoError(t, err)
+			require.NotEqual(t, labtest.Root(), shell.Dir, "the guide's first command leaves the repository")
+			continue
+		}
+		require.NotEmpty(t, steps, "nothing is expected of this command")
+		step := steps[0]
+		steps = steps[1:]
+		require.Equal(t, step.command, strings.Fields(line.String())[1])
+		exit, _ := errors.AsType[interp.ExitStatus](err)
+		require.Contains(t, step.exits, int(exit))
+		step.check(t, runCommand(t, shell.Dir, "report", "latest", "--format", "json").report(t))
+	}
+	require.Empty(t, steps, "the guide lost a command")
+}
+
+func guideSaysFixed(t *testing.T, run commandReport) { assert.Equal(t, "fixed", run.Verdict) }
+
+func guideFindsARace(t *testing.T, run commandReport) {
+	require.Len(t, run.Hunt.Findings, 1)
+	assert.NotEmpty(t, run.Hunt.Findings[0].Cause)
+}
+
+func TestTheGuideTakesAGoTestToAVerdict(t *testing.T) {
+	const flaky = "example.com/audit.TestCloseKeepsEveryEntry"
+	followGuide(t, "A Go test", []guideStep{
+		// The race is real, so a busy machine may lose it unaided.
+		{"run", []int{0, 1}, func(t *testing.T, run commandReport) {
+			require.Len(t, run.Cells, 2)
+			assert.Equal(t, 20, run.Cells[0].Trials)
+			assert.Len(t, run.Cells[0].Tests, 2)
+		}},
+		{"hunt", []int{1}, guideFindsARace},
+		{"run", []int{1}, func(t *testing.T, run commandReport) {
+			assert.Equal(t, []string{flaky}, run.Cells[0].failedTests())
+			assert.Contains(t, run.Cells[0].Signatures[0].Text, "the last entry is missing")
+		}},
+		{"compare", []int{0}, guideSaysFixed},
+		{"compare", []int{0}, func(t *testing.T, run commandReport) {
+			require.Len(t, run.Breaks, 1)
+			require.Len(t, run.Breaks[0].CaughtBy, 1)
+			assert.Equal(t, flaky, run.Breaks[0].CaughtBy[0].Test)
+		}},
+	})
+}
+
+func TestTheGuideTakesAPytestTestToAVerdict(t *testing.T) {
+	followGuide(t, "A pytest test", []guideStep{
+		{"run", []int{1}, func(t *testing.T, run commandReport) {
+			cell := run.Cells[0]
+			assert.Equal(t, []string{"test_workers.test_restart_runs_the_new_program"}, cell.failedTests())
+			assert.Len(t, cell.Tests, 2)
+			assert.Positive(t, cell.Masked)
+			assert.True(t, slices.ContainsFunc(cell.Tests, func(test commandCounts) bool { return test.Masked == cell.Masked }))
+		}},
+		{"hunt", []int{1}, guideFindsARace},
+		{"compare", []int{0}, guideSaysFixed},
+	})
+}
