@@ -93,16 +93,45 @@ func TestABaseWithOnlyOtherFailuresShowsNoFix(t *testing.T) {
 	assert.False(t, job.Budget.Spent())
 }
 
-func TestATestThatTheHeadSkipsIsNamed(t *testing.T) {
+func TestSkippingTheTestIsNoFix(t *testing.T) {
+	steady, flaky := record.Test{Name: "TestSteady"}, record.Test{Name: "TestTable/flaky", Failed: true}
+	for name, c := range map[string]struct {
+		base, head []record.Test
+		want       verdict.Change
+		missing    []string
+	}{
+		"skipped":                   {[]record.Test{steady, flaky}, []record.Test{steady}, verdict.ChangeInconclusive, []string{flaky.Name}},
+		"the only test is skipped":  {[]record.Test{flaky}, nil, verdict.ChangeInconclusive, []string{flaky.Name}},
+		"only its parent is left":   {[]record.Test{flaky}, []record.Test{{Name: "TestTable"}}, verdict.ChangeInconclusive, []string{flaky.Name}},
+		"perhaps renamed":           {[]record.Test{flaky}, []record.Test{steady}, verdict.ChangeFixed, []string{flaky.Name}},
+		"output names only failure": {[]record.Test{{Name: "TestQuiet", Failed: true, Quiet: true}}, nil, verdict.ChangeFixed, nil},
+	} {
+		lab := simlab.New(1)
+		lab.Edit = func(cell *plan.Cell, trial *record.Trial) error {
+			if trial.Tests = c.head; cell.Arm == record.BaseArm {
+				trial.Tests = c.base
+			}
+			return nil
+		}
+		job := newJob(lab, 1, 0, rates{1, 0})
+		result := judged(t, lab, job)
+		assert.Equal(t, c.want, result.Verdict, name)
+		assert.Equal(t, c.missing, result.MissingTests, name)
+		assert.False(t, job.Budget.Spent(), name)
+	}
+}
+
+func TestAFixtureThatIsListedOnlyWhenItFailsIsNotASkippedTest(t *testing.T) {
 	lab := simlab.New(1)
-	lab.Edit = func(cell *plan.Cell, trial *record.Trial) error {
-		trial.Tests = []record.Test{{Name: "TestSteady"}}
-		if cell.Arm == record.BaseArm {
-			trial.Tests = append(trial.Tests, record.Test{Name: "TestFlaky", Failed: true})
+	lab.Edit = func(_ *plan.Cell, trial *record.Trial) error {
+		if trial.Tests = []record.Test{{Name: "Suite.test"}}; trial.Status == record.Fail {
+			trial.Tests = []record.Test{{Name: "Suite.initializationError", Failed: true}}
 		}
 		return nil
 	}
-	assert.Equal(t, []string{"TestFlaky"}, judged(t, lab, newJob(lab, 1, 0, rates{1, 0})).MissingTests)
+	result := judged(t, lab, newJob(lab, 1, 0, rates{0.5, 0}))
+	assert.Equal(t, verdict.ChangeFixed, result.Verdict)
+	assert.Empty(t, result.MissingTests)
 }
 
 func TestTheArmsTakeTurnsInASeededOrder(t *testing.T) {
@@ -171,6 +200,17 @@ func TestAControlThatAlwaysFailsCatchesNothing(t *testing.T) {
 	result := judged(t, lab, breakJob(lab, 1, 0, 1, 1))
 	assert.Equal(t, verdict.BreakInconclusive, result.Breaks[0].Verdict)
 	assert.Equal(t, verdict.ExitInconclusive, result.ExitCode())
+}
+
+func TestABreakWhoseFailuresMissMatchIsNotMissed(t *testing.T) {
+	lab := simlab.New(1)
+	lab.Edit = func(_ *plan.Cell, trial *record.Trial) error {
+		if trial.Status == record.Fail {
+			trial.Status = record.Other
+		}
+		return nil
+	}
+	assert.Equal(t, verdict.BreakInconclusive, judged(t, lab, breakJob(lab, 1, 0, 0, 1)).Breaks[0].Verdict)
 }
 
 func TestOnlyTheTestsThatTheBreakMadeFailAreNamed(t *testing.T) {

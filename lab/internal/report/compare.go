@@ -76,7 +76,9 @@ func points(difference float64) string { return fmt.Sprintf("%+.1f", 100*differe
 func tellingContrast(c *verdict.Comparison) verdict.Contrast {
 	weight := func(x verdict.Contrast) float64 {
 		w := x.Base.Rate() + x.Head.Rate()
-		if x.Verdict == c.Verdict {
+		if x.TestDropped && c.Verdict == verdict.ChangeInconclusive {
+			w += 8
+		} else if x.Verdict == c.Verdict {
 			w += 4
 		} else if x.Better() && c.Verdict == verdict.ChangeImproved {
 			w += 2
@@ -102,6 +104,8 @@ func comparisonFinding(r *verdict.Result) string {
 		text += " under " + c.Condition.String()
 	}
 	switch {
+	case c.TestDropped:
+		return text + ", but the head does not run the test that failed."
 	case r.Verdict == verdict.ChangeFixed:
 		return fmt.Sprintf("%s, so the head's rate is at most %s.", text, Percent(c.HeadHigh))
 	case r.Verdict == verdict.ChangeUnchanged:
@@ -163,8 +167,11 @@ func contrastParts(r *verdict.Result) []Part {
 		parts = append(parts, tests)
 	}
 	if len(r.MissingTests) > 0 {
-		parts = append(parts, Warning("These tests failed in the base and did not run in the head: "+some(r.MissingTests, comparedNames, ", ")+
-			". Skipping or removing a test fixes nothing; check that they were only renamed."))
+		text := "Failed in the base, and did not run in the head: " + some(r.MissingTests, comparedNames, ", ") + ". Skipping or removing a test fixes nothing"
+		if !verdict.AnyTestDropped(r.Contrasts) {
+			text += "; check that it was only renamed"
+		}
+		parts = append(parts, Warning(text+"."))
 	}
 	return parts
 }
@@ -188,26 +195,39 @@ func contrastDetail(c verdict.Contrast, below float64) string {
 
 // comparedTests lists the tests that failed in either arm, over all conditions.
 func comparedTests(r *verdict.Result) Table {
-	scores := map[[2]string]verdict.Score{}
+	type testInArm struct{ test, arm string }
+	scores, armTrials, quiet := map[testInArm]verdict.Score{}, map[string]int{}, map[string]bool{}
 	var names []string
 	for _, cell := range r.Cells {
 		if cell.Arm != record.BaseArm && cell.Arm != record.HeadArm {
 			continue
 		}
+		armTrials[cell.Arm] += cell.Trials
 		for _, test := range cell.Tests {
-			score := scores[[2]string{test.Name, cell.Arm}]
+			score := scores[testInArm{test.Name, cell.Arm}]
 			score.Add(verdict.Score{Trials: test.Trials, Failures: test.Failures, Other: test.OtherFailures})
-			scores[[2]string{test.Name, cell.Arm}] = score
+			scores[testInArm{test.Name, cell.Arm}] = score
+			quiet[test.Name] = quiet[test.Name] || test.Quiet
 			if score.NotPassed() > 0 {
 				names = append(names, test.Name)
 			}
 		}
 	}
+	entry := func(name, arm string) string {
+		score := scores[testInArm{name, arm}]
+		if quiet[name] {
+			score.Trials = armTrials[arm]
+		}
+		if score.Trials == 0 {
+			return "no result"
+		}
+		return scoreText(score)
+	}
 	slices.Sort(names)
 	names = slices.Compact(names)
 	table := Table{Header: []string{"test", "base", "head"}}
 	for _, name := range names[:min(len(names), comparedNames)] {
-		table.Rows = append(table.Rows, []string{name, scoreText(scores[[2]string{name, record.BaseArm}]), scoreText(scores[[2]string{name, record.HeadArm}])})
+		table.Rows = append(table.Rows, []string{name, entry(name, record.BaseArm), entry(name, record.HeadArm)})
 	}
 	if len(names) > comparedNames {
 		table.Rows = append(table.Rows, []string{fmt.Sprintf("and %d more", len(names)-comparedNames), "", ""})
@@ -240,6 +260,8 @@ func comparisonAdvice(r *verdict.Result) []Part {
 	c := tellingContrast(r.Comparison)
 	var advice List
 	switch {
+	case c.TestDropped:
+		advice = append(advice, "Make the head run that test. If it was meant to go, leave it out of the command, so that both revisions run the same tests.")
 	case r.Verdict == verdict.ChangeInconclusive && c.Base.Failures == 0 && c.HeadClean():
 		advice = append(advice,
 			"Make the base fail first: with the base checked out, `racelab hunt` searches for a condition and writes a recipe. Then compare with --under RECIPE.",
@@ -297,6 +319,8 @@ func breakParts(r *verdict.Result) []Part {
 			advice = append(advice, b.Patch+": no test noticed it. If it opens a race, add the condition that brings the race out (--under RECIPE); otherwise a test is missing.")
 		case b.Verdict == verdict.BreakInconclusive && control.Trials > 0 && control.NotPassed() == control.Trials:
 			advice = append(advice, b.Patch+": the unbroken head fails every trial, which would hide a catch. Make the head pass first.")
+		case b.Verdict == verdict.BreakInconclusive && b.FailsOtherwise():
+			advice = append(advice, b.Patch+": it made trials fail, but in a way that --match does not match. Read those failures below; if they are a catch, widen --match.")
 		case b.Verdict == verdict.BreakInconclusive:
 			advice = append(advice, b.Patch+": too few trials to tell it from the unbroken head. Leave out -n, or give it a longer --budget.")
 		}

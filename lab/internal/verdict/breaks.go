@@ -37,6 +37,11 @@ type BreakResult struct {
 	Settled bool `json:"-"`
 }
 
+// FailsOtherwise reports whether the break brought on failures that miss --match. Those are no catch, and no passes either.
+func (b BreakResult) FailsOtherwise() bool {
+	return stats.FisherGreater(b.Broken.Other, b.Broken.Trials, b.Unbroken.Other, b.Unbroken.Trials) <= stats.Alpha
+}
+
 // Catch is a test that failed more often with the break than without. Test is nil for the command as a whole.
 type Catch struct {
 	Test      *string             `json:"test"`
@@ -96,7 +101,7 @@ func (r Rule) judgeBreak(tally *Tally, b record.Break, pairs []cellPair) BreakRe
 	case len(result.CaughtBy) > 0:
 		result.Verdict = BreakCaught
 	// A control that always fails would hide a catch.
-	case exhausted && result.Unbroken.NotPassed() < result.Unbroken.Trials:
+	case exhausted && result.Unbroken.NotPassed() < result.Unbroken.Trials && !result.FailsOtherwise():
 		result.Verdict = BreakMissed
 	}
 	result.Settled = exhausted || result.Verdict == BreakCaught
@@ -131,11 +136,4 @@ func (r Rule) catches(broken, unbroken *cellTally, alpha float64) (found []Catch
 
 func (c *cellTally) failedTests() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.tests)), func(name string) bool { return c.tests[name].Failures == 0 })
-}
-
-// Add sums two scores.
-func (s *Score) Add(other Score) {
-	s.Trials += other.Trials
-	s.Failures += other.Failures
-	s.Other += other.Other
 }

@@ -61,6 +61,8 @@ type Contrast struct {
 	DifferenceLow  float64 `json:"difference_low"`
 	DifferenceHigh float64 `json:"difference_high"`
 	Margin         float64 `json:"margin"`
+	// TestDropped says that the head fails less, but no longer runs a test that failed in the base.
+	TestDropped bool `json:"test_dropped,omitempty"`
 
 	BaseCell string `json:"-"`
 	HeadCell string `json:"-"`
@@ -129,7 +131,7 @@ func (r Rule) Compare(tally *Tally, cells []record.Cell) (Change, []Contrast) {
 		// A condition that does not bring the failure out only has to show that the head is no worse there.
 		quiet := c.HeadClean() && c.HeadHigh < r.Below && (anyBetter || anyUnchanged && c.Base.NotPassed() == 0)
 		switch {
-		case overall == ChangeRegressed || overall == ChangeFixed:
+		case overall == ChangeRegressed || overall == ChangeFixed || AnyTestDropped(contrasts):
 			contrasts[i].Settled = true
 		case c.Verdict == ChangeImproved:
 			contrasts[i].Settled = !c.HeadClean()
@@ -160,6 +162,8 @@ func (r Rule) contrast(tally *Tally, pair cellPair, alpha float64) Contrast {
 	switch {
 	case worse < 0:
 		c.Verdict = ChangeRegressed
+	case worse > 0 && dropsATest(head, base):
+		c.TestDropped = true
 	case worse > 0 && votes.worse > 0 && c.HeadClean() && c.HeadHigh < c.FixedBelow:
 		c.Verdict = ChangeFixed
 	case worse > 0 && c.Base.Rate() > c.Head.Rate():
@@ -190,6 +194,11 @@ func anyContrast(contrasts []Contrast, verdict Change) bool {
 	return slices.ContainsFunc(contrasts, func(c Contrast) bool { return c.Verdict == verdict })
 }
 
+// AnyTestDropped reports whether the head got rid of a failure by not running its test.
+func AnyTestDropped(contrasts []Contrast) bool {
+	return slices.ContainsFunc(contrasts, func(c Contrast) bool { return c.TestDropped })
+}
+
 func (r Rule) overall(contrasts []Contrast) Change {
 	cleanEverywhere, looksWorse, undecided := true, false, false
 	for _, c := range contrasts {
@@ -202,6 +211,8 @@ func (r Rule) overall(contrasts []Contrast) Change {
 	switch {
 	case anyContrast(contrasts, ChangeRegressed):
 		return ChangeRegressed
+	case AnyTestDropped(contrasts):
+		return ChangeInconclusive
 	case anyContrast(contrasts, ChangeFixed) && cleanEverywhere:
 		return ChangeFixed
 	case slices.ContainsFunc(contrasts, Contrast.Better) && !looksWorse:
@@ -241,33 +252,6 @@ func newSignatures(tally *Tally, contrasts []Contrast) []NewSignature {
 	}
 	slices.SortFunc(found, func(a, b NewSignature) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Text, b.Text)) })
 	return found
-}
-
-func missingTests(tally *Tally, contrasts []Contrast) []string {
-	var missing []string
-	for _, c := range contrasts {
-		base, head := tally.cell(c.BaseCell), tally.cell(c.HeadCell)
-		// Output that lists only the failed tests cannot show that one is gone.
-		if head.Trials == 0 || !base.listsPasses() && !head.listsPasses() {
-			continue
-		}
-		for name, score := range base.tests {
-			if score.Failures > 0 && head.tests[name].Trials == 0 {
-				missing = append(missing, name)
-			}
-		}
-	}
-	slices.Sort(missing)
-	return slices.Compact(missing)
-}
-
-func (c *cellTally) listsPasses() bool {
-	for _, score := range c.tests {
-		if score.NotPassed() < score.Trials {
-			return true
-		}
-	}
-	return false
 }
 
 // ExitCode is the comparison's own exit code.

@@ -27,6 +27,13 @@ func (s Score) NotPassed() int { return s.Failures + s.Other }
 // Rate is 0 without trials.
 func (s Score) Rate() float64 { return float64(s.Failures) / float64(max(s.Trials, 1)) }
 
+// Add sums two scores.
+func (s *Score) Add(other Score) {
+	s.Trials += other.Trials
+	s.Failures += other.Failures
+	s.Other += other.Other
+}
+
 func (s *Score) count(status record.Status) {
 	s.Trials++
 	switch status {
@@ -49,6 +56,7 @@ type cellTally struct {
 	ms         float64
 	rounds     []roundScore
 	tests      map[string]Score
+	quiet      bool // its output names a test only when it fails
 	signatures map[string]int
 }
 
@@ -89,6 +97,7 @@ func (t *Tally) Add(trial record.Trial) {
 			score.count(record.Pass)
 		}
 		cell.tests[test.Name] = score
+		cell.quiet = cell.quiet || test.Quiet
 		if test.Failed || test.Other {
 			text := test.Name
 			if test.Signature != "" {
