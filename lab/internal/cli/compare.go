@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/plan"
+	"github.com/racelab/racelab/lab/internal/project"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/scenario"
@@ -183,7 +185,9 @@ func (b *bench) comparedArms(ctx context.Context, written *scenario.Scenario, as
 	var arms []comparedArm
 	if asked.Base != "" {
 		base, err := b.maker.Make(ctx, written, subject.Source{Revision: asked.Base})
-		if err != nil {
+		if errors.Is(err, project.ErrNoTest) {
+			return nil, fmt.Errorf("base %s: %w\nif the fix brought its test, undo the rest of the fix in a patch, and run `racelab compare %s --break PATCH -- ...`", asked.Base, err, asked.Head)
+		} else if err != nil {
 			return nil, fmt.Errorf("base %s: %w", asked.Base, err)
 		}
 		if sameFiles(base, head) {

@@ -1,7 +1,9 @@
 package project
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -9,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 // missingForC is how a build says that this machine lacks a header or a static library.
@@ -48,7 +52,29 @@ func (c *compiler) compileArgs(p goPackage, outDir string, static bool) []string
 	} else if strings.HasPrefix(p.ImportPath, "_/") { // outside GOPATH and any module
 		what = []string{"." + strings.TrimPrefix(p.Dir, c.dir)}
 	}
-	return slices.Concat([]string{"test", "-c", "-o", filepath.Join(outDir, p.binary)}, flagWords("-", flags), c.repeated, what)
+	return slices.Concat([]string{"test", "-c", "-o", filepath.Join(outDir, p.binary)}, flagWords("-", flags), c.sourcePlaceFlags(), c.repeated, what)
+}
+
+// callsCaller tells whether a package of the project uses runtime.Caller, as tests do to find their files.
+func (c *compiler) callsCaller(p goPackage) bool {
+	name, inside := nameUnder(c.root, p.Dir)
+	if !inside || p.Standard || slices.Contains(strings.Split(name, "/"), "vendor") {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(p.GoFiles, p.CgoFiles), func(file string) bool {
+		source, _ := os.ReadFile(filepath.Join(p.Dir, file)) // the compiler reports a file that cannot be read
+		return bytes.Contains(source, []byte("runtime.Caller("))
+	})
+}
+
+// sourcePlaceFlags make runtime.Caller name the files of the copy. Only a project that asks gets them, since
+// they hold the directory's path: each revision then compiles anew, and equal sources give unequal binaries.
+func (c *compiler) sourcePlaceFlags() []string {
+	root, err := filepath.Rel(c.dir, c.root)
+	if !c.locatesSource || c.builtWith("trimpath") || strings.Contains(c.env.GOFLAGS, "gcflags") || strings.ContainsAny(c.root, "';") || err != nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("-gcflags=./%s/...='-trimpath=%s=>%s'", root, c.root, wire.WorkDir)}
 }
 
 func (c *compiler) hostIsTarget() bool {

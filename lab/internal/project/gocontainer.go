@@ -79,11 +79,11 @@ func (c *compiler) compileInContainer(ctx context.Context, packages []goPackage)
 // buildScript falls back to a dynamic binary, for libraries that Debian ships only so.
 func (c *compiler) buildScript(packages []goPackage) string {
 	command := func(p goPackage, static bool) string {
-		line := buildGoRoot + "/bin/go"
+		words := []string{buildGoRoot + "/bin/go"}
 		for _, arg := range c.compileArgs(p, buildOut, static) {
-			line += " '" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+			words = append(words, "'"+strings.ReplaceAll(arg, "'", `'\''`)+"'")
 		}
-		return line
+		return strings.Join(words, " ")
 	}
 	var lines []string
 	for _, p := range packages {

@@ -72,7 +72,7 @@ func splitFlag(word string) (name, value string, hasValue bool) {
 // and goes to the test binary, and so does everything after -args or after a later bare word.
 func parseGoTest(args []string, goflags string) (*goTest, error) {
 	g := &goTest{program: args[0], build: map[string]string{}, test: map[string]string{}}
-	for _, word := range strings.Fields(goflags) {
+	for word := range strings.FieldsSeq(goflags) {
 		if _, err := g.takeFlag(word, nil); err != nil {
 			return nil, err
 		}

@@ -113,6 +113,8 @@ type compiler struct {
 	env    goEnv
 	cgo    bool
 	deps   []goPackage
+	// locatesSource says that the project's code asks where its own source files are.
+	locatesSource bool
 }
 
 type goEnv struct {
@@ -168,20 +170,19 @@ func (c *compiler) readEnv(ctx context.Context) error {
 // list finds the named packages, and decides whether they need cgo.
 func (c *compiler) list(ctx context.Context) ([]goPackage, error) {
 	instrumented := c.builtWith("race") || c.builtWith("msan") || c.builtWith("asan")
-	c.cgo = true
 	allowed := true
 	for _, entry := range slices.Concat(os.Environ(), c.target.Env) {
 		if value, ok := strings.CutPrefix(entry, "CGO_ENABLED="); ok {
 			allowed = value != "0"
 		}
 	}
-	if allowed || instrumented {
-		var err error
-		if c.deps, err = c.goList(ctx, "-deps", "-test"); err != nil {
-			return nil, err
-		}
+	c.cgo = allowed || instrumented
+	var err error
+	if c.deps, err = c.goList(ctx, "-deps", "-test"); err != nil {
+		return nil, err
 	}
-	c.cgo = instrumented || slices.ContainsFunc(c.deps, func(p goPackage) bool { return !p.Standard && len(p.CgoFiles) > 0 })
+	c.locatesSource = slices.ContainsFunc(c.deps, c.callsCaller)
+	c.cgo = instrumented || allowed && slices.ContainsFunc(c.deps, func(p goPackage) bool { return !p.Standard && len(p.CgoFiles) > 0 })
 	return c.goList(ctx)
 }
 
@@ -250,19 +251,22 @@ func (c *compiler) choose(named []goPackage) ([]goPackage, error) {
 	return chosen, nil
 }
 
+// ErrNoTest is in the error of a command that would run no test.
+var ErrNoTest = errors.New("no test")
+
 func (c *compiler) nothingToRun(known []string) error {
 	where := cmp.Or(strings.Join(c.packages, " "), ".")
 	pattern := c.test["run"]
 	switch {
 	case len(known) == 0:
-		return fault.Inputf("go test: no tests in %s for linux/%s with these build tags", where, c.target.Arch)
+		return fault.Inputf("go test: %w in %s for linux/%s with these build tags", ErrNoTest, where, c.target.Arch)
 	case c.test["skip"] != "":
-		return fault.Inputf("go test: -run %q with -skip %q matches no test in %s", pattern, c.test["skip"], where)
+		return fault.Inputf("go test: -run %q with -skip %q matches %w in %s", pattern, c.test["skip"], ErrNoTest, where)
 	}
 	nearest := slices.MinFunc(known, func(a, b string) int {
 		return cmp.Compare(levenshtein.ComputeDistance(a, pattern), levenshtein.ComputeDistance(b, pattern))
 	})
-	return fault.Inputf("go test: -run %q matches no test in %s; the nearest name is %s", pattern, where, nearest)
+	return fault.Inputf("go test: -run %q matches %w in %s; the nearest name is %s", pattern, ErrNoTest, where, nearest)
 }
 
 // binaryArgs are what go test itself would pass, and always -v, which is where per-test results come from.

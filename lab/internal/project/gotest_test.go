@@ -108,6 +108,26 @@ func TestTheSameSourceGivesTheSameLinuxBinaryAnywhere(t *testing.T) {
 	assert.Equal(t, sh(t, first, "cksum store.test"), sh(t, second, "cksum store.test"))
 }
 
+func TestRuntimeCallerNamesTheFileInTheCopy(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("runs the Linux binaries")
+	}
+	dir := write(t, filepath.Join(t.TempDir(), "my project"), files{
+		"go.mod":       "module m\n\ngo 1.24\n",
+		"help/help.go": "package help\nimport \"runtime\"\nfunc File(skip int) string { _, file, _, _ := runtime.Caller(skip); return file }",
+		"a/a_test.go":  "package a_test\nimport (\"testing\"; \"m/help\")\nfunc TestWhere(t *testing.T) { t.Log(help.File(0), help.File(1)) }",
+	})
+	for command, want := range map[string]string{
+		"go test ./a":           " /work/help/help.go /work/a/a_test.go\n",
+		"go test -C a":          " /work/help/help.go /work/a/a_test.go\n",
+		"go test -trimpath ./a": " m/help/help.go m/a/a_test.go\n",
+	} {
+		_, out, err := compile(t, dir, command)
+		require.NoError(t, err, command)
+		assert.Contains(t, sh(t, out, "./a.test -test.v"), want, command)
+	}
+}
+
 func TestACommandThatWouldRunNothingIsBadInput(t *testing.T) {
 	dir := sampleModule(t)
 	for command, want := range map[string]string{
@@ -115,7 +135,7 @@ func TestACommandThatWouldRunNothingIsBadInput(t *testing.T) {
 		"-run Slow ./b/store":      "matches no test",
 		"-run Nope/Read ./a/store": "matches no test",
 		"-skip Read ./...":         "matches no test",
-		"./untested":               "no tests in ./untested",
+		"./untested":               "no test in ./untested",
 		"./missing":                "missing",
 		"-C nowhere":               "nowhere",
 		"-run ( ./...":             "invalid value",

@@ -163,7 +163,7 @@ func TestTooLargeACopyIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 	err := Pack(&archive, dir, PackOptions{})
 	require.True(t, fault.IsInput(err), "%v", err)
 	for _, part := range []string{"limit of 256MiB", "largest: data/ (1GiB), a", "--max-copy", ".racelabignore"} {
-		assert.ErrorContains(t, err, part)
+		require.ErrorContains(t, err, part)
 	}
 	assert.Zero(t, archive.Len())
 	assert.Equal(t, []string{"a"}, fileNames(t, packed(t, dir, filepath.Join(dir, "data"))))
