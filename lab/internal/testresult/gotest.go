@@ -55,6 +55,7 @@ type binaryRun struct {
 	lastFailed *attempt
 	crash      strings.Builder // from a panic to the end
 	ended      bool            // it printed PASS or FAIL
+	ok         bool            // go test said so of its package
 }
 
 func newBinaryRun() *binaryRun { return &binaryRun{latest: map[string]*attempt{}} }
@@ -103,7 +104,7 @@ func (r *goReader) read(line string) {
 	}
 	if strings.Contains(line, "\t") && !r.announced {
 		if m := packageEnd.FindStringSubmatch(line); m != nil {
-			r.binary.pkg = m[1]
+			r.binary.pkg, r.binary.ok = m[1], strings.HasPrefix(line, "ok")
 			r.endBinary()
 			return
 		}
@@ -134,7 +135,7 @@ func (b *binaryRun) quotes(before, name string) bool {
 	return strings.HasPrefix(before, " ") && (!nested || b.latest[top] == nil)
 }
 
-func (b *binaryRun) begin(name string) *attempt {
+func (b *binaryRun) begin(name string) {
 	a := &attempt{name: name}
 	for ancestor := name; a.parent == nil && strings.Contains(ancestor, "/"); {
 		ancestor = ancestor[:strings.LastIndexByte(ancestor, '/')]
@@ -142,7 +143,6 @@ func (b *binaryRun) begin(name string) *attempt {
 	}
 	b.attempts = append(b.attempts, a)
 	b.latest[name] = a
-	return a
 }
 
 func (b *binaryRun) switchTo(verb, name, before string) {
@@ -205,6 +205,12 @@ func (r *goReader) tests() []Test {
 	index := map[string]int{}
 	failedIn := map[string]*binaryRun{}
 	for _, b := range r.finished {
+		// Without -v, a later "ok" of the package is all that shows the rerun.
+		if b.ok && !r.verbose {
+			for name, earlier := range failedIn {
+				tests[index[name]].Masked = tests[index[name]].Masked || earlier.pkg == b.pkg
+			}
+		}
 		for _, a := range b.attempts {
 			// A parent fails with its subtest, which says nothing about the parent itself.
 			if a.result != "PASS" && a.result != "FAIL" || a.result == "FAIL" && a.childFailed {

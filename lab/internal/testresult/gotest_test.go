@@ -121,6 +121,28 @@ func TestOutputOfGoTestTellsPackagesApart(t *testing.T) {
 	}
 }
 
+func TestARetryOfAQuietGoTestMasksTheFailure(t *testing.T) {
+	const failing = "--- FAIL: TestA (0.00s)\nFAIL\nFAIL\tm/a\t0.01s\nFAIL\n"
+	assert.Equal(t, []string{"masked TestA"}, verdicts(FromGo([]byte(failing+"ok  \tm/a\t0.01s\n"))))
+	assert.Equal(t, []string{"fail m/a.TestA"}, verdicts(FromGo([]byte(failing+"ok  \tm/b\t0.01s\n"))))
+}
+
+func TestRunsThatShowNothing(t *testing.T) {
+	for output, want := range map[string][2]bool{ // no test ran, all were skipped
+		"=== RUN   TestA\n    a_test.go:5: no tmux\n--- SKIP: TestA (0.00s)\nPASS\n": {false, true},
+		"--- SKIP: TestA (0.00s)\n--- PASS: TestB (0.00s)\nPASS\n":                   {false, false},
+		"====== 2 skipped, 1 deselected in 0.01s ======\n":                           {false, true},
+		"1 passed, 2 skipped in 0.01s\n":                                             {false, false},
+		"\x1b[33m===== \x1b[1m2 deselected\x1b[0m in 0.01s =====\n":                  {true, false},
+		"no tests ran in 0.00s\n":                                                    {true, false},
+		"no tests ran in 0.00s\n1 failed in 0.20s\n":                                 {false, false},
+		"1 deselected, 1 error in 0.10s\n":                                           {false, false},
+		"":                                                                           {false, false},
+	} {
+		assert.Equal(t, want, [2]bool{PytestRanNothing([]byte(output)), AllSkipped([]byte(output))}, output)
+	}
+}
+
 const timedOut = `panic: test timed out after 1s
 	running tests:
 		TestHangs (1s)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,14 +21,22 @@ const MaxJUnitBytes = 16 << 20
 type junitCase struct {
 	Name      string         `xml:"name,attr"`
 	Class     string         `xml:"classname,attr"`
+	Status    string         `xml:"status,attr"` // GoogleTest and CTest
 	Failures  []junitFailure `xml:"failure"`
 	Errors    []junitFailure `xml:"error"`
-	Skipped   *struct{}      `xml:"skipped"`
+	Skipped   *junitSkip     `xml:"skipped"`
 	Flaky     []junitFailure `xml:"flakyFailure"`
 	FlakyErrs []junitFailure `xml:"flakyError"`
 	Reruns    []junitFailure `xml:"rerunFailure"`
 	RerunErrs []junitFailure `xml:"rerunError"`
 }
+
+type junitSkip struct {
+	Type string `xml:"type,attr"`
+}
+
+// nodeClass is the class that Node's runner gives every test. Only the suites tell equal names apart.
+const nodeClass = "test"
 
 type junitFailure struct {
 	Message string `xml:"message,attr"`
@@ -69,7 +78,11 @@ type junitResults struct {
 }
 
 func (r *junitResults) readFile(file []byte) error {
-	decoder := xml.NewDecoder(transform.NewReader(bytes.NewReader(file), unicode.BOMOverride(transform.Nop)))
+	file, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil {
+		return err
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(withoutControls(file)))
 	decoder.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
 		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
 			return input, nil // or the declaration could not have been read
@@ -80,37 +93,61 @@ func (r *junitResults) readFile(file []byte) error {
 		}
 		return encoding.NewDecoder().Reader(input), nil
 	}
-	hasSuite, pytest := false, false
+	hasSuite := false
+	var suites []string // the open ones' names
 	r.seen = map[string]bool{}
 	for {
 		token, err := decoder.Token()
-		if errors.Is(err, io.EOF) && hasSuite {
+		switch {
+		case errors.Is(err, io.EOF) && hasSuite:
 			return nil
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return errors.New("it has no testsuite element")
-		} else if err != nil {
+		case err != nil:
 			return err
+		}
+		if end, ok := token.(xml.EndElement); ok && end.Name.Local == "testsuite" {
+			suites = suites[:len(suites)-1]
 		}
 		element, ok := token.(xml.StartElement)
 		if !ok {
 			continue
 		}
 		switch element.Name.Local {
-		case "testsuites", "testsuite":
-			hasSuite, pytest = true, writtenByPytest(element)
+		case "testsuites":
+			hasSuite = true
+		case "testsuite":
+			hasSuite, suites = true, append(suites, nameOf(element))
 			clear(r.seen)
 		case "testcase":
 			var c junitCase
 			if err := decoder.DecodeElement(&c, &element); err != nil {
 				return err
 			}
+			pytest := slices.Contains(suites, "pytest")
+			if c.Class == nodeClass && !pytest {
+				c.Class = strings.Join(suites, ".")
+			}
 			r.add(c, pytest)
 		}
 	}
 }
 
-func writtenByPytest(suite xml.StartElement) bool {
-	return slices.ContainsFunc(suite.Attr, func(a xml.Attr) bool { return a.Name.Local == "name" && a.Value == "pytest" })
+var controlReference = regexp.MustCompile(`&#(0*([0-8]|1[124-9]|2\d|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));`)
+
+// withoutControls drops the characters that XML forbids and runners write anyway, such as a colour's escape.
+func withoutControls(file []byte) []byte {
+	if bytes.Contains(file, []byte("&#")) {
+		file = controlReference.ReplaceAll(file, nil)
+	}
+	return slices.DeleteFunc(colours.ReplaceAll(file, nil), func(b byte) bool { return b < ' ' && b != '\t' && b != '\n' && b != '\r' })
+}
+
+func nameOf(suite xml.StartElement) string {
+	if i := slices.IndexFunc(suite.Attr, func(a xml.Attr) bool { return a.Name.Local == "name" }); i >= 0 {
+		return suite.Attr[i].Value
+	}
+	return ""
 }
 
 func (r *junitResults) add(c junitCase, pytest bool) {
@@ -120,7 +157,9 @@ func (r *junitResults) add(c junitCase, pytest bool) {
 	}
 	failures := slices.Concat(c.Failures, c.Errors)
 	earlier := slices.Concat(c.Flaky, c.FlakyErrs, c.Reruns, c.RerunErrs)
-	if c.Skipped != nil && len(failures)+len(earlier) == 0 {
+	skipped := c.Skipped != nil || c.Status == "notrun" || c.Status == "disabled"
+	mayFail := c.Skipped != nil && c.Skipped.Type == "todo"
+	if mayFail || skipped && len(failures)+len(earlier) == 0 {
 		return
 	}
 	if _, known := r.index[name]; !known {

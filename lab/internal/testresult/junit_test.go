@@ -89,6 +89,29 @@ func TestRepeatedTestcases(t *testing.T) {
 	assert.Equal(t, []string{"fail t"}, verdicts(readJUnit(t, suite("go", fail+pass))))
 }
 
+func TestAFailureBehindExit0IsMasked(t *testing.T) {
+	tests := readJUnit(t, `<testsuite><testcase name="t"><failure/></testcase><testcase name="t"/><testcase name="u"/></testsuite>`)
+	MaskFailures(tests)
+	assert.Equal(t, []string{"masked t", "pass u"}, verdicts(tests))
+}
+
+func TestNodesSuitesNameItsTestsAndATodoIsNoFailure(t *testing.T) {
+	assert.Equal(t, []string{"pass A.works", "fail A.B.works", "pass works"}, verdicts(readJUnit(t, `<testsuites><testsuite name="A">
+<testcase name="works" classname="test"/><testcase name="later" classname="test"><skipped type="todo"/><failure/></testcase>
+<testsuite name="B"><testcase name="works" classname="test"><failure/></testcase></testsuite>
+</testsuite><testcase name="works" classname="test"/></testsuites>`)))
+}
+
+func TestADisabledTestIsNoPass(t *testing.T) {
+	assert.Equal(t, []string{"pass a"}, verdicts(readJUnit(t,
+		`<testsuite><testcase name="a" status="run"/><testcase name="b" status="notrun"/><testcase name="c" status="disabled"/></testsuite>`)))
+}
+
+func TestControlCharactersDoNotSpoilAFile(t *testing.T) {
+	tests := readJUnit(t, "<testsuite><testcase name='t'><failure>\x1b[31mred\x1b[0m\x00&#27;&#x1B;&#10;&#33;</failure></testcase></testsuite>")
+	assert.Equal(t, "red\n!", textOf(tests, "t"))
+}
+
 func TestEncodings(t *testing.T) {
 	const body = `<testsuite><testcase name="café"/></testsuite>`
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(`<?xml version="1.0" encoding="UTF-16"?>` + body)

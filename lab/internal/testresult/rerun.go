@@ -75,3 +75,10 @@ func matchingLines(output []byte, word string, pattern *regexp.Regexp) [][][]byt
 	}
 	return matches
 }
+
+// MaskFailures is for the JUnit results of a command that exited 0: it ran the failed tests again, or overlooked them.
+func MaskFailures(tests []Test) {
+	for i := range tests {
+		tests[i].Masked = tests[i].Failed
+	}
+}
