@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,13 +18,15 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
 // guideStep is what the guide says of one of its racelab commands.
 type guideStep struct {
 	command string
 	exits   []int
-	check   func(t *testing.T, run commandReport)
+	check   func(t *testing.T, run verdict.Result)
 }
 
 // guideCommands reads the shell blocks under one heading of the guide.
@@ -48,18 +51,19 @@ func followGuide(t *testing.T, heading string, steps []guideStep) {
 	t.Helper()
 	labtest.NeedDocker(t)
 	var output bytes.Buffer
-	shell, err := interp.New(interp.Dir(labtest.Root()), interp.StdIO(nil, &output, &output), interp.Env(expand.ListEnviron(append(os.Environ(),
-		"PATH="+filepath.Dir(labtest.Racelab(t))+string(os.PathListSeparator)+os.Getenv("PATH"), "TMPDIR="+t.TempDir(),
-		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.com", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.com",
-	)...)))
+	env := slices.Concat(os.Environ(), ownGit, []string{
+		"PATH=" + filepath.Dir(labtest.Racelab(t)) + string(os.PathListSeparator) + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(),
+	})
+	shell, err := interp.New(interp.Dir(labtest.Root()), interp.StdIO(nil, &output, &output), interp.Env(expand.ListEnviron(env...)))
 	require.NoError(t, err)
 
 	for _, statement := range guideCommands(t, heading) {
 		var line strings.Builder
 		require.NoError(t, syntax.NewPrinter().Print(&line, statement))
 		output.Reset()
+		started := time.Now()
 		err := shell.Run(t.Context(), statement)
-		t.Logf("$ %s\n%s", &line, &output)
+		t.Logf("$ %s (%.0f s)\n%s", &line, time.Since(started).Seconds(), &output)
 		if !strings.HasPrefix(line.String(), "racelab ") {
 			require.NoError(t, err)
 			require.NotEqual(t, labtest.Root(), shell.Dir, "the guide's first command leaves the repository")
@@ -71,49 +75,62 @@ func followGuide(t *testing.T, heading string, steps []guideStep) {
 		require.Equal(t, step.command, strings.Fields(line.String())[1])
 		exit, _ := errors.AsType[interp.ExitStatus](err)
 		require.Contains(t, step.exits, int(exit))
-		step.check(t, runCommand(t, shell.Dir, "report", "latest", "--format", "json").report(t))
+		var run verdict.Result
+		(&workspace{t: t, dir: shell.Dir}).racelab("report", "latest", "--format", "json").decode(&run)
+		step.check(t, run)
 	}
 	require.Empty(t, steps, "the guide lost a command")
 }
 
-func guideSaysFixed(t *testing.T, run commandReport) { assert.Equal(t, "fixed", run.Verdict) }
+func guideFailedTests(cell summary.Cell) (names []string) {
+	for _, test := range cell.Tests {
+		if test.Failures > 0 {
+			names = append(names, test.Name)
+		}
+	}
+	return names
+}
 
-func guideFindsARace(t *testing.T, run commandReport) {
+func guideSaysFixed(t *testing.T, run verdict.Result) {
+	assert.Equal(t, verdict.ChangeFixed, run.Verdict)
+}
+
+func guideFindsARace(t *testing.T, run verdict.Result) {
 	require.Len(t, run.Hunt.Findings, 1)
 	assert.NotEmpty(t, run.Hunt.Findings[0].Cause)
 }
 
 func TestTheGuideTakesAGoTestToAVerdict(t *testing.T) {
-	const flaky = "example.com/audit.TestCloseKeepsEveryEntry"
+	flaky := "example.com/audit.TestCloseKeepsEveryEntry"
 	followGuide(t, "A Go test", []guideStep{
 		// The race is real, so a busy machine may lose it unaided.
-		{"run", []int{0, 1}, func(t *testing.T, run commandReport) {
+		{"run", []int{0, 1}, func(t *testing.T, run verdict.Result) {
 			require.Len(t, run.Cells, 2)
 			assert.Equal(t, 20, run.Cells[0].Trials)
 			assert.Len(t, run.Cells[0].Tests, 2)
 		}},
 		{"hunt", []int{1}, guideFindsARace},
-		{"run", []int{1}, func(t *testing.T, run commandReport) {
-			assert.Equal(t, []string{flaky}, run.Cells[0].failedTests())
+		{"run", []int{1}, func(t *testing.T, run verdict.Result) {
+			assert.Equal(t, []string{flaky}, guideFailedTests(run.Cells[0]))
 			assert.Contains(t, run.Cells[0].Signatures[0].Text, "the last entry is missing")
 		}},
 		{"compare", []int{0}, guideSaysFixed},
-		{"compare", []int{0}, func(t *testing.T, run commandReport) {
+		{"compare", []int{0}, func(t *testing.T, run verdict.Result) {
 			require.Len(t, run.Breaks, 1)
 			require.Len(t, run.Breaks[0].CaughtBy, 1)
-			assert.Equal(t, flaky, run.Breaks[0].CaughtBy[0].Test)
+			assert.Equal(t, &flaky, run.Breaks[0].CaughtBy[0].Test)
 		}},
 	})
 }
 
 func TestTheGuideTakesAPytestTestToAVerdict(t *testing.T) {
 	followGuide(t, "A pytest test", []guideStep{
-		{"run", []int{1}, func(t *testing.T, run commandReport) {
+		{"run", []int{1}, func(t *testing.T, run verdict.Result) {
 			cell := run.Cells[0]
-			assert.Equal(t, []string{"test_workers.test_restart_runs_the_new_program"}, cell.failedTests())
+			assert.Equal(t, []string{"test_workers.test_restart_runs_the_new_program"}, guideFailedTests(cell))
 			assert.Len(t, cell.Tests, 2)
 			assert.Positive(t, cell.Masked)
-			assert.True(t, slices.ContainsFunc(cell.Tests, func(test commandCounts) bool { return test.Masked == cell.Masked }))
+			assert.True(t, slices.ContainsFunc(cell.Tests, func(test summary.Test) bool { return test.Masked == cell.Masked }))
 		}},
 		{"hunt", []int{1}, guideFindsARace},
 		{"compare", []int{0}, guideSaysFixed},

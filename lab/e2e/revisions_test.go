@@ -1,10 +1,7 @@
 package e2e_test
 
 import (
-	"bytes"
-	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,38 +9,33 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
-// historyRepo is a git repository for compare and bisect.
-type historyRepo struct {
-	t        *testing.T
-	dir, out string
+// ownGit keeps the settings of whoever runs the tests out of git.
+var ownGit = []string{
+	"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1",
+	"GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.com", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.com",
 }
 
-func newHistoryRepo(t *testing.T) *historyRepo {
-	t.Helper()
-	repo := &historyRepo{t: t, dir: t.TempDir(), out: t.TempDir()}
+// historyRepo is a git repository for compare and bisect.
+type historyRepo struct{ *workspace }
+
+func newHistoryRepo(w *workspace) historyRepo {
+	w.t.Helper()
+	w.env = ownGit
+	repo := historyRepo{w}
 	repo.git("init", "-q")
+	repo.write(".gitignore", "results/\n")
 	return repo
 }
 
-func (r *historyRepo) git(args ...string) string {
+func (r historyRepo) git(args ...string) string {
 	r.t.Helper()
-	cmd := exec.Command("git", append([]string{"-c", "user.name=Test", "-c", "user.email=test@example.com"}, args...)...)
-	cmd.Dir, cmd.Env = r.dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1")
-	output, err := cmd.CombinedOutput()
-	require.NoError(r.t, err, "%s", output)
-	return strings.TrimSpace(string(output))
+	return strings.TrimSpace(r.run("git", args...).exits(0).stdout)
 }
 
-func (r *historyRepo) write(name, text string) {
-	r.t.Helper()
-	require.NoError(r.t, os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o755))
-}
-
-func (r *historyRepo) commit(subject string) string {
+func (r historyRepo) commit(subject string) string {
 	r.t.Helper()
 	r.git("add", "-A")
 	r.git("commit", "-q", "--allow-empty", "-m", subject)
@@ -51,29 +43,13 @@ func (r *historyRepo) commit(subject string) string {
 }
 
 // patch saves a change of one file as a patch, and undoes it.
-func (r *historyRepo) patch(name, file, text string) string {
+func (r historyRepo) patch(name, file, text string) string {
 	r.t.Helper()
 	r.write(file, text)
 	path := filepath.Join(r.t.TempDir(), name)
-	require.NoError(r.t, os.WriteFile(path, []byte(r.git("diff")+"\n"), 0o644))
+	r.git("diff", "--output", path)
 	r.git("checkout", "-q", file)
 	return path
-}
-
-func (r *historyRepo) racelab(command string, args ...string) (stdout, stderr string, exit int) {
-	r.t.Helper()
-	cmd := exec.Command(labtest.Racelab(r.t), append([]string{command, "--out", r.out}, args...)...)
-	var out, errOut bytes.Buffer
-	cmd.Dir, cmd.Stdout, cmd.Stderr = r.dir, &out, &errOut
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		require.NoError(r.t, err)
-	}
-	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
-}
-
-func (r *historyRepo) decode(stdout string, into any) {
-	r.t.Helper()
-	require.NoError(r.t, json.Unmarshal([]byte(stdout), into), stdout)
 }
 
 const (
@@ -82,9 +58,7 @@ const (
 )
 
 func TestCompareCallsTheWorkingTreeFixedAndLeavesGitAlone(t *testing.T) {
-	labtest.NeedDocker(t)
-	t.Parallel()
-	repo := newHistoryRepo(t)
+	repo := newHistoryRepo(testedProject(t, nil))
 	repo.write("test.sh", failingScript)
 	repo.commit("Add a test")
 	repo.write("test.sh", "stashed")
@@ -95,45 +69,34 @@ func TestCompareCallsTheWorkingTreeFixedAndLeavesGitAlone(t *testing.T) {
 	state := func() string { return repo.git("status", "--porcelain=v2", "--branch") + repo.git("stash", "list") }
 	before := state()
 
-	stdout, stderr, exit := repo.racelab("compare", "HEAD", ".", "--require", "fixed", "--json", "--", "./test.sh")
-	require.Equal(t, 0, exit, stderr)
+	compared := repo.racelab("compare", "HEAD", ".", "--require", "fixed", "--json", "--", "./test.sh").exits(0)
 	var result verdict.Comparison
-	repo.decode(stdout, &result)
+	compared.decode(&result)
 	assert.Equal(t, verdict.ChangeFixed, result.Verdict)
 	assert.Equal(t, verdict.Score{Trials: 158}, result.Contrasts[0].Head)
 	assert.Less(t, result.Contrasts[0].Base.Trials, 50)
 	assert.Equal(t, before, state())
 
-	stored, _, exit := repo.racelab("report", "latest", "--format", "json")
-	assert.Equal(t, 0, exit)
-	assert.JSONEq(t, stdout, stored)
-	text, _, _ := repo.racelab("report", "latest")
-	assert.Contains(t, text, "fixed: the base failed")
+	assert.JSONEq(t, compared.stdout, repo.racelab("report", "latest", "--format", "json").exits(0).stdout)
+	assert.Contains(t, repo.racelab("report", "latest").stdout, "fixed: the base failed")
 }
 
 func TestCompareOfAScenarioWhoseBaseNeverFailedIsInconclusive(t *testing.T) {
-	labtest.NeedDocker(t)
-	t.Parallel()
-	repo := newHistoryRepo(t)
+	repo := newHistoryRepo(testedProject(t, nil))
 	repo.write("test.sh", passingScript)
 	repo.write("race.yaml", "format: 1\nname: race\nfiles: .\narms:\n  one: {steps: [{run: ./test.sh}]}\n  two: {steps: [{run: \"false\"}]}\n")
 	repo.commit("Add a test")
 	repo.write("test.sh", failingScript)
 
-	_, stderr, exit := repo.racelab("compare", "HEAD", ".", "race.yaml")
-	assert.Equal(t, 2, exit)
-	assert.Contains(t, stderr, "--arm")
-	stdout, stderr, exit := repo.racelab("compare", "HEAD", ".", "race.yaml", "--arm", "one", "-n", "1")
-	assert.Equal(t, 3, exit, stderr)
+	assert.Contains(t, repo.racelab("compare", "HEAD", ".", "race.yaml").exits(2).stderr, "--arm")
+	stdout := repo.racelab("compare", "HEAD", ".", "race.yaml", "--arm", "one", "-n", "1").exits(3).stdout
 	assert.Contains(t, stdout, "inconclusive: the base failed 0/1")
 	assert.Regexp(t, `(?s)New in the head.*lost the race`, stdout)
 }
 
 func TestCompareNamesTheTestsThatCatchEachBreak(t *testing.T) {
-	labtest.NeedDocker(t)
-	t.Parallel()
 	const source = "package lock\n\nconst Locks, Waits = true, true\n"
-	repo := newHistoryRepo(t)
+	repo := newHistoryRepo(testedProject(t, nil))
 	repo.write("go.mod", "module lock\n\ngo 1.22\n")
 	repo.write("lock.go", source)
 	repo.write("lock_test.go", `package lock
@@ -152,28 +115,23 @@ func TestLocks(t *testing.T) {
 	noLock := repo.patch("no-lock.patch", "lock.go", strings.Replace(source, "true,", "false,", 1))
 	noWait := repo.patch("no-wait.patch", "lock.go", strings.Replace(source, ", true", ", false", 1))
 
-	stdout, stderr, exit := repo.racelab("compare", "HEAD", "--break", noLock, "--break", noWait, "-n", "5", "--json", "--", "go", "test", ".")
-	require.Equal(t, 1, exit, stderr)
 	var result verdict.Comparison
-	repo.decode(stdout, &result)
+	repo.racelab("compare", "HEAD", "--break", noLock, "--break", noWait, "-n", "5", "--json", "--", "go", "test", ".").exits(1).decode(&result)
 	require.Len(t, result.Breaks[0].CaughtBy, 1)
 	assert.Contains(t, *result.Breaks[0].CaughtBy[0].Test, "TestLocks")
 	assert.Equal(t, verdict.BreakMissed, result.Breaks[1].Verdict)
 
-	_, stderr, exit = repo.racelab("compare", "HEAD", "--break", repo.patch("typo.patch", "lock.go", source+"oops\n"), "--", "go", "test", ".")
-	assert.Equal(t, 4, exit)
-	assert.Contains(t, stderr, "typo.patch")
+	typo := repo.patch("typo.patch", "lock.go", source+"oops\n")
+	assert.Contains(t, repo.racelab("compare", "HEAD", "--break", typo, "--", "go", "test", ".").exits(4).stderr, "typo.patch")
 	repo.write("lock.go", strings.Replace(source, "const", "var", 1))
-	_, stderr, exit = repo.racelab("compare", "--break", noLock, "--", "go", "test", ".")
-	assert.Equal(t, 2, exit)
-	assert.Contains(t, stderr, "no-lock.patch")
+	assert.Contains(t, repo.racelab("compare", "--break", noLock, "--", "go", "test", ".").exits(2).stderr, "no-lock.patch")
+	repo.write("new_test.go", "package lock\nimport \"testing\"\nfunc TestNew(t *testing.T) {}")
+	assert.Contains(t, repo.racelab("compare", "HEAD", ".", "--", "go", "test", "-run", "TestNew").exits(2).stderr, "--break PATCH")
 }
 
 func TestBisectFindsTheCommitWhereTheRateRose(t *testing.T) {
-	labtest.NeedDocker(t)
-	t.Parallel()
 	failsEvery := func(n string) string { return "#!/bin/sh\n[ $((TRIAL % " + n + ")) != 0 ]\n" }
-	repo := newHistoryRepo(t)
+	repo := newHistoryRepo(testedProject(t, nil))
 	repo.write("test.sh", failsEvery("20"))
 	good := repo.commit("Add a test")
 	repo.git("rm", "-q", "test.sh")
@@ -186,23 +144,18 @@ func TestBisectFindsTheCommitWhereTheRateRose(t *testing.T) {
 	repo.write("test.sh", failsEvery("2"))
 	culprit := repo.commit("Make it worse")
 
-	stdout, stderr, exit := repo.racelab("bisect", good, "HEAD", "-n", "40", "--seed", "1", "--json", "--", "./test.sh")
-	require.Equal(t, 0, exit, stderr)
 	var result struct{ Bisect verdict.Bisection }
-	repo.decode(stdout, &result)
+	repo.racelab("bisect", good, "HEAD", "-n", "40", "--seed", "1", "--json", "--", "./test.sh").exits(0).decode(&result)
 	assert.Equal(t, culprit, *result.Bisect.Commit)
 	assert.GreaterOrEqual(t, *result.Bisect.Probability, 0.99)
 	assert.Contains(t, result.Bisect.Commits[2].Skipped+result.Bisect.Commits[3].Skipped, "test.sh")
-	text, _, _ := repo.racelab("report", "latest")
-	assert.Contains(t, text, "Found: failures rose")
+	assert.Contains(t, repo.racelab("report", "latest").stdout, "Found: failures rose")
 
-	stdout, stderr, exit = repo.racelab("bisect", good, "HEAD~1", "--budget", "1s", "--json", "--", "./test.sh")
-	assert.Equal(t, 3, exit, stderr)
-	assert.Contains(t, stdout, `"commit": null`)
+	assert.Contains(t, repo.racelab("bisect", good, "HEAD~1", "--budget", "1s", "--json", "--", "./test.sh").exits(3).stdout, `"commit": null`)
 }
 
 func TestCompareAndBisectRefuseBadArguments(t *testing.T) {
-	repo := newHistoryRepo(t)
+	repo := newHistoryRepo(newWorkspace(t))
 	repo.commit("One")
 	repo.commit("Two")
 	for args, want := range map[string]string{
@@ -217,9 +170,6 @@ func TestCompareAndBisectRefuseBadArguments(t *testing.T) {
 		"bisect HEAD~1 HEAD --load 0,4 -- true":   "2 conditions",
 		"bisect HEAD~1 no-such-revision -- true":  "no-such-revision",
 	} {
-		words := strings.Fields(args)
-		_, stderr, exit := repo.racelab(words[0], words[1:]...)
-		assert.Equal(t, 2, exit, args)
-		assert.Contains(t, stderr, want, args)
+		assert.Contains(t, repo.racelab(strings.Fields(args)...).exits(2).stderr, want, args)
 	}
 }
