@@ -20,6 +20,9 @@ if ! command -v go >/dev/null; then
 fi
 go build -buildvcs=false -o /cache/racelab ./lab/cmd/racelab || exit 4
 
+# Flags alone are the nightly sweep's.
+case ${1:--} in -*) set -- sweep scenarios/nightly.yaml "$@" ;; esac
+
 # The shell outlives a signal, so that what racelab wrote as root is handed back to the checkout's owner.
 trap : INT TERM HUP
 touch /tmp/started

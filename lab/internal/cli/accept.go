@@ -10,6 +10,9 @@ import (
 	"github.com/racelab/racelab/lab/internal/sweep"
 )
 
+// errEmptyBaseline catches a script's unset variable, which must not mean the default file.
+var errEmptyBaseline = fault.Inputf("--baseline is empty; name a file")
+
 func (a *app) acceptCommand() *cobra.Command {
 	var path, out string
 	var force bool
@@ -20,7 +23,10 @@ func (a *app) acceptCommand() *cobra.Command {
 RUN is a run's directory, or latest. Nothing else moves a baseline. This needs no Docker.`,
 		Example: `  racelab accept latest --baseline baseline.json`,
 		Args:    cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("baseline") && path == "" {
+				return errEmptyBaseline
+			}
 			dir, err := record.Find(out, args[0])
 			if err != nil {
 				return err
@@ -30,11 +36,9 @@ RUN is a run's directory, or latest. Nothing else moves a baseline. This needs n
 				return err
 			}
 			if path == "" {
-				stored, _, err := result.Stored.Sweep()
-				if err != nil {
-					return fault.Inputf("%s is not a sweep, so it has no baseline of its own; name a file with --baseline", dir)
+				if path, err = sweep.OwnBaseline(result.Stored); err != nil {
+					return err
 				}
-				path = stored.Baseline
 			}
 			baseline, warnings, err := sweep.Accept(result, path, force)
 			if err != nil {

@@ -42,7 +42,7 @@ CELL is any part of a cell's id. The html format is a page with plots. This need
 			case len(past.Cells) == 0 && len(past.Warnings) > 0:
 				return fault.Inputf("%s", strings.Join(past.Warnings, "\n"))
 			case len(past.Cells) == 0 && len(args) > 0:
-				return fault.Inputf("no cell in %s has `%s` in its id", out, strings.Join(args, "` or `"))
+				return fault.Inputf("no cell in %s has `%s` in its id or its command", out, strings.Join(args, "` or `"))
 			case len(past.Cells) == 0:
 				return fault.Inputf("%s holds no sweep or plain run with trials; name another directory with --out", out)
 			case format == "json":

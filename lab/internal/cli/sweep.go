@@ -67,7 +67,7 @@ func (a *app) planSweep(f *sweepFlags, path string) (*sweep.Plan, error) {
 		return nil, fault.Inputf("--budget must be more than 0")
 	}
 	if f.given("baseline") && f.baseline == "" {
-		return nil, fault.Inputf("--baseline is empty; name a file")
+		return nil, errEmptyBaseline
 	}
 	file, err := sweep.Load(path, a.cacheDir)
 	if err != nil {

@@ -48,8 +48,16 @@ func (l *Ledger) Add(trial record.Trial) {
 	}
 	s := l.sides[trial.Cell][trial.Round]
 	if s == nil {
-		s = &Sample{Latency: map[string][]float64{}}
+		s = &Sample{}
 		l.sides[trial.Cell][trial.Round] = s
+	}
+	s.AddTrial(trial)
+}
+
+// AddTrial counts a trial and its latencies.
+func (s *Sample) AddTrial(trial record.Trial) {
+	if s.Latency == nil {
+		s.Latency = map[string][]float64{}
 	}
 	s.Trials++
 	if trial.Status == record.Fail {

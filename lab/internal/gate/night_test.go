@@ -21,7 +21,7 @@ var (
 const (
 	simulatedCells = 100
 	screenTrials   = 100
-	screenBlock    = 20
+	screenBlock    = 10
 	trialNoise     = 0.35
 )
 

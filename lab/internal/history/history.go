@@ -4,13 +4,16 @@ package history
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/scenario"
 	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
 // History is the document that `history --format json` prints.
@@ -23,8 +26,10 @@ type History struct {
 
 // Cell is one cell over time.
 type Cell struct {
-	ID     string  `json:"id"`
-	Points []Point `json:"points"` // oldest first
+	ID string `json:"id"`
+	// Command tells apart the cells of bare commands, whose ids are the same.
+	Command []string `json:"command,omitempty"`
+	Points  []Point  `json:"points"` // oldest first
 }
 
 // Point is a cell in one run.
@@ -32,7 +37,11 @@ type Point struct {
 	Run      string    `json:"run"`
 	Started  time.Time `json:"started"`
 	Commit   string    `json:"commit,omitempty"`
+	Dirty    bool      `json:"dirty,omitempty"`    // the files differed from the commit
 	Accepted bool      `json:"accepted,omitempty"` // the run was made a baseline
+	// Where Definition or Host differs from the point before, a step in the figures need not be the code's.
+	Definition string `json:"definition"`
+	Host       string `json:"host"` // its kind
 	summary.Counts
 	Latency map[string]summary.Latency `json:"latency"`
 }
@@ -40,11 +49,18 @@ type Point struct {
 // Query narrows a history.
 type Query struct {
 	Last  int      // the newest so many runs of each cell; 0 for all
-	Cells []string // parts of ids, of which a cell needs one; none for all cells
+	Cells []string // parts of ids or commands, of which a cell needs one; none for all cells
 }
 
-func (q Query) wants(id string) bool {
-	return len(q.Cells) == 0 || slices.ContainsFunc(q.Cells, func(part string) bool { return strings.Contains(id, part) })
+func (q Query) wants(cell Cell) bool {
+	text := cell.ID + " " + strings.Join(cell.Command, " ")
+	return len(q.Cells) == 0 || slices.ContainsFunc(q.Cells, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// reader gathers points from the newest run back, so that Last spares it the older runs' trials.
+type reader struct {
+	query Query
+	cells map[string]*Cell
 }
 
 // Load reads the plain runs and the sweeps. Searches and comparisons are left out, since they choose
@@ -56,27 +72,23 @@ func Load(resultsDir string, query Query) (*History, error) {
 	}
 	h := &History{Format: record.Format, Cells: []Cell{}, Warnings: []string{}}
 	joined := mergedShards(dirs)
-	index := map[string]int{}
-	for _, dir := range dirs {
+	r := reader{query: query, cells: map[string]*Cell{}}
+	for _, dir := range slices.Backward(dirs) {
 		if joined[filepath.Base(dir)] {
 			continue
 		}
-		if err := h.add(dir, query, index); err != nil {
+		if added, err := r.add(dir); err != nil {
 			h.Warnings = append(h.Warnings, fmt.Sprintf("%s is left out: %v", dir, err))
+		} else if added {
+			h.Runs++
 		}
 	}
-	runs := map[string]bool{}
-	for i := range h.Cells {
-		cell := &h.Cells[i]
-		if query.Last > 0 {
-			cell.Points = cell.Points[max(0, len(cell.Points)-query.Last):]
-		}
-		for _, point := range cell.Points {
-			runs[point.Run] = true
+	for _, key := range slices.Sorted(maps.Keys(r.cells)) {
+		if cell := r.cells[key]; len(cell.Points) > 0 {
+			slices.Reverse(cell.Points)
+			h.Cells = append(h.Cells, *cell)
 		}
 	}
-	h.Runs = len(runs)
-	slices.SortFunc(h.Cells, func(a, b Cell) int { return strings.Compare(a.ID, b.ID) })
 	return h, nil
 }
 
@@ -95,36 +107,79 @@ func mergedShards(dirs []string) map[string]bool {
 	return names
 }
 
-func (h *History) add(dir string, query Query, index map[string]int) error {
+// wanted is a cell of a run that the query still asks for, with all of its point but the figures.
+type wanted struct {
+	cell  *Cell
+	point Point
+}
+
+func (r reader) wantedOf(run *record.Run) (map[string]wanted, error) {
+	all := map[string]wanted{}
+	scenarios := map[string]*scenario.Scenario{}
+	for _, stored := range run.Cells {
+		subject, found := run.Subject(stored.Subject)
+		if !found || stored.Stage != "" {
+			continue
+		}
+		if scenarios[subject.ID] == nil {
+			written, err := scenario.Parse(subject.Name+".yaml", []byte(subject.Written))
+			if err != nil {
+				return nil, err
+			}
+			scenarios[subject.ID] = written
+		}
+		command := bareCommand(scenarios[subject.ID])
+		key := strings.Join(append([]string{stored.ID}, command...), "\x00")
+		if r.cells[key] == nil {
+			r.cells[key] = &Cell{ID: stored.ID, Command: command}
+		}
+		cell := r.cells[key]
+		if !r.query.wants(*cell) || r.query.Last > 0 && len(cell.Points) >= r.query.Last {
+			continue
+		}
+		point := Point{
+			Run: filepath.Base(run.Dir), Started: run.Manifest.Started, Accepted: isAccepted(run.Dir),
+			Definition: Definition(scenarios[subject.ID], stored.StepsFrom),
+		}
+		if hosts := run.Manifest.Hosts; stored.Host < len(hosts) {
+			point.Host = verdict.KindOfHost(hosts[stored.Host])
+		}
+		if subject.Revision != nil {
+			point.Commit, point.Dirty = subject.Revision.Commit, subject.Revision.Dirty
+		}
+		all[stored.ID] = wanted{cell, point}
+	}
+	return all, nil
+}
+
+func (r reader) add(dir string) (added bool, err error) {
 	run, err := record.Open(dir)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if kind := run.Manifest.Kind; kind != record.KindRun && kind != record.KindSweep {
-		return nil
+		return false, nil
+	}
+	all, err := r.wantedOf(run)
+	if err != nil || len(all) == 0 {
+		return false, err
 	}
 	sum, err := summary.Of(run)
 	if err != nil {
-		return err
+		return false, err
 	}
 	for _, cell := range sum.Cells {
-		if cell.Trials == 0 || !query.wants(cell.ID) {
+		w, found := all[cell.ID]
+		if !found || cell.Trials == 0 {
 			continue
 		}
-		point := Point{Run: filepath.Base(dir), Started: run.Manifest.Started, Accepted: isAccepted(dir), Counts: cell.Counts, Latency: cell.Latency}
+		w.point.Counts, w.point.Latency = cell.Counts, cell.Latency
 		// A year of nights must fit in memory.
-		for name, latency := range point.Latency {
+		for name, latency := range cell.Latency {
 			latency.Sorted = nil
-			point.Latency[name] = latency
+			cell.Latency[name] = latency
 		}
-		if subject, _ := run.Subject(cell.Stored.Subject); subject.Revision != nil {
-			point.Commit = subject.Revision.Commit
-		}
-		if _, seen := index[cell.ID]; !seen {
-			index[cell.ID] = len(h.Cells)
-			h.Cells = append(h.Cells, Cell{ID: cell.ID})
-		}
-		h.Cells[index[cell.ID]].Points = append(h.Cells[index[cell.ID]].Points, point)
+		w.cell.Points, added = append(w.cell.Points, w.point), true
 	}
-	return nil
+	return added, nil
 }

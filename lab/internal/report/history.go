@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -18,18 +20,21 @@ import (
 // HistoryPage gives each cell a table of its runs, and plots of its rate and medians over them.
 func HistoryPage(h *history.History) Page {
 	page := Page{Title: "racelab history", Finding: fmt.Sprintf("%s over %s, with 95%% intervals.", quantity(len(h.Cells), "cell"), quantity(h.Runs, "run"))}
+	crowded := len(h.Cells) > fitTerminal
+	if crowded {
+		page.Sections = []Section{{Heading: "Oldest and newest run", Parts: []Part{
+			historyOverview(h.Cells), Paragraph("`racelab history CELL` shows every run of a cell."),
+		}}}
+	}
 	for i, cell := range h.Cells {
 		latencies := latenciesOver(cell)
-		parts := []Part{
-			historyTable(cell, latencies),
-			historyFigure(fmt.Sprintf("history-%d-rate", i+1), "failure rate", cell, RateAxis, rateEstimate),
-		}
+		parts := []Part{historyFigure(fmt.Sprintf("history-%d-rate", i+1), "failure rate", cell, RateAxis, rateEstimate)}
 		for j, name := range latencies {
 			if slices.ContainsFunc(cell.Points, func(p history.Point) bool { return p.Latency[name].MedianMS != nil }) {
 				parts = append(parts, historyFigure(fmt.Sprintf("history-%d-median-%d", i+1, j+1), "median "+oneLine(name), cell, MillisAxis, medianEstimate(name)))
 			}
 		}
-		page.Sections = append(page.Sections, Section{Heading: cell.ID, Parts: parts})
+		page.Sections = append(page.Sections, Section{Heading: historyName(cell), Parts: append(parts, historyTable(cell, latencies)), Background: crowded})
 	}
 	if len(h.Warnings) > 0 {
 		page.Sections = append(page.Sections, Section{Heading: "Warnings", Parts: []Part{List(h.Warnings)}})
@@ -45,25 +50,60 @@ func latenciesOver(cell history.Cell) []string {
 	return slices.Sorted(maps.Keys(all))
 }
 
+func historyName(cell history.Cell) string {
+	if len(cell.Command) == 0 {
+		return cell.ID
+	}
+	return cell.ID + ": " + strings.Join(cell.Command, " ")
+}
+
+func historyOverview(cells []history.Cell) Table {
+	table := Table{Header: []string{"cell", "runs", "failures", "median"}}
+	for _, cell := range cells {
+		oldest, newest := cell.Points[0], cell.Points[len(cell.Points)-1]
+		name := measureOf([]summary.Cell{{Latency: newest.Latency}})
+		median := func(p history.Point) string {
+			return Median(summary.Latency{N: p.Latency[name].N, MedianMS: p.Latency[name].MedianMS})
+		}
+		table.Rows = append(table.Rows, []string{
+			historyName(cell), strconv.Itoa(len(cell.Points)),
+			fraction(oldest.Counts) + " to " + fraction(newest.Counts), name + " " + median(oldest) + " to " + median(newest),
+		})
+	}
+	return table
+}
+
 func historyTable(cell history.Cell, latencies []string) Table {
 	table := Table{Header: []string{"run", "commit", "failures"}}
 	for _, name := range latencies {
 		table.Header = append(table.Header, "median "+name)
 	}
-	for _, point := range cell.Points {
-		row := []string{point.Run, unknown, Rate(point.Counts)}
-		if point.Accepted {
-			row[0] += " (accepted)"
-		}
-		if point.Commit != "" {
-			row[1] = fmt.Sprintf("%.8s", point.Commit)
-		}
+	table.Header = append(table.Header, "note")
+	for i, point := range cell.Points {
+		row := []string{point.Run, cmp.Or(fmt.Sprintf("%.8s", point.Commit), unknown), Rate(point.Counts)}
 		for _, name := range latencies {
 			row = append(row, Median(point.Latency[name]))
 		}
-		table.Rows = append(table.Rows, row)
+		table.Rows = append(table.Rows, append(row, historyNote(cell.Points[max(i-1, 0)], point)))
 	}
 	return table
+}
+
+func historyNote(before, point history.Point) string {
+	var notes []string
+	if point.Accepted {
+		notes = append(notes, "accepted")
+	}
+	if point.Dirty {
+		notes = append(notes, "uncommitted changes")
+	}
+	if point.Definition != before.Definition {
+		notes = append(notes, "scenario changed")
+	}
+	if point.Host != before.Host {
+		notes = append(notes, "now on "+point.Host)
+	}
+	return strings.Join(notes, "; ")
 }
 
 // historyFigure draws one estimate for each run that has one.

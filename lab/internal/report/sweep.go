@@ -8,6 +8,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/gate"
 	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/summary"
 	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
@@ -30,14 +31,24 @@ func sweepPage(r *verdict.Result) Page {
 	page := Page{Title: "racelab sweep " + g.Name, Finding: gateFinding(r), Sections: []Section{
 		{Heading: "Confirmed moves", Parts: moveParts(slices.Concat(g.Regressions(), confirmed))},
 		{Heading: "Expectations that did not hold", Parts: unmetParts(r)},
+		{Heading: "Failures of the red cells", Parts: failureParts(r.Stored, redCells(r))},
 		{Heading: "Notices", Parts: noticeParts(g)},
-		{Heading: "Suspects that were not confirmed", Parts: moveParts(dismissed)},
+		{Heading: "Suspects that were not confirmed", Parts: moveParts(dismissed), Background: len(dismissed) > shownCells},
 		{Heading: "Shards", Parts: shardParts(r.Stored.Manifest)},
 	}}
 	for _, cells := range byScenario(r.Cells) {
 		page.Sections = append(page.Sections, Section{Heading: cells[0].Scenario, Parts: resultParts(r, cells), Background: len(r.Cells) > fitTerminal})
 	}
 	return page
+}
+
+// redCells are those whose failures turned the gate red.
+func redCells(r *verdict.Result) []summary.Cell {
+	regressions := r.Sweep.Regressions()
+	return slices.DeleteFunc(slices.Clone(r.Cells), func(cell summary.Cell) bool {
+		rose := slices.ContainsFunc(regressions, func(m verdict.Move) bool { return m.Cell == cell.ID && m.Latency == "" })
+		return !rose && cell.Expectation != verdict.ExpectationBroken
+	})
 }
 
 func gateFinding(r *verdict.Result) string {
@@ -62,8 +73,15 @@ func gateFinding(r *verdict.Result) string {
 	case r.Exit != verdict.ExitHeld:
 		return "Inconclusive. " + expectationsSentence(r)
 	}
-	return fmt.Sprintf("Green: every expectation held, and no move for the worse was confirmed in %s against the baseline of %s.",
+	green := fmt.Sprintf("Green: every expectation held, and no move for the worse was confirmed in %s against the baseline of %s.",
 		quantity(g.Compared, "cell"), g.Baseline.Started.Format(time.DateOnly))
+	// Many read only this line, so it has what qualifies a green.
+	for _, notice := range g.Notices {
+		if notice.Kind == verdict.HostChanged || notice.Kind == verdict.Banded || notice.Kind == verdict.OneShard {
+			green += " " + notice.Text
+		}
+	}
+	return green
 }
 
 func moveParts(moves []verdict.Move) []Part {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/gate"
+	"github.com/racelab/racelab/lab/internal/history"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/scenario"
 	"github.com/racelab/racelab/lab/internal/verdict"
@@ -33,7 +34,8 @@ func Accept(result *verdict.Result, path string, force bool) (*record.Baseline, 
 	if len(gaps) > 0 && !force {
 		return nil, nil, fault.Inputf("%s is not complete: %s; complete it, or take it as it is with --force", run.Dir, strings.Join(gaps, "; "))
 	}
-	if _, err := record.ReadBaseline(path); err != nil && !force {
+	former, err := record.ReadBaseline(path)
+	if err != nil && !force {
 		return nil, nil, fault.Inputf("%w; --force replaces it", err)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -42,7 +44,7 @@ func Accept(result *verdict.Result, path string, force bool) (*record.Baseline, 
 	if err := record.WriteFile(path, baseline); err != nil {
 		return nil, nil, fault.Inputf("write the baseline: %w", err)
 	}
-	warnings := slices.Concat(gaps, doubtsOf(result, baseline))
+	warnings := slices.Concat(gaps, doubtsOf(result, baseline), lossesOf(result, former, baseline))
 	if err := record.WriteFile(filepath.Join(run.Dir, record.AcceptedFile), record.Accepted{Format: record.Format, At: time.Now().UTC()}); err != nil {
 		warnings = append(warnings, fmt.Sprintf("the run could not be marked as accepted: %v", err))
 	}
@@ -75,7 +77,7 @@ func doubtsOf(result *verdict.Result, baseline *record.Baseline) []string {
 	for _, s := range baseline.Subjects {
 		const consequence = "where the store lacks them, a move is held against the declared band"
 		switch {
-		case s.Files == "" || strings.Contains(s.Written, "$BUILTIN"):
+		case s.Files == "" || isBuiltin(s):
 		case s.Revision == nil:
 			doubts = append(doubts, fmt.Sprintf("the files of %s are not in git; %s", s.Name, consequence))
 		case s.Revision.Dirty:
@@ -98,6 +100,48 @@ func doubtsOf(result *verdict.Result, baseline *record.Baseline) []string {
 		doubts = append(doubts, fmt.Sprintf("%d of %d cells broke their expectation; a baseline does not change `expect`, so the sweep stays red while they do", broken, len(result.Cells)))
 	}
 	return slices.Compact(doubts)
+}
+
+// lossesOf says what the former baseline guarded, and the new one does not.
+func lossesOf(result *verdict.Result, former, baseline *record.Baseline) []string {
+	if former == nil {
+		return nil
+	}
+	var losses []string
+	kept := baseline.ByID()
+	dropped := slices.DeleteFunc(slices.Clone(former.Cells), func(cell record.BaselineCell) bool {
+		_, found := kept[cell.ID]
+		return found
+	})
+	if len(dropped) > 0 {
+		losses = append(losses, fmt.Sprintf("%d of the former baseline's %d cells are gone, such as %s", len(dropped), len(former.Cells), dropped[0].ID))
+	}
+	if baseline.Started.Before(former.Started) {
+		losses = append(losses, "this run is older than the former baseline, "+former.Run)
+	}
+	if result.Sweep != nil {
+		for _, move := range result.Sweep.Regressions() {
+			losses = append(losses, "this makes a regression the norm: "+move.String())
+		}
+	}
+	return losses
+}
+
+// OwnBaseline is the file that a sweep's run was held against. The run stores it as a path from
+// where the sweep ran, which leads somewhere else from another directory.
+func OwnBaseline(run *record.Run) (string, error) {
+	if run.Manifest.Kind != record.KindSweep {
+		return "", fault.Inputf("%s is not a sweep, so it has no baseline of its own; name a file with --baseline", run.Dir)
+	}
+	stored, _, err := run.Sweep()
+	if err != nil {
+		return "", err
+	}
+	_, shipped := shippedSweep(stored.File)
+	if _, err := os.Stat(stored.File); err != nil && !shipped && !filepath.IsAbs(stored.Baseline) {
+		return "", fault.Inputf("%s ran %s, which is not here; accept it in the directory where the sweep ran, or name a file with --baseline", run.Dir, stored.File)
+	}
+	return stored.Baseline, nil
 }
 
 // baselineOf leaves out the trials of a confirmation, which only suspects got.
@@ -132,7 +176,7 @@ func baselineOf(result *verdict.Result) (*record.Baseline, error) {
 		container := containers[cell.Blocks[0].Container]
 		accepted := record.BaselineCell{
 			ID: cell.ID, Subject: id, Arm: cell.Arm, Condition: cell.Condition, Host: cell.Stored.Host,
-			Definition: definition(written[id], cell.Stored.StepsFrom),
+			Definition: history.Definition(written[id], cell.Stored.StepsFrom),
 			Image:      container.Image, ImageID: container.ImageID,
 			Trials: cell.Trials, Failures: cell.Failures, Latency: map[string]record.BaselineLatency{},
 		}

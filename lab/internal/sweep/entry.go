@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -86,10 +87,15 @@ func (e *entry) open(dir, cacheDir string) (*scenario.Scenario, error) {
 	if len(e.Command) > 0 {
 		return scenario.ForCommand(e.Command), nil
 	}
-	if slices.Contains(scenario.Builtins(), e.Scenario) || !strings.ContainsAny(e.Scenario, "./") {
-		return scenario.Load(e.Scenario, cacheDir)
+	if strings.ContainsAny(e.Scenario, "./") {
+		return scenario.Load(beside(dir, e.Scenario), cacheDir)
 	}
-	return scenario.Load(beside(dir, e.Scenario), cacheDir)
+	// A file comes before the built-in of its name: git can give its files back to a baseline, and racelab cannot.
+	own := beside(dir, e.Scenario+".yaml")
+	if text, err := os.ReadFile(own); err == nil && dir != shippedDir && !listsScenarios.Match(text) {
+		return scenario.Load(own, cacheDir)
+	}
+	return scenario.Load(e.Scenario, cacheDir)
 }
 
 func (e *entry) selectArms(s *scenario.Scenario) error {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -69,27 +68,39 @@ func Load(nameOrPath, cacheDir string) (*File, error) {
 		file.Name, file.Scenarios = alone.Name, []*scenario.Scenario{alone}
 		return file, nil
 	}
+	dir := filepath.Dir(nameOrPath)
 	text, err := os.ReadFile(nameOrPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		text, err = scenarios.Files.ReadFile(nameOrPath + ".yaml")
+	if shipped, found := shippedSweep(nameOrPath); err != nil && found {
+		dir, text, err = shippedDir, shipped, nil
 	}
 	if err != nil {
 		return nil, notScenario
 	}
 	var w written
 	if err := scenario.Decode(nameOrPath, text, &w); err != nil {
-		if hasArms.Match(text) {
+		if describesTrials.Match(text) && !listsScenarios.Match(text) {
 			return nil, notScenario
 		}
 		return nil, err
 	}
-	return file, file.fill(&w, cacheDir)
+	return file, file.fill(&w, dir, cacheDir)
 }
 
-var hasArms = regexp.MustCompile(`(?m)^arms\s*:`)
+// These tell a sweep from a scenario, even in a file with a mistake.
+var (
+	describesTrials = regexp.MustCompile(`(?m)^(arms|steps|command)\s*:`)
+	listsScenarios  = regexp.MustCompile(`(?m)^scenarios\s*:`)
+)
 
-func (f *File) fill(w *written, cacheDir string) error {
-	dir := filepath.Dir(f.Path)
+// shippedDir stands for the directory of a shipped sweep, which has no files beside it.
+const shippedDir = ""
+
+func shippedSweep(name string) ([]byte, bool) {
+	text, err := scenarios.Files.ReadFile(name + ".yaml")
+	return text, err == nil
+}
+
+func (f *File) fill(w *written, dir, cacheDir string) error {
 	f.Name, f.Budget = cmp.Or(string(w.Name), scenario.NameFor(f.Path)), w.Budget
 	f.Retention = history.Retention{Output: int(w.Retention.Output), Runs: int(w.Retention.Runs)}
 	if w.Baseline != "" {

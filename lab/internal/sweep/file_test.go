@@ -12,6 +12,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/image"
+	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/scenario"
 	"github.com/racelab/racelab/lab/internal/sweep"
@@ -33,6 +34,23 @@ func TestTheShippedSweepHasEveryRaceAndEveryPinnedTmux(t *testing.T) {
 		assert.Contains(t, cells, "respawn-race/naive/tmux="+version+",cpus=0.5,load=4")
 		assert.Contains(t, cells, "kill-server-window/fixed/tmux="+version+",cpus=none,load=0,shim=late-kill")
 	}
+}
+
+func TestANameMeansTheFileBesideTheSweepBeforeTheBuiltIn(t *testing.T) {
+	t.Chdir(labtest.Root())
+	file, _ := cellsOf(t, "scenarios/nightly.yaml")
+	for _, s := range file.Scenarios {
+		assert.Equal(t, filepath.Join(labtest.Root(), "scenarios"), s.Dir)
+	}
+
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("respawn-race.yaml", []byte("format: 1\nscenarios: [respawn-race]\n"), 0o644))
+	_, cells := cellsOf(t, "respawn-race.yaml")
+	assert.Contains(t, cells, "respawn-race/naive/tmux=3.7c,cpus=none,load=0", "a sweep named after its scenario")
+
+	require.NoError(t, os.WriteFile("respawn-race.yaml", []byte("format: 1\ncommand: ./mine\n"), 0o644))
+	_, cells = cellsOf(t, "nightly")
+	assert.Contains(t, cells, "respawn-race/naive/tmux=3.7c,cpus=none,load=0", "a shipped sweep has no files beside it")
 }
 
 func TestEntriesOverrideTheSweepAndPathsAreFromItsFile(t *testing.T) {
@@ -78,6 +96,7 @@ func TestAMistakeInASweepFileNamesItsCause(t *testing.T) {
 		"scenarios: [{command: 'a $HOME'}]":              "no shell",
 		"scenarios: [{command: a, name: x/y}]":           "cannot be a name",
 		"scenarios: [{scenario: respawn-race, arms: x}]": "naive",
+		"command: ./x\ntrails: 5":                        "did you mean `trials`",
 		"name: x\narms: {a: {stpes: []}}":                "did you mean `steps`",
 	} {
 		require.NoError(t, os.WriteFile("s.yaml", []byte("format: 1\n"+text+"\n"), 0o644))

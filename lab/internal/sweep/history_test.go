@@ -65,3 +65,28 @@ func TestHistoryHasEachRunOnceAndSurvivesADamagedOne(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(page.String(), "<svg"))
 	assert.Contains(t, page.String(), "8/40")
 }
+
+func TestHistoryKeepsBareCommandsApartAndMarksWhatElseChanged(t *testing.T) {
+	w := newWorld(t)
+	for _, entries := range []string{"./one}, {name: named, command: ./a", "./two}, {name: named, command: ./b", "./one}, {name: named, command: ./b"} {
+		w.write("format: 1\ntrials: 10\nscenarios: [{command: " + entries + "}]\n")
+		w.sweep()
+		w.host.CPUs = 8
+	}
+	past, err := history.Load(w.results, history.Query{})
+	require.NoError(t, err)
+	runs := map[string]int{}
+	for _, cell := range past.Cells {
+		runs[cell.ID+strings.Join(cell.Command, " ")] = len(cell.Points)
+	}
+	assert.Equal(t, map[string]int{"command/command/plain./one": 2, "command/command/plain./two": 1, "named/command/plain": 3}, runs)
+	var page strings.Builder
+	require.NoError(t, report.Render(&page, "markdown", report.HistoryPage(past)))
+	assert.Equal(t, 1, strings.Count(page.String(), "scenario changed; now on amd64, 8 CPUs"))
+
+	newest, err := history.Load(w.results, history.Query{Last: 1, Cells: []string{"./one"}})
+	require.NoError(t, err)
+	require.Len(t, newest.Cells, 1)
+	assert.Equal(t, past.Cells[0].Points[1:], newest.Cells[0].Points)
+	assert.Equal(t, 1, newest.Runs)
+}

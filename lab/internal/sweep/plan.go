@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/history"
 	"github.com/racelab/racelab/lab/internal/plan"
 	"github.com/racelab/racelab/lab/internal/record"
 )
@@ -49,7 +50,7 @@ func NewPlan(file *File, shard Shard, cacheDir string) (*Plan, error) {
 	p.Cells, p.Shards = shard.Split(all, string(context))
 	for _, cell := range p.Cells {
 		p.Stored.Cells = append(p.Stored.Cells, record.SweepCell{
-			ID: cell.ID, Planned: cell.Planned, Definition: definition(cell.Subject.Scenario, cell.StepsFrom),
+			ID: cell.ID, Planned: cell.Planned, Definition: history.Definition(cell.Subject.Scenario, cell.StepsFrom),
 		})
 	}
 	unplanned := baseline.ByID()

@@ -57,6 +57,8 @@ func (n *night) remake(ctx context.Context, accepted record.Subject, tonight *pl
 	origin, source := record.FromFiles, subject.Source{}
 	switch revision := accepted.Revision; {
 	case accepted.Files == tonight.Stored.Files:
+	case isBuiltin(accepted):
+		return nil, "", fmt.Errorf("its files were those built into racelab %s, and the store no longer has them", n.baseline.Version)
 	case revision == nil:
 		return nil, "", errors.New("its files were not in git, and the store no longer has them")
 	case revision.Dirty:
@@ -79,6 +81,8 @@ func (n *night) remake(ctx context.Context, accepted record.Subject, tonight *pl
 	made.Stored.TmuxSources = accepted.TmuxSources
 	return made, origin, nil
 }
+
+func isBuiltin(s record.Subject) bool { return strings.Contains(s.Written, "$BUILTIN") }
 
 // withValues reads a baseline's scenario, which has only the keys of its private variables, and gives them tonight's values.
 func withValues(name, text string, tonight *scenario.Scenario) (*scenario.Scenario, error) {

@@ -53,6 +53,7 @@ func TestARegressionIsRedAndNamedWhereverTheBaselinesBuildComesFrom(t *testing.T
 				var text strings.Builder
 				require.NoError(t, report.Write(&text, format, result))
 				assert.Regexp(t, `(?s)failure\s+rate\s+of\s+.?alpha/command/load=0`, text.String(), format)
+				assert.Contains(t, text.String(), "boom", format)
 			}
 		})
 	}
@@ -84,6 +85,7 @@ func TestWhenBothBuildsMovedTheHostChanged(t *testing.T) {
 	result := w.sweep()
 	assert.Equal(t, verdict.ExitHeld, result.Exit)
 	assert.Len(t, notices(result)[verdict.HostChanged].Cells, 4)
+	assert.Regexp(t, "^Green: .* the host changed", report.PageOf(result).Finding)
 }
 
 func TestAMoveForTheBetterIsSaidAndGreen(t *testing.T) {
@@ -240,4 +242,26 @@ func TestAcceptLeavesAFileThatIsNoBaseline(t *testing.T) {
 	text, err := os.ReadFile("nightly.yaml")
 	require.NoError(t, err)
 	assert.Equal(t, twoCommands, string(text))
+}
+
+func TestAcceptSaysWhatTheFormerBaselineGuarded(t *testing.T) {
+	w := accepted(t)
+	w.commit(alphaFlakes)
+	w.write(strings.Replace(twoCommands, "[0, 2]", "0", 1))
+	warnings := w.accept(w.sweep())
+	require.Len(t, warnings, 2)
+	assert.Contains(t, warnings[0], "2 of the former baseline's 4 cells are gone")
+	assert.Contains(t, warnings[1], "the failure rate of alpha/command/load=0 rose")
+}
+
+func TestASweepsOwnBaselineIsKnownOnlyWhereItRan(t *testing.T) {
+	w := newWorld(t)
+	w.startEmpty()
+	run := w.sweep().Stored
+	path, err := sweep.OwnBaseline(run)
+	require.NoError(t, err)
+	assert.Equal(t, baselineFile, path)
+	t.Chdir(t.TempDir())
+	_, err = sweep.OwnBaseline(run)
+	assert.ErrorContains(t, err, "--baseline")
 }

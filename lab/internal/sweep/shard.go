@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/history"
 	"github.com/racelab/racelab/lab/internal/plan"
 	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/scenario"
 )
 
 const maxShards = 1000
@@ -75,20 +75,8 @@ func digest(text string) string {
 func planHash(cells []*plan.Cell, context string) string {
 	lines := []string{context}
 	for _, cell := range cells {
-		lines = append(lines, fmt.Sprintln(cell.ID, cell.Planned, cell.Expect, definition(cell.Subject.Scenario, cell.StepsFrom)))
+		lines = append(lines, fmt.Sprintln(cell.ID, cell.Planned, cell.Expect, history.Definition(cell.Subject.Scenario, cell.StepsFrom)))
 	}
 	slices.Sort(lines)
 	return digest(strings.Join(lines, ""))
-}
-
-// definition is a hash of what an arm's trials do. It leaves out what does not bear on their results:
-// descriptions, expectations, other arms, and how many trials run under which conditions.
-func definition(s *scenario.Scenario, arm string) string {
-	bare := s.Public()
-	bare.About, bare.Dir, bare.Matrix, bare.Trials, bare.MaxCopy = "", "", nil, 0, 0
-	bare.Arms = slices.DeleteFunc(bare.Arms, func(a scenario.Arm) bool { return a.Name != arm })
-	for i := range bare.Arms {
-		bare.Arms[i].About, bare.Arms[i].Expect = "", nil
-	}
-	return digest(bare.Encode())
 }

@@ -111,10 +111,14 @@ func (n night) runNotices() []Notice {
 }
 
 func (n night) moreTime() string {
-	if n.run.Manifest.Ending == record.OutOfBudget {
+	switch {
+	case n.run.Manifest.Ending == record.OutOfBudget:
 		return "The budget ran out: raise it, or go on with --resume."
+	case len(n.run.Manifest.Faults) > 0:
+		// A resumed run keeps the files of the scenarios that it had begun.
+		return "Mend the fault and sweep again; if it was the engine's, add --resume."
 	}
-	return "Repeat the command with --resume, after mending any fault that is named here."
+	return "Repeat the command with --resume."
 }
 
 func (n night) leftOut() []Notice {
@@ -180,8 +184,8 @@ func (n night) baselineNotices() []Notice {
 	)
 }
 
-// kindOf leaves out the kernel and the engine's version, which change weekly on hosted runners.
-func kindOf(host record.Host) string {
+// KindOfHost leaves out the kernel and the engine's version, which change weekly on hosted runners.
+func KindOfHost(host record.Host) string {
 	return fmt.Sprintf("%s, %s, cgroup %s", host.Arch, counted(host.CPUs, "CPU", "CPUs"), host.Cgroup)
 }
 
@@ -193,7 +197,7 @@ func (n night) otherHosts() []Notice {
 		if !known || cell.Host >= len(hosts) {
 			continue
 		}
-		if then, now := kindOf(n.baseline.Hosts[stored.Host]), kindOf(hosts[cell.Host]); then != now {
+		if then, now := KindOfHost(n.baseline.Hosts[stored.Host]), KindOfHost(hosts[cell.Host]); then != now {
 			change := fmt.Sprintf(" a baseline from another kind of host (%s; tonight: %s), so the screen can miss a move.", then, now)
 			byChange[change] = append(byChange[change], cell.ID)
 		}
