@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,36 +20,50 @@ import (
 	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
+// tidyUp runs a program when the test ends, by which time a workspace starts none.
+func (n nightly) tidyUp(program string, args ...string) {
+	n.t.Cleanup(func() {
+		cmd := exec.Command(program, args...)
+		cmd.Dir, cmd.Env = n.dir, append(os.Environ(), n.env...)
+		said, err := cmd.CombinedOutput()
+		assert.NoError(n.t, err, "%s", said)
+	})
+}
+
+func TestTheExampleWorkflowPassesActionlint(t *testing.T) {
+	w := &workspace{t: t, dir: labtest.Root()}
+	w.run("go", "tool", "-modfile=.ci/actionlint/go.mod", "actionlint", "docs/examples/github-actions.yml").exits(0)
+}
+
 func TestComposeRunsTheNightlySweepFromAFreshClone(t *testing.T) {
-	labtest.NeedDocker(t)
-	n := &nightly{t: t, dir: t.TempDir(), env: []string{fmt.Sprint("COMPOSE_PROJECT_NAME=racelab-test-", os.Getpid())}}
-	n.tool("git", "clone", "-q", labtest.Root(), ".")
-	compose := func(args ...string) *exec.Cmd {
-		if _, err := exec.LookPath("docker-compose"); err == nil {
-			return n.command("docker-compose", args...)
-		}
-		return n.command("docker", append([]string{"compose"}, args...)...)
+	n := nightly{dockerWorkspace(t)}
+	n.env = []string{"COMPOSE_PROJECT_NAME=racelab-test"}
+	n.output("git", "clone", "-q", labtest.Root(), ".")
+	program, plugin := "docker-compose", []string(nil)
+	if _, err := exec.LookPath(program); err != nil {
+		program, plugin = "docker", []string{"compose"}
 	}
-	t.Cleanup(func() { assert.NoError(t, compose("down", "--volumes", "--rmi", "local").Run()) })
+	compose := func(args ...string) ending { return n.run(program, slices.Concat(plugin, args)...) }
+	t.Log(strings.TrimSpace(compose("version", "--short").exits(0).stdout))
+	n.tidyUp(program, append(plugin, "down", "--volumes")...)
 	// Apart from the run, so that the build's output stays out of the JSON.
-	require.NoError(t, compose("build", "sweep").Run())
+	compose("build", "sweep").exits(0)
 	// Lending Go's caches spares the container minutes of compiling.
-	modules := n.tool("go", "env", "GOMODCACHE")
-	racelab := func(args ...string) *exec.Cmd {
-		return compose(append([]string{
-			"run", "--rm", "-T", "-v", modules + ":" + modules, "-e", "GOMODCACHE=" + modules,
-			"-v", n.tool("go", "env", "GOCACHE") + ":/cache/.cache/go-build", "sweep",
-		}, args...)...)
+	modules := n.output("go", "env", "GOMODCACHE")
+	service := []string{
+		"run", "--rm", "-T", "-v", modules + ":" + modules, "-e", "GOMODCACHE=" + modules,
+		"-v", n.output("go", "env", "GOCACHE") + ":/cache/.cache/go-build", "sweep",
 	}
 	sweep := func() gated {
-		return n.judged(racelab("sweep", "scenarios/nightly.yaml", "--plain", "--tmux", "3.7c", "--arm", "fixed", "-n", "5", "--json"))
+		return compose(append(service, "--plain", "--tmux", "3.7c", "--arm", "fixed", "-n", "5", "--json")...).gated()
 	}
 
 	first := sweep()
 	assert.Equal(t, verdict.ExitInconclusive, first.Exit)
 	assert.Empty(t, first.Faults)
 	assert.Len(t, n.open(first.Run).Manifest.Subjects, 3)
-	require.NoError(t, racelab("accept", "latest").Run())
+	compose(append(service, "accept", "latest")...).exits(0)
+	assert.Equal(t, "?? scenarios/nightly.baseline.json", n.output("git", "status", "--porcelain"))
 	assert.Equal(t, verdict.ExitHeld, sweep().Exit)
 }
 
@@ -63,39 +78,37 @@ wait $!
 `
 
 // loopbackSwarm makes this engine a Swarm of one node until the test ends, unless it already is one.
-func (n *nightly) loopbackSwarm() {
-	if n.tool("docker", "info", "--format", "{{.Swarm.LocalNodeState}}") != "inactive" {
-		require.Equal(n.t, "127.0.0.1 1", n.tool("docker", "info", "--format", "{{.Swarm.NodeAddr}} {{.Swarm.Nodes}}"), "this engine is in a real Swarm")
+func (n nightly) loopbackSwarm() {
+	if n.output("docker", "info", "--format", "{{.Swarm.LocalNodeState}}") != "inactive" {
+		require.Equal(n.t, "127.0.0.1 1", n.output("docker", "info", "--format", "{{.Swarm.NodeAddr}} {{.Swarm.Nodes}}"), "this engine is in a real Swarm")
 		return
 	}
-	hadBridge := n.command("docker", "network", "inspect", "docker_gwbridge").Run() == nil
-	n.tool("docker", "swarm", "init", "--advertise-addr", "127.0.0.1", "--listen-addr", "127.0.0.1:2377", "--data-path-addr", "127.0.0.1")
-	n.t.Cleanup(func() {
-		n.tool("docker", "swarm", "leave", "--force")
-		if !hadBridge {
-			_ = n.command("docker", "network", "rm", "docker_gwbridge").Run()
-		}
-	})
+	hadBridge := n.run("docker", "network", "inspect", "docker_gwbridge").exit == 0
+	n.output("docker", "swarm", "init", "--advertise-addr", "127.0.0.1", "--listen-addr", "127.0.0.1:2377", "--data-path-addr", "127.0.0.1")
+	if !hadBridge {
+		n.tidyUp("sh", "-c", "docker network rm docker_gwbridge || true")
+	}
+	n.tidyUp("docker", "swarm", "leave", "--force")
 }
 
 // shardImage puts racelab, its agent and the project on the lab's own base, which needs no registry.
-func (n *nightly) shardImage() string {
+// It is named like the lab's images, so `racelab clean --images` removes it.
+func (n nightly) shardImage() string {
 	t := n.t
 	run := n.open(n.gate("run", "-n", "1", "--", "true").Run)
 	arch := run.Manifest.Hosts[0].Arch
-	context := &nightly{t: t, dir: t.TempDir()}
-	builder := &nightly{t: t, dir: labtest.Root(), env: []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch}}
-	builder.tool("go", "build", "-o", filepath.Join(context.dir, "racelab"), "./lab/cmd/racelab")
+	context := newWorkspace(t)
+	builder := &workspace{t: t, dir: labtest.Root(), env: []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch}}
+	builder.run("go", "build", "-o", context.path("racelab"), "./lab/cmd/racelab").exits(0)
 	built, err := agent.Binary(t.Context(), arch, labtest.CacheDir(t))
 	require.NoError(t, err)
-	context.tool("cp", built, filepath.Join(n.dir, "nightly.yaml"), ".")
-	require.NoError(t, os.WriteFile(filepath.Join(context.dir, "dies-once"), []byte(diesOnce), 0o755))
-	require.NoError(t, os.WriteFile(filepath.Join(context.dir, "Dockerfile"), fmt.Appendf(nil,
+	context.run("cp", built, n.path("nightly.yaml"), ".").exits(0)
+	context.write("dies-once", diesOnce)
+	context.write("Dockerfile", fmt.Sprintf(
 		"FROM %s\nCOPY racelab /opt/\nCOPY %s /opt/%s/\nCOPY dies-once /usr/local/bin/racelab\nCOPY nightly.yaml /project/\nWORKDIR /project\n",
-		run.Containers[0].Image, filepath.Base(built), gobuild.PrebuiltDir), 0o644))
-	name := fmt.Sprint("racelab-test-shard:", os.Getpid())
-	context.tool("docker", "build", "--quiet", "--tag", name, ".")
-	t.Cleanup(func() { n.tool("docker", "rmi", "--force", name) })
+		run.Containers[0].Image, filepath.Base(built), gobuild.PrebuiltDir))
+	const name = "racelab:test-shard"
+	context.run("docker", "build", "--quiet", "--tag", name, ".").exits(0)
 	return name
 }
 
@@ -104,14 +117,13 @@ func TestSwarmRunsTheShardsAndOneDiesOnce(t *testing.T) {
 	image := n.shardImage()
 	n.loopbackSwarm()
 	job := fmt.Sprint("racelab-test-", os.Getpid())
-	n.env = []string{"WAIT_SECONDS=600", "JOB=" + job}
-	said, err := n.command(filepath.Join(labtest.Root(), "docs", "examples", "swarm", "run-shards.sh"), image, "3", "shards", "nightly.yaml").CombinedOutput()
-	require.NoError(t, err, "%s", said)
-	logs := n.tool("sh", "-c", "grep -hv '^run: ' shards/*.log")
-	require.Equal(t, 3, strings.Count(string(said), ": Complete"), "%s%s", said, logs)
-	assert.Equal(t, 1, strings.Count(string(said), ": Failed"), "%s", said)
+	n.env = []string{"WAIT_SECONDS=300", "JOB=" + job}
+	said := n.run(filepath.Join(labtest.Root(), "docs", "examples", "swarm", "run-shards.sh"), image, "3", "shards", "nightly.yaml").exits(0).stderr
+	logs := n.output("sh", "-c", "grep -hv '^run: ' shards/*.log")
+	require.Equal(t, 3, strings.Count(said, ": Complete"), "%s%s", said, logs)
+	assert.Equal(t, 1, strings.Count(said, ": Failed"), "%s", said)
 	assert.Equal(t, 1, strings.Count(logs, "resuming /results/2/"), logs)
-	assert.NotContains(t, strings.Fields(n.tool("docker", "volume", "ls", "--quiet")), job)
+	assert.NotContains(t, strings.Fields(n.output("docker", "volume", "ls", "--quiet")), job)
 
 	merged := n.gate("merge", "shards")
 	require.Len(t, merged.Cells, 3)

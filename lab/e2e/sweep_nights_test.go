@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"path/filepath"
@@ -14,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/gate"
-	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/verdict"
 )
@@ -28,20 +28,23 @@ scenarios:
 
 func TestTenSweepsStayGreenAndAPlantedRegressionIsRed(t *testing.T) {
 	n := newNightly(t, smallMatrix)
-	n.commit("test.sh", "#!/bin/sh\nexit 0\n")
+	n.commitFile("test.sh", "#!/bin/sh\nexit 0\n")
 	nights := []*record.Run{n.open(n.gate("sweep", "nightly.yaml").Run)}
-	n.tool(labtest.Racelab(t), "accept", "latest")
+	n.racelab("accept", "latest").exits(0)
 	for night := 1; night <= 10; night++ {
 		// A commit that changes nothing under test still makes tonight's build another than the baseline's.
-		n.commit("notes.txt", strconv.Itoa(night))
+		n.commitFile("notes.txt", strconv.Itoa(night))
 		result := n.gate("sweep", "nightly.yaml")
-		t.Logf("night %2d: exit %d, %d suspects, %d red", night, result.Exit, len(result.Sweep.Moves), len(result.Sweep.Regressions()))
+		t.Logf("night %2d: exit %d, %d suspects", night, result.Exit, len(result.Sweep.Moves))
+		for _, move := range result.Sweep.Moves {
+			t.Logf("  %s, %s: %s after %d rounds", move.Cell, move.Measure(), move.Status, move.Rounds)
+		}
 		assert.Equal(t, verdict.ExitHeld, result.Exit, "%+v", result.Sweep)
 		nights = append(nights, n.open(result.Run))
 	}
 	logNoise(t, nights)
 
-	n.commit("test.sh", "#!/bin/sh\n[ $((TRIAL % 10)) != 0 ]\n")
+	n.commitFile("test.sh", "#!/bin/sh\n[ $((TRIAL % 10)) != 0 ]\n")
 	result := n.gate("sweep", "nightly.yaml")
 	assert.Equal(t, verdict.ExitBroken, result.Exit)
 	require.NotEmpty(t, result.Sweep.Regressions())
@@ -50,25 +53,28 @@ func TestTenSweepsStayGreenAndAPlantedRegressionIsRed(t *testing.T) {
 	assert.Equal(t, "unit/command/plain failure rate", move.Cell+" "+move.Measure())
 }
 
-// logNoise prints how far each cell strays between nights and between the blocks of one night, beyond
+// logNoise prints how far each measure strays between nights and between the blocks of one night, beyond
 // what chance explains, on the scales of the gate's simulation.
 func logNoise(t *testing.T, nights []*record.Run) {
 	for _, cell := range nights[0].Cells {
-		var wholes []gate.Sample
-		var rateBlocks, medianBlocks float64
-		for _, night := range nights {
-			blocks := blocksOf(t, night, cell.ID)
-			var whole gate.Sample
-			for _, block := range blocks {
-				whole.Add(block)
+		var all gate.Sample
+		wholes, blocks := make([]gate.Sample, len(nights)), make([][]gate.Sample, len(nights))
+		for i, night := range nights {
+			blocks[i] = blocksOf(t, night, cell.ID)
+			for _, block := range blocks[i] {
+				wholes[i].Add(block)
+				all.Add(block)
 			}
-			wholes = append(wholes, whole)
-			rateBlocks += rateVariance(blocks) / float64(len(nights))
-			medianBlocks += medianVariance(blocks) / float64(len(nights))
 		}
-		sd := func(variance float64) float64 { return math.Sqrt(max(0, variance)) }
-		t.Logf("%s: log odds: nights %.2f, blocks %.2f; log median: nights %.2f, blocks %.2f",
-			cell.ID, sd(rateVariance(wholes)), sd(rateBlocks), sd(medianVariance(wholes)), sd(medianBlocks))
+		for _, name := range append([]string{string(gate.Rate)}, slices.Sorted(maps.Keys(all.Latency))...) {
+			measure := gate.Measure(name)
+			var withinNights float64
+			for _, night := range blocks {
+				withinNights += excessVariance(night, measure) / float64(len(nights))
+			}
+			t.Logf("%s, %s (%.3g): nights %.2f, blocks %.2f", cell.ID, cmp.Or(name, "rate"), all.Value(measure),
+				math.Sqrt(max(0, excessVariance(wholes, measure))), math.Sqrt(max(0, withinNights)))
+		}
 	}
 }
 
@@ -76,12 +82,8 @@ func blocksOf(t *testing.T, run *record.Run, id string) []gate.Sample {
 	blocks := map[int]gate.Sample{}
 	require.NoError(t, run.Trials(func(trial record.Trial) error {
 		if trial.Cell == id && trial.Status != record.Error {
-			one := gate.Sample{Trials: 1, Latency: map[string][]float64{"trial": {trial.MS}}}
-			if trial.Status == record.Fail {
-				one.Failures = 1
-			}
 			block := blocks[trial.Block]
-			block.Add(one)
+			block.AddTrial(trial)
 			blocks[trial.Block] = block
 		}
 		return nil
@@ -89,28 +91,30 @@ func blocksOf(t *testing.T, run *record.Run, id string) []gate.Sample {
 	return slices.Collect(maps.Values(blocks))
 }
 
-func meanAndVariance(samples []gate.Sample, value func(gate.Sample) float64) (mean, variance float64) {
+// excessVariance is that of a rate's log odds, less the binomial part, or that of a median's
+// logarithm, which keeps the part that is chance and so errs high.
+func excessVariance(samples []gate.Sample, measure gate.Measure) float64 {
+	var values []float64
 	for _, s := range samples {
-		mean += value(s) / float64(len(samples))
+		if measure == gate.Rate {
+			values = append(values, s.Value(measure))
+		} else if s.Count(measure) > 0 {
+			values = append(values, math.Log(s.Value(measure)))
+		}
 	}
-	for _, s := range samples {
-		variance += (value(s) - mean) * (value(s) - mean) / float64(len(samples)-1)
+	var mean, variance float64
+	for _, value := range values {
+		mean += value / float64(len(values))
 	}
-	return mean, variance
-}
-
-// rateVariance is that of the log odds, less the binomial part.
-func rateVariance(samples []gate.Sample) float64 {
-	rate, variance := meanAndVariance(samples, func(s gate.Sample) float64 { return s.Value(gate.Rate) })
-	spread := rate * (1 - rate)
+	for _, value := range values {
+		variance += (value - mean) * (value - mean) / float64(max(1, len(values)-1))
+	}
+	if measure != gate.Rate {
+		return variance
+	}
+	spread := mean * (1 - mean)
 	if spread < 1e-9 {
 		return 0
 	}
 	return (variance - spread/float64(samples[0].Trials)) / (spread * spread)
-}
-
-// medianVariance is that of the median's logarithm. It keeps the part that is chance, and so errs high.
-func medianVariance(samples []gate.Sample) float64 {
-	_, variance := meanAndVariance(samples, func(s gate.Sample) float64 { return math.Log(s.Value("trial")) })
-	return variance
 }

@@ -2,13 +2,11 @@ package e2e_test
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,41 +24,25 @@ import (
 )
 
 // nightly is a git repository with a sweep in nightly.yaml.
-type nightly struct {
-	t   *testing.T
-	dir string
-	env []string
-}
+type nightly struct{ *workspace }
 
-func newNightly(t *testing.T, sweepFile string) *nightly {
-	labtest.NeedDocker(t)
-	n := &nightly{t: t, dir: t.TempDir()}
-	n.tool("git", "init", "-q")
-	n.commit("nightly.yaml", "format: 1\n"+sweepFile)
+func newNightly(t *testing.T, sweepFile string) nightly {
+	n := nightly{dockerWorkspace(t)}
+	n.output("git", "init", "-q")
+	n.commitFile("nightly.yaml", "format: 1\n"+sweepFile)
 	return n
 }
 
-func (n *nightly) command(program string, args ...string) *exec.Cmd {
-	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env = n.dir, append(os.Environ(), n.env...)
-	return cmd
-}
-
-// tool runs a program that must succeed, and gives its stdout.
-func (n *nightly) tool(program string, args ...string) string {
+// output runs a program that must succeed, and gives its stdout.
+func (n nightly) output(program string, args ...string) string {
 	n.t.Helper()
-	var complaints strings.Builder
-	cmd := n.command(program, args...)
-	cmd.Stderr = &complaints
-	output, err := cmd.Output()
-	require.NoError(n.t, err, "%s %v: %s", program, args, &complaints)
-	return strings.TrimSpace(string(output))
+	return strings.TrimSpace(n.run(program, args...).exits(0).stdout)
 }
 
-func (n *nightly) commit(name, text string) {
-	require.NoError(n.t, os.WriteFile(filepath.Join(n.dir, name), []byte(text), 0o755))
-	n.tool("git", "add", "-A")
-	n.tool("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "-qm", name)
+func (n nightly) commitFile(name, text string) {
+	n.write(name, text)
+	n.output("git", "add", "-A")
+	n.output("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "-qm", name)
 }
 
 // gated is the JSON of a sweep or a merge.
@@ -72,24 +54,20 @@ type gated struct {
 	Exit   int `json:"exit_code"`
 }
 
-func (n *nightly) gate(args ...string) gated {
-	n.t.Helper()
-	return n.judged(n.command(labtest.Racelab(n.t), slices.Insert(args, 1, "--json")...))
-}
-
-func (n *nightly) judged(cmd *exec.Cmd) gated {
-	n.t.Helper()
-	var complaints strings.Builder
-	cmd.Stderr = &complaints
-	output, _ := cmd.Output()
-	var result gated
-	require.NoError(n.t, json.Unmarshal(output, &result), "%s%s", output, &complaints)
-	require.Equal(n.t, result.Exit, cmd.ProcessState.ExitCode())
+func (e ending) gated() (result gated) {
+	e.t.Helper()
+	e.decode(&result)
+	e.exits(result.Exit)
 	return result
 }
 
-func (n *nightly) open(run string) *record.Run {
-	stored, err := record.Open(filepath.Join(n.dir, run))
+func (n nightly) gate(args ...string) gated {
+	n.t.Helper()
+	return n.racelab(slices.Insert(args, 1, "--json")...).gated()
+}
+
+func (n nightly) open(run string) *record.Run {
+	stored, err := record.Open(n.path(run))
 	require.NoError(n.t, err)
 	return stored
 }
@@ -109,12 +87,12 @@ func requireEachTrialOnce(t *testing.T, run *record.Run, count int) {
 
 func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	n := newNightly(t, "trials: 20\nscenarios: [{name: unit, command: ./test.sh, expect: any}]\n")
-	n.commit("test.sh", "#!/bin/sh\nexit 0\n")
+	n.commitFile("test.sh", "#!/bin/sh\nexit 0\n")
 	require.Equal(t, verdict.ExitInconclusive, n.gate("sweep", "nightly.yaml").Exit)
-	n.tool(labtest.Racelab(t), "accept", "latest")
-	n.commit("test.sh", "#!/bin/sh\n[ $((TRIAL % 2)) = 0 ]\n")
-	n.commit("nightly.yaml", "format: 1\ntrials: 20\nscenarios: [{name: unit, command: ./test.sh, expect: any}, {name: broken, command: ./missing}]\n")
-	require.NoError(t, os.RemoveAll(filepath.Join(n.dir, "results")))
+	n.racelab("accept", "latest").exits(0)
+	n.commitFile("test.sh", "#!/bin/sh\n[ $((TRIAL % 2)) = 0 ]\n")
+	n.commitFile("nightly.yaml", "format: 1\ntrials: 20\nscenarios: [{name: unit, command: ./test.sh, expect: any}, {name: broken, command: ./missing}]\n")
+	require.NoError(t, os.RemoveAll(n.path("results")))
 
 	result := n.gate("sweep", "nightly.yaml", "--reports", "results/reports")
 	assert.Equal(t, verdict.ExitBroken, result.Exit)
@@ -125,18 +103,14 @@ func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	assert.Equal(t, record.FromGit, move.Rebuilt.From)
 	assert.Zero(t, move.Beside.Failures)
 	for _, name := range []string{"junit.xml", "report.html", "summary.md"} {
-		text, err := os.ReadFile(filepath.Join(n.dir, "results", "reports", name))
-		require.NoError(t, err)
-		assert.Contains(t, string(text), "for the baseline", name)
+		assert.Contains(t, n.read("results/reports/"+name), "for the baseline", name)
 	}
-	assert.Empty(t, n.tool("git", "status", "--porcelain"))
+	assert.Empty(t, n.output("git", "status", "--porcelain"))
 }
 
 func TestSweepResumesAfterAKill(t *testing.T) {
 	n := newNightly(t, "trials: 60\nscenarios: [{command: sleep 0.05}]\n")
-	killed := n.command(labtest.Racelab(t), "sweep", "nightly.yaml")
-	require.NoError(t, killed.Start())
-	t.Cleanup(func() { _ = killed.Process.Kill() })
+	killed, wait := n.launch(labtest.Racelab(t), "sweep", "nightly.yaml")
 	var path string
 	var before []byte
 	require.Eventually(t, func() bool {
@@ -146,8 +120,8 @@ func TestSweepResumesAfterAKill(t *testing.T) {
 		}
 		return bytes.Count(before, []byte("\n")) >= 3
 	}, 10*time.Minute, 10*time.Millisecond)
-	_ = killed.Process.Kill()
-	_ = killed.Wait()
+	_ = killed.Kill()
+	wait()
 
 	result := n.gate("sweep", "nightly.yaml", "--resume")
 	requireEachTrialOnce(t, n.open(result.Run), 60)
@@ -158,8 +132,8 @@ func TestSweepResumesAfterAKill(t *testing.T) {
 }
 
 // remoteEngine serves this machine's engine on a loopback TCP port, and counts the connections.
-func (n *nightly) remoteEngine() (string, *atomic.Int64) {
-	engine, err := url.Parse(n.tool("docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"))
+func (n nightly) remoteEngine() (string, *atomic.Int64) {
+	engine, err := url.Parse(n.output("docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"))
 	require.NoError(n.t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(n.t, err)
