@@ -32,7 +32,8 @@ func startStuckRun(w *workspace) liveRun {
 	return liveRun{w, process, wait}
 }
 
-func (r liveRun) awaitTrials(count int) {
+// awaitStuckTrial waits until the two trials before it are on disk.
+func (r liveRun) awaitStuckTrial() {
 	r.t.Helper()
 	require.Eventually(r.t, func() bool {
 		files, _ := filepath.Glob(r.path("results/*/trials.jsonl"))
@@ -40,7 +41,7 @@ func (r liveRun) awaitTrials(count int) {
 			return false
 		}
 		lines, _ := os.ReadFile(files[0])
-		return strings.Count(string(lines), "\n") >= count
+		return strings.Count(string(lines), "\n") >= 2
 	}, patience, 10*time.Millisecond)
 }
 
@@ -64,7 +65,7 @@ func TestASignalKeepsTheTrialsAndRemovesTheContainers(t *testing.T) {
 	for signal, exit := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 130, syscall.SIGKILL: -1} {
 		t.Run(signal.String(), func(t *testing.T) {
 			run := startStuckRun(dockerWorkspace(t))
-			run.awaitTrials(2)
+			run.awaitStuckTrial()
 			require.Len(t, run.containers(), 1)
 			require.NoError(t, run.process.Signal(signal))
 			ended := run.wait().exits(exit)
@@ -99,7 +100,7 @@ func assertOneTrialLost(t *testing.T, ended ending) {
 
 func TestAKilledContainerCostsOneTrial(t *testing.T) {
 	run := startStuckRun(dockerWorkspace(t))
-	run.awaitTrials(2)
+	run.awaitStuckTrial()
 	run.run("docker", "kill", run.containers()[0]).exits(0)
 	assertOneTrialLost(t, run.wait())
 }
@@ -109,7 +110,7 @@ func TestACutConnectionCostsOneTrial(t *testing.T) {
 	proxy := newCutter(t)
 	run := startStuckRun(&workspace{t: t, dir: w.dir, env: []string{proxy.env()}})
 	run.workspace = w
-	run.awaitTrials(2)
+	run.awaitStuckTrial()
 	proxy.cut()
 	assertOneTrialLost(t, run.wait())
 	run.awaitNoContainer()
@@ -120,7 +121,7 @@ func TestAnEngineThatStaysAwayEndsTheRunWithWhatItHas(t *testing.T) {
 	proxy := newCutter(t)
 	run := startStuckRun(&workspace{t: t, dir: w.dir, env: []string{proxy.env()}})
 	run.workspace = w
-	run.awaitTrials(2)
+	run.awaitStuckTrial()
 	proxy.vanish()
 	cell := run.wait().exits(4).cell()
 	assert.Equal(t, [3]int{2, 0, 1}, [3]int{cell.Trials, cell.Failures, cell.Errors})
