@@ -18,12 +18,20 @@ var contests = []contest{
 	{"loop", "5,000 trials of `true`", "at most 1.1x the faster", loopSides, atMost(1.1)},
 	{"start", "one trial of `true`, warm", "at most 2.5x", startSides, atMost(2.5)},
 	{"respawn", "`respawn-race`, arm `naive`, 200 trials", "at most 1.2x", respawnSides, atMost(1.2)},
-	{"jobs", "`--jobs 2`, cells of one core each", "at least 1.6x faster, rates agree", jobsSides, judgeJobs},
+	{"jobs", "`--jobs 2`, the supervisor, a core a cell", "at least 1.6x faster, rates agree", supervisorJobsSides, judgeJobs},
+	{"jobs-tmux", "`--jobs 2`, `respawn-race`, a core a cell", "at least 1.6x faster, rates agree", respawnJobsSides, judgeJobs},
 	{"report", "`report` on 1,000,000 trials", "at most 12x, under 300 MB", reportSides, judgeReport},
 }
 
-func atMost(limit float64) func(float64, []side) (string, bool) {
-	return func(ratio float64, _ []side) (string, bool) { return fmt.Sprintf("%.2fx", ratio), ratio <= limit }
+// atMost holds racelab against its fastest peer.
+func atMost(limit float64) func([]side) (string, bool) {
+	return func(sides []side) (string, bool) {
+		ratio := 0.0
+		for _, peer := range sides[1:] {
+			ratio = max(ratio, sides[0].median()/peer.median())
+		}
+		return fmt.Sprintf("%.2fx", ratio), ratio <= limit
+	}
 }
 
 func loopSides(b *bench) ([]side, error) {
@@ -43,15 +51,17 @@ func startSides(b *bench) ([]side, error) {
 	}, err
 }
 
-const respawnLoop = `export SHELL=/bin/bash PATH=/opt/racelab/bin:$PATH
+func respawnLoop(trials int) string {
+	return fmt.Sprintf(`export SHELL=/bin/bash PATH=/opt/racelab/bin:$PATH
 set -e
 tmux -f /dev/null -L race new-session -d -s race
-for i in {1..200}; do
+for i in {1..%d}; do
 	pane=$(tmux -L race split-window -d -t race -P -F '#{pane_id}' 'sleep 3600')
 	tmux -L race respawn-pane -k -t $pane 'sleep 7200'
 	tmux -L race display-message -p -t $pane '#{pane_current_command}'
 	tmux -L race kill-pane -t $pane
-done`
+done`, trials)
+}
 
 var naiveRespawn = []string{"respawn-race", "--arm", "naive", "--plain"}
 
@@ -59,18 +69,38 @@ func respawnSides(b *bench) ([]side, error) {
 	docker, err := b.dockerRun(naiveRespawn...)
 	return []side{
 		{args: b.racelab(slices.Concat([]string{"run", "-n", "200"}, naiveRespawn)...)},
-		{name: "a bash loop", args: slices.Concat(docker, []string{"bash", "-c", respawnLoop})},
+		{name: "a bash loop", args: slices.Concat(docker, []string{"bash", "-c", respawnLoop(200)})},
 	}, err
 }
 
-func jobsSides(b *bench) ([]side, error) {
-	run := b.racelab("run", "respawn-race", "--arm", "naive,fixed", "--plain", "--cores", "1", "-n", "600", "--json", "--jobs")
-	return []side{{args: slices.Concat(run, []string{"2"})}, {name: "`--jobs 1`", args: slices.Concat(run, []string{"1"})}}, nil
+func jobsSides(b *bench, race, trials string) []side {
+	run := b.racelab("run", race, "--arm", "naive,fixed", "--plain", "--cores", "1", "-n", trials, "--json", "--jobs")
+	return []side{{args: slices.Concat(run, []string{"2"})}, {name: "`--jobs 1`", args: slices.Concat(run, []string{"1"})}}
 }
 
-func judgeJobs(ratio float64, sides []side) (string, bool) {
+func supervisorJobsSides(b *bench) ([]side, error) {
+	return jobsSides(b, "single-processor-supervisor", "800"), nil
+}
+
+// respawnJobsSides adds two bare loops, which show what the machine itself gains from its second core.
+func respawnJobsSides(b *bench) ([]side, error) {
+	docker, err := b.dockerRun(naiveRespawn...)
+	if err != nil {
+		return nil, err
+	}
+	loops := func(script string) []string {
+		const loop = `loop() { core=$1; shift 3; docker run --cpuset-cpus "$core" "$@"; }; `
+		return slices.Concat([]string{"sh", "-c", loop + script, "sh"}, docker, []string{"bash", "-c", respawnLoop(400)})
+	}
+	return append(jobsSides(b, "respawn-race", "400"),
+		side{name: "two bash loops at once", args: loops(`loop 0 "$@" & loop 1 "$@" && wait $!`)},
+		side{name: "in turn", args: loops(`loop 1 "$@" && loop 1 "$@"`)},
+	), nil
+}
+
+func judgeJobs(sides []side) (string, bool) {
 	var failures, trials [2]int
-	for i, s := range sides {
+	for i, s := range sides[:2] {
 		for _, output := range s.outputs {
 			var printed summary.Summary
 			if err := json.Unmarshal(output, &printed); err != nil {
@@ -81,7 +111,12 @@ func judgeJobs(ratio float64, sides []side) (string, bool) {
 		}
 	}
 	agree := stats.Fisher(failures[0], trials[0], failures[1], trials[1]) > 0.05
-	return fmt.Sprintf("%.2fx faster; `naive` %d/%d against %d/%d", 1/ratio, failures[0], trials[0], failures[1], trials[1]), 1/ratio >= 1.6 && agree
+	gain := sides[1].median() / sides[0].median()
+	remark := fmt.Sprintf("%.2fx faster; `naive` %d/%d against %d/%d", gain, failures[0], trials[0], failures[1], trials[1])
+	if bare := sides[2:]; len(bare) == 2 {
+		remark += fmt.Sprintf("; the bare loops gain %.2fx", bare[1].median()/bare[0].median())
+	}
+	return remark, gain >= 1.6 && agree
 }
 
 func reportSides(b *bench) ([]side, error) {
@@ -93,7 +128,8 @@ func reportSides(b *bench) ([]side, error) {
 	return []side{{args: b.racelab("report", large)}, {name: "100,000 trials", args: b.racelab("report", small)}}, err
 }
 
-func judgeReport(ratio float64, sides []side) (string, bool) {
+func judgeReport(sides []side) (string, bool) {
+	ratio := sides[0].median() / sides[1].median()
 	return fmt.Sprintf("%.1fx; %.0f MB", ratio, sides[0].peakMB), ratio <= 12 && sides[0].peakMB < 300
 }
 

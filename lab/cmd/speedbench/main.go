@@ -1,7 +1,7 @@
 // Command speedbench times racelab beside its peers, in the same image and limits, taking turns.
 // Run it from the repository's root, on a quiet machine with a local engine:
 //
-//	go run ./lab/cmd/speedbench [-rounds 5] [loop|start|respawn|jobs|report ...]
+//	go run ./lab/cmd/speedbench [-rounds 5] [loop|start|respawn|jobs|jobs-tmux|report ...]
 //
 // It prints a Markdown table of ratios, and exits 1 if one misses its target.
 package main
@@ -12,6 +12,7 @@ import (
 	"log"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/stats"
@@ -22,8 +23,7 @@ type contest struct {
 	name, work, target string
 	// sides are the commands: racelab's first, then what it is held against.
 	sides func(*bench) ([]side, error)
-	// judge gets racelab's time over the fastest peer's.
-	judge func(ratio float64, sides []side) (remark string, met bool)
+	judge func(sides []side) (remark string, met bool)
 }
 
 type side struct {
@@ -69,14 +69,13 @@ func run(rounds int, names []string) (allMet bool, err error) {
 		if err != nil {
 			return false, fmt.Errorf("%s: %w", c.name, err)
 		}
-		fastest, against := sides[1].median(), ""
+		var against []string
 		for _, peer := range sides[1:] {
-			fastest = min(fastest, peer.median())
-			against += fmt.Sprintf("; %s: %.2f s", peer.name, peer.median())
+			against = append(against, fmt.Sprintf("%s: %.2f s", peer.name, peer.median()))
 		}
-		remark, met := c.judge(sides[0].median()/fastest, sides)
+		remark, met := c.judge(sides)
 		allMet = allMet && met
-		fmt.Printf("| %s | %.2f s | %s | %s | %s | %s |\n", c.work, sides[0].median(), against[2:], remark, c.target, map[bool]string{true: "yes", false: "no"}[met])
+		fmt.Printf("| %s | %.2f s | %s | %s | %s | %s |\n", c.work, sides[0].median(), strings.Join(against, "; "), remark, c.target, map[bool]string{true: "yes", false: "no"}[met])
 	}
 	return allMet, nil
 }
