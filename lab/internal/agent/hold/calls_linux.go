@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"math"
 	"slices"
 	"syscall"
 )
@@ -16,19 +17,34 @@ const (
 	secondAt           // directory, old, directory, new
 	symlinkAt          // text, directory, new
 	descriptor         // fd
+	copyTo             // source, offset, fd
+	watchedPath        // fd, path
 	address            // fd, sockaddr, length
 	signalTo           // pid, signal
 	signalToFD         // pidfd, signal
 	signalSetUp        // signal, action
 	newTask
+	ownTask
 )
 
-// An argTest lets a call through unseen unless the low half of one argument is among values,
-// or, with lacks, has none of their bits.
+// An argTest lets a call through unseen unless the low half of one argument passes it.
 type argTest struct {
 	arg    uint32
+	must   comparison
 	values []uint32
-	lacks  bool
+}
+
+type comparison int
+
+const (
+	beAmong comparison = iota
+	lackBits
+	haveBits
+)
+
+// blocks is the test of a time limit in milliseconds, where 0 asks not to wait.
+func blocks(arg uint32) *argTest {
+	return &argTest{arg: arg, must: haveBits, values: []uint32{math.MaxUint32}}
 }
 
 // watchedCall is one system call that the filter hands over.
@@ -44,12 +60,16 @@ const (
 	atEmptyPath = 0x1000
 	ofdSetLock  = 37
 	ofdSetLockW = 38
+
+	futexWaitBitset = 9
+	futexPrivate    = 128
+	futexRealTime   = 256
 )
 
 // commonCalls exist on every architecture.
 //
-// close and fork are left out on purpose. A signal that comes before the agent has taken a call
-// makes it fail with EINTR, and shells survive that for neither.
+// fork is left out on purpose. A signal that comes before the agent has taken a call can fail it
+// with EINTR, and shells do not survive that.
 var commonCalls = []watchedCall{
 	{number: syscall.SYS_SET_ROBUST_LIST, name: "set_robust_list", target: newTask},
 	{number: syscall.SYS_EXECVE, name: "execve", target: pathname},
@@ -70,15 +90,22 @@ var commonCalls = []watchedCall{
 	{number: syscall.SYS_READ, name: "read", target: descriptor},
 	{number: syscall.SYS_READV, name: "readv", target: descriptor},
 	{number: syscall.SYS_PREAD64, name: "pread64", target: descriptor},
+	{number: syscall.SYS_PREADV, name: "preadv", target: descriptor},
+	{number: sysPreadv2, name: "preadv2", target: descriptor},
 	{number: syscall.SYS_RECVFROM, name: "recvfrom", target: descriptor},
 	{number: syscall.SYS_RECVMSG, name: "recvmsg", target: descriptor},
 	{number: syscall.SYS_WRITE, name: "write", target: descriptor},
 	{number: syscall.SYS_WRITEV, name: "writev", target: descriptor},
 	{number: syscall.SYS_PWRITE64, name: "pwrite64", target: descriptor},
+	{number: syscall.SYS_PWRITEV, name: "pwritev", target: descriptor},
+	{number: sysPwritev2, name: "pwritev2", target: descriptor},
+	{number: syscall.SYS_SENDFILE, name: "sendfile", target: descriptor},
+	{number: syscall.SYS_SPLICE, name: "splice", target: copyTo},
+	{number: sysCopyFileRange, name: "copy_file_range", target: copyTo},
 	{number: syscall.SYS_SENDTO, name: "sendto", target: descriptor},
 	{number: syscall.SYS_SENDMSG, name: "sendmsg", target: descriptor},
-	{number: sysNewfstatat, name: "newfstatat", target: pathAt, only: &argTest{arg: 3, values: []uint32{atEmptyPath}, lacks: true}},
-	{number: sysStatx, name: "statx", target: pathAt, only: &argTest{arg: 2, values: []uint32{atEmptyPath}, lacks: true}},
+	{number: sysNewfstatat, name: "newfstatat", target: pathAt, only: &argTest{arg: 3, must: lackBits, values: []uint32{atEmptyPath}}},
+	{number: sysStatx, name: "statx", target: pathAt, only: &argTest{arg: 2, must: lackBits, values: []uint32{atEmptyPath}}},
 	{number: syscall.SYS_FACCESSAT, name: "faccessat", target: pathAt},
 	{number: 439, name: "faccessat2", target: pathAt},
 	{number: syscall.SYS_GETDENTS64, name: "getdents64", target: descriptor},
@@ -106,6 +133,17 @@ var commonCalls = []watchedCall{
 	{number: syscall.SYS_ACCEPT, name: "accept", target: descriptor},
 	{number: syscall.SYS_ACCEPT4, name: "accept4", target: descriptor},
 	{number: syscall.SYS_SHUTDOWN, name: "shutdown", target: descriptor},
+	{number: syscall.SYS_INOTIFY_ADD_WATCH, name: "inotify_add_watch", target: watchedPath},
+	{number: syscall.SYS_CLOSE, name: "close", target: descriptor},
+	{number: syscall.SYS_PPOLL, name: "ppoll"},
+	{number: syscall.SYS_PSELECT6, name: "pselect6"},
+	{number: syscall.SYS_EPOLL_PWAIT, name: "epoll_pwait", only: blocks(3)},
+	{number: 441, name: "epoll_pwait2"},
+	// Only the wait behind glibc's conditions and semaphores. Go's runtime uses the plain wait, so
+	// the launcher could make that one before anybody listens.
+	{number: syscall.SYS_FUTEX, name: "futex", target: ownTask, only: &argTest{arg: 1, values: []uint32{
+		futexWaitBitset, futexWaitBitset | futexPrivate, futexWaitBitset | futexRealTime, futexWaitBitset | futexPrivate | futexRealTime,
+	}}},
 }
 
 var holdableCalls = slices.Concat(olderCalls, commonCalls)

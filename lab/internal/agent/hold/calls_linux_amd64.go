@@ -9,9 +9,13 @@ const (
 	sysNewfstatat = 262
 	sysStatx      = 332
 	sysRenameat2  = 316
+
+	sysCopyFileRange = 326
+	sysPreadv2       = 327
+	sysPwritev2      = 328
 )
 
-// olderCalls were replaced by their "at" forms before arm64 came.
+// olderCalls were replaced by their "at" and "p" forms before arm64 came.
 var olderCalls = []watchedCall{
 	{number: syscall.SYS_OPEN, name: "open", target: pathname, flags: 1},
 	{number: syscall.SYS_CREAT, name: "creat", target: pathname},
@@ -26,4 +30,7 @@ var olderCalls = []watchedCall{
 	{number: syscall.SYS_MKDIR, name: "mkdir", target: pathname},
 	{number: syscall.SYS_MKNOD, name: "mknod", target: pathname},
 	{number: syscall.SYS_CHMOD, name: "chmod", target: pathname},
+	{number: syscall.SYS_POLL, name: "poll", only: blocks(2)},
+	{number: syscall.SYS_SELECT, name: "select"},
+	{number: syscall.SYS_EPOLL_WAIT, name: "epoll_wait", only: blocks(3)},
 }

@@ -7,6 +7,10 @@ const (
 	sysNewfstatat = 79
 	sysStatx      = 291
 	sysRenameat2  = 276
+
+	sysCopyFileRange = 285
+	sysPreadv2       = 286
+	sysPwritev2      = 287
 )
 
 var olderCalls []watchedCall

@@ -15,12 +15,19 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-const signalledWriter = "signalled-writer"
+const (
+	signalledWriter = "signalled-writer"
+	sleeper         = "sleeper"
+)
 
 func TestMain(m *testing.M) {
 	Main(os.Args)
 	if os.Args[0] == signalledWriter {
 		writeUnderSignals(os.Args[1])
+		return
+	}
+	if os.Args[0] == sleeper {
+		time.Sleep(200 * time.Millisecond)
 		return
 	}
 	os.Exit(m.Run())
@@ -108,6 +115,40 @@ func TestAChildIsKnownBeforeAndAfterItsExec(t *testing.T) {
 	fired, calls := s.End()
 	assert.Equal(t, []int{1, 1, 0}, fired)
 	assert.Empty(t, calls)
+}
+
+func TestACopyIsAWriteToItsDestination(t *testing.T) {
+	s, dir := started(t), t.TempDir()
+	s.Begin(holds(t, "call=write,on=copy,program=cp,nth=1,for=1ms"), false)
+	run(t, s, dir, "/bin/sh", "sh", "-c", "cp /bin/sh copy")
+	fired, _ := s.End()
+	assert.Equal(t, []int{1}, fired)
+}
+
+func TestCallsOnRequestAreFilteredOnlyForAHoldOnThem(t *testing.T) {
+	s := started(t)
+	seen := func(text string) (names []string) {
+		s.Begin(holds(t, text), true)
+		run(t, s, t.TempDir(), "/bin/bash", "bash", "-c", "echo >f")
+		_, calls := s.End()
+		for _, c := range calls {
+			if wire.OnRequest(c.Name) {
+				names = append(names, c.Name)
+			}
+		}
+		slices.Sort(names)
+		return slices.Compact(names)
+	}
+	assert.Equal(t, []string{"close"}, seen("call=close,for=1us"))
+	assert.Empty(t, seen("call=listen,for=1us"))
+}
+
+func TestAGoTimerIsHeldAtItsPoll(t *testing.T) {
+	s := started(t)
+	s.Begin(holds(t, "call=poll,for=1ms"), true)
+	run(t, s, "", os.Args[0], sleeper)
+	fired, _ := s.End()
+	assert.Positive(t, fired[0])
 }
 
 func TestADaemonFromBeforeTheTrialIsHeld(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"unsafe"
 )
@@ -33,14 +34,15 @@ func Main(args []string) bool {
 	if at < 0 {
 		return false
 	}
-	// KILLABLE SOCKET PATH COUNT ARGS... ENV...
-	args = args[at+1:]
+	// REQUESTED KILLABLE SOCKET PATH COUNT ARGS... ENV...
+	requested := strings.Fields(args[at+1])
+	args = args[at+2:]
 	socket, _ := strconv.Atoi(args[1])
 	count, _ := strconv.Atoi(args[3])
 	syscall.CloseOnExec(socket)
 
 	runtime.LockOSThread()
-	fd, errno := installFilter(args[0] == "true")
+	fd, errno := installFilter(requested, args[0] == "true")
 	if errno != 0 {
 		report(socket, reportNoFilter, errno, nil)
 		os.Exit(1)
@@ -77,7 +79,8 @@ func (s *Supervisor) Spawn(path string, argv []string, attr *syscall.ProcAttr) (
 		own = *attr
 	}
 	args := slices.Concat([]string{
-		ownProgram, launcherFlag, strconv.FormatBool(s.killable), strconv.Itoa(len(own.Files)), path, strconv.Itoa(len(argv)),
+		ownProgram, launcherFlag, strings.Join(s.requested(), " "), strconv.FormatBool(s.killable),
+		strconv.Itoa(len(own.Files)), path, strconv.Itoa(len(argv)),
 	}, argv, own.Env)
 	own.Files = append(slices.Clone(own.Files), uintptr(pair[1]))
 	own.Env = []string{"GOMAXPROCS=1"} // the step's own GODEBUG and the like must not reach the launcher

@@ -2,8 +2,11 @@ package hold
 
 import (
 	"errors"
+	"slices"
 	"syscall"
 	"unsafe"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 // From linux/seccomp.h and linux/prctl.h.
@@ -66,11 +69,14 @@ func give(action uint32) syscall.SockFilter {
 
 // filter looks at arguments only once the number has matched, so the kernel can cache its
 // answer for every other call.
-func filter() []syscall.SockFilter {
+func filter(requested []string) []syscall.SockFilter {
 	program := []syscall.SockFilter{
 		load(offsetArch), jump(syscall.BPF_JEQ, auditArch, 1, 0), give(returnAllow), load(offsetNumber),
 	}
 	for _, call := range watchedCalls {
+		if family, _ := wire.CallFamily(call.name); wire.OnRequest(family) && !slices.Contains(requested, family) {
+			continue
+		}
 		body := call.only.instructions()
 		if call.number == syscall.SYS_SENDMSG {
 			body = []syscall.SockFilter{
@@ -89,8 +95,11 @@ func (t *argTest) instructions() []syscall.SockFilter {
 		return []syscall.SockFilter{give(returnNotify)}
 	}
 	test, onHit, onMiss := uint16(syscall.BPF_JEQ), uint32(returnNotify), uint32(returnAllow)
-	if t.lacks {
-		test, onHit, onMiss = syscall.BPF_JSET, onMiss, onHit
+	if t.must != beAmong {
+		test = syscall.BPF_JSET
+	}
+	if t.must == lackBits {
+		onHit, onMiss = onMiss, onHit
 	}
 	body := []syscall.SockFilter{load(offsetArgs + t.arg*8)}
 	for i, value := range t.values {
@@ -100,11 +109,11 @@ func (t *argTest) instructions() []syscall.SockFilter {
 }
 
 // installFilter filters the calling thread and all that it starts, and returns the listener.
-func installFilter(killable bool) (int, syscall.Errno) {
+func installFilter(requested []string, killable bool) (int, syscall.Errno) {
 	if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, setNoNewPrivs, 1, 0, 0, 0, 0); errno != 0 {
 		return -1, errno
 	}
-	instructions := filter()
+	instructions := filter(requested)
 	program := syscall.SockFprog{Len: uint16(len(instructions)), Filter: &instructions[0]}
 	flags := uintptr(flagNewListener | flagSpecAllow)
 	if killable {
@@ -112,7 +121,7 @@ func installFilter(killable bool) (int, syscall.Errno) {
 	}
 	fd, _, errno := syscall.RawSyscall(sysSeccomp, setModeFilter, flags, uintptr(unsafe.Pointer(&program)))
 	if errno == syscall.EINVAL && killable {
-		return installFilter(false) // before Linux 5.19
+		return installFilter(requested, false) // before Linux 5.19
 	}
 	return int(fd), errno
 }

@@ -73,6 +73,18 @@ func (s *Supervisor) Begin(holds []wire.Hold, watch bool) {
 	s.trial = newTrial(holds, watch)
 }
 
+// requested lists the calls that the current trial holds.
+func (s *Supervisor) requested() (calls []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.trial != nil {
+		for _, h := range s.trial.holds {
+			calls = append(calls, h.Call)
+		}
+	}
+	return calls
+}
+
 // End lets go of what is still held. It says how often each hold fired, and gives the calls of a watched trial.
 func (s *Supervisor) End() (held []int, calls []wire.Call) {
 	s.mu.Lock()

@@ -37,6 +37,10 @@ func describe(c *wire.Call, w *watchedCall, n *notification) bool {
 		c.On = t.path(int32(args[1]), args[2])
 	case descriptor:
 		c.On, c.Object = t.descriptor(int32(args[0]))
+	case copyTo:
+		c.On, c.Object = t.descriptor(int32(args[2]))
+	case watchedPath:
+		c.On = t.path(atWorkingDir, args[1])
 	case address:
 		_, c.Object = t.descriptor(int32(args[0]))
 		c.On = t.address(args[1], args[2])
@@ -50,6 +54,10 @@ func describe(c *wire.Call, w *watchedCall, n *notification) bool {
 		return args[1] != 0
 	case newTask:
 		if c.On = wire.OnProcess; c.Thread != 0 {
+			c.On = wire.OnThread
+		}
+	case ownTask:
+		if c.On = wire.OnMain; c.Thread != 0 {
 			c.On = wire.OnThread
 		}
 	}
@@ -151,7 +159,7 @@ func loadsCode(c *wire.Call) bool {
 	if c.On == "/dev/null" {
 		return true
 	}
-	if c.Changes || !slices.Contains([]string{"open", "stat", "read", "getdents", "connect"}, c.Name) {
+	if c.Changes || !slices.Contains([]string{"open", "stat", "read", "getdents", "connect", "close"}, c.Name) {
 		return false
 	}
 	return slices.ContainsFunc(systemDirs, func(dir string) bool {

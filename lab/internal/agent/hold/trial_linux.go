@@ -9,7 +9,7 @@ import (
 
 // Limits on what a watched trial keeps. A held call is always kept.
 const (
-	maxCalls   = 20000
+	maxCalls   = wire.MaxWatchedCalls
 	maxRepeats = 200 // of one call, on one thing, by one process
 )
 

@@ -11,6 +11,9 @@ import (
 // DefaultHoldTotal is how long a trial may be held in all, unless a hold says otherwise.
 const DefaultHoldTotal = 2 * time.Second
 
+// MaxWatchedCalls is how many calls a watched trial keeps, besides those that were held.
+const MaxWatchedCalls = 20000
+
 // LabProgram is the parent of the processes that steps start.
 const LabProgram = "racelab"
 
@@ -73,7 +76,7 @@ type Call struct {
 	Held      time.Duration `json:"held,omitempty"`
 }
 
-// What Call.On says of descriptors without a path, and of a start.
+// What Call.On says of descriptors without a path, and of a start or a futex.
 const (
 	OnPipe     = "pipe"
 	OnSocket   = "socket"
@@ -81,6 +84,7 @@ const (
 	OnEvent    = "event" // eventfd, inotify and their like
 	OnThread   = "thread"
 	OnProcess  = "process"
+	OnMain     = "main" // a process's first thread
 )
 
 // AimsAt reports whether the hold is meant for this process.
@@ -131,8 +135,8 @@ var callFamilies = map[string][]string{
 	"setsid":     {"setpgid"},
 	"sleep":      {"clock_nanosleep"},
 	"open":       {"openat", "openat2", "creat"},
-	"read":       {"readv", "pread64", "recv", "recvfrom", "recvmsg"},
-	"write":      {"writev", "pwrite64", "send", "sendto", "sendmsg"},
+	"read":       {"readv", "pread64", "preadv", "preadv2", "recv", "recvfrom", "recvmsg"},
+	"write":      {"writev", "pwrite64", "pwritev", "pwritev2", "send", "sendto", "sendmsg", "sendfile", "splice", "copy_file_range"},
 	"stat":       {"lstat", "newfstatat", "statx", "access", "faccessat", "faccessat2"},
 	"getdents":   {"getdents64"},
 	"rename":     {"renameat", "renameat2"},
@@ -149,7 +153,16 @@ var callFamilies = map[string][]string{
 	"connect":    nil,
 	"accept":     {"accept4"},
 	"shutdown":   nil,
+	"inotify":    {"inotify_add_watch"},
+	"close":      nil,
+	"futex":      nil,
+	"poll":       {"ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2"},
 }
+
+// OnRequest reports whether a call is filtered only in the steps of a trial that has a hold on it.
+// Waits are too frequent to slow in every trial. And a signal that comes before the agent has taken
+// a call can fail it with EINTR, which dash does not survive for a close.
+func OnRequest(call string) bool { return call == "close" || call == "futex" || call == "poll" }
 
 // HoldableCalls lists the values of Hold.Call and Call.Name.
 func HoldableCalls() []string { return slices.Sorted(maps.Keys(callFamilies)) }

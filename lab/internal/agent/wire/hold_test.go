@@ -26,7 +26,7 @@ func TestABadHoldIsToldWhy(t *testing.T) {
 		"write":                         "KEY=VALUE",
 		"call=write":                    "how long",
 		"for=1s":                        "which call",
-		"call=futex,for=1s":             `cannot hold the call "futex"`,
+		"call=clone,for=1s":             `cannot hold the call "clone"`,
 		"call=write,for=200":            "with its unit",
 		"call=write,for=-1s":            "above zero",
 		"call=write,for=1s,nth=0":       "a number from 1",
