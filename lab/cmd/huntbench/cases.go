@@ -47,18 +47,22 @@ func allCases() []benchCase {
 		script(groupFurther, "trap-late", ".sh"),
 		script(groupFurther, "rename-gap", ".sh"),
 		script(groupFurther, "mkdir-twice", ".sh"),
+		script(groupFurther, "half-copied", ".sh"),
+		script(groupFurther, "queue-worker", ".py", python...),
+		script(groupFurther, "async-retry", ".py", python...),
 		script(groupFurther, "port-file", ".py", python...),
 		script(groupFurther, "lost-update", ".py", python...),
 		program(groupFurther, "unread-metric", "unread-metric"),
+		program(groupFurther, "port-reuse", "port-reuse"),
 		{
 			name: "go-test", group: groupGuide, dir: "docs/examples/go", command: []string{"go", "test", "."}, patch: "fix.patch",
 			build: []string{"test", "-c", "-o", "example.test", "."}, stress: []string{"./example.test"},
 		},
 		{
-			name: "pytest", group: groupGuide, dir: "docs/examples/pytest", command: []string{"pytest-3", "--junitxml=out.xml"}, patch: "fix.patch",
-			flags: slices.Concat(tmux, []string{"--package", "python3-pytest,python3-libtmux", "--read-junit", "out.xml"}),
+			name: "pytest", group: groupGuide, dir: "docs/examples/pytest", command: []string{"pytest-3", "-k", "restart"}, patch: "fix.patch",
+			flags: slices.Concat(tmux, []string{"--package", "python3-pytest,python3-pytest-xdist,python3-pytest-rerunfailures,python3-libtmux"}),
 			// Runs at once must not clear each other's temporary directories.
-			stress: []string{"sh", "-c", `exec pytest-3 --basetemp="$(mktemp -d)"`},
+			stress: []string{"sh", "-c", `exec pytest-3 -k restart --basetemp="$(mktemp -d)"`},
 		},
 	}
 }

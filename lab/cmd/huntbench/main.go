@@ -20,6 +20,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/stats"
 )
 
+const medianTarget = 30 * time.Second
+
 func main() {
 	b := &bench{}
 	flag.DurationVar(&b.fixedBudget, "fixed-budget", 0, "the budget for hunting a fixed form (default: hunt's own)")
@@ -64,18 +66,21 @@ func (b *bench) run(ctx context.Context, names []string) error {
 		return err
 	}
 
-	fmt.Println("| case | hunt | found | margin | recipe | fixed, under it | hunt of fixed | `stress -p 8`, same time |")
+	fmt.Println("| case | hunt | it fails | margin | recipe | fixed, under it | hunt of fixed | `stress -p 8`, same time |")
 	fmt.Println("|---|---|---|---|---|---|---|---|")
 	seconds := map[string][]float64{}
 	var missed []string
 	for _, c := range cases {
 		r, err := b.measure(ctx, c)
-		if err != nil {
-			return fmt.Errorf("%s: %w", c.name, err)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			// What was measured before the error still makes a row, and the other cases still run.
+			fmt.Fprintf(os.Stderr, "huntbench: %s: %v\n", c.name, err)
 		}
 		fmt.Printf("| `%s` | %.0f s | %s |\n", c.name, r.took.Seconds(), strings.Join(r.columns(), " | "))
 		seconds[c.group] = append(seconds[c.group], r.took.Seconds())
-		if !r.meetsTargets() {
+		if err != nil || !r.meetsTargets() {
 			missed = append(missed, c.name)
 		}
 	}
@@ -84,6 +89,9 @@ func (b *bench) run(ctx context.Context, names []string) error {
 		if times := slices.Sorted(slices.Values(seconds[group])); len(times) > 0 {
 			median := time.Duration(stats.Median(times) * float64(time.Second))
 			fmt.Printf("Median hunt of the %d %s cases: %s.\n", len(times), group, median.Round(time.Second))
+			if group == groupKnown && median > medianTarget {
+				missed = append(missed, "the median")
+			}
 		}
 	}
 	if len(missed) > 0 {

@@ -32,6 +32,8 @@ type bench struct {
 	dir                                string
 	fixedBudget                        time.Duration
 	skipFixedHunt, skipStress, verbose bool
+
+	built []string
 }
 
 // answer is what the benchmark reads of racelab's JSON.
@@ -54,11 +56,13 @@ func (r result) meetsTargets() bool {
 		(r.fixedHunt == nil || len(r.fixedHunt.Findings)+len(r.fixedHunt.Unprovoked) == 0)
 }
 
+var markdownText = strings.NewReplacer("*", `\*`, "|", `\|`, "<", `\<`)
+
 func (r result) columns() []string {
 	found, margin, recipe, fixed, fixedHunt := "nothing", "-", "-", "-", "-"
 	if f := r.finding; f != nil {
 		_, found, _ = strings.Cut(f.Cause, ") ")
-		found = strings.NewReplacer("*", `\*`, "|", `\|`).Replace(found)
+		found = markdownText.Replace(found)
 		recipe, fixed = fmt.Sprintf("%d/%d", r.recipe.Failures, r.recipe.Trials), fmt.Sprintf("%d/%d", r.fixed.Failures, r.fixed.Trials)
 		if f.MarginMS != nil {
 			margin = report.Millis(*f.MarginMS)
@@ -67,9 +71,11 @@ func (r result) columns() []string {
 	if h := r.fixedHunt; h != nil {
 		what := "nothing"
 		if len(h.Findings) > 0 {
-			what = h.Findings[0].Cause
+			what = markdownText.Replace(h.Findings[0].Cause)
 		} else if len(h.Unprovoked) > 0 {
 			what = "failed plainly"
+		} else if len(h.Unrepeated) > 0 {
+			what = fmt.Sprintf("no recipe, %d stray failures", h.Unrepeated[0].Failures)
 		}
 		fixedHunt = fmt.Sprintf("%s (%.0f s, %d of %d places)", what, h.Coverage.SpentMS/1000, h.Coverage.PlacesTried, h.Coverage.Places)
 	}
@@ -140,8 +146,11 @@ func (b *bench) measure(ctx context.Context, c benchCase) (r result, err error) 
 		return r, err
 	}
 	// One trial builds the image, which is no part of a hunt's time.
-	if _, err := b.racelab(ctx, flaky, "run", "-n", "1"); err != nil {
-		return r, err
+	if needs := fmt.Sprint(c.flags, c.patch); !slices.Contains(b.built, needs) {
+		if _, err := b.racelab(ctx, flaky, "run", "-n", "1"); err != nil {
+			return r, err
+		}
+		b.built = append(b.built, needs)
 	}
 	started := time.Now()
 	hunted, err := b.racelab(ctx, flaky, "hunt")

@@ -1,0 +1,3 @@
+module port-reuse
+
+go 1.25
