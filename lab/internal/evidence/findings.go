@@ -65,7 +65,7 @@ func (b *bundle) copyHunt(run *record.Run) error {
 			recipes = append(recipes, hunt.Timeouts[i].Recipe)
 			texts = append(texts, &hunt.Timeouts[i].Cause)
 		}
-		for _, broken := range [][]record.Broken{hunt.Unprovoked, hunt.WatchingBreaks} {
+		for _, broken := range [][]record.Broken{hunt.Unprovoked, hunt.WatchingBreaks, hunt.Unrepeated} {
 			for i := range broken {
 				texts = append(texts, broken[i].Test, &broken[i].Signature)
 			}

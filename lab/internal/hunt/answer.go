@@ -21,7 +21,7 @@ func (h *hunter) report(l *lead, c *confirmation) {
 	}
 	if c == nil {
 		f.Under, f.Signature = l.seen, h.signatures[l.test]
-		f.Control = record.Tally{Failures: h.plain[l.test].Failures, Trials: h.answer.Plain.Trials}
+		f.Control = h.plainTally(l.test)
 		f.Cause = fmt.Sprintf("failed %d/%d in the search, not confirmed, %s", f.Under.Failures, f.Under.Trials, h.when(l.change))
 	} else {
 		f.Confirmed, f.Under, f.Control, f.Signature = true, c.under, c.control, c.signature
@@ -96,8 +96,10 @@ func (h *hunter) who(p *place) string {
 	if c.Exec == wire.BeforeExec && (c.Title == c.ParentTitle || !isTitle(c.Program, c.Title)) {
 		name = "a fork of " + name
 	}
-	if c.On == wire.OnThread {
+	if c.On == wire.OnThread && c.Name == "start" {
 		name = "a new thread of " + name
+	} else if c.On == wire.OnThread {
+		name = "a thread of " + name
 	}
 	if c.Exec == wire.BeforeExec || c.Parent == wire.LabProgram {
 		return name
@@ -117,11 +119,21 @@ func (h *hunter) programName(program, title string) string {
 
 func (h *hunter) what(p *place) string {
 	text := h.callText(p.call)
-	if p.call.Name == "start" {
+	switch p.call.Name {
+	case "start":
 		text = "it starts"
+	case "futex":
+		text = "it waits for another thread (futex)"
+	case "poll":
+		text = "it waits for a timer (poll)"
 	}
-	if p.hold.First > 0 {
-		text += ", the " + ordinal(p.hold.First) + " such call"
+	switch first, last := p.hold.First, p.hold.Last; {
+	case first < last:
+		text += ", the " + ordinal(first) + " to " + ordinal(last) + " such calls"
+	case first > 0:
+		text += ", the " + ordinal(first) + " such call"
+	case !slices.Contains(h.places, p):
+		text += ", each time"
 	}
 	return text
 }
@@ -131,7 +143,7 @@ func (h *hunter) callText(c wire.Call) string {
 	if name := path.Base(on); path.IsAbs(on) && wordPattern.MatchString(name) {
 		on = name
 	}
-	if on == "" {
+	if on == "" || c.Name == "futex" {
 		return c.Name
 	}
 	return c.Name + "(" + on + ")"

@@ -7,16 +7,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/record"
 )
 
 // How many plain and watched trials to run: few while all pass, and more to size up a failure.
 const (
 	fewestPlain = 3
-	mostPlain   = 20
-	plainTime   = time.Second
-	fewWatched  = 2
-	mostWatched = 10
+	// Three failures in a row come one time in eight from a command that fails half the time.
+	fewestAlways = 6
+	mostPlain    = 20
+	plainTime    = time.Second
+	fewWatched   = 2
+	mostWatched  = 10
 )
 
 // measurePlain runs the command as given, and sets the budget and the caps by how long it takes.
@@ -24,22 +27,25 @@ func (h *hunter) measurePlain() {
 	given := h.Budget
 	h.Budget, h.Trials = cmp.Or(given, longestBudget), cmp.Or(h.Trials, DefaultTrials)
 	h.notef("measuring the plain rate")
-	var trials []trial
 	var spent time.Duration
 	for range mostPlain {
 		for _, t := range h.run(request{stage: stagePlain, count: 1}) {
 			t.stalled = false // with nothing added, running out of time is the command's own failure
-			trials, spent = append(trials, t), spent+t.duration()
-			h.answer.Plain = sum(h.answer.Plain, record.Tally{Failures: count(t.Status == record.Fail), Trials: 1})
+			h.countPlain(t)
+			spent += t.duration()
 		}
-		enough := plainTime
+		fewest, enough := fewestPlain, plainTime
 		if h.answer.Plain.Failures > 0 {
 			enough = cmp.Or(given, DefaultBudget) / 6
 		}
-		if h.stopped() || len(trials) >= fewestPlain && spent > enough {
+		if h.answer.Plain.Always() && !h.unchanged[0].TimedOut {
+			fewest = fewestAlways
+		}
+		if h.stopped() || len(h.unchanged) >= fewest && spent > enough {
 			break
 		}
 	}
+	trials := h.unchanged
 	if len(trials) == 0 {
 		if !h.stopped() {
 			h.fail(errors.New("every plain trial ended in an error of the lab"))
@@ -48,8 +54,38 @@ func (h *hunter) measurePlain() {
 	}
 	h.setLimits(trials, given)
 	h.listTests(trials)
+	h.noteOneOffCommand()
 	if !slices.ContainsFunc(trials, func(t trial) bool { return t.Status != record.Other }) {
 		h.warnf("Every plain trial failed in a way that --match does not count (%s), so the command may never reach the race.", trials[0].Signature)
+	}
+}
+
+// countPlain adds trials of the command as given to its own rate.
+func (h *hunter) countPlain(trials ...trial) {
+	for _, t := range trials {
+		h.answer.Plain = sum(h.answer.Plain, record.Tally{Failures: count(len(t.broken()) > 0), Trials: 1})
+	}
+	h.unchanged, h.answer.Unprovoked = append(h.unchanged, trials...), nil
+	for _, test := range brokenIn(h.unchanged) {
+		h.plain[test] = tally(h.unchanged, test)
+		h.answer.Unprovoked = append(h.answer.Unprovoked,
+			record.Broken{Test: nameOf(test), Tally: h.plain[test], Signature: commonSignature(h.unchanged, test)})
+	}
+}
+
+func (h *hunter) plainTally(test string) record.Tally {
+	return record.Tally{Failures: h.plain[test].Failures, Trials: h.answer.Plain.Trials}
+}
+
+// recheckPlain asks whether a failure that no change repeated needs a change at all.
+func (h *hunter) recheckPlain() {
+	const most, block, longest = 200, 5, 15 * time.Second
+	needed := func() bool { return slices.ContainsFunc(h.tests, h.isUnexplained) && !h.hasAll(h.watchingBreaks) }
+	if needed() {
+		h.notef("some trials failed and nothing repeated that; measuring the plain rate again")
+	}
+	for start, done := time.Now(), 0; needed() && done < most && time.Since(start) < longest && h.left() > 2*block*h.typical; done += block {
+		h.countPlain(h.run(request{stage: stagePlain, count: block})...)
 	}
 }
 
@@ -86,16 +122,13 @@ func (h *hunter) listTests(trials []trial) {
 	if h.answer.Coverage.Tests = len(names); len(names) == 0 {
 		names = []string{wholeCommand}
 	}
-	for _, test := range brokenIn(trials) {
-		h.plain[test] = tally(trials, test)
-		last := slices.IndexFunc(trials, func(t trial) bool { return slices.Contains(t.broken(), test) })
-		h.answer.Unprovoked = append(h.answer.Unprovoked,
-			record.Broken{Test: nameOf(test), Tally: h.plain[test], Signature: trials[last].signatureOf(test)})
-	}
-	if !h.plain[wholeCommand].Always() {
-		h.tests = slices.DeleteFunc(names, func(test string) bool { return h.plain[test].Always() })
+	if !h.needsNoHunt(wholeCommand) {
+		h.tests = slices.DeleteFunc(names, func(test string) bool { return h.needsNoHunt(test) })
 	}
 }
+
+// needsNoHunt is true of a test that fails so often by itself that no condition could stand out.
+func (h *hunter) needsNoHunt(test string) bool { return h.plain[test].NearlyAlways() }
 
 func nameOf(test string) *string {
 	if test == wholeCommand {
@@ -128,31 +161,34 @@ func (h *hunter) watch() {
 	}
 
 	// Two at once need a second container, where what is the same only within one container differs.
+	one.change = asking(trials)
 	trials = append(trials, slices.Concat(h.runTogether(one, one)...)...)
 	slices.SortStableFunc(trials, func(a, b trial) int { return count(h.failsAnew(a)) - count(h.failsAnew(b)) })
 	for i, t := range trials {
 		if i < fewWatched || !h.failsAnew(t) && i < 2*fewWatched {
 			h.traces = append(h.traces, t.Calls)
 		}
+		if !h.failsAnew(t) {
+			h.passing = append(h.passing, t.Calls)
+		}
 	}
-	if len(trials) > 0 && !h.failsAnew(trials[0]) {
-		h.passing = trials[0].Calls
+	if len(h.traces) > 0 && len(h.traces[0]) >= wire.MaxWatchedCalls {
+		h.warnf("Only a trial's first %d calls were listed, so nothing later was held; hunt fewer tests at a time.", wire.MaxWatchedCalls)
 	}
 	h.words = learn(h.traces, h.Private)
 	h.places = findPlaces(h.traces, h.words)
 }
 
-// failsAnew leaves aside the tests that always fail.
+// failsAnew leaves aside the tests that fail anyway.
 func (h *hunter) failsAnew(t trial) bool {
-	return t.stalled || slices.ContainsFunc(t.broken(), func(test string) bool { return !h.plain[test].Always() })
+	return t.stalled || slices.ContainsFunc(t.broken(), func(test string) bool { return !h.needsNoHunt(test) })
 }
 
 // judgeWatching reports the tests that the filter alone breaks, unless a hold was shown to break them more.
 func (h *hunter) judgeWatching() {
 	for _, test := range brokenIn(h.unheld) {
 		watched := tally(h.unheld, test)
-		plain := record.Tally{Failures: h.plain[test].Failures, Trials: h.answer.Plain.Trials}
-		if _, found := h.findings[test]; !found && exceeds(watched, plain) {
+		if _, found := h.findings[test]; !found && exceeds(watched, h.plainTally(test)) {
 			h.answer.WatchingBreaks = append(h.answer.WatchingBreaks, record.Broken{Test: nameOf(test), Tally: watched, Signature: h.signatures[test]})
 		}
 	}

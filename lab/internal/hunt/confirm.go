@@ -7,13 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/stats"
 )
 
 const (
-	// reliable is the rate at which the search for a better recipe ends.
-	reliable = 0.95
 	// A test gets up to maxAttempts confirmations of up to maxLooksAtCounts looks each, so each
 	// look is held to a strict level.
 	significant      = 0.005
@@ -42,23 +41,43 @@ func exceeds(a, b record.Tally) bool {
 // holdIsToBlame checks a lead against trials under the filter with next to no hold, since the plain
 // control runs without the filter. The watched trials already show that much for most leads.
 func (h *hunter) holdIsToBlame(l *lead, under record.Tally) bool {
-	const block = 4
+	const block = 3
 	if len(l.places) == 0 {
 		return true
 	}
-	unheld := change{places: l.places, length: time.Nanosecond}
-	for !exceeds(under, tally(h.unheld, l.test)) && len(h.unheld) < under.Trials {
-		trials := h.run(request{change: unheld, stage: stageWatch, count: block})
-		if h.unheld = append(h.unheld, trials...); len(trials) == 0 {
+	unheld := &h.unheld
+	if slices.ContainsFunc(l.places, func(p *place) bool { return wire.OnRequest(p.hold.Call) }) {
+		unheld = new([]trial) // the watched trials had a lighter filter
+	}
+	for !exceeds(under, tally(*unheld, l.test)) && len(*unheld) < under.Trials {
+		trials := h.run(request{change: change{places: l.places, length: time.Nanosecond}, stage: stageWatch, count: block})
+		if *unheld = append(*unheld, trials...); len(trials) == 0 {
 			break
 		}
 	}
-	return exceeds(under, tally(h.unheld, l.test))
+	return exceeds(under, tally(*unheld, l.test))
+}
+
+// distinct keeps one lead of each change, since tests that one change breaks share its trials.
+func (h *hunter) distinct(leads []*lead) []*lead {
+	byName := map[string]*lead{}
+	for _, l := range leads {
+		byName[h.conditionOf(l.change).String()] = l
+	}
+	return slices.Collect(maps.Values(byName))
+}
+
+func (h *hunter) marginCost(leads []*lead) (cost time.Duration) {
+	const usualTrials = 24
+	for _, l := range h.distinct(leads) {
+		cost += time.Duration(count(len(l.places) > 0)) * usualTrials * (h.typical + l.length/4)
+	}
+	return cost
 }
 
 func (h *hunter) confirmationCost(leads []*lead) time.Duration {
 	var round time.Duration
-	for _, l := range leads {
+	for _, l := range h.distinct(leads) {
 		round += h.typical + l.length*time.Duration(len(l.places))
 	}
 	if len(leads) > 0 {
@@ -95,17 +114,31 @@ func (h *hunter) settle() {
 				l.length, again = full[l], append(again, l)
 			default:
 				delete(h.strong, l.test)
+				if c.stands() && !c.under.Always() {
+					h.keepImproving(l, c.under)
+				}
 			}
 		}
 		leads = again
 	}
+	for l, length := range full {
+		l.length = length // what was not confirmed is reported as the search saw it
+	}
 	h.save()
+}
+
+// keepImproving hands back to the search a recipe that works, but not every time.
+func (h *hunter) keepImproving(l *lead, seen record.Tally) {
+	h.weak = append(h.weak, &lead{change: l.change, test: l.test, seen: seen})
+	for _, c := range slices.Backward(wider(l.change)) {
+		h.suspects = slices.Insert(h.suspects, 0, &lead{change: c, test: l.test})
+	}
 }
 
 // confirm runs fresh trials of each lead and of one plain control, in turns, with the cores to themselves.
 func (h *hunter) confirm(leads []*lead) []*confirmation {
 	changes, block := []change{{}}, 2
-	index := map[string]int{} // tests that one change breaks share its trials
+	index := map[string]int{}
 	for _, l := range leads {
 		h.notef("confirming on fresh trials that %s fails %s", subjectOf(l.test), h.when(l.change))
 		if name := h.conditionOf(l.change).String(); index[name] == 0 {
@@ -113,12 +146,20 @@ func (h *hunter) confirm(leads []*lead) []*confirmation {
 		}
 		if len(l.cpu) > 0 {
 			block = 5 // as in `run`: under a quota, a block's first trial is not like the rest
+			// One failure may have left behind what failed all the others.
+			h.runner.Retire(h.cell(l.change, stageConfirm))
 		}
 	}
 	trials := make([][]trial, len(changes))
 	results := make([]*confirmation, len(leads))
+	ownTrials := func(l *lead) []trial { return trials[index[h.conditionOf(l.change).String()]] }
+	// A lead that failed every time in the search, and no fresh trial yet, was chance.
+	isAlive := func(l *lead) bool {
+		seen := tally(ownTrials(l), l.test)
+		return !l.seen.Always() || seen.Failures > 0 || seen.Trials <= FewestTrials
+	}
 	for range maxLooksAtCounts {
-		for done := 0; done < h.Trials; done += block {
+		for done := 0; done < h.Trials && slices.ContainsFunc(leads, isAlive); done += block {
 			// Near the budget's end, fewer trials and a whole answer are worth more than a cut-off one.
 			if len(trials[0]) > FewestTrials && h.left() < h.confirmationCost(leads)*time.Duration(block+4)/time.Duration(h.Trials) {
 				break
@@ -128,13 +169,14 @@ func (h *hunter) confirm(leads []*lead) []*confirmation {
 			}
 		}
 		for i, l := range leads {
-			own := trials[index[h.conditionOf(l.change).String()]]
+			own := ownTrials(l)
 			results[i] = &confirmation{under: tally(own, l.test), control: tally(trials[0], l.test), signature: commonSignature(own, l.test)}
 		}
 		if !slices.ContainsFunc(results, func(c *confirmation) bool { return !c.stands() && c.under.Failures > c.control.Failures+1 }) {
 			break
 		}
 	}
+	h.countPlain(trials[0]...)
 	return results
 }
 
@@ -158,7 +200,7 @@ func (h *hunter) findMargin(l *lead, all []*lead) {
 	h.notef("measuring the shortest hold that fails %s", subjectOf(l.test))
 	passes, fails := shortestHold/2, l.length
 	for float64(fails) > marginRatio*float64(passes) && fails-passes > shortestHold {
-		if h.left() < min(h.confirmationCost(all), h.Budget/2)+3*(h.typical+fails) {
+		if h.stopped() || h.left() < min(h.confirmationCost(all), h.Budget/2)+3*(h.typical+fails) {
 			return
 		}
 		c := l.change
@@ -177,16 +219,21 @@ func (h *hunter) findMargin(l *lead, all []*lead) {
 	l.margin = &fails
 }
 
-func (h *hunter) bestOfFive(c change, test string) (seen record.Tally) {
+func (h *hunter) bestOfFive(c change, test string) record.Tally {
 	const majority = 3
-	for needed := majority; needed > 0; needed = majority - max(seen.Failures, seen.Trials-seen.Failures) {
+	name := h.conditionOf(c).String()
+	for {
+		seen := tally(h.probes[name], test)
+		needed := majority - max(seen.Failures, seen.Trials-seen.Failures)
+		if needed <= 0 {
+			return seen
+		}
 		trials := h.run(request{change: c, stage: stageMargin, count: needed})
 		if len(trials) == 0 {
 			return record.Tally{}
 		}
-		seen = sum(seen, tally(trials, test))
+		h.probes[name] = append(h.probes[name], trials...)
 	}
-	return seen
 }
 
 // roundLength keeps two digits.

@@ -96,6 +96,7 @@ func (h *hunter) promote(l *lead) bool {
 		}
 	}
 	h.strong[l.test] = l
+	h.notef("%s fails every time %s", subjectOf(l.test), h.when(l.change))
 	return true
 }
 
@@ -148,7 +149,7 @@ func byRate(a, b *lead) int {
 	return cmp.Or(cmp.Compare(shrunk(b), shrunk(a)), a.size()-b.size())
 }
 
-// harsher varies the best lead: with less CPU, at every occurrence, or joined with a lead of the other kind.
+// harsher varies the best lead: with less CPU, or joined with a lead of the other kind.
 func (h *hunter) harsher(leads []*lead) []*lead {
 	top := leads[0]
 	var changes []change
@@ -161,11 +162,6 @@ func (h *hunter) harsher(leads []*lead) []*lead {
 	addCPU(top.cpu.With(condition.Load, strconv.Itoa(min(max(2*top.cpu.Load(), 4), 64))))
 	if top.cpu.CPUs() > 0 {
 		addCPU(top.cpu.With(condition.CPUs, "0.1"))
-	}
-	if len(top.places) == 1 && top.places[0].hold.First > 0 {
-		every := *top.places[0]
-		every.hold.First, every.hold.Last = 0, 0
-		changes = append(changes, change{places: []*place{&every}, length: top.length})
 	}
 	if i := slices.IndexFunc(leads, func(l *lead) bool { return (len(l.cpu) == 0) != (len(top.cpu) == 0) }); i >= 0 {
 		joined := change{places: slices.Concat(top.places, leads[i].places), length: max(top.length, leads[i].length), cpu: top.cpu}

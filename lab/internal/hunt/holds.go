@@ -13,6 +13,8 @@ type lead struct {
 	change
 	test string
 	seen record.Tally
+	// trials are those that repeated a hold.
+	trials []trial
 
 	margin *time.Duration
 	curve  []record.Point
@@ -86,7 +88,7 @@ func (h *hunter) tryHolds(wave []change) {
 				continue
 			}
 			for _, test := range t.broken() {
-				if !h.plain[test].Always() && !h.watchingBreaks(test) {
+				if !h.needsNoHunt(test) && !h.watchingBreaks(test) {
 					h.suspects = append(h.suspects, &lead{change: wave[i], test: test})
 				}
 			}
@@ -105,24 +107,76 @@ func (h *hunter) followSuspects() {
 			continue
 		}
 		h.notef("%s failed once; repeating it with fewer changes", subjectOf(l.test))
-		l.change = h.narrow(l.change, func(t trial) bool { return slices.Contains(t.broken(), l.test) })
-		if l.seen = h.repeat(l.change, l.test); l.seen.Always() && l.seen.Trials >= h.repeats(l.test) {
-			h.strong[l.test] = h.sharpen(h.single(l))
-		} else if l.seen.Failures > 0 {
+		h.follow(h.narrow(l.change, func(t trial) bool { return slices.Contains(t.broken(), l.test) }), l.test)
+	}
+}
+
+func (h *hunter) follow(suspect change, test string) {
+	for _, c := range append([]change{suspect}, wider(suspect)...) {
+		l := h.repeat(c, test)
+		if l.seen.Failures > 0 && h.findsSpoiledContainers(l) {
+			l = h.repeat(c, test)
+		}
+		if h.isSure(l) {
+			l = h.sharpen(h.single(l))
+			h.strong[test] = l
+			h.notef("%s fails every time %s", subjectOf(test), h.when(l.change))
+			h.share(l)
+			return
+		}
+		if l.seen.Failures > 0 {
 			h.weak = append(h.weak, l)
+		} else if h.plain[test].Failures > 0 {
+			return // it failed by itself
 		}
 	}
 }
 
-// repeat stops early once a trial has passed.
-func (h *hunter) repeat(c change, test string) (seen record.Tally) {
-	const atOnce = 3
-	for range (h.repeats(test) + atOnce - 1) / atOnce {
-		if seen = sum(seen, tally(slices.Concat(h.runEach(slices.Repeat([]change{c}, atOnce))...), test)); !seen.Always() {
-			break
+// wider holds more occurrences of one call, for a program whose threads do not make them in the same order each time.
+func wider(c change) (changes []change) {
+	if len(c.places) != 1 || c.places[0].hold.First == 0 || c.places[0].hold.First < c.places[0].hold.Last || len(c.cpu) > 0 {
+		return nil
+	}
+	first := max(c.places[0].hold.First-1, 1)
+	for _, span := range [][2]int{{0, 0}, {first, first + holdsInTotal - 1}} {
+		p := *c.places[0]
+		p.hold.First, p.hold.Last = span[0], span[1]
+		if changes = append(changes, change{places: []*place{&p}, length: c.length}); first == 1 {
+			break // the total ends both after the same calls
 		}
 	}
-	return seen
+	return changes
+}
+
+// share gives a lead to the other tests that failed in all its trials, as they do through one fixture.
+func (h *hunter) share(l *lead) {
+	for _, test := range brokenIn(l.trials) {
+		other := &lead{change: l.change, test: test, seen: tally(l.trials, test)}
+		if !h.isLed(test) && h.isSure(other) && !h.needsNoHunt(test) && !h.watchingBreaks(test) {
+			h.strong[test] = other
+		}
+	}
+}
+
+func (h *hunter) isSure(l *lead) bool { return l.seen.Always() && l.seen.Trials >= h.repeats(l.test) }
+
+// repeat stops early once a trial has passed. Its last trial has the cores to itself, since trials
+// that run together are each other's load.
+func (h *hunter) repeat(c change, test string) *lead {
+	const atOnce = 3
+	l := &lead{change: c, test: test}
+	add := func(trials []trial) bool {
+		l.trials = append(l.trials, trials...)
+		l.seen = tally(l.trials, test)
+		return l.seen.Always() && len(trials) > 0
+	}
+	for len(l.trials) < h.repeats(test)-1 {
+		if !add(slices.Concat(h.runEach(slices.Repeat([]change{c}, min(atOnce, h.repeats(test)-1)))...)) {
+			return l
+		}
+	}
+	add(h.run(request{change: c, stage: stageSearch, count: 1}))
+	return l
 }
 
 // narrow finds the fewest of a group's holds that still do harm: one alone, or else all that cannot be left out.
@@ -174,11 +228,13 @@ func (h *hunter) single(l *lead) *lead {
 // sharpen moves a hold to the last call of its thread at which it still works. Any call on the way
 // to the one that others depend on would do for a recipe, but only that one names the race.
 func (h *hunter) sharpen(l *lead) *lead {
-	if len(l.places) != 1 {
+	if len(l.places) != 1 || !slices.Contains(h.places, l.places[0]) {
 		return l
 	}
 	from := l.places[0]
-	later := slices.DeleteFunc(slices.Clone(h.places), func(p *place) bool { return !p.sameTask(from) || p.call.At <= from.call.At })
+	later := slices.DeleteFunc(slices.Clone(h.places), func(p *place) bool {
+		return !p.sameTask(from) || p.call.At <= from.call.At || p.isWait()
+	})
 	byTime := func(a, b *place) int { return cmp.Compare(a.call.At, b.call.At) }
 	slices.SortFunc(later, byTime)
 	later = later[:min(len(later), 4*h.waveSize())]
@@ -194,26 +250,35 @@ func (h *hunter) sharpen(l *lead) *lead {
 		if !tally(trials, l.test).Always() {
 			continue
 		}
-		if seen := h.repeat(changes[i], l.test); seen.Always() {
+		if sharper := h.repeat(changes[i], l.test); h.isSure(sharper) {
 			h.suspects = append(h.suspects, l)
-			return &lead{change: changes[i], test: l.test, seen: seen}
+			return sharper
 		}
 	}
 	return l
 }
 
-// followStalls reports the first few changes that run trials out of time again and again.
+// stallCost is the time that it takes to cut down and repeat a change that runs trials out of time.
+func (h *hunter) stallCost() time.Duration { return 3 * h.limit }
+
+// followStalls reports the first few changes that ran a trial out of time, until one does so every time.
 func (h *hunter) followStalls() {
 	const most, again = 3, 2
 	for _, c := range h.stalls[:min(len(h.stalls), most)] {
 		seen := record.Tally{Failures: 1, Trials: 1}
-		if h.left() > (again+1)*h.limit && len(c.cpu) == 0 {
+		canRepeat := h.left() > h.stallCost()/2 && len(c.cpu) == 0
+		if !canRepeat && len(h.answer.Timeouts) > 0 {
+			continue
+		}
+		if canRepeat {
 			h.notef("a trial ran out of time; repeating it with fewer changes")
 			c = h.narrow(c, func(t trial) bool { return t.stalled })
 			for _, t := range slices.Concat(h.runEach(slices.Repeat([]change{c}, again))...) {
 				seen = sum(seen, record.Tally{Failures: count(t.stalled), Trials: 1})
 			}
 		}
-		h.reportTimeout(c, seen)
+		if h.reportTimeout(c, seen); canRepeat && seen.Always() {
+			return // more of them would most likely be the same hang
+		}
 	}
 }

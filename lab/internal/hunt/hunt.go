@@ -37,6 +37,7 @@ const (
 type Runner interface {
 	Trials(ctx context.Context, block plan.Block) ([]runner.Result, error)
 	ShareCores(share bool)
+	Retire(cells ...*plan.Cell)
 }
 
 // Options says what to hunt. A zero Budget, MaxHold or Trials takes its default.
@@ -69,14 +70,18 @@ type hunter struct {
 	random *rand.Rand
 	answer record.Hunt
 
+	spoils bool // a failed trial makes its container useless
+
 	started        time.Time
 	maxTotal       time.Duration
 	typical, limit time.Duration // a plain trial's duration, and the time limit of those in the search
 
 	tests      []string                // those that can be hunted; wholeCommand alone without per-test results
-	plain      map[string]record.Tally // by test; absent for one that never failed
+	unchanged  []trial                 // the plain trials, and the controls
+	plain      map[string]record.Tally // of those, by test; absent for one that never failed
 	unheld     []trial                 // under the filter, with nothing held
-	passing    trace                   // a watched trial that passed, if any did
+	passing    []trace                 // the watched trials that passed
+	failures   map[string]int          // by test, in all trials
 	signatures map[string]string
 	traces     []trace
 	words      vocabulary
@@ -90,6 +95,7 @@ type hunter struct {
 	findings map[string]record.Finding
 	attempts map[string]int // confirmations, by test
 	stalls   []change
+	probes   map[string][]trial // for margins, by condition: tests that one hold breaks share them
 }
 
 // Run hunts until it has an answer, has tried everything, or is out of budget. It returns what it
@@ -98,7 +104,7 @@ func Run(ctx context.Context, r Runner, options Options) (*record.Hunt, error) {
 	h := &hunter{
 		Options: options, runner: r, ctx: ctx, started: time.Now(), random: rand.New(rand.NewPCG(options.Seed, 1)),
 		answer: record.Hunt{Format: record.Format},
-		plain:  map[string]record.Tally{}, signatures: map[string]string{},
+		plain:  map[string]record.Tally{}, signatures: map[string]string{}, failures: map[string]int{}, probes: map[string][]trial{},
 		tried: map[string]bool{}, leftOut: map[string]string{},
 		strong: map[string]*lead{}, findings: map[string]record.Finding{}, attempts: map[string]int{},
 	}
@@ -106,9 +112,11 @@ func Run(ctx context.Context, r Runner, options Options) (*record.Hunt, error) {
 		h.save()
 		h.watch()
 		h.search()
+		h.recheckPlain()
 		h.judgeWatching()
 	}
 	h.keepBestSoFar()
+	h.listUnrepeated()
 	h.save()
 	return &h.answer, h.err
 }
@@ -129,6 +137,22 @@ func (h *hunter) keepBestSoFar() {
 	}
 }
 
+// listUnrepeated keeps a failure that the search saw, and could not repeat, from passing for nothing.
+func (h *hunter) listUnrepeated() {
+	for _, test := range slices.Sorted(maps.Keys(h.failures)) {
+		if h.isUnexplained(test) && !exceeds(tally(h.unheld, test), h.plainTally(test)) {
+			seen := record.Tally{Failures: h.failures[test], Trials: h.answer.Coverage.Trials}
+			h.answer.Unrepeated = append(h.answer.Unrepeated, record.Broken{Test: nameOf(test), Tally: seen, Signature: h.signatures[test]})
+		}
+	}
+}
+
+// isUnexplained is true of a test that has failed, but neither in a plain trial nor under a recipe.
+func (h *hunter) isUnexplained(test string) bool {
+	_, found := h.findings[test]
+	return h.failures[test] > 0 && !found && h.plain[test].Failures == 0
+}
+
 func (h *hunter) search() {
 	for step := range h.steps {
 		if h.searchIsOver() {
@@ -143,8 +167,9 @@ func (h *hunter) search() {
 			return
 		}
 	}
-	h.strengthen()
-	h.settle()
+	for h.strengthen(); len(h.strong) > 0 && !h.stopped(); h.followSuspects() {
+		h.settle()
+	}
 	h.followStalls()
 }
 
@@ -170,8 +195,9 @@ func (h *hunter) steps(yield func(func()) bool) {
 }
 
 // isFound reports whether a test has a recipe that cannot be bettered, or has had all its chances.
+// One that failed 19 of 20 could well fail only 17 of the user's next 20.
 func (h *hunter) isFound(test string) bool {
-	return h.findings[test].Under.Rate() >= reliable || h.attempts[test] >= maxAttempts
+	return h.findings[test].Under.Always() || h.attempts[test] >= maxAttempts
 }
 
 func (h *hunter) isLed(test string) bool { return h.strong[test] != nil || h.isFound(test) }
@@ -187,13 +213,17 @@ func (h *hunter) left() time.Duration { return h.Budget - time.Since(h.started) 
 
 func (h *hunter) stopped() bool { return h.err != nil || h.left() <= 0 }
 
-// searchIsOver keeps back the time that it takes to confirm what has been found.
+// searchIsOver keeps back the time that it takes to measure and confirm what has been found.
 func (h *hunter) searchIsOver() bool {
 	leads := slices.Collect(maps.Values(h.strong))
 	if len(leads) == 0 && len(h.weak) > 0 {
 		leads = h.weak[:1]
 	}
-	return h.stopped() || h.left() <= min(h.confirmationCost(leads)*3/2, h.Budget*3/5)
+	needed := h.confirmationCost(leads)*5/4 + h.marginCost(leads)
+	if len(h.stalls) > 0 {
+		needed += h.stallCost()
+	}
+	return h.stopped() || h.left() <= min(needed, h.Budget*2/3)
 }
 
 func (h *hunter) notef(format string, args ...any) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -201,6 +202,87 @@ func TestAHoldIsFoundAboveACommandsOwnRate(t *testing.T) {
 	f := onlyFinding(t, command(t, func(w world) bool { return emptyPidFile(w) || w.random.Float64() < 0.3 }))
 	assert.Contains(t, f.Cause, "write(pid)")
 	assert.Positive(t, f.Control.Failures)
+}
+
+func TestARareFailureIsNotPassedOverInSilence(t *testing.T) {
+	trials := 0
+	answer := finished(t, command(t, func(world) bool { trials++; return trials == 60 }))
+	assert.Empty(t, answer.Findings)
+	require.Len(t, answer.Unrepeated, 1)
+	assert.Equal(t, record.Broken{Tally: record.Tally{Failures: 1, Trials: answer.Coverage.Trials}, Signature: "it broke"}, answer.Unrepeated[0])
+
+	trials = 0
+	answer = finished(t, command(t, func(world) bool { trials++; return trials%60 == 0 }))
+	assert.Empty(t, answer.Unrepeated)
+	assert.Len(t, answer.Unprovoked, 1, "more plain trials show that it needs no help")
+}
+
+func TestARecipeThatMissedOnceIsNotTheLastWord(t *testing.T) {
+	fresh := 0
+	s := command(t, func(w world) bool {
+		fresh += count(emptyPidFile(w) && w.stage == stageConfirm)
+		return emptyPidFile(w) && fresh != 7
+	})
+	assert.Equal(t, record.Tally{Failures: 20, Trials: 20}, onlyFinding(t, s).Under)
+}
+
+func TestACallThatMovesAmongItsLikeIsHeldEachTime(t *testing.T) {
+	tries := 0
+	s := command(t, func(w world) bool {
+		tries += count(w.held["write log"] >= window)
+		return w.held["write log"] >= window && (w.fired > 1 || tries%3 == 0)
+	})
+	s.extra = slices.Repeat([]wire.Call{{Name: "write", On: "/work/log"}}, 12)
+	assert.Contains(t, onlyFinding(t, s).Cause, "write(log), each time")
+}
+
+func TestARaceWithOnlyAWaitInItsWindowIsFound(t *testing.T) {
+	s := command(t, func(w world) bool { return w.held["futex thread"] >= window })
+	s.extra = []wire.Call{{Name: "futex", On: wire.OnThread, Thread: 7}}
+	f := onlyFinding(t, s)
+	assert.Contains(t, f.Cause, "when a thread of test is held before it waits for another thread (futex)")
+	assert.NotEmpty(t, f.Passing)
+}
+
+func TestOnlyWaitsAndClosesThatNothingStandsInForArePlaces(t *testing.T) {
+	const ms = time.Millisecond
+	calls := trace{
+		{Name: "bind", On: "127.0.0.1:80", Object: "socket:[1]"},
+		{Name: "poll", At: 1 * ms}, {Name: "accept", On: wire.OnSocket, At: 9 * ms},
+		{Name: "poll", At: 10 * ms}, {Name: "poll", At: 10 * ms},
+		{Name: "close", On: wire.OnPipe, Object: "pipe:[2]", At: 20 * ms},
+		{Name: "close", On: wire.OnSocket, Object: "socket:[1]", At: 20 * ms},
+	}
+	assert.Equal(t, []int{6, 4}, slices.DeleteFunc(best(rank(calls), len(calls)), func(i int) bool { return !wire.OnRequest(calls[i].Name) }))
+}
+
+func TestTestsThatOneHoldBreaksShareItsTrials(t *testing.T) {
+	spent := func(tests int) int {
+		s := command(t, never)
+		s.tests = map[string]func(world) bool{"TestSound": never}
+		for i := range tests {
+			s.tests["Test"+strconv.Itoa(i)] = emptyPidFile
+		}
+		require.Len(t, finished(t, s).Findings, tests)
+		return s.trials
+	}
+	assert.LessOrEqual(t, spent(30), spent(1)+30, "each needs only its own timeline")
+}
+
+func TestWhatAFailureLeavesBehindMisleadsNeitherTheCauseNorTheMargin(t *testing.T) {
+	answer := finished(t, command(t, func(w world) bool { return emptyPidFile(w) || w.afterFailure }))
+	require.Len(t, answer.Findings, 1)
+	assert.Contains(t, answer.Findings[0].Cause, "write(pid)")
+	assert.InDelta(t, 86, *answer.Findings[0].MarginMS, 6)
+	assert.Len(t, answer.Warnings, 1)
+}
+
+func TestACommandThatPassesOnlyOnceIsToldOfFreshCopies(t *testing.T) {
+	trials := 0
+	answer := finished(t, command(t, func(world) bool { trials++; return trials > 1 }))
+	assert.Equal(t, mostPlain, trials)
+	require.Len(t, answer.Warnings, 1)
+	assert.Contains(t, answer.Warnings[0], "--fresh-copy")
 }
 
 func TestRunningOutOfTimeIsKeptApart(t *testing.T) {

@@ -100,7 +100,7 @@ func loosen(site wire.Hold, calls []wire.Call) wire.Hold {
 		}
 		*field = full
 	}
-	try(&site.Args, slices.Concat([]string{""}, argumentPatterns(site.Args))...)
+	try(&site.Args, slices.Concat([]string{""}, argumentPatterns(site.Args), []string{strings.TrimSuffix(site.Args, "*") + "*"})...)
 	try(&site.Parent, "")
 	if site.Exec == wire.AfterExec {
 		try((*string)(&site.Exec), "")

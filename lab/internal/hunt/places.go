@@ -25,6 +25,9 @@ func (p *place) sameTask(q *place) bool {
 	return p.trace == q.trace && taskOf(p.call) == taskOf(q.call)
 }
 
+// isWait is true of a place that says when a thread is late, and not what for.
+func (p *place) isWait() bool { return p.call.Name == "futex" || p.call.Name == "poll" }
+
 // findPlaces lists where to hold, likeliest first.
 func findPlaces(traces []trace, words vocabulary) []*place {
 	n := newNamer(traces, words)

@@ -15,7 +15,7 @@ import (
 var promise = map[string]float64{
 	"execve": 3, "listen": 4, "bind": 3, "rename": 3, "flock": 3, "kill": 3, "exit_group": 2, "write": 2, "unlink": 2, "link": 2,
 	"mkdir": 2, "chmod": 2, "truncate": 2, "connect": 2, "sleep": 2, "shutdown": 2, "setsid": 1.5, "accept": 1.5, "chdir": 1,
-	"open": 1, "fsync": 1, "start": 0.5, "read": 0.5, "stat": 0.5, "getdents": 0.5, "wait": 0.5, "sigaction": 0.5,
+	"open": 1, "fsync": 1, "start": 0.5, "read": 0.5, "stat": 0.5, "getdents": 0.5, "wait": 0.5, "sigaction": 0.5, "inotify": 4,
 }
 
 // What each kind of evidence adds.
@@ -48,7 +48,9 @@ func changes(c wire.Call) bool {
 }
 
 // passive calls are what a process does while it only waits for another.
-func passive(c wire.Call) bool { return c.Name == "wait" || c.Name == "read" || c.Name == "sigaction" }
+func passive(c wire.Call) bool {
+	return c.Name == "wait" || c.Name == "read" || c.Name == "sigaction" || wire.OnRequest(c.Name)
+}
 
 // evidence is what one trace says about who meets whom.
 type evidence struct {
@@ -67,6 +69,9 @@ func gather(calls trace) *evidence {
 		active: make([]int, len(calls)+1), signalled: map[string]bool{}, owned: map[int][]string{},
 	}
 	for i, c := range calls {
+		if e.active[i+1] = e.active[i] + count(!passive(c)); wire.OnRequest(c.Name) {
+			continue // so that the other calls rank the same in a trace that lacks these
+		}
 		switch c.Name {
 		case "bind", "connect":
 			e.addresses[c.Object] = c.On
@@ -80,9 +85,6 @@ func gather(calls trace) *evidence {
 			}
 		}
 		e.ofTask[taskOf(c)] = append(e.ofTask[taskOf(c)], i)
-		if e.active[i+1] = e.active[i]; !passive(c) {
-			e.active[i+1]++
-		}
 	}
 	return e
 }
@@ -185,6 +187,7 @@ func rank(calls trace) []float64 {
 	for _, own := range e.ofTask {
 		e.rankTask(own, scores)
 	}
+	e.rankOnRequest(scores)
 	return scores
 }
 

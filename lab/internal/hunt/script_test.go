@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -23,9 +24,13 @@ import (
 // world is what a scripted trial is like.
 type world struct {
 	condition.Condition
-	held     map[string]time.Duration // by call and base name, such as "write pid"
-	filtered bool
-	random   *rand.Rand
+	held  map[string]time.Duration // by call and base name, such as "write pid"
+	fired int
+	// afterFailure says that a trial has failed under the filter since the containers were new.
+	afterFailure bool
+	stage        string
+	filtered     bool
+	random       *rand.Rand
 }
 
 // script is a Runner whose trials take virtual time, and fail as its functions say.
@@ -33,6 +38,7 @@ type script struct {
 	t        *testing.T
 	duration time.Duration
 	files    int                         // further places to hold
+	extra    []wire.Call                 // further calls of the test's own
 	tests    map[string]func(world) bool // wholeCommand for no per-test results
 	hangs    func(world) bool
 	slowed   func(world) time.Duration
@@ -41,13 +47,14 @@ type script struct {
 	options  Options
 	cancelAt time.Duration
 
-	mu      sync.Mutex
-	random  *rand.Rand
-	running int
-	trials  int
-	blocks  []plan.Block
-	recipes map[string]condition.Condition
-	took    time.Duration
+	mu        sync.Mutex
+	random    *rand.Rand
+	running   int
+	hasFailed bool
+	trials    int
+	blocks    []plan.Block
+	recipes   map[string]condition.Condition
+	took      time.Duration
 }
 
 func never(world) bool { return false }
@@ -71,6 +78,10 @@ func (s *script) calls(n int) trace {
 	for i := range s.files {
 		add(test, "write", fmt.Sprintf("%s/file%d", dir, i), false)
 	}
+	for _, c := range s.extra {
+		c.Process, c.PID = test.Process, test.PID
+		add(c, c.Name, c.On, false)
+	}
 	add(daemon, "open", dir+"/pid", true)
 	add(daemon, "write", dir+"/pid", false)
 	add(daemon, "listen", wire.OnSocket, false)
@@ -81,6 +92,8 @@ func (s *script) calls(n int) trace {
 }
 
 func (s *script) ShareCores(bool) {}
+
+func (s *script) Retire(...*plan.Cell) { s.hasFailed = false }
 
 func (s *script) Trials(ctx context.Context, block plan.Block) (results []runner.Result, err error) {
 	if s.refuse != nil {
@@ -117,6 +130,10 @@ func (s *script) trial(block plan.Block) runner.Result {
 	holds := block.Cell.Condition.Holds()
 	w := world{Condition: block.Cell.Condition, held: map[string]time.Duration{}, filtered: block.Watch || len(holds) > 0, random: s.random}
 	calls, delay := s.calls(s.trials), time.Duration(0)
+	calls = slices.DeleteFunc(calls, func(c wire.Call) bool {
+		return wire.OnRequest(c.Name) && !slices.ContainsFunc(holds, func(h wire.Hold) bool { return h.Call == c.Name })
+	})
+	w.stage, w.afterFailure = block.Cell.Stage, s.hasFailed && w.filtered
 	result := runner.Result{Trial: record.Trial{Status: record.Pass, Held: make([]int, len(holds))}}
 	for i, hold := range holds {
 		for nth, at := range occurrences(hold, calls) {
@@ -125,11 +142,13 @@ func (s *script) trial(block plan.Block) runner.Result {
 				c.Held, delay = hold.For, delay+hold.For
 				w.held[c.Name+" "+path.Base(c.On)] = hold.For
 				result.Held[i]++
+				w.fired++
 			}
 		}
 		assert.LessOrEqual(s.t, hold.For, DefaultMaxHold)
 		assert.LessOrEqual(s.t, hold.Allowance(), 2*time.Second)
 	}
+	delay = min(delay, holdsInTotal*DefaultMaxHold)
 	if s.slowed != nil {
 		delay += s.slowed(w)
 	}
@@ -138,6 +157,7 @@ func (s *script) trial(block plan.Block) runner.Result {
 		failed := fails(w)
 		if failed {
 			result.Status, result.Signature = record.Fail, "it broke"
+			s.hasFailed = s.hasFailed || w.filtered
 		}
 		if name != wholeCommand {
 			result.Tests = append(result.Tests, record.Test{Name: name, Failed: failed})

@@ -26,10 +26,16 @@ func (h *hunter) timelines(l *lead) (passing, failing []record.Event) {
 	for range tries {
 		trials := h.run(request{change: l.change, stage: stageWatch, count: 1, watch: true})
 		if tally(trials, l.test).Always() {
-			return h.timeline(h.passing, l.change), h.timeline(trials[0].Calls, l.change)
+			failing = h.timeline(trials[0].Calls, l.change)
+			break
 		}
 	}
-	return nil, nil
+	for _, calls := range h.passing {
+		if passing = h.timeline(calls, l.change); passing != nil {
+			break
+		}
+	}
+	return passing, failing
 }
 
 // timeline centres on the first hold. A shortage of CPU aims at no call, so there it shows the trial's end.

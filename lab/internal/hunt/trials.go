@@ -141,7 +141,16 @@ type request struct {
 }
 
 // run runs a block with the cores to itself.
-func (h *hunter) run(r request) []trial { return h.runAll(1, r)[0] }
+func (h *hunter) run(r request) (trials []trial) {
+	blocks := 1
+	if h.spoils {
+		blocks, r.count = r.count, 1
+	}
+	for range blocks {
+		trials = append(trials, h.runAll(1, r)[0]...)
+	}
+	return trials
+}
 
 // runTogether runs blocks side by side on the same cores. Held trials mostly sleep, so this is many
 // times faster; what it turns up is only a suspect.
@@ -200,6 +209,9 @@ func (h *hunter) runAll(width int, requests ...request) [][]trial {
 		if errs[i] != nil && ctx.Err() == nil {
 			h.cope(r, errs[i])
 		}
+		if h.spoils && slices.ContainsFunc(trials[i], h.failsAnew) {
+			h.runner.Retire(h.cell(r.change, r.stage))
+		}
 	}
 	h.fail(h.ctx.Err())
 	return trials
@@ -211,6 +223,7 @@ func (h *hunter) read(c change, result runner.Result) trial {
 	t.stalled = result.Status != record.Pass && (result.TimedOut || len(c.cpu) > 0 && h.starved(t))
 	for _, test := range t.broken() {
 		h.signatures[test] = t.signatureOf(test)
+		h.failures[test]++
 	}
 	return t
 }

@@ -17,8 +17,10 @@ type Hunt struct {
 	// Unprovoked lists what failed with no help, and WatchingBreaks what failed from being watched.
 	Unprovoked     []Broken `json:"unprovoked,omitempty"`
 	WatchingBreaks []Broken `json:"watching_breaks,omitempty"`
-	Coverage       Coverage `json:"coverage"`
-	Warnings       []string `json:"warnings,omitempty"`
+	// Unrepeated lists what failed in some of the search's trials, though no condition repeated it.
+	Unrepeated []Broken `json:"unrepeated,omitempty"`
+	Coverage   Coverage `json:"coverage"`
+	Warnings   []string `json:"warnings,omitempty"`
 }
 
 // Tally is failures of trials.
@@ -32,6 +34,9 @@ func (t Tally) Rate() float64 { return float64(t.Failures) / float64(max(t.Trial
 
 // Always reports whether there were trials, and all failed.
 func (t Tally) Always() bool { return t.Trials > 0 && t.Failures == t.Trials }
+
+// NearlyAlways reports whether at least nine trials in ten failed.
+func (t Tally) NearlyAlways() bool { return t.Trials > 0 && 10*t.Failures >= 9*t.Trials }
 
 // Broken is how often one test failed. A nil test is the command as a whole.
 type Broken struct {

@@ -32,6 +32,9 @@ func huntPage(r *verdict.Result) Page {
 			"These failed in plain trials. Only a condition that raises the rate significantly is a finding.")},
 		Section{Heading: "Broken by the watching alone", Parts: brokenParts(hunt.WatchingBreaks,
 			"These failed when they were watched, with nothing held, so no hold can be blamed. Watching slows each call a little, and disarms setuid programs.")},
+		Section{Heading: "Failed, but not on demand", Parts: brokenParts(hunt.Unrepeated,
+			"These failed in some of the search's trials, under various conditions, and never in a plain one. "+
+				"A larger --budget or --max-hold may find what repeats it; the run's directory keeps their output.")},
 		Section{Heading: "Ran out of time", Parts: timeoutParts(hunt.Timeouts)},
 		Section{Heading: "What was covered", Parts: append(coverageParts(hunt), warnings...)},
 	)
@@ -64,6 +67,8 @@ func huntSentence(r *verdict.Result) string {
 	case len(always) > 0:
 		return fmt.Sprintf("%s already always fails (%s plain trials), so there is no flake to hunt in it; fix that failure first.",
 			testOrCommand(always[0].Test), tallyText(always[0].Tally))
+	case hunt.Plain.NearlyAlways() && hunt.Coverage.Places == 0:
+		return fmt.Sprintf("The command already fails %s plain trials, so it needs no hunt.", tallyText(hunt.Plain))
 	case len(hunt.Unprovoked) > 0:
 		return fmt.Sprintf("The command already fails %s plain trials, and no condition that was tried raises that rate significantly.", tallyText(hunt.Plain))
 	case len(hunt.WatchingBreaks) > 0:
@@ -71,8 +76,12 @@ func huntSentence(r *verdict.Result) string {
 			tallyText(hunt.WatchingBreaks[0].Tally), tallyText(hunt.Plain))
 	}
 	sentence := "Found nothing in " + quantity(hunt.Coverage.Trials, "trial")
-	if len(hunt.Timeouts) > 0 {
-		sentence = "Found no wrong result in " + quantity(hunt.Coverage.Trials, "trial") + ", though some ran out of time"
+	if len(hunt.Unrepeated) > 0 {
+		first := hunt.Unrepeated[0]
+		sentence = fmt.Sprintf("%s failed in %d of the search's %s, but nothing made it fail on demand",
+			testOrCommand(first.Test), first.Failures, quantity(first.Trials, "trial"))
+	} else if len(hunt.Timeouts) > 0 {
+		sentence = "Found no wrong result in " + quantity(hunt.Coverage.Trials, "trial") + ", though it " + hunt.Timeouts[len(hunt.Timeouts)-1].Cause
 	}
 	if hunt.Coverage.OutOfBudget {
 		sentence += ", and the budget ended before the search did"
@@ -113,7 +122,9 @@ func recipeCommands(r *verdict.Result, recipe string) string {
 	if dash := slices.Index(r.Stored.Manifest.Command, "--"); dash >= 0 {
 		public, _ := withoutEnvValues(r.Stored.Manifest.Command)
 		own := withoutSearchFlags(public[:dash])
-		text += "\n" + ShellWords(slices.Concat([]string{"racelab", "compare", "HEAD", ".", "--under", recipe}, own, public[dash:])...)
+		for _, command := range [][]string{{"racelab", "run"}, {"racelab", "compare", "HEAD", "."}} {
+			text += "\n" + ShellWords(slices.Concat(command, []string{"--under", recipe}, own, public[dash:])...)
+		}
 	}
 	return text
 }
@@ -208,6 +219,9 @@ func coverageParts(hunt *record.Hunt) []Part {
 			text += fmt.Sprintf("; %d more did not come up again when tried", missed)
 		}
 		list = append(list, text)
+	}
+	if c.Places > 0 && len(hunt.Findings) == 0 {
+		list = append(list, "a pause longer than those holds can still hide a race; --max-hold raises them")
 	}
 	if len(c.Conditions) > 0 {
 		list = append(list, "conditions: "+strings.Join(c.Conditions, "; "))

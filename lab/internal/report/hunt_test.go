@@ -20,15 +20,16 @@ func huntResult(hunt record.Hunt, command ...string) *verdict.Result {
 func TestAHuntsSentenceSaysWhichAnswerItIs(t *testing.T) {
 	passed, some, all := record.Tally{Trials: 20}, record.Tally{Failures: 5, Trials: 20}, record.Tally{Failures: 20, Trials: 20}
 	for want, hunt := range map[string]record.Hunt{
-		"TestA fails on one core.":       {Plain: passed, Findings: []record.Finding{{Test: new("TestA"), Cause: "fails on one core"}}},
-		"own recipe: TestA, TestB.":      {Plain: passed, Findings: []record.Finding{{Test: new("TestA")}, {Test: new("TestB")}}},
-		"already always fails (20/20":    {Plain: all, Unprovoked: []record.Broken{{Tally: all}}},
-		"already fails 5/20":             {Plain: some, Unprovoked: []record.Broken{{Tally: some}}},
-		"Watching alone breaks it":       {Plain: passed, WatchingBreaks: []record.Broken{{Tally: all}}},
-		"though some ran out of time":    {Plain: passed, Timeouts: []record.Timeout{{}}},
-		"budget ended before":            {Plain: passed, Coverage: record.Coverage{OutOfBudget: true}},
-		"90 trials. That is not proof":   {Plain: passed, Coverage: record.Coverage{Trials: 90}},
-		"stopped before its first trial": {},
+		"TestA fails on one core.":         {Plain: passed, Findings: []record.Finding{{Test: new("TestA"), Cause: "fails on one core"}}},
+		"own recipe: TestA, TestB.":        {Plain: passed, Findings: []record.Finding{{Test: new("TestA")}, {Test: new("TestB")}}},
+		"already always fails (20/20":      {Plain: all, Unprovoked: []record.Broken{{Tally: all}}},
+		"already fails 5/20":               {Plain: some, Unprovoked: []record.Broken{{Tally: some}}},
+		"Watching alone breaks it":         {Plain: passed, WatchingBreaks: []record.Broken{{Tally: all}}},
+		"though it ran out of time in 3/3": {Plain: passed, Timeouts: []record.Timeout{{Cause: "ran out of time in 3/3"}}},
+		"failed in 5 of the search's 20":   {Plain: passed, Unrepeated: []record.Broken{{Tally: some}}},
+		"budget ended before":              {Plain: passed, Coverage: record.Coverage{OutOfBudget: true}},
+		"90 trials. That is not proof":     {Plain: passed, Coverage: record.Coverage{Trials: 90}},
+		"stopped before its first trial":   {},
 	} {
 		assert.Contains(t, huntPage(huntResult(hunt)).Finding, want)
 	}
@@ -36,5 +37,6 @@ func TestAHuntsSentenceSaysWhichAnswerItIs(t *testing.T) {
 
 func TestTheCommandThatTestsAFixKeepsTheEnvironmentAndDropsTheSearch(t *testing.T) {
 	r := huntResult(record.Hunt{}, "hunt", "--budget", "5m", "--package", "jq", "-n8", "--env", "TOKEN=secret", "--max-hold=1s", "--json", "--", "./t.sh", "-n", "a b")
-	assert.Equal(t, "racelab run r.yaml\nracelab compare HEAD . --under r.yaml --package jq --env TOKEN -- ./t.sh -n 'a b'", recipeCommands(r, "r.yaml"))
+	const rest = " --under r.yaml --package jq --env TOKEN -- ./t.sh -n 'a b'"
+	assert.Equal(t, "racelab run r.yaml\nracelab run"+rest+"\nracelab compare HEAD ."+rest, recipeCommands(r, "r.yaml"))
 }
