@@ -71,9 +71,12 @@ func (j *judge) classify(seen wire.Trial) (Result, error) {
 	}
 
 	tests := j.testsOf(seen, &result.Trial)
+	if ranNoTest(seen) {
+		return result, fault.Inputf("the command ran no test, so its results would mean nothing; check the pattern that selects the tests")
+	}
 	if seen.Status == wire.Pass {
-		if len(tests) == 0 && testresult.NoTestsRan(seen.Output) {
-			return result, fault.Inputf("the command ran no test, so its passes would mean nothing; check the pattern that selects the tests")
+		if len(tests) == 0 && testresult.AllSkipped(seen.Output) {
+			result.Warnings = append(result.Warnings, "every test was skipped, so these passes show nothing; the image may lack what the tests look for (see --tmux, --package and --env)")
 		}
 		if slices.ContainsFunc(tests, func(t testresult.Test) bool { return t.Masked }) || testresult.Reran(seen.Output) {
 			result.Status, result.Outcome, result.Masked = record.Fail, OutcomeMasked, true
@@ -97,6 +100,14 @@ func (j *judge) classify(seen wire.Trial) (Result, error) {
 		result.Tests = append(result.Tests, stored)
 	}
 	return result, nil
+}
+
+func ranNoTest(seen wire.Trial) bool {
+	if seen.Status == wire.Pass {
+		return testresult.NoTestsRan(seen.Output)
+	}
+	// These are pytest's codes for a name that is not found, and for a pattern that selects nothing.
+	return (seen.Outcome == "exit 4" || seen.Outcome == "exit 5") && testresult.PytestRanNothing(seen.Output)
 }
 
 func (j *judge) hidePassedOn(result *Result) {
@@ -143,6 +154,9 @@ func (j *judge) testsOf(seen wire.Trial, trial *record.Trial) []testresult.Test 
 	tests, err := testresult.FromJUnit(seen.JUnit)
 	if err != nil {
 		trial.Warnings = append(trial.Warnings, "the JUnit file could not be read: "+err.Error())
+	}
+	if seen.Status == wire.Pass {
+		testresult.MaskFailures(tests)
 	}
 	if testresult.Reran(seen.Output) && !testresult.MarkReruns(tests, seen.Output) {
 		trial.Warnings = append(trial.Warnings, "pytest ran a test again without naming it; add -rR to its arguments")

@@ -66,12 +66,29 @@ func TestASilentFailureIsKnownByItsOutcome(t *testing.T) {
 	assert.Equal(t, "exit 1", judged(t, "", failing("")).Signature)
 }
 
-func TestAPassWithoutAnyTestIsRefused(t *testing.T) {
+func TestATrialWithoutAnyTestIsRefused(t *testing.T) {
+	for _, seen := range []wire.Trial{
+		{Status: wire.Pass, Output: []byte("testing: warning: no tests to run\nPASS\n")},
+		{Status: wire.Pass, Output: []byte("=== RUN   TestParent\n--- PASS: TestParent (0.00s)\ntesting: warning: no tests to run\nPASS\n")},
+		{Status: wire.Fail, Outcome: "exit 5", Output: []byte("=== 2 deselected in 0.01s ===\n")},
+	} {
+		err := setUp(t, always(seen), 1, "").runAll(t)
+		require.ErrorContains(t, err, "ran no test")
+		assert.True(t, fault.IsInput(err))
+	}
+}
+
+func TestAPassOfSkippedTestsIsSaid(t *testing.T) {
+	seen := wire.Trial{Status: wire.Pass, Output: []byte("=== RUN   TestA\n--- SKIP: TestA (0.00s)\nPASS\n")}
+	assert.Contains(t, judged(t, "", seen).Warnings[0], "every test was skipped")
+}
+
+func TestAFailureInJUnitCountsThoughTheCommandExits0(t *testing.T) {
 	seen := passing
-	seen.Output = []byte("testing: warning: no tests to run\nPASS\n")
-	err := setUp(t, always(seen), 1, "").runAll(t)
-	require.ErrorContains(t, err, "ran no test")
-	assert.True(t, fault.IsInput(err))
+	seen.JUnit = [][]byte{[]byte(`<testsuite><testcase name="a"><failure/></testcase><testcase name="a"/></testsuite>`)}
+	trial := judged(t, "read_junit: out.xml", seen)
+	assert.Equal(t, record.Fail, trial.Status)
+	assert.True(t, trial.Masked)
 }
 
 func TestAValuePassedOnFromTheHostIsNeverStored(t *testing.T) {
