@@ -47,6 +47,7 @@ func TestLeftovers(t *testing.T) {
 	t.Run("the container ends with the daemon", func(t *testing.T) {
 		c.order(t, wire.Block{Count: 2, Steps: steps(sh("kill -9 -1; while [ $(" + countProcesses("4000") + ") != 0 ]; do :; done; sleep 0.2; false"))})
 		assert.Equal(t, wire.Error, c.next(t).Trial.Status)
+		assert.True(t, c.next(t).Spent)
 		require.Error(t, c.events.Decode(new(wire.Event)))
 		assert.Contains(t, c.Why(t.Context()), "before_all started was killed")
 	})
@@ -174,4 +175,25 @@ func TestTheNextTrialIsUnaffected(t *testing.T) {
 		assert.Equal(t, []any{wire.Pass, true, wire.OutputLimit}, []any{got.Status, got.Truncated, len(got.Output)})
 		assert.True(t, strings.HasPrefix(string(got.Output), "first\n") && strings.HasSuffix(string(got.Output), "last\n"))
 	})
+}
+
+func TestWhatFillsSpaceThatLastsEndsItsContainer(t *testing.T) {
+	t.Parallel()
+	// The sizes are finite, so that a broken guard fails by the time limit and does not fill the disk.
+	const fill = "while [ $((n += 1)) -le 100 ]; do head -c 8M /dev/zero; sleep 0.02; done"
+	for name, want := range map[string]struct{ script, message string }{
+		"the working directory": {"trap '' TERM; " + fill + " >big; sleep 1000", "outgrew their limit"},
+		"a removed file":        {"exec >/var/tmp/big; rm /var/tmp/big; " + fill + "; sleep 1000", "outgrew their limit"},
+		"the tmpfs itself":      {"cat /dev/zero >/trial/big", "filled its temporary directory"},
+		"shared memory":         {"cat /dev/zero >/dev/shm/big", "filled /dev/shm"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := start(t, options{})
+			trials, last := c.block(t, wire.Block{Count: 2, Steps: steps(sh(want.script))})
+			require.Len(t, trials, 1)
+			assert.Equal(t, wire.Error, trials[0].Status)
+			assert.Contains(t, trials[0].Message, want.message)
+			assert.True(t, last.Spent)
+		})
+	}
 }

@@ -25,7 +25,7 @@ var guide = []struct{ key, says, example string }{
 	{"network", "Trials have only loopback, unless this is true.", "true"},
 	{"memory", "A container's memory limit.", "4GiB"},
 	{"processes", "A container's limit on processes and threads.", "2048"},
-	{"temp_size", "The size of $TRIAL_DIR, which is empty at the start of each trial.", "1GiB"},
+	{"temp_size", "The size of $TRIAL_DIR, and the most that trials may write outside it.", "1GiB"},
 	{"match", "Count only failures that match this regular expression, and show others apart.", "connection refused"},
 	{"read_junit", "Read each test's result from the JUnit XML that the command writes.", "report.xml"},
 	{"fail_on_leftovers", "Fail a trial that leaves a process running.", "true"},

@@ -1,7 +1,6 @@
 package trial
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/files"
@@ -53,7 +51,9 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 		if trial, err = b.runTrial(b.First + i); trial != nil && !l.exiting.Load() {
 			report(trial)
 		}
-		err = cmp.Or(err, l.checkDaemons())
+		if cause := cmp.Or(l.checkDisk(), l.checkDaemons(), fullTmpfs()); cause != nil && err == nil {
+			err = spentError{cause}
+		}
 	}
 	usage := l.group.Sample().Since(before)
 	if errors.Is(err, errStopped) {
@@ -79,7 +79,10 @@ func (b *block) runTrial(number int) (*wire.Trial, error) {
 	trial := &wire.Trial{Number: number}
 
 	v, spoiled := b.runPhases(a, trial)
-	full := (v.failed || spoiled != nil) && tempIsFull()
+	var full error
+	if v.failed || spoiled != nil {
+		full = fullTmpfs()
+	}
 	spoiled = worse(spoiled, b.runAfterEach(a))
 	var cleanErr error
 	trial.Leftovers, cleanErr = b.clearLeftovers()
@@ -97,8 +100,9 @@ func (b *block) runTrial(number int) (*wire.Trial, error) {
 	trial.Output, trial.Truncated = a.output.bytes(), a.output.truncated()
 	trial.Latencies, trial.TimedOut = a.latencies, v.timedOut
 	if v.failed || spoiled != nil {
-		spoiled = cmp.Or(b.lab.limitHit(hits, full || saysTempIsFull(trial.Output)), spoiled)
+		spoiled = cmp.Or(b.lab.limitHit(hits), full, blamedSpace(trial.Output), spoiled)
 	}
+	spoiled = cmp.Or(b.lab.checkDisk(), spoiled)
 	switch {
 	case spoiled != nil:
 		trial.Status, trial.Outcome, trial.Message = wire.Error, wire.OutcomeError, spoiled.Error()
@@ -207,30 +211,13 @@ func (b *block) eachJUnitFile(a *actor, visit func(name string) error) error {
 	return nil
 }
 
-func tempIsFull() bool {
-	var stat syscall.Statfs_t
-	return syscall.Statfs(wire.TrialRoot, &stat) == nil && (stat.Blocks > 0 && stat.Bavail == 0 || stat.Files > 0 && stat.Ffree == 0)
-}
-
-// saysTempIsFull catches a program that removed its files before it exited. The kernel keeps no count.
-func saysTempIsFull(output []byte) bool {
-	for line := range bytes.Lines(output) {
-		if bytes.Contains(line, []byte("o space left on device")) && bytes.Contains(line, []byte(wire.TrialRoot+"/")) {
-			return true
-		}
-	}
-	return false
-}
-
 // limitHit names the lab's limit that bit since an earlier count, and so may have caused a failure.
-func (l *lab) limitHit(before limits.Hits, tempFull bool) error {
+func (l *lab) limitHit(before limits.Hits) error {
 	switch now := l.group.Hits(); {
 	case now.OOMKills > before.OOMKills:
 		return errors.New("out of memory: the kernel killed a process during the trial; raise --memory")
 	case now.RefusedForks > before.RefusedForks:
 		return errors.New("the trial reached the container's process limit; raise --processes")
-	case tempFull:
-		return errors.New("the trial filled its temporary directory; raise --temp-size")
 	}
 	return nil
 }

@@ -38,9 +38,10 @@ type lab struct {
 	firings  *shim.Counter
 	snapshot *files.Snapshot
 
-	dirs    int               // trial directories made so far
-	habits  map[string]*habit // by a block's steps
-	exiting atomic.Bool
+	dirs     int               // trial directories made so far
+	habits   map[string]*habit // by a block's steps
+	exiting  atomic.Bool
+	overDisk atomic.Bool // set by guardDisk, for good
 }
 
 func newLab() (*lab, error) {
@@ -100,7 +101,7 @@ func (l *lab) killDescendants() {
 // Go dies when it cannot start a thread, as under a fork bomb, but it never ends an idle one; and with
 // a processor for each, none waits for the runtime to take one from another.
 func (l *lab) reserveThreads(blocking int) {
-	const ownProcessors, ownBlocked, holdThreads = 2, 3, 3
+	const ownProcessors, ownBlocked, holdThreads = 2, 4, 3
 	if l.setup.Filtered {
 		blocking += holdThreads
 	}

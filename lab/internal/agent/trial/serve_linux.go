@@ -31,6 +31,9 @@ func faultf(kind wire.FaultKind, format string, args ...any) error {
 	return &faultError{wire.Fault{Kind: kind, Message: fmt.Sprintf(format, args...)}}
 }
 
+// spentError ends a container in which later trials would fail for what an earlier one did.
+type spentError struct{ error }
+
 func isFault(err error) bool { return errors.As(err, new(*faultError)) }
 
 func faultEvent(err error) wire.Event {
@@ -63,8 +66,6 @@ func Serve(in io.Reader, out io.Writer) error {
 		case next := <-orders:
 			idle.Stop()
 			if err := l.answer(next, events.send); err != nil {
-				// racelab answers the end of a container with a fresh one, and a fault with the end of the run.
-				events.flush()
 				l.killDescendants()
 				return err
 			}
@@ -104,7 +105,8 @@ func (l *lab) answer(next order, send func(wire.Event)) error {
 	default:
 		err = errors.New("the agent takes one setup that succeeds, and then blocks")
 	}
-	if errors.Is(err, errDaemonKilled) {
+	if last.Spent = errors.As(err, new(spentError)); last.Spent {
+		send(last)
 		return err
 	}
 	if err != nil {

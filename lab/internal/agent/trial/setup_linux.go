@@ -44,7 +44,7 @@ func (l *lab) prepare(setup *wire.Setup) (*wire.Observed, error) {
 			return nil, fmt.Errorf("unpack files into %s: %w", layer.Into, err)
 		}
 	}
-	for _, stage := range []func() error{l.buildEnvironment, l.askTmux, l.installShim, l.startHolder, l.runBeforeAll, l.takeSnapshot} {
+	for _, stage := range []func() error{l.buildEnvironment, l.askTmux, l.installShim, l.startHolder, l.runBeforeAll, l.takeSnapshot, l.guardDisk} {
 		if err := stage(); err != nil {
 			return nil, err
 		}
@@ -55,9 +55,8 @@ func (l *lab) prepare(setup *wire.Setup) (*wire.Observed, error) {
 
 // checkRoom gives a clear fault where the runtime would crash for want of a thread.
 func (l *lab) checkRoom() error {
-	const least = 32
-	if limit := l.observed.Processes; limit != nil && *limit < least {
-		return fmt.Errorf("a limit of %d processes leaves no room beside the agent's threads; raise --processes to %d or more", *limit, least)
+	if limit := l.observed.Processes; limit != nil && *limit < wire.LeastProcesses {
+		return fmt.Errorf("a limit of %d processes leaves no room beside the agent's threads; raise --processes to %d or more", *limit, wire.LeastProcesses)
 	}
 	return nil
 }
@@ -135,7 +134,6 @@ func (l *lab) runBeforeAll() (err error) {
 	return err
 }
 
-// errDaemonKilled makes the container useless: later trials would fail for want of the daemon.
 var errDaemonKilled = errors.New("a process that before_all started was killed")
 
 func (l *lab) checkDaemons() error {

@@ -97,6 +97,8 @@ func (a *actor) perform(step *wire.Step) (finding, error) {
 	switch {
 	case a.stop.Load():
 		return finding{}, errStopped
+	case a.overDisk.Load():
+		return finding{}, errDiskLimit
 	case step.Until != nil:
 		return a.poll(step.Until)
 	case step.Together != nil:
@@ -204,7 +206,7 @@ func (a *actor) poll(until *wire.Until) (finding, error) {
 		lookEnd := earlier(a.deadline, time.Now().Add(cmp.Or(until.Within, never)))
 		latest := new(output)
 		found, err := a.probe(&until.Probe, latest, lookEnd)
-		if err != nil {
+		if err = cmp.Or(err, a.checkDisk()); err != nil {
 			return found, err
 		}
 		if found.timedOut && !last.at.IsZero() {

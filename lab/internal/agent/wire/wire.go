@@ -22,6 +22,9 @@ const OutputLimit = 1 << 20
 // JUnitLimit is the most bytes of JUnit files that one trial may write. More is a fault.
 const JUnitLimit = 32 << 20
 
+// LeastProcesses is the lowest process limit that leaves room beside the agent's threads.
+const LeastProcesses = 32
+
 // Request has exactly one field set. Setup comes first and once.
 type Request struct {
 	Setup *Setup `json:"setup,omitempty"` // answered by Ready or Fault
@@ -76,12 +79,15 @@ type Block struct {
 	Masked string `json:"masked,omitempty"` // a pass whose Output matches is a failure, subject to Match
 }
 
-// Event has exactly one field set.
+// Event has exactly one of its first four fields set.
 type Event struct {
 	Ready *Observed `json:"ready,omitempty"`
 	Trial *Trial    `json:"trial,omitempty"`
 	Done  *Usage    `json:"done,omitempty"`
 	Fault *Fault    `json:"fault,omitempty"`
+	// Spent comes with Done, after at least one trial: the container is unfit for more, and the agent exits.
+	// The rest of the block needs a new one.
+	Spent bool `json:"spent,omitempty"`
 }
 
 // Observed is what the agent read inside its container. A nil limit is no limit.
