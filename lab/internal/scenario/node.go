@@ -107,10 +107,19 @@ func (n *node) oneOf(what string, choices ...string) (string, error) {
 	return "", n.errorf("unknown %s `%s`%s", what, text, hint(text, choices))
 }
 
+// synonyms are what other tools call racelab's keys.
+var synonyms = map[string]string{
+	"sleep": "pause", "wait": "until", "poll": "until", "parallel": "together", "script": "shell", "cmd": "run", "command": "run",
+	"description": "about", "runs": "trials", "count": "trials", "interval": "every", "timeout": "within",
+}
+
 // hint ends a message about an unknown word with the likely one, or else with all of them.
 func hint(word string, known []string) string {
 	if len(known) == 0 {
 		return ""
+	}
+	if meant, has := synonyms[word]; has && slices.Contains(known, meant) {
+		return "; did you mean `" + meant + "`?"
 	}
 	best, least := "", max(2, len(word)/3)+1
 	if len(word) <= maxNameLength {

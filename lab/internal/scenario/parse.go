@@ -55,6 +55,12 @@ func (r reader) scenario(n *node, s *Scenario) error {
 	if err := checkTiming(n); err != nil {
 		return err
 	}
+	// A stored run's scenario has had its flags applied, and must stay readable whatever they were.
+	if r.dir != "" {
+		if err := checkSlips(n, s); err != nil {
+			return err
+		}
+	}
 	return r.checkFiles(n, s)
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -64,20 +65,21 @@ var (
 		"until":    {"within", "every"},
 		"together": nil,
 	}
-	commonOptions = []string{"otherwise", "keep_going", "message", "passes_as", "mark", "measure", "from", "only_failed"}
-	probeActions  = []string{"run", "shell", "connect", "file"}
+	failureOptions = []string{"otherwise", "keep_going", "message"}
+	commonOptions  = append([]string{"passes_as", "mark", "measure", "from", "only_failed"}, failureOptions...)
+	probeActions   = []string{"run", "shell", "connect", "file"}
 )
 
 func (s *Step) keys() keys {
 	return keys{
 		"run":         s.readRun,
 		"shell":       with(&s.Shell, readFilled),
-		"connect":     with(&s.Connect, readTemplate),
-		"file":        with(&s.File, readTemplate),
+		"connect":     with(&s.Connect, readAddress),
+		"file":        with(&s.File, readPath),
 		"pause":       to(&s.Pause),
 		"until":       with(&s.Until, readProbe),
 		"together":    with(&s.Together, readActors),
-		"dir":         with(&s.Dir, readTemplate),
+		"dir":         with(&s.Dir, readPath),
 		"keep":        with(&s.Keep, checked(checkKept)),
 		"exit":        s.readExit,
 		"want":        to(&s.Want),
@@ -117,6 +119,9 @@ func readStep(n *node) (Step, error) {
 	}
 	for _, e := range n.entries {
 		word := e.word()
+		if action == "together" && slices.Contains(failureOptions, word) {
+			return s, e.key.errorf("`%s` belongs in an actor's step, since `together` itself checks nothing", word)
+		}
 		if word == action || slices.Contains(commonOptions, word) || slices.Contains(actionOptions[action], word) {
 			continue
 		}
@@ -212,6 +217,25 @@ func readTemplate(n *node) (string, error) {
 		return "", err
 	}
 	return checked(checkTemplate)(n)
+}
+
+// readPath refuses what only a shell would expand. Taken as it stands it would never exist, and a check for that would always hold.
+func readPath(n *node) (string, error) {
+	if strings.HasPrefix(n.text, "~/") {
+		return "", n.errorf("`%s` does not expand `~`; write $HOME", n.name)
+	}
+	if strings.Contains(n.text, "*") || strings.Contains(n.text, "$(") {
+		return "", n.errorf("`%s` takes one path, with no glob or substitution; use `shell`, and `keep` its output", n.name)
+	}
+	return readTemplate(n)
+}
+
+// readAddress refuses what would be taken for the path of a socket that never answers.
+func readAddress(n *node) (string, error) {
+	if _, err := strconv.Atoi(n.text); err == nil || strings.Contains(n.text, "://") {
+		return "", n.mismatch("HOST:PORT, such as localhost:8080, or a Unix socket's path")
+	}
+	return readPath(n)
 }
 
 func readFailureName(n *node) (string, error) {

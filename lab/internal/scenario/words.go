@@ -24,6 +24,11 @@ var (
 // pastedMarks come with a command that is copied from a web page: a no-break space and curly quotes.
 const pastedMarks = "\u00a0‘’“”"
 
+// maxCommand is the longest argument that Linux passes to a program.
+const maxCommand = 128 << 10
+
+var errTooLong = fmt.Errorf("the command is over the limit of %d KiB; put it in a file", maxCommand>>10)
+
 func checkTemplate(text string) error {
 	if slices.Contains(dollar.FindAllString(text, -1), "${") {
 		return errors.New("`${` starts no variable here: write $NAME or ${NAME}, or $$ for a dollar sign")
@@ -48,6 +53,9 @@ func needsShell(what string) error {
 
 // splitWords splits a command as a shell would, but a variable's value is never split again.
 func splitWords(text string) ([]wire.Template, error) {
+	if len(text) > maxCommand {
+		return nil, errTooLong
+	}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX), syntax.KeepComments(true)).Parse(strings.NewReader(text), "")
 	if err != nil {
 		return nil, fmt.Errorf("cannot split the command into words: %w", err)

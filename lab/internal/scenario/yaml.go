@@ -64,7 +64,7 @@ func readYAML(filename string, raw []byte) (*node, error) {
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, r.syntaxError(syntax, text)
+		return nil, syntaxError(r.at(syntax.GetToken()), syntax.GetMessage(), text)
 	} else if err != nil {
 		return nil, start.wrap(err)
 	}
@@ -132,19 +132,6 @@ func (r *yamlReader) at(t *token.Token) position {
 		return position{r.file, 1, 1}
 	}
 	return position{r.file, t.Position.Line, t.Position.Column}
-}
-
-func (r *yamlReader) syntaxError(err yaml.Error, text string) error {
-	at := r.at(err.GetToken())
-	if lines := strings.Split(text, "\n"); at.line >= 1 && at.line <= len(lines) {
-		switch line := strings.TrimLeft(lines[at.line-1], " "); {
-		case strings.HasPrefix(line, "\t"):
-			return at.errorf("this line is indented with a tab; YAML takes only spaces")
-		case strings.Contains(line, "\u00a0"):
-			return at.errorf("not valid YAML: this line has a no-break space (U+00A0); type a plain one")
-		}
-	}
-	return at.errorf("not valid YAML: %s", err.GetMessage())
 }
 
 // checkTokens applies the limits before the parser runs, whose time grows faster than its input.
