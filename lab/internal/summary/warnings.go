@@ -47,7 +47,7 @@ func lostTrials(cell *Cell, ending record.Ending) (found []Doubt) {
 		found = append(found, Doubt{
 			Seen:   "Trials were lost to an error of the lab: " + cause.Text,
 			Detail: fmt.Sprintf("%d of %d", cause.Count, cell.Trials+cell.Errors),
-			Advice: "They count as neither passes nor failures. If it happens again, try racelab doctor.",
+			Advice: "They count as neither passes nor failures.",
 		})
 	}
 	if cell.Trials+cell.Errors < cell.Stored.Planned {

@@ -15,6 +15,8 @@ const (
 	ExpectationInconclusive = "inconclusive"
 )
 
+const failedOtherwise = "failed in a way that --match does not match, and those are not passes; fix them or widen --match"
+
 // judgeExpectations sets every cell's Expectation, and returns the exit code of those that the run leads with.
 func judgeExpectations(r *Result) int {
 	sequential := r.Stored.Manifest.Sequential
@@ -66,8 +68,7 @@ func holdAgainst(cell *summary.Cell, sequential bool) (expectation, reason strin
 	case cell.Failures > 0:
 		return ExpectationBroken, fmt.Sprintf("expected to pass, but %d of %d failed", cell.Failures, cell.Trials)
 	case cell.OtherFailures > 0:
-		return ExpectationInconclusive, fmt.Sprintf("expected to pass, but %d of %d failed in a way that --match does not match, and those are not passes; fix them or widen --match",
-			cell.OtherFailures, cell.Trials)
+		return ExpectationInconclusive, fmt.Sprintf("expected to pass, but %d of %d %s", cell.OtherFailures, cell.Trials, failedOtherwise)
 	}
 	return ExpectationHeld, ""
 }
@@ -90,16 +91,19 @@ func holdAgainstFails(cell *summary.Cell) (expectation, reason string) {
 // failed. A rate on the wrong side breaks it only once the whole interval is there too.
 func holdAgainstBound(cell *summary.Cell, sequential bool) (expectation, reason string) {
 	expect := cell.Stored.Expect
-	word, met := "at most", *cell.Rate <= expect.Rate
+	met := *cell.Rate <= expect.Rate
 	excludes := func(c summary.Counts) bool { return *c.RateLow > expect.Rate }
 	if expect.Kind == condition.AtLeast {
-		word, met = "at least", *cell.Rate >= expect.Rate
+		met = *cell.Rate >= expect.Rate
 		excludes = func(c summary.Counts) bool { return *c.RateHigh < expect.Rate }
+	}
+	if met && expect.Kind == condition.AtMost && float64(cell.Failures+cell.OtherFailures)/float64(cell.Trials) > expect.Rate {
+		return ExpectationInconclusive, fmt.Sprintf("expected %s to fail, but %d of %d %s", expect, cell.OtherFailures, cell.Trials, failedOtherwise)
 	}
 	if met {
 		return ExpectationHeld, ""
 	}
-	reason = fmt.Sprintf("expected %s %.6g%% to fail, and %d of %d did", word, 100*expect.Rate, cell.Failures, cell.Trials)
+	reason = fmt.Sprintf("expected %s to fail, and %d of %d did", expect, cell.Failures, cell.Trials)
 	if excludes(cell.Counts) {
 		return ExpectationBroken, reason
 	}
