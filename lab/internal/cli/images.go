@@ -17,9 +17,12 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/engine"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/image"
+	"github.com/racelab/racelab/lab/internal/project"
+	"github.com/racelab/racelab/lab/internal/record"
 )
 
 func (a *app) imagesCommand() *cobra.Command {
@@ -64,7 +67,12 @@ func (a *app) imagesBuildCommand() *cobra.Command {
 		Example: "  racelab images build --tmux 3.3a,3.7c\n  racelab images build --package python3-pytest",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			specs, err := specsWithTmux(spec, versions)
+			scratch, err := os.MkdirTemp("", "racelab-tmux-")
+			if err != nil {
+				return err
+			}
+			defer os.RemoveAll(scratch)
+			specs, err := specsWithTmux(spec, versions, record.OpenStore(scratch))
 			if err != nil {
 				return err
 			}
@@ -80,28 +88,50 @@ func (a *app) imagesBuildCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringSliceVar(&versions, "tmux", nil, "tmux `versions` to build: pinned ones, all of those (all), or system")
+	cmd.Flags().StringSliceVar(&versions, "tmux", nil, "tmux `versions` to build: pinned ones, all of those (all), system, or a source tarball or checkout")
 	cmd.Flags().StringSliceVar(&spec.Packages, "package", nil, "Debian `packages` to install")
 	cmd.Flags().StringVar(&spec.Base, "image", "", "build on this `image` and not on the lab's Debian base")
 	return cmd
 }
 
-func specsWithTmux(spec image.Spec, versions []string) ([]image.Spec, error) {
+func specsWithTmux(spec image.Spec, versions []string, scratch record.Store) ([]image.Spec, error) {
 	if at := slices.Index(versions, "all"); at >= 0 {
 		versions = slices.Replace(versions, at, at+1, image.TmuxVersions()...)
 	}
 	if len(versions) == 0 {
-		versions = []string{""}
+		return []image.Spec{spec}, spec.Check()
 	}
 	var specs []image.Spec
 	for _, version := range versions {
-		spec.Tmux = strings.TrimSpace(version)
-		if err := spec.Check(); err != nil {
+		tmux, err := condition.Parse(condition.Tmux, version)
+		if err != nil {
 			return nil, err
 		}
-		specs = append(specs, spec)
+		next := spec
+		if !condition.IsPath(condition.Tmux, tmux) {
+			next.Tmux = tmux
+		} else if next.TmuxSource, err = tmuxArchive(tmux, scratch); err != nil {
+			return nil, err
+		}
+		if err := next.Check(); err != nil {
+			return nil, err
+		}
+		specs = append(specs, next)
 	}
 	return specs, nil
+}
+
+// tmuxArchive packs a checkout as a run does, so that the run finds the image.
+func tmuxArchive(path string, scratch record.Store) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", fault.Inputf("tmux source: %w", err)
+	}
+	if !info.IsDir() {
+		return path, nil
+	}
+	hash, err := scratch.Put(func(w io.Writer) error { return project.Pack(w, path, project.PackOptions{}) })
+	return scratch.Path(hash), err
 }
 
 func (a *app) imagesSaveCommand() *cobra.Command {

@@ -53,13 +53,9 @@ func (b *Builder) RemoveAll(ctx context.Context) (removed []string, err error) {
 
 // Empty returns an image with no program in it, which any engine can build at once. The agent can run in it.
 func (b *Builder) Empty(ctx context.Context) (Image, error) {
-	built, err := b.ensureRecipe(ctx, (&step{dockerfile: "empty.Dockerfile"}).named("empty"))
-	return Image{Name: built.Name, ID: built.ID}, err
-}
-
-func (b *Builder) ensureRecipe(ctx context.Context, s *step) (engine.Image, error) {
 	if err := b.markInUse(ctx); err != nil {
-		return engine.Image{}, err
+		return Image{}, err
 	}
-	return b.ensureStep(ctx, s)
+	built, err := b.ensureStep(ctx, (&step{dockerfile: "empty.Dockerfile"}).named("empty"))
+	return Image{Name: built.Name, ID: built.ID}, err
 }
