@@ -1,65 +1,39 @@
 package e2e_test
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
-// labCommand returns a command's stdout and stderr as one text, and its exit code.
-func labCommand(t *testing.T, env []string, args ...string) (string, int) {
-	t.Helper()
-	cmd := exec.Command(labtest.Racelab(t), args...)
-	cmd.Dir, cmd.Env = t.TempDir(), append(os.Environ(), env...)
-	output, err := cmd.CombinedOutput()
-	require.NotNil(t, cmd.ProcessState, err)
-	return string(output), cmd.ProcessState.ExitCode()
-}
-
 func TestDoctorReadsLimitsBackFromARealContainer(t *testing.T) {
-	labtest.NeedDocker(t)
-	output, code := labCommand(t, nil, "doctor")
-	assert.Zero(t, code, output)
+	printed := dockerWorkspace(t).racelab("doctor").exits(0).stdout
 	for _, subject := range []string{"go", "git", "engine", "cgroup", "base image", "agent", "quota", "cpuset", "holds"} {
-		assert.Regexp(t, `(?m)^ok +`+subject+` `, output)
+		assert.Regexp(t, `(?m)^ok +`+subject+` `, printed)
 	}
 }
 
 func TestWithNoEngineTheLabsCommandsExit4WithTheRemedy(t *testing.T) {
-	dead := []string{"DOCKER_HOST=unix://" + filepath.Join(t.TempDir(), "s")}
+	w := newWorkspace(t)
+	w.env = []string{"DOCKER_HOST=unix://" + w.path("s")}
 	for _, args := range [][]string{{"doctor"}, {"images"}, {"clean", "--dry-run"}} {
-		output, code := labCommand(t, dead, args...)
-		assert.Equal(t, 4, code, output)
-		assert.Contains(t, output, "start Docker")
+		ended := w.racelab(args...).exits(4)
+		assert.Contains(t, ended.stdout+ended.stderr, "start Docker")
 	}
-	for _, args := range [][]string{{"build", "--tmux", "3.10"}, {"load", "missing.tar"}, {"save", "missing/images.tar"}, {"bild"}} {
-		output, code := labCommand(t, dead, append([]string{"images"}, args...)...)
-		assert.Equal(t, 2, code, output)
+	for _, args := range [][]string{
+		{"build", "--tmux", "3.10"}, {"build", "--tmux", "missing.tar.gz"}, {"load", "missing.tar"}, {"save", "missing/images.tar"}, {"bild"},
+	} {
+		w.racelab(append([]string{"images"}, args...)...).exits(2)
 	}
 }
 
 func TestImagesAreBuiltListedSavedAndLoaded(t *testing.T) {
-	labtest.NeedDocker(t)
-	output, code := labCommand(t, nil, "images", "build", "--tmux", "3.7c")
-	require.Zero(t, code, output)
-	words := strings.Fields(output)
-	name := words[len(words)-1]
+	w := dockerWorkspace(t)
+	name := strings.TrimSpace(w.racelab("images", "build", "--tmux", "3.7c").exits(0).stdout)
 	require.Regexp(t, `^racelab:tmux-3\.7c-[0-9a-f]+$`, name)
-
-	output, _ = labCommand(t, nil, "images")
-	assert.Contains(t, output, name)
-
-	file := filepath.Join(t.TempDir(), "images.tgz")
-	for _, args := range [][]string{{"images", "save", file, name}, {"images", "load", file}} {
-		output, code = labCommand(t, nil, args...)
-		assert.Zero(t, code)
-		assert.Equal(t, name+"\n", output)
-	}
+	assert.Contains(t, w.racelab("images").exits(0).stdout, name)
+	assert.Equal(t, name+"\n", w.racelab("images", "save", "images.tgz", name).exits(0).stdout)
+	assert.Equal(t, name+"\n", w.racelab("images", "load", "images.tgz").exits(0).stdout)
 }

@@ -1,64 +1,26 @@
 package e2e_test
 
 import (
-	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/summary"
 )
 
-// inScenarioDir runs racelab in dir.
-func inScenarioDir(t *testing.T, dir string, args ...string) (stdout, stderr string, exit int) {
+// runRace wants every expectation to hold, and gives a way to find a cell that had no errors.
+func runRace(t *testing.T, args ...string) func(parts ...string) summary.Cell {
 	t.Helper()
-	var out, errOut strings.Builder
-	cmd := exec.CommandContext(t.Context(), labtest.Racelab(t), args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &out, &errOut
-	if err := cmd.Run(); err != nil {
-		require.ErrorAs(t, err, new(*exec.ExitError))
-	}
-	return out.String(), errOut.String(), cmd.ProcessState.ExitCode()
-}
-
-type raceCell struct {
-	ID         string
-	Trials     int
-	Failures   int
-	Errors     int
-	Outcomes   map[string]int
-	Signatures []struct{ Text string }
-	Latency    map[string]struct{ N int }
-}
-
-// runRace wants every expectation to hold, and gives a way to find a cell by parts of its id.
-func runRace(t *testing.T, args ...string) func(parts ...string) raceCell {
-	t.Helper()
-	labtest.NeedDocker(t)
-	stdout, stderr, exit := inScenarioDir(t, t.TempDir(), append([]string{"run", "--json"}, args...)...)
-	require.Zero(t, exit, "%s\n%s", stderr, stdout)
-	var summary struct{ Cells []raceCell }
-	require.NoError(t, json.Unmarshal([]byte(stdout), &summary))
-	return func(parts ...string) raceCell {
+	ended := dockerWorkspace(t).racelab(append([]string{"run", "--json"}, args...)...).exits(0)
+	return func(parts ...string) summary.Cell {
 		t.Helper()
-		var found []raceCell
-		for _, cell := range summary.Cells {
-			matches := true
-			for _, part := range parts {
-				matches = matches && strings.Contains(cell.ID, part)
-			}
-			if matches {
-				found = append(found, cell)
-			}
-		}
-		require.Len(t, found, 1, parts)
-		require.Zero(t, found[0].Errors)
-		return found[0]
+		cell := ended.cell(parts...)
+		require.Zero(t, cell.Errors, cell.ErrorCauses)
+		return cell
 	}
 }
 
@@ -86,7 +48,7 @@ func TestOnOneProcessorTheSupervisorFailsAndItsFixHolds(t *testing.T) {
 	onOne := []string{"single-processor-supervisor", "--plain", "--gomaxprocs", "1"}
 	// The first trial fails on a quiet machine. On a saturated one, Go often preempts the loop.
 	cell := runRace(t, append(onOne, "--arm", "naive", "--fail-fast", "-n", "1000")...)
-	assert.Equal(t, []struct{ Text string }{{`outcome = "ran and did not finish", want "done"`}}, cell("/naive/").Signatures)
+	assert.Equal(t, []summary.Signature{{Text: `outcome = "ran and did not finish", want "done"`, Count: 1}}, cell("/naive/").Signatures)
 	cell = runRace(t, append(onOne, "--arm", "fixed", "-n", "20")...)
 	assert.Equal(t, map[string]int{"pass": 20}, cell("/fixed/").Outcomes)
 }
@@ -107,47 +69,36 @@ func TestTheManualsRaceRunsAsShown(t *testing.T) {
 }
 
 func TestListNamesTheRacesAndPlacesAMistake(t *testing.T) {
-	dir := t.TempDir()
-	stdout, _, exit := inScenarioDir(t, dir, "list")
-	assert.Zero(t, exit)
+	w := newWorkspace(t)
+	listed := w.racelab("list").exits(0).stdout
 	for _, name := range []string{"respawn-race", "kill-server-window", "single-processor-supervisor", "arm leak", "late-kill", "3.7c"} {
-		assert.Contains(t, stdout, name)
+		assert.Contains(t, listed, name)
 	}
 
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "race.yaml"), []byte("command: 'true'\ntrails: 3\n"), 0o644))
+	w.write("race.yaml", "command: 'true'\ntrails: 3\n")
 	for _, command := range []string{"list", "run"} {
-		_, stderr, exit := inScenarioDir(t, dir, command, "race.yaml")
-		assert.Equal(t, 2, exit)
-		assert.Equal(t, "racelab: race.yaml:2:1: unknown key `trails`; did you mean `trials`?\n", stderr)
+		assert.Equal(t, "racelab: race.yaml:2:1: unknown key `trails`; did you mean `trials`?\n", w.racelab(command, "race.yaml").exits(2).stderr)
 	}
 }
 
 func TestInitWritesWhatRunWouldDoAndNeverOverwrites(t *testing.T) {
-	dir := t.TempDir()
-	require.NoError(t, os.Mkdir(filepath.Join(dir, "races"), 0o755))
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "slow.yaml"), []byte("program: git\nslow: 1s\n"), 0o644))
+	w := newWorkspace(t)
+	require.NoError(t, os.Mkdir(w.path("races"), 0o755))
+	w.write("slow.yaml", "program: git\nslow: 1s\n")
 	flags := []string{"--cpus", "none,.5", "--shim", "slow.yaml", "--vary", "A=1,2", "-n", "7", "--", "./test.sh", "$a b"}
 	file := filepath.Join("races", "command.yaml")
-	_, stderr, exit := inScenarioDir(t, dir, append([]string{"init", file}, flags...)...)
-	require.Zero(t, exit, stderr)
-	written, err := os.ReadFile(filepath.Join(dir, file))
-	require.NoError(t, err)
-	assert.Contains(t, string(written), "\ncommand: [./test.sh, '$a b']\n")
-	assert.Contains(t, string(written), "\nfiles: ..\n")
+	w.racelab(append([]string{"init", file}, flags...)...).exits(0)
+	written := w.read(file)
+	assert.Contains(t, written, "\ncommand: [./test.sh, '$a b']\n")
+	assert.Contains(t, written, "\nfiles: ..\n")
 
-	byFlags, _, _ := inScenarioDir(t, dir, append([]string{"run", "--dry-run"}, flags...)...)
-	byFile, _, _ := inScenarioDir(t, dir, "run", "--dry-run", file)
+	byFlags := w.racelab(append([]string{"run", "--dry-run"}, flags...)...).exits(0).stdout
 	assert.Contains(t, byFlags, "4 cells, 28 trials")
-	assert.Equal(t, byFlags, byFile)
+	assert.Equal(t, byFlags, w.racelab("run", "--dry-run", file).exits(0).stdout)
 
-	_, stderr, exit = inScenarioDir(t, dir, "init", file)
-	assert.Equal(t, 2, exit)
-	assert.Contains(t, stderr, "never overwrites")
-	after, err := os.ReadFile(filepath.Join(dir, file))
-	require.NoError(t, err)
-	assert.Equal(t, written, after)
+	assert.Contains(t, w.racelab("init", file).exits(2).stderr, "never overwrites")
+	assert.Equal(t, written, w.read(file))
 
-	_, _, exit = inScenarioDir(t, dir, "init", "--shim", "missing.yaml")
-	assert.Equal(t, 2, exit)
-	assert.NoFileExists(t, filepath.Join(dir, "scenario.yaml"))
+	w.racelab("init", "--shim", "missing.yaml").exits(2)
+	assert.NoFileExists(t, w.path("scenario.yaml"))
 }
