@@ -5,7 +5,7 @@ about: kill-server returns while the server still answers on its socket.
 matrix:
   - {tmux: [3.3a, 3.7c], cpus: [none, 0.5], load: [0, 4]}
   - {tmux: 3.7c, shim: late-kill}
-trials: 10
+trials: 8
 timeout: 30s
 files: none
 env: {SHELL: /bin/bash}

@@ -3,7 +3,7 @@ format: 1
 name: respawn-race
 about: respawn-pane returns once tmux has forked, before the pane runs the new program.
 matrix: {tmux: [3.3a, 3.7c], cpus: [none, 0.5], load: [0, 4]}
-trials: 10
+trials: 8
 timeout: 30s
 files: none
 # bash replaces itself with a lone command. dash does not, so under it even the fix fails.

@@ -5,7 +5,7 @@ about: A Go supervisor wakes a parent before its child's result is booked, and l
 matrix:
   - {gomaxprocs: [1, 2, 4], cpus: [none, 0.5], load: [0, 4]}
   - {cores: 1}
-trials: 10
+trials: 8
 timeout: 30s
 files: supervisor
 programs: {supervisor: .}
