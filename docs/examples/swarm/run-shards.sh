@@ -23,8 +23,11 @@ service=$(docker service create --detach --name "$job" --no-resolve-image --init
 
 clean_up() {
 	docker service rm "$service" >/dev/null
-	# The volume is busy until the engine has removed the tasks' containers.
-	for _ in $(seq 60); do
+	# The containers of a job's completed tasks can outlive the service, and they keep the volume busy.
+	for _ in $(seq 30); do
+		for left in $(docker ps --all --quiet --filter "label=com.docker.swarm.service.id=$service"); do
+			docker rm --force "$left" >/dev/null 2>&1 || true
+		done
 		docker volume rm --force "$job" >/dev/null 2>&1 && return
 		sleep 1
 	done
