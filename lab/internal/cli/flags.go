@@ -104,7 +104,7 @@ func (f *trialFlags) registerScenario(cmd *cobra.Command) {
 	f.set.BoolVar(&f.failOnLeftovers, "fail-on-leftovers", false, "fail a trial that leaves a process running")
 	f.set.Var(&f.maxCopy, "max-copy", "raise the limit on the size of the copied files, as in 2g")
 	f.set.Var(&f.memory, "memory", "a container's memory limit (default 4g)")
-	f.set.Var(&f.tempSize, "temp-size", "the size of a trial's temporary directory (default 1g)")
+	f.set.Var(&f.tempSize, "temp-size", "the size of a trial's temporary directory, and the most that trials may write outside it (default 1g)")
 	f.set.Int64Var(&f.processes, "processes", 0, "a container's limit on processes and threads (default 2048)")
 }
 

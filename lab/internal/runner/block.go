@@ -35,6 +35,7 @@ type stretch struct {
 	next    int // trial
 	end     int // one past the last trial
 	session *session
+	spent   bool // the session's agent has given its container up
 }
 
 func (r *Runner) runBlock(ctx context.Context, block plan.Block, cpuset []int, sink *sink) error {
@@ -85,7 +86,7 @@ func (r *Runner) runBlock(ctx context.Context, block plan.Block, cpuset []int, s
 func (r *Runner) runStretch(ctx context.Context, s *stretch, request wire.Block) error {
 	request.First, request.Count = s.next, s.end-s.next
 	err := r.converse(ctx, s, request)
-	if err == nil {
+	if err == nil && !s.spent {
 		closeAll(r.idle.put(s.session))
 		return nil
 	}
@@ -112,6 +113,7 @@ func (r *Runner) converse(ctx context.Context, s *stretch, request wire.Block) e
 		case err != nil:
 			return err
 		case event.Done != nil:
+			s.spent = event.Spent
 			return r.writer.Block(record.Block{Number: s.number, Cell: s.Cell.ID, Container: s.session.number, Usage: *event.Done})
 		case event.Trial != nil:
 			result, err := s.judge.trial(*event.Trial)

@@ -20,6 +20,7 @@ type scriptedLab struct {
 	// trial gives nil to end the container.
 	trial      func(cpuset []int, block wire.Block, number int) *wire.Trial
 	dropLimits bool
+	spentAfter int // the trial after which a container is given up
 
 	mu            sync.Mutex
 	started, open int
@@ -86,6 +87,10 @@ func (l *scriptedLab) serve(conn net.Conn, observed wire.Observed) {
 					return
 				}
 				_ = events.Encode(wire.Event{Trial: trial})
+				if number == l.spentAfter {
+					_ = events.Encode(wire.Event{Done: &wire.Usage{}, Spent: true})
+					return
+				}
 			}
 			_ = events.Encode(wire.Event{Done: &wire.Usage{}})
 		}

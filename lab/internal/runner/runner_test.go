@@ -153,6 +153,18 @@ func TestAResumedRunGoesOnFromItsNumbers(t *testing.T) {
 	assert.Equal(t, []int{3, 3, 2}, []int{results[0].Number, results[0].Block, results[0].Container})
 }
 
+func TestASpentContainerIsReplacedAtNoCost(t *testing.T) {
+	for _, spentAfter := range []int{1, 2} { // within a block, and at its end
+		lab := always(passing)
+		lab.spentAfter = spentAfter
+		f := setUp(t, lab, 1, "trials: 4")
+		require.NoError(t, f.runAll(t))
+		_, trials := f.stored(t)
+		assert.Equal(t, []record.Status{record.Pass, record.Pass, record.Pass, record.Pass}, statuses(trials))
+		assert.Equal(t, 2, lab.started)
+	}
+}
+
 func TestStoredOutputIsBounded(t *testing.T) {
 	lab := &scriptedLab{trial: func(_ []int, _ wire.Block, number int) *wire.Trial {
 		return &wire.Trial{Status: wire.Fail, Outcome: "exit 1", Message: "the same", Output: append(make([]byte, 200_000), byte(number))}
