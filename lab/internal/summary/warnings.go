@@ -174,7 +174,7 @@ func runWarnings(run *record.Run) []string {
 	case ending == "" && run.Live():
 		warnings = append(warnings, "The run is still going. These are its trials so far; report it again when it has ended.")
 	case ending == "":
-		warnings = append(warnings, "The run has no ending, so racelab was killed or its machine went down. These are the trials that it had stored.")
+		warnings = append(warnings, "The run has no ending, so racelab was killed, its machine went down or the disk was full. These are the trials that it had stored.")
 	}
 	for _, fault := range run.Manifest.Faults {
 		warnings = append(warnings, "The lab could not do its job: "+fault)
