@@ -59,7 +59,7 @@ func subjectOf(test string) string { return cmp.Or(test, "the command") }
 // when says a change in words.
 func (h *hunter) when(c change) string {
 	var holds, parts []string
-	for _, p := range c.places {
+	for _, p := range slices.SortedStableFunc(slices.Values(c.places), byTime) {
 		holds = append(holds, h.who(p)+" is held before "+h.what(p))
 	}
 	if len(holds) > 0 {

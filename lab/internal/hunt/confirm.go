@@ -16,7 +16,7 @@ const (
 	// A test gets up to maxAttempts confirmations of up to maxLooksAtCounts looks each, so each
 	// look is held to a strict level.
 	significant      = 0.005
-	maxAttempts      = 3
+	maxAttempts      = 5
 	maxLooksAtCounts = 3
 
 	shortestHold = 100 * time.Microsecond
@@ -105,7 +105,7 @@ func (h *hunter) settle() {
 		for i, c := range h.confirm(leads) {
 			l := leads[i]
 			h.attempts[l.test]++
-			if c.stands() && c.under.Rate() > h.findings[l.test].Under.Rate() && h.holdIsToBlame(l, c.under) {
+			if c.stands() && shrunk(c.under) > shrunk(h.findings[l.test].Under) && h.holdIsToBlame(l, c.under) {
 				h.report(l, c)
 			}
 			switch {
@@ -114,7 +114,7 @@ func (h *hunter) settle() {
 				l.length, again = full[l], append(again, l)
 			default:
 				delete(h.strong, l.test)
-				if c.stands() && !c.under.Always() {
+				if c.under.Failures > c.control.Failures && !c.under.Always() {
 					h.keepImproving(l, c.under)
 				}
 			}
@@ -153,9 +153,12 @@ func (h *hunter) confirm(leads []*lead) []*confirmation {
 	trials := make([][]trial, len(changes))
 	results := make([]*confirmation, len(leads))
 	ownTrials := func(l *lead) []trial { return trials[index[h.conditionOf(l.change).String()]] }
-	// A lead that failed every time in the search, and no fresh trial yet, was chance.
 	isAlive := func(l *lead) bool {
 		seen := tally(ownTrials(l), l.test)
+		if best, found := h.findings[l.test]; found && seen.Trials-seen.Failures >= best.Under.Trials-best.Under.Failures {
+			return false // it can no longer beat the recipe at hand
+		}
+		// A lead that failed every time in the search, and no fresh trial yet, was chance.
 		return !l.seen.Always() || seen.Failures > 0 || seen.Trials <= FewestTrials
 	}
 	for range maxLooksAtCounts {

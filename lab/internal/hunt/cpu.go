@@ -96,7 +96,7 @@ func (h *hunter) promote(l *lead) bool {
 		}
 	}
 	h.strong[l.test] = l
-	h.notef("%s fails every time %s", subjectOf(l.test), h.when(l.change))
+	h.noteLead(l)
 	return true
 }
 
@@ -144,10 +144,11 @@ func (h *hunter) strengthen() {
 }
 
 func byRate(a, b *lead) int {
-	// One more trial that passed keeps 1/1 from beating 19/20.
-	shrunk := func(l *lead) float64 { return sum(l.seen, record.Tally{Trials: 1}).Rate() }
-	return cmp.Or(cmp.Compare(shrunk(b), shrunk(a)), a.size()-b.size())
+	return cmp.Or(cmp.Compare(shrunk(b.seen), shrunk(a.seen)), a.size()-b.size())
 }
+
+// shrunk is a rate with two more trials that passed, which keeps 6/6 from beating 19/20.
+func shrunk(seen record.Tally) float64 { return sum(seen, record.Tally{Trials: 2}).Rate() }
 
 // harsher varies the best lead: with less CPU, or joined with a lead of the other kind.
 func (h *hunter) harsher(leads []*lead) []*lead {

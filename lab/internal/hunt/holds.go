@@ -71,7 +71,7 @@ func (h *hunter) secondLooks() []change {
 }
 
 func (h *hunter) tryHolds(wave []change) {
-	done := 0
+	done, earlier := 0, len(h.suspects)
 	for _, p := range h.places {
 		done += count(p.tried)
 	}
@@ -94,6 +94,10 @@ func (h *hunter) tryHolds(wave []change) {
 			}
 		}
 	}
+	// A call that comes only once is hit in every trial, and still after the code has changed.
+	slices.SortStableFunc(h.suspects[earlier:], func(a, b *lead) int {
+		return count(a.places[0].hold.First > 0) - count(b.places[0].hold.First > 0)
+	})
 }
 
 // followSuspects cuts each down and repeats it, until its test has one that fails every time.
@@ -120,7 +124,7 @@ func (h *hunter) follow(suspect change, test string) {
 		if h.isSure(l) {
 			l = h.sharpen(h.single(l))
 			h.strong[test] = l
-			h.notef("%s fails every time %s", subjectOf(test), h.when(l.change))
+			h.noteLead(l)
 			h.share(l)
 			return
 		}
@@ -156,6 +160,10 @@ func (h *hunter) share(l *lead) {
 			h.strong[test] = other
 		}
 	}
+}
+
+func (h *hunter) noteLead(l *lead) {
+	h.notef("%s failed %d/%d %s", subjectOf(l.test), l.seen.Failures, l.seen.Trials, h.when(l.change))
 }
 
 func (h *hunter) isSure(l *lead) bool { return l.seen.Always() && l.seen.Trials >= h.repeats(l.test) }
@@ -235,7 +243,6 @@ func (h *hunter) sharpen(l *lead) *lead {
 	later := slices.DeleteFunc(slices.Clone(h.places), func(p *place) bool {
 		return !p.sameTask(from) || p.call.At <= from.call.At || p.isWait()
 	})
-	byTime := func(a, b *place) int { return cmp.Compare(a.call.At, b.call.At) }
 	slices.SortFunc(later, byTime)
 	later = later[:min(len(later), 4*h.waveSize())]
 	slices.SortStableFunc(later, func(a, b *place) int { return cmp.Compare(b.score, a.score) })

@@ -25,6 +25,8 @@ func (p *place) sameTask(q *place) bool {
 	return p.trace == q.trace && taskOf(p.call) == taskOf(q.call)
 }
 
+func byTime(a, b *place) int { return cmp.Compare(a.call.At, b.call.At) }
+
 // isWait is true of a place that says when a thread is late, and not what for.
 func (p *place) isWait() bool { return p.call.Name == "futex" || p.call.Name == "poll" }
 

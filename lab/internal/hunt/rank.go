@@ -29,7 +29,7 @@ const (
 	lastBeforeExit      = 1.5
 	firstAfterFork      = 1.5
 	handlerBeforeSignal = 6
-	// awaitedShare is what is left of the score of a process that its parent only waits for, since
+	// awaitedShare is what is left of the score of a process that the command only waits for, since
 	// holding it mostly holds the observer too.
 	awaitedShare = 0.6
 )
@@ -54,19 +54,20 @@ func passive(c wire.Call) bool {
 
 // evidence is what one trace says about who meets whom.
 type evidence struct {
-	calls     trace
-	addresses map[string]string // socket -> where it was bound or connected
-	touches   map[string][]int  // thing -> calls
-	ofTask    map[task][]int
-	active    []int // how many calls before each were not passive
-	signalled map[string]bool
-	owned     map[int][]string // by pid: the addresses and locks that its exit gives up
+	calls      trace
+	addresses  map[string]string // socket -> where it was bound or connected
+	touches    map[string][]int  // thing -> calls
+	ofTask     map[task][]int
+	active     []int // how many calls before each were not passive
+	signalled  map[string]bool
+	owned      map[int][]string // by pid: the addresses and locks that its exit gives up
+	foreground map[int]bool     // by pid, as far as it has been asked
 }
 
 func gather(calls trace) *evidence {
 	e := &evidence{
 		calls: calls, addresses: map[string]string{}, touches: map[string][]int{}, ofTask: map[task][]int{},
-		active: make([]int, len(calls)+1), signalled: map[string]bool{}, owned: map[int][]string{},
+		active: make([]int, len(calls)+1), signalled: map[string]bool{}, owned: map[int][]string{}, foreground: map[int]bool{},
 	}
 	for i, c := range calls {
 		if e.active[i+1] = e.active[i] + count(!passive(c)); wire.OnRequest(c.Name) {
@@ -179,6 +180,18 @@ func (e *evidence) isAwaited(own []int) bool {
 	})
 }
 
+// isInForeground reports whether a process is a step's own, or awaited by one that is in the foreground.
+func (e *evidence) isInForeground(pid int) bool {
+	is, known := e.foreground[pid]
+	if own := e.ofTask[task{pid: pid}]; !known && len(own) > 0 {
+		e.foreground[pid] = false // pids that were used twice could form a circle
+		parent := e.calls[own[0]].ParentPID
+		is = e.ofTask[task{pid: parent}] == nil && e.calls[own[0]].Parent == wire.LabProgram || e.isAwaited(own) && e.isInForeground(parent)
+		e.foreground[pid] = is
+	}
+	return is
+}
+
 // rank scores each call by the evidence that a delay there changes what another task sees.
 // Zero is for noise.
 func rank(calls trace) []float64 {
@@ -199,7 +212,7 @@ func (e *evidence) rankTask(own []int, scores []float64) {
 		total[repeatOf(e.calls[i])]++
 	}
 	awaited, afterSharedChange := e.isAwaited(own), false
-	beside := !awaited && e.overlaps(own)
+	beside, holdsObserver := !awaited && e.overlaps(own), awaited && e.isInForeground(e.calls[own[0]].ParentPID)
 	for n, i := range own {
 		c, with := e.calls[i], e.companyOf(i)
 		key := repeatOf(c)
@@ -215,7 +228,7 @@ func (e *evidence) rankTask(own []int, scores []float64) {
 		if isLast && e.preparesForSignal(i) {
 			score += handlerBeforeSignal
 		}
-		if awaited {
+		if holdsObserver {
 			score *= awaitedShare
 		}
 		if !isLast {

@@ -119,7 +119,10 @@ func findingParts(r *verdict.Result, f record.Finding, number int) []Part {
 
 func recipeCommands(r *verdict.Result, recipe string) string {
 	text := ShellWords("racelab", "run", recipe)
-	if dash := slices.Index(r.Stored.Manifest.Command, "--"); dash >= 0 {
+	if dash := slices.Index(r.Stored.Manifest.Command, "--"); dash < 0 {
+		public, _ := withoutEnvValues(r.Stored.Manifest.Command)
+		text += "\n" + ShellWords(slices.Concat([]string{"racelab", "run", "--under", recipe}, withoutSearchFlags(public))...)
+	} else {
 		public, _ := withoutEnvValues(r.Stored.Manifest.Command)
 		own := withoutSearchFlags(public[:dash])
 		for _, command := range [][]string{{"racelab", "run"}, {"racelab", "compare", "HEAD", "."}} {
@@ -131,7 +134,7 @@ func recipeCommands(r *verdict.Result, recipe string) string {
 
 // withoutSearchFlags keeps of a hunt's arguments those that set up the command's environment.
 func withoutSearchFlags(args []string) (kept []string) {
-	withValue := []string{"--budget", "--max-hold", "--trials", "-n", "--seed", "--under", "--hold", "--out"}
+	withValue := []string{"--budget", "--max-hold", "--trials", "-n", "--seed", "--under", "--hold", "--out", "--arm"}
 	for i := slices.Index(args, "hunt") + 1; i < len(args); i++ {
 		name, _, joined := strings.Cut(args[i], "=")
 		switch {
@@ -220,7 +223,7 @@ func coverageParts(hunt *record.Hunt) []Part {
 		}
 		list = append(list, text)
 	}
-	if c.Places > 0 && len(hunt.Findings) == 0 {
+	if c.Places > 0 && c.PlacesTried == c.Places && len(hunt.Findings) == 0 {
 		list = append(list, "a pause longer than those holds can still hide a race; --max-hold raises them")
 	}
 	if len(c.Conditions) > 0 {

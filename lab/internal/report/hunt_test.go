@@ -35,6 +35,11 @@ func TestAHuntsSentenceSaysWhichAnswerItIs(t *testing.T) {
 	}
 }
 
+func TestAScenariosRecipeIsOfferedToAllItsArms(t *testing.T) {
+	r := huntResult(record.Hunt{}, "hunt", "race.yaml", "--arm", "naive")
+	assert.Equal(t, "racelab run r.yaml\nracelab run --under r.yaml race.yaml", recipeCommands(r, "r.yaml"))
+}
+
 func TestTheCommandThatTestsAFixKeepsTheEnvironmentAndDropsTheSearch(t *testing.T) {
 	r := huntResult(record.Hunt{}, "hunt", "--budget", "5m", "--package", "jq", "-n8", "--env", "TOKEN=secret", "--max-hold=1s", "--json", "--", "./t.sh", "-n", "a b")
 	const rest = " --under r.yaml --package jq --env TOKEN -- ./t.sh -n 'a b'"
