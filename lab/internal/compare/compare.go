@@ -25,6 +25,8 @@ const (
 	fixedRounds = 20
 	// headContainers is how many containers share the head's clean trials, so that one lucky container cannot make a fix.
 	headContainers = 16
+	// leastShare keeps a loose bound, which needs few trials, from spending most of its time on containers.
+	leastShare = 10
 )
 
 // Job is one comparison.
@@ -128,7 +130,7 @@ func (s *strategy) nextFor(c verdict.Contrast, cellsInRound int) Group {
 	if needed-stats.TrialsToBound(verdict.FixedBound(s.Rule.Below, low)) > size {
 		return Group{Cells: both, Trials: size}
 	}
-	share := int(math.Ceil(float64(needed) / headContainers))
+	share := max(leastShare, int(math.Ceil(float64(needed)/headContainers)))
 	return Group{Cells: both[1:], Trials: max(1, min(share, needed-c.Head.Trials))}
 }
 

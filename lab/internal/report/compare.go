@@ -72,6 +72,17 @@ func scoreRate(s verdict.Score, sequential bool) string {
 // points writes a difference of two rates, in percentage points.
 func points(difference float64) string { return fmt.Sprintf("%+.1f", 100*difference) }
 
+func exactPercent(rate float64) string { return trimZeros(fmt.Sprintf("%.6f", 100*rate)) + "%" }
+
+// headBound rounds the head's upper bound up. A run stops just under its limit, so it takes the digits that show that.
+func headBound(c verdict.Contrast) string {
+	scale := 1e3
+	for c.HeadHigh < c.FixedBelow && math.Ceil(c.HeadHigh*scale)/scale >= c.FixedBelow && scale < 1e8 {
+		scale *= 10
+	}
+	return exactPercent(math.Ceil(c.HeadHigh*scale) / scale)
+}
+
 // tellingContrast is the condition that shows the verdict best.
 func tellingContrast(c *verdict.Comparison) verdict.Contrast {
 	weight := func(x verdict.Contrast) float64 {
@@ -107,7 +118,7 @@ func comparisonFinding(r *verdict.Result) string {
 	case c.TestDropped:
 		return text + ", but the head does not run the test that failed."
 	case r.Verdict == verdict.ChangeFixed:
-		return fmt.Sprintf("%s, so the head's rate is at most %s.", text, Percent(c.HeadHigh))
+		return fmt.Sprintf("%s, so the head's rate is at most %s.", text, headBound(c))
 	case r.Verdict == verdict.ChangeUnchanged:
 		return fmt.Sprintf("%s; the rates differ by less than %.3g points.", text, 100*c.Margin)
 	case r.Verdict == verdict.ChangeImproved && slices.ContainsFunc(r.Contrasts, func(c verdict.Contrast) bool { return !c.HeadClean() }):
@@ -145,7 +156,7 @@ func contrastParts(r *verdict.Result) []Part {
 	var details List
 	l := layoutOf(r.Cells)
 	for _, c := range r.Contrasts {
-		label, prefix := c.Condition.String(), ""
+		label, prefix := "", ""
 		if len(r.Contrasts) > 1 {
 			label = l.conditionLabel(c.Condition)
 			prefix = label + ": "
@@ -155,11 +166,14 @@ func contrastParts(r *verdict.Result) []Part {
 			details = append(details, prefix+contrastDetail(c, r.Asked.Below))
 		}
 	}
-	parts := []Part{
-		Paragraph(fmt.Sprintf("The base is %s and the head is %s. Failures/trials and rate (95%% interval):",
-			armRevision(r, r.Asked.Base, record.BaseArm), armRevision(r, r.Asked.Head, record.HeadArm))),
-		table,
+	arms := fmt.Sprintf("The base is %s and the head is %s", armRevision(r, r.Asked.Base, record.BaseArm), armRevision(r, r.Asked.Head, record.HeadArm))
+	if len(r.Contrasts) == 1 {
+		table.Header, table.Rows[0] = table.Header[1:], table.Rows[0][1:]
 	}
+	if len(l.constant) > 0 {
+		arms += ", under " + l.constant.String()
+	}
+	parts := []Part{Paragraph(arms + ". Failures/trials and rate (95% interval):"), table}
 	if len(details) > 0 {
 		parts = append(parts, details)
 	}
@@ -179,7 +193,11 @@ func contrastParts(r *verdict.Result) []Part {
 func contrastDetail(c verdict.Contrast, below float64) string {
 	text := "No pair of containers disagreed."
 	if disagreed := c.Votes.FirstLost + c.Votes.SecondLost; disagreed > 0 {
-		text = fmt.Sprintf("Of %s of containers that disagreed, the base did worse in %d.", quantity(disagreed, "pair"), c.Votes.FirstLost)
+		worse, lost := record.BaseArm, c.Votes.FirstLost
+		if c.Votes.SecondLost > lost {
+			worse, lost = record.HeadArm, c.Votes.SecondLost
+		}
+		text = fmt.Sprintf("Of %s of containers that disagreed, the %s did worse in %d.", quantity(disagreed, "pair"), worse, lost)
 	}
 	text += fmt.Sprintf(" Head minus base is %s to %s points.", points(c.DifferenceLow), points(c.DifferenceHigh))
 	if c.Better() && c.HeadClean() {
@@ -188,7 +206,7 @@ func contrastDetail(c verdict.Contrast, below float64) string {
 			relation = "for fixed must be"
 		}
 		text += fmt.Sprintf(" The head's upper bound, %s, %s under both --below (%s) and a quarter of the base's lower bound of %s.",
-			Percent(c.HeadHigh), relation, Percent(below), Percent(c.BaseLow))
+			headBound(c), relation, exactPercent(below), Percent(c.BaseLow))
 	}
 	return text
 }
@@ -270,6 +288,8 @@ func comparisonAdvice(r *verdict.Result) []Part {
 				Percent(verdict.Rule{Sequential: r.Stored.Manifest.Sequential}.Interval(c.Base).High), longer))
 	case r.Verdict == verdict.ChangeInconclusive && c.Base.NotPassed() > 0 && c.Head.Other > c.Head.Failures:
 		advice = append(advice, "The head may only be failing in another way now; read those failures below.")
+	case r.Verdict == verdict.ChangeInconclusive && (c.DifferenceLow > 0 || c.DifferenceHigh < 0):
+		advice = append(advice, fmt.Sprintf("The rates seem to differ, but too few pairs of containers agree on it to rule out chance. To settle it, %s.", longer))
 	case r.Verdict == verdict.ChangeInconclusive:
 		width := math.Max(-c.DifferenceLow, c.DifferenceHigh)
 		advice = append(advice, fmt.Sprintf("No change is shown yet, and unchanged needs the rates within %.3g points, where they could be %.3g apart. To settle it, %s.",

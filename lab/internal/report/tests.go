@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/summary"
 )
 
@@ -39,7 +40,12 @@ func testTotals(cells []summary.Cell) map[string]testTotal {
 func testParts(cells []summary.Cell) []Part {
 	totals := testTotals(cells)
 	failed := slices.DeleteFunc(slices.Collect(maps.Values(totals)), func(t testTotal) bool { return t.Failures == 0 })
-	if len(failed) == 0 {
+	// A comparison has its own table of tests, arm against arm.
+	if len(failed) == 0 || slices.ContainsFunc(cells, isCompared) {
+		return nil
+	}
+	// The table of cells has already said all about a single test.
+	if len(totals) == 1 && len(cells) > 1 && failed[0].Masked == 0 {
 		return nil
 	}
 	slices.SortFunc(failed, func(a, b testTotal) int {
@@ -67,6 +73,10 @@ func testParts(cells []summary.Cell) []Part {
 		return []Part{table, Paragraph(quantity(len(failed)-shownTests, "more test") + " failed; --format json has them all.")}
 	}
 	return []Part{table}
+}
+
+func isCompared(cell summary.Cell) bool {
+	return cell.Arm != cell.Stored.StepsFrom && (cell.Arm == record.BaseArm || cell.Arm == record.UnbrokenArm)
 }
 
 func testsCaption(cells []summary.Cell, failed []testTotal, named int) string {

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -19,6 +20,9 @@ import (
 	"github.com/racelab/racelab/lab/internal/project"
 	"github.com/racelab/racelab/lab/internal/scenario"
 )
+
+// quietCompile is how long a compiler may run before the user is told what they are waiting for.
+const quietCompile = 3 * time.Second
 
 func isGoTest(step scenario.Step) bool { return project.IsGoTest(step.CommandArgs()) }
 
@@ -35,6 +39,9 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, dir, 
 	target := project.Target{
 		Arch: m.Engine.Host().Arch, CacheDir: m.CacheDir, Env: env,
 		InContainer: GoInContainer(m.Engine, m.Images, subject.Scenario.Packages),
+	}
+	if m.Note != nil {
+		defer time.AfterFunc(quietCompile, func() { m.Note("compiling the tests") }).Stop()
 	}
 	commands := 0
 	for i := range subject.Scenario.Arms {

@@ -45,12 +45,14 @@ type junitFailure struct {
 }
 
 func (f junitFailure) text() string {
-	body := strings.TrimSpace(f.Body + f.Stack)
-	if strings.Contains(body, f.Message) {
-		return body
+	text := strings.TrimSpace(f.Body + f.Stack)
+	if !strings.Contains(text, f.Message) {
+		text = strings.TrimSpace(f.Message + "\n" + text)
 	}
-	return strings.TrimSpace(f.Message + "\n" + body)
+	return pytestColours.ReplaceAllString(text, "")
 }
+
+var pytestColours = regexp.MustCompile(`#x1B\[[0-9;]*m`)
 
 // FromJUnit reads the JUnit files of one trial. A test's name is CLASSNAME.NAME.
 func FromJUnit(files [][]byte) ([]Test, error) {

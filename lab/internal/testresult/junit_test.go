@@ -108,7 +108,7 @@ func TestADisabledTestIsNoPass(t *testing.T) {
 }
 
 func TestControlCharactersDoNotSpoilAFile(t *testing.T) {
-	tests := readJUnit(t, "<testsuite><testcase name='t'><failure>\x1b[31mred\x1b[0m\x00&#27;&#x1B;&#10;&#33;</failure></testcase></testsuite>")
+	tests := readJUnit(t, "<testsuite><testcase name='t'><failure>\x1b[31mred#x1B[0m\x00&#27;&#x1B;&#10;&#33;</failure></testcase></testsuite>")
 	assert.Equal(t, "red\n!", textOf(tests, "t"))
 }
 

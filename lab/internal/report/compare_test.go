@@ -1,0 +1,16 @@
+package report
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/verdict"
+)
+
+func TestTheHeadsBoundIsRoundedUpAndStaysUnderItsLimit(t *testing.T) {
+	for trials, want := range map[int]string{20: "26.1%", 158: "4.98%", 200: "4.1%"} {
+		assert.Equal(t, want, headBound(verdict.Contrast{HeadHigh: stats.Robbins(0, trials).High, FixedBelow: 0.05}))
+	}
+}
