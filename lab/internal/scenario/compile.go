@@ -16,6 +16,9 @@ func Compile(steps []Step) []wire.Step {
 	return compiled
 }
 
+// JUnitPath restates ReadJUnit for the agent.
+func (s *Scenario) JUnitPath() wire.Template { return template(s.ReadJUnit) }
+
 func (s Step) compile() wire.Step {
 	step := wire.Step{
 		Pause:     s.Pause,

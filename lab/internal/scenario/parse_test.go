@@ -41,6 +41,8 @@ func TestFormatOneIsStillRead(t *testing.T) {
 		Match: "refused|reset", ReadJUnit: "$TRIAL_DIR/*.xml", FailOnLeftovers: true,
 	}, settings)
 
+	assert.Equal(t, wire.Template("${TRIAL_DIR}/*.xml"), s.JUnitPath())
+
 	type words = []wire.Template
 	assert.Equal(t, []wire.Step{{Run: &wire.Run{Args: words{"/bin/sh", "-c", "server --daemon >/tmp/log"}}}}, Compile(s.BeforeAll))
 	assert.Equal(t, []wire.Step{{Run: &wire.Run{Args: words{"printf", "$$HOME"}, Keep: "WORD", Dir: "sub"}, Mark: "ready"}}, Compile(s.BeforeEach))
