@@ -125,7 +125,7 @@ func comparisonFinding(r *verdict.Result) string {
 		return text + "; the head fails less often, but it still fails."
 	case r.Verdict == verdict.ChangeImproved:
 		return text + ", which is too few clean trials to call it fixed."
-	case r.Verdict == verdict.ChangeInconclusive && c.Base.Failures == 0:
+	case r.Verdict == verdict.ChangeInconclusive && c.Base.NotPassed() == 0:
 		return text + "; a base that never failed cannot show a fix."
 	}
 	return text + "."
@@ -280,6 +280,8 @@ func comparisonAdvice(r *verdict.Result) []Part {
 	switch {
 	case c.TestDropped:
 		advice = append(advice, "Make the head run that test. If it was meant to go, leave it out of the command, so that both revisions run the same tests.")
+	case r.Verdict == verdict.ChangeInconclusive && c.Base.Failures == 0 && c.Base.Other > 0:
+		advice = append(advice, "The base failed, but never in the way that --match asks for. Hold the pattern against its failures below.")
 	case r.Verdict == verdict.ChangeInconclusive && c.Base.Failures == 0 && c.HeadClean():
 		advice = append(advice,
 			"Make the base fail first: with the base checked out, `racelab hunt` searches for a condition and writes a recipe. Then compare with --under RECIPE.",

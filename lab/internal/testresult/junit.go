@@ -69,7 +69,19 @@ func FromJUnit(files [][]byte) ([]Test, error) {
 			return nil, fmt.Errorf("not JUnit XML: %w", err)
 		}
 	}
-	return results.tests, nil
+	return withoutFailedParents(results.tests), nil
+}
+
+// withoutFailedParents drops a Go test that failed with its subtest, as FromGo does.
+func withoutFailedParents(tests []Test) []Test {
+	parents := map[string]bool{}
+	for _, test := range tests {
+		for name := test.Name; strings.Contains(test.Text, "--- FAIL: ") && strings.Contains(name, "/"); {
+			name = name[:strings.LastIndexByte(name, '/')]
+			parents[name] = true
+		}
+	}
+	return slices.DeleteFunc(tests, func(test Test) bool { return test.Failed && parents[test.Name] })
 }
 
 type junitResults struct {

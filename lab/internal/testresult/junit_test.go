@@ -102,6 +102,12 @@ func TestNodesSuitesNameItsTestsAndATodoIsNoFailure(t *testing.T) {
 </testsuite><testcase name="works" classname="test"/></testsuites>`)))
 }
 
+func TestAGoSubtestFailsWithoutItsParent(t *testing.T) {
+	assert.Equal(t, []string{"fail m/g.TestA/sub"}, verdicts(readJUnit(t, `<testsuite>
+<testcase classname="m/g" name="TestA/sub"><failure message="Failed">--- FAIL: TestA/sub (0.00s)</failure></testcase>
+<testcase classname="m/g" name="TestA"><failure message="Failed">--- FAIL: TestA (0.00s)</failure></testcase></testsuite>`)))
+}
+
 func TestADisabledTestIsNoPass(t *testing.T) {
 	assert.Equal(t, []string{"pass a"}, verdicts(readJUnit(t,
 		`<testsuite><testcase name="a" status="run"/><testcase name="b" status="notrun"/><testcase name="c" status="disabled"/></testsuite>`)))
