@@ -18,14 +18,22 @@ import (
 type Values struct {
 	settings []Setting
 	replacer *strings.Replacer
+	words    *regexp.Regexp // the values that are hidden only as whole words; nil without any
 }
 
 // Setting is a variable with its value.
 type Setting struct{ Key, Value string }
 
-// commonplace matches values that a text is bound to hold by chance, such as 1 or 1000. They are
-// hidden only after their key.
-var commonplace = regexp.MustCompile(`^(.{0,3}|\d{0,5})$`)
+var (
+	// commonplace matches values that a text is bound to hold by chance, such as 1, 1000 or 0.25. They are
+	// hidden only after their key.
+	commonplace = regexp.MustCompile(`^(.{0,3}|[\d.]{0,5})$`)
+	// shortWord matches values that are bound to be part of other words, such as fail or test.
+	shortWord = regexp.MustCompile(`^[a-z]{4,7}$`)
+)
+
+// distinctive is the length from which a value is not in a text by chance.
+const distinctive = 8
 
 // NewValues takes entries of the form KEY=VALUE, or KEY for the host's value.
 func NewValues(entries []string) Values {
@@ -41,10 +49,14 @@ func NewValues(entries []string) Values {
 	}
 	// The longest goes first, so that a value which starts with another is hidden whole.
 	slices.SortStableFunc(v.settings, func(a, b Setting) int { return cmp.Compare(len(b.Value), len(a.Value)) })
-	var pairs []string
+	var pairs, words []string
 	for _, s := range v.settings {
 		if commonplace.MatchString(s.Value) {
 			pairs = append(pairs, s.Key+"="+s.Value, s.Key+"=$"+s.Key)
+			continue
+		}
+		if shortWord.MatchString(s.Value) {
+			words = append(words, s.Value)
 			continue
 		}
 		// A signature can hold one line of the value, or the value with its numbers masked.
@@ -55,6 +67,9 @@ func NewValues(entries []string) Values {
 		}
 	}
 	v.replacer = strings.NewReplacer(pairs...)
+	if len(words) > 0 {
+		v.words = regexp.MustCompile(`(^|[^A-Za-z]|` + colour + `)(` + strings.Join(words, "|") + `)\b`)
+	}
 	return v
 }
 
@@ -64,6 +79,12 @@ func (v Values) Hide(text string) string {
 		return text
 	}
 	text = v.replacer.Replace(text)
+	if v.words != nil {
+		text = v.words.ReplaceAllStringFunc(text, func(found string) string {
+			parts := v.words.FindStringSubmatch(found)
+			return parts[1] + "$" + v.settings[slices.IndexFunc(v.settings, func(s Setting) bool { return s.Value == parts[2] })].Key
+		})
+	}
 	// A line that was cut short can end inside a value.
 	if kept, cut := strings.CutSuffix(text, "…"); cut {
 		for _, s := range v.settings {
@@ -79,7 +100,6 @@ func (v Values) Hide(text string) string {
 
 // In names the variables whose values are in text and too long to be there by chance.
 func (v Values) In(text string) (keys []string) {
-	const distinctive = 8
 	for _, s := range v.settings {
 		if len(s.Value) >= distinctive && strings.Contains(text, s.Value) {
 			keys = append(keys, s.Key)
@@ -88,11 +108,25 @@ func (v Values) In(text string) (keys []string) {
 	return keys
 }
 
+// HideDistinctive hides only the values that In would find. It is for text that must go on working.
+func (v Values) HideDistinctive(text string) string {
+	for _, s := range v.settings {
+		if len(s.Value) >= distinctive {
+			text = strings.ReplaceAll(text, s.Value, "$"+s.Key)
+		}
+	}
+	return text
+}
+
+// colour is the end of a terminal's colour code, whose last letter joins on to the word after it.
+const colour = `\[[\d;]*m`
+
 // Filter makes one run's text fit to post.
 type Filter struct {
 	Values
-	homes *regexp.Regexp
-	hosts *regexp.Regexp // nil without any
+	homes   *regexp.Regexp
+	ownHome *regexp.Regexp // nil without one
+	hosts   *regexp.Regexp // nil without any
 }
 
 // Of makes the filter for a run.
@@ -103,34 +137,53 @@ func Of(manifest record.Manifest) *Filter {
 			entries = append(entries, asRun.PrivateEnv...)
 		}
 	}
-	homes := `/(?:home|Users)/[^/\s"'\\:,;)]+`
+	f := &Filter{Values: NewValues(entries), hosts: hostPattern(manifest.Hosts)}
+	// A home follows anything but a directory's name: .., an escaped character, a colour code, or an option such as -I.
+	const beforeHome = `(^|[^\w~-]|\\[nrt]|\\u[\da-f]{4}|` + colour + `|\B-[A-Za-z])`
+	homes := `/(?:home|Users)/[^/\s"'\\:,;)\x1b]+`
 	if home, err := os.UserHomeDir(); err == nil && len(home) > 1 {
-		homes = regexp.QuoteMeta(strings.TrimSuffix(home, "/")) + `\b|` + homes
+		own := regexp.QuoteMeta(strings.TrimSuffix(home, "/")) + `\b`
+		homes, f.ownHome = own+"|"+homes, regexp.MustCompile(beforeHome+own)
 	}
-	// A home follows anything but a directory's name: .. leads to it, and so does an escaped newline.
-	f := &Filter{Values: NewValues(entries), homes: regexp.MustCompile(`(^|[^\w~-]|\\[nrt])(?:` + homes + `)`)}
+	f.homes = regexp.MustCompile(beforeHome + `(?:` + homes + `)`)
+	return f
+}
 
-	var hosts []string
-	for _, host := range manifest.Hosts {
-		if host.Name != "" {
-			hosts = append(hosts, regexp.QuoteMeta(host.Name))
+// hostPattern matches the names of the run's hosts and of this one, with and without their domains.
+func hostPattern(hosts []record.Host) *regexp.Regexp {
+	own, _ := os.Hostname() // without a name there is nothing to hide
+	var names []string
+	for _, host := range append(slices.Clone(hosts), record.Host{Name: own}) {
+		short, _, _ := strings.Cut(host.Name, ".")
+		for _, name := range []string{host.Name, short} {
+			// A name of digits alone cannot be told from a count.
+			if name != "localhost" && strings.Trim(name, "0123456789") != "" {
+				names = append(names, regexp.QuoteMeta(name))
+			}
 		}
 	}
-	if own, err := os.Hostname(); err == nil && own != "" && own != "localhost" {
-		hosts = append(hosts, regexp.QuoteMeta(own))
+	if len(names) == 0 {
+		return nil
 	}
-	if len(hosts) > 0 {
-		f.hosts = regexp.MustCompile(`\b(?:` + strings.Join(hosts, "|") + `)\b`)
-		f.hosts.Longest()
-	}
-	return f
+	pattern := regexp.MustCompile(`(\b|` + colour + `)(?:` + strings.Join(names, "|") + `)\b`)
+	pattern.Longest()
+	return pattern
+}
+
+// NamesHost tells whether a host's name is in text.
+func (f *Filter) NamesHost(text string) bool { return f.hosts != nil && f.hosts.MatchString(text) }
+
+// NamesOwnHome tells whether this user's home directory is in text, which can be a large binary.
+func (f *Filter) NamesOwnHome(text string) bool {
+	home, _ := os.UserHomeDir() // as in Of
+	return f.ownHome != nil && strings.Contains(text, strings.TrimSuffix(home, "/")) && f.ownHome.MatchString(text)
 }
 
 // Text takes out all three. It is for free text, where a chance match costs nothing.
 func (f *Filter) Text(text string) string {
 	text = f.Homes(f.Hide(text))
 	if f.hosts != nil {
-		text = f.hosts.ReplaceAllString(text, "HOST")
+		text = f.hosts.ReplaceAllString(text, "${1}HOST")
 	}
 	return text
 }
