@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"os"
 
 	"github.com/racelab/racelab/lab/internal/engine"
 	"github.com/racelab/racelab/lab/internal/image"
@@ -134,10 +136,24 @@ func (b *bench) print(result *verdict.Result) error {
 	if err := report.Write(b.app.out, format, result); err != nil {
 		return err
 	}
+	// A saved report keeps its warnings. Someone who sees both streams as one gets them once.
+	if b.flags.json || !sameFile(b.app.out, b.app.errOut) {
+		_ = report.WriteWarnings(b.app.errOut, result) // the report has them too
+	}
 	if result.Exit != verdict.ExitHeld {
 		return exitCode(result.Exit)
 	}
 	return nil
+}
+
+func sameFile(a, b io.Writer) bool {
+	var infos [2]os.FileInfo
+	for i, w := range []io.Writer{a, b} {
+		if file, isFile := w.(*os.File); isFile {
+			infos[i], _ = file.Stat() // nil is the same as no file
+		}
+	}
+	return os.SameFile(infos[0], infos[1])
 }
 
 func (b *bench) close() {

@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/plan"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/scenario"
+	"github.com/racelab/racelab/lab/internal/subject"
 	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
@@ -64,6 +67,7 @@ func (a *app) repeat(ctx context.Context, f *runFlags, dir string) error {
 			return err
 		}
 	}
+	a.noteHostVariables(subjects, f)
 
 	b, err := a.openBench(ctx, &f.trialFlags)
 	if err != nil {
@@ -90,7 +94,11 @@ func (a *app) repeat(ctx context.Context, f *runFlags, dir string) error {
 // cellsToRepeat leaves out a strategy's side measurements, which only steered it.
 func cellsToRepeat(earlier *verdict.Result, f *runFlags) ([]*plan.Cell, []*plan.Subject, record.Repeat, error) {
 	run := earlier.Stored
-	counts := record.Repeat{Format: record.Format, Of: filepath.Base(run.Dir), Hosts: slices.Clone(run.Manifest.Hosts)}
+	dir, err := filepath.Abs(run.Dir)
+	if err != nil {
+		return nil, nil, record.Repeat{}, err
+	}
+	counts := record.Repeat{Format: record.Format, Of: filepath.Base(dir), Hosts: slices.Clone(run.Manifest.Hosts)}
 	for i := range counts.Hosts {
 		counts.Hosts[i].Name = ""
 	}
@@ -107,7 +115,6 @@ func cellsToRepeat(earlier *verdict.Result, f *runFlags) ([]*plan.Cell, []*plan.
 		if i := slices.IndexFunc(subjects, func(s *plan.Subject) bool { return s.Stored.ID == cell.Subject.Stored.ID }); i >= 0 {
 			cell.Subject = subjects[i]
 		} else {
-			f.applyEnv(cell.Subject.Scenario)
 			subjects = append(subjects, cell.Subject)
 		}
 		cell.Planned, cell.Host = cmp.Or(f.trials, measured.Trials), 0
@@ -117,5 +124,41 @@ func cellsToRepeat(earlier *verdict.Result, f *runFlags) ([]*plan.Cell, []*plan.
 	if len(cells) == 0 {
 		return nil, nil, counts, fault.Inputf("%s has no measured cell to repeat", run.Dir)
 	}
+	for _, made := range subjects {
+		if err := giveEnv(made, f); err != nil {
+			return nil, nil, counts, err
+		}
+	}
+	for _, cell := range cells {
+		cell.Cell.Subject = cell.Subject.Stored.ID
+	}
 	return cells, subjects, counts, nil
+}
+
+// giveEnv applies --env to a stored subject, so that the new run's records say what it ran with.
+func giveEnv(made *plan.Subject, f *runFlags) error {
+	written, err := scenario.Parse(made.Stored.Name+".yaml", []byte(made.Stored.Written))
+	if err != nil {
+		return err
+	}
+	f.applyEnv(written)
+	f.applyEnv(made.Scenario)
+	made.Stored.Written, made.Stored.AsRun = written.Encode(), made.Scenario.Encode()
+	made.Stored.ID, err = subject.Identify(made.Stored)
+	return err
+}
+
+// noteHostVariables names what a stored run takes from this environment unasked, since the run can be a stranger's.
+func (a *app) noteHostVariables(subjects []*plan.Subject, f *runFlags) {
+	var names []string
+	for _, made := range subjects {
+		for _, entry := range made.Scenario.PrivateEnv {
+			if !strings.Contains(entry, "=") && !slices.Contains(f.env, entry) && !slices.Contains(names, entry) {
+				names = append(names, entry)
+			}
+		}
+	}
+	if len(names) > 0 {
+		fmt.Fprintf(a.errOut, "taking %s from your environment\n", strings.Join(names, ", "))
+	}
 }

@@ -14,10 +14,12 @@ import (
 	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
+const observedHeading = "Versions and limits, as observed"
+
 // backgroundSections tell a reader who was not there what ran where, how to repeat it, and how far to trust it.
 func backgroundSections(r *verdict.Result, private *redaction) []Section {
 	return []Section{
-		{Heading: "Versions and limits, as observed", Parts: observedParts(r), Background: true},
+		{Heading: observedHeading, Parts: observedParts(r), Background: true},
 		{Heading: "Repeat it", Parts: repeatParts(r.Stored.Manifest, private), Background: true, essential: true},
 		{Heading: "What this run does not show", Parts: []Part{limitsOf(r)}, Background: true, essential: true},
 	}

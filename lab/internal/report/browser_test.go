@@ -136,7 +136,7 @@ func TestThePageReadsOnEveryScreen(t *testing.T) {
 	}
 }
 
-func TestABrowserShowsOutputAsText(t *testing.T) {
+func TestThePageShowsOutputAsText(t *testing.T) {
 	facts, _ := browse(t, hostileRun(t), screen{name: "hostile", width: 375})
 	assert.Zero(t, facts.Active)
 	assert.Zero(t, facts.Overflow)

@@ -239,6 +239,28 @@ func medianGrid(cells []summary.Cell) Table {
 	return table
 }
 
+// withMedians is the grid of rates, followed by the scenario's own latencies or else the first arm's trial time.
+func withMedians(cells []summary.Cell) Table {
+	table, medians := rateGrid(cells), medianGrid(cells)
+	var columns []int
+	for i, arm := range byArm(cells) {
+		if measureOf(arm) != summary.TrialLatency {
+			columns = append(columns, medians.keys+i)
+		}
+	}
+	if len(columns) == 0 {
+		columns = []int{medians.keys}
+	}
+	for _, column := range columns {
+		table.Header = append(table.Header, medians.Header[column])
+		for i, row := range medians.Rows {
+			table.Rows[i] = append(table.Rows[i], row[column])
+		}
+	}
+	table.bars = nil
+	return table
+}
+
 func withExpectation(cells []summary.Cell, expectation string) []summary.Cell {
 	return slices.DeleteFunc(slices.Clone(cells), func(c summary.Cell) bool { return c.Expectation != expectation })
 }

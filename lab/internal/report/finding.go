@@ -9,6 +9,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
 const (
@@ -54,7 +55,7 @@ func (c contrast) rateEffect(sequential bool) (p float64, words string) {
 		if len(c.pairs) > 1 && pair[0].Trials != pair[1].Trials {
 			continue
 		}
-		spread := max(dispersion(pair[0]), dispersion(pair[1]))
+		spread := max(verdict.Dispersion(pair[0]), verdict.Dispersion(pair[1]))
 		for i, cell := range pair {
 			sides[i].Failures += cell.Failures
 			sides[i].Trials += cell.Trials
@@ -73,22 +74,16 @@ func (c contrast) rateEffect(sequential bool) (p float64, words string) {
 	if sequential && stats.Robbins(worth[low].Failures, worth[low].Trials).High >= stats.Robbins(worth[high].Failures, worth[high].Trials).Low {
 		return 1, ""
 	}
-	return stats.Fisher(worth[0].Failures, worth[0].Trials, worth[1].Failures, worth[1].Trials),
-		fmt.Sprintf("failed more with %s (%s) than with %s (%s)",
-			setting(c.pairs[0][high].Condition, c.axis), fraction(sides[high]), setting(c.pairs[0][low].Condition, c.axis), fraction(sides[low]))
-}
-
-// dispersion is how many of a cell's trials are worth one independent trial.
-func dispersion(cell summary.Cell) float64 {
-	failures, trials := make([]int, len(cell.Blocks)), make([]int, len(cell.Blocks))
-	for i, block := range cell.Blocks {
-		failures[i], trials[i] = block.Failures, block.Trials
+	less, lessUnder := "without", c.pairs[0][low].Condition
+	if !isPlain(lessUnder, c.axis) || c.axis == condition.Tmux {
+		less = "with " + setting(lessUnder, c.axis)
 	}
-	return stats.Dispersion(failures, trials)
+	return stats.Fisher(worth[0].Failures, worth[0].Trials, worth[1].Failures, worth[1].Trials),
+		fmt.Sprintf("%s with %s and %s %s", fraction(sides[high]), setting(c.pairs[0][high].Condition, c.axis), fraction(sides[low]), less)
 }
 
-// finding says in one sentence what one scenario's cells show.
-func finding(cells []summary.Cell, sequential bool) string {
+// finding says in one sentence what one scenario's cells show. The brief form leaves out latency.
+func finding(cells []summary.Cell, sequential bool) (sentence, brief string) {
 	arms := byArm(cells)
 	all := make([][]contrast, len(arms))
 	tests := 0
@@ -102,21 +97,26 @@ func finding(cells []summary.Cell, sequential bool) string {
 	var clauses []string
 	slower, largest := "", notableRatio
 	for i, arm := range arms {
-		clauses = append(clauses, arm[0].Arm+" "+armFinding(arm, all[i], level, sequential))
+		clause := armFinding(arm, all[i], level, sequential, len(arms) == 1)
+		if i > 0 && strings.Contains(clauses[0], " failed ") {
+			clause = strings.TrimPrefix(clause, "failed ")
+		}
+		clauses = append(clauses, arm[0].Arm+" "+clause)
 		for _, c := range all[i] {
 			if ratio, words := c.latencyEffect(measureOf(arm), level); ratio >= largest {
 				slower, largest = words, ratio
 			}
 		}
 	}
-	sentence := some(clauses, 6, "; ")
-	if slower != "" {
-		sentence += "; " + slower
+	rates := some(clauses, 6, "; ")
+	if slower == "" {
+		return rates + ".", rates + "."
 	}
-	return sentence + "."
+	return rates + "; " + slower + ".", rates + "."
 }
 
-func armFinding(arm []summary.Cell, all []contrast, level float64, sequential bool) string {
+// armFinding says more of an arm that is alone in its sentence.
+func armFinding(arm []summary.Cell, all []contrast, level float64, sequential, alone bool) string {
 	var total summary.Counts
 	for _, cell := range arm {
 		total.Trials += cell.Trials
@@ -128,19 +128,22 @@ func armFinding(arm []summary.Cell, all []contrast, level float64, sequential bo
 		return "has no trials"
 	case total.Failures == 0 && total.OtherFailures > 0:
 		return fmt.Sprintf("had no matching failure in %s, but %d failed in other ways", quantity(total.Trials, "trial"), total.OtherFailures)
-	case total.Failures == 0 && len(arm) == 1:
+	case alone && total.Failures == 0 && len(arm) == 1:
 		return fmt.Sprintf("never failed in %s (its rate can still be %s)", quantity(total.Trials, "trial"), Percent(*arm[0].RateHigh))
-	case total.Failures == 0:
+	case alone && total.Failures == 0:
 		return fmt.Sprintf("never failed (%s)", fraction(total))
-	case total.Failures == total.Trials:
+	case alone && total.Failures == total.Trials:
 		return fmt.Sprintf("failed every time (%s)", fraction(total))
-	case len(arm) == 1:
+	case alone && len(arm) == 1:
 		return fmt.Sprintf("failed %d of %d trials (%s)", total.Failures, total.Trials, Percent(*arm[0].Rate))
 	}
-	strongest := fmt.Sprintf("failed %s, with no clear effect of any one axis", fraction(total))
+	strongest := "failed " + fraction(total)
+	if alone {
+		strongest += ", with no clear effect of any one axis"
+	}
 	for _, c := range all {
 		if p, words := c.rateEffect(sequential); p < level {
-			strongest, level = words, p
+			strongest, level = "failed "+words, p
 		}
 	}
 	return strongest

@@ -33,7 +33,10 @@ func PageOf(r *verdict.Result) Page {
 		page.Title = "racelab run " + filepath.Base(r.Run)
 	}
 	page.private = redactionOf(r.Stored.Manifest)
-	page.Sections = append(page.Sections, repeatSections(r)...)
+	if r.Repeat != nil {
+		page.Sections = append(page.Sections, repeatSection(r))
+		page.Finding += " " + repeatSentence(r.Repeat)
+	}
 	page.Sections = append(page.Sections, Section{Heading: "Warnings", Parts: warningParts(r), essential: true})
 	page.Sections = append(page.Sections, backgroundSections(r, page.private)...)
 	page.Sections = slices.DeleteFunc(page.Sections, func(s Section) bool { return len(s.Parts) == 0 })
@@ -48,17 +51,29 @@ func PageOf(r *verdict.Result) Page {
 	return page
 }
 
+// EvidencePage is the page of a run in a folder that has a script to repeat it.
+func EvidencePage(r *verdict.Result, script string) Page {
+	page := PageOf(r)
+	own := Section{Heading: "Run it yourself", essential: true, Parts: []Part{
+		Code{Caption: "In the attached folder, with Docker and a shell:", Text: ShellWords("sh", script)},
+		Code{Caption: "Or the whole experiment, with racelab:", Text: "racelab run ."},
+	}}
+	page.Sections = slices.Insert(page.Sections, slices.IndexFunc(page.Sections, func(s Section) bool { return s.Heading == observedHeading }), own)
+	return page
+}
+
 func runPage(r *verdict.Result) Page {
 	var page Page
 	scenarios := byScenario(r.Cells)
 	for _, cells := range scenarios {
-		line := finding(cells, r.Stored.Manifest.Sequential)
-		parts := resultParts(r, cells)
+		sentence, brief := finding(cells, r.Stored.Manifest.Sequential)
+		parts := aboutParts(r, cells)
 		if len(scenarios) == 1 {
-			page.Finding = line
+			page.Finding = sentence
 		} else {
-			parts = append(parts, Paragraph(line))
+			parts = append(parts, either{terminal: []Part{Paragraph(brief)}, document: []Part{Paragraph(sentence)}})
 		}
+		parts = append(parts, resultTables(cells))
 		page.Sections = append(page.Sections, Section{Heading: cells[0].Scenario, Parts: slices.Concat(parts, failureParts(r.Stored, cells), Figures(cells))})
 	}
 	var reasons List
@@ -107,6 +122,11 @@ func expectationsSentence(r *verdict.Result) string {
 
 // resultParts is a scenario's description and its tables.
 func resultParts(r *verdict.Result, cells []summary.Cell) []Part {
+	return append(aboutParts(r, cells), resultTables(cells))
+}
+
+// aboutParts is a scenario's description, and what its cells share.
+func aboutParts(r *verdict.Result, cells []summary.Cell) []Part {
 	var about []string
 	if subject, known := r.Stored.Subject(cells[0].Stored.Subject); known && subject.About != "" {
 		about = append(about, strings.TrimSpace(subject.About))
@@ -119,18 +139,21 @@ func resultParts(r *verdict.Result, cells []summary.Cell) []Part {
 		}
 		about = append(about, "Every cell has "+strings.Join(settings, ", ")+".")
 	}
-	var parts []Part
-	if len(about) > 0 {
-		parts = append(parts, Paragraph(strings.Join(about, " ")))
+	if len(about) == 0 {
+		return nil
 	}
+	return []Part{Paragraph(strings.Join(about, " "))}
+}
 
+// resultTables gives a terminal one table, and a document every arm's latency too.
+func resultTables(cells []summary.Cell) Part {
 	rates := captioned{"Failures/trials and rate (95% interval):", rateGrid(cells)}
 	medians := captioned{"Median latency in ms (95% interval):", medianGrid(cells)}
 	tables := either{terminal: []Part{CellTable(cells)}, document: []Part{rates, medians}}
-	if l.arms && len(rates.Rows) > 1 && max(tableWidth(rates.Table), tableWidth(medians.Table)) <= terminalWidth {
-		tables.terminal = tables.document
+	if both := withMedians(cells); layoutOf(cells).arms && len(both.Rows) > 1 && tableWidth(both) <= widestGrid {
+		tables.terminal = []Part{captioned{"Failures/trials and rate, then median latency in ms, with 95% intervals:", both}}
 	}
-	return append(parts, tables)
+	return tables
 }
 
 // strategySections are the failures of a run that leads with a verdict of its own.

@@ -7,9 +7,15 @@ import (
 
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
+
+	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
-const terminalWidth = 100
+const (
+	terminalWidth = 100
+	// widestGrid leaves room for four arms and a latency. The other layout has a row for each cell, and reads far worse.
+	widestGrid = 125
+)
 
 // writeText puts the finding last, where a terminal leaves it in view.
 func writeText(w io.Writer, page Page) error {
@@ -36,6 +42,20 @@ func writeText(w io.Writer, page Page) error {
 		blocks = append(blocks, wrap(page.Finding, "", ""))
 	}
 	_, err := io.WriteString(w, strings.Join(blocks, "\n\n")+"\n")
+	return err
+}
+
+// WriteWarnings writes a run's warnings alone, as the text report words them.
+func WriteWarnings(w io.Writer, r *verdict.Result) error {
+	var out strings.Builder
+	for _, section := range PageOf(r).Sections {
+		for _, part := range terminalParts(section.Parts) {
+			if _, isWarning := part.(Warning); isWarning && !section.Background {
+				out.WriteString(textOf(part) + "\n")
+			}
+		}
+	}
+	_, err := io.WriteString(w, out.String())
 	return err
 }
 
@@ -111,7 +131,7 @@ func textTable(t Table) string {
 	// One column of long text wraps, if that is enough to make the table fit.
 	widths := columnWidths(t)
 	widest := slices.Index(widths, slices.Max(widths))
-	if room := widths[widest] - (tableWidth(t) - terminalWidth); room < widths[widest] && room >= 30 {
+	if room := widths[widest] - (tableWidth(t) - terminalWidth); t.keys == 0 && room < widths[widest] && room >= 30 {
 		writer.SetColumnConfigs([]table.ColumnConfig{{Number: widest + 1, WidthMax: room, WidthMaxEnforcer: text.WrapSoft}})
 	}
 	return writer.Render()

@@ -3,6 +3,7 @@ package report
 import (
 	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -42,16 +43,22 @@ func TestAMatrixIsAGridThatFitsATerminal(t *testing.T) {
 	text := inFormat(t, "text", matrixRun(t))
 	t.Log("\n" + text)
 	for line := range strings.Lines(text) {
-		assert.LessOrEqual(t, utf8.RuneCountInString(line), terminalWidth+1, line)
+		assert.LessOrEqual(t, utf8.RuneCountInString(line), widestGrid+1, line)
 	}
-	assert.Regexp(t, `3.7c +cpus=0.5 load=4 +16/20 80% \(56-94\) +8/20 40% \(19-64\) +0/20 0% \(0-17\) +20/20 100% \(83-100\)`, text)
+	assert.Regexp(t, `3.7c +cpus=0.5 load=4 +16/20 80% \(56-94\) +8/20 40% \(19-64\) +0/20 0% \(0-17\) +20/20 100% \(83-100\) +[\d.]+ \(`, text)
+	assert.Equal(t, 1, strings.Count(text, "condition"), "there is one table")
 	assert.Equal(t, 1, strings.Count(text, "cores=2"), "a constant axis is stated once")
 	assert.Equal(t, 1, strings.Count(text, "pane runs bash"))
 }
 
 func TestTheFindingNamesWhatTheDataShows(t *testing.T) {
-	assert.Regexp(t, `^naive failed 160/200, with no clear effect of any one axis; paused failed more with load=4 \(32/80\) than with load=0 \(0/80\); `+
-		`fixed never failed \(0/200\); leak failed every time \(200/200\); naive's median window went from .* with load=4\.$`, PageOf(matrixRun(t)).Finding)
+	assert.Regexp(t, `^naive failed 160/200; paused 32/80 with load=4 and 0/80 without; fixed 0/200; leak 200/200; `+
+		`naive's median window went from .* with load=4\.$`, PageOf(matrixRun(t)).Finding)
+}
+
+func sentenceOf(cells ...summary.Cell) string {
+	sentence, _ := finding(cells, false)
+	return sentence
 }
 
 func madeUpCell(c condition.Condition, blocks ...summary.Block) summary.Cell {
@@ -77,7 +84,7 @@ func TestTheFindingSeldomTakesChanceForAnEffect(t *testing.T) {
 			}
 			cells = append(cells, madeUpCell(c, block))
 		}
-		if strings.Contains(finding(cells, false), "failed more") {
+		if !strings.Contains(sentenceOf(cells...), "no clear effect") {
 			claims++
 		}
 	}
@@ -88,8 +95,8 @@ func TestOneBadBlockIsNoEffect(t *testing.T) {
 	clean, bad := summary.Block{Trials: 25}, summary.Block{Trials: 25, Failures: 24}
 	even := summary.Block{Trials: 25, Failures: 6}
 	idle, loaded := madeUpCell(nil, clean, clean, clean, clean), condition.Condition{condition.Load: "4"}
-	assert.Contains(t, finding([]summary.Cell{idle, madeUpCell(loaded, clean, bad, clean, clean)}, false), "no clear effect")
-	assert.Contains(t, finding([]summary.Cell{idle, madeUpCell(loaded, even, even, even, even)}, false), "failed more with load=4 (24/100)")
+	assert.Contains(t, sentenceOf(idle, madeUpCell(loaded, clean, bad, clean, clean)), "no clear effect")
+	assert.Contains(t, sentenceOf(idle, madeUpCell(loaded, even, even, even, even)), "failed 24/100 with load=4 and 0/100 without")
 }
 
 func TestOnlyThisTestFailedIsSaidOnlyWhenItExplainsEveryFailure(t *testing.T) {
@@ -110,9 +117,15 @@ func TestEqualWarningsAreFoldedTogether(t *testing.T) {
 	for _, arm := range []string{"a", "b", "c"} {
 		run.Add(summarytest.Cell("race", arm, condition.Condition{condition.Shim: "late-kill"}), summarytest.Trials(0, 1)...)
 	}
-	text := inFormat(t, "text", judgedRun(t, run))
+	result := judgedRun(t, run)
+	text := inFormat(t, "text", result)
 	assert.Equal(t, 1, strings.Count(text, "never fired"))
 	assert.Contains(t, text, "in 3 of 3 cells")
+
+	var alone strings.Builder
+	require.NoError(t, WriteWarnings(&alone, result))
+	assert.Regexp(t, `^Warning: .*never fired`, alone.String())
+	assert.Contains(t, text, alone.String())
 }
 
 func TestFailuresAtTheLimitAreToldFromEarlyOnes(t *testing.T) {
@@ -120,4 +133,22 @@ func TestFailuresAtTheLimitAreToldFromEarlyOnes(t *testing.T) {
 	assert.Contains(t, ended(summary.Ended{Early: 30, SlowestEarlyMS: new(390.0), LimitMS: 30_000}), "early, within 390 ms of the 30 s")
 	assert.Contains(t, ended(summary.Ended{AtLimit: 3}), "Every failure ended at a time limit")
 	assert.NotContains(t, ended(summary.Ended{Early: 1, SlowestEarlyMS: new(29_000.0), LimitMS: 30_000}), "early")
+}
+
+func TestARepeatSaysWhetherItAgrees(t *testing.T) {
+	sentence := func(stored record.RepeatedCell, blocks ...[]record.Trial) string {
+		run, cell := summarytest.New(t, record.Manifest{Hosts: []record.Host{{}}}), summarytest.Cell("race", "arm", nil)
+		for _, block := range blocks {
+			run.Add(cell, block...)
+		}
+		stored.ID = cell.ID
+		require.NoError(t, record.WriteFile(filepath.Join(run.Dir(), record.RepeatFile), record.Repeat{Format: record.Format, Cells: []record.RepeatedCell{stored}}))
+		return PageOf(judgedRun(t, run)).Finding
+	}
+	assert.Contains(t, sentence(record.RepeatedCell{Failures: 197, Trials: 200}, summarytest.Trials(190, 200)), "rates agree")
+	assert.Contains(t, sentence(record.RepeatedCell{Failures: 197, Trials: 200}, summarytest.Trials(100, 200)), "rates differ")
+	assert.Contains(t, sentence(record.RepeatedCell{Failures: 3, Trials: 3}, summarytest.Trials(0, 3)), "too few trials")
+	assert.Contains(t, sentence(record.RepeatedCell{Failures: 3, Trials: 3}, []record.Trial{{Status: record.Error}}), "too few trials")
+	bad, clean := summarytest.Trials(25, 25), summarytest.Trials(0, 25)
+	assert.Contains(t, sentence(record.RepeatedCell{Failures: 50, Trials: 100}, bad, clean, clean, clean), "rates agree", "one block more or less is chance")
 }

@@ -3,6 +3,7 @@ package verdict
 import (
 	"errors"
 	"io/fs"
+	"math"
 	"path/filepath"
 
 	"github.com/racelab/racelab/lab/internal/record"
@@ -13,7 +14,7 @@ import (
 // Agreement holds a repeated run against the stored one.
 type Agreement struct {
 	Of string `json:"of"`
-	// Agrees is nil while some cell has no new trials and none differs.
+	// Agrees is nil where no cell differs, and some cell's is nil.
 	Agrees *bool           `json:"agrees"`
 	Cells  []CellAgreement `json:"cells"`
 	Hosts  []record.Host   `json:"-"` // of the stored run
@@ -24,8 +25,12 @@ type CellAgreement struct {
 	ID     string         `json:"id"`
 	Stored summary.Counts `json:"stored"`
 	Now    summary.Counts `json:"now"`
-	Agrees *bool          `json:"agrees"`
+	// Agrees is nil without new trials, and where too few leave rates that are far apart within chance.
+	Agrees *bool `json:"agrees"`
 }
+
+// farApart is a gap between two rates that nobody would call agreement.
+const farApart = 0.5
 
 // judgeRepeat uses Fisher's test with Holm's correction, so a true repeat is said to differ at most one time in 20.
 func judgeRepeat(result *Result) error {
@@ -37,24 +42,29 @@ func judgeRepeat(result *Result) error {
 	if err != nil {
 		return err
 	}
-	now := map[string]summary.Counts{}
+	now := map[string]summary.Cell{}
 	for _, cell := range result.Cells {
-		now[cell.ID] = cell.Counts
+		now[cell.ID] = cell
 	}
 	agreement := &Agreement{Of: stored.Of, Hosts: stored.Hosts}
 	var p []float64
 	for _, cell := range stored.Cells {
 		again := now[cell.ID]
-		agreement.Cells = append(agreement.Cells, CellAgreement{ID: cell.ID, Stored: summary.Count(cell.Failures, cell.Trials, false), Now: again})
-		p = append(p, stats.Fisher(cell.Failures, cell.Trials, again.Failures, again.Trials))
+		agreement.Cells = append(agreement.Cells, CellAgreement{ID: cell.ID, Stored: summary.Count(cell.Failures, cell.Trials, false), Now: again.Counts})
+		// Trials that share a block are worth less, in the stored run as in the new.
+		spread := Dispersion(again)
+		worth := func(count int) int { return int(math.Round(float64(count) / spread)) }
+		p = append(p, stats.Fisher(worth(cell.Failures), worth(cell.Trials), worth(again.Failures), worth(again.Trials)))
 	}
 	differs, unknown := false, false
 	for i, adjusted := range stats.Holm(p) {
-		if cell := &agreement.Cells[i]; cell.Now.Trials == 0 {
+		switch cell := &agreement.Cells[i]; {
+		case adjusted <= 0.05:
+			cell.Agrees, differs = new(false), true
+		case cell.Now.Rate == nil || cell.Stored.Rate == nil || math.Abs(*cell.Now.Rate-*cell.Stored.Rate) > farApart:
 			unknown = true
-		} else {
-			cell.Agrees = new(adjusted > 0.05)
-			differs = differs || !*cell.Agrees
+		default:
+			cell.Agrees = new(true)
 		}
 	}
 	if differs || !unknown {
@@ -62,4 +72,13 @@ func judgeRepeat(result *Result) error {
 	}
 	result.Repeat = agreement
 	return nil
+}
+
+// Dispersion is how many of a cell's trials are worth one independent trial.
+func Dispersion(cell summary.Cell) float64 {
+	failures, trials := make([]int, len(cell.Blocks)), make([]int, len(cell.Blocks))
+	for i, block := range cell.Blocks {
+		failures[i], trials[i] = block.Failures, block.Trials
+	}
+	return stats.Dispersion(failures, trials)
 }
