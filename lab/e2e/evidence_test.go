@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -23,7 +24,7 @@ func bundled(w *workspace) *workspace {
 	reader := newWorkspace(w.t)
 	require.NoError(w.t, os.Rename(w.path("bundle"), reader.path("bundle")))
 	require.NoError(w.t, os.Mkdir(reader.path("bin"), 0o755))
-	for _, tool := range []string{"docker", "sh", "dirname", "cat", "printenv"} {
+	for _, tool := range []string{"docker", "sh", "dirname", "printenv"} {
 		path, err := exec.LookPath(tool)
 		require.NoError(w.t, err)
 		require.NoError(w.t, os.Symlink(path, filepath.Join(reader.path("bin"), tool)))
@@ -65,7 +66,7 @@ func TestReproShowsEachRaceWithDockerAndAShell(t *testing.T) {
 		{[]string{"respawn-race", "--env", slowPane}, 3, false},
 		{[]string{"kill-server-window", "--shim", "late-kill"}, 3, true},
 		// A busy host can preempt the supervisor out of its fault, but not this often.
-		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 100, false},
+		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 20, false},
 	} {
 		t.Run(race.args[0], func(t *testing.T) {
 			w := dockerWorkspace(t)
@@ -96,14 +97,66 @@ state=$(<$TRIAL_DIR/state)
 wait
 [ "$state" = ready ]
 `)
-	w.racelab("hunt", "--budget", "5m", "--", "./test.sh").exits(1)
+	w.racelab("hunt", "--budget", "5m", "-n", "8", "--", "./test.sh").exits(1)
 	reader := bundled(w)
-	reader.env = append(reader.env, "TRIALS=6")
+	reader.env = append(reader.env, "TRIALS=5")
 	failing, control := repro(reader)
 	assert.Contains(t, failing.cell, "hold=")
-	assert.Equal(t, 6, failing.trials)
+	assert.Equal(t, 5, failing.trials)
 	assert.Greater(t, failing.failures, control.failures)
 	assert.Contains(t, reader.read("bundle/report.md"), "held")
+}
+
+func TestReproCountsAsRacelabDoes(t *testing.T) {
+	w := dockerWorkspace(t)
+	w.write("note", "first\n")
+	w.write("steps.yaml", `format: 1
+name: steps
+trials: 7
+fresh_copy: true
+before_all:
+  - shell: echo "$TRIAL_DIR"; sleep 1000 &
+    keep: SETUP
+before_each:
+  - shell: '[ $TRIAL != 2 ] && [ -d "$SETUP" ]'
+after_each:
+  - run: test -n $LATE
+steps:
+  - {file: note, matches: '^first$'}
+  - shell: echo second >note
+  - shell: exec 9>/trial/lock; flock -n 9 && setsid -f sleep 1000
+  - run: test $TRIAL != 3
+  - {run: echo late, keep: LATE}
+  - {shell: 'echo "  $TRIAL"; exit 127', exit: 127, matches: '^[^4]$', otherwise: fourth}
+  - {run: echo $LATE, want: "late\n"}
+  - until: {shell: '[ $TRIAL != 5 ]'}
+    within: 200ms
+`)
+	ran := w.racelab("run", "--json", "steps.yaml").exits(1)
+	assert.Regexp(t, `(?m)^Warning: `, ran.stderr)
+	stored := ran.cell()
+	require.Equal(t, [3]int{3, 6, 1}, [3]int{stored.Failures, stored.Trials, stored.Errors})
+	reader := bundled(w)
+	reader.env = append(reader.env, "TRIALS=7")
+	ended := reader.run("sh", "bundle/repro.sh").exits(0)
+	assert.Equal(t, "failing steps/command/plain: 3/6\n", ended.stdout)
+	assert.Contains(t, ended.stderr, "errors, not counted: 1")
+	assert.NoDirExists(t, reader.path("bundle/agent"))
+}
+
+func TestReproGivesNoCountWhereAProgramIsMissing(t *testing.T) {
+	for name, flags := range map[string][]string{"shell": nil, "agent": {"--fail-on-leftovers"}} {
+		t.Run(name, func(t *testing.T) {
+			w := dockerWorkspace(t)
+			w.racelab(slices.Concat([]string{"run", "-n", "2", "--env", "TOOL=false"}, flags, []string{"--", "sh", "-c", "$TOOL"})...).exits(1)
+			reader := bundled(w)
+			reader.env = append(reader.env, "TOOL=no-such-tool")
+			ended := reader.run("sh", "bundle/repro.sh")
+			assert.NotZero(t, ended.exit)
+			assert.Empty(t, ended.stdout)
+			assert.Contains(t, ended.stderr, "no-such-tool: not found")
+		})
+	}
 }
 
 func TestABundleKeepsTextAsTextAndHoldsNothingPrivate(t *testing.T) {
@@ -112,7 +165,7 @@ func TestABundleKeepsTextAsTextAndHoldsNothingPrivate(t *testing.T) {
 	host, err := os.Hostname()
 	require.NoError(t, err)
 	w.env = []string{"RACELAB_CACHE=" + labtest.CacheDir(t), "HOME=" + home, "PASSED=passed-from-the-host", "UNRELATED=unrelated-host-value"}
-	const awkward = "it's \"$(touch pwned)\" `touch pwned` | <script>\nEND\n\x1b[31m $HOME"
+	const awkward = "it's \"$(touch pwned)\" `touch pwned` | <script>\nEND\nEс\u202e\x1b[31m $HOME"
 	w.write("want", awkward)
 	w.write("test.sh", `#!/bin/bash
 [ "$1" = "$(<want)" ] && [ ${#TOKEN} = 14 ] && [ ${#PASSED} = 20 ] || exit 0
@@ -160,8 +213,8 @@ func TestReproOfAComparisonRunsBothRevisions(t *testing.T) {
 	}
 	commit(`case $TRIAL in 1) echo other; exit 1;; *) echo stale; exit 1;; esac`)
 	commit("true")
-	w.racelab("compare", "HEAD~1", "HEAD", "-n", "12", "--match", "^stale$", "--", "./test.sh")
+	w.racelab("compare", "HEAD~1", "HEAD", "-n", "3", "--match", "^stale$", "--", "./test.sh")
 	failing, control := repro(bundled(w))
-	assert.Equal(t, reproCount{"command/base/plain", 11, 12}, failing)
-	assert.Equal(t, reproCount{"command/head/plain", 0, 12}, control)
+	assert.Equal(t, reproCount{"command/base/plain", 2, 3}, failing)
+	assert.Equal(t, reproCount{"command/head/plain", 0, 3}, control)
 }

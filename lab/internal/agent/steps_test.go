@@ -231,7 +231,7 @@ func TestAJobCountsAndKillsOnlyItsOwn(t *testing.T) {
 	}})
 	script := "sleep 3002 & " + wire.AgentPath + " job job.json 2>&1; " + countProcesses("3003") + "; kill $!"
 	assert.Equal(t, "2/5\n0/2\nerrors, not counted: 1; the first: before_each failed: exit 1\n0", c.prints(t, script))
-	assert.Equal(t, "2/4\nother failures, which do not match wanted: 1", c.prints(t, wire.AgentPath+" job match.json 4 2>&1"))
+	assert.Equal(t, "first failure, in trial 1:\n    wanted\n2/4\nother failures, which do not match wanted: 1", c.prints(t, wire.AgentPath+" job match.json 4 2>&1"))
 	bad := c.trial(t, run(wire.AgentPath, "job", "bad.json"))
 	assert.Equal(t, "exit 4", bad.Outcome)
 	assert.Contains(t, string(bad.Output), `request 2: json: unknown field "blok"`)

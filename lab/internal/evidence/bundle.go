@@ -43,6 +43,7 @@ type bundle struct {
 	Contents
 	dir    string
 	filter *privacy.Filter
+	listed map[string]bool // of UserFiles, and the store's objects that were looked through
 }
 
 // Write makes a bundle in dir, which must be new or empty. It leaves nothing behind if it fails.
@@ -55,7 +56,7 @@ func Write(ctx context.Context, run *record.Run, dir string, options Options) (*
 		return nil, fault.Inputf("%s has no trials, so it is evidence of nothing", run.Dir)
 	}
 	existed := err == nil
-	b := &bundle{Options: options, dir: dir, filter: privacy.Of(run.Manifest)}
+	b := &bundle{Options: options, dir: dir, filter: privacy.Of(run.Manifest), listed: map[string]bool{}}
 	if options.WithEnv {
 		b.filter.Values = privacy.NewValues(nil)
 	}
@@ -86,6 +87,8 @@ func (b *bundle) fill(ctx context.Context, run *record.Run) error {
 	if err != nil {
 		return err
 	}
+	// Readers have the bundle somewhere else.
+	result.Run = filepath.Base(run.Dir)
 	if err := b.writeRepro(ctx, result); err != nil {
 		return err
 	}
@@ -112,8 +115,6 @@ func (b *bundle) render(name string, produce func(io.Writer) error) error {
 }
 
 func (b *bundle) writeReports(result *verdict.Result) error {
-	// Readers have the bundle somewhere else.
-	result.Run = "."
 	if result.Hunt != nil {
 		for i, finding := range result.Hunt.Findings {
 			result.Hunt.Findings[i].Recipe = filepath.Base(finding.Recipe)
@@ -122,11 +123,7 @@ func (b *bundle) writeReports(result *verdict.Result) error {
 			result.Hunt.Timeouts[i].Recipe = filepath.Base(timeout.Recipe)
 		}
 	}
-	page := report.PageOf(result)
-	page.Sections = append(page.Sections, report.Section{Heading: "Run it yourself", Parts: []report.Part{
-		report.Code{Caption: "In this folder, with Docker and a shell:", Text: "sh " + reproFile},
-		report.Code{Caption: "Or the whole experiment, with racelab:", Text: "racelab run ."},
-	}})
+	page := report.EvidencePage(result, reproFile)
 	for name, format := range map[string]string{"report.md": "markdown", "report.html": "html"} {
 		if err := b.render(name, func(w io.Writer) error { return report.Render(w, format, page) }); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/summary"
 	"github.com/racelab/racelab/lab/internal/verdict"
 )
@@ -18,18 +19,15 @@ type pair struct {
 	control *summary.Cell // nil where the run has none
 }
 
-// choose picks one pair for each scenario, those that fail most first.
+// choose picks a hunt's confirmed findings, a comparison's two revisions, or else one pair for each
+// scenario, those that fail most first.
 func choose(result *verdict.Result) []pair {
 	cells := measured(result.Cells)
-	if result.Hunt != nil {
-		all := slices.Concat(cells, measured(result.Staged))
-		for _, finding := range result.Hunt.Findings {
-			failing := slices.IndexFunc(all, func(c summary.Cell) bool { return c.ID == finding.Cell })
-			control := slices.IndexFunc(all, func(c summary.Cell) bool { return c.ID == finding.ControlCell })
-			if failing >= 0 && control >= 0 {
-				return []pair{{all[failing], &all[control]}}
-			}
-		}
+	if pairs := huntPairs(result.Hunt, cells); len(pairs) > 0 {
+		return pairs[:min(len(pairs), maxPairs)]
+	}
+	if compared, found := comparedPair(cells); found && result.Comparison != nil {
+		return []pair{compared}
 	}
 	if len(cells) == 0 {
 		cells = measured(result.Staged)
@@ -42,6 +40,56 @@ func choose(result *verdict.Result) []pair {
 	}
 	slices.SortStableFunc(pairs, func(a, b pair) int { return cmp.Compare(strength(b.failing), strength(a.failing)) })
 	return pairs[:min(len(pairs), maxPairs)]
+}
+
+func huntPairs(hunt *record.Hunt, cells []summary.Cell) (pairs []pair) {
+	if hunt == nil {
+		return nil
+	}
+	for _, finding := range hunt.Findings {
+		failing := slices.IndexFunc(cells, func(c summary.Cell) bool { return c.ID == finding.Cell })
+		control := slices.IndexFunc(cells, func(c summary.Cell) bool { return c.ID == finding.ControlCell })
+		// One recipe can break several tests.
+		if failing >= 0 && control >= 0 && !slices.ContainsFunc(pairs, func(p pair) bool { return p.failing.ID == finding.Cell }) {
+			pairs = append(pairs, pair{cells[failing], &cells[control]})
+		}
+	}
+	return pairs
+}
+
+// comparedPair is the base and the head under the condition that sets them furthest apart.
+func comparedPair(cells []summary.Cell) (best pair, found bool) {
+	var pairs []pair
+	for _, base := range cells {
+		for _, head := range cells {
+			switch {
+			case base.Arm != record.BaseArm || head.Arm != record.HeadArm || distance(base, head) != 1:
+			case *head.Rate > *base.Rate:
+				pairs = append(pairs, pair{head, &base})
+			default:
+				pairs = append(pairs, pair{base, &head})
+			}
+		}
+	}
+	if len(pairs) == 0 {
+		return pair{}, false
+	}
+	gap := func(p pair) float64 { return *p.failing.RateLow - *p.control.Rate }
+	return slices.MaxFunc(pairs, func(a, b pair) int {
+		return cmp.Or(count(a.failing.Failures > 0)-count(b.failing.Failures > 0), cmp.Compare(gap(a), gap(b)))
+	}), true
+}
+
+// plainTwin is a control that the run did not measure: the same arm without the limits, load, shim and holds.
+func plainTwin(cell summary.Cell) *summary.Cell {
+	twin := summary.Cell{Stored: cell.Stored}
+	twin.Stored.Condition = cell.Condition.Without(condition.CPUs, condition.Cores, condition.GOMAXPROCS, condition.Load, condition.Shim, condition.Hold)
+	twin.Arm, twin.Condition = cell.Arm, twin.Stored.Condition
+	if distance(twin, cell) == 0 {
+		return nil
+	}
+	twin.ID = cell.Scenario + "/" + cell.Arm + "/" + twin.Condition.String()
+	return &twin
 }
 
 func measured(cells []summary.Cell) []summary.Cell {
@@ -62,7 +110,8 @@ func pairOf(cells []summary.Cell) pair {
 		return cmp.Or(cmp.Compare(strength(b), strength(a)), distance(a, plain)-distance(b, plain))
 	})
 	controls := slices.DeleteFunc(cells, func(c summary.Cell) bool {
-		return c.ID == failing.ID || failing.Failures > 0 && *c.Rate >= *failing.Rate
+		// An arm that fails every trial in another way shows nothing.
+		return c.ID == failing.ID || c.OtherFailures == c.Trials || failing.Failures > 0 && *c.Rate >= *failing.Rate
 	})
 	if len(controls) == 0 {
 		return pair{failing: failing}

@@ -12,6 +12,8 @@ import (
 // copyFindings copies what a strategy stored beside its trials.
 func (b *bundle) copyFindings(run *record.Run) error {
 	switch run.Manifest.Kind {
+	case record.KindRun:
+		return copyJSON(b, run, record.RepeatFile, func(*record.Repeat) {})
 	case record.KindHunt:
 		return b.copyHunt(run)
 	case record.KindCompare:
@@ -19,7 +21,7 @@ func (b *bundle) copyFindings(run *record.Run) error {
 	case record.KindBisect:
 		return copyJSON(b, run, record.BisectionFile, func(bisection *record.Bisection) {
 			for i, commit := range bisection.Commits {
-				bisection.Commits[i].Skipped = b.filter.Text(commit.Skipped)
+				bisection.Commits[i].Subject, bisection.Commits[i].Skipped = b.filter.Text(commit.Subject), b.filter.Text(commit.Skipped)
 			}
 		})
 	case record.KindSweep:
@@ -54,6 +56,7 @@ func (b *bundle) copyHunt(run *record.Run) error {
 		for i := range hunt.Findings {
 			finding := &hunt.Findings[i]
 			recipes = append(recipes, finding.Recipe)
+			finding.Cell, finding.Condition = b.cellID(finding.Cell), b.cellID(finding.Condition)
 			texts = append(texts, finding.Test, &finding.Cause, &finding.Signature)
 			for _, timeline := range [][]record.Event{finding.Passing, finding.Failing} {
 				for j := range timeline {
@@ -63,7 +66,7 @@ func (b *bundle) copyHunt(run *record.Run) error {
 		}
 		for i := range hunt.Timeouts {
 			recipes = append(recipes, hunt.Timeouts[i].Recipe)
-			texts = append(texts, &hunt.Timeouts[i].Cause)
+			texts = append(texts, &hunt.Timeouts[i].Cause, &hunt.Timeouts[i].Condition)
 		}
 		for _, broken := range [][]record.Broken{hunt.Unprovoked, hunt.WatchingBreaks, hunt.Unrepeated} {
 			for i := range broken {
@@ -75,7 +78,7 @@ func (b *bundle) copyHunt(run *record.Run) error {
 				*text = b.filter.Text(*text)
 			}
 		}
-		hunt.Warnings = b.texts(hunt.Warnings)
+		hunt.Warnings, hunt.Coverage.NoHolds = b.texts(hunt.Warnings), b.filter.Text(hunt.Coverage.NoHolds)
 	})
 	for _, name := range recipes {
 		if err == nil && name != "" {

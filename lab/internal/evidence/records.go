@@ -1,22 +1,22 @@
 package evidence
 
 import (
-	"archive/tar"
 	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/privacy"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/scenario"
+	"github.com/racelab/racelab/lab/internal/subject"
 )
 
 // copyRun copies only the files that it knows, since a run's directory can hold anything.
@@ -30,17 +30,31 @@ func (b *bundle) copyRun(run *record.Run) error {
 	for i := range manifest.Hosts {
 		manifest.Hosts[i].Name = ""
 	}
-	for i := range manifest.Subjects {
+	cells, blocks := slices.Clone(run.Cells), slices.Clone(run.Blocks)
+	ids := map[string]string{}
+	for i, stored := range run.Manifest.Subjects {
 		if err := b.copySubject(run, &manifest.Subjects[i]); err != nil {
 			return err
 		}
+		ids[stored.ID] = manifest.Subjects[i].ID
+	}
+	for i := range cells {
+		cell := &cells[i]
+		cell.Subject = ids[cell.Subject]
+		// A hunt aims holds at the arguments and paths that it saw.
+		if hold, named := cell.Condition[condition.Hold]; named {
+			cell.ID, cell.Condition = b.cellID(cell.ID), cell.Condition.With(condition.Hold, b.filter.HideDistinctive(hold))
+		}
+	}
+	for i := range blocks {
+		blocks[i].Cell = b.cellID(blocks[i].Cell)
 	}
 	for _, step := range []func() error{
 		func() error { return b.writeJSON(record.ManifestFile, manifest) },
 		func() error { return b.writeScenarios(manifest.Subjects) },
-		func() error { return writeLines(b, record.CellsFile, each(run.Cells)) },
-		func() error { return writeLines(b, record.ContainersFile, each(run.Containers)) },
-		func() error { return writeLines(b, record.BlocksFile, each(run.Blocks)) },
+		func() error { return writeLines(b, record.CellsFile, each(cells)) },
+		func() error { return writeLines(b, record.ContainersFile, each(b.containers(run))) },
+		func() error { return writeLines(b, record.BlocksFile, each(blocks)) },
 		func() error { return b.copyTrials(run) },
 		func() error { return b.copyFindings(run) },
 	} {
@@ -49,6 +63,25 @@ func (b *bundle) copyRun(run *record.Run) error {
 		}
 	}
 	return nil
+}
+
+// containers drops the hash from the name of an image that a setup command made, since its variables went into it.
+func (b *bundle) containers(run *record.Run) []record.Container {
+	containers := slices.Clone(run.Containers)
+	for i, container := range containers {
+		if repository, _, made := strings.Cut(container.Image, ":setup-"); made {
+			containers[i].Image = repository + ":setup"
+		}
+	}
+	return containers
+}
+
+// cellID hides private values in a cell's holds. Its other parts come from the scenario, which holds none.
+func (b *bundle) cellID(id string) string {
+	if rest, holds, found := strings.Cut(id, string(condition.Hold)+"="); found {
+		return rest + string(condition.Hold) + "=" + b.filter.HideDistinctive(holds)
+	}
+	return id
 }
 
 func (b *bundle) texts(texts []string) (public []string) {
@@ -98,6 +131,7 @@ func (b *bundle) copyTrials(run *record.Run) error {
 	renamed := map[string]string{"": ""}
 	return writeLines(b, record.TrialsFile, func(visit func(record.Trial) error) error {
 		return run.Trials(func(trial record.Trial) error {
+			trial.Cell = b.cellID(trial.Cell)
 			trial.RewriteText(b.filter.Text)
 			if _, seen := renamed[trial.Output]; !seen {
 				name, err := b.copyOutput(run, trial.Output, len(renamed))
@@ -133,17 +167,15 @@ func (b *bundle) publicScenario(name, text string) (string, error) {
 	if !b.WithEnv {
 		parsed = parsed.Public()
 	}
-	for _, entry := range parsed.PrivateEnv {
-		if !strings.Contains(entry, "=") && !slices.Contains(b.AskedFor, entry) {
-			b.AskedFor = append(b.AskedFor, entry)
-		}
-	}
 	if strings.HasPrefix(parsed.Files, "$PWD/..") {
 		parsed.Files = "$PWD"
 	}
 	text = parsed.Encode()
 	if keys := b.filter.In(text); len(keys) > 0 {
 		return "", fault.Inputf("the value of %s also stands in %s itself, where it cannot be left out; run again with the command reading $%[1]s, or keep the values with --with-env", keys[0], name)
+	}
+	if b.filter.NamesHost(text) {
+		b.warn("%s has this host's name in it, which is kept, since the experiment may need it", name)
 	}
 	if public := b.filter.Homes(text); public != text {
 		b.warn("%s names a home directory, which the bundle spells ~; check that %s still shows the failure", name, reproFile)
@@ -158,69 +190,30 @@ func (b *bundle) warn(format string, args ...any) {
 	}
 }
 
-func (b *bundle) copySubject(run *record.Run, subject *record.Subject) (err error) {
-	for _, text := range []*string{&subject.Written, &subject.AsRun} {
-		if *text, err = b.publicScenario(subject.Name, *text); err != nil {
+func (b *bundle) copySubject(run *record.Run, stored *record.Subject) (err error) {
+	for _, text := range []*string{&stored.Written, &stored.AsRun} {
+		if *text, err = b.publicScenario(stored.Name, *text); err != nil {
 			return err
 		}
+	}
+	// An id is a hash of the rest, from which a value that was left out could be guessed.
+	if stored.ID, err = subject.Identify(*stored); err != nil {
+		return err
 	}
 	from, to := run.Store(), record.OpenStore(b.dir)
 	if err := os.MkdirAll(b.dir, 0o755); err != nil {
 		return err
 	}
-	if err := from.CopyTo(to, *subject); err != nil {
+	if err := from.CopyTo(to, *stored); err != nil {
 		return err
 	}
-	if subject.Files == "" {
-		return nil
-	}
-	return b.listFiles(to.Path(subject.Files))
-}
-
-// listFiles notes the user's files. They are packed as they ran, so one that holds something private is only pointed out.
-func (b *bundle) listFiles(archive string) error {
-	file, err := os.Open(archive)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	home, _ := os.UserHomeDir()
-	listed := map[string]bool{}
-	for _, name := range b.UserFiles {
-		listed[name] = true
-	}
-	for entries := tar.NewReader(file); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("read %s: %w", archive, err)
-		}
-		if header.Typeflag == tar.TypeDir {
-			continue
-		}
-		if !listed[header.Name] {
-			b.UserFiles = append(b.UserFiles, header.Name)
-		}
-		content, err := io.ReadAll(entries)
-		if err != nil {
-			return err
-		}
-		text := string(content) + header.Linkname
-		for _, key := range b.filter.In(text) {
-			b.warn("your file %q holds the value of %s, and is packed as it is", header.Name, key)
-		}
-		if len(home) > 1 && strings.Contains(text, home+"/") {
-			b.warn("your file %q names your home directory, and is packed as it is", header.Name)
-		}
-	}
+	return b.listFiles(to, *stored)
 }
 
 func (b *bundle) writeScenarios(subjects []record.Subject) error {
 	byName := map[string]string{}
-	for _, subject := range subjects {
-		byName[subject.Name] = subject.Written
+	for _, stored := range subjects {
+		byName[stored.Name] = stored.Written
 	}
 	for name, text := range byName {
 		file := "scenario.yaml"

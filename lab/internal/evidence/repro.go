@@ -12,7 +12,6 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/image"
 	"github.com/racelab/racelab/lab/internal/plan"
@@ -24,20 +23,24 @@ import (
 
 const (
 	reproFile = "repro.sh"
+	loopFile  = "trials.bash"
 	// insideBundle is where the script puts the folder in a container.
-	insideBundle   = "/bundle"
-	maxReproTrials = 200
+	insideBundle = "/bundle"
 )
 
-//go:embed repro.sh.tmpl
-var reproText string
+var (
+	//go:embed repro.sh.tmpl
+	reproText string
+	//go:embed trials.bash
+	loopText []byte
 
-var reproTemplate = template.Must(template.New(reproFile).Funcs(template.FuncMap{"quote": quote, "label": label}).Parse(reproText))
+	reproTemplate = template.Must(template.New(reproFile).Funcs(template.FuncMap{"quote": quote, "label": label}).Parse(reproText))
+)
 
 type repro struct {
-	AskedFor                []string
-	UsesShell, Reads, Polls bool
-	Cells                   []reproCell
+	AskedFor             []string
+	UsesShell, UsesAgent bool
+	Cells                []reproCell
 
 	builds []string // the scripts that build images, in the order of their first use
 	built  string   // the one that the script ran last
@@ -59,23 +62,15 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 	if len(pairs) == 0 {
 		return fault.Inputf("every trial of this run is an error of the lab, so it is evidence of nothing")
 	}
-	script := &repro{AskedFor: b.AskedFor}
-	for _, p := range pairs {
-		role := "failing"
-		if p.failing.Failures == 0 {
-			role = "never failed"
-			b.warn("%s never failed in this run, so %s has no failure to show", p.failing.Scenario, reproFile)
-		}
-		if err := b.addCell(ctx, script, result.Stored, role, p.failing); err != nil {
+	script := &repro{}
+	for _, shown := range b.castOf(pairs) {
+		if err := b.addCell(ctx, script, result.Stored, shown); err != nil {
 			return err
 		}
-		control := p.control
-		if control == nil {
-			control = plainTwin(p.failing)
-		}
-		if control == nil {
-			b.warn("no cell of %s failed less than %s, so %s has no control", p.failing.Scenario, p.failing.ID, reproFile)
-		} else if err := b.addCell(ctx, script, result.Stored, "control", *control); err != nil {
+	}
+	b.AskedFor = script.AskedFor
+	if script.UsesShell {
+		if err := b.write(loopFile, loopText, 0o644); err != nil {
 			return err
 		}
 	}
@@ -86,53 +81,83 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 	return b.write(reproFile, []byte(text.String()), 0o755)
 }
 
-// plainTwin is a control that the run did not measure: the same arm without the limits, load, shim and holds.
-func plainTwin(cell summary.Cell) *summary.Cell {
-	twin := summary.Cell{Stored: cell.Stored}
-	twin.Stored.Planned = cell.Trials
-	twin.Stored.Condition = cell.Condition.Without(condition.CPUs, condition.Cores, condition.GOMAXPROCS, condition.Load, condition.Shim, condition.Hold)
-	twin.Arm, twin.Condition = cell.Arm, twin.Stored.Condition
-	if distance(twin, cell) == 0 {
-		return nil
-	}
-	twin.ID = cell.Scenario + "/" + cell.Arm + "/" + twin.Condition.String()
-	return &twin
+// part is a cell as the script runs it.
+type part struct {
+	summary.Cell
+	role   string
+	trials int
 }
 
-func (b *bundle) addCell(ctx context.Context, script *repro, run *record.Run, role string, stored summary.Cell) error {
-	cell, err := plan.Stored(run, stored.Stored)
+// castOf lists the cells in the script's order. A control that several pairs share comes once, after the last.
+func (b *bundle) castOf(pairs []pair) (cast []part) {
+	for _, p := range pairs {
+		role, enough := "failing", enoughTrials(p.failing)
+		if p.failing.Failures == 0 {
+			role = "never failed"
+			b.warn("%s never failed in this run, so %s has no failure to show", p.failing.Scenario, reproFile)
+		}
+		cast = append(cast, part{p.failing, role, enough})
+		control := cmp.Or(p.control, plainTwin(p.failing))
+		if control == nil {
+			b.warn("no cell of %s failed less than %s, so %s has no control", p.failing.Scenario, p.failing.ID, reproFile)
+			continue
+		}
+		cast = slices.DeleteFunc(cast, func(earlier part) bool { return earlier.ID == control.ID })
+		cast = append(cast, part{*control, "control", enough})
+	}
+	return cast
+}
+
+// enoughTrials is the stored number up to 200, and more where that would often miss a rare failure.
+func enoughTrials(failing summary.Cell) int {
+	const usual, wantedFailures = 200, 5
+	if failing.Failures == 0 {
+		return min(failing.Trials, usual)
+	}
+	return min(failing.Trials, max(usual, wantedFailures*failing.Trials/failing.Failures))
+}
+
+func (p part) comments() []string {
+	if p.Trials == 0 {
+		return []string{"The stored run did not measure this control."}
+	}
+	comment := fmt.Sprintf("The stored run counted %d/%d.", p.Failures, p.Trials)
+	if len(p.Signatures) > 0 {
+		comment += fmt.Sprintf(" Its most frequent failure: %.200s", p.Signatures[0].Text)
+	}
+	return []string{comment}
+}
+
+func (b *bundle) addCell(ctx context.Context, script *repro, run *record.Run, shown part) error {
+	cell, err := plan.Stored(run, shown.Stored)
 	if err != nil {
 		return err
 	}
-	// The script takes these from its own environment, never from this one.
-	cell.Subject.Scenario.PrivateEnv = slices.DeleteFunc(cell.Subject.Scenario.PrivateEnv, func(entry string) bool { return !strings.Contains(entry, "=") })
-	entry := reproCell{
-		Title:    role + " " + stored.ID,
-		Comments: []string{fmt.Sprintf("%s: %d/%d in the stored run.", stored.ID, stored.Failures, stored.Trials)},
-		Trials:   min(cmp.Or(stored.Trials, stored.Stored.Planned), maxReproTrials),
+	work, err := workOf(cell, run.Store(), shown.trials)
+	if err != nil {
+		return err
 	}
-	if stored.Trials == 0 {
-		entry.Comments[0] = stored.ID + ": the stored run did not measure this control."
+	work.block.MayNotStart = shown.Outcomes["exit 126"]+shown.Outcomes["exit 127"] > 0
+	if work.block.MayNotStart {
+		b.warn("%s failed with exit 126 or 127, which %s therefore counts; check that no program was missing", shown.ID, reproFile)
 	}
+	for _, name := range work.askedFor {
+		if !slices.Contains(script.AskedFor, name) {
+			script.AskedFor = append(script.AskedFor, name)
+		}
+	}
+	entry := reproCell{Title: shown.role + " " + shown.ID, Comments: shown.comments(), Trials: shown.trials}
 	if cell.About != "" {
-		entry.Comments = append(entry.Comments, cell.Arm+": "+cell.About)
+		entry.Comments = slices.Insert(entry.Comments, 0, cell.Arm+": "+cell.About)
 	}
-	if entry.Build, err = b.addImage(script, cell); err != nil {
+	if entry.Build, err = b.addImage(script, cell, work.askedFor); err != nil {
 		return err
 	}
-	work, err := workOf(cell, run.Store(), entry.Trials)
-	if err != nil {
-		return err
-	}
-	options := containerOptions(cell, b.AskedFor)
-	if reason := work.beyondShell(cell); reason == "" {
-		entry.Script = work.script()
-		text := strings.Join(entry.Script, "\n")
-		script.UsesShell = true
-		script.Reads = script.Reads || strings.Contains(text, "read_from ")
-		script.Polls = script.Polls || strings.Contains(text, "probe() {")
+	options := containerOptions(cell, work.askedFor)
+	if reason := work.beyondShell(); reason == "" {
+		entry.Script, script.UsesShell = work.script(), true
 	} else {
-		entry.Job = fmt.Sprintf("agent/job-%d.json", len(script.Cells)+1)
+		entry.Job, script.UsesAgent = fmt.Sprintf("agent/job-%d.json", len(script.Cells)+1), true
 		entry.Comments = append(entry.Comments, fmt.Sprintf("The agent runs %s, because %s. Its source is in agent/source.", entry.Job, reason))
 		options = append(options, agentOptions(cell)...)
 		arch := run.Manifest.Hosts[min(cell.Host, len(run.Manifest.Hosts)-1)].Arch
@@ -146,7 +171,7 @@ func (b *bundle) addCell(ctx context.Context, script *repro, run *record.Run, ro
 }
 
 // addImage stores what builds the cell's image, and gives the line that calls it, unless the cell before has the same image.
-func (b *bundle) addImage(script *repro, cell *plan.Cell) (string, error) {
+func (b *bundle) addImage(script *repro, cell *plan.Cell, askedFor []string) (string, error) {
 	spec, err := rig.ImageSpec(cell, record.OpenStore(b.dir))
 	if err != nil {
 		return "", err
@@ -176,7 +201,7 @@ func (b *bundle) addImage(script *repro, cell *plan.Cell) (string, error) {
 	}
 	words := []string{". ./" + name + "; build_image"}
 	if spec.Setup != "" {
-		words = append(words, envOptions(slices.Concat(spec.Env, b.AskedFor))...)
+		words = append(words, envOptions(slices.Concat(spec.Env, askedFor))...)
 	}
 	return strings.Join(words, " "), nil
 }

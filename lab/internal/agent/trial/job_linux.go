@@ -9,7 +9,9 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"strings"
 	"sync/atomic"
+	"unicode"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -25,7 +27,7 @@ func Job(file string, count int, out, errOut io.Writer) error {
 	for i, request := range requests {
 		if block := request.Block; block != nil {
 			block.Count = cmp.Or(count, block.Count)
-			if tallies[i], err = newTally(block); err != nil {
+			if err := tallies[i].prepare(block); err != nil {
 				return fmt.Errorf("%s: request %d: %w", file, i+1, err)
 			}
 		}
@@ -38,7 +40,7 @@ func Job(file string, count int, out, errOut io.Writer) error {
 	defer l.killDescendants()
 	for i, request := range requests {
 		t := &tallies[i]
-		ended := l.answer(order{request, new(atomic.Bool)}, func(event wire.Event) {
+		ended := l.answer(order{request, &t.stop}, func(event wire.Event) {
 			switch {
 			case l.exiting.Load():
 				select {} // an interrupted block has no count to print, and the exit is under way
@@ -47,7 +49,7 @@ func Job(file string, count int, out, errOut io.Writer) error {
 			case event.Trial != nil:
 				t.add(event.Trial)
 			case event.Done != nil:
-				_, err = fmt.Fprintf(out, "%d/%d\n", t.failures, t.trials)
+				err = t.report(out, errOut)
 			}
 		})
 		if t.others > 0 {
@@ -65,16 +67,23 @@ func Job(file string, count int, out, errOut io.Writer) error {
 
 type tally struct {
 	match, masked                    *regexp.Regexp
+	mayNotStart                      bool
+	stop                             atomic.Bool
 	trials, failures, others, errors int
 	firstError                       string
+	firstFailure, unstarted          *wire.Trial
 }
 
-func newTally(block *wire.Block) (t tally, err error) {
+func (t *tally) prepare(block *wire.Block) (err error) {
+	t.mayNotStart = block.MayNotStart
 	if t.match, err = regexp.Compile(block.Match); err == nil && block.Masked != "" {
 		t.masked, err = regexp.Compile(block.Masked)
 	}
-	return t, err
+	return err
 }
+
+// announcement is a line that names a test which did not fail.
+var announcement = regexp.MustCompile(`(?m)^( *(=== |--- (PASS|SKIP): )|.*::.* (PASSED|SKIPPED)).*$`)
 
 func (t *tally) add(trial *wire.Trial) {
 	if trial.Status == wire.Error {
@@ -85,11 +94,45 @@ func (t *tally) add(trial *wire.Trial) {
 	t.trials++
 	switch {
 	case trial.Status == wire.Pass && (t.masked == nil || !t.masked.Match(trial.Output)):
-	case t.match.MatchString(trial.Message) || t.match.Match(trial.Output):
+	case !t.mayNotStart && (trial.Outcome == "exit 126" || trial.Outcome == "exit 127"):
+		t.unstarted = trial
+		t.stop.Store(true)
+	case t.match.MatchString(trial.Message) || t.match.Match(announcement.ReplaceAll(trial.Output, nil)):
 		t.failures++
+		t.firstFailure = cmp.Or(t.firstFailure, trial)
 	default:
 		t.others++
 	}
+}
+
+// report prints the count, unless it would mislead.
+func (t *tally) report(out, errOut io.Writer) error {
+	switch {
+	case t.unstarted != nil:
+		return errors.New("no count, because a program could not start:" + lastLines(t.unstarted))
+	case t.trials == 0:
+		return errors.New("no count, because every trial was an error")
+	case t.firstFailure != nil && lastLines(t.firstFailure) != "":
+		fmt.Fprintf(errOut, "first failure, in trial %d:%s\n", t.firstFailure.Number, lastLines(t.firstFailure))
+	}
+	_, err := fmt.Fprintf(out, "%d/%d\n", t.failures, t.trials)
+	return err
+}
+
+// lastLines indents the end of what a trial said, without anything that a terminal would act on.
+func lastLines(trial *wire.Trial) string {
+	const shown = 8
+	lines := strings.FieldsFunc(string(trial.Output)+"\n"+trial.Message, func(r rune) bool { return r == '\n' })
+	var text strings.Builder
+	for _, line := range lines[max(0, len(lines)-shown):] {
+		fmt.Fprintf(&text, "\n    %.200s", strings.Map(func(r rune) rune {
+			if r != '\t' && !unicode.IsGraphic(r) {
+				return '?'
+			}
+			return r
+		}, line))
+	}
+	return text.String()
 }
 
 // readJob reads the whole file first, so that a mistake at its end costs no trials.

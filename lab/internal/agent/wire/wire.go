@@ -77,6 +77,8 @@ type Block struct {
 	// Only `agent job` reads these two regular expressions; racelab applies its own to what it is sent.
 	Match  string `json:"match,omitempty"`  // a failure whose Message and Output both miss it is a trial, and no failure
 	Masked string `json:"masked,omitempty"` // a pass whose Output matches is a failure, subject to Match
+	// MayNotStart lets `agent job` count exit 126 and 127, at which it otherwise stops: a program is missing.
+	MayNotStart bool `json:"may_not_start,omitempty"`
 }
 
 // Event has exactly one of its first four fields set.

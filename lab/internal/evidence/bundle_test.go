@@ -1,0 +1,186 @@
+package evidence
+
+import (
+	"archive/tar"
+	"context"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/summary/summarytest"
+)
+
+// madeUp is a run of one scenario with the arm `command`, on some files.
+type madeUp struct {
+	*summarytest.Run
+	t *testing.T
+}
+
+func newRun(t *testing.T, manifest record.Manifest, yaml string, files map[string]string) madeUp {
+	t.Helper()
+	manifest.Hosts = []record.Host{{Name: "build-7", Arch: "amd64"}}
+	run := summarytest.New(t, manifest)
+	hash, err := record.OpenStore(filepath.Dir(run.Dir())).Put(func(w io.Writer) error {
+		archive := tar.NewWriter(w)
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			require.NoError(t, archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(files[name]))}))
+			_, err := io.WriteString(archive, files[name])
+			require.NoError(t, err)
+		}
+		return archive.Close()
+	})
+	require.NoError(t, err)
+	yaml = "format: 1\nname: race\n" + yaml
+	require.NoError(t, run.Update(func(m *record.Manifest) {
+		m.Subjects = []record.Subject{{ID: "hash-of-the-values", Name: "race", Written: yaml, AsRun: yaml, Files: hash}}
+	}))
+	return madeUp{run, t}
+}
+
+func (r madeUp) add(stage string, under condition.Condition, trials ...record.Trial) madeUp {
+	cell := summarytest.Cell("race", "command", under)
+	cell.Subject, cell.Stage = "hash-of-the-values", stage
+	r.Add(cell, trials...)
+	return r
+}
+
+func (r madeUp) pack(options Options) (dir string, contents *Contents, err error) {
+	options.Agent = func(context.Context, string) (string, error) {
+		built := filepath.Join(r.t.TempDir(), "agent")
+		return built, os.WriteFile(built, nil, 0o755)
+	}
+	dir = filepath.Join(r.t.TempDir(), "bundle")
+	contents, err = Write(r.t.Context(), r.End(record.Finished), dir, options)
+	return dir, contents, err
+}
+
+func filesIn(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	require.NoError(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		files[name] = string(text)
+		return err
+	}))
+	return files
+}
+
+const (
+	token        = "tok-abcdefghij"
+	withAToken   = "command: [./test.sh]\nenv: {TOKEN: public}\nprivate_env: [TOKEN=" + token + "]\n"
+	privateWords = "sent " + token + " from \x1b[1m/srv/people/ada/src on build-7"
+)
+
+func runWithAToken(t *testing.T, files map[string]string) madeUp {
+	t.Setenv("HOME", "/srv/people/ada")
+	run := newRun(t, record.Manifest{Command: []string{"run", "--env", "TOKEN=" + token, "--out", "/srv/people/ada/out"}}, withAToken, files)
+	output, err := run.Output([]byte(privateWords))
+	require.NoError(t, err)
+	failure := record.Trial{
+		Status: record.Fail, Signature: privateWords, Output: output, Leftovers: []string{privateWords},
+		Tests: []record.Test{{Name: privateWords, Failed: true}},
+	}
+	require.NoError(t, run.Container(record.Container{Number: 2, Image: "racelab:setup-hash-of-the-values"}))
+	return run.add("", condition.Condition{condition.Load: "2"}, failure).
+		add("search", condition.Condition{condition.Hold: "call=open,on=/tmp/" + token + ",for=1s"}, failure)
+}
+
+func TestNoFileHoldsAValueAHomeOrAHost(t *testing.T) {
+	dir, contents, err := runWithAToken(t, map[string]string{"test.sh": "true"}).pack(Options{})
+	require.NoError(t, err)
+	files := filesIn(t, dir)
+	for name, text := range files {
+		assert.NotRegexp(t, token+`|people/ada|build-7|hash-of-the-values`, text, name)
+		if name != checksumsFile {
+			assert.Contains(t, files[checksumsFile], "  "+name+"\n")
+		}
+	}
+	assert.Equal(t, Contents{UserFiles: []string{"test.sh"}, AskedFor: []string{"TOKEN"}}, *contents)
+	assert.Contains(t, files[reproFile], "need TOKEN\n")
+	assert.NotContains(t, files[reproFile], "TOKEN=public", "--env overrides the scenario's env")
+	assert.Contains(t, files[reproFile], "control race/command/plain")
+}
+
+func TestValuesAreKeptWhenAskedFor(t *testing.T) {
+	dir, contents, err := runWithAToken(t, nil).pack(Options{WithEnv: true})
+	require.NoError(t, err)
+	assert.Empty(t, contents.AskedFor)
+	assert.Contains(t, filesIn(t, dir)[reproFile], "export TOKEN=public\nexport TOKEN="+token+"\n")
+}
+
+func TestUserFilesWithSomethingPrivateArePointedOut(t *testing.T) {
+	_, contents, err := runWithAToken(t, map[string]string{"a/.env": "", "clean": "/home/you", "log": privateWords}).pack(Options{})
+	require.NoError(t, err)
+	require.Len(t, contents.Warnings, 2)
+	assert.Contains(t, contents.Warnings[0], `"a/.env" is named like a file of credentials`)
+	assert.Contains(t, contents.Warnings[1], `"log" holds the value of TOKEN and names your home directory and has this host's name`)
+}
+
+func TestARefusedBundleLeavesNothing(t *testing.T) {
+	for want, run := range map[string]madeUp{
+		"the value of TOKEN also stands": newRun(t, record.Manifest{}, strings.Replace(withAToken, ".sh", ".sh, "+token, 1), nil).add("", nil, summarytest.Trials(1, 1)...),
+		"has no trials":                  newRun(t, record.Manifest{}, withAToken, nil),
+		"is an error of the lab":         newRun(t, record.Manifest{}, withAToken, nil).add("", nil, record.Trial{Status: record.Error}),
+	} {
+		dir, _, err := run.pack(Options{})
+		require.ErrorContains(t, err, want)
+		assert.True(t, fault.IsInput(err))
+		assert.NoDirExists(t, dir)
+	}
+}
+
+func TestAFolderThatIsNotEmptyIsLeftAlone(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "mine"), nil, 0o644))
+	_, err := Write(t.Context(), runWithAToken(t, nil).End(record.Finished), dir, Options{})
+	require.ErrorContains(t, err, "not an empty directory")
+	assert.FileExists(t, filepath.Join(dir, "mine"))
+}
+
+func TestTheScriptIsShortAndPlainShell(t *testing.T) {
+	hostile := "it's \"$(id)\"\nEND\nid\n\x1b[2J"
+	run := newRun(t, record.Manifest{}, "command: [./test.sh]\n", nil).
+		add("", condition.Condition{condition.Variable("V"): hostile}, record.Trial{Status: record.Fail, Signature: hostile}).
+		add("", condition.Condition{condition.Variable("V"): "good"}, summarytest.Trials(0, 1)...)
+	dir, _, err := run.pack(Options{})
+	require.NoError(t, err)
+	script := filesIn(t, dir)[reproFile]
+	assert.Less(t, strings.Count(script, "\n"), 60)
+	assert.NotRegexp(t, "(?m)^id$|\x1b", script)
+	assert.NoDirExists(t, filepath.Join(dir, "agent"))
+	complaint, err := exec.CommandContext(t.Context(), "sh", "-n", filepath.Join(dir, reproFile)).CombinedOutput()
+	require.NoError(t, err, "%s", complaint)
+}
+
+func TestOnlyWhatAShellCannotDoNeedsTheAgent(t *testing.T) {
+	for yaml, reason := range map[string]string{
+		"steps: [{until: {file: a}}, {run: b, matches: 'a+'}]": "",
+		"steps: [{until: {connect: /a}}]":                      "probe a socket",
+		"steps: [{together: [[{run: a}], [{run: b}]]}]":        "several actors",
+		"steps: [{run: a, keep: PPID}]":                        "the variable PPID",
+		"command: [a]\nmatch: 'é+'":                            "patterns differently",
+		"command: [a]\nfail_on_leftovers: true":                "a leftover",
+	} {
+		dir, _, err := newRun(t, record.Manifest{}, yaml, nil).add("", nil, summarytest.Trials(1, 1)...).pack(Options{})
+		require.NoError(t, err, yaml)
+		files := filesIn(t, dir)
+		_, hasSource := files["agent/source/go.mod"]
+		assert.Equal(t, reason != "", hasSource, yaml)
+		assert.Contains(t, files[reproFile], reason)
+	}
+}

@@ -1,0 +1,84 @@
+package evidence
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/record"
+)
+
+// secretName matches the files in which credentials are usually kept.
+var secretName = regexp.MustCompile(`^(\.env(\..*)?|\.netrc|\.npmrc|\.pypirc|\.git-credentials|credentials(\.json)?|id_(rsa|ecdsa|ed25519)|.*\.(pem|key|p12))$`)
+
+// listFiles notes what a subject put in the store.
+func (b *bundle) listFiles(store record.Store, subject record.Subject) error {
+	for _, source := range slices.Sorted(maps.Keys(subject.TmuxSources)) {
+		b.list(b.filter.Homes(source) + " (all of this tmux source)")
+	}
+	return errors.Join(b.listArchive(store, subject.Files, ""), b.listArchive(store, subject.Programs, " (compiled)"))
+}
+
+func (b *bundle) list(name string) {
+	if !b.listed[name] {
+		b.listed[name], b.UserFiles = true, append(b.UserFiles, name)
+	}
+}
+
+func (b *bundle) listArchive(store record.Store, hash, note string) error {
+	if hash == "" || b.listed[hash] {
+		return nil
+	}
+	b.listed[hash] = true
+	file, err := os.Open(store.Path(hash))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for entries := tar.NewReader(file); ; {
+		header, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("read %s: %w", file.Name(), err)
+		}
+		if header.Typeflag == tar.TypeDir {
+			continue
+		}
+		content, err := io.ReadAll(entries)
+		if err != nil {
+			return fmt.Errorf("read %s: %w", file.Name(), err)
+		}
+		b.list(header.Name + note)
+		b.inspect(header.Name, string(content)+"\n"+header.Linkname+"\n"+header.Name)
+	}
+}
+
+// inspect only points out what is private in a file, since a changed file would be another experiment.
+func (b *bundle) inspect(name, text string) {
+	var found []string
+	for _, key := range b.filter.In(text) {
+		found = append(found, "holds the value of "+key)
+	}
+	if b.filter.NamesOwnHome(text) {
+		found = append(found, "names your home directory")
+	}
+	// A short name is in any binary by chance.
+	if !strings.Contains(text, "\x00") && b.filter.NamesHost(text) {
+		found = append(found, "has this host's name in it")
+	}
+	if secretName.MatchString(path.Base(name)) {
+		found = append(found, "is named like a file of credentials")
+	}
+	if len(found) > 0 {
+		b.warn("your file %q %s, and is packed as it is; to leave it out, list it in .racelabignore and run again", name, strings.Join(found, " and "))
+	}
+}
