@@ -52,7 +52,7 @@ func TestAHuntWritesARecipeThatFailsTheFlakeAndNotItsFix(t *testing.T) {
 	assert.Equal(t, 2, fixed.Trials)
 	assert.GreaterOrEqual(t, *fixed.Latency["trial"].MedianMS, *found.MarginMS, "the hold must fire in the fixed form too")
 
-	page := w.racelab("report", "latest", "--format", "html").exits(0).stdout
+	page := w.racelab("report", hunted.summary().Run, "--format", "html").exits(0).stdout
 	assert.Contains(t, page, "A trial that failed")
 	assert.Contains(t, page, "<svg")
 }

@@ -70,11 +70,12 @@ func (r result) columns() []string {
 	}
 	if h := r.fixedHunt; h != nil {
 		what := "nothing"
-		if len(h.Findings) > 0 {
+		switch {
+		case len(h.Findings) > 0:
 			what = markdownText.Replace(h.Findings[0].Cause)
-		} else if len(h.Unprovoked) > 0 {
+		case len(h.Unprovoked) > 0:
 			what = "failed plainly"
-		} else if len(h.Unrepeated) > 0 {
+		case len(h.Unrepeated) > 0:
 			what = fmt.Sprintf("no recipe, %d stray failures", h.Unrepeated[0].Failures)
 		}
 		fixedHunt = fmt.Sprintf("%s (%.0f s, %d of %d places)", what, h.Coverage.SpentMS/1000, h.Coverage.PlacesTried, h.Coverage.Places)

@@ -266,14 +266,16 @@ func (h *hunter) sharpen(l *lead) *lead {
 }
 
 // stallCost is the time that it takes to cut down and repeat a change that runs trials out of time.
-func (h *hunter) stallCost() time.Duration { return 3 * h.limit }
+func (h *hunter) stallCost(c change) time.Duration {
+	return time.Duration(min(len(c.places), 2)) * (h.limit + time.Second)
+}
 
 // followStalls reports the first few changes that ran a trial out of time, until one does so every time.
 func (h *hunter) followStalls() {
 	const most, again = 3, 2
 	for _, c := range h.stalls[:min(len(h.stalls), most)] {
 		seen := record.Tally{Failures: 1, Trials: 1}
-		canRepeat := h.left() > h.stallCost()/2 && len(c.cpu) == 0
+		canRepeat := h.left() > h.stallCost(c) && len(c.cpu) == 0
 		if !canRepeat && len(h.answer.Timeouts) > 0 {
 			continue
 		}

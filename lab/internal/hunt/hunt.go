@@ -221,7 +221,7 @@ func (h *hunter) searchIsOver() bool {
 	}
 	needed := h.confirmationCost(leads)*5/4 + h.marginCost(leads)
 	if len(h.stalls) > 0 {
-		needed += h.stallCost()
+		needed += h.stallCost(h.stalls[0]) + h.limit // one more wave could stall too
 	}
 	return h.stopped() || h.left() <= min(needed, h.Budget*2/3)
 }
