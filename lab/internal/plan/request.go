@@ -83,7 +83,7 @@ func (b Block) Request() (wire.Block, error) {
 		Beside:          written.Beside,
 		Holds:           cell.Condition.Holds(),
 		Watch:           b.Watch,
-		JUnit:           wire.Template(written.ReadJUnit),
+		JUnit:           written.JUnitPath(),
 		FailOnLeftovers: written.FailOnLeftovers,
 	}, nil
 }
