@@ -18,7 +18,7 @@ env:
 jobs:
   shard:
     runs-on: ubuntu-24.04
-    timeout-minutes: 120
+    timeout-minutes: 345 # more than the sweep's budget and its builds, so that a shard ends by itself
     strategy:
       fail-fast: false
       matrix:

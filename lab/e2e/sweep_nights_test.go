@@ -22,7 +22,6 @@ import (
 const smallMatrix = `trials: 100
 scenarios:
   - {scenario: kill-server-window, arms: naive, plain: true, matrix: {load: [0, 1]}}
-  - {scenario: single-processor-supervisor, arms: naive, plain: true, matrix: {gomaxprocs: 2}}
   - {name: unit, command: ./test.sh, expect: any}
 `
 

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -8,21 +9,22 @@ import (
 )
 
 // noise is a set of standard deviations: of the log odds for a rate, of the logarithm for a latency.
-type noise struct{ night, cellNight, container, block float64 }
+type noise struct{ night, cellNight, container, block, trial float64 }
 
 // TestTenSweeps in lab/e2e prints a real host's noise on these scales.
 var (
 	rateNoise    = noise{night: 0.3, cellNight: 0.4, container: 0.5, block: 0.4}
-	latencyNoise = noise{night: 0.1, cellNight: 0.1, container: 0.12, block: 0.1}
+	latencyNoise = noise{night: 0.1, cellNight: 0.1, container: 0.12, block: 0.1, trial: 0.35}
+	// widestNoise matches the noisiest latency that was measured, a window of a millisecond.
+	widestNoise = noise{night: 0.08, cellNight: 0.07, container: 0.07, block: 0.1, trial: 0.8}
 	// overloadedNoise is the latencies' while other work swamps the host, more on some nights than on others.
-	overloadedNoise = noise{night: 0.45, cellNight: 0.1, container: 0.12, block: 0.25}
+	overloadedNoise = noise{night: 0.45, cellNight: 0.1, container: 0.12, block: 0.25, trial: 0.35}
 )
 
 const (
 	simulatedCells = 100
 	screenTrials   = 100
 	screenBlock    = 10
-	trialNoise     = 0.35
 )
 
 // build is the truth about one cell in one build.
@@ -62,8 +64,8 @@ func (w world) container(b build, night shift, blocks, size int) Sample {
 			if w.Float64() < weight/(weight+1-b.rate) {
 				sample.Failures++
 			}
-			window = append(window, b.medianMS*math.Exp(block.logMS+trialNoise*w.NormFloat64()))
-			trial = append(trial, 50*math.Exp(block.logMS+trialNoise*w.NormFloat64()))
+			window = append(window, b.medianMS*math.Exp(block.logMS+w.latency.trial*w.NormFloat64()))
+			trial = append(trial, 50*math.Exp(block.logMS+w.latency.trial*w.NormFloat64()))
 		}
 	}
 	slices.Sort(window)
@@ -78,7 +80,7 @@ type experiment struct {
 	cells         int
 	before, after build
 	band          *Band
-	overloaded    bool
+	latency       noise   // latencyNoise if not given
 	hostSlowdown  float64 // of every latency in both builds, as a logarithm
 }
 
@@ -122,10 +124,7 @@ func (w world) sweep(e experiment) (suspects []Suspect, rounds int) {
 type outcome struct{ nights, falseRed, caught, rounds int }
 
 func simulate(seed uint64, nights int, e experiment) outcome {
-	w := world{rand.New(rand.NewPCG(seed, 0)), latencyNoise}
-	if e.overloaded {
-		w.latency = overloadedNoise
-	}
+	w := world{rand.New(rand.NewPCG(seed, 0)), cmp.Or(e.latency, latencyNoise)}
 	o := outcome{nights: nights}
 	for range nights {
 		suspects, rounds := w.sweep(e)

@@ -22,9 +22,11 @@ func HistoryPage(h *history.History) Page {
 	page := Page{Title: "racelab history", Finding: fmt.Sprintf("%s over %s, with 95%% intervals.", quantity(len(h.Cells), "cell"), quantity(h.Runs, "run"))}
 	crowded := len(h.Cells) > fitTerminal
 	if crowded {
-		page.Sections = []Section{{Heading: "Oldest and newest run", Parts: []Part{
-			historyOverview(h.Cells), Paragraph("`racelab history CELL` shows every run of a cell."),
-		}}}
+		parts := []Part{Paragraph("`racelab history CELL` shows every run of a cell.")}
+		for _, cells := range groupBy(h.Cells, armOf) {
+			parts = append(parts, historyOverview(cells))
+		}
+		page.Sections = []Section{{Heading: "From the oldest run to the newest", Parts: parts}}
 	}
 	for i, cell := range h.Cells {
 		latencies := latenciesOver(cell)
@@ -57,17 +59,28 @@ func historyName(cell history.Cell) string {
 	return cell.ID + ": " + strings.Join(cell.Command, " ")
 }
 
+// armOf is the start of a cell's id, up to its condition.
+func armOf(cell history.Cell) string {
+	parts := strings.SplitAfterN(cell.ID, "/", 3)
+	return strings.Join(parts[:len(parts)-1], "")
+}
+
+// historyOverview has a row for each cell of one arm.
 func historyOverview(cells []history.Cell) Table {
-	table := Table{Header: []string{"cell", "runs", "failures", "median"}}
+	var newests []summary.Cell
+	for _, cell := range cells {
+		newests = append(newests, summary.Cell{Latency: cell.Points[len(cell.Points)-1].Latency})
+	}
+	arm, name := armOf(cells[0]), measureOf(newests)
+	median := func(p history.Point) string {
+		return Median(summary.Latency{N: p.Latency[name].N, MedianMS: p.Latency[name].MedianMS})
+	}
+	table := Table{Header: []string{arm, "runs", "failures", "median " + name}}
 	for _, cell := range cells {
 		oldest, newest := cell.Points[0], cell.Points[len(cell.Points)-1]
-		name := measureOf([]summary.Cell{{Latency: newest.Latency}})
-		median := func(p history.Point) string {
-			return Median(summary.Latency{N: p.Latency[name].N, MedianMS: p.Latency[name].MedianMS})
-		}
 		table.Rows = append(table.Rows, []string{
-			historyName(cell), strconv.Itoa(len(cell.Points)),
-			fraction(oldest.Counts) + " to " + fraction(newest.Counts), name + " " + median(oldest) + " to " + median(newest),
+			strings.TrimPrefix(historyName(cell), arm), strconv.Itoa(len(cell.Points)),
+			fraction(oldest.Counts) + " to " + fraction(newest.Counts), median(oldest) + " to " + median(newest),
 		})
 	}
 	return table

@@ -73,15 +73,15 @@ func gateFinding(r *verdict.Result) string {
 	case r.Exit != verdict.ExitHeld:
 		return "Inconclusive. " + expectationsSentence(r)
 	}
-	green := fmt.Sprintf("Green: every expectation held, and no move for the worse was confirmed in %s against the baseline of %s.",
-		quantity(g.Compared, "cell"), g.Baseline.Started.Format(time.DateOnly))
+	green := []string{fmt.Sprintf("Green: every expectation held, and no move for the worse was confirmed in %s against the baseline of %s.",
+		quantity(g.Compared, "cell"), g.Baseline.Started.Format(time.DateOnly))}
 	// Many read only this line, so it has what qualifies a green.
 	for _, notice := range g.Notices {
 		if notice.Kind == verdict.HostChanged || notice.Kind == verdict.Banded || notice.Kind == verdict.OneShard {
-			green += " " + notice.Text
+			green = append(green, notice.Text)
 		}
 	}
-	return green
+	return strings.Join(green, " ")
 }
 
 func moveParts(moves []verdict.Move) []Part {

@@ -90,3 +90,16 @@ func TestHistoryKeepsBareCommandsApartAndMarksWhatElseChanged(t *testing.T) {
 	assert.Equal(t, past.Cells[0].Points[1:], newest.Cells[0].Points)
 	assert.Equal(t, 1, newest.Runs)
 }
+
+func TestATerminalShowsManyCellsOnALineEach(t *testing.T) {
+	w := newWorld(t)
+	w.write("format: 1\ntrials: 5\nscenarios: [{name: alpha, command: ./alpha, matrix: {load: [0, 1, 2, 3, 4, 5, 6], gomaxprocs: [1, 2, 3, 4, 5, 6]}}]\n")
+	w.sweep()
+	w.commit(map[string]behaviour{"alpha": {failEvery: 5, ms: 20}})
+	w.sweep()
+	past, err := history.Load(w.results, history.Query{})
+	require.NoError(t, err)
+	var text strings.Builder
+	require.NoError(t, report.Render(&text, "text", report.HistoryPage(past)))
+	assert.Equal(t, 42, strings.Count(text.String(), "0/5 to 1/5  10.2 ms to 20.4 ms"), text.String())
+}
