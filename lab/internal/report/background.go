@@ -45,6 +45,9 @@ func observedParts(r *verdict.Result) []Part {
 		add(imageFact(container))
 	}
 	for _, subject := range manifest.Subjects {
+		if i := slices.IndexFunc(r.Stored.Cells, func(c record.Cell) bool { return c.Subject == subject.ID }); i >= 0 && manifest.Kind == record.KindCompare {
+			subject.Name = r.Stored.Cells[i].Arm
+		}
 		if revision := subject.Revision; revision != nil && revision.Dirty {
 			add(fmt.Sprintf("Files of %s: commit %.12s with uncommitted changes", subject.Name, revision.Commit))
 		} else if revision != nil {

@@ -39,10 +39,10 @@ func PNG(w io.Writer, f Figure) error {
 
 // inlineSVG draws a figure for a page, whose own text colour takes the place of black.
 func inlineSVG(f Figure) (template.HTML, error) {
-	var canvas *vgsvg.Canvas
+	var canvas measuring
 	err := f.paint(func(height vg.Length) vg.CanvasSizer {
-		canvas = vgsvg.New(figureWidth, height)
-		return canvas
+		canvas.Canvas = vgsvg.New(figureWidth, height)
+		return &canvas
 	})
 	if err != nil {
 		return "", err
@@ -53,10 +53,25 @@ func inlineSVG(f Figure) (template.HTML, error) {
 	}
 	_, body, _ := strings.Cut(out.String(), "<svg ")
 	_, body, _ = strings.Cut(body, ">")
+	// A reader's font can be wider than the one that was measured, and would run into the data.
+	for _, width := range canvas.widths {
+		body = strings.Replace(body, "<text x=", fmt.Sprintf(`<text textLength="%.4g" lengthAdjust="spacingAndGlyphs" x=`, width), 1)
+	}
 	width, height := canvas.Size()
 	// vgsvg escapes every text that it draws.
 	return template.HTML(fmt.Sprintf(`<svg viewBox="0 0 %.5g %.5g" role="img" aria-label="%s">%s`, width, height,
 		template.HTMLEscapeString(f.private.line(f.Caption)), strings.ReplaceAll(body, "fill:none;stroke:#000000", "fill:none;stroke:currentColor"))), nil
+}
+
+// measuring is a canvas that notes the width of each text.
+type measuring struct {
+	*vgsvg.Canvas
+	widths []vg.Length
+}
+
+func (c *measuring) FillString(face font.Face, at vg.Point, text string) {
+	c.widths = append(c.widths, face.Width(text))
+	c.Canvas.FillString(face, at, text)
 }
 
 // paint draws the legend above the plot, where it hides no data.

@@ -59,6 +59,7 @@ func TestHTMLKeepsOutputAsTextAndNeedsNoOtherFile(t *testing.T) {
 	assert.NotRegexp(t, `<script|<img|<link|<a |url\(|@import`, page)
 	assert.Contains(t, page, "<pre>=1&#43;1 &lt;script&gt;")
 	assert.Equal(t, 4, strings.Count(page, "<svg "), "rates, course, and two latencies")
+	assert.Equal(t, strings.Count(page, "</text>"), strings.Count(page, "<text textLength="), "each label keeps its width in any font")
 }
 
 func TestMarkdownKeepsOutputAsText(t *testing.T) {

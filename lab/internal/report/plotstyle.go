@@ -129,6 +129,7 @@ func LabelRows(p *plot.Plot, labels []string) {
 		ticks[i] = plot.Tick{Value: -float64(i), Label: label}
 	}
 	p.Y.Tick.Marker, p.Y.Tick.Length, p.Y.Tick.Width, p.Y.Width = ticks, 0, 0, 0
+	p.Y.Padding = 6 // room for a mark at the edge
 	p.Y.Min, p.Y.Max = 0.5-float64(len(labels)), 0.5
 	p.Add(painter(func(c draw.Canvas, p *plot.Plot) {
 		_, y := p.Transforms(&c)

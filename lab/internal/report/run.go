@@ -158,6 +158,13 @@ func resultTables(cells []summary.Cell) Part {
 
 // strategySections are the failures of a run that leads with a verdict of its own.
 func strategySections(r *verdict.Result) (sections []Section) {
+	// A hunt's findings name their failures, and counts over several recipes would mean nothing.
+	if r.Stored.Manifest.Kind == record.KindHunt {
+		for i, cell := range r.Cells {
+			sections = append(sections, Section{Heading: "Output under " + cell.Condition.String(), Parts: failureParts(r.Stored, r.Cells[i:i+1]), Background: true})
+		}
+		return sections
+	}
 	scenarios := byScenario(r.Cells)
 	for _, cells := range scenarios {
 		section := Section{Heading: "Failures", Parts: failureParts(r.Stored, cells), Background: r.Stored.Manifest.Kind == record.KindSweep}
