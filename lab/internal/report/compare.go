@@ -87,11 +87,12 @@ func headBound(c verdict.Contrast) string {
 func tellingContrast(c *verdict.Comparison) verdict.Contrast {
 	weight := func(x verdict.Contrast) float64 {
 		w := x.Base.Rate() + x.Head.Rate()
-		if x.TestDropped && c.Verdict == verdict.ChangeInconclusive {
+		switch {
+		case x.TestDropped && c.Verdict == verdict.ChangeInconclusive:
 			w += 8
-		} else if x.Verdict == c.Verdict {
+		case x.Verdict == c.Verdict:
 			w += 4
-		} else if x.Better() && c.Verdict == verdict.ChangeImproved {
+		case x.Better() && c.Verdict == verdict.ChangeImproved:
 			w += 2
 		}
 		return w

@@ -3,6 +3,7 @@ package testresult
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -177,6 +178,11 @@ func (b *binaryRun) finish(result, name, before string) {
 	}
 }
 
+// hasOwnResult is false for a parent that failed with its subtest, which says nothing about the parent itself.
+func (a *attempt) hasOwnResult() bool {
+	return a.result == "PASS" || a.result == "FAIL" && !a.childFailed
+}
+
 func (a *attempt) setResult(result string) {
 	a.result = result
 	for p := a.parent; p != nil && result == "FAIL" && !p.childFailed; p = p.parent {
@@ -197,10 +203,7 @@ func (b *binaryRun) addOutput(line string) {
 // tests joins the attempts of each name. Within one binary any failure fails the test, as with
 // -count. A pass in a later binary of the same package is a rerun.
 func (r *goReader) tests() []Test {
-	qualify := r.announced
-	for _, b := range r.finished {
-		qualify = qualify || b.pkg != r.finished[0].pkg
-	}
+	qualify := r.announced || slices.ContainsFunc(r.finished, func(b *binaryRun) bool { return b.pkg != r.finished[0].pkg })
 	var tests []Test
 	index := map[string]int{}
 	failedIn := map[string]*binaryRun{}
@@ -212,8 +215,7 @@ func (r *goReader) tests() []Test {
 			}
 		}
 		for _, a := range b.attempts {
-			// A parent fails with its subtest, which says nothing about the parent itself.
-			if a.result != "PASS" && a.result != "FAIL" || a.result == "FAIL" && a.childFailed {
+			if !a.hasOwnResult() {
 				continue
 			}
 			name := a.name
