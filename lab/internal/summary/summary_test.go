@@ -142,6 +142,14 @@ func TestACellIsWarnedOfExactlyWhatWasSeen(t *testing.T) {
 	}
 }
 
+func TestFailOnLeftoversIsAdvisedOnlyWhereItWouldChangeATrial(t *testing.T) {
+	warning := func(status record.Status) string {
+		return cellOf(t, plain, record.Trial{Status: status, Leftovers: []string{"sleep 9"}}).Warnings[0]
+	}
+	assert.Contains(t, warning(record.Pass), "--fail-on-leftovers")
+	assert.NotContains(t, warning(record.Fail), "--fail-on-leftovers")
+}
+
 func TestOtherWorkIsHeavyOnlyBeyondWhatJiffiesExplain(t *testing.T) {
 	warnings := func(wall, other time.Duration) string {
 		run := summarytest.New(t, record.Manifest{})

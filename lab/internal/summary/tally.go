@@ -24,6 +24,7 @@ type tally struct {
 	counts    Counts
 	errors    int
 	leftovers int
+	passLeft  bool // a trial left a process running, and passed
 	totalMS   float64
 	ended     Ended
 	outcomes  map[string]int
@@ -88,6 +89,7 @@ func (t *tally) add(trial record.Trial) {
 	t.addTests(trial)
 	if len(trial.Leftovers) > 0 {
 		t.leftovers++
+		t.passLeft = t.passLeft || trial.Status == record.Pass
 	}
 	for _, command := range trial.Leftovers {
 		t.commands.add(command, "")

@@ -105,10 +105,11 @@ func suspectFailures(t *tally, cell *Cell) (found []Doubt) {
 		})
 	}
 	if cell.Leftovers > 0 {
-		found = append(found, Doubt{
-			"Trials left processes running", of(cell.Leftovers) + "; most often " + cell.LeftoverCommands[0].Text,
-			"Each was killed before the next trial. If the trial should have stopped them, --fail-on-leftovers counts that as a failure.",
-		})
+		advice := "Each was killed before the next trial."
+		if t.passLeft {
+			advice += " If the trial should have stopped them, --fail-on-leftovers counts that as a failure."
+		}
+		found = append(found, Doubt{"Trials left processes running", of(cell.Leftovers) + "; most often " + cell.LeftoverCommands[0].Text, advice})
 	}
 	if t.testsDropped {
 		found = append(found, Doubt{
