@@ -19,8 +19,7 @@ func median[T ~int64 | ~float64](values []T) T {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
 
-// It needs an idle machine with two cores. The subject times its window by its own clock too, so that
-// the time which it takes to wake is not put down to the agent.
+// It needs an idle machine with two cores. The subject times its window by its own clock too.
 func TestPlantedWindowsReadTrue(t *testing.T) {
 	c := start(t, options{})
 	for _, window := range []time.Duration{500 * time.Microsecond, 5 * time.Millisecond, 50 * time.Millisecond} {

@@ -6,7 +6,6 @@ package main
 import (
 	"fmt"
 	"log"
-	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -52,10 +51,16 @@ func window(path, span string) {
 	runtime.LockOSThread()
 	length, err := time.ParseDuration(span)
 	check(err)
-	listener, err := net.Listen("unix", path)
+	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_NONBLOCK, 0)
 	check(err)
-	_, err = listener.Accept()
-	check(err)
+	check(syscall.Bind(fd, &syscall.SockaddrUnix{Name: path}))
+	check(syscall.Listen(fd, syscall.SOMAXCONN))
+	// It spins, since the time to wake from a blocking accept would make the window longer than it says.
+	for {
+		if _, _, err := syscall.Accept(fd); err == nil {
+			break
+		}
+	}
 	start := time.Now()
 	nap := syscall.NsecToTimespec(int64(length - 200*time.Microsecond))
 	_ = syscall.Nanosleep(&nap, nil)
