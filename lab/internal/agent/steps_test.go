@@ -167,8 +167,13 @@ func TestAProgramThatCannotStartIsAFaultWithItsCause(t *testing.T) {
 		"./plain": "not executable", "./foreign": "built for s390x", "./bare": "nor a script with a #! line", "./dangling": "link to gone",
 		"./lost": "/bin/nosuch is not found", "./env": "nosuch, cannot start: not found", "./bom": "byte order mark",
 		"./crlf": "CRLF", "./env-crlf": "CRLF", "./option-crlf": "CRLF", "./loader": "needs the loader", "./library": "libq.so",
+		"A=1": "--env", "go test": "each word", "env|A=1|nosuch": "its command cannot start", "timeout|5|./plain": "Permission denied",
 	} {
-		fault := c.fault(t, wire.Block{Steps: steps(run(program))})
+		var words []wire.Template
+		for word := range strings.SplitSeq(string(program), "|") {
+			words = append(words, wire.Template(word))
+		}
+		fault := c.fault(t, wire.Block{Steps: steps(run(words...))})
 		assert.Equal(t, wire.CannotStart, fault.Kind, program)
 		assert.Contains(t, fault.Message, cause, program)
 	}

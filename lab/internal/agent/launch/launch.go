@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -44,6 +45,12 @@ func Find(name, path, dir string) (string, error) {
 	}
 	if info, err := os.Stat(within(dir, name)); err == nil && !info.IsDir() {
 		return "", fmt.Errorf("not found on PATH; for the file in the working directory, write ./%s", name)
+	}
+	switch {
+	case strings.Contains(name, "="):
+		return "", errors.New("not found on PATH; no shell reads the command, so set a variable with --env")
+	case strings.Contains(name, " "):
+		return "", errors.New("not found on PATH; no shell splits the command, so give each word as an argument of its own")
 	}
 	return "", fmt.Errorf("not found on PATH (%s)", path)
 }
@@ -97,9 +104,12 @@ func Stillborn(file, path, dir string) error {
 	return nil
 }
 
-// LoaderComplaint returns the dynamic loader's refusal to run the program called name, if the
-// program's output begins with one.
-func LoaderComplaint(name string, output []byte) error {
+// wrappers only start another program. They exit 126 or 127, with a line of their own, when they cannot.
+var wrappers = []string{"env", "timeout", "nice", "nohup", "stdbuf", "setsid", "taskset"}
+
+// Complaint returns a refusal by the dynamic loader to run the program called name, or by a wrapper to
+// run its command, if the program's output begins with one.
+func Complaint(name string, exit int, output []byte) error {
 	line, _, _ := bytes.Cut(output, []byte("\n"))
 	rest, named := bytes.CutPrefix(line, []byte(name+": "))
 	glibc := named && (bytes.HasPrefix(rest, []byte("error while loading shared libraries")) ||
@@ -107,6 +117,9 @@ func LoaderComplaint(name string, output []byte) error {
 	musl := bytes.HasPrefix(line, []byte("Error loading shared library ")) && bytes.HasSuffix(line, []byte(filepath.Base(name)+")"))
 	if glibc || musl {
 		return fmt.Errorf("the image lacks a library that it needs: %s", line)
+	}
+	if wrapper := filepath.Base(name); slices.Contains(wrappers, wrapper) && (exit == 126 || exit == 127) && (named || bytes.HasPrefix(line, []byte(wrapper+": "))) {
+		return fmt.Errorf("its command cannot start: %s", line)
 	}
 	return nil
 }

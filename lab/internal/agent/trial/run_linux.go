@@ -162,7 +162,7 @@ func (a *actor) run(run *wire.Run, to *output, deadline time.Time) (finding, err
 		return outOfTime(e.at, name+" was still running at the time limit"), nil
 	}
 	if e.status.ExitStatus() > 0 {
-		if cause := errors.Join(e.program.stillborn(), launch.LoaderComplaint(name, e.stderr.head)); cause != nil {
+		if cause := errors.Join(e.program.stillborn(), launch.Complaint(name, e.status.ExitStatus(), e.stderr.head)); cause != nil {
 			return finding{}, cannotStart(name, cause)
 		}
 	}
