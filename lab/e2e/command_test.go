@@ -10,24 +10,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/summary"
 )
 
-// testedProject is a workspace with these files, for a test that runs beside others.
-func testedProject(t *testing.T, files map[string]string) *workspace {
-	t.Helper()
-	w := dockerWorkspace(t)
-	t.Parallel()
-	for name, text := range files {
-		w.write(name, text)
-	}
-	return w
-}
-
 // measureOne runs one cell, and wants this exit code.
-func measureOne(w *workspace, exit int, args ...string) summary.Cell {
-	w.t.Helper()
-	return w.racelab(append([]string{"run", "--json"}, args...)...).exits(exit).cell()
+func measureOne(w *user.Workspace, exit int, args ...string) summary.Cell {
+	w.T.Helper()
+	return w.Racelab(append([]string{"run", "--json"}, args...)...).Exits(exit).Cell()
 }
 
 func failuresOfTrials(c summary.Counts) string { return fmt.Sprintf("%d/%d", c.Failures, c.Trials) }
@@ -41,7 +31,7 @@ func testRates(cell summary.Cell) map[string]string {
 }
 
 func TestACommandGetsItsArgumentsFilesAndEnvironment(t *testing.T) {
-	w := testedProject(t, map[string]string{".racelabignore": "left-out\r\n", "left-out": "", "check": `#!/bin/sh -e
+	w := user.Project(t, map[string]string{".racelabignore": "left-out\r\n", "left-out": "", "check": `#!/bin/sh -e
 want() { [ "$1" = "$2" ] || { echo "got <$1>, want <$2>"; exit 1; }; }
 want "$(printf '[%s]' "$@")" '[][a b][$HOME][${TRIAL}][*][--json]["]'
 want "$(readlink link) $(stat -c %a check)" "check 755"
@@ -50,33 +40,33 @@ want "$(ls -A "$TRIAL_DIR")" ""
 want "$GIVEN/$FROM_HOST/$NOT_ASKED_FOR" 'a=$b,c/passed on/'
 touch "$TRIAL_DIR/mine" litter
 `})
-	require.NoError(t, os.Chmod(w.path("check"), 0o755))
-	require.NoError(t, os.Symlink("check", w.path("link")))
-	w.env = []string{"FROM_HOST=passed on", "NOT_ASKED_FOR=1"}
+	require.NoError(t, os.Chmod(w.Path("check"), 0o755))
+	require.NoError(t, os.Symlink("check", w.Path("link")))
+	w.Env = []string{"FROM_HOST=passed on", "NOT_ASKED_FOR=1"}
 	cell := measureOne(w, 0, "-n", "3", "--fresh-copy", "--env", "GIVEN=a=$b,c", "--env", "FROM_HOST",
 		"--", "./check", "", "a b", "$HOME", "${TRIAL}", "*", "--json", `"`)
 	assert.Equal(t, "0/3", failuresOfTrials(cell.Counts))
-	assert.NoFileExists(t, w.path("litter"))
+	assert.NoFileExists(t, w.Path("litter"))
 }
 
 func TestACommandThatCannotStartIsNoFailureRate(t *testing.T) {
 	foreign := "\x7fELF\x02\x01\x01" + strings.Repeat("\x00", 9) + "\x02\x00\x16\x00\x01\x00\x00\x00" + strings.Repeat("\x00", 104) // for s390
-	w := testedProject(t, map[string]string{"script": "#!/usr/bin/no-such-python\n", "foreign": foreign})
+	w := user.Project(t, map[string]string{"script": "#!/usr/bin/no-such-python\n", "foreign": foreign})
 	for command, cause := range map[string]string{"no-such-program": "not found", "./script": "no-such-python", "./foreign": "(?i)architecture|s390"} {
-		result := w.racelab("run", "--", command).exits(4)
-		assert.Regexp(t, cause, result.stderr)
-		assert.NotContains(t, result.stdout, "100%")
+		result := w.Racelab("run", "--", command).Exits(4)
+		assert.Regexp(t, cause, result.Stderr)
+		assert.NotContains(t, result.Stdout, "100%")
 	}
 }
 
 func TestTooLargeACopyNamesTheWayAround(t *testing.T) {
-	w := testedProject(t, map[string]string{"data": strings.Repeat("x", 1<<20)})
-	result := w.racelab("run", "--max-copy", "100k", "--", "true").exits(2)
-	assert.Regexp(t, `(?s)data \(1MiB\).*--max-copy`, result.stderr)
+	w := user.Project(t, map[string]string{"data": strings.Repeat("x", 1<<20)})
+	result := w.Racelab("run", "--max-copy", "100k", "--", "true").Exits(2)
+	assert.Regexp(t, `(?s)data \(1MiB\).*--max-copy`, result.Stderr)
 }
 
 func TestMatchKeepsOtherFailuresApartFromPassesAndFailures(t *testing.T) {
-	cell := measureOne(testedProject(t, nil), 1, "-n", "6", "--match", "^stale", "--", "sh", "-c",
+	cell := measureOne(user.Project(t, nil), 1, "-n", "6", "--match", "^stale", "--", "sh", "-c",
 		`case $TRIAL in 1|2) echo "stale pid $$"; exit 1;; 3) echo disk full; exit 1;; 4) echo stale but fine;; esac`)
 	assert.Equal(t, "2/6", failuresOfTrials(cell.Counts))
 	assert.Equal(t, 1, cell.OtherFailures)
@@ -85,28 +75,28 @@ func TestMatchKeepsOtherFailuresApartFromPassesAndFailures(t *testing.T) {
 }
 
 func TestLeftoversFailATrialWhenAsked(t *testing.T) {
-	cell := measureOne(testedProject(t, nil), 1, "-n", "3", "--fail-on-leftovers", "--", "sh", "-c", `[ $TRIAL != 2 ] || { sleep 600 & }`)
+	cell := measureOne(user.Project(t, nil), 1, "-n", "3", "--fail-on-leftovers", "--", "sh", "-c", `[ $TRIAL != 2 ] || { sleep 600 & }`)
 	assert.Equal(t, map[string]int{"pass": 2, "leftovers": 1}, cell.Outcomes)
 }
 
 func TestFailFastAndABudgetStopEarly(t *testing.T) {
-	w := testedProject(t, nil)
+	w := user.Project(t, nil)
 	cell := measureOne(w, 1, "-n", "1000", "--fail-fast", "--", "sh", "-c", `[ $TRIAL != 3 ]`)
 	assert.Equal(t, "1/3", failuresOfTrials(cell.Counts))
 
-	report := w.racelab("run", "--json", "-n", "1000", "--budget", "300ms", "--", "sleep", "0.1").exits(0).summary()
+	report := w.Racelab("run", "--json", "-n", "1000", "--budget", "300ms", "--", "sleep", "0.1").Exits(0).Summary()
 	assert.Less(t, report.Cells[0].Trials, 1000)
 	assert.Equal(t, summary.Robbins, report.Intervals)
 }
 
 func TestBesideRunsWhileTheTrialsDo(t *testing.T) {
-	cell := measureOne(testedProject(t, nil), 0, "-n", "2", "--fail-on-leftovers", "--beside", "while :; do touch /work/beat; sleep 0.02; done",
+	cell := measureOne(user.Project(t, nil), 0, "-n", "2", "--fail-on-leftovers", "--beside", "while :; do touch /work/beat; sleep 0.02; done",
 		"--", "sh", "-c", `rm -f beat; until [ -e beat ]; do sleep 0.01; done`)
 	assert.Equal(t, "0/2", failuresOfTrials(cell.Counts))
 }
 
 func TestSetupRunsOnceUntilItsFilesChange(t *testing.T) {
-	w := testedProject(t, map[string]string{"input": "one"})
+	w := user.Project(t, map[string]string{"input": "one"})
 	// The output of a failing trial is its signature, which shows what the setup made.
 	made := func() string {
 		return measureOne(w, 1, "-n", "1", "--setup", `echo $(cat input) $(tr -dc g-z </dev/urandom | head -c 20) >made`,
@@ -115,16 +105,16 @@ func TestSetupRunsOnceUntilItsFilesChange(t *testing.T) {
 	first := made()
 	assert.Regexp(t, "^one ", first)
 	assert.Equal(t, first, made())
-	w.write("input", "two")
+	w.Write("input", "two")
 	assert.Regexp(t, "^two ", made())
-	assert.NoFileExists(t, w.path("made"))
+	assert.NoFileExists(t, w.Path("made"))
 
-	result := w.racelab("run", "--setup", "echo no wheel $((6*7)); false", "--", "true").exits(4)
-	assert.Contains(t, result.stderr, "no wheel 42")
+	result := w.Racelab("run", "--setup", "echo no wheel $((6*7)); false", "--", "true").Exits(4)
+	assert.Contains(t, result.Stderr, "no wheel 42")
 }
 
 func TestGoTestRunsInAnImageWithNoShellAndNoRoot(t *testing.T) {
-	w := testedProject(t, map[string]string{
+	w := user.Project(t, map[string]string{
 		"go.mod": "module m\n\ngo 1.24\n", "a/testdata/in": "", "none/none.go": "package none\n",
 		"a/a_test.go": `package a
 import ("os"; "os/exec"; "testing")
@@ -134,10 +124,10 @@ func TestTmux(t *testing.T) { if out, err := exec.Command("tmux", "-V").Output()
 func TestSame(t *testing.T) { if os.Getenv("TRIAL") == "2" { t.Fatal("second trial") } }`,
 		"b/b_test.go": "//go:build extra\n\npackage b\nimport \"testing\"\nfunc TestSame(t *testing.T) { t.Run(\"sub\", func(*testing.T) {}) }",
 	})
-	name := "racelab-test-empty:" + filepath.Base(filepath.Dir(w.dir))
-	w.write("empty.tar", strings.Repeat("\x00", 1024))
-	w.run("docker", "import", "--change", "USER 1234", "empty.tar", name).exits(0)
-	defer func() { w.run("docker", "rmi", name).exits(0) }()
+	name := "racelab-test-empty:" + filepath.Base(filepath.Dir(w.Dir))
+	w.Write("empty.tar", strings.Repeat("\x00", 1024))
+	w.Run("docker", "import", "--change", "USER 1234", "empty.tar", name).Exits(0)
+	defer func() { w.Run("docker", "rmi", name).Exits(0) }()
 
 	cell := measureOne(w, 1, "-n", "3", "--image", name, "--tmux", "3.7c", "--", "go", "test", "-tags", "extra", "./...")
 	assert.Equal(t, map[string]string{
@@ -145,7 +135,7 @@ func TestSame(t *testing.T) { if os.Getenv("TRIAL") == "2" { t.Fatal("second tri
 	}, testRates(cell))
 
 	for _, pattern := range []string{"TestNothing", "TestSame/nothing"} {
-		result := w.racelab("run", "--", "go", "test", "-tags", "extra", "-run", pattern, "./b").exits(2)
-		assert.Contains(t, result.stderr, "no test")
+		result := w.Racelab("run", "--", "go", "test", "-tags", "extra", "-run", pattern, "./b").Exits(2)
+		assert.Contains(t, result.Stderr, "no test")
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
@@ -20,23 +21,23 @@ const patience = 3 * time.Minute
 
 // liveRun is a racelab that a test disturbs.
 type liveRun struct {
-	*workspace
+	*user.Workspace
 	process *os.Process
-	wait    func() ending
+	wait    func() user.Ending
 }
 
 // startStuckRun starts a run whose third trial lasts until something ends it.
-func startStuckRun(w *workspace) liveRun {
-	w.t.Helper()
-	process, wait := w.launch(labtest.Racelab(w.t), "run", "--json", "-n", "6", "--load", "1", "--timeout", "10m", "--", "sh", "-c", `[ $TRIAL != 3 ] || sleep 600`)
+func startStuckRun(w *user.Workspace) liveRun {
+	w.T.Helper()
+	process, wait := w.Launch(labtest.Racelab(w.T), "run", "--json", "-n", "6", "--load", "1", "--timeout", "10m", "--", "sh", "-c", `[ $TRIAL != 3 ] || sleep 600`)
 	return liveRun{w, process, wait}
 }
 
 // awaitStuckTrial waits until the two trials before it are on disk.
 func (r liveRun) awaitStuckTrial() {
-	r.t.Helper()
-	require.Eventually(r.t, func() bool {
-		files, _ := filepath.Glob(r.path("results/*/trials.jsonl"))
+	r.T.Helper()
+	require.Eventually(r.T, func() bool {
+		files, _ := filepath.Glob(r.Path("results/*/trials.jsonl"))
 		if len(files) != 1 {
 			return false
 		}
@@ -47,8 +48,8 @@ func (r liveRun) awaitStuckTrial() {
 
 // containers lists those of this racelab alone, in any state.
 func (r liveRun) containers() (ids []string) {
-	listed := r.run("docker", "ps", "-a", "--filter", "label=racelab.process", "--format", `{{.ID}} {{.Label "racelab.process"}}`)
-	for line := range strings.Lines(listed.stdout) {
+	listed := r.Run("docker", "ps", "-a", "--filter", "label=racelab.process", "--format", `{{.ID}} {{.Label "racelab.process"}}`)
+	for line := range strings.Lines(listed.Stdout) {
 		if strings.HasSuffix(line, fmt.Sprintf(" %d\n", r.process.Pid)) {
 			ids = append(ids, strings.Fields(line)[0])
 		}
@@ -57,59 +58,59 @@ func (r liveRun) containers() (ids []string) {
 }
 
 func (r liveRun) awaitNoContainer() {
-	r.t.Helper()
-	require.Eventually(r.t, func() bool { return len(r.containers()) == 0 }, patience, 50*time.Millisecond)
+	r.T.Helper()
+	require.Eventually(r.T, func() bool { return len(r.containers()) == 0 }, patience, 50*time.Millisecond)
 }
 
 func TestASignalKeepsTheTrialsAndRemovesTheContainers(t *testing.T) {
 	for signal, exit := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 130, syscall.SIGKILL: -1} {
 		t.Run(signal.String(), func(t *testing.T) {
-			run := startStuckRun(dockerWorkspace(t))
+			run := startStuckRun(user.DockerWorkspace(t))
 			run.awaitStuckTrial()
 			require.Len(t, run.containers(), 1)
 			require.NoError(t, run.process.Signal(signal))
-			ended := run.wait().exits(exit)
+			ended := run.wait().Exits(exit)
 			run.awaitNoContainer()
 
-			report := run.racelab("report", "latest", "--json").exits(0)
-			assert.Equal(t, 2, report.cell().Trials)
-			assert.Zero(t, report.cell().Failures)
-			assert.NotEmpty(t, report.summary().Warnings)
+			report := run.Racelab("report", "latest", "--json").Exits(0)
+			assert.Equal(t, 2, report.Cell().Trials)
+			assert.Zero(t, report.Cell().Failures)
+			assert.NotEmpty(t, report.Summary().Warnings)
 			if signal != syscall.SIGKILL {
-				assert.Equal(t, 2, ended.cell().Trials)
+				assert.Equal(t, 2, ended.Cell().Trials)
 			}
 		})
 	}
 }
 
 func TestAKillBeforeTheFirstTrialLeavesNoContainer(t *testing.T) {
-	run := startStuckRun(dockerWorkspace(t))
+	run := startStuckRun(user.DockerWorkspace(t))
 	require.Eventually(t, func() bool { return len(run.containers()) > 0 }, patience, time.Millisecond)
 	require.NoError(t, run.process.Kill())
 	run.wait()
 	run.awaitNoContainer()
-	assert.Zero(t, run.racelab("report", "latest", "--json").exits(0).cell().Failures)
+	assert.Zero(t, run.Racelab("report", "latest", "--json").Exits(0).Cell().Failures)
 }
 
-func assertOneTrialLost(t *testing.T, ended ending) {
+func assertOneTrialLost(t *testing.T, ended user.Ending) {
 	t.Helper()
-	cell := ended.exits(0).cell()
+	cell := ended.Exits(0).Cell()
 	assert.Equal(t, [3]int{5, 0, 1}, [3]int{cell.Trials, cell.Failures, cell.Errors})
 	assert.Contains(t, strings.Join(cell.Warnings, "\n"), "error")
 }
 
 func TestAKilledContainerCostsOneTrial(t *testing.T) {
-	run := startStuckRun(dockerWorkspace(t))
+	run := startStuckRun(user.DockerWorkspace(t))
 	run.awaitStuckTrial()
-	run.run("docker", "kill", run.containers()[0]).exits(0)
+	run.Run("docker", "kill", run.containers()[0]).Exits(0)
 	assertOneTrialLost(t, run.wait())
 }
 
 func TestACutConnectionCostsOneTrial(t *testing.T) {
-	w := dockerWorkspace(t)
+	w := user.DockerWorkspace(t)
 	proxy := newCutter(t)
-	run := startStuckRun(&workspace{t: t, dir: w.dir, env: []string{proxy.env()}})
-	run.workspace = w
+	run := startStuckRun(&user.Workspace{T: t, Dir: w.Dir, Env: []string{proxy.env()}})
+	run.Workspace = w
 	run.awaitStuckTrial()
 	proxy.cut()
 	assertOneTrialLost(t, run.wait())
@@ -117,53 +118,53 @@ func TestACutConnectionCostsOneTrial(t *testing.T) {
 }
 
 func TestAnEngineThatStaysAwayEndsTheRunWithWhatItHas(t *testing.T) {
-	w := dockerWorkspace(t)
+	w := user.DockerWorkspace(t)
 	proxy := newCutter(t)
-	run := startStuckRun(&workspace{t: t, dir: w.dir, env: []string{proxy.env()}})
-	run.workspace = w
+	run := startStuckRun(&user.Workspace{T: t, Dir: w.Dir, Env: []string{proxy.env()}})
+	run.Workspace = w
 	run.awaitStuckTrial()
 	proxy.vanish()
-	cell := run.wait().exits(4).cell()
+	cell := run.wait().Exits(4).Cell()
 	assert.Equal(t, [3]int{2, 0, 1}, [3]int{cell.Trials, cell.Failures, cell.Errors})
 	run.awaitNoContainer()
 }
 
 func TestATrialThatRunsOutOfMemoryIsAnError(t *testing.T) {
-	ended := dockerWorkspace(t).racelab("run", "--json", "-n", "6", "--memory", "64m", "--", "sh", "-c", `[ $TRIAL != 3 ] || tail /dev/zero`)
+	ended := user.DockerWorkspace(t).Racelab("run", "--json", "-n", "6", "--memory", "64m", "--", "sh", "-c", `[ $TRIAL != 3 ] || tail /dev/zero`)
 	assertOneTrialLost(t, ended)
-	assert.Contains(t, strings.Join(ended.cell().Warnings, "\n"), "memory")
+	assert.Contains(t, strings.Join(ended.Cell().Warnings, "\n"), "memory")
 }
 
 func TestAResultsDiskThatFillsEndsTheRunAndKeepsItReadable(t *testing.T) {
-	w := dockerWorkspace(t)
-	w.racelab("run", "-n", "1", "--", "true").exits(0)
+	w := user.DockerWorkspace(t)
+	w.Racelab("run", "-n", "1", "--", "true").Exits(0)
 	// A limit on file size refuses a write halfway, as a full disk does, and needs no privilege.
-	ended := w.run("sh", "-c", `ulimit -f 40; exec "$0" run --json -n 2000 -- true`, labtest.Racelab(t)).exits(4)
-	assert.Contains(t, ended.stderr, "store results")
-	stored := w.racelab("report", "latest", "--json").exits(0).cell()
-	assert.Equal(t, ended.cell().Trials, stored.Trials)
+	ended := w.Run("sh", "-c", `ulimit -f 40; exec "$0" run --json -n 2000 -- true`, labtest.Racelab(t)).Exits(4)
+	assert.Contains(t, ended.Stderr, "store results")
+	stored := w.Racelab("report", "latest", "--json").Exits(0).Cell()
+	assert.Equal(t, ended.Cell().Trials, stored.Trials)
 	assert.Greater(t, stored.Trials, 50)
 	assert.Less(t, stored.Trials, 2000)
 }
 
 func TestTwoRacelabsCanBuildOneImageAndShareOneResultsDirectory(t *testing.T) {
-	w := dockerWorkspace(t)
-	args := []string{"run", "--json", "-n", "20", "--setup", "echo " + w.dir + " >built", "--", "cat", "built"}
-	_, waitForFirst := w.launch(labtest.Racelab(t), args...)
-	second := w.racelab(args...).exits(0)
-	first := waitForFirst().exits(0)
+	w := user.DockerWorkspace(t)
+	args := []string{"run", "--json", "-n", "20", "--setup", "echo " + w.Dir + " >built", "--", "cat", "built"}
+	_, waitForFirst := w.Launch(labtest.Racelab(t), args...)
+	second := w.Racelab(args...).Exits(0)
+	first := waitForFirst().Exits(0)
 
 	var images []string
-	for _, ended := range []ending{first, second} {
-		assert.Equal(t, 20, ended.cell().Trials)
+	for _, ended := range []user.Ending{first, second} {
+		assert.Equal(t, 20, ended.Cell().Trials)
 		var made struct {
 			Image   string `json:"image"`
 			ImageID string `json:"image_id"`
 		}
-		ending{t: t, stdout: w.read(filepath.Join(ended.summary().Run, "containers.jsonl"))}.decode(&made)
+		user.Ending{T: t, Stdout: w.Read(filepath.Join(ended.Summary().Run, "containers.jsonl"))}.Decode(&made)
 		images = append(images, made.ImageID)
-		defer w.run("docker", "rmi", made.Image)
+		defer w.Run("docker", "rmi", made.Image)
 	}
 	assert.Equal(t, images[0], images[1])
-	assert.NotEqual(t, first.summary().Run, second.summary().Run)
+	assert.NotEqual(t, first.Summary().Run, second.Summary().Run)
 }

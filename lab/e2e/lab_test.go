@@ -6,34 +6,36 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/e2e/user"
 )
 
 func TestDoctorReadsLimitsBackFromARealContainer(t *testing.T) {
-	printed := dockerWorkspace(t).racelab("doctor").exits(0).stdout
+	printed := user.DockerWorkspace(t).Racelab("doctor").Exits(0).Stdout
 	for _, subject := range []string{"go", "git", "engine", "cgroup", "base image", "agent", "quota", "cpuset", "holds"} {
 		assert.Regexp(t, `(?m)^ok +`+subject+` `, printed)
 	}
 }
 
 func TestWithNoEngineTheLabsCommandsExit4WithTheRemedy(t *testing.T) {
-	w := newWorkspace(t)
-	w.env = []string{"DOCKER_HOST=unix://" + w.path("s")}
+	w := user.NewWorkspace(t)
+	w.Env = []string{"DOCKER_HOST=unix://" + w.Path("s")}
 	for _, args := range [][]string{{"doctor"}, {"images"}, {"clean", "--dry-run"}} {
-		ended := w.racelab(args...).exits(4)
-		assert.Contains(t, ended.stdout+ended.stderr, "start Docker")
+		ended := w.Racelab(args...).Exits(4)
+		assert.Contains(t, ended.Stdout+ended.Stderr, "start Docker")
 	}
 	for _, args := range [][]string{
 		{"build", "--tmux", "3.10"}, {"build", "--tmux", "missing.tar.gz"}, {"load", "missing.tar"}, {"save", "missing/images.tar"}, {"bild"},
 	} {
-		w.racelab(append([]string{"images"}, args...)...).exits(2)
+		w.Racelab(append([]string{"images"}, args...)...).Exits(2)
 	}
 }
 
 func TestImagesAreBuiltListedSavedAndLoaded(t *testing.T) {
-	w := dockerWorkspace(t)
-	name := strings.TrimSpace(w.racelab("images", "build", "--tmux", "3.7c").exits(0).stdout)
+	w := user.DockerWorkspace(t)
+	name := strings.TrimSpace(w.Racelab("images", "build", "--tmux", "3.7c").Exits(0).Stdout)
 	require.Regexp(t, `^racelab:tmux-3\.7c-[0-9a-f]+$`, name)
-	assert.Contains(t, w.racelab("images").exits(0).stdout, name)
-	assert.Equal(t, name+"\n", w.racelab("images", "save", "images.tgz", name).exits(0).stdout)
-	assert.Equal(t, name+"\n", w.racelab("images", "load", "images.tgz").exits(0).stdout)
+	assert.Contains(t, w.Racelab("images").Exits(0).Stdout, name)
+	assert.Equal(t, name+"\n", w.Racelab("images", "save", "images.tgz", name).Exits(0).Stdout)
+	assert.Equal(t, name+"\n", w.Racelab("images", "load", "images.tgz").Exits(0).Stdout)
 }

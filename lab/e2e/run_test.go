@@ -6,12 +6,14 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/racelab/racelab/lab/e2e/user"
 )
 
-func withoutEngine(t *testing.T) *workspace {
+func withoutEngine(t *testing.T) *user.Workspace {
 	t.Helper()
-	w := newWorkspace(t)
-	w.env = []string{"DOCKER_HOST=unix://" + w.path("no-engine")}
+	w := user.NewWorkspace(t)
+	w.Env = []string{"DOCKER_HOST=unix://" + w.Path("no-engine")}
 	return w
 }
 
@@ -35,59 +37,59 @@ func TestBadArgumentsAreNamedBeforeTheEngineIsAsked(t *testing.T) {
 		"report --format pdf":           "markdown",
 	} {
 		w := withoutEngine(t)
-		ended := w.racelab(strings.Fields(args)...)
-		assert.Equal(t, 2, ended.exit, "%s: %s", args, ended.stderr)
-		assert.Contains(t, ended.stderr, want, args)
-		assert.Empty(t, ended.stdout, args)
-		assert.NoDirExists(t, w.path("results"), args)
+		ended := w.Racelab(strings.Fields(args)...)
+		assert.Equal(t, 2, ended.Exit, "%s: %s", args, ended.Stderr)
+		assert.Contains(t, ended.Stderr, want, args)
+		assert.Empty(t, ended.Stdout, args)
+		assert.NoDirExists(t, w.Path("results"), args)
 	}
 }
 
 func TestNoEngineIsTheLabsFault(t *testing.T) {
-	assert.Contains(t, withoutEngine(t).racelab("run", "--", "true").exits(4).stderr, "no-engine")
+	assert.Contains(t, withoutEngine(t).Racelab("run", "--", "true").Exits(4).Stderr, "no-engine")
 }
 
 func TestDryRunListsTheCellsAndNeedsNoEngine(t *testing.T) {
 	w := withoutEngine(t)
-	w.write("recipe.yaml", "format: 1\nname: recipe\nmatrix: {cpus: 0.5, load: 2}\ntrials: 3\ncommand: [other]\n")
+	w.Write("recipe.yaml", "format: 1\nname: recipe\nmatrix: {cpus: 0.5, load: 2}\ntrials: 3\ncommand: [other]\n")
 	assert.Equal(t, `respawn-race/naive/tmux=3.7c,cpus=0.5,load=0  (7 trials, expect any)
 respawn-race/naive/tmux=3.7c,cpus=0.5,load=4  (7 trials, expect any)
 2 cells, 14 trials
-`, w.racelab("run", "respawn-race", "--arm", "naive", "--under", "recipe.yaml", "--load", "0,4", "-n", "7", "--dry-run").exits(0).stdout)
+`, w.Racelab("run", "respawn-race", "--arm", "naive", "--under", "recipe.yaml", "--load", "0,4", "-n", "7", "--dry-run").Exits(0).Stdout)
 }
 
 func TestLimitsAreReadBackInsideTheContainer(t *testing.T) {
-	cell := dockerWorkspace(t).racelab("run", "--json", "-n", "2", "--cpus", ".50", "--cores", "1", "--gomaxprocs", "3",
-		"--", "sh", "-c", `[ $(nproc) = 1 ] && [ $GOMAXPROCS = 3 ]`).exits(0).cell()
+	cell := user.DockerWorkspace(t).Racelab("run", "--json", "-n", "2", "--cpus", ".50", "--cores", "1", "--gomaxprocs", "3",
+		"--", "sh", "-c", `[ $(nproc) = 1 ] && [ $GOMAXPROCS = 3 ]`).Exits(0).Cell()
 	assert.Equal(t, "command/command/cpus=0.5,cores=1,gomaxprocs=3", cell.ID)
 	assert.InDelta(t, 0.5, *cell.Observed.CPUs, 0)
 	assert.Equal(t, 1, *cell.Observed.Cores)
 }
 
 func TestStoppingEarlyWidensTheInterval(t *testing.T) {
-	w := dockerWorkspace(t)
+	w := user.DockerWorkspace(t)
 	thirdFails := []string{"--", "sh", "-c", "[ $TRIAL != 3 ]"}
-	planned := w.racelab(append([]string{"run", "--json", "-n", "3"}, thirdFails...)...).exits(1).cell()
-	stopped := w.racelab(append([]string{"run", "--json", "-n", "500", "--fail-fast"}, thirdFails...)...).exits(1).cell()
+	planned := w.Racelab(append([]string{"run", "--json", "-n", "3"}, thirdFails...)...).Exits(1).Cell()
+	stopped := w.Racelab(append([]string{"run", "--json", "-n", "500", "--fail-fast"}, thirdFails...)...).Exits(1).Cell()
 	assert.Equal(t, [2]int{1, 3}, [2]int{stopped.Failures, stopped.Trials})
 	assert.Less(t, *stopped.RateLow, *planned.RateLow)
 
-	budgeted := w.racelab("run", "--json", "--budget", "1ms", "--", "true").exits(0).cell()
+	budgeted := w.Racelab("run", "--json", "--budget", "1ms", "--", "true").Exits(0).Cell()
 	assert.Equal(t, 1, budgeted.Trials)
 }
 
 func TestFormat1StaysReadable(t *testing.T) {
 	w := withoutEngine(t)
-	if err := os.CopyFS(w.dir, os.DirFS("testdata/format1")); err != nil {
+	if err := os.CopyFS(w.Dir, os.DirFS("testdata/format1")); err != nil {
 		t.Fatal(err)
 	}
-	assert.Contains(t, w.racelab("run", "scenario.yaml", "--dry-run").exits(0).stdout, "4 cells, 24 trials")
+	assert.Contains(t, w.Racelab("run", "scenario.yaml", "--dry-run").Exits(0).Stdout, "4 cells, 24 trials")
 	for _, format := range []string{"text", "markdown", "html", "csv", "junit"} {
-		assert.Contains(t, w.racelab("report", "run", "--format", format).exits(0).stdout, "every-key", format)
+		assert.Contains(t, w.Racelab("report", "run", "--format", format).Exits(0).Stdout, "every-key", format)
 	}
-	cell := w.racelab("report", "run", "--json").exits(0).cell("naive", "load=0")
+	cell := w.Racelab("report", "run", "--json").Exits(0).Cell("naive", "load=0")
 	assert.Equal(t, [2]int{3, 6}, [2]int{cell.Failures, cell.Trials})
 	assert.Equal(t, map[string]int{"odd": 3, "even": 3}, cell.Outcomes)
 	assert.Equal(t, 6, cell.Latency["window"].N)
-	assert.Contains(t, w.racelab("run", "run", "--dry-run").exits(0).stdout, "4 cells, 24 trials")
+	assert.Contains(t, w.Racelab("run", "run", "--dry-run").Exits(0).Stdout, "4 cells, 24 trials")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/summary"
 )
@@ -15,10 +16,10 @@ import (
 // runRace wants every expectation to hold, and gives a way to find a cell that had no errors.
 func runRace(t *testing.T, args ...string) func(parts ...string) summary.Cell {
 	t.Helper()
-	ended := dockerWorkspace(t).racelab(append([]string{"run", "--json"}, args...)...).exits(0)
+	ended := user.DockerWorkspace(t).Racelab(append([]string{"run", "--json"}, args...)...).Exits(0)
 	return func(parts ...string) summary.Cell {
 		t.Helper()
-		cell := ended.cell(parts...)
+		cell := ended.Cell(parts...)
 		require.Zero(t, cell.Errors, cell.ErrorCauses)
 		return cell
 	}
@@ -69,36 +70,36 @@ func TestTheManualsRaceRunsAsShown(t *testing.T) {
 }
 
 func TestListNamesTheRacesAndPlacesAMistake(t *testing.T) {
-	w := newWorkspace(t)
-	listed := w.racelab("list").exits(0).stdout
+	w := user.NewWorkspace(t)
+	listed := w.Racelab("list").Exits(0).Stdout
 	for _, name := range []string{"respawn-race", "kill-server-window", "single-processor-supervisor", "arm leak", "late-kill", "3.7c"} {
 		assert.Contains(t, listed, name)
 	}
 
-	w.write("race.yaml", "command: 'true'\ntrails: 3\n")
+	w.Write("race.yaml", "command: 'true'\ntrails: 3\n")
 	for _, command := range []string{"list", "run"} {
-		assert.Equal(t, "racelab: race.yaml:2:1: unknown key `trails`; did you mean `trials`?\n", w.racelab(command, "race.yaml").exits(2).stderr)
+		assert.Equal(t, "racelab: race.yaml:2:1: unknown key `trails`; did you mean `trials`?\n", w.Racelab(command, "race.yaml").Exits(2).Stderr)
 	}
 }
 
 func TestInitWritesWhatRunWouldDoAndNeverOverwrites(t *testing.T) {
-	w := newWorkspace(t)
-	require.NoError(t, os.Mkdir(w.path("races"), 0o755))
-	w.write("slow.yaml", "program: git\nslow: 1s\n")
+	w := user.NewWorkspace(t)
+	require.NoError(t, os.Mkdir(w.Path("races"), 0o755))
+	w.Write("slow.yaml", "program: git\nslow: 1s\n")
 	flags := []string{"--cpus", "none,.5", "--shim", "slow.yaml", "--vary", "A=1,2", "-n", "7", "--", "./test.sh", "$a b"}
 	file := filepath.Join("races", "command.yaml")
-	w.racelab(append([]string{"init", file}, flags...)...).exits(0)
-	written := w.read(file)
+	w.Racelab(append([]string{"init", file}, flags...)...).Exits(0)
+	written := w.Read(file)
 	assert.Contains(t, written, "\ncommand: [./test.sh, '$a b']\n")
 	assert.Contains(t, written, "\nfiles: ..\n")
 
-	byFlags := w.racelab(append([]string{"run", "--dry-run"}, flags...)...).exits(0).stdout
+	byFlags := w.Racelab(append([]string{"run", "--dry-run"}, flags...)...).Exits(0).Stdout
 	assert.Contains(t, byFlags, "4 cells, 28 trials")
-	assert.Equal(t, byFlags, w.racelab("run", "--dry-run", file).exits(0).stdout)
+	assert.Equal(t, byFlags, w.Racelab("run", "--dry-run", file).Exits(0).Stdout)
 
-	assert.Contains(t, w.racelab("init", file).exits(2).stderr, "never overwrites")
-	assert.Equal(t, written, w.read(file))
+	assert.Contains(t, w.Racelab("init", file).Exits(2).Stderr, "never overwrites")
+	assert.Equal(t, written, w.Read(file))
 
-	w.racelab("init", "--shim", "missing.yaml").exits(2)
-	assert.NoFileExists(t, w.path("scenario.yaml"))
+	w.Racelab("init", "--shim", "missing.yaml").Exits(2)
+	assert.NoFileExists(t, w.Path("scenario.yaml"))
 }

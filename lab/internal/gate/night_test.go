@@ -11,7 +11,7 @@ import (
 // noise is a set of standard deviations: of the log odds for a rate, of the logarithm for a latency.
 type noise struct{ night, cellNight, container, block, trial float64 }
 
-// TestTenSweeps in lab/e2e prints a real host's noise on these scales.
+// TestTenSweeps in lab/e2e/sweep prints a real host's noise on these scales.
 var (
 	rateNoise    = noise{night: 0.3, cellNight: 0.4, container: 0.5, block: 0.4}
 	latencyNoise = noise{night: 0.1, cellNight: 0.1, container: 0.12, block: 0.1, trial: 0.35}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/gofrs/flock"
 	"github.com/stretchr/testify/require"
 )
 
@@ -35,6 +36,15 @@ func CacheDir(t testing.TB) string {
 }
 
 var buildRacelab = sync.OnceValues(func() ([]byte, error) {
+	// Test packages run side by side. The second to come finds the program current, and leaves it alone.
+	if err := os.MkdirAll(filepath.Dir(program()), 0o755); err != nil {
+		return nil, err
+	}
+	lock := flock.New(program() + ".lock")
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	defer lock.Close()
 	build := exec.Command("go", "build", "-o", program(), "./lab/cmd/racelab")
 	build.Dir = Root()
 	return build.CombinedOutput()

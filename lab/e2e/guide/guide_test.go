@@ -1,4 +1,4 @@
-package e2e_test
+package guide_test
 
 import (
 	"bytes"
@@ -17,6 +17,7 @@ import (
 	"mvdan.cc/sh/v3/interp"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/summary"
 	"github.com/racelab/racelab/lab/internal/verdict"
@@ -51,7 +52,7 @@ func followGuide(t *testing.T, heading string, steps []guideStep) {
 	t.Helper()
 	labtest.NeedDocker(t)
 	var output bytes.Buffer
-	env := slices.Concat(os.Environ(), ownGit, []string{
+	env := slices.Concat(os.Environ(), user.OwnGit, []string{
 		"PATH=" + filepath.Dir(labtest.Racelab(t)) + string(os.PathListSeparator) + os.Getenv("PATH"), "TMPDIR=" + t.TempDir(),
 	})
 	shell, err := interp.New(interp.Dir(labtest.Root()), interp.StdIO(nil, &output, &output), interp.Env(expand.ListEnviron(env...)))
@@ -76,7 +77,7 @@ func followGuide(t *testing.T, heading string, steps []guideStep) {
 		exit, _ := errors.AsType[interp.ExitStatus](err)
 		require.Contains(t, step.exits, int(exit))
 		var run verdict.Result
-		(&workspace{t: t, dir: shell.Dir}).racelab("report", "latest", "--format", "json").decode(&run)
+		(&user.Workspace{T: t, Dir: shell.Dir}).Racelab("report", "latest", "--format", "json").Decode(&run)
 		step.check(t, run)
 	}
 	require.Empty(t, steps, "the guide lost a command")

@@ -1,4 +1,4 @@
-package e2e_test
+package hunt_test
 
 import (
 	"testing"
@@ -6,22 +6,23 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/record"
 )
 
-func huntedScript(t *testing.T, script string) *workspace {
+func huntedScript(t *testing.T, script string) *user.Workspace {
 	t.Helper()
-	w := dockerWorkspace(t)
-	w.write("test.sh", "#!/bin/bash\n"+script)
+	w := user.DockerWorkspace(t)
+	w.Write("test.sh", "#!/bin/bash\n"+script)
 	return w
 }
 
-func (e ending) hunt() record.Hunt {
-	e.t.Helper()
+func huntOf(e user.Ending) record.Hunt {
+	e.T.Helper()
 	var printed struct {
 		Hunt record.Hunt `json:"hunt"`
 	}
-	e.decode(&printed)
+	e.Decode(&printed)
 	return printed.Hunt
 }
 
@@ -35,9 +36,9 @@ echo entry >&3
 
 func TestAHuntWritesARecipeThatFailsTheFlakeAndNotItsFix(t *testing.T) {
 	w := huntedScript(t, slowWrite)
-	hunted := w.racelab("hunt", "--json", "-n", "6", "--budget", "10m", "--", "./test.sh").exits(1)
-	require.Len(t, hunted.hunt().Findings, 1)
-	found, cells := hunted.hunt().Findings[0], hunted.summary().Cells
+	hunted := w.Racelab("hunt", "--json", "-n", "6", "--budget", "10m", "--", "./test.sh").Exits(1)
+	require.Len(t, huntOf(hunted).Findings, 1)
+	found, cells := huntOf(hunted).Findings[0], hunted.Summary().Cells
 	assert.Nil(t, found.Test)
 	assert.Equal(t, "fails 6/6 (control 0/6) when bash is held before write(journal)", found.Cause)
 	require.NotNil(t, found.MarginMS)
@@ -47,22 +48,22 @@ func TestAHuntWritesARecipeThatFailsTheFlakeAndNotItsFix(t *testing.T) {
 	require.Len(t, cells, 2)
 	assert.ElementsMatch(t, []string{found.Cell, found.ControlCell}, []string{cells[0].ID, cells[1].ID})
 
-	assert.Equal(t, 2, w.racelab("run", found.Recipe, "--json", "-n", "2").exits(1).cell().Failures)
-	fixed := w.racelab("run", "--json", "--under", found.Recipe, "-n", "2", "--", "./test.sh", "fixed").exits(0).cell()
+	assert.Equal(t, 2, w.Racelab("run", found.Recipe, "--json", "-n", "2").Exits(1).Cell().Failures)
+	fixed := w.Racelab("run", "--json", "--under", found.Recipe, "-n", "2", "--", "./test.sh", "fixed").Exits(0).Cell()
 	assert.Equal(t, 2, fixed.Trials)
 	assert.GreaterOrEqual(t, *fixed.Latency["trial"].MedianMS, *found.MarginMS, "the hold must fire in the fixed form too")
 
-	page := w.racelab("report", hunted.summary().Run, "--format", "html").exits(0).stdout
+	page := w.Racelab("report", hunted.Summary().Run, "--format", "html").Exits(0).Stdout
 	assert.Contains(t, page, "A trial that failed")
 	assert.Contains(t, page, "<svg")
 }
 
 func TestAHuntSaysThatACommandAlwaysFails(t *testing.T) {
-	assert.Contains(t, huntedScript(t, "exit 1").racelab("hunt", "--", "./test.sh").exits(1).stdout, "already always fails")
+	assert.Contains(t, huntedScript(t, "exit 1").Racelab("hunt", "--", "./test.sh").Exits(1).Stdout, "already always fails")
 }
 
 func TestAHuntThatFindsNothingEndsBeforeItsBudget(t *testing.T) {
-	hunted := huntedScript(t, "exit 0").racelab("hunt", "--json", "--budget", "10m", "--cpus", "1", "--load", "1", "--", "./test.sh").exits(0).hunt()
+	hunted := huntOf(huntedScript(t, "exit 0").Racelab("hunt", "--json", "--budget", "10m", "--cpus", "1", "--load", "1", "--", "./test.sh").Exits(0))
 	assert.Empty(t, hunted.Findings)
 	assert.False(t, hunted.Coverage.OutOfBudget)
 	assert.Positive(t, hunted.Coverage.PlacesHeld)
@@ -73,8 +74,8 @@ func TestAHuntRefusesBadFlagsBeforeAnythingRuns(t *testing.T) {
 		{}, {"--load", "0,4", "--", "true"}, {"--budget", "0", "--", "true"}, {"--max-hold", "0", "--", "true"},
 		{"-n", "2", "--", "true"}, {"--hold", "call=clone,for=1s", "--", "true"},
 	} {
-		w := newWorkspace(t)
-		assert.Empty(t, w.racelab(append([]string{"hunt"}, args...)...).exits(2).stdout)
-		assert.NoDirExists(t, w.path("results"))
+		w := user.NewWorkspace(t)
+		assert.Empty(t, w.Racelab(append([]string{"hunt"}, args...)...).Exits(2).Stdout)
+		assert.NoDirExists(t, w.Path("results"))
 	}
 }

@@ -1,4 +1,4 @@
-package e2e_test
+package sweep_test
 
 import (
 	"bytes"
@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/summary"
@@ -24,10 +25,10 @@ import (
 )
 
 // nightly is a git repository with a sweep in nightly.yaml.
-type nightly struct{ *workspace }
+type nightly struct{ *user.Workspace }
 
 func newNightly(t *testing.T, sweepFile string) nightly {
-	n := nightly{dockerWorkspace(t)}
+	n := nightly{user.DockerWorkspace(t)}
 	n.output("git", "init", "-q")
 	n.commitFile("nightly.yaml", "format: 1\n"+sweepFile)
 	return n
@@ -35,12 +36,12 @@ func newNightly(t *testing.T, sweepFile string) nightly {
 
 // output runs a program that must succeed, and gives its stdout.
 func (n nightly) output(program string, args ...string) string {
-	n.t.Helper()
-	return strings.TrimSpace(n.run(program, args...).exits(0).stdout)
+	n.T.Helper()
+	return strings.TrimSpace(n.Run(program, args...).Exits(0).Stdout)
 }
 
 func (n nightly) commitFile(name, text string) {
-	n.write(name, text)
+	n.Write(name, text)
 	n.output("git", "add", "-A")
 	n.output("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "-qm", name)
 }
@@ -54,21 +55,21 @@ type gated struct {
 	Exit   int `json:"exit_code"`
 }
 
-func (e ending) gated() (result gated) {
-	e.t.Helper()
-	e.decode(&result)
-	e.exits(result.Exit)
+func gateOf(e user.Ending) (result gated) {
+	e.T.Helper()
+	e.Decode(&result)
+	e.Exits(result.Exit)
 	return result
 }
 
 func (n nightly) gate(args ...string) gated {
-	n.t.Helper()
-	return n.racelab(slices.Insert(args, 1, "--json")...).gated()
+	n.T.Helper()
+	return gateOf(n.Racelab(slices.Insert(args, 1, "--json")...))
 }
 
 func (n nightly) open(run string) *record.Run {
-	stored, err := record.Open(n.path(run))
-	require.NoError(n.t, err)
+	stored, err := record.Open(n.Path(run))
+	require.NoError(n.T, err)
 	return stored
 }
 
@@ -89,10 +90,10 @@ func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	n := newNightly(t, "trials: 20\nscenarios: [{name: unit, command: ./test.sh, expect: any}]\n")
 	n.commitFile("test.sh", "#!/bin/sh\nexit 0\n")
 	require.Equal(t, verdict.ExitInconclusive, n.gate("sweep", "nightly.yaml").Exit)
-	n.racelab("accept", "latest").exits(0)
+	n.Racelab("accept", "latest").Exits(0)
 	n.commitFile("test.sh", "#!/bin/sh\n[ $((TRIAL % 2)) = 0 ]\n")
 	n.commitFile("nightly.yaml", "format: 1\ntrials: 20\nscenarios: [{name: unit, command: ./test.sh, expect: any}, {name: broken, command: ./missing}]\n")
-	require.NoError(t, os.RemoveAll(n.path("results")))
+	require.NoError(t, os.RemoveAll(n.Path("results")))
 
 	result := n.gate("sweep", "nightly.yaml", "--reports", "results/reports")
 	assert.Equal(t, verdict.ExitBroken, result.Exit)
@@ -103,18 +104,18 @@ func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	assert.Equal(t, record.FromGit, move.Rebuilt.From)
 	assert.Zero(t, move.Beside.Failures)
 	for _, name := range []string{"junit.xml", "report.html", "summary.md"} {
-		assert.Contains(t, n.read("results/reports/"+name), "for the baseline", name)
+		assert.Contains(t, n.Read("results/reports/"+name), "for the baseline", name)
 	}
 	assert.Empty(t, n.output("git", "status", "--porcelain"))
 }
 
 func TestSweepResumesAfterAKill(t *testing.T) {
 	n := newNightly(t, "trials: 60\nscenarios: [{command: sleep 0.05}]\n")
-	killed, wait := n.launch(labtest.Racelab(t), "sweep", "nightly.yaml")
+	killed, wait := n.Launch(labtest.Racelab(t), "sweep", "nightly.yaml")
 	var path string
 	var before []byte
 	require.Eventually(t, func() bool {
-		if found, _ := filepath.Glob(filepath.Join(n.dir, "results", "*", record.TrialsFile)); len(found) > 0 {
+		if found, _ := filepath.Glob(filepath.Join(n.Dir, "results", "*", record.TrialsFile)); len(found) > 0 {
 			path = found[0]
 			before, _ = os.ReadFile(path)
 		}
@@ -134,10 +135,10 @@ func TestSweepResumesAfterAKill(t *testing.T) {
 // remoteEngine serves this machine's engine on a loopback TCP port, and counts the connections.
 func (n nightly) remoteEngine() (string, *atomic.Int64) {
 	engine, err := url.Parse(n.output("docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"))
-	require.NoError(n.t, err)
+	require.NoError(n.T, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(n.t, err)
-	n.t.Cleanup(func() { listener.Close() })
+	require.NoError(n.T, err)
+	n.T.Cleanup(func() { listener.Close() })
 	var connections atomic.Int64
 	pour := func(to, from net.Conn) {
 		_, _ = io.Copy(to, from)
@@ -166,7 +167,7 @@ func (n nightly) remoteEngine() (string, *atomic.Int64) {
 func TestShardsOnARemoteEngineMerge(t *testing.T) {
 	n := newNightly(t, "trials: 5\nscenarios: [{command: [sh, -c, 'test -f nightly.yaml'], matrix: {vary: {PART: [a, b]}}}]\n")
 	address, connections := n.remoteEngine()
-	n.env = []string{"DOCKER_HOST=" + address}
+	n.Env = []string{"DOCKER_HOST=" + address}
 	for part := 1; part <= 2; part++ {
 		shard := n.gate("sweep", "nightly.yaml", "--shard", fmt.Sprint(part, "/2"), "--out", fmt.Sprint("shards/", part))
 		assert.Len(t, shard.Cells, 1)

@@ -1,6 +1,6 @@
 //go:build soak
 
-package e2e_test
+package sweep_test
 
 import (
 	"cmp"
@@ -29,7 +29,7 @@ func TestTenSweepsStayGreenAndAPlantedRegressionIsRed(t *testing.T) {
 	n := newNightly(t, smallMatrix)
 	n.commitFile("test.sh", "#!/bin/sh\nexit 0\n")
 	nights := []*record.Run{n.open(n.gate("sweep", "nightly.yaml").Run)}
-	n.racelab("accept", "latest").exits(0)
+	n.Racelab("accept", "latest").Exits(0)
 	for night := 1; night <= 10; night++ {
 		// A commit that changes nothing under test still makes tonight's build another than the baseline's.
 		n.commitFile("notes.txt", strconv.Itoa(night))

@@ -1,4 +1,4 @@
-package e2e_test
+package evidence_test
 
 import (
 	"io/fs"
@@ -14,23 +14,24 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
 // bundled packs the latest run, and moves the folder to a machine that has neither racelab nor Go.
-func bundled(w *workspace) *workspace {
-	w.t.Helper()
-	w.racelab("evidence", "latest", "--to", "bundle").exits(0)
-	reader := newWorkspace(w.t)
-	require.NoError(w.t, os.Rename(w.path("bundle"), reader.path("bundle")))
-	require.NoError(w.t, os.Mkdir(reader.path("bin"), 0o755))
+func bundled(w *user.Workspace) *user.Workspace {
+	w.T.Helper()
+	w.Racelab("evidence", "latest", "--to", "bundle").Exits(0)
+	reader := user.NewWorkspace(w.T)
+	require.NoError(w.T, os.Rename(w.Path("bundle"), reader.Path("bundle")))
+	require.NoError(w.T, os.Mkdir(reader.Path("bin"), 0o755))
 	for _, tool := range []string{"docker", "sh", "dirname", "printenv"} {
 		path, err := exec.LookPath(tool)
-		require.NoError(w.t, err)
-		require.NoError(w.t, os.Symlink(path, filepath.Join(reader.path("bin"), tool)))
+		require.NoError(w.T, err)
+		require.NoError(w.T, os.Symlink(path, filepath.Join(reader.Path("bin"), tool)))
 	}
-	reader.env = []string{"PATH=" + reader.path("bin")}
-	reader.run("sh", "-c", `cd bundle && PATH="$0" sha256sum --check --quiet SHA256SUMS`, os.Getenv("PATH")).exits(0)
+	reader.Env = []string{"PATH=" + reader.Path("bin")}
+	reader.Run("sh", "-c", `cd bundle && PATH="$0" sha256sum --check --quiet SHA256SUMS`, os.Getenv("PATH")).Exits(0)
 	return reader
 }
 
@@ -41,11 +42,11 @@ type reproCount struct {
 	failures, trials int
 }
 
-func repro(reader *workspace) (failing, control reproCount) {
-	reader.t.Helper()
-	ended := reader.run("sh", "bundle/repro.sh").exits(0)
-	lines := reproLine.FindAllStringSubmatch(ended.stdout, -1)
-	require.Len(reader.t, lines, 2, "%s%s", ended.stdout, ended.stderr)
+func repro(reader *user.Workspace) (failing, control reproCount) {
+	reader.T.Helper()
+	ended := reader.Run("sh", "bundle/repro.sh").Exits(0)
+	lines := reproLine.FindAllStringSubmatch(ended.Stdout, -1)
+	require.Len(reader.T, lines, 2, "%s%s", ended.Stdout, ended.Stderr)
 	var counts [2]reproCount
 	for i, line := range lines {
 		counts[i].cell = line[2]
@@ -69,27 +70,27 @@ func TestReproShowsEachRaceWithDockerAndAShell(t *testing.T) {
 		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 20, false},
 	} {
 		t.Run(race.args[0], func(t *testing.T) {
-			w := dockerWorkspace(t)
-			w.racelab(append([]string{"run", "--plain", "-n", strconv.Itoa(race.trials), "--arm", "naive,fixed"}, race.args...)...)
+			w := user.DockerWorkspace(t)
+			w.Racelab(append([]string{"run", "--plain", "-n", strconv.Itoa(race.trials), "--arm", "naive,fixed"}, race.args...)...)
 			reader := bundled(w)
-			reader.env = append(reader.env, slowPane)
+			reader.Env = append(reader.Env, slowPane)
 			failing, control := repro(reader)
 			assert.Contains(t, failing.cell, "/naive/")
 			assert.Positive(t, failing.failures)
 			assert.Contains(t, control.cell, "/fixed/")
 			assert.Equal(t, [2]int{0, race.trials}, [2]int{control.failures, control.trials})
 
-			_, err := os.Stat(reader.path("bundle/agent/source/go.mod"))
+			_, err := os.Stat(reader.Path("bundle/agent/source/go.mod"))
 			assert.Equal(t, race.usesAgent, err == nil)
-			plots, _ := filepath.Glob(reader.path("bundle/plots/*.png"))
+			plots, _ := filepath.Glob(reader.Path("bundle/plots/*.png"))
 			assert.NotEmpty(t, plots)
 		})
 	}
 }
 
 func TestReproShowsAHuntsHold(t *testing.T) {
-	w := dockerWorkspace(t)
-	w.write("test.sh", `#!/bin/bash
+	w := user.DockerWorkspace(t)
+	w.Write("test.sh", `#!/bin/bash
 dash -c 'echo ready >$TRIAL_DIR/state' &
 until [ -e $TRIAL_DIR/state ]; do sleep 0.02; done
 sleep 0.05
@@ -97,20 +98,20 @@ state=$(<$TRIAL_DIR/state)
 wait
 [ "$state" = ready ]
 `)
-	w.racelab("hunt", "--budget", "5m", "-n", "8", "--", "./test.sh").exits(1)
+	w.Racelab("hunt", "--budget", "5m", "-n", "8", "--", "./test.sh").Exits(1)
 	reader := bundled(w)
-	reader.env = append(reader.env, "TRIALS=5")
+	reader.Env = append(reader.Env, "TRIALS=5")
 	failing, control := repro(reader)
 	assert.Contains(t, failing.cell, "hold=")
 	assert.Equal(t, 5, failing.trials)
 	assert.Greater(t, failing.failures, control.failures)
-	assert.Contains(t, reader.read("bundle/report.md"), "held")
+	assert.Contains(t, reader.Read("bundle/report.md"), "held")
 }
 
 func TestReproCountsAsRacelabDoes(t *testing.T) {
-	w := dockerWorkspace(t)
-	w.write("note", "first\n")
-	w.write("steps.yaml", `format: 1
+	w := user.DockerWorkspace(t)
+	w.Write("note", "first\n")
+	w.Write("steps.yaml", `format: 1
 name: steps
 trials: 7
 fresh_copy: true
@@ -132,52 +133,52 @@ steps:
   - until: {shell: '[ $TRIAL != 5 ]'}
     within: 200ms
 `)
-	ran := w.racelab("run", "--json", "steps.yaml").exits(1)
-	assert.Regexp(t, `(?m)^Warning: `, ran.stderr)
-	stored := ran.cell()
+	ran := w.Racelab("run", "--json", "steps.yaml").Exits(1)
+	assert.Regexp(t, `(?m)^Warning: `, ran.Stderr)
+	stored := ran.Cell()
 	require.Equal(t, [3]int{3, 6, 1}, [3]int{stored.Failures, stored.Trials, stored.Errors})
 	reader := bundled(w)
-	reader.env = append(reader.env, "TRIALS=7")
-	ended := reader.run("sh", "bundle/repro.sh").exits(0)
-	assert.Equal(t, "failing steps/command/plain: 3/6\n", ended.stdout)
-	assert.Contains(t, ended.stderr, "errors, not counted: 1")
-	assert.NoDirExists(t, reader.path("bundle/agent"))
+	reader.Env = append(reader.Env, "TRIALS=7")
+	ended := reader.Run("sh", "bundle/repro.sh").Exits(0)
+	assert.Equal(t, "failing steps/command/plain: 3/6\n", ended.Stdout)
+	assert.Contains(t, ended.Stderr, "errors, not counted: 1")
+	assert.NoDirExists(t, reader.Path("bundle/agent"))
 }
 
 func TestReproGivesNoCountWhereAProgramIsMissing(t *testing.T) {
 	for name, flags := range map[string][]string{"shell": nil, "agent": {"--fail-on-leftovers"}} {
 		t.Run(name, func(t *testing.T) {
-			w := dockerWorkspace(t)
-			w.racelab(slices.Concat([]string{"run", "-n", "2", "--env", "TOOL=false"}, flags, []string{"--", "sh", "-c", "$TOOL"})...).exits(1)
+			w := user.DockerWorkspace(t)
+			w.Racelab(slices.Concat([]string{"run", "-n", "2", "--env", "TOOL=false"}, flags, []string{"--", "sh", "-c", "$TOOL"})...).Exits(1)
 			reader := bundled(w)
-			reader.env = append(reader.env, "TOOL=no-such-tool")
-			ended := reader.run("sh", "bundle/repro.sh")
-			assert.NotZero(t, ended.exit)
-			assert.Empty(t, ended.stdout)
-			assert.Contains(t, ended.stderr, "no-such-tool: not found")
+			reader.Env = append(reader.Env, "TOOL=no-such-tool")
+			ended := reader.Run("sh", "bundle/repro.sh")
+			assert.NotZero(t, ended.Exit)
+			assert.Empty(t, ended.Stdout)
+			assert.Contains(t, ended.Stderr, "no-such-tool: not found")
 		})
 	}
 }
 
 func TestABundleKeepsTextAsTextAndHoldsNothingPrivate(t *testing.T) {
-	w := dockerWorkspace(t)
+	w := user.DockerWorkspace(t)
 	home := t.TempDir()
 	host, err := os.Hostname()
 	require.NoError(t, err)
-	w.env = []string{"RACELAB_CACHE=" + labtest.CacheDir(t), "HOME=" + home, "PASSED=passed-from-the-host", "UNRELATED=unrelated-host-value"}
+	w.Env = []string{"RACELAB_CACHE=" + labtest.CacheDir(t), "HOME=" + home, "PASSED=passed-from-the-host", "UNRELATED=unrelated-host-value"}
 	const awkward = "it's \"$(touch pwned)\" `touch pwned` | <script>\nEND\nEс\u202e\x1b[31m $HOME"
-	w.write("want", awkward)
-	w.write("test.sh", `#!/bin/bash
+	w.Write("want", awkward)
+	w.Write("test.sh", `#!/bin/bash
 [ "$1" = "$(<want)" ] && [ ${#TOKEN} = 14 ] && [ ${#PASSED} = 20 ] || exit 0
 echo "refused $TOKEN and $PASSED in $WHERE"; [ $MODE = good ]
 `)
-	w.racelab("run", "-n", "5", "--vary", "MODE=bad,good", "--env", "TOKEN=tok-abcdefghij", "--env", "PASSED", "--env", "WHERE="+home+"/x on "+host,
-		"--out", filepath.Join(w.dir, "results"), "--", "./test.sh", awkward).exits(1)
-	listed := w.racelab("evidence", "latest", "--to", filepath.Join(t.TempDir(), "listed")).exits(0).stdout
+	w.Racelab("run", "-n", "5", "--vary", "MODE=bad,good", "--env", "TOKEN=tok-abcdefghij", "--env", "PASSED", "--env", "WHERE="+home+"/x on "+host,
+		"--out", filepath.Join(w.Dir, "results"), "--", "./test.sh", awkward).Exits(1)
+	listed := w.Racelab("evidence", "latest", "--to", filepath.Join(t.TempDir(), "listed")).Exits(0).Stdout
 	assert.Contains(t, listed, "  test.sh\n  want\n")
 	reader := bundled(w)
 
-	files := os.DirFS(reader.path("bundle"))
+	files := os.DirFS(reader.Path("bundle"))
 	require.NoError(t, fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || strings.HasSuffix(name, ".png") {
 			return err
@@ -189,31 +190,31 @@ echo "refused $TOKEN and $PASSED in $WHERE"; [ $MODE = good ]
 		return err
 	}))
 
-	assert.Contains(t, reader.run("sh", "bundle/repro.sh").exits(2).stderr, "Value of TOKEN")
-	reader.env = append(reader.env, "TOKEN=tok-0123456789", "PASSED=01234567890123456789", "WHERE=")
+	assert.Contains(t, reader.Run("sh", "bundle/repro.sh").Exits(2).Stderr, "Value of TOKEN")
+	reader.Env = append(reader.Env, "TOKEN=tok-0123456789", "PASSED=01234567890123456789", "WHERE=")
 	failing, control := repro(reader)
 	assert.Equal(t, reproCount{"command/command/env.MODE=bad", 5, 5}, failing)
 	assert.Equal(t, reproCount{"command/command/env.MODE=good", 0, 5}, control)
-	assert.NoFileExists(t, reader.path("bundle/pwned"))
+	assert.NoFileExists(t, reader.Path("bundle/pwned"))
 
 	var repeated struct {
 		Repeat struct{ Agrees bool }
 	}
-	reader.racelab("run", "--json", "bundle").exits(1).decode(&repeated)
+	reader.Racelab("run", "--json", "bundle").Exits(1).Decode(&repeated)
 	assert.True(t, repeated.Repeat.Agrees)
 	// A token of another length makes every trial pass.
-	assert.Contains(t, reader.racelab("run", "-n", "20", "--env", "TOKEN=x", "bundle").exits(0).stdout, "differ from the stored ones in 1 of 2 cells")
+	assert.Contains(t, reader.Racelab("run", "-n", "20", "--env", "TOKEN=x", "bundle").Exits(0).Stdout, "differ from the stored ones in 1 of 2 cells")
 }
 
 func TestReproOfAComparisonRunsBothRevisions(t *testing.T) {
-	w := dockerWorkspace(t)
+	w := user.DockerWorkspace(t)
 	commit := func(text string) {
-		w.write("test.sh", "#!/bin/sh\n"+text+"\n")
-		w.run("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@example.invalid commit -qm change").exits(0)
+		w.Write("test.sh", "#!/bin/sh\n"+text+"\n")
+		w.Run("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@example.invalid commit -qm change").Exits(0)
 	}
 	commit(`case $TRIAL in 1) echo other; exit 1;; *) echo stale; exit 1;; esac`)
 	commit("true")
-	w.racelab("compare", "HEAD~1", "HEAD", "-n", "3", "--match", "^stale$", "--", "./test.sh")
+	w.Racelab("compare", "HEAD~1", "HEAD", "-n", "3", "--match", "^stale$", "--", "./test.sh")
 	failing, control := repro(bundled(w))
 	assert.Equal(t, reproCount{"command/base/plain", 2, 3}, failing)
 	assert.Equal(t, reproCount{"command/head/plain", 0, 3}, control)

@@ -1,6 +1,6 @@
 //go:build soak
 
-package e2e_test
+package sweep_test
 
 import (
 	"fmt"
@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/gobuild"
 	"github.com/racelab/racelab/lab/internal/labtest"
@@ -22,32 +23,32 @@ import (
 
 // tidyUp runs a program when the test ends, by which time a workspace starts none.
 func (n nightly) tidyUp(program string, args ...string) {
-	n.t.Cleanup(func() {
+	n.T.Cleanup(func() {
 		cmd := exec.Command(program, args...)
-		cmd.Dir, cmd.Env = n.dir, append(os.Environ(), n.env...)
+		cmd.Dir, cmd.Env = n.Dir, append(os.Environ(), n.Env...)
 		said, err := cmd.CombinedOutput()
-		assert.NoError(n.t, err, "%s", said)
+		assert.NoError(n.T, err, "%s", said)
 	})
 }
 
 func TestTheExampleWorkflowPassesActionlint(t *testing.T) {
-	w := &workspace{t: t, dir: labtest.Root()}
-	w.run("go", "tool", "-modfile=.ci/actionlint/go.mod", "actionlint", "docs/examples/github-actions.yml").exits(0)
+	w := &user.Workspace{T: t, Dir: labtest.Root()}
+	w.Run("go", "tool", "-modfile=.ci/actionlint/go.mod", "actionlint", "docs/examples/github-actions.yml").Exits(0)
 }
 
 func TestComposeRunsTheNightlySweepFromAFreshClone(t *testing.T) {
-	n := nightly{dockerWorkspace(t)}
-	n.env = []string{"COMPOSE_PROJECT_NAME=racelab-test"}
+	n := nightly{user.DockerWorkspace(t)}
+	n.Env = []string{"COMPOSE_PROJECT_NAME=racelab-test"}
 	n.output("git", "clone", "-q", labtest.Root(), ".")
 	program, plugin := "docker-compose", []string(nil)
 	if _, err := exec.LookPath(program); err != nil {
 		program, plugin = "docker", []string{"compose"}
 	}
-	compose := func(args ...string) ending { return n.run(program, slices.Concat(plugin, args)...) }
-	t.Log(strings.TrimSpace(compose("version", "--short").exits(0).stdout))
+	compose := func(args ...string) user.Ending { return n.Run(program, slices.Concat(plugin, args)...) }
+	t.Log(strings.TrimSpace(compose("version", "--short").Exits(0).Stdout))
 	n.tidyUp(program, append(plugin, "down", "--volumes")...)
 	// Apart from the run, so that the build's output stays out of the JSON.
-	compose("build", "sweep").exits(0)
+	compose("build", "sweep").Exits(0)
 	// Lending Go's caches spares the container minutes of compiling.
 	modules := n.output("go", "env", "GOMODCACHE")
 	service := []string{
@@ -55,14 +56,14 @@ func TestComposeRunsTheNightlySweepFromAFreshClone(t *testing.T) {
 		"-v", n.output("go", "env", "GOCACHE") + ":/cache/.cache/go-build", "sweep",
 	}
 	sweep := func() gated {
-		return compose(append(service, "--plain", "--tmux", "3.7c", "--arm", "fixed", "-n", "5", "--json")...).gated()
+		return gateOf(compose(append(service, "--plain", "--tmux", "3.7c", "--arm", "fixed", "-n", "5", "--json")...))
 	}
 
 	first := sweep()
 	assert.Equal(t, verdict.ExitInconclusive, first.Exit)
 	assert.Empty(t, first.Faults)
 	assert.Len(t, n.open(first.Run).Manifest.Subjects, 3)
-	compose(append(service, "accept", "latest")...).exits(0)
+	compose(append(service, "accept", "latest")...).Exits(0)
 	assert.Equal(t, "?? scenarios/nightly.baseline.json", n.output("git", "status", "--porcelain"))
 	assert.Equal(t, verdict.ExitHeld, sweep().Exit)
 }
@@ -80,10 +81,10 @@ wait $!
 // loopbackSwarm makes this engine a Swarm of one node until the test ends, unless it already is one.
 func (n nightly) loopbackSwarm() {
 	if n.output("docker", "info", "--format", "{{.Swarm.LocalNodeState}}") != "inactive" {
-		require.Equal(n.t, "127.0.0.1 1", n.output("docker", "info", "--format", "{{.Swarm.NodeAddr}} {{.Swarm.Nodes}}"), "this engine is in a real Swarm")
+		require.Equal(n.T, "127.0.0.1 1", n.output("docker", "info", "--format", "{{.Swarm.NodeAddr}} {{.Swarm.Nodes}}"), "this engine is in a real Swarm")
 		return
 	}
-	hadBridge := n.run("docker", "network", "inspect", "docker_gwbridge").exit == 0
+	hadBridge := n.Run("docker", "network", "inspect", "docker_gwbridge").Exit == 0
 	n.output("docker", "swarm", "init", "--advertise-addr", "127.0.0.1", "--listen-addr", "127.0.0.1:2377", "--data-path-addr", "127.0.0.1")
 	if !hadBridge {
 		n.tidyUp("sh", "-c", "docker network rm docker_gwbridge || true")
@@ -94,21 +95,21 @@ func (n nightly) loopbackSwarm() {
 // shardImage puts racelab, its agent and the project on the lab's own base, which needs no registry.
 // It is named like the lab's images, so `racelab clean --images` removes it.
 func (n nightly) shardImage() string {
-	t := n.t
+	t := n.T
 	run := n.open(n.gate("run", "-n", "1", "--", "true").Run)
 	arch := run.Manifest.Hosts[0].Arch
-	context := newWorkspace(t)
-	builder := &workspace{t: t, dir: labtest.Root(), env: []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch}}
-	builder.run("go", "build", "-o", context.path("racelab"), "./lab/cmd/racelab").exits(0)
+	context := user.NewWorkspace(t)
+	builder := &user.Workspace{T: t, Dir: labtest.Root(), Env: []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch}}
+	builder.Run("go", "build", "-o", context.Path("racelab"), "./lab/cmd/racelab").Exits(0)
 	built, err := agent.Binary(t.Context(), arch, labtest.CacheDir(t))
 	require.NoError(t, err)
-	context.run("cp", built, n.path("nightly.yaml"), ".").exits(0)
-	context.write("dies-once", diesOnce)
-	context.write("Dockerfile", fmt.Sprintf(
+	context.Run("cp", built, n.Path("nightly.yaml"), ".").Exits(0)
+	context.Write("dies-once", diesOnce)
+	context.Write("Dockerfile", fmt.Sprintf(
 		"FROM %s\nCOPY racelab /opt/\nCOPY %s /opt/%s/\nCOPY dies-once /usr/local/bin/racelab\nCOPY nightly.yaml /project/\nWORKDIR /project\n",
 		run.Containers[0].Image, filepath.Base(built), gobuild.PrebuiltDir))
 	const name = "racelab:test-shard"
-	context.run("docker", "build", "--quiet", "--tag", name, ".").exits(0)
+	context.Run("docker", "build", "--quiet", "--tag", name, ".").Exits(0)
 	return name
 }
 
@@ -117,8 +118,8 @@ func TestSwarmRunsTheShardsAndOneDiesOnce(t *testing.T) {
 	image := n.shardImage()
 	n.loopbackSwarm()
 	job := fmt.Sprint("racelab-test-", os.Getpid())
-	n.env = []string{"WAIT_SECONDS=300", "JOB=" + job}
-	said := n.run(filepath.Join(labtest.Root(), "docs", "examples", "swarm", "run-shards.sh"), image, "3", "shards", "nightly.yaml").exits(0).stderr
+	n.Env = []string{"WAIT_SECONDS=300", "JOB=" + job}
+	said := n.Run(filepath.Join(labtest.Root(), "docs", "examples", "swarm", "run-shards.sh"), image, "3", "shards", "nightly.yaml").Exits(0).Stderr
 	logs := n.output("sh", "-c", "grep -hv '^run: ' shards/*.log")
 	require.Equal(t, 3, strings.Count(said, ": Complete"), "%s%s", said, logs)
 	assert.Equal(t, 1, strings.Count(said, ": Failed"), "%s", said)
