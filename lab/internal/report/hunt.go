@@ -118,18 +118,19 @@ func findingParts(r *verdict.Result, f record.Finding, number int) []Part {
 }
 
 func recipeCommands(r *verdict.Result, recipe string) string {
-	text := ShellWords("racelab", "run", recipe)
-	if dash := slices.Index(r.Stored.Manifest.Command, "--"); dash < 0 {
-		public, _ := withoutEnvValues(r.Stored.Manifest.Command)
-		text += "\n" + ShellWords(slices.Concat([]string{"racelab", "run", "--under", recipe}, withoutSearchFlags(public))...)
-	} else {
-		public, _ := withoutEnvValues(r.Stored.Manifest.Command)
-		own := withoutSearchFlags(public[:dash])
-		for _, command := range [][]string{{"racelab", "run"}, {"racelab", "compare", "HEAD", "."}} {
-			text += "\n" + ShellWords(slices.Concat(command, []string{"--under", recipe}, own, public[dash:])...)
-		}
+	public, _ := withoutEnvValues(r.Stored.Manifest.Command)
+	dash := slices.Index(public, "--")
+	if dash < 0 {
+		dash = len(public)
 	}
-	return text
+	under := func(command ...string) string {
+		return ShellWords(slices.Concat(command, []string{"--under", recipe}, withoutSearchFlags(public[:dash]), public[dash:])...)
+	}
+	lines := []string{ShellWords("racelab", "run", recipe), under("racelab", "run")}
+	if dash < len(public) {
+		lines = append(lines, under("racelab", "compare", "HEAD", "."))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // withoutSearchFlags keeps of a hunt's arguments those that set up the command's environment.
