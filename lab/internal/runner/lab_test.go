@@ -24,6 +24,7 @@ type scriptedLab struct {
 
 	mu            sync.Mutex
 	started, open int
+	insides       []net.Conn
 }
 
 type scriptedStream struct {
@@ -58,6 +59,7 @@ func (l *scriptedLab) Start(_ context.Context, cell *plan.Cell, cpuset []int) (*
 		}
 	}
 	host, inside := net.Pipe()
+	l.insides = append(l.insides, inside)
 	go l.serve(inside, observed)
 	return &runner.Started{Stream: scriptedStream{host, l}}, nil
 }

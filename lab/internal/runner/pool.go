@@ -34,7 +34,9 @@ type pool struct {
 	sessions []*session
 }
 
+// take gives nil if no container fits. One that ended while idle would cost a trial that never ran.
 func (p *pool) take(wanted key) *session {
+	closeAll(p.remove((*session).endedIdle))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	i := slices.IndexFunc(p.sessions, func(s *session) bool { return s.key == wanted })

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -163,6 +164,20 @@ func TestASpentContainerIsReplacedAtNoCost(t *testing.T) {
 		assert.Equal(t, []record.Status{record.Pass, record.Pass, record.Pass, record.Pass}, statuses(trials))
 		assert.Equal(t, 2, lab.started)
 	}
+}
+
+func TestAContainerThatEndedWhileIdleCostsNoTrial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lab := always(passing)
+		f := setUp(t, lab, 1, "trials: 1")
+		require.NoError(t, f.runAll(t))
+		require.NoError(t, lab.insides[0].Close())
+		synctest.Wait()
+		require.NoError(t, f.runAll(t))
+		_, trials := f.stored(t)
+		assert.Equal(t, []record.Status{record.Pass, record.Pass}, statuses(trials))
+		assert.Equal(t, [2]int{2, 1}, [2]int{lab.started, lab.open})
+	})
 }
 
 func TestStoredOutputIsBounded(t *testing.T) {

@@ -60,6 +60,16 @@ func (s *session) listen() {
 	}
 }
 
+// endedIdle is for a session between blocks, whose agent has nothing to say.
+func (s *session) endedIdle() bool {
+	select {
+	case <-s.events:
+		return true
+	default:
+		return false
+	}
+}
+
 // send gives up on a stalled connection. A failure shows in the next receive.
 func (s *session) send(request wire.Request) {
 	line, _ := json.Marshal(request) // plain data always encodes
