@@ -13,10 +13,12 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 // MaxJUnitBytes limits the JUnit files of one trial, together.
-const MaxJUnitBytes = 16 << 20
+const MaxJUnitBytes = wire.JUnitLimit
 
 type junitCase struct {
 	Name      string         `xml:"name,attr"`

@@ -20,7 +20,7 @@ const (
 const OutputLimit = 1 << 20
 
 // JUnitLimit is the most bytes of JUnit files that one trial may write. More is a fault.
-const JUnitLimit = 32 << 20
+const JUnitLimit = 16 << 20
 
 // LeastProcesses is the lowest process limit that leaves room beside the agent's threads.
 const LeastProcesses = 32
