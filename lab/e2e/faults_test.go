@@ -29,6 +29,8 @@ type liveRun struct {
 // startStuckRun starts a run whose third trial lasts until something ends it.
 func startStuckRun(w *user.Workspace) liveRun {
 	w.T.Helper()
+	// Building the image must not count against the patience.
+	user.NewWorkspace(w.T).Racelab("images", "build").Exits(0)
 	process, wait := w.Launch(labtest.Racelab(w.T), "run", "--json", "-n", "6", "--load", "1", "--timeout", "10m", "--", "sh", "-c", `[ $TRIAL != 3 ] || sleep 600`)
 	return liveRun{w, process, wait}
 }
@@ -130,7 +132,8 @@ func TestAnEngineThatStaysAwayEndsTheRunWithWhatItHas(t *testing.T) {
 }
 
 func TestATrialThatRunsOutOfMemoryIsAnError(t *testing.T) {
-	ended := user.DockerWorkspace(t).Racelab("run", "--json", "-n", "6", "--memory", "64m", "--", "sh", "-c", `[ $TRIAL != 3 ] || tail /dev/zero`)
+	// The kernel may kill the agent too, so the earlier trials get time to leave it.
+	ended := user.DockerWorkspace(t).Racelab("run", "--json", "-n", "6", "--memory", "64m", "--", "sh", "-c", `[ $TRIAL != 3 ] || { sleep 2; tail /dev/zero; }`)
 	assertOneTrialLost(t, ended)
 	assert.Contains(t, strings.Join(ended.Cell().Warnings, "\n"), "memory")
 }
@@ -167,4 +170,9 @@ func TestTwoRacelabsCanBuildOneImageAndShareOneResultsDirectory(t *testing.T) {
 	}
 	assert.Equal(t, images[0], images[1])
 	assert.NotEqual(t, first.Summary().Run, second.Summary().Run)
+}
+
+func TestJUnitPastItsLimitIsRefused(t *testing.T) {
+	ended := user.DockerWorkspace(t).Racelab("run", "--read-junit", "big.xml", "--", "truncate", "-s", "17M", "big.xml").Exits(4)
+	assert.Contains(t, ended.Stderr, "big.xml takes the trial's JUnit files past the limit of 16 MiB")
 }

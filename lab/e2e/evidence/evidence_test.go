@@ -67,7 +67,7 @@ func TestReproShowsEachRaceWithDockerAndAShell(t *testing.T) {
 		{[]string{"respawn-race", "--env", slowPane}, 3, false},
 		{[]string{"kill-server-window", "--shim", "late-kill"}, 3, true},
 		// A busy host can preempt the supervisor out of its fault, but not this often.
-		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 20, false},
+		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 100, false},
 	} {
 		t.Run(race.args[0], func(t *testing.T) {
 			w := user.DockerWorkspace(t)

@@ -138,10 +138,11 @@ func TestShims(t *testing.T) {
 	})
 }
 
+// Running out of memory is tested end to end, since the kernel may kill the agent along with the trial.
 func TestTheNextTrialIsUnaffected(t *testing.T) {
 	t.Parallel()
 	c := start(t, options{
-		spec:  engine.Spec{Memory: 128 << 20, TempSize: 4 << 20, Processes: 120, CPUs: 1},
+		spec:  engine.Spec{Memory: 256 << 20, TempSize: 4 << 20, Processes: 120, CPUs: 1},
 		setup: wire.Setup{BeforeAll: steps(sh("sleep 4006 &"))},
 	})
 	for name, want := range map[string]struct {
@@ -149,7 +150,6 @@ func TestTheNextTrialIsUnaffected(t *testing.T) {
 		status  wire.Status
 		message string
 	}{
-		"out of memory":             {"exec subject hog", wire.Error, "--memory"},
 		"out of processes":          {"while :; do sleep 1000 & done", wire.Error, "--processes"},
 		"a fork bomb":               {"f() { f | f & }; f 2>/dev/null", "", ""},
 		"a patient fork bomb":       {`bash -c 'f() { while :; do (f) & done; }; f' 2>/dev/null & exec sleep 1`, "", ""},

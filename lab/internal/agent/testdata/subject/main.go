@@ -21,14 +21,6 @@ func main() {
 		deaf(syscall.AF_INET, &syscall.SockaddrInet4{Port: 7001, Addr: [4]byte{127, 0, 0, 1}})
 	case "window":
 		window(args[0], args[1])
-	case "hog":
-		var kept [][]byte
-		for {
-			kept = append(kept, make([]byte, 1<<20))
-			for i := 0; i < 1<<20; i += 4096 {
-				kept[len(kept)-1][i] = 1
-			}
-		}
 	case "orphan":
 		// It leaves a process in a session of its own.
 		child := exec.Command(args[0], args[1:]...)
