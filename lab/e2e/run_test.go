@@ -32,6 +32,8 @@ func TestBadArgumentsAreNamedBeforeTheEngineIsAsked(t *testing.T) {
 		"run --out . -- true":           "current directory",
 		"run --":                        "no command",
 		"run respawn-race -- true":      "--under",
+		"run --under= -- true":          "--under is empty",
+		"run --budget 0s -- true":       "--budget must be more than 0",
 		"run --trails 3":                "--trails",
 		"report latest":                 "no run yet",
 		"report --format pdf":           "markdown",
@@ -56,6 +58,13 @@ func TestDryRunListsTheCellsAndNeedsNoEngine(t *testing.T) {
 respawn-race/naive/tmux=3.7c,cpus=0.5,load=4  (7 trials, expect any)
 2 cells, 14 trials
 `, w.Racelab("run", "respawn-race", "--arm", "naive", "--under", "recipe.yaml", "--load", "0,4", "-n", "7", "--dry-run").Exits(0).Stdout)
+}
+
+func TestARecipeLeavesAScenarioItsImage(t *testing.T) {
+	w := withoutEngine(t)
+	w.Write("recipe.yaml", "format: 1\nname: recipe\nmatrix: {load: 2}\ncommand: [other]\n")
+	w.Write("own.yaml", "format: 1\nname: own\nmatrix: {image: my-ci, cpus: 0.5}\ncommand: [x]\n")
+	assert.Contains(t, w.Racelab("run", "own.yaml", "--under", "recipe.yaml", "--dry-run").Exits(0).Stdout, "/image=my-ci,cpus=none,load=2 ")
 }
 
 func TestLimitsAreReadBackInsideTheContainer(t *testing.T) {
@@ -92,4 +101,5 @@ func TestFormat1StaysReadable(t *testing.T) {
 	assert.Equal(t, map[string]int{"odd": 3, "even": 3}, cell.Outcomes)
 	assert.Equal(t, 6, cell.Latency["window"].N)
 	assert.Contains(t, w.Racelab("run", "run", "--dry-run").Exits(0).Stdout, "4 cells, 24 trials")
+	assert.Contains(t, withoutEngine(t).Racelab("run", "run", "--out", w.Dir, "--dry-run").Exits(0).Stdout, "4 cells, 24 trials")
 }

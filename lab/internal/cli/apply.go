@@ -149,12 +149,19 @@ func (f *trialFlags) applyConditions(s *scenario.Scenario) error {
 		return err
 	}
 	// The scenario's own axes stay, at their plain values: it may need a tmux that the recipe does not name.
+	// Its image stays as it is, since its steps may not run in any other.
+	plain := condition.Override(s.Matrix, nil, true)
+	for i, own := range s.Matrix {
+		if images, named := own[condition.Image]; named {
+			plain[i][condition.Image] = images
+		}
+	}
 	var matrices []condition.Matrix
 	for _, under := range recipe.Matrix {
-		matrices = append(matrices, condition.Override(s.Matrix, under, true)...)
+		matrices = append(matrices, condition.Override(plain, under, false)...)
 	}
 	if len(matrices) == 0 {
-		matrices = condition.Override(s.Matrix, nil, true)
+		matrices = plain
 	}
 	s.Matrix = condition.Override(matrices, named, false)
 	return nil

@@ -4,15 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"os"
 
 	"github.com/racelab/racelab/lab/internal/engine"
+	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/image"
 	"github.com/racelab/racelab/lab/internal/plan"
 	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/rig"
 	"github.com/racelab/racelab/lab/internal/runner"
 	"github.com/racelab/racelab/lab/internal/subject"
@@ -88,7 +86,7 @@ func (b *bench) finish(cause error) error {
 	if err != nil {
 		return err
 	}
-	return b.print(result)
+	return b.app.conclude(result, b.flags.json)
 }
 
 // judge closes the run and judges it from disk. A run that failed before its first trial has only its error to show.
@@ -125,35 +123,10 @@ func (b *bench) judge(cause error) (*verdict.Result, error) {
 	if faulted {
 		b.note("racelab: " + cause.Error())
 	}
+	if fault.IsInput(cause) {
+		result.Exit = verdict.Worst(result.Exit, verdict.ExitBadInput)
+	}
 	return result, nil
-}
-
-func (b *bench) print(result *verdict.Result) error {
-	format := "text"
-	if b.flags.json {
-		format = "json"
-	}
-	if err := report.Write(b.app.out, format, result); err != nil {
-		return err
-	}
-	// A saved report keeps its warnings. Someone who sees both streams as one gets them once.
-	if b.flags.json || !sameFile(b.app.out, b.app.errOut) {
-		_ = report.WriteWarnings(b.app.errOut, result) // the report has them too
-	}
-	if result.Exit != verdict.ExitHeld {
-		return exitCode(result.Exit)
-	}
-	return nil
-}
-
-func sameFile(a, b io.Writer) bool {
-	var infos [2]os.FileInfo
-	for i, w := range []io.Writer{a, b} {
-		if file, isFile := w.(*os.File); isFile {
-			infos[i], _ = file.Stat() // nil is the same as no file
-		}
-	}
-	return os.SameFile(infos[0], infos[1])
 }
 
 func (b *bench) close() {

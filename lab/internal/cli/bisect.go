@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +22,6 @@ import (
 
 type bisectFlags struct {
 	trialFlags
-	budget time.Duration
 }
 
 func (a *app) bisectCommands() []*cobra.Command {
@@ -46,9 +44,6 @@ It skips a commit that does not build, or where the command cannot start or exit
 }
 
 func (a *app) bisect(cmd *cobra.Command, f *bisectFlags, args []string) error {
-	if f.given("budget") && f.budget <= 0 {
-		return fault.Inputf("--budget must be more than 0")
-	}
 	ends, rest := leadingRevisions(cmd, args)
 	if len(ends) < 2 {
 		return fault.Inputf("bisect needs two revisions and what to run, as in `racelab bisect v1.4.0 HEAD -- ./test.sh`")

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,7 +27,6 @@ const patienceBesideBreaks = 100
 
 type compareFlags struct {
 	trialFlags
-	budget        time.Duration
 	below, margin rateFlag
 	require       string
 	breaks        []string
@@ -68,8 +64,6 @@ func (f *compareFlags) question(cmd *cobra.Command, args []string) (record.Compa
 	}
 	revisions, rest := leadingRevisions(cmd, args)
 	switch {
-	case f.given("budget") && f.budget <= 0:
-		return asked, nil, fault.Inputf("--budget must be more than 0")
 	case asked.RequireFixed && f.require != string(verdict.ChangeFixed):
 		return asked, nil, fault.Inputf("--require takes only `fixed`, not `%s`", f.require)
 	case slices.Contains(revisions, ""):
@@ -91,37 +85,6 @@ func (f *compareFlags) question(cmd *cobra.Command, args []string) (record.Compa
 		asked.Breaks = append(asked.Breaks, record.Break{Patch: name, Arm: "break:" + name})
 	}
 	return asked, rest, nil
-}
-
-// leadingRevisions takes what stands before `--`, or else before the last argument, which names a scenario.
-func leadingRevisions(cmd *cobra.Command, args []string) (revisions, rest []string) {
-	count := cmd.ArgsLenAtDash()
-	if count < 0 {
-		count = max(len(args)-1, 0)
-	}
-	count = min(count, 2)
-	return args[:count:count], args[count:]
-}
-
-// oneArm loads the command or scenario, which must come down to one arm, and lists its conditions.
-func (f *trialFlags) oneArm(cmd *cobra.Command, args []string) (*scenario.Scenario, []condition.Condition, error) {
-	scenarios, err := f.scenarios(cmd, args)
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(scenarios) != 1 {
-		return nil, nil, fault.Inputf("%s needs one scenario, or a command after `--`", cmd.Name())
-	}
-	written := scenarios[0]
-	if len(written.Arms) != 1 {
-		var names []string
-		for _, arm := range written.Arms {
-			names = append(names, arm.Name)
-		}
-		return nil, nil, fault.Inputf("%s runs one arm at each revision; choose one of %s with --arm", cmd.Name(), strings.Join(names, ", "))
-	}
-	conditions, err := condition.Expand(written.Matrix)
-	return written, conditions, err
 }
 
 func (a *app) compare(cmd *cobra.Command, f *compareFlags, args []string) error {
@@ -158,13 +121,6 @@ func (a *app) compare(cmd *cobra.Command, f *compareFlags, args []string) error 
 		return err
 	}
 	return b.finish(b.runComparison(ctx, job, f))
-}
-
-// revisionCell puts a subject's one arm under another name. No expectation applies to it.
-func revisionCell(made *plan.Subject, name string, under condition.Condition) *plan.Cell {
-	cell := plan.NewCell(made, made.Scenario.Arms[0].Name, under).As(name)
-	cell.Expect = condition.Expect{Kind: condition.Any}
-	return cell
 }
 
 type comparedArm struct {
@@ -243,41 +199,4 @@ func (b *bench) runComparison(ctx context.Context, job compare.Job, f *compareFl
 		b.ending = record.OutOfBudget
 	}
 	return err
-}
-
-func budgetFromNow(limit time.Duration) compare.Budget {
-	started := time.Now()
-	return compare.Budget{Limit: limit, Elapsed: func() time.Duration { return time.Since(started) }}
-}
-
-// occasionalNotes passes on one note every few seconds, with the time so far.
-func (b *bench) occasionalNotes() func(string) {
-	const gap = 5 * time.Second
-	started, last := time.Now(), time.Time{}
-	return func(text string) {
-		if time.Since(last) >= gap {
-			last = time.Now()
-			b.note(fmt.Sprintf("%s: %s", time.Since(started).Round(time.Second), text))
-		}
-	}
-}
-
-// rateFlag is a fraction, written 0.05 or 5%.
-type rateFlag float64
-
-func (r *rateFlag) Type() string { return "rate" }
-
-func (r *rateFlag) String() string { return report.Percent(float64(*r)) }
-
-func (r *rateFlag) Set(text string) error {
-	digits, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
-	rate, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if isPercent {
-		rate /= 100
-	}
-	if valid := err == nil && 0 < rate && rate < 1; !valid {
-		return fault.Inputf("want a rate between 0 and 1, such as 0.05 or 5%%")
-	}
-	*r = rateFlag(rate)
-	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/evidence"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/record"
 )
 
 func (a *app) evidenceCommands() []*cobra.Command {
@@ -29,11 +28,7 @@ The folder holds the files that were copied into the containers; this command li
 			if to == "" {
 				return fault.Inputf("name the folder to write with --to DIR")
 			}
-			dir, err := record.Find(out, append(args, "latest")[0])
-			if err != nil {
-				return err
-			}
-			run, err := record.Open(dir)
+			run, err := openRun(out, append(args, "latest")[0])
 			if err != nil {
 				return err
 			}

@@ -7,19 +7,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/scenario"
 )
 
-const (
-	defaultResults = "results"
-	minProcesses   = 32
-)
+const defaultResults = "results"
 
 // trialFlags are shared by every command that runs trials.
 type trialFlags struct {
@@ -29,6 +26,8 @@ type trialFlags struct {
 	json bool
 	seed uint64
 	jobs int
+	// Each command registers this itself, since its default differs.
+	budget time.Duration
 
 	axes  map[condition.Axis]*[]string
 	vary  []string
@@ -110,24 +109,25 @@ func (f *trialFlags) registerScenario(cmd *cobra.Command) {
 
 func (f *trialFlags) given(name string) bool { return f.set != nil && f.set.Changed(name) }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-
 func (f *trialFlags) check() error {
 	for name, positive := range map[string]bool{
-		"trials": f.trials > 0, "timeout": f.timeout > 0, "jobs": f.jobs > 0,
+		"trials": f.trials > 0, "timeout": f.timeout > 0, "jobs": f.jobs > 0, "budget": f.budget > 0,
 	} {
 		if f.given(name) && !positive {
 			return fault.Inputf("--%s must be more than 0", name)
 		}
 	}
-	if f.given("processes") && f.processes < minProcesses {
-		return fault.Inputf("--processes must be at least %d, since the agent's own threads count", minProcesses)
+	if f.given("processes") && f.processes < wire.LeastProcesses {
+		return fault.Inputf("--processes must be at least %d, since the agent's own threads count", wire.LeastProcesses)
+	}
+	if f.given("under") && f.under == "" {
+		return fault.Inputf("--under is empty; name a recipe")
 	}
 	if _, err := regexp.Compile(f.match); err != nil {
 		return fault.Inputf("--match: %w", err)
 	}
 	for _, entry := range f.env {
-		if key, _, _ := strings.Cut(entry, "="); !variableName.MatchString(key) {
+		if key, _, _ := strings.Cut(entry, "="); !condition.IsVariableName(key) {
 			return fault.Inputf("--env takes KEY=VALUE or KEY, and `%s` is not a variable's name", key)
 		}
 	}
@@ -159,7 +159,7 @@ func (f *trialFlags) matrix() (condition.Matrix, error) {
 	}
 	for _, entry := range f.vary {
 		key, list, ok := strings.Cut(entry, "=")
-		if !ok || !variableName.MatchString(key) {
+		if !ok || !condition.IsVariableName(key) {
 			return nil, fault.Inputf("--vary takes KEY=a,b and not `%s`", entry)
 		}
 		lists[condition.Variable(key)] = append(lists[condition.Variable(key)], strings.Split(list, ",")...)
@@ -193,25 +193,4 @@ func checkExists(axis condition.Axis, value string) (err error) {
 		}
 	}
 	return err
-}
-
-// byteSize is a flag such as 512m.
-type byteSize int64
-
-func (s *byteSize) Type() string { return "size" }
-
-func (s *byteSize) String() string {
-	if *s == 0 {
-		return ""
-	}
-	return units.BytesSize(float64(*s))
-}
-
-func (s *byteSize) Set(text string) error {
-	size, err := units.RAMInBytes(text)
-	if err != nil || size <= 0 {
-		return fault.Inputf("want a size such as 512m or 2g")
-	}
-	*s = byteSize(size)
-	return nil
 }

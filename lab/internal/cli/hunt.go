@@ -24,7 +24,6 @@ import (
 
 type huntFlags struct {
 	trialFlags
-	budget  time.Duration
 	maxHold time.Duration
 }
 
@@ -57,8 +56,6 @@ The exit code is 1 if the command failed, and 0 if nothing was found, which is n
 func (f *huntFlags) checkSearch() error {
 	const shortest, longest = time.Millisecond, wire.MaxHoldLength / 4
 	switch {
-	case f.given("budget") && f.budget <= 0:
-		return fault.Inputf("--budget must be more than 0")
 	case f.maxHold < shortest || f.maxHold > longest:
 		return fault.Inputf("--max-hold must be between %s and %s", shortest, longest)
 	case f.given("trials") && f.trials < hunt.FewestTrials:

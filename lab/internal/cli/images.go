@@ -54,7 +54,7 @@ func (a *app) listImages(ctx context.Context, b *image.Builder) error {
 			return err
 		}
 	}
-	_, err = fmt.Fprintf(a.out, "\nPinned tmux versions: %s\n", strings.Join(image.TmuxVersions(), ", "))
+	_, err = fmt.Fprintf(a.out, "\nPinned tmux versions: %s\n", strings.Join(condition.TmuxVersions(), ", "))
 	return err
 }
 
@@ -96,7 +96,7 @@ func (a *app) imagesBuildCommand() *cobra.Command {
 
 func specsWithTmux(spec image.Spec, versions []string, scratch record.Store) ([]image.Spec, error) {
 	if at := slices.Index(versions, "all"); at >= 0 {
-		versions = slices.Replace(versions, at, at+1, image.TmuxVersions()...)
+		versions = slices.Replace(versions, at, at+1, condition.TmuxVersions()...)
 	}
 	if len(versions) == 0 {
 		return []image.Spec{spec}, spec.Check()

@@ -8,8 +8,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
 func (a *app) mergeCommand() *cobra.Command {
@@ -45,14 +43,7 @@ plans are refused. A missing shard makes the verdict inconclusive. This needs no
 				return err
 			}
 			a.writeReports(result, reports)
-			format := "text"
-			if asJSON {
-				format = "json"
-			}
-			if err := report.Write(a.out, format, result); err != nil || result.Exit == verdict.ExitHeld {
-				return err
-			}
-			return exitCode(result.Exit)
+			return a.conclude(result, asJSON)
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that gets the merged run")

@@ -27,7 +27,8 @@ func storedRunIn(args []string, resultsDir string) (dir string, err error) {
 	if len(args) != 1 {
 		return "", nil
 	}
-	if info, err := os.Stat(args[0]); (err != nil || !info.IsDir()) && args[0] != "latest" {
+	named := args[0] == "latest" || record.IsRun(filepath.Join(resultsDir, args[0])) && !slices.Contains(scenario.Builtins(), args[0])
+	if info, err := os.Stat(args[0]); (err != nil || !info.IsDir()) && !named {
 		return "", nil
 	}
 	dir, err = record.Find(resultsDir, args[0])

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -68,4 +69,41 @@ func discardEmpty(dir string) error {
 		return os.RemoveAll(dir)
 	}
 	return nil
+}
+
+func openRun(resultsDir, ref string) (*record.Run, error) {
+	dir, err := record.Find(resultsDir, ref)
+	if err != nil {
+		return nil, err
+	}
+	return record.Open(dir)
+}
+
+// conclude prints the result of a command that judges, and gives its exit code.
+func (a *app) conclude(result *verdict.Result, asJSON bool) error {
+	format := "text"
+	if asJSON {
+		format = "json"
+	}
+	if err := report.Write(a.out, format, result); err != nil {
+		return err
+	}
+	// A saved report keeps its warnings. Someone who sees both streams as one gets them once.
+	if asJSON || !sameFile(a.out, a.errOut) {
+		_ = report.WriteWarnings(a.errOut, result) // the report has them too
+	}
+	if result.Exit != verdict.ExitHeld {
+		return exitCode(result.Exit)
+	}
+	return nil
+}
+
+func sameFile(a, b io.Writer) bool {
+	var infos [2]os.FileInfo
+	for i, w := range []io.Writer{a, b} {
+		if file, isFile := w.(*os.File); isFile {
+			infos[i], _ = file.Stat() // nil is the same as no file
+		}
+	}
+	return os.SameFile(infos[0], infos[1])
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/plan"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/runner"
@@ -23,7 +22,6 @@ type runFlags struct {
 	trialFlags
 	dryRun   bool
 	failFast bool
-	budget   time.Duration
 	shard    sweep.Shard
 }
 
@@ -53,9 +51,6 @@ Each condition's flag takes a list, and replaces that axis of the scenario's mat
 }
 
 func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
-	if f.given("budget") && f.budget <= 0 {
-		return fault.Inputf("--budget must be more than 0")
-	}
 	if cmd.ArgsLenAtDash() < 0 {
 		stored, err := storedRunIn(args, f.out)
 		if err != nil {

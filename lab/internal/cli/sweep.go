@@ -28,7 +28,6 @@ type sweepFlags struct {
 	trialFlags
 	baseline string
 	reports  string
-	budget   time.Duration
 	shard    sweep.Shard
 	resume   bool
 	dryRun   bool
@@ -63,9 +62,6 @@ The flags of the conditions apply to every scenario.`,
 }
 
 func (a *app) planSweep(f *sweepFlags, path string) (*sweep.Plan, error) {
-	if f.given("budget") && f.budget <= 0 {
-		return nil, fault.Inputf("--budget must be more than 0")
-	}
 	if f.given("baseline") && f.baseline == "" {
 		return nil, errEmptyBaseline
 	}
@@ -100,14 +96,6 @@ func runToResume(f *sweepFlags, p *sweep.Plan, named []string) (*record.Run, err
 	// The run's files are in the store beside it.
 	f.out = filepath.Dir(run.Dir)
 	return run, p.Continues(run)
-}
-
-func openRun(resultsDir, ref string) (*record.Run, error) {
-	dir, err := record.Find(resultsDir, ref)
-	if err != nil {
-		return nil, err
-	}
-	return record.Open(dir)
 }
 
 func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
@@ -152,7 +140,7 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 	if result.Exit != verdict.ExitInterrupted {
 		b.prune(result.Stored, p.File.Retention)
 	}
-	return b.print(result)
+	return b.app.conclude(result, b.flags.json)
 }
 
 func (b *bench) openSweep(p *sweep.Plan, resumed *record.Run, f *sweepFlags) error {

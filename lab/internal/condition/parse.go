@@ -103,3 +103,6 @@ func ParseVary(text string) (Axis, []string, error) {
 	}
 	return Variable(key), strings.Split(list, ","), CheckVariable(key)
 }
+
+// IsVariableName says whether an environment variable may have this name.
+func IsVariableName(name string) bool { return variableName.MatchString(name) }

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/engine"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/record"
@@ -199,8 +200,8 @@ func TestRemoveAllSparesALiveRunAndWhatRacelabDidNotName(t *testing.T) {
 }
 
 func TestEveryPinHasAHashAndASource(t *testing.T) {
-	assert.Equal(t, []string{"3.1c", "3.3a", "3.5a", "3.6b", "3.7c"}, TmuxVersions())
-	for _, version := range TmuxVersions() {
+	assert.Equal(t, []string{"3.1c", "3.3a", "3.5a", "3.6b", "3.7c"}, condition.TmuxVersions())
+	for _, version := range condition.TmuxVersions() {
 		pins := slices.Collect(strings.Lines(string(pinsOf(version))))
 		assert.NotEmpty(t, pins)
 		for _, pin := range pins {

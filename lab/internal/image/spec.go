@@ -42,17 +42,14 @@ func (s Spec) Check() error {
 			return fault.Inputf("%q is not the name of a Debian package", name)
 		}
 	}
-	if s.TmuxSource == "" && s.Tmux != "" && s.Tmux != SystemTmux && !slices.Contains(TmuxVersions(), s.Tmux) {
+	if s.TmuxSource == "" && s.Tmux != "" && s.Tmux != SystemTmux && !slices.Contains(condition.TmuxVersions(), s.Tmux) {
 		return fault.Inputf("tmux %s is not pinned; use %s, %s, or the path of a source tarball or checkout",
-			s.Tmux, strings.Join(TmuxVersions(), ", "), SystemTmux)
+			s.Tmux, strings.Join(condition.TmuxVersions(), ", "), SystemTmux)
 	}
 	return nil
 }
 
 func (s Spec) systemTmux() bool { return s.TmuxSource == "" && s.Tmux == SystemTmux }
-
-// TmuxVersions lists the pinned versions, oldest first.
-func TmuxVersions() []string { return condition.TmuxVersions() }
 
 // pinsOf holds one version's lines alone, so that a new pin renames no other version's image.
 func pinsOf(version string) (pins []byte) {

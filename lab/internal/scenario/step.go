@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/condition"
 )
 
 // Step is a step as written. Exactly one field of the first group is set.
@@ -249,7 +250,7 @@ func checkKept(name string) error {
 	switch {
 	case name == "TRIAL", name == "TRIAL_DIR", name == "OUTPUT":
 		return fmt.Errorf("racelab sets %s itself; keep the output under another name", name)
-	case !variableName.MatchString(name):
+	case !condition.IsVariableName(name):
 		return errors.New("`keep` wants a variable's name, without `$`: letters, digits and _")
 	}
 	return nil

@@ -11,10 +11,10 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/condition"
 )
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// dollar matches $$, $NAME, ${NAME}, or a dollar sign that starts none of them.
 	dollar         = regexp.MustCompile(`\$(?:\$|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\}|\{?)`)
 	bareEscape     = regexp.MustCompile(`(?s)\\(.)`)
@@ -120,7 +120,7 @@ func wordPart(part syntax.WordPart, quoted bool) (wire.Template, error) {
 	case *syntax.DblQuoted:
 		return joinParts(part.Parts, true)
 	case *syntax.ParamExp:
-		if part.Exp == nil && !part.Length && variableName.MatchString(part.Param.Value) {
+		if part.Exp == nil && !part.Length && condition.IsVariableName(part.Param.Value) {
 			return wire.Template("${" + part.Param.Value + "}"), nil
 		}
 	}

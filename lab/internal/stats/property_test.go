@@ -137,7 +137,7 @@ func TestThePairTestAndRobbinsHoldAtEveryLook(t *testing.T) {
 		}
 		return total
 	}
-	assert.InDelta(t, 0.035, everWrong(0.5, stats.PairTest), 0.015)
+	assert.InDelta(t, 0.035, everWrong(0.5, pairsDiffer), 0.015)
 	assert.InDelta(t, 0.03, everWrong(0.1, func(k, n int) bool { return !stats.Robbins(k, n).Contains(0.1) }), 0.02)
 }
 

@@ -42,8 +42,8 @@ func TestMillionsOfTrialsMatchTheNormalLimit(t *testing.T) {
 	apart := int(1.96 * math.Sqrt2 * sd * n)
 	assert.InDelta(t, 0.025, stats.FisherGreater(0.3*n+apart, n, 0.3*n, n), 0.0005)
 	assert.InDelta(t, 0.05, stats.Fisher(0.3*n+apart, n, 0.3*n, n), 0.001)
-	assert.False(t, stats.PairTest(n/2+100, n))
-	assert.True(t, stats.PairTest(n/2+10000, n))
+	assert.False(t, pairsDiffer(n/2+100, n))
+	assert.True(t, pairsDiffer(n/2+10000, n))
 }
 
 func TestMedianIntervalRanks(t *testing.T) {
@@ -99,10 +99,10 @@ func TestFisherOnTheTeaTasting(t *testing.T) {
 }
 
 func TestPairTestNeedsEightStraightLosses(t *testing.T) {
-	assert.False(t, stats.PairTest(0, 0))
-	assert.False(t, stats.PairTest(7, 7))
-	assert.True(t, stats.PairTest(8, 8))
-	assert.True(t, stats.PairTest(0, 8))
+	assert.False(t, pairsDiffer(0, 0))
+	assert.False(t, pairsDiffer(7, 7))
+	assert.True(t, pairsDiffer(8, 8))
+	assert.True(t, pairsDiffer(0, 8))
 }
 
 func TestHolm(t *testing.T) {
@@ -127,3 +127,5 @@ func TestBlocksDisagree(t *testing.T) {
 	assert.InDelta(t, 1, stats.Dispersion([]int{10, 9, 11, 10}, twenties), 0)
 	assert.InDelta(t, 80.0/3, stats.Dispersion([]int{20, 0, 20, 0}, twenties), 1e-9)
 }
+
+func pairsDiffer(lost, disagreed int) bool { return stats.PairP(lost, disagreed) <= stats.Alpha }

@@ -54,11 +54,8 @@ func Fisher(k1, n1, k2, n2 int) float64 {
 	return min(1, t.tail(above, 1)+t.tail(below, -1))
 }
 
-// PairTest reports whether two arms differ, given the pairs that disagreed and how many of them one arm lost.
-// It holds at every look and is two-sided: the arm that lost more than half is the worse.
-func PairTest(lost, disagreed int) bool { return PairP(lost, disagreed) <= Alpha }
-
-// PairP is the pair test's p-value, (d+1) C(d,b) / 2^d and at most 1, for use at another error rate.
+// PairP is the pair test's p-value, given the d pairs that disagreed and the b of them that one arm lost:
+// (d+1) C(d,b) / 2^d, and at most 1. It holds however often it is looked at.
 func PairP(lost, disagreed int) float64 {
 	b, d := float64(lost), float64(disagreed)
 	return min(1, math.Exp(math.Log1p(d)+logChoose(d, b)-d*math.Ln2))

@@ -33,7 +33,7 @@ type entry struct {
 	Timeout time.Duration
 	Expect  []scenario.Expectation
 
-	Packages  []string
+	Packages  []string `yaml:"package"`
 	Setup     string
 	Env       map[string]string
 	Network   bool

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/image"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/record"
 	"github.com/racelab/racelab/lab/internal/scenario"
@@ -30,7 +30,7 @@ func TestTheShippedSweepHasEveryRaceAndEveryPinnedTmux(t *testing.T) {
 	t.Chdir(t.TempDir())
 	file, cells := cellsOf(t, "nightly")
 	assert.Len(t, file.Scenarios, len(scenario.Builtins()))
-	for _, version := range image.TmuxVersions() {
+	for _, version := range condition.TmuxVersions() {
 		assert.Contains(t, cells, "respawn-race/naive/tmux="+version+",cpus=0.5,load=4")
 		assert.Contains(t, cells, "kill-server-window/fixed/tmux="+version+",cpus=none,load=0,shim=late-kill")
 	}

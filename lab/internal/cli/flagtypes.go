@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/report"
+)
+
+// byteSize is a flag such as 512m.
+type byteSize int64
+
+func (s *byteSize) Type() string { return "size" }
+
+func (s *byteSize) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return units.BytesSize(float64(*s))
+}
+
+func (s *byteSize) Set(text string) error {
+	size, err := units.RAMInBytes(text)
+	if err != nil || size <= 0 {
+		return fault.Inputf("want a size such as 512m or 2g")
+	}
+	*s = byteSize(size)
+	return nil
+}
+
+// rateFlag is a fraction, written 0.05 or 5%.
+type rateFlag float64
+
+func (r *rateFlag) Type() string { return "rate" }
+
+func (r *rateFlag) String() string { return report.Percent(float64(*r)) }
+
+func (r *rateFlag) Set(text string) error {
+	digits, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	rate, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	if isPercent {
+		rate /= 100
+	}
+	if valid := err == nil && 0 < rate && rate < 1; !valid {
+		return fault.Inputf("want a rate between 0 and 1, such as 0.05 or 5%%")
+	}
+	*r = rateFlag(rate)
+	return nil
+}
