@@ -12,6 +12,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/condition"
 	"github.com/racelab/racelab/lab/internal/plan"
 	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/runner"
 	"github.com/racelab/racelab/lab/internal/scenario"
 	"github.com/racelab/racelab/lab/internal/subject"
@@ -189,7 +190,7 @@ func (a *app) listCells(cells []*plan.Cell, asJSON bool) error {
 		for _, cell := range cells {
 			fmt.Fprintf(a.out, "%s  (%d trials, expect %s)\n", cell.ID, cell.Planned, cell.Expect)
 		}
-		fmt.Fprintf(a.out, "%d cells, %d trials\n", len(cells), plannedTrials(cells))
+		fmt.Fprintf(a.out, "%s, %s\n", report.Quantity(len(cells), "cell"), report.Quantity(plannedTrials(cells), "trial"))
 		return nil
 	}
 	type plannedCell struct {

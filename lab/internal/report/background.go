@@ -34,7 +34,7 @@ func observedParts(r *verdict.Result) []Part {
 		}
 	}
 	for _, host := range manifest.Hosts {
-		add(fmt.Sprintf("Host: %s, Linux %s, %s, %s, engine %s, cgroup %s", host.OS, host.Kernel, host.Arch, quantity(host.CPUs, "CPU"), host.Engine, host.Cgroup))
+		add(fmt.Sprintf("Host: %s, Linux %s, %s, %s, engine %s, cgroup %s", host.OS, host.Kernel, host.Arch, Quantity(host.CPUs, "CPU"), host.Engine, host.Cgroup))
 	}
 	for _, container := range r.Stored.Containers {
 		if container.Observed.CPUModel != "" {

@@ -11,7 +11,7 @@ import (
 
 func bisectPage(r *verdict.Result) Page {
 	b := r.Bisect
-	commits := []Part{Paragraph(fmt.Sprintf("%s follow the good end. These were tried or are suspected, oldest first:", quantity(len(b.Commits)-1, "commit"))), commitTable(b)}
+	commits := []Part{Paragraph(fmt.Sprintf("%s follow the good end. These were tried or are suspected, oldest first:", Quantity(len(b.Commits)-1, "commit"))), commitTable(b)}
 	if len(r.Cells) > 0 && len(r.Cells[0].Condition) > 0 {
 		commits = append(commits, Paragraph("Every trial ran under "+r.Cells[0].Condition.String()+"."))
 	}

@@ -56,7 +56,7 @@ func ComparisonSoFar(c *verdict.Comparison) string {
 func scoreText(s verdict.Score) string {
 	text := fmt.Sprintf("%d/%d", s.Failures, s.Trials)
 	if s.Other > 0 {
-		text += fmt.Sprintf(" (and %s)", quantity(s.Other, "other failure"))
+		text += fmt.Sprintf(" (and %s)", Quantity(s.Other, "other failure"))
 	}
 	return text
 }
@@ -198,7 +198,7 @@ func contrastDetail(c verdict.Contrast, below float64) string {
 		if c.Votes.SecondLost > lost {
 			worse, lost = record.HeadArm, c.Votes.SecondLost
 		}
-		text = fmt.Sprintf("Of %s of containers that disagreed, the %s did worse in %d.", quantity(disagreed, "pair"), worse, lost)
+		text = fmt.Sprintf("Of %s of containers that disagreed, the %s did worse in %d.", Quantity(disagreed, "pair"), worse, lost)
 	}
 	text += fmt.Sprintf(" Head minus base is %s to %s points.", points(c.DifferenceLow), points(c.DifferenceHigh))
 	if c.Better() && c.HeadClean() {
@@ -260,7 +260,7 @@ func newSignatureParts(c *verdict.Comparison) []Part {
 	}
 	var list List
 	for _, signature := range c.NewSignatures[:min(len(c.NewSignatures), comparedNames)] {
-		list = append(list, fmt.Sprintf("%s: %s", quantity(signature.Count, "time"), signature.Text))
+		list = append(list, fmt.Sprintf("%s: %s", Quantity(signature.Count, "time"), signature.Text))
 	}
 	if more := len(c.NewSignatures) - len(list); more > 0 {
 		list = append(list, fmt.Sprintf("and %d more", more))
@@ -317,7 +317,7 @@ func breaksFinding(breaks []verdict.BreakResult) string {
 	for _, b := range breaks {
 		names[b.Verdict] = append(names[b.Verdict], b.Patch)
 	}
-	text := fmt.Sprintf("The tests caught %d of %s", len(names[verdict.BreakCaught]), quantity(len(breaks), "break"))
+	text := fmt.Sprintf("The tests caught %d of %s", len(names[verdict.BreakCaught]), Quantity(len(breaks), "break"))
 	if missed := names[verdict.BreakMissed]; len(missed) > 0 {
 		text += "; nothing caught " + some(missed, 3, ", ")
 	}

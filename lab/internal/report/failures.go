@@ -57,7 +57,7 @@ func failuresOf(cells []summary.Cell) []failure {
 }
 
 func (f failure) caption(nameArms bool) string {
-	count := quantity(f.Count, "failure")
+	count := Quantity(f.Count, "failure")
 	if f.other {
 		count += " that --match does not match"
 	}
@@ -75,7 +75,7 @@ func failureParts(run *record.Run, cells []summary.Cell) []Part {
 	}
 	nameArms := layoutOf(cells).arms
 	more := func(shown int) string {
-		return fmt.Sprintf("%s; --format json has them all.", quantity(len(failures)-shown, "more signature"))
+		return fmt.Sprintf("%s; --format json has them all.", Quantity(len(failures)-shown, "more signature"))
 	}
 	var list List
 	for _, f := range failures[:min(len(failures), terminalSignatures)] {

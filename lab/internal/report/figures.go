@@ -92,7 +92,7 @@ func (r rowChart) y(mark rowMark) float64 {
 // figure draws each mark with paint, which is given the x axis and the mark's height on the canvas.
 func (r rowChart) figure(name, caption string, start func() *plot.Plot, paint func(c draw.Canvas, x func(float64) vg.Length, y vg.Length, mark rowMark)) Figure {
 	if r.left > 0 {
-		caption += fmt.Sprintf(" Left out for room: %s.", quantity(r.left, "cell"))
+		caption += fmt.Sprintf(" Left out for room: %s.", Quantity(r.left, "cell"))
 	}
 	rows := int(math.Ceil(float64(len(r.rows)) * (0.55 + 0.45*float64(len(r.series)))))
 	return Figure{Name: name, Caption: caption, Rows: max(2, rows), Draw: func() (*plot.Plot, error) {

@@ -127,9 +127,9 @@ func armFinding(arm []summary.Cell, all []contrast, level float64, sequential, a
 	case total.Trials == 0:
 		return "has no trials"
 	case total.Failures == 0 && total.OtherFailures > 0:
-		return fmt.Sprintf("had no matching failure in %s, but %d failed in other ways", quantity(total.Trials, "trial"), total.OtherFailures)
+		return fmt.Sprintf("had no matching failure in %s, but %d failed in other ways", Quantity(total.Trials, "trial"), total.OtherFailures)
 	case alone && total.Failures == 0 && len(arm) == 1:
-		return fmt.Sprintf("never failed in %s (its rate can still be %s)", quantity(total.Trials, "trial"), Percent(*arm[0].RateHigh))
+		return fmt.Sprintf("never failed in %s (its rate can still be %s)", Quantity(total.Trials, "trial"), Percent(*arm[0].RateHigh))
 	case alone && total.Failures == 0:
 		return fmt.Sprintf("never failed (%s)", fraction(total))
 	case alone && total.Failures == total.Trials:

@@ -19,7 +19,7 @@ import (
 
 // HistoryPage gives each cell a table of its runs, and plots of its rate and medians over them.
 func HistoryPage(h *history.History) Page {
-	page := Page{Title: "racelab history", Finding: fmt.Sprintf("%s over %s, with 95%% intervals.", quantity(len(h.Cells), "cell"), quantity(h.Runs, "run"))}
+	page := Page{Title: "racelab history", Finding: fmt.Sprintf("%s over %s, with 95%% intervals.", Quantity(len(h.Cells), "cell"), Quantity(h.Runs, "run"))}
 	crowded := len(h.Cells) > fitTerminal
 	if crowded {
 		parts := []Part{Paragraph("`racelab history CELL` shows every run of a cell.")}

@@ -75,13 +75,13 @@ func huntSentence(r *verdict.Result) string {
 		return fmt.Sprintf("Watching alone breaks it (%s watched trials, against %s plain ones), so holds can say nothing; no other condition made it fail.",
 			tallyText(hunt.WatchingBreaks[0].Tally), tallyText(hunt.Plain))
 	}
-	sentence := "Found nothing in " + quantity(hunt.Coverage.Trials, "trial")
+	sentence := "Found nothing in " + Quantity(hunt.Coverage.Trials, "trial")
 	if len(hunt.Unrepeated) > 0 {
 		first := hunt.Unrepeated[0]
 		sentence = fmt.Sprintf("%s failed in %d of the search's %s, but nothing made it fail on demand",
-			testOrCommand(first.Test), first.Failures, quantity(first.Trials, "trial"))
+			testOrCommand(first.Test), first.Failures, Quantity(first.Trials, "trial"))
 	} else if len(hunt.Timeouts) > 0 {
-		sentence = "Found no wrong result in " + quantity(hunt.Coverage.Trials, "trial") + ", though it " + hunt.Timeouts[len(hunt.Timeouts)-1].Cause
+		sentence = "Found no wrong result in " + Quantity(hunt.Coverage.Trials, "trial") + ", though it " + hunt.Timeouts[len(hunt.Timeouts)-1].Cause
 	}
 	if hunt.Coverage.OutOfBudget {
 		sentence += ", and the budget ended before the search did"
@@ -210,15 +210,15 @@ func coverageParts(hunt *record.Hunt) []Part {
 		return nil
 	}
 	list := List{fmt.Sprintf("%s in %s, of a budget of %s; plain trials failed %s",
-		quantity(c.Trials, "trial"), Millis(c.SpentMS), Millis(c.BudgetMS), tallyText(hunt.Plain))}
+		Quantity(c.Trials, "trial"), Millis(c.SpentMS), Millis(c.BudgetMS), tallyText(hunt.Plain))}
 	if c.Tests > 0 {
-		list = append(list, quantity(c.Tests, "test")+" with results of their own")
+		list = append(list, Quantity(c.Tests, "test")+" with results of their own")
 	}
 	if c.NoHolds != "" {
 		list = append(list, "no holds: "+c.NoHolds)
 	} else if c.Places > 0 {
 		text := fmt.Sprintf("holds of up to %s, and %s in all in a trial, at %d of %s",
-			Millis(c.MaxHoldMS), Millis(c.MaxTotalMS), c.PlacesHeld, quantity(c.Places, "place"))
+			Millis(c.MaxHoldMS), Millis(c.MaxTotalMS), c.PlacesHeld, Quantity(c.Places, "place"))
 		if missed := c.PlacesTried - c.PlacesHeld; missed > 0 {
 			text += fmt.Sprintf("; %d more did not come up again when tried", missed)
 		}
@@ -232,7 +232,7 @@ func coverageParts(hunt *record.Hunt) []Part {
 	}
 	var left []string
 	if untried := c.Places - c.PlacesTried; untried > 0 {
-		left = append(left, quantity(untried, "less likely place"))
+		left = append(left, Quantity(untried, "less likely place"))
 	}
 	if left = append(left, c.ConditionsLeftOut...); len(left) > 0 {
 		why := "not tried: "

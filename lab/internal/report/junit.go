@@ -133,7 +133,7 @@ func (c check) testCase(run *record.Run, private *redaction) junitCase {
 		test.Output = private.text(cellText(*c.cell))
 		if c.exit == verdict.ExitBroken && len(c.cell.Signatures) > 0 {
 			top := c.cell.Signatures[0]
-			code := example{run, quantity(top.Count, "failure"), top}.code(private)
+			code := example{run, Quantity(top.Count, "failure"), top}.code(private)
 			problem.Text = private.line(code.Caption) + "\n" + private.text(code.Text)
 		}
 	}
@@ -153,7 +153,7 @@ func cellText(cell summary.Cell) string {
 	measure := measureOf([]summary.Cell{cell})
 	lines := []string{"failures: " + Rate(cell.Counts), fmt.Sprintf("median %s: %s", measure, Median(cell.Latency[measure]))}
 	for _, signature := range cell.Signatures[:min(len(cell.Signatures), terminalSignatures)] {
-		lines = append(lines, fmt.Sprintf("%s: %s", quantity(signature.Count, "failure"), signature.Text))
+		lines = append(lines, fmt.Sprintf("%s: %s", Quantity(signature.Count, "failure"), signature.Text))
 	}
 	for _, test := range cell.Tests {
 		if test.Failures > 0 {

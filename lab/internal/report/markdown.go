@@ -56,7 +56,7 @@ func writeMarkdown(w io.Writer, page Page) error {
 	}
 	text := head + strings.Join(bodies, "")
 	if dropped > 0 {
-		text += fmt.Sprintf("*Cut to fit a GitHub comment: %s.*\n\n", quantity(dropped, "whole section"))
+		text += fmt.Sprintf("*Cut to fit a GitHub comment: %s.*\n\n", Quantity(dropped, "whole section"))
 	}
 	if dropped > 0 || m.cut {
 		text += "*This report was cut where it says so, and long texts end in an ellipsis. `racelab report --format html` and `--format json` have the rest.*\n"
@@ -102,7 +102,7 @@ func (m *markdown) rest(count, allowed int, noun string) string {
 		return ""
 	}
 	m.cut = true
-	return fmt.Sprintf("\n\n*Cut: %s.*", quantity(count-allowed, "more "+noun))
+	return fmt.Sprintf("\n\n*Cut: %s.*", Quantity(count-allowed, "more "+noun))
 }
 
 func (m *markdown) part(part Part) string {

@@ -98,8 +98,8 @@ func medianIn(l summary.Latency, scale float64, unit string) string {
 	return fmt.Sprintf("%s%s (%s-%s)", threeDigits(*l.MedianMS/scale), unit, threeDigits(*l.LowMS/scale), high)
 }
 
-// quantity writes "1 cell" or "2 cells".
-func quantity(n int, noun string) string {
+// Quantity writes "1 cell" or "2 cells".
+func Quantity(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -30,7 +30,7 @@ func repeatSection(r *verdict.Result) Section {
 	}); i >= 0 {
 		there := r.Repeat.Hosts[i]
 		parts = append(parts, Paragraph(fmt.Sprintf("The stored run is from another kind of host (%s, %s, Linux %s), and rates move with the machine.",
-			quantity(there.CPUs, "CPU"), there.Arch, there.Kernel)))
+			Quantity(there.CPUs, "CPU"), there.Arch, there.Kernel)))
 	}
 	return Section{Heading: "Against the stored run", Parts: parts, essential: true}
 }
@@ -44,7 +44,7 @@ func repeatSentence(repeat *verdict.Agreement) string {
 			differing++
 		}
 	}
-	all := quantity(len(repeat.Cells), "cell")
+	all := Quantity(len(repeat.Cells), "cell")
 	switch {
 	case differing > 0:
 		return fmt.Sprintf("The new rates differ from the stored ones in %d of %s.", differing, all)

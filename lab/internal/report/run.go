@@ -107,7 +107,7 @@ func expectationsSentence(r *verdict.Result) string {
 	for _, cell := range r.Cells {
 		trials += cell.Trials
 	}
-	size := fmt.Sprintf("%s, %s", quantity(len(r.Cells), "cell"), quantity(trials, "trial"))
+	size := fmt.Sprintf("%s, %s", Quantity(len(r.Cells), "cell"), Quantity(trials, "trial"))
 	broken, open := len(withExpectation(r.Cells, verdict.ExpectationBroken)), len(withExpectation(r.Cells, verdict.ExpectationInconclusive))
 	switch {
 	case len(r.Cells) == 0:
@@ -206,7 +206,7 @@ func warningParts(r *verdict.Result) (parts []Part) {
 		parts = append(parts, Warning(doubt.String()))
 	}
 	if len(folded) > shownWarnings {
-		parts = append(parts, Paragraph(quantity(len(folded)-shownWarnings, "more warning")+"; --format json has them all."))
+		parts = append(parts, Paragraph(Quantity(len(folded)-shownWarnings, "more warning")+"; --format json has them all."))
 	}
 	return parts
 }

@@ -58,11 +58,11 @@ func gateFinding(r *verdict.Result) string {
 	open := slices.IndexFunc(g.Notices, func(n verdict.Notice) bool { return n.Inconclusive })
 	switch {
 	case len(regressions) > 1:
-		return fmt.Sprintf("Red: %s (and %s).", regressions[0], quantity(len(regressions)-1, "more confirmed move"))
+		return fmt.Sprintf("Red: %s (and %s).", regressions[0], Quantity(len(regressions)-1, "more confirmed move"))
 	case len(regressions) == 1:
 		return fmt.Sprintf("Red: %s.", regressions[0])
 	case len(broken) > 1:
-		return fmt.Sprintf("Red: %s was %s (and %s).", broken[0].ID, broken[0].Reason, quantity(len(broken)-1, "more broken expectation"))
+		return fmt.Sprintf("Red: %s was %s (and %s).", broken[0].ID, broken[0].Reason, Quantity(len(broken)-1, "more broken expectation"))
 	case len(broken) == 1:
 		return fmt.Sprintf("Red: %s was %s.", broken[0].ID, broken[0].Reason)
 	case r.Exit == verdict.ExitLabFault && len(r.Faults) > 0:
@@ -74,7 +74,7 @@ func gateFinding(r *verdict.Result) string {
 		return "Inconclusive. " + expectationsSentence(r)
 	}
 	green := []string{fmt.Sprintf("Green: every expectation held, and no move for the worse was confirmed in %s against the baseline of %s.",
-		quantity(g.Compared, "cell"), g.Baseline.Started.Format(time.DateOnly))}
+		Quantity(g.Compared, "cell"), g.Baseline.Started.Format(time.DateOnly))}
 	// Many read only this line, so it has what qualifies a green.
 	for _, notice := range g.Notices {
 		if notice.Kind == verdict.HostChanged || notice.Kind == verdict.Banded || notice.Kind == verdict.OneShard {
@@ -107,7 +107,7 @@ func moveParts(moves []verdict.Move) []Part {
 	}
 	legend := "Again is tonight's build on fresh trials, beside the baseline's own build. Rounds counts those that showed the move."
 	if len(moves) > shownMoves {
-		legend += " --format json has " + quantity(len(moves)-shownMoves, "more row") + "."
+		legend += " --format json has " + Quantity(len(moves)-shownMoves, "more row") + "."
 	}
 	return []Part{table, Paragraph(legend)}
 }

@@ -70,7 +70,7 @@ func testParts(cells []summary.Cell) []Part {
 		table.Rows = append(table.Rows, row)
 	}
 	if len(failed) > shownTests {
-		return []Part{table, Paragraph(quantity(len(failed)-shownTests, "more test") + " failed; --format json has them all.")}
+		return []Part{table, Paragraph(Quantity(len(failed)-shownTests, "more test") + " failed; --format json has them all.")}
 	}
 	return []Part{table}
 }
@@ -89,9 +89,9 @@ func testsCaption(cells []summary.Cell, failed []testTotal, named int) string {
 	})
 	// Output that names only the tests that failed does not tell how many there are.
 	counted := !slices.ContainsFunc(failed, func(t testTotal) bool { return t.worst.Quiet })
-	caption := quantity(len(failed), "test") + " failed"
+	caption := Quantity(len(failed), "test") + " failed"
 	if counted {
-		caption = fmt.Sprintf("%d of %s failed", len(failed), quantity(named, "test"))
+		caption = fmt.Sprintf("%d of %s failed", len(failed), Quantity(named, "test"))
 	}
 	switch {
 	case unexplained:
