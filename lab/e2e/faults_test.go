@@ -108,23 +108,26 @@ func TestAKilledContainerCostsOneTrial(t *testing.T) {
 	assertOneTrialLost(t, run.wait())
 }
 
-func TestACutConnectionCostsOneTrial(t *testing.T) {
+// stuckBehindProxy sends only racelab through the proxy, so that the test can still ask the engine.
+func stuckBehindProxy(t *testing.T) (liveRun, *cutter) {
+	t.Helper()
 	w := user.DockerWorkspace(t)
 	proxy := newCutter(t)
 	run := startStuckRun(&user.Workspace{T: t, Dir: w.Dir, Env: []string{proxy.env()}})
 	run.Workspace = w
 	run.awaitStuckTrial()
+	return run, proxy
+}
+
+func TestACutConnectionCostsOneTrial(t *testing.T) {
+	run, proxy := stuckBehindProxy(t)
 	proxy.cut()
 	assertOneTrialLost(t, run.wait())
 	run.awaitNoContainer()
 }
 
 func TestAnEngineThatStaysAwayEndsTheRunWithWhatItHas(t *testing.T) {
-	w := user.DockerWorkspace(t)
-	proxy := newCutter(t)
-	run := startStuckRun(&user.Workspace{T: t, Dir: w.Dir, Env: []string{proxy.env()}})
-	run.Workspace = w
-	run.awaitStuckTrial()
+	run, proxy := stuckBehindProxy(t)
 	proxy.vanish()
 	cell := run.wait().Exits(4).Cell()
 	assert.Equal(t, [3]int{2, 0, 1}, [3]int{cell.Trials, cell.Failures, cell.Errors})
