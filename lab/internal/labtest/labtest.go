@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 
@@ -21,11 +20,19 @@ func NeedDocker(t testing.TB) {
 	}
 }
 
+// root is found before any test can change the directory. A source file's own path would not do under -trimpath.
+var root = func() string {
+	dir, _ := os.Getwd() // without one, the first use of Root fails
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // Root is the repository's top directory.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
-}
+func Root() string { return root }
 
 // CacheDir is racelab's usual cache, which tests share so that each image and agent is built once.
 func CacheDir(t testing.TB) string {
@@ -45,7 +52,7 @@ var buildRacelab = sync.OnceValues(func() ([]byte, error) {
 		return nil, err
 	}
 	defer lock.Close()
-	build := exec.Command("go", "build", "-o", program(), "./lab/cmd/racelab")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-w", "-o", program(), "./lab/cmd/racelab")
 	build.Dir = Root()
 	return build.CombinedOutput()
 })
