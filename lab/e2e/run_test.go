@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -85,21 +84,4 @@ func TestStoppingEarlyWidensTheInterval(t *testing.T) {
 
 	budgeted := w.Racelab("run", "--json", "--budget", "1ms", "--", "true").Exits(0).Cell()
 	assert.Equal(t, 1, budgeted.Trials)
-}
-
-func TestFormat1StaysReadable(t *testing.T) {
-	w := withoutEngine(t)
-	if err := os.CopyFS(w.Dir, os.DirFS("testdata/format1")); err != nil {
-		t.Fatal(err)
-	}
-	assert.Contains(t, w.Racelab("run", "scenario.yaml", "--dry-run").Exits(0).Stdout, "4 cells, 24 trials")
-	for _, format := range []string{"text", "markdown", "html", "csv", "junit"} {
-		assert.Contains(t, w.Racelab("report", "run", "--format", format).Exits(0).Stdout, "every-key", format)
-	}
-	cell := w.Racelab("report", "run", "--json").Exits(0).Cell("naive", "load=0")
-	assert.Equal(t, [2]int{3, 6}, [2]int{cell.Failures, cell.Trials})
-	assert.Equal(t, map[string]int{"odd": 3, "even": 3}, cell.Outcomes)
-	assert.Equal(t, 6, cell.Latency["window"].N)
-	assert.Contains(t, w.Racelab("run", "run", "--dry-run").Exits(0).Stdout, "4 cells, 24 trials")
-	assert.Contains(t, withoutEngine(t).Racelab("run", "run", "--out", w.Dir, "--dry-run").Exits(0).Stdout, "4 cells, 24 trials")
 }

@@ -1,0 +1,57 @@
+package released_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/e2e/user"
+)
+
+// withEngine gives a copy of one stored folder to a test that runs trials.
+func withEngine(t *testing.T, folder string) *user.Workspace {
+	t.Helper()
+	w := user.Project(t, nil)
+	require.NoError(t, os.CopyFS(w.Dir, os.DirFS(filepath.Join(stored, folder))))
+	return w
+}
+
+type count struct{ Failures, Trials int }
+
+func TestTheBundleRepeats(t *testing.T) {
+	w := withEngine(t, ".")
+	var repeated struct {
+		Cells  []count
+		Repeat struct{ Cells []struct{ Agrees bool } }
+	}
+	w.Racelab("run", "bundle", "--env", "TOKEN=another-token", "--json").Exits(1).Decode(&repeated)
+	assert.Equal(t, []count{{5, 10}}, repeated.Cells)
+	require.Len(t, repeated.Repeat.Cells, 1)
+	assert.True(t, repeated.Repeat.Cells[0].Agrees)
+}
+
+func TestTheRecipeStillFails(t *testing.T) {
+	var ran struct{ Cells []count }
+	withEngine(t, "hunted").Racelab("run", withStoredFiles(t).Path(recipe), "-n", "2", "--json").Exits(1).Decode(&ran)
+	assert.Equal(t, []count{{2, 2}}, ran.Cells)
+}
+
+func TestASweepStillMatchesTheBaseline(t *testing.T) {
+	var swept struct {
+		Cells []count
+		Sweep struct{ Notices []struct{ Kind, Text string } }
+	}
+	ended := withEngine(t, "project").Racelab("sweep", "nightly.yaml", "--json")
+	ended.Decode(&swept)
+	assert.Equal(t, []count{{0, 5}, {1, 5}, {3, 5}, {0, 5}}, swept.Cells)
+	// The baseline is from one kind of host, and on any other the gate is inconclusive for that alone.
+	exit := 0
+	for _, notice := range swept.Sweep.Notices {
+		assert.Equal(t, "other-host", notice.Kind, notice.Text)
+		exit = 3
+	}
+	ended.Exits(exit)
+}
