@@ -12,7 +12,7 @@ linters:
     depguard:
       rules:
         docker-stays-in-engine:
-          files: ["$all", "!**/lab/internal/engine/**"]
+          files: ["$all", "!**/lab/internal/backend/docker/engine/**"]
           deny:
             - {pkg: github.com/docker/docker, desc: only package engine talks to Docker}
             - {pkg: github.com/testcontainers, desc: only package engine talks to Docker}
@@ -22,10 +22,10 @@ linters:
             - {pkg: gonum.org/v1/gonum/stat, desc: only package stats uses gonum's statistics}
             - {pkg: gonum.org/v1/gonum/mathext, desc: only package stats uses gonum's statistics}
         reports-come-from-records:
-          files: ["**/lab/internal/summary/**", "**/lab/internal/verdict/**", "**/lab/internal/report/**"]
+          files: ["**/lab/internal/experiment/summary/**", "**/lab/internal/method/verdict/**", "**/lab/internal/report/**"]
           deny:
-            - {pkg: github.com/racelab/racelab/lab/internal/engine, desc: reports are computed from stored files alone}
-            - {pkg: github.com/racelab/racelab/lab/internal/runner, desc: reports are computed from stored files alone}
+            - {pkg: github.com/racelab/racelab/lab/internal/backend/docker/engine, desc: reports are computed from stored files alone}
+            - {pkg: github.com/racelab/racelab/lab/internal/experiment$, desc: reports are computed from stored files alone}
         agent-builds-offline:
           files: ["**/lab/internal/agent/*/**", "!$test"]
           list-mode: strict

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/e2e/user"
-	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 )
 
 // measureOne runs one cell, and wants this exit code.

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/e2e/user"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/labtest"
-	"github.com/racelab/racelab/lab/internal/summary"
 )
 
 // runRace wants every expectation to hold, and gives a way to find a cell that had no errors.

@@ -16,9 +16,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 const (
@@ -40,14 +40,14 @@ type bench struct {
 type answer struct {
 	Run   string         `json:"run"`
 	Cells []summary.Cell `json:"cells"`
-	Hunt  record.Hunt    `json:"hunt"`
+	Hunt  store.Hunt     `json:"hunt"`
 }
 
 type result struct {
 	took          time.Duration
-	finding       *record.Finding
+	finding       *store.Finding
 	recipe, fixed summary.Counts
-	fixedHunt     *record.Hunt
+	fixedHunt     *store.Hunt
 	stress        string
 }
 
@@ -201,12 +201,12 @@ func (b *bench) stress(ctx context.Context, f form, took time.Duration) (string,
 	if err != nil {
 		return "", err
 	}
-	run, err := record.Open(ran.Run)
+	run, err := store.Open(ran.Run)
 	if err != nil {
 		return "", err
 	}
 	var output []byte
-	if err := run.Trials(func(t record.Trial) (err error) {
+	if err := run.Trials(func(t store.Trial) (err error) {
 		output, err = run.Output(t.Output)
 		return err
 	}); err != nil {

@@ -19,8 +19,8 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent"
-	"github.com/racelab/racelab/lab/internal/gobuild"
-	"github.com/racelab/racelab/lab/internal/scenario"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/source/gobuild"
 )
 
 const (

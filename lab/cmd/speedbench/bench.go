@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/rig"
-	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/backend/docker"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 const stressPackage = "golang.org/x/tools/cmd/stress@v0.52.0"
@@ -62,13 +62,13 @@ func (b *bench) dockerRun(args ...string) ([]string, error) {
 	if err := json.Unmarshal(output, &printed); err != nil {
 		return nil, err
 	}
-	run, err := record.Open(filepath.Join(b.dir, "project", printed.Run))
+	run, err := store.Open(filepath.Join(b.dir, "project", printed.Run))
 	if err != nil {
 		return nil, err
 	}
 	return []string{
 		"docker", "run", "--rm", "--network", "none", "--security-opt", "no-new-privileges",
-		"--pids-limit", strconv.Itoa(rig.DefaultProcesses), "--memory", strconv.Itoa(rig.DefaultMemory),
+		"--pids-limit", strconv.Itoa(docker.DefaultProcesses), "--memory", strconv.Itoa(docker.DefaultMemory),
 		"-v", filepath.Join(b.dir, "stress") + ":/stress:ro", run.Containers[0].ImageID,
 	}, nil
 }

@@ -8,10 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/stats"
-	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 var contests = []contest{
@@ -136,7 +136,7 @@ func judgeReport(sides []side) (string, bool) {
 // inventRun stores made-up trials in ten cells, since only the reading is timed.
 func (b *bench) inventRun(trials int) (string, error) {
 	const cells, blocks = 10, 100
-	writer, err := record.Create(filepath.Join(b.dir, "invented"), "race", record.Manifest{Kind: record.KindRun, Hosts: []record.Host{{}}})
+	writer, err := store.Create(filepath.Join(b.dir, "invented"), "race", store.Manifest{Kind: store.KindRun, Hosts: []store.Host{{}}})
 	if err != nil {
 		return "", err
 	}
@@ -144,15 +144,15 @@ func (b *bench) inventRun(trials int) (string, error) {
 	for n := 0; n < trials && err == nil; n++ {
 		block := n / (trials / blocks)
 		under := condition.Condition{condition.Load: fmt.Sprint(block % cells)}
-		cell := record.Cell{ID: "race/naive/" + under.String(), Scenario: "race", Arm: "naive", Condition: under, Expect: condition.Expect{Kind: condition.Any}, TimeoutMS: 1000}
-		trial := record.Trial{
-			Cell: cell.ID, Number: n + 1, Block: block + 1, AtMS: float64(n), Status: record.Pass, Outcome: "pass",
-			MS: 5 + random.ExpFloat64(), Latencies: []record.Latency{{Name: "window", MS: random.ExpFloat64(), ResolutionMS: 0.01}},
+		cell := store.Cell{ID: "race/naive/" + under.String(), Scenario: "race", Arm: "naive", Condition: under, Expect: condition.Expect{Kind: condition.Any}, TimeoutMS: 1000}
+		trial := store.Trial{
+			Cell: cell.ID, Number: n + 1, Block: block + 1, AtMS: float64(n), Status: store.Pass, Outcome: "pass",
+			MS: 5 + random.ExpFloat64(), Latencies: []store.Latency{{Name: "window", MS: random.ExpFloat64(), ResolutionMS: 0.01}},
 		}
 		if random.IntN(2) == 0 {
-			trial.Status, trial.Outcome, trial.Signature = record.Fail, "stale", "pane runs bash"
+			trial.Status, trial.Outcome, trial.Signature = store.Fail, "stale", "pane runs bash"
 		}
 		err = errors.Join(writer.Cell(cell), writer.Trial(trial))
 	}
-	return writer.Dir(), errors.Join(err, writer.Close(record.Finished))
+	return writer.Dir(), errors.Join(err, writer.Close(store.Finished))
 }

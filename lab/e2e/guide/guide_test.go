@@ -18,9 +18,9 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/racelab/racelab/lab/e2e/user"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/labtest"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 )
 
 // guideStep is what the guide says of one of its racelab commands.

@@ -16,9 +16,9 @@ import (
 
 	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/agent"
-	"github.com/racelab/racelab/lab/internal/gobuild"
 	"github.com/racelab/racelab/lab/internal/labtest"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/source/gobuild"
 )
 
 // tidyUp runs a program when the test ends, by which time a workspace starts none.

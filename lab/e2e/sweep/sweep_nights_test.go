@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/racelab/racelab/lab/internal/gate"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 const smallMatrix = `trials: 100
@@ -28,7 +28,7 @@ scenarios:
 func TestTenSweepsStayGreenAndAPlantedRegressionIsRed(t *testing.T) {
 	n := newNightly(t, smallMatrix)
 	n.commitFile("test.sh", "#!/bin/sh\nexit 0\n")
-	nights := []*record.Run{n.open(n.gate("sweep", "nightly.yaml").Run)}
+	nights := []*store.Run{n.open(n.gate("sweep", "nightly.yaml").Run)}
 	n.Racelab("accept", "latest").Exits(0)
 	for night := 1; night <= 10; night++ {
 		// A commit that changes nothing under test still makes tonight's build another than the baseline's.
@@ -54,7 +54,7 @@ func TestTenSweepsStayGreenAndAPlantedRegressionIsRed(t *testing.T) {
 
 // logNoise prints how far each measure strays between nights and between the blocks of one night, beyond
 // what chance explains, on the scales of the gate's simulation.
-func logNoise(t *testing.T, nights []*record.Run) {
+func logNoise(t *testing.T, nights []*store.Run) {
 	for _, cell := range nights[0].Cells {
 		var all gate.Sample
 		wholes, blocks := make([]gate.Sample, len(nights)), make([][]gate.Sample, len(nights))
@@ -77,10 +77,10 @@ func logNoise(t *testing.T, nights []*record.Run) {
 	}
 }
 
-func blocksOf(t *testing.T, run *record.Run, id string) []gate.Sample {
+func blocksOf(t *testing.T, run *store.Run, id string) []gate.Sample {
 	blocks := map[int]gate.Sample{}
-	require.NoError(t, run.Trials(func(trial record.Trial) error {
-		if trial.Cell == id && trial.Status != record.Error {
+	require.NoError(t, run.Trials(func(trial store.Trial) error {
+		if trial.Cell == id && trial.Status != store.Error {
 			block := blocks[trial.Block]
 			block.AddTrial(trial)
 			blocks[trial.Block] = block

@@ -18,10 +18,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/e2e/user"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/labtest"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // nightly is a git repository with a sweep in nightly.yaml.
@@ -67,16 +67,16 @@ func (n nightly) gate(args ...string) gated {
 	return gateOf(n.Racelab(slices.Insert(args, 1, "--json")...))
 }
 
-func (n nightly) open(run string) *record.Run {
-	stored, err := record.Open(n.Path(run))
+func (n nightly) open(run string) *store.Run {
+	stored, err := store.Open(n.Path(run))
 	require.NoError(n.T, err)
 	return stored
 }
 
 // requireEachTrialOnce checks that every cell has the trials from 1 to count.
-func requireEachTrialOnce(t *testing.T, run *record.Run, count int) {
+func requireEachTrialOnce(t *testing.T, run *store.Run, count int) {
 	last := map[string]int{}
-	require.NoError(t, run.Trials(func(trial record.Trial) error {
+	require.NoError(t, run.Trials(func(trial store.Trial) error {
 		last[trial.Cell]++
 		require.Equal(t, last[trial.Cell], trial.Number)
 		return nil
@@ -101,7 +101,7 @@ func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	require.NotEmpty(t, result.Sweep.Regressions())
 	move := result.Sweep.Regressions()[0]
 	assert.Equal(t, "unit/command/plain", move.Cell)
-	assert.Equal(t, record.FromGit, move.Rebuilt.From)
+	assert.Equal(t, store.FromGit, move.Rebuilt.From)
 	assert.Zero(t, move.Beside.Failures)
 	for _, name := range []string{"junit.xml", "report.html", "summary.md"} {
 		assert.Contains(t, n.Read("results/reports/"+name), "for the baseline", name)
@@ -115,7 +115,7 @@ func TestSweepResumesAfterAKill(t *testing.T) {
 	var path string
 	var before []byte
 	require.Eventually(t, func() bool {
-		if found, _ := filepath.Glob(filepath.Join(n.Dir, "results", "*", record.TrialsFile)); len(found) > 0 {
+		if found, _ := filepath.Glob(filepath.Join(n.Dir, "results", "*", store.TrialsFile)); len(found) > 0 {
 			path = found[0]
 			before, _ = os.ReadFile(path)
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	_ "github.com/racelab/racelab/lab/internal/cli" // so that a change to the program ends the tests' cached results
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/labtest"
-	"github.com/racelab/racelab/lab/internal/summary"
 )
 
 // OwnGit is an environment in which git ignores the machine's settings.

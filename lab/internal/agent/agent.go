@@ -20,7 +20,7 @@ import (
 	"sync"
 	"testing/fstest"
 
-	"github.com/racelab/racelab/lab/internal/gobuild"
+	"github.com/racelab/racelab/lab/internal/source/gobuild"
 )
 
 // MainPackage is the directory of Source that holds the program.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/engine"
-	"github.com/racelab/racelab/lab/internal/gobuild"
-	"github.com/racelab/racelab/lab/internal/image"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/source/gobuild"
 )
 
 // patience is a time limit that no step should reach.

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/engine"
-	"github.com/racelab/racelab/lab/internal/image"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 )
 
 func TestLeftovers(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/image"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 )
 
 func median[T ~int64 | ~float64](values []T) T {

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/sweep"
+	"github.com/racelab/racelab/lab/internal/method/sweep"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // errEmptyBaseline catches a script's unset variable, which must not mean the default file.
@@ -27,7 +27,7 @@ RUN is a run's directory, or latest. Nothing else moves a baseline. This needs n
 			if cmd.Flags().Changed("baseline") && path == "" {
 				return errEmptyBaseline
 			}
-			dir, err := record.Find(out, args[0])
+			dir, err := store.Find(out, args[0])
 			if err != nil {
 				return err
 			}

@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"github.com/racelab/racelab/lab/internal/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/image"
-	"github.com/racelab/racelab/lab/internal/plan"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/rig"
-	"github.com/racelab/racelab/lab/internal/runner"
-	"github.com/racelab/racelab/lab/internal/subject"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // bench is the equipment of a command that runs trials.
@@ -23,14 +23,14 @@ type bench struct {
 	flags  *trialFlags
 	seed   uint64
 	engine *engine.Engine
-	maker  *subject.Maker
-	rig    *rig.Rig
+	maker  *prepare.Maker
+	rig    *docker.Rig
 
 	// These exist once the run has begun.
-	writer *record.Writer
-	runner *runner.Runner
+	writer *store.Writer
+	runner *experiment.Runner
 	// ending is stored if the run ends without an error.
-	ending record.Ending
+	ending store.Ending
 }
 
 func (a *app) openBench(ctx context.Context, flags *trialFlags) (*bench, error) {
@@ -44,27 +44,27 @@ func (a *app) openBench(ctx context.Context, flags *trialFlags) (*bench, error) 
 	if err := eng.Watchdog(); err != nil {
 		return nil, errors.Join(err, eng.Close())
 	}
-	b := &bench{app: a, flags: flags, engine: eng, seed: flags.seed, ending: record.Finished}
+	b := &bench{app: a, flags: flags, engine: eng, seed: flags.seed, ending: store.Finished}
 	if !flags.given("seed") {
 		// Short enough to type, and exact as a JSON number.
 		b.seed = rand.Uint64N(1_000_000)
 	}
 	images := image.NewBuilder(eng, a.cacheDir, b.note)
-	b.maker = &subject.Maker{Engine: eng, Images: images, ResultsDir: flags.out, CacheDir: a.cacheDir, Note: b.note}
-	b.rig = rig.New(ctx, eng, images, record.OpenStore(flags.out), a.cacheDir)
+	b.maker = &prepare.Maker{Engine: eng, Images: images, ResultsDir: flags.out, CacheDir: a.cacheDir, Note: b.note}
+	b.rig = docker.New(ctx, eng, images, store.OpenArchives(flags.out), a.cacheDir)
 	return b, nil
 }
 
 // begin creates the run's directory. Subjects that come later are stored with their first cell.
-func (b *bench) begin(kind record.Kind, name string, subjects ...*plan.Subject) error {
-	manifest := record.Manifest{
+func (b *bench) begin(kind store.Kind, name string, subjects ...*plan.Subject) error {
+	manifest := store.Manifest{
 		Kind: kind, Version: version(), Command: b.app.args, Seed: b.seed,
-		Hosts: []record.Host{b.engine.Host()}, Subjects: []record.Subject{},
+		Hosts: []store.Host{b.engine.Host()}, Subjects: []store.Subject{},
 	}
 	for _, made := range subjects {
 		manifest.Subjects = append(manifest.Subjects, made.Stored)
 	}
-	writer, err := record.Create(b.flags.out, name, manifest)
+	writer, err := store.Create(b.flags.out, name, manifest)
 	if err != nil {
 		return err
 	}
@@ -72,9 +72,9 @@ func (b *bench) begin(kind record.Kind, name string, subjects ...*plan.Subject) 
 }
 
 // attach goes on with a run that is already open.
-func (b *bench) attach(writer *record.Writer) (err error) {
+func (b *bench) attach(writer *store.Writer) (err error) {
 	b.writer = writer
-	b.runner, err = runner.New(b.rig, writer, b.flags.jobs)
+	b.runner, err = experiment.New(b.rig, writer, b.flags.jobs)
 	return err
 }
 
@@ -101,10 +101,10 @@ func (b *bench) judge(cause error) (*verdict.Result, error) {
 	var unsaved error
 	switch {
 	case faulted:
-		b.ending = record.Faulted
-		unsaved = b.writer.Update(func(m *record.Manifest) { m.Faults = append(m.Faults, cause.Error()) })
+		b.ending = store.Faulted
+		unsaved = b.writer.Update(func(m *store.Manifest) { m.Faults = append(m.Faults, cause.Error()) })
 	case cause != nil:
-		b.ending = record.Interrupted
+		b.ending = store.Interrupted
 	}
 	if err := b.writer.Close(b.ending); unsaved == nil {
 		unsaved = err

@@ -7,17 +7,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/bisect"
-	"github.com/racelab/racelab/lab/internal/compare"
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/plan"
-	"github.com/racelab/racelab/lab/internal/project"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/method/bisect"
+	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/scenario"
-	"github.com/racelab/racelab/lab/internal/subject"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 type bisectFlags struct {
@@ -65,7 +65,7 @@ func (a *app) bisect(cmd *cobra.Command, f *bisectFlags, args []string) error {
 		return err
 	}
 	defer b.close()
-	if err := b.begin(record.KindBisect, "bisect"); err != nil {
+	if err := b.begin(store.KindBisect, "bisect"); err != nil {
 		return err
 	}
 	job := bisect.Job{Commits: commits, Trials: f.trials, Seed: b.seed, Budget: budgetFromNow(cmp.Or(f.budget, bisect.DefaultBudget))}
@@ -76,7 +76,7 @@ func (a *app) bisect(cmd *cobra.Command, f *bisectFlags, args []string) error {
 	return b.finish(b.runBisection(ctx, job))
 }
 
-func (a *app) historyBetween(ctx context.Context, written *scenario.Scenario, good, bad string) ([]record.Commit, error) {
+func (a *app) historyBetween(ctx context.Context, written *scenario.Scenario, good, bad string) ([]store.Commit, error) {
 	if good == "." || bad == "." {
 		return nil, fault.Inputf("bisect searches commits, and . is the working tree; use HEAD, or `racelab compare HEAD .`")
 	}
@@ -87,17 +87,17 @@ func (a *app) historyBetween(ctx context.Context, written *scenario.Scenario, go
 	if dir == "" {
 		return nil, fault.Inputf("%s copies no files, so every commit would run the same; give it `files:`", written.Name)
 	}
-	listed, err := project.Commits(ctx, dir, good, bad)
-	commits := make([]record.Commit, len(listed))
+	listed, err := source.Commits(ctx, dir, good, bad)
+	commits := make([]store.Commit, len(listed))
 	for i, commit := range listed {
-		commits[i] = record.Commit{SHA: commit.SHA, Subject: commit.Subject}
+		commits[i] = store.Commit{SHA: commit.SHA, Subject: commit.Subject}
 	}
 	return commits, err
 }
 
-func (b *bench) commitBuilder(written *scenario.Scenario, under condition.Condition, commits []record.Commit) func(context.Context, int) (*plan.Cell, error) {
+func (b *bench) commitBuilder(written *scenario.Scenario, under condition.Condition, commits []store.Commit) func(context.Context, int) (*plan.Cell, error) {
 	return func(ctx context.Context, index int) (*plan.Cell, error) {
-		made, err := b.maker.Make(ctx, written, subject.Source{Revision: commits[index].SHA})
+		made, err := b.maker.Make(ctx, written, prepare.Source{Revision: commits[index].SHA})
 		if err != nil {
 			return nil, err
 		}
@@ -114,20 +114,20 @@ func (b *bench) commitBuilder(written *scenario.Scenario, under condition.Condit
 }
 
 func (b *bench) runBisection(ctx context.Context, job bisect.Job) error {
-	job.Save = func(commits []record.Commit) error {
-		return record.WriteFile(filepath.Join(b.writer.Dir(), record.BisectionFile), record.Bisection{Format: record.Format, Commits: commits})
+	job.Save = func(commits []store.Commit) error {
+		return store.WriteFile(filepath.Join(b.writer.Dir(), store.BisectionFile), store.Bisection{Format: store.Format, Commits: commits})
 	}
 	if err := job.Save(job.Commits); err != nil {
 		return err
 	}
-	if err := b.writer.Update(func(m *record.Manifest) { m.Sequential = true }); err != nil {
+	if err := b.writer.Update(func(m *store.Manifest) { m.Sequential = true }); err != nil {
 		return err
 	}
 	say := b.occasionalNotes()
 	job.Progress = func(standing *verdict.Bisection) { say(report.BisectionSoFar(standing)) }
 	outOfBudget, err := bisect.Run(ctx, b.runner, job)
 	if outOfBudget {
-		b.ending = record.OutOfBudget
+		b.ending = store.OutOfBudget
 	}
 	return err
 }

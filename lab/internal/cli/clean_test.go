@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/racelab/racelab/lab/internal/engine"
-	"github.com/racelab/racelab/lab/internal/image"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 )
 
 // removals stands for the engine, whose real containers and images other tests are using.

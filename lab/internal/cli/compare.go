@@ -10,16 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/compare"
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/plan"
-	"github.com/racelab/racelab/lab/internal/project"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/scenario"
-	"github.com/racelab/racelab/lab/internal/subject"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // patienceBesideBreaks is short because the base often lacks the very test that the breaks are about.
@@ -58,9 +58,9 @@ To try only breaks, leave BASE out.`,
 }
 
 // question checks the arguments, and returns those that follow the revisions.
-func (f *compareFlags) question(cmd *cobra.Command, args []string) (record.Comparison, []string, error) {
-	asked := record.Comparison{
-		Format: record.Format, Trials: f.trials, Below: float64(f.below), Margin: float64(f.margin), RequireFixed: f.given("require"),
+func (f *compareFlags) question(cmd *cobra.Command, args []string) (store.Comparison, []string, error) {
+	asked := store.Comparison{
+		Format: store.Format, Trials: f.trials, Below: float64(f.below), Margin: float64(f.margin), RequireFixed: f.given("require"),
 	}
 	revisions, rest := leadingRevisions(cmd, args)
 	switch {
@@ -79,10 +79,10 @@ func (f *compareFlags) question(cmd *cobra.Command, args []string) (record.Compa
 	}
 	for i, path := range f.breaks {
 		name := filepath.Base(path)
-		if slices.ContainsFunc(asked.Breaks, func(b record.Break) bool { return b.Patch == name }) {
+		if slices.ContainsFunc(asked.Breaks, func(b store.Break) bool { return b.Patch == name }) {
 			name = fmt.Sprintf("%s~%d", name, i+1)
 		}
-		asked.Breaks = append(asked.Breaks, record.Break{Patch: name, Arm: "break:" + name})
+		asked.Breaks = append(asked.Breaks, store.Break{Patch: name, Arm: "break:" + name})
 	}
 	return asked, rest, nil
 }
@@ -111,13 +111,13 @@ func (a *app) compare(cmd *cobra.Command, f *compareFlags, args []string) error 
 		for _, arm := range arms {
 			cell := revisionCell(arm.subject, arm.name, under)
 			cell.Planned = f.trials
-			if arm.name == record.HeadArm || arm.name == record.UnbrokenArm {
+			if arm.name == store.HeadArm || arm.name == store.UnbrokenArm {
 				cell.Expect.Kind = condition.Passes
 			}
 			job.Cells = append(job.Cells, cell)
 		}
 	}
-	if err := b.begin(record.KindCompare, "compare"); err != nil {
+	if err := b.begin(store.KindCompare, "compare"); err != nil {
 		return err
 	}
 	return b.finish(b.runComparison(ctx, job, f))
@@ -133,15 +133,15 @@ func sameFiles(a, b *plan.Subject) bool {
 }
 
 // comparedArms builds each revision and each break once. It drops a base that would only repeat the breaks' control.
-func (b *bench) comparedArms(ctx context.Context, written *scenario.Scenario, asked *record.Comparison, patches []string) ([]comparedArm, error) {
-	head, err := b.maker.Make(ctx, written, subject.Source{Revision: asked.Head})
+func (b *bench) comparedArms(ctx context.Context, written *scenario.Scenario, asked *store.Comparison, patches []string) ([]comparedArm, error) {
+	head, err := b.maker.Make(ctx, written, prepare.Source{Revision: asked.Head})
 	if err != nil {
 		return nil, fmt.Errorf("head %s: %w", asked.Head, err)
 	}
 	var arms []comparedArm
 	if asked.Base != "" {
-		base, err := b.maker.Make(ctx, written, subject.Source{Revision: asked.Base})
-		if errors.Is(err, project.ErrNoTest) {
+		base, err := b.maker.Make(ctx, written, prepare.Source{Revision: asked.Base})
+		if errors.Is(err, source.ErrNoTest) {
 			return nil, fmt.Errorf("base %s: %w\nif the fix brought its test, undo the rest of the fix in a patch, and run `racelab compare %s --break PATCH -- ...`", asked.Base, err, asked.Head)
 		} else if err != nil {
 			return nil, fmt.Errorf("base %s: %w", asked.Base, err)
@@ -152,14 +152,14 @@ func (b *bench) comparedArms(ctx context.Context, written *scenario.Scenario, as
 		if sameFiles(base, head) && len(patches) > 0 && !asked.RequireFixed {
 			asked.Base = ""
 		} else {
-			arms = append(arms, comparedArm{record.BaseArm, base}, comparedArm{record.HeadArm, head})
+			arms = append(arms, comparedArm{store.BaseArm, base}, comparedArm{store.HeadArm, head})
 		}
 	}
 	if len(patches) > 0 {
-		arms = append(arms, comparedArm{record.UnbrokenArm, head})
+		arms = append(arms, comparedArm{store.UnbrokenArm, head})
 	}
 	for i, patch := range patches {
-		broken, err := b.maker.Make(ctx, written, subject.Source{Revision: asked.Head, Patch: patch})
+		broken, err := b.maker.Make(ctx, written, prepare.Source{Revision: asked.Head, Patch: patch})
 		if err != nil {
 			return nil, fmt.Errorf("--break %s: %w", patch, err)
 		}
@@ -172,10 +172,10 @@ func (b *bench) comparedArms(ctx context.Context, written *scenario.Scenario, as
 }
 
 func (b *bench) runComparison(ctx context.Context, job compare.Job, f *compareFlags) error {
-	if err := record.WriteFile(filepath.Join(b.writer.Dir(), record.ComparisonFile), job.Rule.Comparison); err != nil {
+	if err := store.WriteFile(filepath.Join(b.writer.Dir(), store.ComparisonFile), job.Rule.Comparison); err != nil {
 		return err
 	}
-	if err := b.writer.Update(func(m *record.Manifest) { m.Sequential = job.Rule.Sequential }); err != nil {
+	if err := b.writer.Update(func(m *store.Manifest) { m.Sequential = job.Rule.Sequential }); err != nil {
 		return err
 	}
 	if err := b.runner.Prepare(ctx, job.Cells...); err != nil {
@@ -196,7 +196,7 @@ func (b *bench) runComparison(ctx context.Context, job compare.Job, f *compareFl
 	job.Progress = func(standing *verdict.Comparison) { say(report.ComparisonSoFar(standing)) }
 	outOfBudget, err := compare.Run(ctx, b.runner, job)
 	if outOfBudget {
-		b.ending = record.OutOfBudget
+		b.ending = store.OutOfBudget
 	}
 	return err
 }

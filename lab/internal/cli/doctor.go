@@ -16,9 +16,9 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/engine"
-	"github.com/racelab/racelab/lab/internal/image"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 )
 
 func (a *app) doctorCommand() *cobra.Command {

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/scenario"
 )
 
 const defaultResults = "results"

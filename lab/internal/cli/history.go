@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/history"
 	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
 func (a *app) historyCommand() *cobra.Command {

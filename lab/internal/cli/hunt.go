@@ -12,14 +12,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/hunt"
-	"github.com/racelab/racelab/lab/internal/plan"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/scenario"
-	"github.com/racelab/racelab/lab/internal/subject"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 type huntFlags struct {
@@ -99,11 +99,11 @@ func (a *app) hunt(cmd *cobra.Command, f *huntFlags, args []string) error {
 		return err
 	}
 	defer b.close()
-	made, err := b.maker.Make(ctx, written, subject.Source{})
+	made, err := b.maker.Make(ctx, written, prepare.Source{})
 	if err != nil {
 		return err
 	}
-	if err := b.begin(record.KindHunt, "hunt-"+written.Name, made); err != nil {
+	if err := b.begin(store.KindHunt, "hunt-"+written.Name, made); err != nil {
 		return err
 	}
 	return b.finish(b.hunt(ctx, written, hunt.Options{
@@ -121,7 +121,7 @@ func (b *bench) hunt(ctx context.Context, written *scenario.Scenario, options hu
 	options.Note = func(text string) {
 		b.note(fmt.Sprintf("%4.0fs  %s", time.Since(started).Seconds(), report.PlainLine(text)))
 	}
-	options.Save = func(answer *record.Hunt) error { return record.WriteHunt(b.writer.Dir(), answer) }
+	options.Save = func(answer *store.Hunt) error { return store.WriteHunt(b.writer.Dir(), answer) }
 	options.Recipe = func(name, about string, under condition.Condition) error {
 		recipe := written.Clone()
 		recipe.About, recipe.Matrix, recipe.Trials = report.PlainLine(about), matrixOf(under), plan.DefaultTrials
@@ -134,7 +134,7 @@ func (b *bench) hunt(ctx context.Context, written *scenario.Scenario, options hu
 	}
 	answer, err := hunt.Run(ctx, b.runner, options)
 	if answer.Coverage.OutOfBudget {
-		b.ending = record.OutOfBudget
+		b.ending = store.OutOfBudget
 	}
 	return err
 }

@@ -17,12 +17,12 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/image"
-	"github.com/racelab/racelab/lab/internal/project"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func (a *app) imagesCommand() *cobra.Command {
@@ -72,7 +72,7 @@ func (a *app) imagesBuildCommand() *cobra.Command {
 				return err
 			}
 			defer os.RemoveAll(scratch)
-			specs, err := specsWithTmux(spec, versions, record.OpenStore(scratch))
+			specs, err := specsWithTmux(spec, versions, store.OpenArchives(scratch))
 			if err != nil {
 				return err
 			}
@@ -94,7 +94,7 @@ func (a *app) imagesBuildCommand() *cobra.Command {
 	return cmd
 }
 
-func specsWithTmux(spec image.Spec, versions []string, scratch record.Store) ([]image.Spec, error) {
+func specsWithTmux(spec image.Spec, versions []string, scratch store.Archives) ([]image.Spec, error) {
 	if at := slices.Index(versions, "all"); at >= 0 {
 		versions = slices.Replace(versions, at, at+1, condition.TmuxVersions()...)
 	}
@@ -122,7 +122,7 @@ func specsWithTmux(spec image.Spec, versions []string, scratch record.Store) ([]
 }
 
 // tmuxArchive packs a checkout as a run does, so that the run finds the image.
-func tmuxArchive(path string, scratch record.Store) (string, error) {
+func tmuxArchive(path string, scratch store.Archives) (string, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return "", fault.Inputf("tmux source: %w", err)
@@ -130,7 +130,7 @@ func tmuxArchive(path string, scratch record.Store) (string, error) {
 	if !info.IsDir() {
 		return path, nil
 	}
-	hash, err := scratch.Put(func(w io.Writer) error { return project.Pack(w, path, project.PackOptions{}) })
+	hash, err := scratch.Put(func(w io.Writer) error { return source.Pack(w, path, source.PackOptions{}) })
 	return scratch.Path(hash), err
 }
 

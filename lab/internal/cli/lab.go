@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/engine"
-	"github.com/racelab/racelab/lab/internal/image"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 )
 
 func (a *app) labCommands() []*cobra.Command {

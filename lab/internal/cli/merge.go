@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func (a *app) mergeCommand() *cobra.Command {
@@ -23,7 +23,7 @@ plans are refused. A missing shard makes the verdict inconclusive. This needs no
   racelab merge downloads --reports reports`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			var shards []*record.Run
+			var shards []*store.Run
 			for _, ref := range args {
 				found, err := findShards(out, ref)
 				if err != nil {
@@ -34,7 +34,7 @@ plans are refused. A missing shard makes the verdict inconclusive. This needs no
 			if err := checkReportsDir(reports); err != nil {
 				return err
 			}
-			dir, err := record.Merge(out, shards)
+			dir, err := store.Merge(out, shards)
 			if err != nil {
 				return err
 			}
@@ -53,17 +53,17 @@ plans are refused. A missing shard makes the verdict inconclusive. This needs no
 }
 
 // findShards takes a run as it is, and from any other directory the shards below it.
-func findShards(resultsDir, ref string) ([]*record.Run, error) {
-	if dir, err := record.Find(resultsDir, ref); err == nil {
-		run, err := record.Open(dir)
-		return []*record.Run{run}, err
+func findShards(resultsDir, ref string) ([]*store.Run, error) {
+	if dir, err := store.Find(resultsDir, ref); err == nil {
+		run, err := store.Open(dir)
+		return []*store.Run{run}, err
 	}
-	var shards []*record.Run
+	var shards []*store.Run
 	err := filepath.WalkDir(ref+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() || !record.IsRun(path) {
+		if err != nil || !entry.IsDir() || !store.IsRun(path) {
 			return err
 		}
-		run, err := record.Open(path)
+		run, err := store.Open(path)
 		if err != nil {
 			return err
 		}

@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/plan"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/scenario"
-	"github.com/racelab/racelab/lab/internal/subject"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // A repeat is the same experiment, so it takes no flag that would make it another.
@@ -27,11 +27,11 @@ func storedRunIn(args []string, resultsDir string) (dir string, err error) {
 	if len(args) != 1 {
 		return "", nil
 	}
-	named := args[0] == "latest" || record.IsRun(filepath.Join(resultsDir, args[0])) && !slices.Contains(scenario.Builtins(), args[0])
+	named := args[0] == "latest" || store.IsRun(filepath.Join(resultsDir, args[0])) && !slices.Contains(scenario.Builtins(), args[0])
 	if info, err := os.Stat(args[0]); (err != nil || !info.IsDir()) && !named {
 		return "", nil
 	}
-	dir, err = record.Find(resultsDir, args[0])
+	dir, err = store.Find(resultsDir, args[0])
 	if err != nil && slices.Contains(scenario.Builtins(), args[0]) {
 		return "", nil
 	}
@@ -64,7 +64,7 @@ func (a *app) repeat(ctx context.Context, f *runFlags, dir string) error {
 		if _, err := made.Env(); err != nil {
 			return err
 		}
-		if err := earlier.Stored.Store().CopyTo(record.OpenStore(f.out), made.Stored); err != nil {
+		if err := earlier.Stored.Archives().CopyTo(store.OpenArchives(f.out), made.Stored); err != nil {
 			return err
 		}
 	}
@@ -83,23 +83,23 @@ func (a *app) repeat(ctx context.Context, f *runFlags, dir string) error {
 	if !f.given("seed") {
 		b.seed = earlier.Stored.Manifest.Seed
 	}
-	if err := b.begin(record.KindRun, subjects[0].Stored.Name, subjects...); err != nil {
+	if err := b.begin(store.KindRun, subjects[0].Stored.Name, subjects...); err != nil {
 		return err
 	}
-	if err := record.WriteFile(filepath.Join(b.writer.Dir(), record.RepeatFile), counts); err != nil {
+	if err := store.WriteFile(filepath.Join(b.writer.Dir(), store.RepeatFile), counts); err != nil {
 		return b.finish(err)
 	}
 	return b.finish(b.runCells(ctx, cells, f))
 }
 
 // cellsToRepeat leaves out a strategy's side measurements, which only steered it.
-func cellsToRepeat(earlier *verdict.Result, f *runFlags) ([]*plan.Cell, []*plan.Subject, record.Repeat, error) {
+func cellsToRepeat(earlier *verdict.Result, f *runFlags) ([]*plan.Cell, []*plan.Subject, store.Repeat, error) {
 	run := earlier.Stored
 	dir, err := filepath.Abs(run.Dir)
 	if err != nil {
-		return nil, nil, record.Repeat{}, err
+		return nil, nil, store.Repeat{}, err
 	}
-	counts := record.Repeat{Format: record.Format, Of: filepath.Base(dir), Hosts: slices.Clone(run.Manifest.Hosts)}
+	counts := store.Repeat{Format: store.Format, Of: filepath.Base(dir), Hosts: slices.Clone(run.Manifest.Hosts)}
 	for i := range counts.Hosts {
 		counts.Hosts[i].Name = ""
 	}
@@ -120,7 +120,7 @@ func cellsToRepeat(earlier *verdict.Result, f *runFlags) ([]*plan.Cell, []*plan.
 		}
 		cell.Planned, cell.Host = cmp.Or(f.trials, measured.Trials), 0
 		cells = append(cells, cell)
-		counts.Cells = append(counts.Cells, record.RepeatedCell{ID: cell.ID, Trials: measured.Trials, Failures: measured.Failures})
+		counts.Cells = append(counts.Cells, store.RepeatedCell{ID: cell.ID, Trials: measured.Trials, Failures: measured.Failures})
 	}
 	if len(cells) == 0 {
 		return nil, nil, counts, fault.Inputf("%s has no measured cell to repeat", run.Dir)
@@ -145,7 +145,7 @@ func giveEnv(made *plan.Subject, f *runFlags) error {
 	f.applyEnv(written)
 	f.applyEnv(made.Scenario)
 	made.Stored.Written, made.Stored.AsRun = written.Encode(), made.Scenario.Encode()
-	made.Stored.ID, err = subject.Identify(made.Stored)
+	made.Stored.ID, err = prepare.Identify(made.Stored)
 	return err
 }
 

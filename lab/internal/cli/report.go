@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -34,7 +34,7 @@ This needs no Docker, and exits 0 whatever the run found.`,
 			if !slices.Contains(report.Formats(), format) {
 				return fault.Inputf("unknown format `%s`; use one of %s", format, formats)
 			}
-			dir, err := record.Find(out, append(args, "latest")[0])
+			dir, err := store.Find(out, append(args, "latest")[0])
 			if err != nil {
 				return err
 			}
@@ -52,7 +52,7 @@ This needs no Docker, and exits 0 whatever the run found.`,
 }
 
 func judgeRun(dir string) (*verdict.Result, error) {
-	run, err := record.Open(dir)
+	run, err := store.Open(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -65,18 +65,18 @@ func judgeRun(dir string) (*verdict.Result, error) {
 
 // discardEmpty removes a run without trials, which would only stand in the way as the latest.
 func discardEmpty(dir string) error {
-	if run, err := record.Open(dir); err == nil && !run.HasTrials() {
+	if run, err := store.Open(dir); err == nil && !run.HasTrials() {
 		return os.RemoveAll(dir)
 	}
 	return nil
 }
 
-func openRun(resultsDir, ref string) (*record.Run, error) {
-	dir, err := record.Find(resultsDir, ref)
+func openRun(resultsDir, ref string) (*store.Run, error) {
+	dir, err := store.Find(resultsDir, ref)
 	if err != nil {
 		return nil, err
 	}
-	return record.Open(dir)
+	return store.Open(dir)
 }
 
 // conclude prints the result of a command that judges, and gives its exit code.

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/compare"
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/plan"
-	"github.com/racelab/racelab/lab/internal/scenario"
+	"github.com/racelab/racelab/lab/internal/method/compare"
 )
 
 // leadingRevisions takes what stands before `--`, or else before the last argument, which names a scenario.

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 )
 
 // release is set by the linker in a release archive.

@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/plan"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
+	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/runner"
-	"github.com/racelab/racelab/lab/internal/scenario"
-	"github.com/racelab/racelab/lab/internal/subject"
-	"github.com/racelab/racelab/lab/internal/sweep"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 type runFlags struct {
@@ -96,7 +96,7 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
 	defer b.close()
 	var subjects []*plan.Subject
 	for _, written := range scenarios {
-		made, err := b.maker.Make(ctx, written, subject.Source{})
+		made, err := b.maker.Make(ctx, written, prepare.Source{})
 		if err != nil {
 			return err
 		}
@@ -109,11 +109,11 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
 	if len(scenarios) > 1 {
 		name = fmt.Sprintf("%d-scenarios", len(scenarios))
 	}
-	if err := b.begin(record.KindRun, name, subjects...); err != nil {
+	if err := b.begin(store.KindRun, name, subjects...); err != nil {
 		return err
 	}
 	cells, shards := f.shard.Split(cells, "")
-	if err := b.writer.Update(func(m *record.Manifest) { m.Shards = shards }); err != nil {
+	if err := b.writer.Update(func(m *store.Manifest) { m.Shards = shards }); err != nil {
 		return b.finish(err)
 	}
 	return b.finish(b.runCells(ctx, cells, f))
@@ -147,7 +147,7 @@ func (b *bench) runCells(ctx context.Context, cells []*plan.Cell, f *runFlags) e
 		return err
 	}
 	// A budget's end depends on the results too, since failures and passes need not take equally long.
-	if err := b.writer.Update(func(m *record.Manifest) { m.Sequential = f.failFast || f.budget > 0 }); err != nil {
+	if err := b.writer.Update(func(m *store.Manifest) { m.Sequential = f.failFast || f.budget > 0 }); err != nil {
 		return err
 	}
 	if f.jobs > 1 && !slices.ContainsFunc(cells, func(c *plan.Cell) bool { return c.Condition.Cores() > 0 }) {
@@ -159,19 +159,19 @@ func (b *bench) runCells(ctx context.Context, cells []*plan.Cell, f *runFlags) e
 	if f.budget > 0 {
 		shown.deadline = time.Now().Add(f.budget)
 	}
-	each := func(_ *plan.Cell, result runner.Result) bool {
-		shown.trial(result.Status == record.Fail)
+	each := func(_ *plan.Cell, result experiment.Result) bool {
+		shown.trial(result.Status == store.Fail)
 		switch {
-		case f.failFast && result.Status == record.Fail:
-			b.ending = record.FailedFast
+		case f.failFast && result.Status == store.Fail:
+			b.ending = store.FailedFast
 		case f.budget > 0 && time.Now().After(shown.deadline) && shown.done != total:
-			b.ending = record.OutOfBudget
+			b.ending = store.OutOfBudget
 		}
-		return b.ending == record.Finished
+		return b.ending == store.Finished
 	}
 	for pass := uint64(0); ; pass++ {
 		before := shown.done
-		if err := b.runner.Run(ctx, blocks(pass), each); err != nil || !openEnded || b.ending != record.Finished || shown.done == before {
+		if err := b.runner.Run(ctx, blocks(pass), each); err != nil || !openEnded || b.ending != store.Finished || shown.done == before {
 			return err
 		}
 	}
@@ -203,7 +203,7 @@ func (a *app) listCells(cells []*plan.Cell, asJSON bool) error {
 	document := struct {
 		Format int           `json:"format"`
 		Cells  []plannedCell `json:"cells"`
-	}{Format: record.Format}
+	}{Format: store.Format}
 	for _, cell := range cells {
 		document.Cells = append(document.Cells, plannedCell{cell.ID, cell.Scenario, cell.Arm, cell.Condition, cell.Planned})
 	}

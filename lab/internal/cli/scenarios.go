@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/scenario"
+	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/scenarios"
 )
 
@@ -67,7 +67,7 @@ func (a *app) listCommand() *cobra.Command {
 }
 
 func (a *app) catalogOf(names []string) (catalog, error) {
-	c := catalog{Format: record.Format, Tmux: append(condition.TmuxVersions(), condition.SystemTmux)}
+	c := catalog{Format: store.Format, Tmux: append(condition.TmuxVersions(), condition.SystemTmux)}
 	for _, name := range names {
 		s, err := scenario.Load(name, a.cacheDir)
 		if err != nil {

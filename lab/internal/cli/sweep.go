@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/history"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/method/sweep"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/sweep"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
 func (a *app) sweepCommands() []*cobra.Command {
@@ -77,8 +77,8 @@ func (a *app) planSweep(f *sweepFlags, path string) (*sweep.Plan, error) {
 }
 
 // runToResume gives nil where a new run is to start.
-func runToResume(f *sweepFlags, p *sweep.Plan, named []string) (*record.Run, error) {
-	var run *record.Run
+func runToResume(f *sweepFlags, p *sweep.Plan, named []string) (*store.Run, error) {
+	var run *store.Run
 	var err error
 	switch {
 	case !f.resume && len(named) > 0:
@@ -102,7 +102,7 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 	if cmd.ArgsLenAtDash() >= 0 {
 		return fault.Inputf("sweep takes a file; put the command in it, as `command:` under `scenarios:`")
 	}
-	if f.resume && (args[0] == "latest" || record.IsRun(args[0])) {
+	if f.resume && (args[0] == "latest" || store.IsRun(args[0])) {
 		return fault.Inputf("name the sweep's file first: repeat the command that began the run, and add --resume %s", args[0])
 	}
 	p, err := a.planSweep(f, args[0])
@@ -143,7 +143,7 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 	return b.app.conclude(result, b.flags.json)
 }
 
-func (b *bench) openSweep(p *sweep.Plan, resumed *record.Run, f *sweepFlags) error {
+func (b *bench) openSweep(p *sweep.Plan, resumed *store.Run, f *sweepFlags) error {
 	if resumed == nil {
 		if f.resume {
 			b.note("there is no run of this sweep to resume; starting one")
@@ -152,7 +152,7 @@ func (b *bench) openSweep(p *sweep.Plan, resumed *record.Run, f *sweepFlags) err
 		if f.shard.Of > 0 {
 			name += fmt.Sprintf("-%d-of-%d", f.shard.Part, f.shard.Of)
 		}
-		if err := b.begin(record.KindSweep, name); err != nil {
+		if err := b.begin(store.KindSweep, name); err != nil {
 			return err
 		}
 		return p.Begin(b.writer)
@@ -160,11 +160,11 @@ func (b *bench) openSweep(p *sweep.Plan, resumed *record.Run, f *sweepFlags) err
 	if then, now := resumed.Manifest.Hosts[0], b.engine.Host(); then.Arch != now.Arch || then.CPUs != now.CPUs {
 		return fault.Inputf("%s cannot be resumed here: it began on %d %s CPUs, and this engine has %d %s", resumed.Dir, then.CPUs, then.Arch, now.CPUs, now.Arch)
 	}
-	writer, err := record.Resume(resumed.Dir)
+	writer, err := store.Resume(resumed.Dir)
 	if err != nil {
 		return err
 	}
-	if resumed.Manifest.Ending == record.Finished && len(resumed.Manifest.Faults) == 0 {
+	if resumed.Manifest.Ending == store.Finished && len(resumed.Manifest.Faults) == 0 {
 		b.note(resumed.Dir + " has already finished; leave out --resume for a new sweep")
 	} else {
 		b.note("resuming " + resumed.Dir)
@@ -173,7 +173,7 @@ func (b *bench) openSweep(p *sweep.Plan, resumed *record.Run, f *sweepFlags) err
 }
 
 // prune only warns, since the gate's verdict stands whatever becomes of old runs.
-func (b *bench) prune(run *record.Run, keep history.Retention) {
+func (b *bench) prune(run *store.Run, keep history.Retention) {
 	pruned, err := history.Prune(run, keep)
 	if err != nil {
 		b.note("racelab: prune old runs: " + err.Error())

@@ -14,12 +14,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/privacy"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 const checksumsFile = "SHA256SUMS"
@@ -47,7 +47,7 @@ type bundle struct {
 }
 
 // Write makes a bundle in dir, which must be new or empty. It leaves nothing behind if it fails.
-func Write(ctx context.Context, run *record.Run, dir string, options Options) (*Contents, error) {
+func Write(ctx context.Context, run *store.Run, dir string, options Options) (*Contents, error) {
 	entries, err := os.ReadDir(dir)
 	if len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Inputf("%s already exists and is not an empty directory; name a new one", dir)
@@ -70,12 +70,12 @@ func Write(ctx context.Context, run *record.Run, dir string, options Options) (*
 	return &b.Contents, nil
 }
 
-func (b *bundle) fill(ctx context.Context, run *record.Run) error {
+func (b *bundle) fill(ctx context.Context, run *store.Run) error {
 	if err := b.copyRun(run); err != nil {
 		return err
 	}
 	// All else is made from the copy, so it cannot hold more than the copy does.
-	public, err := record.Open(b.dir)
+	public, err := store.Open(b.dir)
 	if err != nil {
 		return err
 	}

@@ -16,10 +16,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary/summarytest"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary/summarytest"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // madeUp is a run of one scenario with the arm `command`, on some files.
@@ -28,11 +28,11 @@ type madeUp struct {
 	t *testing.T
 }
 
-func newRun(t *testing.T, manifest record.Manifest, yaml string, files map[string]string) madeUp {
+func newRun(t *testing.T, manifest store.Manifest, yaml string, files map[string]string) madeUp {
 	t.Helper()
-	manifest.Hosts = []record.Host{{Name: "build-7", Arch: "amd64"}}
+	manifest.Hosts = []store.Host{{Name: "build-7", Arch: "amd64"}}
 	run := summarytest.New(t, manifest)
-	hash, err := record.OpenStore(filepath.Dir(run.Dir())).Put(func(w io.Writer) error {
+	hash, err := store.OpenArchives(filepath.Dir(run.Dir())).Put(func(w io.Writer) error {
 		archive := tar.NewWriter(w)
 		for _, name := range slices.Sorted(maps.Keys(files)) {
 			require.NoError(t, archive.WriteHeader(&tar.Header{Name: name, Size: int64(len(files[name]))}))
@@ -43,13 +43,13 @@ func newRun(t *testing.T, manifest record.Manifest, yaml string, files map[strin
 	})
 	require.NoError(t, err)
 	yaml = "format: 1\nname: race\n" + yaml
-	require.NoError(t, run.Update(func(m *record.Manifest) {
-		m.Subjects = []record.Subject{{ID: "hash-of-the-values", Name: "race", Written: yaml, AsRun: yaml, Files: hash}}
+	require.NoError(t, run.Update(func(m *store.Manifest) {
+		m.Subjects = []store.Subject{{ID: "hash-of-the-values", Name: "race", Written: yaml, AsRun: yaml, Files: hash}}
 	}))
 	return madeUp{run, t}
 }
 
-func (r madeUp) add(stage string, under condition.Condition, trials ...record.Trial) madeUp {
+func (r madeUp) add(stage string, under condition.Condition, trials ...store.Trial) madeUp {
 	cell := summarytest.Cell("race", "command", under)
 	cell.Subject, cell.Stage = "hash-of-the-values", stage
 	r.Add(cell, trials...)
@@ -62,7 +62,7 @@ func (r madeUp) pack(options Options) (dir string, contents *Contents, err error
 		return built, os.WriteFile(built, nil, 0o755)
 	}
 	dir = filepath.Join(r.t.TempDir(), "bundle")
-	contents, err = Write(r.t.Context(), r.End(record.Finished), dir, options)
+	contents, err = Write(r.t.Context(), r.End(store.Finished), dir, options)
 	return dir, contents, err
 }
 
@@ -88,14 +88,14 @@ const (
 
 func runWithAToken(t *testing.T, files map[string]string) madeUp {
 	t.Setenv("HOME", "/srv/people/ada")
-	run := newRun(t, record.Manifest{Command: []string{"run", "--env", "TOKEN=" + token, "--out", "/srv/people/ada/out"}}, withAToken, files)
+	run := newRun(t, store.Manifest{Command: []string{"run", "--env", "TOKEN=" + token, "--out", "/srv/people/ada/out"}}, withAToken, files)
 	output, err := run.Output([]byte(privateWords))
 	require.NoError(t, err)
-	failure := record.Trial{
-		Status: record.Fail, Signature: privateWords, Output: output, Leftovers: []string{privateWords},
-		Tests: []record.Test{{Name: privateWords, Failed: true}},
+	failure := store.Trial{
+		Status: store.Fail, Signature: privateWords, Output: output, Leftovers: []string{privateWords},
+		Tests: []store.Test{{Name: privateWords, Failed: true}},
 	}
-	require.NoError(t, run.Container(record.Container{Number: 2, Image: "racelab:setup-hash-of-the-values"}))
+	require.NoError(t, run.Container(store.Container{Number: 2, Image: "racelab:setup-hash-of-the-values"}))
 	return run.add("", condition.Condition{condition.Load: "2"}, failure).
 		add("search", condition.Condition{condition.Hold: "call=open,on=/tmp/" + token + ",for=1s"}, failure)
 }
@@ -133,9 +133,9 @@ func TestUserFilesWithSomethingPrivateArePointedOut(t *testing.T) {
 
 func TestARefusedBundleLeavesNothing(t *testing.T) {
 	for want, run := range map[string]madeUp{
-		"the value of TOKEN also stands": newRun(t, record.Manifest{}, strings.Replace(withAToken, ".sh", ".sh, "+token, 1), nil).add("", nil, summarytest.Trials(1, 1)...),
-		"has no trials":                  newRun(t, record.Manifest{}, withAToken, nil),
-		"is an error of the lab":         newRun(t, record.Manifest{}, withAToken, nil).add("", nil, record.Trial{Status: record.Error}),
+		"the value of TOKEN also stands": newRun(t, store.Manifest{}, strings.Replace(withAToken, ".sh", ".sh, "+token, 1), nil).add("", nil, summarytest.Trials(1, 1)...),
+		"has no trials":                  newRun(t, store.Manifest{}, withAToken, nil),
+		"is an error of the lab":         newRun(t, store.Manifest{}, withAToken, nil).add("", nil, store.Trial{Status: store.Error}),
 	} {
 		dir, _, err := run.pack(Options{})
 		require.ErrorContains(t, err, want)
@@ -147,15 +147,15 @@ func TestARefusedBundleLeavesNothing(t *testing.T) {
 func TestAFolderThatIsNotEmptyIsLeftAlone(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "mine"), nil, 0o644))
-	_, err := Write(t.Context(), runWithAToken(t, nil).End(record.Finished), dir, Options{})
+	_, err := Write(t.Context(), runWithAToken(t, nil).End(store.Finished), dir, Options{})
 	require.ErrorContains(t, err, "not an empty directory")
 	assert.FileExists(t, filepath.Join(dir, "mine"))
 }
 
 func TestTheScriptIsShortAndPlainShell(t *testing.T) {
 	hostile := "it's \"$(id)\"\nEND\nid\n\x1b[2J"
-	run := newRun(t, record.Manifest{}, "command: [./test.sh]\n", nil).
-		add("", condition.Condition{condition.Variable("V"): hostile}, record.Trial{Status: record.Fail, Signature: hostile}).
+	run := newRun(t, store.Manifest{}, "command: [./test.sh]\n", nil).
+		add("", condition.Condition{condition.Variable("V"): hostile}, store.Trial{Status: store.Fail, Signature: hostile}).
 		add("", condition.Condition{condition.Variable("V"): "good"}, summarytest.Trials(0, 1)...)
 	dir, _, err := run.pack(Options{})
 	require.NoError(t, err)
@@ -176,7 +176,7 @@ func TestOnlyWhatAShellCannotDoNeedsTheAgent(t *testing.T) {
 		"command: [a]\nmatch: 'é+'":                            "patterns differently",
 		"command: [a]\nfail_on_leftovers: true":                "a leftover",
 	} {
-		dir, _, err := newRun(t, record.Manifest{}, yaml, nil).add("", nil, summarytest.Trials(1, 1)...).pack(Options{})
+		dir, _, err := newRun(t, store.Manifest{}, yaml, nil).add("", nil, summarytest.Trials(1, 1)...).pack(Options{})
 		require.NoError(t, err, yaml)
 		files := filesIn(t, dir)
 		_, hasSource := files["agent/source/go.mod"]

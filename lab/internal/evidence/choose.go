@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // maxPairs keeps the script short enough to read.
@@ -42,7 +42,7 @@ func choose(result *verdict.Result) []pair {
 	return pairs[:min(len(pairs), maxPairs)]
 }
 
-func huntPairs(hunt *record.Hunt, cells []summary.Cell) (pairs []pair) {
+func huntPairs(hunt *store.Hunt, cells []summary.Cell) (pairs []pair) {
 	if hunt == nil {
 		return nil
 	}
@@ -63,7 +63,7 @@ func comparedPair(cells []summary.Cell) (best pair, found bool) {
 	for _, base := range cells {
 		for _, head := range cells {
 			switch {
-			case base.Arm != record.BaseArm || head.Arm != record.HeadArm || distance(base, head) != 1:
+			case base.Arm != store.BaseArm || head.Arm != store.HeadArm || distance(base, head) != 1:
 			case *head.Rate > *base.Rate:
 				pairs = append(pairs, pair{head, &base})
 			default:

@@ -6,10 +6,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // measuredCell has 20 trials, and is named ARM@LOAD.
@@ -43,7 +43,7 @@ func TestAComparisonShowsBothRevisionsUnderOneCondition(t *testing.T) {
 }
 
 func TestAHuntShowsEachRecipeAndThenItsControl(t *testing.T) {
-	hunt := &record.Hunt{Findings: []record.Finding{{}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@2", ControlCell: "a@0"}}}
+	hunt := &store.Hunt{Findings: []store.Finding{{}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@2", ControlCell: "a@0"}}}
 	assert.Equal(t, []string{"a@1", "a@2", "a@0"}, chosen(verdict.Result{Hunt: hunt}, measuredCell("a", 0, 0), measuredCell("a", 1, 19), measuredCell("a", 2, 20)))
 }
 

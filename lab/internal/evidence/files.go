@@ -12,18 +12,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // secretName matches the files in which credentials are usually kept.
 var secretName = regexp.MustCompile(`^(\.env(\..*)?|\.netrc|\.npmrc|\.pypirc|\.git-credentials|credentials(\.json)?|id_(rsa|ecdsa|ed25519)|.*\.(pem|key|p12))$`)
 
 // listFiles notes what a subject put in the store.
-func (b *bundle) listFiles(store record.Store, subject record.Subject) error {
+func (b *bundle) listFiles(archives store.Archives, subject store.Subject) error {
 	for _, source := range slices.Sorted(maps.Keys(subject.TmuxSources)) {
 		b.list(b.filter.Homes(source) + " (all of this tmux source)")
 	}
-	return errors.Join(b.listArchive(store, subject.Files, ""), b.listArchive(store, subject.Programs, " (compiled)"))
+	return errors.Join(b.listArchive(archives, subject.Files, ""), b.listArchive(archives, subject.Programs, " (compiled)"))
 }
 
 func (b *bundle) list(name string) {
@@ -32,12 +32,12 @@ func (b *bundle) list(name string) {
 	}
 }
 
-func (b *bundle) listArchive(store record.Store, hash, note string) error {
+func (b *bundle) listArchive(archives store.Archives, hash, note string) error {
 	if hash == "" || b.listed[hash] {
 		return nil
 	}
 	b.listed[hash] = true
-	file, err := os.Open(store.Path(hash))
+	file, err := os.Open(archives.Path(hash))
 	if err != nil {
 		return err
 	}

@@ -6,28 +6,28 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // copyFindings copies what a strategy stored beside its trials.
-func (b *bundle) copyFindings(run *record.Run) error {
+func (b *bundle) copyFindings(run *store.Run) error {
 	switch run.Manifest.Kind {
-	case record.KindRun:
-		return copyJSON(b, run, record.RepeatFile, func(*record.Repeat) {})
-	case record.KindHunt:
+	case store.KindRun:
+		return copyJSON(b, run, store.RepeatFile, func(*store.Repeat) {})
+	case store.KindHunt:
 		return b.copyHunt(run)
-	case record.KindCompare:
-		return copyJSON(b, run, record.ComparisonFile, func(*record.Comparison) {})
-	case record.KindBisect:
-		return copyJSON(b, run, record.BisectionFile, func(bisection *record.Bisection) {
+	case store.KindCompare:
+		return copyJSON(b, run, store.ComparisonFile, func(*store.Comparison) {})
+	case store.KindBisect:
+		return copyJSON(b, run, store.BisectionFile, func(bisection *store.Bisection) {
 			for i, commit := range bisection.Commits {
 				bisection.Commits[i].Subject, bisection.Commits[i].Skipped = b.filter.Text(commit.Subject), b.filter.Text(commit.Skipped)
 			}
 		})
-	case record.KindSweep:
+	case store.KindSweep:
 		return errors.Join(
-			copyJSON(b, run, record.BaselineFile, func(*record.Baseline) {}),
-			copyJSON(b, run, record.SweepFile, func(sweep *record.Sweep) {
+			copyJSON(b, run, store.BaselineFile, func(*store.Baseline) {}),
+			copyJSON(b, run, store.SweepFile, func(sweep *store.Sweep) {
 				for i, cell := range sweep.Cells {
 					sweep.Cells[i].Rebuilt.Why = b.filter.Text(cell.Rebuilt.Why)
 				}
@@ -36,9 +36,9 @@ func (b *bundle) copyFindings(run *record.Run) error {
 	return nil
 }
 
-func copyJSON[T any](b *bundle, run *record.Run, name string, makePublic func(*T)) error {
+func copyJSON[T any](b *bundle, run *store.Run, name string, makePublic func(*T)) error {
 	var content T
-	err := record.ReadFile(filepath.Join(run.Dir, name), &content)
+	err := store.ReadFile(filepath.Join(run.Dir, name), &content)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -49,16 +49,16 @@ func copyJSON[T any](b *bundle, run *record.Run, name string, makePublic func(*T
 	return b.writeJSON(name, content)
 }
 
-func (b *bundle) copyHunt(run *record.Run) error {
+func (b *bundle) copyHunt(run *store.Run) error {
 	var recipes []string
-	err := copyJSON(b, run, record.HuntFile, func(hunt *record.Hunt) {
+	err := copyJSON(b, run, store.HuntFile, func(hunt *store.Hunt) {
 		var texts []*string
 		for i := range hunt.Findings {
 			finding := &hunt.Findings[i]
 			recipes = append(recipes, finding.Recipe)
 			finding.Cell, finding.Condition = b.cellID(finding.Cell), b.cellID(finding.Condition)
 			texts = append(texts, finding.Test, &finding.Cause, &finding.Signature)
-			for _, timeline := range [][]record.Event{finding.Passing, finding.Failing} {
+			for _, timeline := range [][]store.Event{finding.Passing, finding.Failing} {
 				for j := range timeline {
 					texts = append(texts, &timeline[j].Process, &timeline[j].Call)
 				}
@@ -68,7 +68,7 @@ func (b *bundle) copyHunt(run *record.Run) error {
 			recipes = append(recipes, hunt.Timeouts[i].Recipe)
 			texts = append(texts, &hunt.Timeouts[i].Cause, &hunt.Timeouts[i].Condition)
 		}
-		for _, broken := range [][]record.Broken{hunt.Unprovoked, hunt.WatchingBreaks, hunt.Unrepeated} {
+		for _, broken := range [][]store.Broken{hunt.Unprovoked, hunt.WatchingBreaks, hunt.Unrepeated} {
 			for i := range broken {
 				texts = append(texts, broken[i].Test, &broken[i].Signature)
 			}
@@ -88,7 +88,7 @@ func (b *bundle) copyHunt(run *record.Run) error {
 	return err
 }
 
-func (b *bundle) copyRecipe(run *record.Run, name string) error {
+func (b *bundle) copyRecipe(run *store.Run, name string) error {
 	text, err := os.ReadFile(filepath.Join(run.Dir, name))
 	if err != nil {
 		return err

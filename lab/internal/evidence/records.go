@@ -11,16 +11,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/privacy"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/scenario"
-	"github.com/racelab/racelab/lab/internal/subject"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // copyRun copies only the files that it knows, since a run's directory can hold anything.
-func (b *bundle) copyRun(run *record.Run) error {
+func (b *bundle) copyRun(run *store.Run) error {
 	manifest := run.Manifest
 	if !b.WithEnv {
 		manifest.Command = privacy.Command(manifest.Command)
@@ -50,11 +50,11 @@ func (b *bundle) copyRun(run *record.Run) error {
 		blocks[i].Cell = b.cellID(blocks[i].Cell)
 	}
 	for _, step := range []func() error{
-		func() error { return b.writeJSON(record.ManifestFile, manifest) },
+		func() error { return b.writeJSON(store.ManifestFile, manifest) },
 		func() error { return b.writeScenarios(manifest.Subjects) },
-		func() error { return writeLines(b, record.CellsFile, each(cells)) },
-		func() error { return writeLines(b, record.ContainersFile, each(b.containers(run))) },
-		func() error { return writeLines(b, record.BlocksFile, each(blocks)) },
+		func() error { return writeLines(b, store.CellsFile, each(cells)) },
+		func() error { return writeLines(b, store.ContainersFile, each(b.containers(run))) },
+		func() error { return writeLines(b, store.BlocksFile, each(blocks)) },
 		func() error { return b.copyTrials(run) },
 		func() error { return b.copyFindings(run) },
 	} {
@@ -66,7 +66,7 @@ func (b *bundle) copyRun(run *record.Run) error {
 }
 
 // containers drops the hash from the name of an image that a setup command made, since its variables went into it.
-func (b *bundle) containers(run *record.Run) []record.Container {
+func (b *bundle) containers(run *store.Run) []store.Container {
 	containers := slices.Clone(run.Containers)
 	for i, container := range containers {
 		if repository, _, made := strings.Cut(container.Image, ":setup-"); made {
@@ -117,7 +117,7 @@ func writeLines[T any](b *bundle, name string, items func(func(T) error) error) 
 	}
 	out := bufio.NewWriter(file)
 	err = items(func(item T) error {
-		line, err := record.Line(item)
+		line, err := store.Line(item)
 		if err == nil {
 			_, err = out.WriteString(b.filter.Homes(string(line)))
 		}
@@ -126,11 +126,11 @@ func writeLines[T any](b *bundle, name string, items func(func(T) error) error) 
 	return errors.Join(err, out.Flush(), file.Close())
 }
 
-func (b *bundle) copyTrials(run *record.Run) error {
+func (b *bundle) copyTrials(run *store.Run) error {
 	// An output's name is a hash of its text, from which a short value could be guessed.
 	renamed := map[string]string{"": ""}
-	return writeLines(b, record.TrialsFile, func(visit func(record.Trial) error) error {
-		return run.Trials(func(trial record.Trial) error {
+	return writeLines(b, store.TrialsFile, func(visit func(store.Trial) error) error {
+		return run.Trials(func(trial store.Trial) error {
 			trial.Cell = b.cellID(trial.Cell)
 			trial.RewriteText(b.filter.Text)
 			if _, seen := renamed[trial.Output]; !seen {
@@ -146,7 +146,7 @@ func (b *bundle) copyTrials(run *record.Run) error {
 	})
 }
 
-func (b *bundle) copyOutput(run *record.Run, name string, number int) (string, error) {
+func (b *bundle) copyOutput(run *store.Run, name string, number int) (string, error) {
 	text, err := run.Output(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
@@ -155,7 +155,7 @@ func (b *bundle) copyOutput(run *record.Run, name string, number int) (string, e
 		return "", err
 	}
 	name = fmt.Sprintf("%04d.txt", number)
-	return name, b.write(filepath.Join(record.OutputDir, name), []byte(b.filter.Text(string(text))), 0o644)
+	return name, b.write(filepath.Join(store.OutputDir, name), []byte(b.filter.Text(string(text))), 0o644)
 }
 
 // publicScenario gives a scenario without its private values, and with no path of the host.
@@ -190,17 +190,17 @@ func (b *bundle) warn(format string, args ...any) {
 	}
 }
 
-func (b *bundle) copySubject(run *record.Run, stored *record.Subject) (err error) {
+func (b *bundle) copySubject(run *store.Run, stored *store.Subject) (err error) {
 	for _, text := range []*string{&stored.Written, &stored.AsRun} {
 		if *text, err = b.publicScenario(stored.Name, *text); err != nil {
 			return err
 		}
 	}
 	// An id is a hash of the rest, from which a value that was left out could be guessed.
-	if stored.ID, err = subject.Identify(*stored); err != nil {
+	if stored.ID, err = prepare.Identify(*stored); err != nil {
 		return err
 	}
-	from, to := run.Store(), record.OpenStore(b.dir)
+	from, to := run.Archives(), store.OpenArchives(b.dir)
 	if err := os.MkdirAll(b.dir, 0o755); err != nil {
 		return err
 	}
@@ -210,7 +210,7 @@ func (b *bundle) copySubject(run *record.Run, stored *record.Subject) (err error
 	return b.listFiles(to, *stored)
 }
 
-func (b *bundle) writeScenarios(subjects []record.Subject) error {
+func (b *bundle) writeScenarios(subjects []store.Subject) error {
 	byName := map[string]string{}
 	for _, stored := range subjects {
 		byName[stored.Name] = stored.Written

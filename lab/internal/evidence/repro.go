@@ -12,13 +12,13 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/racelab/racelab/lab/internal/backend/docker"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/image"
-	"github.com/racelab/racelab/lab/internal/plan"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/rig"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 const (
@@ -128,12 +128,12 @@ func (p part) comments() []string {
 	return []string{comment}
 }
 
-func (b *bundle) addCell(ctx context.Context, script *repro, run *record.Run, shown part) error {
+func (b *bundle) addCell(ctx context.Context, script *repro, run *store.Run, shown part) error {
 	cell, err := plan.Stored(run, shown.Stored)
 	if err != nil {
 		return err
 	}
-	work, err := workOf(cell, run.Store(), shown.trials)
+	work, err := workOf(cell, run.Archives(), shown.trials)
 	if err != nil {
 		return err
 	}
@@ -172,12 +172,12 @@ func (b *bundle) addCell(ctx context.Context, script *repro, run *record.Run, sh
 
 // addImage stores what builds the cell's image, and gives the line that calls it, unless the cell before has the same image.
 func (b *bundle) addImage(script *repro, cell *plan.Cell, askedFor []string) (string, error) {
-	spec, err := rig.ImageSpec(cell, record.OpenStore(b.dir))
+	spec, err := docker.ImageSpec(cell, store.OpenArchives(b.dir))
 	if err != nil {
 		return "", err
 	}
 	if spec.Files != "" {
-		spec.Files = record.OpenStore(".").Path(cell.Subject.Stored.Files)
+		spec.Files = store.OpenArchives(".").Path(cell.Subject.Stored.Files)
 	}
 	files, build, err := image.Standalone(spec)
 	if err != nil || build == script.built {
@@ -226,9 +226,9 @@ func containerOptions(cell *plan.Cell, askedFor []string) []string {
 		options = append(options, "--network none")
 	}
 	options = append(options,
-		fmt.Sprint("--pids-limit ", cmp.Or(written.Processes, rig.DefaultProcesses)),
-		"--memory "+mebibytes(cmp.Or(written.Memory, rig.DefaultMemory)),
-		"--tmpfs /trial:exec,mode=1777,size="+mebibytes(cmp.Or(written.TempSize, rig.DefaultTempSize)))
+		fmt.Sprint("--pids-limit ", cmp.Or(written.Processes, docker.DefaultProcesses)),
+		"--memory "+mebibytes(cmp.Or(written.Memory, docker.DefaultMemory)),
+		"--tmpfs /trial:exec,mode=1777,size="+mebibytes(cmp.Or(written.TempSize, docker.DefaultTempSize)))
 	return append(options, envOptions(askedFor)...)
 }
 

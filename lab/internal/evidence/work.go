@@ -12,9 +12,9 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/plan"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/rig"
+	"github.com/racelab/racelab/lab/internal/backend/docker"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // rerun finds pytest's count of reruns, which make a pass a masked failure.
@@ -28,7 +28,7 @@ type work struct {
 	usersImage bool
 }
 
-func workOf(cell *plan.Cell, store record.Store, trials int) (w work, err error) {
+func workOf(cell *plan.Cell, archives store.Archives, trials int) (w work, err error) {
 	written := cell.Subject.Scenario
 	w.usersImage = cell.Condition.Image() != ""
 	// The script takes these from its own environment: never from this one, nor from the scenario's env, which they override.
@@ -40,12 +40,12 @@ func workOf(cell *plan.Cell, store record.Store, trials int) (w work, err error)
 		delete(written.Env, entry)
 		return true
 	})
-	var archives map[string]string
-	if w.setup, archives, err = rig.Setup(cell, store); err != nil {
+	var layers map[string]string
+	if w.setup, layers, err = docker.Setup(cell, archives); err != nil {
 		return w, err
 	}
 	for i, layer := range w.setup.Layers {
-		w.setup.Layers[i].Archive = record.OpenStore(insideBundle).Path(archives[path.Base(layer.Archive)])
+		w.setup.Layers[i].Archive = store.OpenArchives(insideBundle).Path(layers[path.Base(layer.Archive)])
 	}
 	if w.block, err = (plan.Block{Cell: cell, Count: trials}).Request(); err != nil {
 		return w, err

@@ -9,9 +9,9 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 const observedHeading = "Versions and limits, as observed"
@@ -45,7 +45,7 @@ func observedParts(r *verdict.Result) []Part {
 		add(imageFact(container))
 	}
 	for _, subject := range manifest.Subjects {
-		if i := slices.IndexFunc(r.Stored.Cells, func(c record.Cell) bool { return c.Subject == subject.ID }); i >= 0 && manifest.Kind == record.KindCompare {
+		if i := slices.IndexFunc(r.Stored.Cells, func(c store.Cell) bool { return c.Subject == subject.ID }); i >= 0 && manifest.Kind == store.KindCompare {
 			subject.Name = r.Stored.Cells[i].Arm
 		}
 		if revision := subject.Revision; revision != nil && revision.Dirty {
@@ -60,7 +60,7 @@ func observedParts(r *verdict.Result) []Part {
 	return []Part{facts}
 }
 
-func imageFact(container record.Container) string {
+func imageFact(container store.Container) string {
 	fact := fmt.Sprintf("Image %s (%.12s)", container.Image, strings.TrimPrefix(container.ImageID, "sha256:"))
 	if container.Observed.Tmux != "" {
 		fact += ": " + container.Observed.Tmux
@@ -109,7 +109,7 @@ func shareRange(cells []summary.Cell, of func(summary.Observed) *float64) string
 	return strings.Join(slices.Compact([]string{Percent(slices.Min(shares)), Percent(slices.Max(shares))}), " to ")
 }
 
-func repeatParts(manifest record.Manifest, private *redaction) []Part {
+func repeatParts(manifest store.Manifest, private *redaction) []Part {
 	if len(manifest.Command) == 0 {
 		return nil
 	}
@@ -142,7 +142,7 @@ func limitsOf(r *verdict.Result) List {
 	if limited {
 		list = append(list, "How often the failure happens by itself. A shim or a hold forces an order of events that may be rare.")
 	}
-	if failed && r.Stored.Manifest.Kind == record.KindRun {
+	if failed && r.Stored.Manifest.Kind == store.KindRun {
 		list = append(list, "The cause. The run shows when the failure happens and what it says; equal signatures can have different causes.")
 	}
 	method := "Clopper-Pearson"

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 )
 
 func bisectPage(r *verdict.Result) Page {

@@ -23,9 +23,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary/summarytest"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/experiment/summary/summarytest"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 var (
@@ -115,7 +115,7 @@ func browse(t *testing.T, result *verdict.Result, s screen) (pageFacts, image.Im
 func TestThePageReadsOnEveryScreen(t *testing.T) {
 	result := matrixRun(t)
 	if *storedRun != "" {
-		run, err := record.Open(*storedRun)
+		run, err := store.Open(*storedRun)
 		require.NoError(t, err)
 		result = summarytest.Judge(t, run)
 	}

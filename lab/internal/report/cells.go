@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 )
 
 // groupBy splits items by a key, in the order in which each key first appears.

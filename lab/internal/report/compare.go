@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // comparedNames is how many tests or signatures a comparison lists.
@@ -142,7 +142,7 @@ func armRevision(r *verdict.Result, typed, arm string) string {
 		if cell.Arm != arm || stored.Revision == nil {
 			continue
 		}
-		commit := record.Commit{SHA: stored.Revision.Commit}.Short()
+		commit := store.Commit{SHA: stored.Revision.Commit}.Short()
 		if stored.Revision.Dirty {
 			commit += " with changes"
 		}
@@ -167,7 +167,7 @@ func contrastParts(r *verdict.Result) []Part {
 			details = append(details, prefix+contrastDetail(c, r.Asked.Below))
 		}
 	}
-	arms := fmt.Sprintf("The base is %s and the head is %s", armRevision(r, r.Asked.Base, record.BaseArm), armRevision(r, r.Asked.Head, record.HeadArm))
+	arms := fmt.Sprintf("The base is %s and the head is %s", armRevision(r, r.Asked.Base, store.BaseArm), armRevision(r, r.Asked.Head, store.HeadArm))
 	if len(r.Contrasts) == 1 {
 		table.Header, table.Rows[0] = table.Header[1:], table.Rows[0][1:]
 	}
@@ -194,9 +194,9 @@ func contrastParts(r *verdict.Result) []Part {
 func contrastDetail(c verdict.Contrast, below float64) string {
 	text := "No pair of containers disagreed."
 	if disagreed := c.Votes.FirstLost + c.Votes.SecondLost; disagreed > 0 {
-		worse, lost := record.BaseArm, c.Votes.FirstLost
+		worse, lost := store.BaseArm, c.Votes.FirstLost
 		if c.Votes.SecondLost > lost {
-			worse, lost = record.HeadArm, c.Votes.SecondLost
+			worse, lost = store.HeadArm, c.Votes.SecondLost
 		}
 		text = fmt.Sprintf("Of %s of containers that disagreed, the %s did worse in %d.", Quantity(disagreed, "pair"), worse, lost)
 	}
@@ -218,7 +218,7 @@ func comparedTests(r *verdict.Result) Table {
 	scores, armTrials, quiet := map[testInArm]verdict.Score{}, map[string]int{}, map[string]bool{}
 	var names []string
 	for _, cell := range r.Cells {
-		if cell.Arm != record.BaseArm && cell.Arm != record.HeadArm {
+		if cell.Arm != store.BaseArm && cell.Arm != store.HeadArm {
 			continue
 		}
 		armTrials[cell.Arm] += cell.Trials
@@ -246,7 +246,7 @@ func comparedTests(r *verdict.Result) Table {
 	names = slices.Compact(names)
 	table := Table{Header: []string{"test", "base", "head"}}
 	for _, name := range names[:min(len(names), comparedNames)] {
-		table.Rows = append(table.Rows, []string{name, entry(name, record.BaseArm), entry(name, record.HeadArm)})
+		table.Rows = append(table.Rows, []string{name, entry(name, store.BaseArm), entry(name, store.HeadArm)})
 	}
 	if len(names) > comparedNames {
 		table.Rows = append(table.Rows, []string{fmt.Sprintf("and %d more", len(names)-comparedNames), "", ""})
@@ -348,8 +348,8 @@ func breakParts(r *verdict.Result) []Part {
 			advice = append(advice, b.Patch+": too few trials to tell it from the unbroken head. Leave out -n, or give it a longer --budget.")
 		}
 	}
-	table.Rows = slices.Insert(table.Rows, 0, []string{record.UnbrokenArm, scoreText(control), "control", ""})
-	parts := []Part{Paragraph("Each patch was applied alone to " + armRevision(r, r.Asked.Head, record.UnbrokenArm) + "."), table}
+	table.Rows = slices.Insert(table.Rows, 0, []string{store.UnbrokenArm, scoreText(control), "control", ""})
+	parts := []Part{Paragraph("Each patch was applied alone to " + armRevision(r, r.Asked.Head, store.UnbrokenArm) + "."), table}
 	if len(advice) > 0 {
 		parts = append(parts, advice)
 	}

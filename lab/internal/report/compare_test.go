@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
-	"github.com/racelab/racelab/lab/internal/verdict"
 )
 
 func TestTheHeadsBoundIsRoundedUpAndStaysUnderItsLimit(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 )
 
 // writeCSV writes a row for each cell, with a column for each axis and each latency's figures.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // How much of a scenario's failures a report shows. The JSON has all.
@@ -68,7 +68,7 @@ func (f failure) caption(nameArms bool) string {
 }
 
 // failureParts gives each signature once, with its count and a real output.
-func failureParts(run *record.Run, cells []summary.Cell) []Part {
+func failureParts(run *store.Run, cells []summary.Cell) []Part {
 	failures := failuresOf(cells)
 	if len(failures) == 0 {
 		return nil
@@ -99,7 +99,7 @@ func failureParts(run *record.Run, cells []summary.Cell) []Part {
 
 // example is a signature whose output is read only by the formats that show it.
 type example struct {
-	run   *record.Run
+	run   *store.Run
 	count string
 	summary.Signature
 }

@@ -13,9 +13,9 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/stats"
-	"github.com/racelab/racelab/lab/internal/summary"
 )
 
 // mostRows keeps a figure to about a screen's height. The tables have every cell.

@@ -16,22 +16,22 @@ import (
 	"github.com/stretchr/testify/require"
 	"mvdan.cc/sh/v3/shell"
 
-	"github.com/racelab/racelab/lab/internal/condition"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary/summarytest"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary/summarytest"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func TestEveryFormatTakesRunsWithLittleInThem(t *testing.T) {
 	cell := summarytest.Cell("race", "arm", nil)
-	start := func() *summarytest.Run { return summarytest.New(t, record.Manifest{}) }
+	start := func() *summarytest.Run { return summarytest.New(t, store.Manifest{}) }
 	for name, run := range map[string]*summarytest.Run{
 		"no cells":      start(),
 		"no trials":     start().Add(cell),
-		"only errors":   start().Add(cell, record.Trial{Status: record.Error}),
-		"only timeouts": start().Add(cell, record.Trial{Status: record.Fail, TimedOut: true}),
-		"no time":       start().Add(cell, record.Trial{Status: record.Fail}, record.Trial{Status: record.Fail, TimedOut: true}),
+		"only errors":   start().Add(cell, store.Trial{Status: store.Error}),
+		"only timeouts": start().Add(cell, store.Trial{Status: store.Fail, TimedOut: true}),
+		"no time":       start().Add(cell, store.Trial{Status: store.Fail}, store.Trial{Status: store.Fail, TimedOut: true}),
 	} {
 		result := judgedRun(t, run)
 		for _, format := range Formats() {
@@ -107,13 +107,13 @@ func TestMarkdownHasWhatABugReportNeeds(t *testing.T) {
 func TestMarkdownFitsAGitHubCommentAndSaysWhatWasCut(t *testing.T) {
 	long := strings.Repeat("&|é", 300)
 	for _, size := range []struct{ scenarios, arms, conditions int }{{1, 1, 2000}, {1, 300, 1}, {60, 1, 2}} {
-		run := summarytest.New(t, record.Manifest{Command: []string{"run", "--", strings.Repeat("`", 100_000)}})
+		run := summarytest.New(t, store.Manifest{Command: []string{"run", "--", strings.Repeat("`", 100_000)}})
 		output, err := run.Output(bytes.Repeat([]byte("`"), 7000))
 		require.NoError(t, err)
 		for i := range size.scenarios * size.arms * size.conditions {
 			c := condition.Condition{condition.Load: strconv.Itoa(i % size.conditions)}
 			cell := summarytest.Cell(strconv.Itoa(i/size.conditions/size.arms), strconv.Itoa(i/size.conditions%size.arms), c)
-			run.Add(cell, record.Trial{Status: record.Fail, Signature: fmt.Sprint(i, long), Output: output})
+			run.Add(cell, store.Trial{Status: store.Fail, Signature: fmt.Sprint(i, long), Output: output})
 		}
 		text := inFormat(t, "markdown", judgedRun(t, run))
 		assert.LessOrEqual(t, len(text), markdownLimit)
@@ -138,16 +138,16 @@ func TestCSVHasARowForEachCellAndNoFormula(t *testing.T) {
 }
 
 func TestJUnitFollowsTheExpectations(t *testing.T) {
-	run := summarytest.New(t, record.Manifest{})
-	add := func(arm string, kind condition.ExpectKind, trials ...record.Trial) {
+	run := summarytest.New(t, store.Manifest{})
+	add := func(arm string, kind condition.ExpectKind, trials ...store.Trial) {
 		cell := summarytest.Cell("race", arm, nil)
 		cell.Expect.Kind = kind
 		run.Add(cell, trials...)
 	}
 	add("held", condition.Fails, summarytest.Trials(2, 2)...)
 	add("broken", condition.Passes, summarytest.Trials(1, 2)...)
-	add("open", condition.Passes, record.Trial{Status: record.Other})
-	add("lost", condition.Passes, record.Trial{Status: record.Error})
+	add("open", condition.Passes, store.Trial{Status: store.Other})
+	add("lost", condition.Passes, store.Trial{Status: store.Error})
 	var got junitSuites
 	require.NoError(t, xml.Unmarshal([]byte(inFormat(t, "junit", judgedRun(t, run))), &got))
 	assert.Equal(t, junitCounts{Tests: 4, Failures: 1, Errors: 1, Skipped: 1}, got.junitCounts)
@@ -162,8 +162,8 @@ func TestJUnitFollowsTheExpectations(t *testing.T) {
 func TestJUnitOfAComparisonFollowsItsVerdictAndNotItsFailingBase(t *testing.T) {
 	base := summarytest.Cell("command", "base", nil)
 	base.Expect.Kind = condition.Passes
-	result := judgedRun(t, summarytest.New(t, record.Manifest{}).Add(base, summarytest.Trials(5, 5)...))
-	result.Stored.Manifest.Kind, result.Comparison = record.KindCompare, &verdict.Comparison{}
+	result := judgedRun(t, summarytest.New(t, store.Manifest{}).Add(base, summarytest.Trials(5, 5)...))
+	result.Stored.Manifest.Kind, result.Comparison = store.KindCompare, &verdict.Comparison{}
 	for exit, want := range map[int]junitCounts{0: {Tests: 1}, 1: {Tests: 1, Failures: 1}, 3: {Tests: 1, Skipped: 1}} {
 		result.Exit = exit
 		var got junitSuites
@@ -173,16 +173,16 @@ func TestJUnitOfAComparisonFollowsItsVerdictAndNotItsFailingBase(t *testing.T) {
 }
 
 func TestJUnitOfAnInterruptedRunIsNotGreen(t *testing.T) {
-	run := summarytest.New(t, record.Manifest{}).Add(summarytest.Cell("race", "arm", nil), summarytest.Trials(0, 2)...)
-	result := summarytest.Judge(t, run.End(record.Interrupted))
+	run := summarytest.New(t, store.Manifest{}).Add(summarytest.Cell("race", "arm", nil), summarytest.Trials(0, 2)...)
+	result := summarytest.Judge(t, run.End(store.Interrupted))
 	assert.Regexp(t, `<error message="[^"]*interrupted`, inFormat(t, "junit", result))
 }
 
 func TestPostedFormatsLeaveOutEnvValuesHomesAndHosts(t *testing.T) {
 	t.Setenv("HOME", "/srv/people/ada")
 	const private = "it's-hunter2 on ada-laptop in /srv/people/ada/src and /Users/ada/x, with sesame99"
-	run := summarytest.New(t, record.Manifest{
-		Hosts:   []record.Host{{Name: "ada-laptop"}},
+	run := summarytest.New(t, store.Manifest{
+		Hosts:   []store.Host{{Name: "ada-laptop"}},
 		Command: []string{"run", "--env", "TOKEN=it's-hunter2", "--env=PIN=7", "--env=WORD=sesame99", "--out", "/srv/people/ada/out", "--", "echo", "it's-hunter2"},
 	})
 	output, err := run.Output([]byte(private))
@@ -190,7 +190,7 @@ func TestPostedFormatsLeaveOutEnvValuesHomesAndHosts(t *testing.T) {
 	for _, value := range []string{"a", private} {
 		cell := summarytest.Cell("race", "arm", condition.Condition{condition.Variable("V"): value})
 		cell.Expect.Kind = condition.Passes
-		run.Add(cell, record.Trial{Status: record.Fail, Signature: private, Output: output})
+		run.Add(cell, store.Trial{Status: store.Fail, Signature: private, Output: output})
 	}
 	result := judgedRun(t, run)
 	for _, format := range []string{"markdown", "html", "junit"} {

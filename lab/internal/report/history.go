@@ -13,8 +13,8 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/racelab/racelab/lab/internal/history"
-	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
 // HistoryPage gives each cell a table of its runs, and plots of its rate and medians over them.

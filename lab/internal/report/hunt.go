@@ -8,10 +8,10 @@ import (
 
 	"gonum.org/v1/plot"
 
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // PlainLine makes text that came from the program under test safe to print as one line.
@@ -48,11 +48,11 @@ func testOrCommand(test *string) string {
 	return *test
 }
 
-func tallyText(t record.Tally) string { return fmt.Sprintf("%d/%d", t.Failures, t.Trials) }
+func tallyText(t store.Tally) string { return fmt.Sprintf("%d/%d", t.Failures, t.Trials) }
 
 func huntSentence(r *verdict.Result) string {
 	hunt := r.Hunt
-	always := slices.DeleteFunc(slices.Clone(hunt.Unprovoked), func(b record.Broken) bool { return !b.Always() })
+	always := slices.DeleteFunc(slices.Clone(hunt.Unprovoked), func(b store.Broken) bool { return !b.Always() })
 	switch {
 	case len(hunt.Findings) == 1:
 		return testOrCommand(hunt.Findings[0].Test) + " " + hunt.Findings[0].Cause + "."
@@ -85,14 +85,14 @@ func huntSentence(r *verdict.Result) string {
 	}
 	if hunt.Coverage.OutOfBudget {
 		sentence += ", and the budget ended before the search did"
-	} else if r.Stored.Manifest.Ending != record.Finished {
+	} else if r.Stored.Manifest.Ending != store.Finished {
 		sentence += ", and the search did not finish"
 	}
 	return sentence + ". That is not proof that there is no race."
 }
 
-func findingParts(r *verdict.Result, f record.Finding, number int) []Part {
-	rate := func(t record.Tally) string { return Rate(summary.Count(t.Failures, t.Trials, false)) }
+func findingParts(r *verdict.Result, f store.Finding, number int) []Part {
+	rate := func(t store.Tally) string { return Rate(summary.Count(t.Failures, t.Trials, false)) }
 	parts := []Part{Paragraph("It " + f.Cause + ".")}
 	if f.Confirmed {
 		parts = append(parts, Table{Header: []string{"fresh trials", "failures/trials and rate (95% interval)"}, Rows: [][]string{
@@ -148,7 +148,7 @@ func withoutSearchFlags(args []string) (kept []string) {
 	return kept
 }
 
-func timelineParts(caption string, events []record.Event) []Part {
+func timelineParts(caption string, events []store.Event) []Part {
 	if len(events) == 0 {
 		return nil
 	}
@@ -162,7 +162,7 @@ func timelineParts(caption string, events []record.Event) []Part {
 	return []Part{captioned{caption, table}}
 }
 
-func curveFigure(f record.Finding, number int) Figure {
+func curveFigure(f store.Finding, number int) Figure {
 	return Figure{
 		Name:    fmt.Sprintf("rate-against-hold-%d", number),
 		Caption: "The failure rate against the hold's length, with 95% intervals.",
@@ -181,7 +181,7 @@ func curveFigure(f record.Finding, number int) Figure {
 	}
 }
 
-func brokenParts(broken []record.Broken, about string) []Part {
+func brokenParts(broken []store.Broken, about string) []Part {
 	if len(broken) == 0 {
 		return nil
 	}
@@ -192,7 +192,7 @@ func brokenParts(broken []record.Broken, about string) []Part {
 	return []Part{Paragraph(about), table}
 }
 
-func timeoutParts(timeouts []record.Timeout) []Part {
+func timeoutParts(timeouts []store.Timeout) []Part {
 	if len(timeouts) == 0 {
 		return nil
 	}
@@ -204,7 +204,7 @@ func timeoutParts(timeouts []record.Timeout) []Part {
 		"That can be a hang or mere slowness, so it is not counted as a wrong result.", Millis(timeouts[0].LimitMS))), list}
 }
 
-func coverageParts(hunt *record.Hunt) []Part {
+func coverageParts(hunt *store.Hunt) []Part {
 	c := hunt.Coverage
 	if hunt.Plain.Trials == 0 {
 		return nil

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 type junitCounts struct {
@@ -61,7 +61,7 @@ func checksOf(r *verdict.Result) (checks []check) {
 	for i, cell := range r.Cells {
 		c := check{suite: cell.Scenario, name: strings.TrimPrefix(cell.ID, cell.Scenario+"/"), reason: cell.Reason, cell: &r.Cells[i]}
 		switch {
-		case kind != record.KindRun && kind != record.KindSweep:
+		case kind != store.KindRun && kind != store.KindSweep:
 			continue // a base is meant to fail, and a search has no expectations
 		case cell.Expectation == verdict.ExpectationBroken:
 			c.exit = verdict.ExitBroken
@@ -125,7 +125,7 @@ func (n *junitCounts) add(test junitCase) {
 	}
 }
 
-func (c check) testCase(run *record.Run, private *redaction) junitCase {
+func (c check) testCase(run *store.Run, private *redaction) junitCase {
 	test := junitCase{Class: private.line(c.suite), Name: private.line(c.name), Seconds: "0", Output: private.line(c.reason)}
 	problem := &junitProblem{Message: private.line(c.reason)}
 	if c.cell != nil {

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 )
 
 // unknown stands in a table for a figure that was not measured.

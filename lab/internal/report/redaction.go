@@ -7,14 +7,14 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/racelab/racelab/lab/internal/privacy"
-	"github.com/racelab/racelab/lab/internal/record"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // redaction prepares texts for the formats that get posted. A nil one only makes them printable.
 type redaction struct{ *privacy.Filter }
 
-func redactionOf(manifest record.Manifest) *redaction { return &redaction{privacy.Of(manifest)} }
+func redactionOf(manifest store.Manifest) *redaction { return &redaction{privacy.Of(manifest)} }
 
 func (p *redaction) text(text string) string {
 	if p == nil {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // repeatSection holds a repeated run against the stored one.
@@ -25,7 +25,7 @@ func repeatSection(r *verdict.Result) Section {
 	}
 	parts := []Part{table}
 	here := r.Stored.Manifest.Hosts[0]
-	if i := slices.IndexFunc(r.Repeat.Hosts, func(h record.Host) bool {
+	if i := slices.IndexFunc(r.Repeat.Hosts, func(h store.Host) bool {
 		return h.CPUs != here.CPUs || h.Arch != here.Arch || h.Kernel != here.Kernel
 	}); i >= 0 {
 		there := r.Repeat.Hosts[i]

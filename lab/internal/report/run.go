@@ -6,27 +6,27 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // PageOf lays out a judged run: what its kind of run leads with, and then what every run has.
 func PageOf(r *verdict.Result) Page {
 	var page Page
 	switch r.Stored.Manifest.Kind {
-	case record.KindCompare:
+	case store.KindCompare:
 		page = comparePage(r)
-	case record.KindHunt:
+	case store.KindHunt:
 		page = huntPage(r)
-	case record.KindBisect:
+	case store.KindBisect:
 		page = bisectPage(r)
-	case record.KindSweep:
+	case store.KindSweep:
 		page = sweepPage(r)
 	default:
 		page = runPage(r)
 	}
-	if r.Stored.Manifest.Kind != record.KindRun {
+	if r.Stored.Manifest.Kind != store.KindRun {
 		page.Sections = append(page.Sections, strategySections(r)...)
 	}
 	if page.Title == "" {
@@ -159,7 +159,7 @@ func resultTables(cells []summary.Cell) Part {
 // strategySections are the failures of a run that leads with a verdict of its own.
 func strategySections(r *verdict.Result) (sections []Section) {
 	// A hunt's findings name their failures, and counts over several recipes would mean nothing.
-	if r.Stored.Manifest.Kind == record.KindHunt {
+	if r.Stored.Manifest.Kind == store.KindHunt {
 		for i, cell := range r.Cells {
 			sections = append(sections, Section{Heading: "Output under " + cell.Condition.String(), Parts: failureParts(r.Stored, r.Cells[i:i+1]), Background: true})
 		}
@@ -167,7 +167,7 @@ func strategySections(r *verdict.Result) (sections []Section) {
 	}
 	scenarios := byScenario(r.Cells)
 	for _, cells := range scenarios {
-		section := Section{Heading: "Failures", Parts: failureParts(r.Stored, cells), Background: r.Stored.Manifest.Kind == record.KindSweep}
+		section := Section{Heading: "Failures", Parts: failureParts(r.Stored, cells), Background: r.Stored.Manifest.Kind == store.KindSweep}
 		if len(scenarios) > 1 {
 			section.Heading += " of " + cells[0].Scenario
 		}

@@ -8,15 +8,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary/summarytest"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary/summarytest"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func judgedRun(t testing.TB, run *summarytest.Run) *verdict.Result {
 	t.Helper()
-	result := summarytest.Judge(t, run.End(record.Finished))
+	result := summarytest.Judge(t, run.End(store.Finished))
 	return result
 }
 
@@ -29,9 +29,9 @@ func inFormat(t testing.TB, format string, r *verdict.Result) string {
 
 // matrixRun has four arms under ten conditions. Load makes paused fail, and triples the window.
 func matrixRun(t testing.TB) *verdict.Result {
-	run := summarytest.New(t, record.Manifest{
+	run := summarytest.New(t, store.Manifest{
 		Version: "1.0", Command: []string{"run", "race"},
-		Hosts: []record.Host{{OS: "Debian", Kernel: "6.1", Arch: "amd64", CPUs: 2, Engine: "28", Cgroup: "2"}},
+		Hosts: []store.Host{{OS: "Debian", Kernel: "6.1", Arch: "amd64", CPUs: 2, Engine: "28", Cgroup: "2"}},
 	})
 	conditions, err := condition.Expand([]condition.Matrix{
 		{condition.Tmux: {"3.3a", "3.7c"}, condition.CPUs: {"none", "0.5"}, condition.Load: {"0", "4"}, condition.Cores: {"2"}},
@@ -50,7 +50,7 @@ func matrixRun(t testing.TB) *verdict.Result {
 					ms := (1 + float64(c.Load())/2) * math.Exp(random.NormFloat64()/5)
 					trials[j].MS, trials[j].ShimFired, trials[j].Output = 20*ms, 1, output
 					if arm == "naive" {
-						trials[j].Latencies = []record.Latency{{Name: "window", MS: ms}}
+						trials[j].Latencies = []store.Latency{{Name: "window", MS: ms}}
 					}
 				}
 				run.Add(summarytest.Cell("race", arm, c), trials...)
@@ -65,9 +65,9 @@ const hostileText = "=1+1 <script>document.title='ran'</script><img src=x onerro
 
 // hostileRun has hostileText wherever a user's text can stand.
 func hostileRun(t testing.TB) *verdict.Result {
-	run := summarytest.New(t, record.Manifest{
+	run := summarytest.New(t, store.Manifest{
 		Command: []string{"run", "--", strings.ReplaceAll(hostileText, "\x00", "")}, Faults: []string{hostileText},
-		Subjects: []record.Subject{{ID: "s", Name: hostileText, About: hostileText}},
+		Subjects: []store.Subject{{ID: "s", Name: hostileText, About: hostileText}},
 	})
 	output, err := run.Output([]byte(hostileText + "\n````\n" + hostileText))
 	require.NoError(t, err)
@@ -75,9 +75,9 @@ func hostileRun(t testing.TB) *verdict.Result {
 		for _, value := range []string{hostileText, "-1", "@x"} {
 			cell := summarytest.Cell(hostileText, arm, condition.Condition{condition.Variable("KEY"): value})
 			cell.Subject, cell.Expect.Kind = "s", condition.Passes
-			run.Add(cell, record.Trial{
-				Status: record.Fail, Outcome: hostileText, Signature: hostileText, Output: output, Leftovers: []string{hostileText},
-				Latencies: []record.Latency{{Name: hostileText, MS: 1}}, Tests: []record.Test{{Name: hostileText, Failed: true}},
+			run.Add(cell, store.Trial{
+				Status: store.Fail, Outcome: hostileText, Signature: hostileText, Output: output, Leftovers: []string{hostileText},
+				Latencies: []store.Latency{{Name: hostileText, MS: 1}}, Tests: []store.Test{{Name: hostileText, Failed: true}},
 			})
 		}
 	}

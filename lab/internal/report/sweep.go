@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/racelab/racelab/lab/internal/gate"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // shownCells is how many cells a line names. The JSON has them all.
@@ -97,7 +97,7 @@ func moveParts(moves []verdict.Move) []Part {
 		}
 		if m.Beside.N > 0 {
 			beside = m.Describe(m.Beside)
-		} else if m.Rebuilt.From == record.FromNowhere {
+		} else if m.Rebuilt.From == store.FromNowhere {
 			beside = "band"
 		}
 		table.Rows = append(table.Rows, []string{
@@ -159,7 +159,7 @@ func noticeParts(g *verdict.Gate) []Part {
 	return []Part{list}
 }
 
-func shardParts(manifest record.Manifest) []Part {
+func shardParts(manifest store.Manifest) []Part {
 	if manifest.Shards == nil || len(manifest.Shards.Parts) != len(manifest.Hosts) {
 		return nil
 	}

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 const shownTests = 20
@@ -76,7 +76,7 @@ func testParts(cells []summary.Cell) []Part {
 }
 
 func isCompared(cell summary.Cell) bool {
-	return cell.Arm != cell.Stored.StepsFrom && (cell.Arm == record.BaseArm || cell.Arm == record.UnbrokenArm)
+	return cell.Arm != cell.Stored.StepsFrom && (cell.Arm == store.BaseArm || cell.Arm == store.UnbrokenArm)
 }
 
 func testsCaption(cells []summary.Cell, failed []testTotal, named int) string {

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/racelab/racelab/lab/internal/condition"
-	"github.com/racelab/racelab/lab/internal/record"
-	"github.com/racelab/racelab/lab/internal/summary"
-	"github.com/racelab/racelab/lab/internal/summary/summarytest"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/experiment/summary/summarytest"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func TestNumbersAreWrittenShort(t *testing.T) {
@@ -103,9 +103,9 @@ func TestOnlyThisTestFailedIsSaidOnlyWhenItExplainsEveryFailure(t *testing.T) {
 	text := func(failedTrials int) string {
 		trials := summarytest.Trials(failedTrials, 10)
 		for i := range trials {
-			trials[i].Tests = []record.Test{{Name: "TestSteady"}, {Name: "TestParked", Failed: i < 3}}
+			trials[i].Tests = []store.Test{{Name: "TestSteady"}, {Name: "TestParked", Failed: i < 3}}
 		}
-		return inFormat(t, "text", judgedRun(t, summarytest.New(t, record.Manifest{}).Add(summarytest.Cell("command", "command", nil), trials...)))
+		return inFormat(t, "text", judgedRun(t, summarytest.New(t, store.Manifest{}).Add(summarytest.Cell("command", "command", nil), trials...)))
 	}
 	assert.Regexp(t, `(?s)Of 2 tests, only this test failed.*TestParked +3/10`, text(3))
 	assert.NotContains(t, text(3), "TestSteady")
@@ -113,7 +113,7 @@ func TestOnlyThisTestFailedIsSaidOnlyWhenItExplainsEveryFailure(t *testing.T) {
 }
 
 func TestEqualWarningsAreFoldedTogether(t *testing.T) {
-	run := summarytest.New(t, record.Manifest{})
+	run := summarytest.New(t, store.Manifest{})
 	for _, arm := range []string{"a", "b", "c"} {
 		run.Add(summarytest.Cell("race", arm, condition.Condition{condition.Shim: "late-kill"}), summarytest.Trials(0, 1)...)
 	}
@@ -136,19 +136,19 @@ func TestFailuresAtTheLimitAreToldFromEarlyOnes(t *testing.T) {
 }
 
 func TestARepeatSaysWhetherItAgrees(t *testing.T) {
-	sentence := func(stored record.RepeatedCell, blocks ...[]record.Trial) string {
-		run, cell := summarytest.New(t, record.Manifest{Hosts: []record.Host{{}}}), summarytest.Cell("race", "arm", nil)
+	sentence := func(stored store.RepeatedCell, blocks ...[]store.Trial) string {
+		run, cell := summarytest.New(t, store.Manifest{Hosts: []store.Host{{}}}), summarytest.Cell("race", "arm", nil)
 		for _, block := range blocks {
 			run.Add(cell, block...)
 		}
 		stored.ID = cell.ID
-		require.NoError(t, record.WriteFile(filepath.Join(run.Dir(), record.RepeatFile), record.Repeat{Format: record.Format, Cells: []record.RepeatedCell{stored}}))
+		require.NoError(t, store.WriteFile(filepath.Join(run.Dir(), store.RepeatFile), store.Repeat{Format: store.Format, Cells: []store.RepeatedCell{stored}}))
 		return PageOf(judgedRun(t, run)).Finding
 	}
-	assert.Contains(t, sentence(record.RepeatedCell{Failures: 197, Trials: 200}, summarytest.Trials(190, 200)), "rates agree")
-	assert.Contains(t, sentence(record.RepeatedCell{Failures: 197, Trials: 200}, summarytest.Trials(100, 200)), "rates differ")
-	assert.Contains(t, sentence(record.RepeatedCell{Failures: 3, Trials: 3}, summarytest.Trials(0, 3)), "too few trials")
-	assert.Contains(t, sentence(record.RepeatedCell{Failures: 3, Trials: 3}, []record.Trial{{Status: record.Error}}), "too few trials")
+	assert.Contains(t, sentence(store.RepeatedCell{Failures: 197, Trials: 200}, summarytest.Trials(190, 200)), "rates agree")
+	assert.Contains(t, sentence(store.RepeatedCell{Failures: 197, Trials: 200}, summarytest.Trials(100, 200)), "rates differ")
+	assert.Contains(t, sentence(store.RepeatedCell{Failures: 3, Trials: 3}, summarytest.Trials(0, 3)), "too few trials")
+	assert.Contains(t, sentence(store.RepeatedCell{Failures: 3, Trials: 3}, []store.Trial{{Status: store.Error}}), "too few trials")
 	bad, clean := summarytest.Trials(25, 25), summarytest.Trials(0, 25)
-	assert.Contains(t, sentence(record.RepeatedCell{Failures: 50, Trials: 100}, bad, clean, clean, clean), "rates agree", "one block more or less is chance")
+	assert.Contains(t, sentence(store.RepeatedCell{Failures: 50, Trials: 100}, bad, clean, clean, clean), "rates agree", "one block more or less is chance")
 }

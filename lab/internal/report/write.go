@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/verdict"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 )
 
 // Formats lists what Write takes.

@@ -1,0 +1,141 @@
+// Package engine builds images, starts limited containers and cleans up after them.
+// It is the only package that talks to Docker.
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/docker/docker/client"
+	"github.com/testcontainers/testcontainers-go"
+
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// patience bounds a request that must not hang, or that must finish even after an interrupt.
+const patience = 30 * time.Second
+
+// Engine is a connection to Docker, and the owner of the containers that it starts.
+type Engine struct {
+	docker   *client.Client
+	provider func() (*testcontainers.DockerProvider, error)
+	host     store.Host
+	owner    string
+
+	mu       sync.Mutex
+	standing int      // containers that may still exist
+	watchdog *os.File // the pipe that the watchdog waits on
+}
+
+// Connect reaches the engine that the docker command would use, and no other.
+func Connect(ctx context.Context) (*Engine, error) {
+	docker, err := dial()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	ping, err := docker.Ping(ctx)
+	if err != nil {
+		docker.Close()
+		return nil, unreachable(docker.DaemonHost(), err)
+	}
+	docker.NegotiateAPIVersionPing(ping)
+
+	e := &Engine{docker: docker, owner: rand.Text()}
+	e.provider = sync.OnceValues(e.newProvider)
+	// testcontainers asks the engine about itself several times; that need not hold up the caller.
+	go e.provider() //nolint:errcheck // create reports it
+
+	info, err := docker.Info(ctx)
+	if err != nil {
+		docker.Close()
+		return nil, unreachable(docker.DaemonHost(), err)
+	}
+	if info.OSType != "linux" {
+		docker.Close()
+		return nil, fmt.Errorf("the engine runs %s containers; switch it to Linux containers", info.OSType)
+	}
+	e.host = store.Host{
+		Name: info.Name, Engine: info.ServerVersion, OS: info.OperatingSystem, Kernel: info.KernelVersion,
+		Arch: goArch(info.Architecture), CPUs: info.NCPU, Cgroup: info.CgroupVersion, Storage: info.Driver,
+	}
+	return e, nil
+}
+
+func unreachable(address string, err error) error {
+	remedy := "start Docker, or point DOCKER_HOST at an engine that runs"
+	if errors.Is(err, os.ErrPermission) {
+		remedy = "add your user to the group docker, or use a rootless engine"
+	}
+	return fmt.Errorf("no Docker engine answers at %s; %s: %w", address, remedy, err)
+}
+
+type silence struct{}
+
+func (silence) Printf(string, ...any) {}
+
+func (e *Engine) newProvider() (provider *testcontainers.DockerProvider, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = unreachable(e.docker.DaemonHost(), fmt.Errorf("%v", cause))
+		}
+	}()
+	// Naming the default network keeps testcontainers from looking for one, or making its own.
+	provider, err = testcontainers.NewDockerProvider(testcontainers.WithLogger(silence{}),
+		testcontainers.WithDefaultBridgeNetwork(testcontainers.Bridge), testcontainers.DefaultNetwork(testcontainers.Bridge)) //nolint:staticcheck // nothing replaces it
+	if err != nil {
+		return nil, err
+	}
+	provider.Close()
+	provider.SetClient(e.docker)
+	return provider, nil
+}
+
+func goArch(machine string) string {
+	switch machine {
+	case "x86_64":
+		return "amd64"
+	case "aarch64":
+		return "arm64"
+	}
+	return machine
+}
+
+// Host describes the machine on which containers run.
+func (e *Engine) Host() store.Host { return e.host }
+
+// Address is where the engine was reached.
+func (e *Engine) Address() string { return e.docker.DaemonHost() }
+
+func (e *Engine) count(containers int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.standing += containers
+}
+
+// Close removes every container that this Engine started. If it cannot, the watchdog keeps trying.
+func (e *Engine) Close() (err error) {
+	e.mu.Lock()
+	standing, watchdog := e.standing, e.watchdog
+	e.watchdog = nil
+	e.mu.Unlock()
+
+	if standing > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		err = removeOwned(ctx, e.docker, e.owner)
+	}
+	if watchdog != nil {
+		if err == nil {
+			_, _ = watchdog.WriteString(allRemoved) // untold, it only looks in vain
+		}
+		watchdog.Close()
+	}
+	return errors.Join(err, e.docker.Close())
+}

@@ -1,0 +1,118 @@
+// Package plan expands a scenario's matrix into cells, and puts their trials in a seeded, interleaved order.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// What applies where neither a scenario nor a flag says.
+const (
+	DefaultTrials  = 20
+	DefaultTimeout = time.Minute
+)
+
+// Subject is a scenario that is ready to run, with the files that it runs on.
+type Subject struct {
+	Scenario *scenario.Scenario // as run
+	Stored   store.Subject
+	// Images holds, by condition, the id of an image that an earlier run used. It is used again if the engine still has it.
+	Images map[string]string
+}
+
+// Load makes a stored subject ready to run again.
+func Load(stored store.Subject) (*Subject, error) {
+	asRun, err := scenario.Parse(stored.Name+".yaml", []byte(stored.AsRun))
+	if err != nil {
+		return nil, fmt.Errorf("read the stored scenario: %w", err)
+	}
+	return &Subject{Scenario: asRun, Stored: stored}, nil
+}
+
+// Cell is one arm under one condition.
+type Cell struct {
+	store.Cell
+	Subject *Subject
+}
+
+// Stored makes a cell of a stored run ready to run again.
+func Stored(run *store.Run, cell store.Cell) (*Cell, error) {
+	stored, found := run.Subject(cell.Subject)
+	if !found {
+		return nil, fault.Inputf("%s is damaged: its manifest lacks the scenario of %s", run.Dir, cell.ID)
+	}
+	subject, err := Load(stored)
+	return &Cell{Cell: cell, Subject: subject}, err
+}
+
+// NewCell puts one of the subject's arms under a condition. It plans no trials.
+func NewCell(subject *Subject, arm string, under condition.Condition) *Cell {
+	if under == nil {
+		under = condition.Condition{}
+	}
+	cell := &Cell{Subject: subject, Cell: store.Cell{
+		Subject:   subject.Stored.ID,
+		Scenario:  subject.Scenario.Name,
+		Arm:       arm,
+		StepsFrom: arm,
+		Condition: under,
+		Expect:    condition.Expect{Kind: condition.Passes},
+		TimeoutMS: store.Milliseconds(cmp.Or(subject.Scenario.Timeout, DefaultTimeout)),
+	}}
+	if written, err := subject.Scenario.Arm(arm); err == nil {
+		cell.About, cell.Expect = written.About, written.Expected(under)
+	}
+	return cell.changed(func(*Cell) {})
+}
+
+// As gives a copy whose arm has another name in reports.
+func (c *Cell) As(arm string) *Cell { return c.changed(func(c *Cell) { c.Arm = arm }) }
+
+// InStage gives a copy that is a strategy's side measurement.
+func (c *Cell) InStage(stage string) *Cell { return c.changed(func(c *Cell) { c.Stage = stage }) }
+
+// WithTimeout gives a copy with another time limit for each trial. Its id is the same.
+func (c *Cell) WithTimeout(limit time.Duration) *Cell {
+	return c.changed(func(c *Cell) { c.TimeoutMS = store.Milliseconds(limit) })
+}
+
+// Timeout is the time limit of one trial.
+func (c *Cell) Timeout() time.Duration { return time.Duration(c.TimeoutMS * float64(time.Millisecond)) }
+
+func (c *Cell) changed(change func(*Cell)) *Cell {
+	twin := *c
+	change(&twin)
+	twin.ID = twin.Scenario + "/" + twin.Arm + "/" + twin.Condition.String()
+	if twin.Stage != "" {
+		twin.ID += "#" + twin.Stage
+	}
+	return &twin
+}
+
+// Cells lists every arm under every condition, with its trials planned.
+func Cells(subject *Subject) ([]*Cell, error) {
+	written := subject.Scenario
+	conditions, err := condition.Expand(written.Matrix)
+	if err != nil {
+		return nil, err
+	}
+	if count := len(conditions) * len(written.Arms); count > condition.MaxCells {
+		return nil, fault.Inputf("%s has %d cells (%d arms under %d conditions), and the limit is %d; use fewer values, or a list of smaller matrices",
+			written.Name, count, len(written.Arms), len(conditions), condition.MaxCells)
+	}
+	var cells []*Cell
+	for _, arm := range written.Arms {
+		for _, under := range conditions {
+			cell := NewCell(subject, arm.Name, under)
+			cell.Planned = cmp.Or(written.Trials, DefaultTrials)
+			cells = append(cells, cell)
+		}
+	}
+	return cells, nil
+}

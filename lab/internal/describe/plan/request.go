@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/testresult"
+)
+
+// minSetupTimeout keeps a short limit for trials from cutting off the hook that runs once.
+const minSetupTimeout = time.Minute
+
+// Env is the scenario's environment as KEY=VALUE. Later entries win.
+func (s *Subject) Env() ([]string, error) {
+	var env []string
+	for _, key := range slices.Sorted(maps.Keys(s.Scenario.Env)) {
+		env = append(env, key+"="+s.Scenario.Env[key])
+	}
+	for _, entry := range s.Scenario.PrivateEnv {
+		if !strings.Contains(entry, "=") {
+			value, set := os.LookupEnv(entry)
+			if !set {
+				return nil, fault.Inputf("%s takes %s from your environment, where it is not set; export it, or give --env %s=VALUE", s.Scenario.Name, entry, entry)
+			}
+			entry += "=" + value
+		}
+		env = append(env, entry)
+	}
+	return env, nil
+}
+
+// Setup is what the agent does once in the cell's container, but for unpacking files.
+func (c *Cell) Setup() (wire.Setup, error) {
+	env, err := c.Subject.Env()
+	if err != nil {
+		return wire.Setup{}, err
+	}
+	env = append(env, c.Condition.Env()...)
+	written := c.Subject.Scenario
+	// First, so that the user's own value wins. Their own image may have one too.
+	if written.ReadJUnit != "" && c.Condition.Image() == "" {
+		env = slices.Insert(env, 0, testresult.NameRerunsEnv)
+	}
+	setup := wire.Setup{
+		Env:       env,
+		FreshCopy: written.FreshCopy,
+		AskTmux:   c.Condition.Tmux() != "",
+		BeforeAll: scenario.Compile(written.BeforeAll),
+		Timeout:   max(c.Timeout(), minSetupTimeout),
+	}
+	if name := c.Condition.Shim(); name != "" {
+		shim, stored := c.Subject.Stored.Shims[name]
+		if !stored {
+			return setup, fmt.Errorf("the shim %s was not stored with %s", name, written.Name)
+		}
+		setup.Shim = &shim
+	}
+	return setup, nil
+}
+
+// Request is the block as the agent takes it, numbered from 1.
+func (b Block) Request() (wire.Block, error) {
+	cell, written := b.Cell, b.Cell.Subject.Scenario
+	arm, err := written.Arm(cell.StepsFrom)
+	if err != nil {
+		return wire.Block{}, err
+	}
+	return wire.Block{
+		First:           1,
+		Count:           b.Count,
+		Timeout:         cell.Timeout(),
+		BeforeEach:      scenario.Compile(written.BeforeEach),
+		Steps:           scenario.Compile(arm.Steps),
+		AfterEach:       scenario.Compile(written.AfterEach),
+		Load:            cell.Condition.Load(),
+		Beside:          written.Beside,
+		Holds:           cell.Condition.Holds(),
+		Watch:           b.Watch,
+		JUnit:           written.JUnitPath(),
+		FailOnLeftovers: written.FailOnLeftovers,
+	}, nil
+}

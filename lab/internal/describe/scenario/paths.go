@@ -1,0 +1,236 @@
+package scenario
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/fault"
+)
+
+// What `files` can say, beside a path from the scenario's directory.
+const (
+	noFiles     = "none"
+	fromCurrent = "$PWD"
+	fromBuiltin = "$BUILTIN"
+)
+
+// Load reads a built-in scenario or a file. Paths on its axes are then from the current directory.
+func Load(nameOrPath, cacheDir string) (*Scenario, error) {
+	path := nameOrPath
+	if slices.Contains(builtins(), nameOrPath) {
+		dir, err := unpackBuiltins(cacheDir)
+		if err != nil {
+			return nil, err
+		}
+		path = filepath.Join(dir, nameOrPath+extension)
+	}
+	text, err := readFile(path)
+	if errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(path, "./") {
+		return nil, fault.Inputf("`%s` is neither a file nor a built-in scenario%s", path, hint(path, builtins()))
+	} else if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	return reader{dir}.parse(path, text)
+}
+
+// under gives the rest of a path that starts at root.
+func under(root, path string) (string, bool) {
+	if path == root {
+		return ".", true
+	}
+	return strings.CutPrefix(path, root+"/")
+}
+
+// FilesDir is the absolute path of the directory to copy, or "" for none.
+func (s *Scenario) FilesDir(cacheDir string) (string, error) {
+	if s.Files == noFiles {
+		return "", nil
+	}
+	base, path := s.Dir, s.Files
+	if rest, ok := under(fromCurrent, path); ok {
+		base, path = ".", rest
+	} else if rest, ok := under(fromBuiltin, path); ok {
+		dir, err := unpackBuiltins(cacheDir)
+		if err != nil {
+			return "", err
+		}
+		base, path = dir, rest
+	}
+	dir, err := filepath.Abs(join(base, path))
+	if err == nil && !isDir(dir) {
+		return "", fault.Inputf("`files` names %s, which is not a directory", dir)
+	}
+	return dir, err
+}
+
+func join(base, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(base, path)
+}
+
+func fromHere(path string) (string, error) {
+	here, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Rel(here, join(here, path))
+}
+
+// locate checks a shim's name, and restates a path on an axis from the current directory.
+func (r reader) locate(axis condition.Axis, value string) (string, error) {
+	if !condition.IsPath(axis, value) {
+		if axis == condition.Shim && value != condition.Plain(axis) {
+			return value, checkShimName(value)
+		}
+		return value, nil
+	}
+	if r.dir == "" {
+		return value, nil
+	}
+	path, current := under(fromCurrent, value)
+	if !current {
+		path = join(r.dir, value)
+	}
+	path, err := fromHere(path)
+	if err != nil {
+		return "", err
+	}
+	if axis == condition.Shim {
+		_, err = LoadShim("./" + path)
+	} else if _, missing := os.Stat(path); missing != nil {
+		err = fmt.Errorf("tmux `%s` is not a pinned version, `system`, or a source that exists: %w", value, missing)
+	}
+	if err != nil {
+		return "", err
+	}
+	return condition.Parse(axis, "./"+path)
+}
+
+// checkFiles looks for the directories that a scenario names beside itself.
+func (r reader) checkFiles(n *node, s *Scenario) error {
+	var programs []entry
+	if named := n.get("programs"); named != nil {
+		programs = named.entries
+	}
+	for _, e := range programs {
+		if s.Files == noFiles || !filepath.IsLocal(e.value.text) {
+			return e.value.errorf("a program's directory must be inside `files`")
+		}
+	}
+	if r.dir == "" || s.Files == noFiles || strings.HasPrefix(s.Files, fromCurrent) || strings.HasPrefix(s.Files, fromBuiltin) {
+		return nil
+	}
+	dir, err := s.FilesDir("")
+	if err != nil {
+		return cmp.Or(n.get("files"), n).wrap(err)
+	}
+	for _, e := range programs {
+		if source := filepath.Join(dir, e.value.text); !isDir(source) {
+			return e.value.errorf("%s is not a directory; name the directory of a Go main package", source)
+		}
+	}
+	return nil
+}
+
+// Portable copies s with its paths restated from $PWD or $BUILTIN, so that it can be saved anywhere.
+func (s *Scenario) Portable(cacheDir string) (*Scenario, error) {
+	portable := s.Clone()
+	var err error
+	if portable.Files, err = s.portableFiles(cacheDir); err != nil {
+		return nil, err
+	}
+	return portable, portable.restatePaths(func(path string) (string, error) {
+		path, err := fromHere(path)
+		return rooted(fromCurrent, path), err
+	})
+}
+
+// MovedTo copies s with its paths restated from dir, for a file that stays with its project.
+func (s *Scenario) MovedTo(dir, cacheDir string) (*Scenario, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	fromDir := func(path string) (string, error) {
+		path, err := filepath.Abs(path)
+		if err != nil {
+			return "", err
+		}
+		return filepath.Rel(dir, path)
+	}
+	moved := s.Clone()
+	moved.Dir = dir
+	files, err := s.FilesDir(cacheDir)
+	if err == nil && files != "" {
+		moved.Files, err = fromDir(files)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return moved, moved.restatePaths(fromDir)
+}
+
+// restatePaths changes every path on an axis. It gives restate paths from the current directory.
+func (s *Scenario) restatePaths(restate func(string) (string, error)) error {
+	matrices := slices.Clone(s.Matrix)
+	for _, arm := range s.Arms {
+		for _, e := range arm.Expect {
+			matrices = append(matrices, e.When)
+		}
+	}
+	for _, m := range matrices {
+		for axis, values := range m {
+			for i, value := range values {
+				if !condition.IsPath(axis, value) {
+					continue
+				}
+				path, _ := under(fromCurrent, value)
+				path, err := restate(path)
+				if err != nil {
+					return err
+				}
+				if values[i] = path; !condition.IsPath(axis, path) {
+					values[i] = "./" + path
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) portableFiles(cacheDir string) (string, error) {
+	dir, err := s.FilesDir(cacheDir)
+	if err != nil || dir == "" {
+		return noFiles, err
+	}
+	builtin, err := builtinDir(cacheDir)
+	if err != nil {
+		return "", err
+	}
+	if rest, ok := under(builtin, dir); ok {
+		return rooted(fromBuiltin, rest), nil
+	}
+	path, err := fromHere(dir)
+	return rooted(fromCurrent, path), err
+}
+
+// rooted is not filepath.Join, in which a leading .. would cancel the root.
+func rooted(root, path string) string {
+	if path == "." {
+		return root
+	}
+	return root + "/" + path
+}

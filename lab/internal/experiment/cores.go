@@ -1,0 +1,61 @@
+package experiment
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+)
+
+// cores hands out the engine's CPUs, so that one cell's load never shares a core with another's trials.
+type cores struct {
+	changed *sync.Cond
+	users   []int // blocks on each CPU
+	shared  bool
+}
+
+func newCores(count int) *cores {
+	return &cores{changed: sync.NewCond(new(sync.Mutex)), users: make([]int, count)}
+}
+
+func (c *cores) share(shared bool) {
+	c.changed.L.Lock()
+	defer c.changed.L.Unlock()
+	c.shared = shared
+	c.changed.Broadcast()
+}
+
+// take waits for count free CPUs. A count of 0 takes them all, and gives no cpuset.
+func (c *cores) take(count int) (cpuset []int, release func()) {
+	c.changed.L.Lock()
+	defer c.changed.L.Unlock()
+	needed := min(cmp.Or(count, len(c.users)), len(c.users))
+	taken := c.leastUsed(needed)
+	for !c.shared && slices.ContainsFunc(taken, func(cpu int) bool { return c.users[cpu] > 0 }) {
+		c.changed.Wait()
+		taken = c.leastUsed(needed)
+	}
+	for _, cpu := range taken {
+		c.users[cpu]++
+	}
+	if count > 0 {
+		cpuset = taken
+	}
+	return cpuset, func() {
+		c.changed.L.Lock()
+		defer c.changed.L.Unlock()
+		for _, cpu := range taken {
+			c.users[cpu]--
+		}
+		c.changed.Broadcast()
+	}
+}
+
+// leastUsed prefers high numbers, because the first CPU tends to get the host's interrupts.
+func (c *cores) leastUsed(count int) []int {
+	cpus := make([]int, len(c.users))
+	for i := range cpus {
+		cpus[i] = i
+	}
+	slices.SortFunc(cpus, func(a, b int) int { return cmp.Or(c.users[a]-c.users[b], b-a) })
+	return slices.Sorted(slices.Values(cpus[:count]))
+}

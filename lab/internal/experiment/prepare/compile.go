@@ -1,0 +1,139 @@
+package prepare
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/source/gobuild"
+)
+
+// quietCompile is how long a compiler may run before the user is told what they are waiting for.
+const quietCompile = 3 * time.Second
+
+func isGoTest(step scenario.Step) bool { return source.IsGoTest(step.CommandArgs()) }
+
+func usesGoTest(s *scenario.Scenario) bool {
+	return slices.ContainsFunc(s.Arms, func(arm scenario.Arm) bool { return slices.ContainsFunc(arm.Steps, isGoTest) })
+}
+
+// compileGoTests replaces each go test step of the subject's arms with runs of test binaries.
+func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, dir, binDir string) error {
+	env, err := subject.Env()
+	if err != nil {
+		return err
+	}
+	target := source.Target{
+		Arch: m.Engine.Host().Arch, CacheDir: m.CacheDir, Env: env,
+		InContainer: GoInContainer(m.Engine, m.Images, subject.Scenario.Packages),
+	}
+	if m.Note != nil {
+		defer time.AfterFunc(quietCompile, func() { m.Note("compiling the tests") }).Stop()
+	}
+	commands := 0
+	for i := range subject.Scenario.Arms {
+		arm := &subject.Scenario.Arms[i]
+		var steps []scenario.Step
+		for _, step := range arm.Steps {
+			if !isGoTest(step) {
+				steps = append(steps, step)
+				continue
+			}
+			// Each command has a directory of its own, since two can build one package with different flags.
+			commands++
+			runs, err := compileGoTest(ctx, step, target, dir, binDir, fmt.Sprintf("go-test-%d", commands))
+			if err != nil {
+				return err
+			}
+			steps = append(steps, runs...)
+		}
+		arm.Steps = steps
+	}
+	return nil
+}
+
+func compileGoTest(ctx context.Context, step scenario.Step, target source.Target, dir, binDir, subdir string) ([]scenario.Step, error) {
+	args := step.CommandArgs()
+	if step.Dir != "" {
+		args = slices.Insert(slices.Clone(args), 2, "-C", step.Dir)
+	}
+	runs, err := source.CompileGoTest(ctx, dir, args, target, filepath.Join(binDir, subdir))
+	if err != nil {
+		return nil, err
+	}
+	checked := step.Want != nil || step.Matches != "" || step.Keep != "" || step.Exit != 0 || step.Measure != "" || step.Mark != ""
+	if checked && len(runs) > 1 {
+		return nil, fault.Inputf("`%s` covers several packages, so its step cannot check, keep, mark or measure; name one package", strings.Join(args, " "))
+	}
+	var steps []scenario.Step
+	for i, run := range runs {
+		next := step
+		next.Run, next.Args, next.Dir = "", run.Args, run.Dir
+		next.Args[0] = path.Join(wire.BinDir, subdir, path.Base(run.Args[0]))
+		next.KeepGoing = step.KeepGoing || i < len(runs)-1
+		steps = append(steps, next)
+	}
+	return steps, nil
+}
+
+func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, dir, binDir string) error {
+	for _, name := range slices.Sorted(maps.Keys(s.Programs)) {
+		source := filepath.Join(dir, s.Programs[name])
+		if info, err := os.Stat(source); err != nil || !info.IsDir() {
+			return fault.Inputf("%s: the program %s is to be built from %s, which is not a directory", s.Name, name, source)
+		}
+		if err := m.buildProgram(ctx, source, filepath.Join(binDir, name)); err != nil {
+			return fmt.Errorf("build the program %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// buildProgram leaves a program in a module to go build, which knows its dependencies. One outside any
+// module is cached by its content, and a release archive may carry it ready-built.
+func (m *Maker) buildProgram(ctx context.Context, source, to string) error {
+	arch := m.Engine.Host().Arch
+	if m.inModule(source) {
+		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", to, ".")
+		build.Dir = source
+		build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
+		output, err := build.CombinedOutput()
+		if err != nil && len(output) > 0 {
+			return fault.Buildf("%s", bytes.TrimSpace(output))
+		}
+		return err
+	}
+	built, err := gobuild.Binary(ctx, os.DirFS(source), ".", arch, m.CacheDir)
+	if err != nil {
+		return err
+	}
+	program, err := os.ReadFile(built)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, program, 0o755)
+}
+
+func (m *Maker) inModule(dir string) bool {
+	dir, err := filepath.Abs(dir)
+	// The built-in races are unpacked in the cache, which may itself lie in someone's module.
+	for ; err == nil && dir != m.CacheDir && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return true
+		}
+	}
+	return false
+}

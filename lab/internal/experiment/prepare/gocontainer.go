@@ -1,0 +1,28 @@
+package prepare
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source"
+)
+
+// GoInContainer gives a project.Target its InContainer: the lab's Debian with gcc and the
+// scenario's packages, which is where the headers of C libraries come from.
+func GoInContainer(e *engine.Engine, images *image.Builder, packages []string) func(context.Context, source.BuildJob) error {
+	return func(ctx context.Context, job source.BuildJob) error {
+		compiler, err := images.Ensure(ctx, image.Spec{Packages: slices.Concat([]string{"gcc", "libc6-dev", "pkg-config"}, packages)})
+		if err != nil {
+			return err
+		}
+		err = e.Once(ctx, engine.Job{Image: compiler.Name, Args: job.Args, Env: job.Env, Dir: job.Dir, In: job.In, Out: job.Out, To: job.To})
+		if failed, ok := errors.AsType[*engine.ExitError](err); ok {
+			return fault.Buildf("go test does not build (in a container, for cgo; --package adds C libraries):\n%s", failed.Output)
+		}
+		return err
+	}
+}

@@ -1,0 +1,110 @@
+// Package prepare makes a scenario ready to run: it snapshots the user's files, compiles what needs
+// compiling, and puts both in the store.
+package prepare
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"os"
+
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// Maker makes subjects for one engine and one results directory.
+type Maker struct {
+	Engine     *engine.Engine
+	Images     *image.Builder
+	ResultsDir string
+	CacheDir   string
+	Note       func(string)
+}
+
+// Source says which state of the user's files to take.
+type Source struct {
+	Revision string // "" or "." for the working tree
+	Patch    string // a file to apply on top
+}
+
+// Make leaves the scenario and the user's files as they are.
+func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from Source) (*plan.Subject, error) {
+	dir, err := written.FilesDir(m.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	portable, err := written.Portable(m.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	subject := &plan.Subject{Scenario: written.Clone(), Stored: store.Subject{
+		Name: written.Name, About: written.About, Written: portable.Encode(),
+	}}
+	subject.Scenario.Files = portable.Files
+	if _, err := subject.Env(); err != nil {
+		return nil, err
+	}
+	if err := m.storeAxisFiles(subject); err != nil {
+		return nil, err
+	}
+
+	if dir != "" {
+		tree, err := source.Checkout(ctx, dir, from.Revision, from.Patch, source.PackOptions{MaxBytes: written.MaxCopy, Exclude: []string{m.ResultsDir}})
+		if err != nil {
+			return nil, err
+		}
+		defer tree.Close()
+		if err := m.storeTree(ctx, subject, tree); err != nil {
+			return nil, err
+		}
+	} else if from.Patch != "" || from.Revision != "" && from.Revision != "." {
+		return nil, fault.Inputf("%s copies no files, so a revision or a patch would change nothing; give it `files:`", written.Name)
+	}
+
+	subject.Stored.AsRun = subject.Scenario.Encode()
+	subject.Stored.ID, err = Identify(subject.Stored)
+	return subject, err
+}
+
+// Identify gives the id of a subject: a hash of all else in it.
+func Identify(stored store.Subject) (string, error) {
+	stored.ID = ""
+	text, err := json.Marshal(stored)
+	sum := sha256.Sum256(text)
+	return fmt.Sprintf("%x", sum[:8]), err
+}
+
+func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *source.Tree) error {
+	subject.Stored.Revision = tree.Revision
+	archives := store.OpenArchives(m.ResultsDir)
+	var err error
+	if subject.Stored.Files, err = archives.Put(tree.Pack); err != nil {
+		return err
+	}
+	if len(subject.Scenario.Programs) == 0 && !usesGoTest(subject.Scenario) {
+		return nil
+	}
+	binDir, err := os.MkdirTemp("", "racelab-bin-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(binDir)
+	if err := m.buildPrograms(ctx, subject.Scenario, tree.Dir, binDir); err != nil {
+		return err
+	}
+	if err := m.compileGoTests(ctx, subject, tree.Dir, binDir); err != nil {
+		return err
+	}
+	subject.Stored.Programs, err = archives.Put(func(w io.Writer) error {
+		return source.Pack(w, binDir, source.PackOptions{MaxBytes: math.MaxInt64})
+	})
+	return err
+}

@@ -1,0 +1,195 @@
+package experiment_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+func statuses(trials []store.Trial) (all []store.Status) {
+	for _, trial := range trials {
+		all = append(all, trial.Status)
+	}
+	return all
+}
+
+func TestCellsThatDifferOnlyInLoadShareAContainer(t *testing.T) {
+	lab := always(passing)
+	f := setUp(t, lab, 1, "trials: 10\nmatrix: {cpus: [none, 0.5], load: [0, 4]}")
+	require.NoError(t, f.runAll(t))
+	run, trials := f.stored(t)
+	assert.Len(t, trials, 40)
+	assert.Len(t, run.Containers, 2)
+	assert.Len(t, run.Blocks, 8)
+	assert.Len(t, run.Manifest.Subjects, 1)
+
+	f.Retire(f.cells[0])
+	assert.Equal(t, 1, lab.open)
+	f.Close()
+	assert.Zero(t, lab.open)
+}
+
+func TestALimitThatWasNotAppliedStopsTheRun(t *testing.T) {
+	for matrix, want := range map[string]string{
+		"cpus: 0.5": "asked for --cpus 0.5, and the container has no quota",
+		"cores: 1":  "the container may run on [0 1]",
+		"cores: 3":  "needs more CPUs than the engine's 2",
+		"cpus: 2.5": "more than the engine's 2 CPUs",
+	} {
+		lab := always(passing)
+		lab.dropLimits = true
+		f := setUp(t, lab, 1, "matrix: {"+matrix+"}")
+		require.ErrorContains(t, f.runAll(t), want)
+		_, trials := f.stored(t)
+		assert.Empty(t, trials)
+		assert.Zero(t, lab.open)
+	}
+}
+
+func TestALostContainerCostsOneTrialAsAnErrorAndTheRunGoesOn(t *testing.T) {
+	lab := &scriptedLab{trial: func(_ []int, _ wire.Block, number int) *wire.Trial {
+		if number == 2 {
+			return nil
+		}
+		return &passing
+	}}
+	f := setUp(t, lab, 1, "trials: 4")
+	require.NoError(t, f.runAll(t))
+	_, trials := f.stored(t)
+	require.Equal(t, []store.Status{store.Pass, store.Error, store.Pass, store.Pass}, statuses(trials))
+	assert.Equal(t, "it was killed", trials[1].Signature)
+	assert.Equal(t, 2, trials[2].Container)
+}
+
+func TestACellThatAlwaysLosesItsContainerIsGivenUpAndOthersGoOn(t *testing.T) {
+	lab := &scriptedLab{trial: func(_ []int, block wire.Block, _ int) *wire.Trial {
+		if block.Load > 0 {
+			return nil
+		}
+		return &passing
+	}}
+	f := setUp(t, lab, 1, "trials: 20\nmatrix: {load: [0, 1]}")
+	require.NoError(t, f.runAll(t))
+	run, trials := f.stored(t)
+	assert.Len(t, trials, 23)
+	assert.Equal(t, []string{"race/command/load=1: given up after losing 3 containers in a row"}, run.Manifest.Faults)
+}
+
+func TestNoTrialIsStoredAfterTheCallerStops(t *testing.T) {
+	f := setUp(t, always(passing), 1, "trials: 100")
+	require.NoError(t, f.Run(t.Context(), plan.Blocks(f.cells, nil, 1), func(_ *plan.Cell, result experiment.Result) bool {
+		_, trials := f.stored(t)
+		assert.Len(t, trials, result.Number, "a trial is on disk before it is reported")
+		return result.Number < 3
+	}))
+	_, trials := f.stored(t)
+	assert.Len(t, trials, 3)
+}
+
+func TestAnInterruptIsNotALostContainer(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	f := setUp(t, always(passing), 1, "trials: 100")
+	err := f.Run(ctx, plan.Blocks(f.cells, nil, 1), func(*plan.Cell, experiment.Result) bool {
+		interrupt()
+		return true
+	})
+	require.ErrorIs(t, err, context.Canceled)
+	_, trials := f.stored(t)
+	assert.Equal(t, []store.Status{store.Pass}, statuses(trials))
+}
+
+func TestJobsRunAtOnceAndNeverShareACore(t *testing.T) {
+	var users [2]atomic.Int32
+	var shared atomic.Bool
+	var meeting sync.WaitGroup
+	var arrived atomic.Int32
+	meeting.Add(2)
+	lab := &scriptedLab{trial: func(cpuset []int, _ wire.Block, _ int) *wire.Trial {
+		for _, cpu := range cpuset {
+			if users[cpu].Add(1) > 1 {
+				shared.Store(true)
+			}
+			defer users[cpu].Add(-1)
+		}
+		// The first two trials can only end if they run at the same time.
+		if arrived.Add(1) <= 2 {
+			meeting.Done()
+			meeting.Wait()
+		}
+		return &passing
+	}}
+	f := setUp(t, lab, 4, "trials: 50\nmatrix: {cores: [1, all], load: [0, 4]}")
+	blocks := append([]plan.Block{{Cell: f.cells[0], Count: 1}, {Cell: f.cells[1], Count: 1}}, plan.Blocks(f.cells, nil, 1)...)
+	require.NoError(t, f.Run(t.Context(), blocks, nil))
+	_, trials := f.stored(t)
+	assert.Len(t, trials, 202)
+	assert.False(t, shared.Load())
+}
+
+func TestAResumedRunGoesOnFromItsNumbers(t *testing.T) {
+	f := setUp(t, always(passing), 1, "trials: 2")
+	require.NoError(t, f.runAll(t))
+	require.NoError(t, f.writer.Close(store.Interrupted))
+
+	var err error
+	f.writer, err = store.Resume(f.writer.Dir())
+	require.NoError(t, err)
+	f.Runner, err = experiment.New(always(passing), f.writer, 1)
+	require.NoError(t, err)
+	defer f.Close()
+	results, err := f.Trials(t.Context(), plan.Block{Cell: f.cells[0], Count: 1})
+	require.NoError(t, err)
+	assert.Equal(t, []int{3, 3, 2}, []int{results[0].Number, results[0].Block, results[0].Container})
+}
+
+func TestASpentContainerIsReplacedAtNoCost(t *testing.T) {
+	for _, spentAfter := range []int{1, 2} { // within a block, and at its end
+		lab := always(passing)
+		lab.spentAfter = spentAfter
+		f := setUp(t, lab, 1, "trials: 4")
+		require.NoError(t, f.runAll(t))
+		_, trials := f.stored(t)
+		assert.Equal(t, []store.Status{store.Pass, store.Pass, store.Pass, store.Pass}, statuses(trials))
+		assert.Equal(t, 2, lab.started)
+	}
+}
+
+func TestAContainerThatEndedWhileIdleCostsNoTrial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lab := always(passing)
+		f := setUp(t, lab, 1, "trials: 1")
+		require.NoError(t, f.runAll(t))
+		require.NoError(t, lab.insides[0].Close())
+		synctest.Wait()
+		require.NoError(t, f.runAll(t))
+		_, trials := f.stored(t)
+		assert.Equal(t, []store.Status{store.Pass, store.Pass}, statuses(trials))
+		assert.Equal(t, [2]int{2, 1}, [2]int{lab.started, lab.open})
+	})
+}
+
+func TestStoredOutputIsBounded(t *testing.T) {
+	lab := &scriptedLab{trial: func(_ []int, _ wire.Block, number int) *wire.Trial {
+		return &wire.Trial{Status: wire.Fail, Outcome: "exit 1", Message: "the same", Output: append(make([]byte, 200_000), byte(number))}
+	}}
+	f := setUp(t, lab, 1, "trials: 10")
+	require.NoError(t, f.runAll(t))
+	files, err := os.ReadDir(filepath.Join(f.writer.Dir(), store.OutputDir))
+	require.NoError(t, err)
+	require.Len(t, files, 3)
+	info, err := files[0].Info()
+	require.NoError(t, err)
+	assert.Less(t, info.Size(), int64(66_000))
+}

@@ -1,0 +1,70 @@
+package summary
+
+import (
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// jiffy is the step in which the kernel reports each CPU's busy time.
+const jiffy = 10 * time.Millisecond
+
+// quotaPeriod is the period that Docker gives a quota.
+const quotaPeriod = 100 * time.Millisecond
+
+// usage adds up how the CPUs were used during a cell's blocks. Each share counts only the blocks
+// in which it could be read.
+type usage struct {
+	throttled, throttledOf time.Duration
+	otherWork, capacity    time.Duration
+	rounding               time.Duration // how much of otherWork can come from counting in jiffies
+}
+
+func (u *usage) add(block wire.Usage, observed wire.Observed) {
+	cores := time.Duration(len(observed.CPUSet))
+	if block.Throttled != nil && cores > 0 {
+		u.throttled += min(block.Wall, time.Duration(float64(*block.Throttled)/stalledCPUs(block, observed)))
+		u.throttledOf += block.Wall
+	}
+	if block.OtherWork != nil && cores > 0 {
+		u.otherWork += *block.OtherWork
+		u.capacity += block.Wall * cores
+		u.rounding += jiffy * cores
+	}
+}
+
+// stalledCPUs estimates over how many CPUs the kernel summed a block's stalled time. In a period in
+// which m busy CPUs use up a quota of q, together they stall for m-q periods.
+func stalledCPUs(block wire.Usage, observed wire.Observed) float64 {
+	cores := float64(len(observed.CPUSet))
+	if observed.CPUs == nil || block.ThrottledPeriods == nil || *block.ThrottledPeriods == 0 {
+		return cores
+	}
+	stalledPeriods := float64(*block.Throttled) / float64(quotaPeriod) / float64(*block.ThrottledPeriods)
+	return min(cores, max(1, *observed.CPUs+stalledPeriods))
+}
+
+func share(part, whole time.Duration) *float64 {
+	if whole <= 0 {
+		return nil
+	}
+	return new(min(1, max(0, float64(part)/float64(whole))))
+}
+
+// observe takes the limits from a cell's first container; the runner gives all of them the same.
+func observe(containers []store.Container, u usage) Observed {
+	observed := Observed{ThrottledShare: share(u.throttled, u.throttledOf), OtherWorkShare: share(u.otherWork, u.capacity)}
+	if len(containers) == 0 {
+		return observed
+	}
+	first := containers[0].Observed
+	observed.CPUs = first.CPUs
+	if first.Tmux != "" {
+		observed.Tmux = &first.Tmux
+	}
+	if len(first.CPUSet) > 0 {
+		observed.Cores = new(len(first.CPUSet))
+	}
+	return observed
+}

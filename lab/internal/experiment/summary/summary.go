@@ -1,0 +1,136 @@
+// Package summary groups a run's records into counts, rates and medians. Its types are the JSON
+// that racelab prints, so fields can be added and never changed.
+package summary
+
+import (
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// Summary is a run, cell by cell.
+type Summary struct {
+	Format int    `json:"format"`
+	Run    string `json:"run"`
+	Cells  []Cell `json:"cells"`
+	// Staged holds the cells that a strategy measured on the side.
+	Staged   []Cell   `json:"staged_cells,omitempty"`
+	Warnings []string `json:"warnings"` // about the run as a whole
+	// Intervals names the method behind every rate's interval.
+	Intervals string `json:"intervals"`
+}
+
+// The methods for a rate's interval.
+const (
+	ClopperPearson = "clopper-pearson"
+	Robbins        = "robbins"
+)
+
+// TrialLatency names the latency that every cell has: the trial's own duration.
+const TrialLatency = "trial"
+
+// Counts is a failure rate with its interval. The rate is nil without trials.
+type Counts struct {
+	Trials        int      `json:"trials"`
+	Failures      int      `json:"failures"`
+	Masked        int      `json:"masked,omitempty"`
+	OtherFailures int      `json:"other_failures,omitempty"`
+	Rate          *float64 `json:"rate"`
+	RateLow       *float64 `json:"rate_low"`
+	RateHigh      *float64 `json:"rate_high"`
+}
+
+// Cell is one cell's results.
+type Cell struct {
+	ID        string              `json:"id"`
+	Scenario  string              `json:"scenario"`
+	Arm       string              `json:"arm"`
+	Condition condition.Condition `json:"condition"`
+	Counts
+	Errors int `json:"errors"`
+	// Expectation and Reason are set by package verdict. Reason says why an expectation is broken,
+	// or what would settle it.
+	Expectation      string             `json:"expectation"`
+	Reason           string             `json:"expectation_reason,omitempty"`
+	Outcomes         map[string]int     `json:"outcomes"`
+	Signatures       []Signature        `json:"signatures"`                 // the most frequent first
+	OtherSignatures  []Signature        `json:"other_signatures,omitempty"` // of the failures that missed --match
+	ErrorCauses      []Signature        `json:"error_causes,omitempty"`
+	Ended            *Ended             `json:"failures_ended,omitempty"`
+	Leftovers        int                `json:"leftovers,omitempty"` // trials that left a process running
+	LeftoverCommands []Signature        `json:"leftover_commands,omitempty"`
+	Latency          map[string]Latency `json:"latency"`
+	Observed         Observed           `json:"observed"`
+	Tests            []Test             `json:"tests,omitempty"` // by name
+	Warnings         []string           `json:"warnings"`
+
+	Stored store.Cell `json:"-"`
+	Blocks []Block    `json:"-"`
+	// Doubts are Warnings in parts, so that a report can fold those of many cells together.
+	Doubts     []Doubt           `json:"-"`
+	Course     []Moment          `json:"-"`
+	Containers []store.Container `json:"-"`
+	TotalMS    float64           `json:"-"` // the sum of its trials' durations
+}
+
+// Ended says when a cell's failures ended: early, as a wrong result does, or at a time limit, as
+// a starved or hung trial does.
+type Ended struct {
+	Early          int      `json:"early"`
+	AtLimit        int      `json:"at_limit"`
+	SlowestEarlyMS *float64 `json:"slowest_early_ms"`
+	LimitMS        float64  `json:"limit_ms"` // the trial's; a poll can have a shorter one
+}
+
+// Moment is one trial's place in the course of the run.
+type Moment struct {
+	Seconds float32
+	Failed  bool
+}
+
+// Block is a cell's share of one block, for methods that allow for correlated trials.
+type Block struct {
+	Number    int
+	Container int
+	Round     int
+	Trials    int
+	Failures  int
+}
+
+// Signature is a group of equal failures.
+type Signature struct {
+	Text   string `json:"text"`
+	Count  int    `json:"count"`
+	Output string `json:"-"` // an example, for record.Run.Output
+}
+
+// Test is one test's results within a cell.
+type Test struct {
+	Name string `json:"name"`
+	// Quiet says that the output names the test only when it fails, so every trial counts as one of its own.
+	Quiet bool `json:"quiet,omitempty"`
+	Counts
+	Signatures []Signature `json:"signatures,omitempty"`
+}
+
+// Latency describes one timed step. A figure that falls on a wait that timed out is nil.
+type Latency struct {
+	N            int      `json:"n"`
+	MedianMS     *float64 `json:"median_ms"`
+	LowMS        *float64 `json:"low_ms"`
+	HighMS       *float64 `json:"high_ms"`
+	P95MS        *float64 `json:"p95_ms"`
+	MaxMS        *float64 `json:"max_ms"`
+	ResolutionMS *float64 `json:"resolution_ms"`
+	TimedOut     int      `json:"timed_out,omitempty"`
+	// Sorted holds every value; a wait that timed out is +Inf.
+	Sorted []float64 `json:"-"`
+}
+
+// Observed is what was read inside the cell's containers.
+type Observed struct {
+	Tmux           *string  `json:"tmux"`
+	CPUs           *float64 `json:"cpus"`
+	Cores          *int     `json:"cores"`
+	ThrottledShare *float64 `json:"throttled_share"`  // of the time, at most 1
+	OtherWorkShare *float64 `json:"other_work_share"` // of its cores' time, spent on work outside the container
+}

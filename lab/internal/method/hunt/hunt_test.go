@@ -1,0 +1,363 @@
+package hunt
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+const window = 80 * time.Millisecond
+
+func emptyPidFile(w world) bool { return w.held["write pid"] >= window }
+
+func finished(t *testing.T, s *script) *store.Hunt {
+	t.Helper()
+	answer, err := s.hunt()
+	require.NoError(t, err)
+	return answer
+}
+
+func onlyFinding(t *testing.T, s *script) store.Finding {
+	t.Helper()
+	answer := finished(t, s)
+	require.Len(t, answer.Findings, 1)
+	require.True(t, answer.Findings[0].Confirmed)
+	return answer.Findings[0]
+}
+
+func TestAHuntNamesTheCallAndItsMargin(t *testing.T) {
+	s := command(t, emptyPidFile)
+	f := onlyFinding(t, s)
+	assert.Equal(t, "fails 20/20 (control 0/20) when daemon, started by test, is held before write(pid)", f.Cause)
+	require.NotNil(t, f.MarginMS)
+	assert.GreaterOrEqual(t, *f.MarginMS, 80.0)
+	assert.LessOrEqual(t, *f.MarginMS, 80*marginRatio)
+
+	holds := s.recipes[f.Recipe].Holds()
+	require.Len(t, holds, 1)
+	assert.GreaterOrEqual(t, holds[0].For, 2*window)
+	holds[0].For = 0
+	assert.Equal(t, wire.Hold{Call: "write", On: "pid", Program: "daemon", Total: 2 * time.Second}, holds[0])
+
+	marked := func(mark store.Mark) func(store.Event) bool {
+		return func(e store.Event) bool { return e.Mark == mark && e.Call == "write(pid)" }
+	}
+	assert.True(t, slices.ContainsFunc(f.Failing, marked(store.MarkHeld)))
+	assert.True(t, slices.ContainsFunc(f.Passing, marked(store.MarkAimed)))
+	assert.Greater(t, len(f.Curve), 4)
+}
+
+func TestConfirmationTakesTurnsWithItsControl(t *testing.T) {
+	s := command(t, emptyPidFile)
+	f := onlyFinding(t, s)
+	ahead := 0
+	for _, block := range s.blocks {
+		switch block.Cell.ID {
+		case f.Cell:
+			ahead += block.Count
+		case f.ControlCell:
+			ahead -= block.Count
+		default:
+			assert.NotEmpty(t, block.Cell.Stage)
+		}
+		assert.LessOrEqual(t, max(ahead, -ahead), 2)
+	}
+}
+
+func TestTheLastCallThatWorksNamesTheRace(t *testing.T) {
+	f := onlyFinding(t, command(t, func(w world) bool { return w.held["open pid"]+w.held["write pid"]+w.held["listen socket"] >= window }))
+	assert.Contains(t, f.Cause, "listen(socket)")
+}
+
+func TestASlowCommandSharesTrialsAndIsCutDownToOneHold(t *testing.T) {
+	s := command(t, func(w world) bool { return w.held["write file37"] >= window })
+	s.duration, s.files = 2*time.Second, 60
+	f := onlyFinding(t, s)
+	assert.Len(t, s.recipes[f.Recipe].Holds(), 1)
+	assert.True(t, slices.ContainsFunc(s.blocks, func(b plan.Block) bool { return len(b.Cell.Condition.Holds()) == holdsInTotal }))
+}
+
+func TestAnObserverIsNeverHeldWithItsVictim(t *testing.T) {
+	s := command(t, never)
+	s.duration = 2 * time.Second
+	finished(t, s)
+	for _, block := range s.blocks {
+		holds := block.Cell.Condition.Holds()
+		assert.False(t, slices.ContainsFunc(holds, func(h wire.Hold) bool { return h.Program != holds[0].Program }), block.Cell.ID)
+	}
+}
+
+func TestTwoHoldsAreKeptWhereBothAreNeeded(t *testing.T) {
+	s := command(t, func(w world) bool { return w.held["write pid"] > 0 && w.held["listen socket"] > 0 })
+	s.duration = 2 * time.Second
+	assert.Len(t, s.recipes[onlyFinding(t, s).Recipe].Holds(), 2)
+}
+
+func TestAWindowThatClosesIsFoundWithABriefHold(t *testing.T) {
+	onlyFinding(t, command(t, func(w world) bool { return w.held["write pid"] > time.Millisecond && w.held["write pid"] < window }))
+}
+
+func TestAShortageIsCutDownToWhatItNeeds(t *testing.T) {
+	f := onlyFinding(t, command(t, func(w world) bool { return w.CPUs() > 0 }))
+	assert.Equal(t, "cpus=0.5", f.Condition)
+	assert.Nil(t, f.MarginMS)
+}
+
+func TestAWeakLeadIsMadeHarsher(t *testing.T) {
+	f := onlyFinding(t, command(t, func(w world) bool { return w.CPUs() == 0.1 || w.CPUs() > 0 && w.random.Float64() < 0.4 }))
+	assert.Contains(t, f.Condition, "cpus=0.1")
+}
+
+func TestFindingNothingCoversEverythingWithinTheBudget(t *testing.T) {
+	s := command(t, never)
+	answer := finished(t, s)
+	assert.Empty(t, answer.Findings)
+	assert.Equal(t, 7, answer.Coverage.Places, "the look at a file that nothing changes is noise")
+	assert.Equal(t, 7, answer.Coverage.PlacesHeld)
+	assert.Empty(t, answer.Coverage.ConditionsLeftOut)
+	assert.False(t, answer.Coverage.OutOfBudget)
+}
+
+func TestTheBudgetEndsTheSearchAndSaysWhatItLeftOut(t *testing.T) {
+	s := command(t, never)
+	s.files, s.options.Budget = 500, 10*time.Second
+	c := finished(t, s).Coverage
+	assert.LessOrEqual(t, s.took, 10*time.Second)
+	assert.True(t, c.OutOfBudget)
+	assert.Less(t, c.PlacesTried, c.Places)
+}
+
+func TestATightBudgetStillGivesAWholeAnswer(t *testing.T) {
+	s := command(t, emptyPidFile)
+	s.duration, s.options.Budget = 3*time.Second, 2*time.Minute
+	f := onlyFinding(t, s)
+	assert.Less(t, f.Under.Trials, DefaultTrials)
+	assert.NotEmpty(t, f.Failing)
+	assert.LessOrEqual(t, s.took, 2*time.Minute)
+}
+
+func TestTheDefaultBudgetGrowsWithASlowTrial(t *testing.T) {
+	s := command(t, emptyPidFile)
+	s.duration = 10 * time.Second
+	assert.Greater(t, finished(t, s).Coverage.BudgetMS, store.Milliseconds(DefaultBudget))
+}
+
+func TestAnInterruptKeepsTheBestSoFar(t *testing.T) {
+	s := command(t, emptyPidFile)
+	s.cancelAt = 5 * time.Second
+	answer, err := s.hunt()
+	require.ErrorIs(t, err, context.Canceled)
+	require.Len(t, answer.Findings, 1)
+	assert.False(t, answer.Findings[0].Confirmed)
+	assert.Contains(t, answer.Findings[0].Cause, "not confirmed")
+	assert.Len(t, s.recipes, 1)
+}
+
+func TestACommandThatAlwaysFailsIsNotHunted(t *testing.T) {
+	s := command(t, func(world) bool { return true })
+	answer := finished(t, s)
+	assert.Empty(t, answer.Findings)
+	require.Len(t, answer.Unprovoked, 1)
+	assert.True(t, answer.Unprovoked[0].Always())
+	assert.Equal(t, mostPlain, s.trials)
+}
+
+func TestNoHoldIsBlamedForWhatWatchingDoes(t *testing.T) {
+	answer := finished(t, command(t, func(w world) bool { return w.filtered }))
+	assert.Empty(t, answer.Findings)
+	assert.Len(t, answer.WatchingBreaks, 1)
+	assert.NotEmpty(t, answer.Coverage.Conditions)
+}
+
+func TestChanceIsSeldomAccused(t *testing.T) {
+	const hunts = 40
+	for name, fails := range map[string]func(world) bool{
+		"fails 5% anyway":        func(w world) bool { return w.random.Float64() < 0.05 },
+		"fails 50% anyway":       func(w world) bool { return w.random.Float64() < 0.5 },
+		"fails 50% when watched": func(w world) bool { return w.filtered && w.random.Float64() < 0.5 },
+	} {
+		accused := 0
+		for seed := range uint64(hunts) {
+			s := command(t, fails)
+			s.seed = seed
+			accused += len(finished(t, s).Findings)
+		}
+		assert.LessOrEqual(t, accused, hunts/20, name)
+	}
+}
+
+func TestAHoldIsFoundAboveACommandsOwnRate(t *testing.T) {
+	f := onlyFinding(t, command(t, func(w world) bool { return emptyPidFile(w) || w.random.Float64() < 0.3 }))
+	assert.Contains(t, f.Cause, "write(pid)")
+	assert.Positive(t, f.Control.Failures)
+}
+
+func TestARareFailureIsNotPassedOverInSilence(t *testing.T) {
+	trials := 0
+	answer := finished(t, command(t, func(world) bool { trials++; return trials == 60 }))
+	assert.Empty(t, answer.Findings)
+	require.Len(t, answer.Unrepeated, 1)
+	assert.Equal(t, store.Broken{Tally: store.Tally{Failures: 1, Trials: answer.Coverage.Trials}, Signature: "it broke"}, answer.Unrepeated[0])
+
+	trials = 0
+	answer = finished(t, command(t, func(world) bool { trials++; return trials%60 == 0 }))
+	assert.Empty(t, answer.Unrepeated)
+	assert.Len(t, answer.Unprovoked, 1, "more plain trials show that it needs no help")
+}
+
+func TestARecipeThatMissedOnceIsNotTheLastWord(t *testing.T) {
+	fresh := 0
+	s := command(t, func(w world) bool {
+		fresh += count(emptyPidFile(w) && w.stage == stageConfirm)
+		return emptyPidFile(w) && fresh != 7
+	})
+	assert.Equal(t, store.Tally{Failures: 20, Trials: 20}, onlyFinding(t, s).Under)
+}
+
+func TestACallThatMovesAmongItsLikeIsHeldEachTime(t *testing.T) {
+	tries := 0
+	s := command(t, func(w world) bool {
+		tries += count(w.held["write log"] >= window)
+		return w.held["write log"] >= window && (w.fired > 1 || tries%3 == 0)
+	})
+	s.extra = slices.Repeat([]wire.Call{{Name: "write", On: "/work/log"}}, 12)
+	assert.Contains(t, onlyFinding(t, s).Cause, "write(log), each time")
+}
+
+func TestARaceWithOnlyAWaitInItsWindowIsFound(t *testing.T) {
+	s := command(t, func(w world) bool { return w.held["futex thread"] >= window })
+	s.extra = []wire.Call{{Name: "futex", On: wire.OnThread, Thread: 7}}
+	f := onlyFinding(t, s)
+	assert.Contains(t, f.Cause, "when a thread of test is held before it waits for another thread (futex)")
+	assert.NotEmpty(t, f.Passing)
+}
+
+func TestOnlyWaitsAndClosesThatNothingStandsInForArePlaces(t *testing.T) {
+	const ms = time.Millisecond
+	calls := trace{
+		{Name: "bind", On: "127.0.0.1:80", Object: "socket:[1]"},
+		{Name: "poll", At: 1 * ms}, {Name: "accept", On: wire.OnSocket, At: 9 * ms},
+		{Name: "poll", At: 10 * ms}, {Name: "poll", At: 10 * ms},
+		{Name: "close", On: wire.OnPipe, Object: "pipe:[2]", At: 20 * ms},
+		{Name: "close", On: wire.OnSocket, Object: "socket:[1]", At: 20 * ms},
+	}
+	assert.Equal(t, []int{6, 4}, slices.DeleteFunc(best(rank(calls), len(calls)), func(i int) bool { return !wire.OnRequest(calls[i].Name) }))
+}
+
+func TestTestsThatOneHoldBreaksShareItsTrials(t *testing.T) {
+	spent := func(tests int) int {
+		s := command(t, never)
+		s.tests = map[string]func(world) bool{"TestSound": never}
+		for i := range tests {
+			s.tests["Test"+strconv.Itoa(i)] = emptyPidFile
+		}
+		require.Len(t, finished(t, s).Findings, tests)
+		return s.trials
+	}
+	assert.LessOrEqual(t, spent(30), spent(1)+30, "each needs only its own timeline")
+}
+
+func TestWhatAFailureLeavesBehindMisleadsNeitherTheCauseNorTheMargin(t *testing.T) {
+	answer := finished(t, command(t, func(w world) bool { return emptyPidFile(w) || w.afterFailure }))
+	require.Len(t, answer.Findings, 1)
+	assert.Contains(t, answer.Findings[0].Cause, "write(pid)")
+	assert.InDelta(t, 86, *answer.Findings[0].MarginMS, 6)
+	assert.Len(t, answer.Warnings, 1)
+}
+
+func TestACommandThatPassesOnlyOnceIsToldOfFreshCopies(t *testing.T) {
+	trials := 0
+	answer := finished(t, command(t, func(world) bool { trials++; return trials > 1 }))
+	assert.Equal(t, mostPlain, trials)
+	require.Len(t, answer.Warnings, 1)
+	assert.Contains(t, answer.Warnings[0], "--fresh-copy")
+}
+
+func TestRunningOutOfTimeIsKeptApart(t *testing.T) {
+	s := command(t, never)
+	s.hangs = emptyPidFile
+	answer := finished(t, s)
+	assert.Empty(t, answer.Findings)
+	require.Len(t, answer.Timeouts, 1)
+	assert.Contains(t, answer.Timeouts[0].Cause, "write(pid)")
+}
+
+func TestAPollStarvedPastFiveSecondsIsNotAccused(t *testing.T) {
+	s := command(t, func(w world) bool { return w.CPUs() > 0 })
+	s.slowed = func(w world) time.Duration { return time.Duration(count(w.CPUs() > 0)) * patience }
+	answer := finished(t, s)
+	assert.Empty(t, answer.Findings)
+	assert.Len(t, answer.Timeouts, 1)
+}
+
+func TestEachTestOfASuiteGetsItsOwnRecipe(t *testing.T) {
+	s := command(t, never)
+	s.tests = map[string]func(world) bool{
+		"TestPid": emptyPidFile, "TestPid/read": emptyPidFile, "TestSound": never,
+		"TestOneCore": func(w world) bool { return w.Cores() == 1 }, "TestBroken": func(world) bool { return true },
+	}
+	answer := finished(t, s)
+	require.Len(t, answer.Findings, 2)
+	assert.Equal(t, "TestOneCore", *answer.Findings[0].Test)
+	assert.Equal(t, condition.Condition{condition.Cores: "1"}, s.recipes[answer.Findings[0].Recipe])
+	assert.Equal(t, "TestPid/read", *answer.Findings[1].Test)
+	assert.Len(t, s.recipes[answer.Findings[1].Recipe].Holds(), 1)
+	require.Len(t, answer.Unprovoked, 1)
+	assert.Equal(t, "TestBroken", *answer.Unprovoked[0].Test)
+}
+
+func TestTheSearchGoesOnWithoutWhatTheLabCannotDo(t *testing.T) {
+	s := command(t, func(w world) bool { return w.Load() > 0 })
+	s.refuse = func(b plan.Block) error {
+		switch {
+		case b.Watch || len(b.Cell.Condition.Holds()) > 0:
+			return &experiment.Fault{Fault: wire.Fault{Kind: wire.CannotHold, Message: "the kernel is too old"}}
+		case b.Cell.Condition.Cores() > 0:
+			return errors.New("no cpuset")
+		}
+		return nil
+	}
+	answer := finished(t, s)
+	assert.Len(t, answer.Findings, 1)
+	assert.Equal(t, "the kernel is too old", answer.Coverage.NoHolds)
+	assert.Contains(t, answer.Coverage.ConditionsLeftOut, "cores=1 (no cpuset)")
+}
+
+func TestAnAxisThatWasGivenStaysAsItIs(t *testing.T) {
+	s := command(t, never)
+	s.options.Base = condition.Condition{condition.Load: "1"}
+	finished(t, s)
+	for _, block := range s.blocks {
+		assert.Equal(t, 1, block.Cell.Condition.Load())
+	}
+}
+
+func TestAMatrixIsCutToOneStartingCondition(t *testing.T) {
+	start, err := StartingCondition([]condition.Matrix{{
+		condition.Tmux: {"3.3a", "3.7c"}, condition.Load: {"4", "0"}, condition.CPUs: {"1"}, condition.Variable("SHELL"): {"a", "b"},
+	}})
+	require.NoError(t, err)
+	assert.Equal(t, "tmux=3.7c,cpus=1,env.SHELL=a", start.String())
+}
+
+func TestNamesThatChangeBetweenTrialsAreMasked(t *testing.T) {
+	words := learn([]trace{
+		{{On: "/trial/1/TestA8812/001/run-417.pid"}, {On: "127.0.0.1:40001"}, {On: "/tmp/tmp.Xq3_z/hunter2"}},
+		{{On: "/trial/2/TestA1093/001/run-522.pid"}, {On: "127.0.0.1:35177"}, {On: "/tmp/tmp.b9Lka/hunter2"}},
+	}, []string{"hunter2"})
+	assert.Equal(t, "/trial/*/TestA*/001/run-*.pid", words.mask("/trial/1/TestA8812/001/run-417.pid"))
+	assert.Equal(t, "127.0.0.1:*", words.mask("127.0.0.1:40001"))
+	assert.Equal(t, "/tmp/tmp.*/*", words.mask("/tmp/tmp.Xq3_z/hunter2"))
+}

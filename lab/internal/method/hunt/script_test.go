@@ -1,0 +1,195 @@
+package hunt
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"path"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// world is what a scripted trial is like.
+type world struct {
+	condition.Condition
+	held  map[string]time.Duration // by call and base name, such as "write pid"
+	fired int
+	// afterFailure says that a trial has failed under the filter since the containers were new.
+	afterFailure bool
+	stage        string
+	filtered     bool
+	random       *rand.Rand
+}
+
+// script is a Runner whose trials take virtual time, and fail as its functions say.
+type script struct {
+	t        *testing.T
+	duration time.Duration
+	files    int                         // further places to hold
+	extra    []wire.Call                 // further calls of the test's own
+	tests    map[string]func(world) bool // wholeCommand for no per-test results
+	hangs    func(world) bool
+	slowed   func(world) time.Duration
+	refuse   func(plan.Block) error
+	seed     uint64
+	options  Options
+	cancelAt time.Duration
+
+	mu        sync.Mutex
+	random    *rand.Rand
+	running   int
+	hasFailed bool
+	trials    int
+	blocks    []plan.Block
+	recipes   map[string]condition.Condition
+	took      time.Duration
+}
+
+func never(world) bool { return false }
+
+func command(t *testing.T, fails func(world) bool) *script {
+	return &script{t: t, duration: 50 * time.Millisecond, tests: map[string]func(world) bool{wholeCommand: fails}}
+}
+
+// calls is a test that starts a daemon and reads its pid file, with new pids and a new directory in each trial.
+func (s *script) calls(n int) trace {
+	dir := fmt.Sprintf("/tmp/tmp.%xq", n*7919+4096)
+	test := wire.Call{Process: wire.Process{Program: "test", Parent: wire.LabProgram, Exec: wire.AfterExec}, PID: 10 * n}
+	daemon := wire.Call{Process: wire.Process{Program: "daemon", Args: "--dir " + dir, Parent: "test", Exec: wire.AfterExec}, PID: 10*n + 1, ParentPID: 10 * n}
+	var calls trace
+	add := func(c wire.Call, name, on string, changes bool) {
+		c.Name, c.On, c.Changes, c.At = name, on, changes, time.Duration(len(calls))*time.Millisecond/10
+		calls = append(calls, c)
+	}
+	add(test, "open", "/work/settings", false)
+	add(test, "mkdir", dir, false)
+	for i := range s.files {
+		add(test, "write", fmt.Sprintf("%s/file%d", dir, i), false)
+	}
+	for _, c := range s.extra {
+		c.Process, c.PID = test.Process, test.PID
+		add(c, c.Name, c.On, false)
+	}
+	add(daemon, "open", dir+"/pid", true)
+	add(daemon, "write", dir+"/pid", false)
+	add(daemon, "listen", wire.OnSocket, false)
+	add(test, "stat", dir+"/pid", false)
+	add(test, "read", dir+"/pid", false)
+	add(test, "exit_group", "", false)
+	return calls
+}
+
+func (s *script) ShareCores(bool) {}
+
+func (s *script) Retire(...*plan.Cell) { s.hasFailed = false }
+
+func (s *script) Trials(ctx context.Context, block plan.Block) (results []experiment.Result, err error) {
+	if s.refuse != nil {
+		if err := s.refuse(block); err != nil {
+			return nil, err
+		}
+	}
+	s.mu.Lock()
+	s.blocks = append(s.blocks, block)
+	s.running++
+	s.mu.Unlock()
+	for range block.Count {
+		result := s.trial(block)
+		select {
+		case <-time.After(time.Duration(result.MS * float64(time.Millisecond))):
+			results = append(results, result)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := block.Cell; c.Stage == stageConfirm || c.Stage == stageMargin || c.Condition.Load() > 0 || c.Condition.Cores() > 0 {
+		assert.Equal(s.t, 1, s.running, "%s must have the cores to itself", c.ID)
+	}
+	s.running--
+	return results, err
+}
+
+func (s *script) trial(block plan.Block) experiment.Result {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trials++
+	holds := block.Cell.Condition.Holds()
+	w := world{Condition: block.Cell.Condition, held: map[string]time.Duration{}, filtered: block.Watch || len(holds) > 0, random: s.random}
+	calls, delay := s.calls(s.trials), time.Duration(0)
+	calls = slices.DeleteFunc(calls, func(c wire.Call) bool {
+		return wire.OnRequest(c.Name) && !slices.ContainsFunc(holds, func(h wire.Hold) bool { return h.Call == c.Name })
+	})
+	w.stage, w.afterFailure = block.Cell.Stage, s.hasFailed && w.filtered
+	result := experiment.Result{Trial: store.Trial{Status: store.Pass, Held: make([]int, len(holds))}}
+	for i, hold := range holds {
+		for nth, at := range occurrences(hold, calls) {
+			if hold.Covers(nth + 1) {
+				c := &calls[at]
+				c.Held, delay = hold.For, delay+hold.For
+				w.held[c.Name+" "+path.Base(c.On)] = hold.For
+				result.Held[i]++
+				w.fired++
+			}
+		}
+		assert.LessOrEqual(s.t, hold.For, DefaultMaxHold)
+		assert.LessOrEqual(s.t, hold.Allowance(), 2*time.Second)
+	}
+	delay = min(delay, holdsInTotal*DefaultMaxHold)
+	if s.slowed != nil {
+		delay += s.slowed(w)
+	}
+	result.MS = store.Milliseconds(s.duration + delay)
+	for name, fails := range s.tests {
+		failed := fails(w)
+		if failed {
+			result.Status, result.Signature = store.Fail, "it broke"
+			s.hasFailed = s.hasFailed || w.filtered
+		}
+		if name != wholeCommand {
+			result.Tests = append(result.Tests, store.Test{Name: name, Failed: failed})
+		}
+	}
+	if s.hangs != nil && s.hangs(w) {
+		result.Status, result.TimedOut, result.MS = store.Fail, true, block.Cell.TimeoutMS
+	}
+	if block.Watch {
+		result.Calls = calls
+	}
+	return result
+}
+
+func (s *script) hunt() (answer *store.Hunt, err error) {
+	s.random, s.recipes = rand.New(rand.NewPCG(s.seed, 0)), map[string]condition.Condition{}
+	synctest.Test(s.t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		if s.cancelAt > 0 {
+			defer time.AfterFunc(s.cancelAt, cancel).Stop()
+		}
+		o := s.options
+		o.Subject, o.Arm, o.CPUs = &plan.Subject{Scenario: scenario.ForCommand([]string{"test"})}, "command", 2
+		o.Note, o.Save = func(string) {}, func(*store.Hunt) error { return nil }
+		o.Recipe = func(name, _ string, under condition.Condition) error {
+			s.recipes[name] = under
+			return nil
+		}
+		started := time.Now()
+		answer, err = Run(ctx, s, o)
+		s.took = time.Since(started)
+	})
+	return answer, err
+}

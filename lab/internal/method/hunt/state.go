@@ -1,0 +1,42 @@
+package hunt
+
+import (
+	"slices"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// What a trial leaves in its container, such as a lock file, can fail the trials after it. Any hold
+// would then seem to fail them.
+
+// noteOneOffCommand warns of a command that passes only once in a container.
+func (h *hunter) noteOneOffCommand() {
+	if plain := h.answer.Plain; plain.Trials >= fewestAlways && plain.Failures == plain.Trials-1 && h.unchanged[0].Status == store.Pass {
+		h.warnf("Only the first plain trial passed, so a trial may leave files that fail the next. " +
+			"--fresh-copy puts the working directory back before each, and $TRIAL_DIR is always empty.")
+	}
+}
+
+// findsSpoiledContainers runs a lead with next to no hold in the containers where it has just failed.
+// If it fails there too, no container is used again after a failure.
+func (h *hunter) findsSpoiledContainers(l *lead) bool {
+	if h.spoils || h.plain[l.test].Failures+tally(h.unheld, l.test).Failures > 0 {
+		return false
+	}
+	const telling = 2
+	unheld := change{places: l.places, length: time.Nanosecond}
+	if tally(slices.Concat(h.runEach(slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures < telling {
+		return false
+	}
+	h.runner.Retire(PlainCell(h.Options))
+	// In new containers the same trials pass, unless it was their own load that failed them.
+	if tally(slices.Concat(h.runEach(slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures > 0 {
+		return false
+	}
+	h.spoils = true
+	h.notef("a failure leaves something behind that fails later trials; taking a new container after each")
+	h.warnf("A failed trial leaves something in its container that fails later ones, so the hunt took a new container after each. " +
+		"`run` and `compare` do not: give them --fresh-copy, or keep the command's files in $TRIAL_DIR.")
+	return true
+}

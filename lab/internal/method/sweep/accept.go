@@ -1,0 +1,216 @@
+package sweep
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/history"
+)
+
+// Accept makes a judged run the baseline at path, and says what is weak about it. Without force it
+// refuses a run that lacks part of its plan, and a path that holds something else.
+func Accept(result *verdict.Result, path string, force bool) (*store.Baseline, []string, error) {
+	run := result.Stored
+	if kind := run.Manifest.Kind; kind != store.KindSweep && kind != store.KindRun {
+		return nil, nil, fault.Inputf("%s is a %s; only a sweep or a plain run can be a baseline", run.Dir, kind)
+	}
+	if run.Live() {
+		return nil, nil, fault.Inputf("%s is still running", run.Dir)
+	}
+	baseline, err := baselineOf(result)
+	if err != nil {
+		return nil, nil, err
+	}
+	gaps := gapsOf(result)
+	if len(gaps) > 0 && !force {
+		return nil, nil, fault.Inputf("%s is not complete: %s; complete it, or take it as it is with --force", run.Dir, strings.Join(gaps, "; "))
+	}
+	former, err := store.ReadBaseline(path)
+	if err != nil && !force {
+		return nil, nil, fault.Inputf("%w; --force replaces it", err)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, nil, fault.Inputf("write the baseline: %w", err)
+	}
+	if err := store.WriteFile(path, baseline); err != nil {
+		return nil, nil, fault.Inputf("write the baseline: %w", err)
+	}
+	warnings := slices.Concat(gaps, doubtsOf(result, baseline), lossesOf(result, former, baseline))
+	if err := store.WriteFile(filepath.Join(run.Dir, store.AcceptedFile), store.Accepted{Format: store.Format, At: time.Now().UTC()}); err != nil {
+		warnings = append(warnings, fmt.Sprintf("the run could not be marked as accepted: %v", err))
+	}
+	return baseline, warnings, nil
+}
+
+func gapsOf(result *verdict.Result) []string {
+	var gaps []string
+	manifest := result.Stored.Manifest
+	if missing := manifest.Shards.Missing(); len(missing) > 0 {
+		gaps = append(gaps, fmt.Sprintf("it lacks %d of %d shards (see `racelab merge`)", len(missing), manifest.Shards.Of))
+	}
+	if manifest.Ending != store.Finished && manifest.Ending != store.OutOfBudget {
+		gaps = append(gaps, "it did not finish")
+	}
+	if len(result.Faults) > 0 {
+		first, _, _ := strings.Cut(result.Faults[0], "\n")
+		gaps = append(gaps, "the lab could not run all of it ("+first+")")
+	}
+	for _, cell := range result.Cells {
+		if cell.Trials == 0 {
+			return append(gaps, "some cells have no trials, such as "+cell.ID)
+		}
+	}
+	return gaps
+}
+
+func doubtsOf(result *verdict.Result, baseline *store.Baseline) []string {
+	var doubts []string
+	for _, s := range baseline.Subjects {
+		const consequence = "where the store lacks them, a move is held against the declared band"
+		switch {
+		case s.Files == "" || isBuiltin(s):
+		case s.Revision == nil:
+			doubts = append(doubts, fmt.Sprintf("the files of %s are not in git; %s", s.Name, consequence))
+		case s.Revision.Dirty:
+			doubts = append(doubts, fmt.Sprintf("the files of %s had uncommitted changes, so git cannot rebuild them; %s. Commit, sweep and accept again", s.Name, consequence))
+		}
+	}
+	short, broken := 0, 0
+	for _, cell := range result.Cells {
+		if cell.Trials < cell.Stored.Planned {
+			short++
+		}
+		if cell.Expectation == verdict.ExpectationBroken {
+			broken++
+		}
+	}
+	if short > 0 {
+		doubts = append(doubts, fmt.Sprintf("%d of %d cells have fewer trials than planned", short, len(result.Cells)))
+	}
+	if broken > 0 {
+		doubts = append(doubts, fmt.Sprintf("%d of %d cells broke their expectation; a baseline does not change `expect`, so the sweep stays red while they do", broken, len(result.Cells)))
+	}
+	return slices.Compact(doubts)
+}
+
+// lossesOf says what the former baseline guarded, and the new one does not.
+func lossesOf(result *verdict.Result, former, baseline *store.Baseline) []string {
+	if former == nil {
+		return nil
+	}
+	var losses []string
+	kept := baseline.ByID()
+	dropped := slices.DeleteFunc(slices.Clone(former.Cells), func(cell store.BaselineCell) bool {
+		_, found := kept[cell.ID]
+		return found
+	})
+	if len(dropped) > 0 {
+		losses = append(losses, fmt.Sprintf("%d of the former baseline's %d cells are gone, such as %s", len(dropped), len(former.Cells), dropped[0].ID))
+	}
+	if baseline.Started.Before(former.Started) {
+		losses = append(losses, "this run is older than the former baseline, "+former.Run)
+	}
+	if result.Sweep != nil {
+		for _, move := range result.Sweep.Regressions() {
+			losses = append(losses, "this makes a regression the norm: "+move.String())
+		}
+	}
+	return losses
+}
+
+// OwnBaseline is the file that a sweep's run was held against. The run stores it as a path from
+// where the sweep ran, which leads somewhere else from another directory.
+func OwnBaseline(run *store.Run) (string, error) {
+	if run.Manifest.Kind != store.KindSweep {
+		return "", fault.Inputf("%s is not a sweep, so it has no baseline of its own; name a file with --baseline", run.Dir)
+	}
+	stored, _, err := run.Sweep()
+	if err != nil {
+		return "", err
+	}
+	_, shipped := shippedSweep(stored.File)
+	if _, err := os.Stat(stored.File); err != nil && !shipped && !filepath.IsAbs(stored.Baseline) {
+		return "", fault.Inputf("%s ran %s, which is not here; accept it in the directory where the sweep ran, or name a file with --baseline", run.Dir, stored.File)
+	}
+	return stored.Baseline, nil
+}
+
+// baselineOf leaves out the trials of a confirmation, which only suspects got.
+func baselineOf(result *verdict.Result) (*store.Baseline, error) {
+	run := result.Stored
+	dir, err := filepath.Abs(run.Dir)
+	if err != nil {
+		return nil, err
+	}
+	baseline := &store.Baseline{Format: store.Format, Run: filepath.Base(dir), Started: run.Manifest.Started, Version: run.Manifest.Version}
+	for _, host := range run.Manifest.Hosts {
+		host.Name = ""
+		baseline.Hosts = append(baseline.Hosts, host)
+	}
+	containers := map[int]store.Container{}
+	for _, container := range run.Containers {
+		containers[container.Number] = container
+	}
+	written := map[string]*scenario.Scenario{}
+	for _, cell := range result.Cells {
+		if cell.Trials == 0 {
+			continue
+		}
+		id := cell.Stored.Subject
+		if written[id] == nil {
+			var public store.Subject
+			if public, written[id], err = publicSubject(run, id); err != nil {
+				return nil, err
+			}
+			baseline.Subjects = append(baseline.Subjects, public)
+		}
+		container := containers[cell.Blocks[0].Container]
+		accepted := store.BaselineCell{
+			ID: cell.ID, Subject: id, Arm: cell.Arm, Condition: cell.Condition, Host: cell.Stored.Host,
+			Definition: history.Definition(written[id], cell.Stored.StepsFrom),
+			Image:      container.Image, ImageID: container.ImageID,
+			Trials: cell.Trials, Failures: cell.Failures, Latency: map[string]store.BaselineLatency{},
+		}
+		if cell.Observed.Tmux != nil {
+			accepted.Tmux = *cell.Observed.Tmux
+		}
+		for name, latency := range cell.Latency {
+			if latency.N > 0 {
+				accepted.Latency[name] = store.BaselineLatency{N: latency.N, Quantiles: gate.Thin(latency.Sorted)}
+			}
+		}
+		baseline.Cells = append(baseline.Cells, accepted)
+	}
+	if len(baseline.Cells) == 0 {
+		return nil, fault.Inputf("%s has no trials", run.Dir)
+	}
+	slices.SortFunc(baseline.Cells, func(a, b store.BaselineCell) int { return strings.Compare(a.ID, b.ID) })
+	return baseline, nil
+}
+
+// publicSubject drops the values of private variables, and gives the scenario as written too.
+func publicSubject(run *store.Run, id string) (store.Subject, *scenario.Scenario, error) {
+	stored, found := run.Subject(id)
+	if !found {
+		return stored, nil, fault.Inputf("%s is damaged: its manifest lacks the subject %s", run.Dir, id)
+	}
+	written, err := scenario.Parse(stored.Name+".yaml", []byte(stored.Written))
+	if err != nil {
+		return stored, nil, err
+	}
+	asRun, err := scenario.Parse(stored.Name+".yaml", []byte(stored.AsRun))
+	if err != nil {
+		return stored, nil, err
+	}
+	stored.Written, stored.AsRun = written.Public().Encode(), asRun.Public().Encode()
+	return stored, written, nil
+}

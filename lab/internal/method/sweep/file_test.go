@@ -1,0 +1,107 @@
+package sweep_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/method/sweep"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+func cellsOf(t *testing.T, path string) (*sweep.File, []string) {
+	file, err := sweep.Load(path, t.TempDir())
+	require.NoError(t, err)
+	p, err := sweep.NewPlan(file, sweep.Shard{}, t.TempDir())
+	require.NoError(t, err)
+	return file, ids(p.Cells)
+}
+
+func TestTheShippedSweepHasEveryRaceAndEveryPinnedTmux(t *testing.T) {
+	t.Chdir(t.TempDir())
+	file, cells := cellsOf(t, "nightly")
+	assert.Len(t, file.Scenarios, len(scenario.Builtins()))
+	for _, version := range condition.TmuxVersions() {
+		assert.Contains(t, cells, "respawn-race/naive/tmux="+version+",cpus=0.5,load=4")
+		assert.Contains(t, cells, "kill-server-window/fixed/tmux="+version+",cpus=none,load=0,shim=late-kill")
+	}
+}
+
+func TestANameMeansTheFileBesideTheSweepBeforeTheBuiltIn(t *testing.T) {
+	t.Chdir(labtest.Root())
+	file, _ := cellsOf(t, "scenarios/nightly.yaml")
+	for _, s := range file.Scenarios {
+		assert.Equal(t, filepath.Join(labtest.Root(), "scenarios"), s.Dir)
+	}
+
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("respawn-race.yaml", []byte("format: 1\nscenarios: [respawn-race]\n"), 0o644))
+	_, cells := cellsOf(t, "respawn-race.yaml")
+	assert.Contains(t, cells, "respawn-race/naive/tmux=3.7c,cpus=none,load=0", "a sweep named after its scenario")
+
+	require.NoError(t, os.WriteFile("respawn-race.yaml", []byte("format: 1\ncommand: ./mine\n"), 0o644))
+	_, cells = cellsOf(t, "nightly")
+	assert.Contains(t, cells, "respawn-race/naive/tmux=3.7c,cpus=none,load=0", "a shipped sweep has no files beside it")
+}
+
+func TestEntriesOverrideTheSweepAndPathsAreFromItsFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.Mkdir("ci", 0o755))
+	require.NoError(t, os.WriteFile("ci/own.yaml", []byte("format: 1\nname: own\nmatrix: {cpus: [1, 2]}\narms: {a: {steps: [{run: x}]}, b: {steps: [{run: y}]}}\n"), 0o644))
+	text := `format: 1
+budget: 10m
+baseline: base.json
+band: {rate: 5%}
+matrix: {load: 2}
+scenarios:
+  - {scenario: own.yaml, arms: b, plain: true, matrix: {load: [0, 4]}}
+  - {name: unit, command: "./t 'a b'", trials: 7}
+`
+	require.NoError(t, os.WriteFile("ci/all.yaml", []byte("\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")), 0o644))
+	file, cells := cellsOf(t, "ci/all.yaml")
+	assert.Equal(t, []string{"own/b/cpus=none,load=0", "own/b/cpus=none,load=4", "unit/command/load=2"}, cells)
+	assert.Equal(t, "all", file.Name)
+	assert.Equal(t, 10*time.Minute, file.Budget)
+	assert.Equal(t, filepath.Join("ci", "base.json"), file.Baseline)
+	assert.Equal(t, store.Band{Rate: 0.05, Median: 2}, file.Band)
+	assert.Equal(t, []int{100, 7}, []int{file.Scenarios[0].Trials, file.Scenarios[1].Trials})
+	assert.Equal(t, []string{"./t", "a b"}, file.Scenarios[1].Arms[0].Steps[0].CommandArgs())
+
+	file, cells = cellsOf(t, "ci/own.yaml")
+	assert.Len(t, cells, 4)
+	assert.Equal(t, filepath.Join("ci", "own.baseline.json"), file.Baseline)
+}
+
+func TestAMistakeInASweepFileNamesItsCause(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for text, want := range map[string]string{
+		"budgte: 1m\nscenarios: [respawn-race]":          "s.yaml:2:1: unknown key `budgte`; did you mean `budget`?",
+		"trials: 0\nscenarios: [respawn-race]":           "s.yaml:2:9",
+		"band: {rate: 20}\nscenarios: [respawn-race]":    "not a rate",
+		"band: {median: 0.5}\nscenarios: [respawn-race]": "above 1",
+		"budget: 1m":                                     "needs `scenarios`",
+		"scenarios: [respawn-rase]":                      "did you mean `respawn-race`",
+		"scenarios: [{name: x}]":                         "either `scenario` or `command`",
+		"scenarios: [{command: a}, {command: b}]":        "give entry 2 a `name`",
+		"scenarios: [{command: 'a | b'}]":                "no shell",
+		"scenarios: [{command: 'a $HOME'}]":              "no shell",
+		"scenarios: [{command: a, name: x/y}]":           "cannot be a name",
+		"scenarios: [{scenario: respawn-race, arms: x}]": "naive",
+		"command: ./x\ntrails: 5":                        "did you mean `trials`",
+		"name: x\narms: {a: {stpes: []}}":                "did you mean `steps`",
+	} {
+		require.NoError(t, os.WriteFile("s.yaml", []byte("format: 1\n"+text+"\n"), 0o644))
+		_, err := sweep.Load("s.yaml", t.TempDir())
+		require.ErrorContains(t, err, want)
+		assert.True(t, fault.IsInput(err), text)
+	}
+}

@@ -1,0 +1,267 @@
+package sweep_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/method/sweep"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+var (
+	alphaFlakes = map[string]behaviour{"alpha": {failEvery: 5}}
+	alphaRates  = []string{"alpha/command/load=0 failure rate", "alpha/command/load=2 failure rate"}
+)
+
+func TestTheFirstNightIsInconclusiveAndTheNextGreen(t *testing.T) {
+	w := newWorld(t)
+	first := w.sweep()
+	assert.Equal(t, verdict.ExitInconclusive, first.Exit)
+	assert.Contains(t, notices(first)[verdict.FirstNight].Next, "racelab accept "+first.Stored.Dir)
+	assert.Empty(t, w.accept(first))
+
+	second := w.sweep()
+	assert.Equal(t, verdict.ExitHeld, second.Exit)
+	assert.Equal(t, 4, second.Sweep.Compared)
+	assert.Empty(t, second.Sweep.Notices)
+	assert.Empty(t, second.Staged)
+}
+
+func TestARegressionIsRedAndNamedWhereverTheBaselinesBuildComesFrom(t *testing.T) {
+	for origin, lose := range map[store.Origin]func(*world){
+		store.FromStore:   func(*world) {},
+		store.FromGit:     (*world).startEmpty,
+		store.FromNowhere: func(w *world) { w.startEmpty(); delete(w.commits, "c1") },
+	} {
+		t.Run(string(origin), func(t *testing.T) {
+			w := accepted(t)
+			w.commit(map[string]behaviour{"alpha": {failEvery: 2}})
+			lose(w)
+			result := w.sweep()
+			assert.Equal(t, verdict.ExitBroken, result.Exit)
+			require.Equal(t, alphaRates, regressions(result))
+			assert.Equal(t, origin, result.Sweep.Moves[0].Rebuilt.From)
+			assert.Equal(t, origin == store.FromNowhere, strings.Contains(notices(result)[verdict.Banded].Text, "commit c1"))
+			for _, format := range []string{"text", "markdown", "html", "junit"} {
+				var text strings.Builder
+				require.NoError(t, report.Write(&text, format, result))
+				assert.Regexp(t, `(?s)failure\s+rate\s+of\s+.?alpha/command/load=0`, text.String(), format)
+				assert.Contains(t, text.String(), "boom", format)
+			}
+		})
+	}
+}
+
+func TestEachRoundHasContainersOfItsOwn(t *testing.T) {
+	w := accepted(t)
+	w.commit(alphaFlakes)
+	type use struct {
+		cell      string
+		container int
+	}
+	rounds := map[use]int{}
+	require.NoError(t, w.sweep().Stored.Trials(func(trial store.Trial) error {
+		at := use{strings.TrimSuffix(trial.Cell, "#"+store.StageConfirm), trial.Container}
+		if round, seen := rounds[at]; seen {
+			assert.Equal(t, round, trial.Round)
+		}
+		rounds[at] = trial.Round
+		return nil
+	}))
+	assert.Greater(t, len(rounds), 40)
+}
+
+func TestWhenBothBuildsMovedTheHostChanged(t *testing.T) {
+	w := accepted(t)
+	w.commit(nil)
+	w.slowdown = 3
+	result := w.sweep()
+	assert.Equal(t, verdict.ExitHeld, result.Exit)
+	assert.Len(t, notices(result)[verdict.HostChanged].Cells, 4)
+	assert.Regexp(t, "^Green: .* the host changed", report.PageOf(result).Finding)
+}
+
+func TestAMoveForTheBetterIsSaidAndGreen(t *testing.T) {
+	w := accepted(t)
+	w.commit(map[string]behaviour{"beta": {ms: 4}})
+	result := w.sweep()
+	assert.Equal(t, verdict.ExitHeld, result.Exit)
+	require.Len(t, result.Sweep.Moves, 2)
+	assert.Equal(t, gate.Confirmed, result.Sweep.Moves[0].Status)
+	assert.Contains(t, result.Sweep.Moves[0].String(), "the median trial of beta/command/load=0 fell")
+}
+
+func TestASlowDriftIsCaughtBecauseTheBaselineStays(t *testing.T) {
+	w := accepted(t)
+	var exits []int
+	for _, ms := range []float64{10.8, 11.7, 12.6} {
+		w.commit(map[string]behaviour{"beta": {ms: ms}})
+		exits = append(exits, w.sweep().Exit)
+	}
+	assert.Equal(t, []int{0, 0, 1}, exits)
+}
+
+func TestWhatTheBaselineCannotVouchForIsSaid(t *testing.T) {
+	edit := func(from, to string) func(*world) {
+		return func(w *world) { w.write(strings.Replace(twoCommands, from, to, 1)) }
+	}
+	for kind, c := range map[verdict.NoticeKind]struct {
+		change func(*world)
+		cells  int
+	}{
+		verdict.NewCell:         {edit("[0, 2]", "[0, 2, 4]"), 2},
+		verdict.MissingCell:     {edit("[0, 2]", "0"), 2},
+		verdict.ChangedScenario: {edit("./beta", "./beta -v"), 2},
+		verdict.OtherHost:       {func(w *world) { w.host.CPUs = 16 }, 4},
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			w := accepted(t)
+			c.change(w)
+			result := w.sweep()
+			assert.Equal(t, verdict.ExitInconclusive, result.Exit)
+			assert.Len(t, result.Sweep.Notices, 1)
+			assert.Len(t, notices(result)[kind].Cells, c.cells)
+			w.accept(result)
+			assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
+		})
+	}
+}
+
+func TestMoreTrialsAndAnotherKernelAreNoChange(t *testing.T) {
+	w := accepted(t)
+	w.write(strings.Replace(twoCommands, "trials: 40", "trials: 50", 1))
+	w.host.Kernel, w.host.Name = "newer", "another"
+	assert.Empty(t, w.sweep().Sweep.Notices)
+}
+
+func TestOneBrokenScenarioDoesNotStopTheOthers(t *testing.T) {
+	for name, broken := range map[string]behaviour{"build": {noBuild: true}, "start": {noStart: true}} {
+		t.Run(name, func(t *testing.T) {
+			w := accepted(t)
+			w.commit(map[string]behaviour{"alpha": broken})
+			result := w.sweep()
+			assert.Equal(t, verdict.ExitLabFault, result.Exit)
+			assert.Equal(t, 80, trialsOf(result.Cells))
+			require.Len(t, result.Faults, 1)
+			assert.Contains(t, result.Faults[0], "alpha: ")
+			_, _, err := sweep.Accept(result, baselineFile, false)
+			require.ErrorContains(t, err, "not complete")
+
+			w.commit(map[string]behaviour{"alpha": broken, "beta": {ms: 30}})
+			assert.Equal(t, verdict.ExitBroken, w.sweep().Exit)
+		})
+	}
+}
+
+func TestABudgetThatFitsTheScreenIsAllUsedForIt(t *testing.T) {
+	w := accepted(t)
+	w.write(twoCommands + "budget: 161s\n")
+	assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
+}
+
+func TestABudgetLeavesRoomToConfirmAndSaysWhatItLeftOut(t *testing.T) {
+	w := accepted(t)
+	w.write(strings.Replace(twoCommands, "trials: 40", "trials: 10000\nbudget: 9000s", 1))
+	w.commit(alphaFlakes)
+	result := w.sweep()
+	assert.Equal(t, alphaRates, regressions(result))
+	assert.Equal(t, 9000, trialsOf(result.Cells)+trialsOf(result.Staged))
+	assert.Len(t, notices(result)[verdict.LeftOut].Cells, 4)
+}
+
+func TestASuspectThatTheBudgetLeftOpenIsNeitherRedNorGreen(t *testing.T) {
+	w := accepted(t)
+	w.write(twoCommands + "budget: 300s\n")
+	w.commit(alphaFlakes)
+	result := w.sweep()
+	assert.Equal(t, verdict.ExitInconclusive, result.Exit)
+	assert.Len(t, notices(result)[verdict.Unconfirmed].Cells, 2)
+}
+
+func TestAResumedSweepHasTheTrialsOfAnUnbrokenOne(t *testing.T) {
+	w := accepted(t)
+	w.commit(alphaFlakes)
+	whole := w.sweep()
+	for _, killAfter := range []int{1, 77, 160, 173, 301} {
+		w.head, w.killAfter = "c2", killAfter
+		require.Equal(t, verdict.ExitInterrupted, w.sweep().Exit)
+		// What is edited after the kill is no part of that sweep.
+		w.head = "c1"
+		resumed := w.resume()
+		assert.Equal(t, whole.Sweep.Moves, resumed.Sweep.Moves)
+		assert.Equal(t, 160, trialsOf(resumed.Cells))
+		assert.Equal(t, trialsOf(whole.Staged), trialsOf(resumed.Staged))
+	}
+}
+
+func TestAnotherPlanCannotResumeARun(t *testing.T) {
+	w := newWorld(t)
+	run := w.sweep().Stored
+	w.write(strings.Replace(twoCommands, "./beta", "./gamma", 1))
+	assert.ErrorContains(t, w.plan(sweep.Shard{}).Continues(run), "cannot be resumed")
+}
+
+func TestABaselineHoldsNothingPrivate(t *testing.T) {
+	w := newWorld(t)
+	require.NoError(t, os.WriteFile("own.yaml", []byte("format: 1\nname: own\nprivate_env: [TOKEN=hunter2]\narms: {only: {steps: [{run: ./x}]}}\n"), 0o644))
+	w.write("format: 1\nscenarios: [own.yaml]\n")
+	w.accept(w.sweep())
+	text, err := os.ReadFile(baselineFile)
+	require.NoError(t, err)
+	here, err := os.Getwd()
+	require.NoError(t, err)
+	assert.Contains(t, string(text), "TOKEN")
+	for _, private := range []string{"hunter2", "secret-host", here} {
+		assert.NotContains(t, string(text), private)
+	}
+}
+
+func TestAcceptWarnsOfUncommittedChangesAndTheSweepThenUsesTheBand(t *testing.T) {
+	w := newWorld(t)
+	w.dirty = true
+	assert.Contains(t, w.accept(w.sweep())[0], "uncommitted changes")
+	w.startEmpty()
+	w.commit(nil)
+	w.slowdown = 1.5
+	result := w.sweep()
+	assert.Equal(t, verdict.ExitHeld, result.Exit)
+	assert.Contains(t, notices(result)[verdict.Banded].Text, "uncommitted changes")
+}
+
+func TestAcceptLeavesAFileThatIsNoBaseline(t *testing.T) {
+	w := newWorld(t)
+	_, _, err := sweep.Accept(w.sweep(), "nightly.yaml", false)
+	require.ErrorContains(t, err, "--force")
+	text, err := os.ReadFile("nightly.yaml")
+	require.NoError(t, err)
+	assert.Equal(t, twoCommands, string(text))
+}
+
+func TestAcceptSaysWhatTheFormerBaselineGuarded(t *testing.T) {
+	w := accepted(t)
+	w.commit(alphaFlakes)
+	w.write(strings.Replace(twoCommands, "[0, 2]", "0", 1))
+	warnings := w.accept(w.sweep())
+	require.Len(t, warnings, 2)
+	assert.Contains(t, warnings[0], "2 of the former baseline's 4 cells are gone")
+	assert.Contains(t, warnings[1], "the failure rate of alpha/command/load=0 rose")
+}
+
+func TestASweepsOwnBaselineIsKnownOnlyWhereItRan(t *testing.T) {
+	w := newWorld(t)
+	w.startEmpty()
+	run := w.sweep().Stored
+	path, err := sweep.OwnBaseline(run)
+	require.NoError(t, err)
+	assert.Equal(t, baselineFile, path)
+	t.Chdir(t.TempDir())
+	_, err = sweep.OwnBaseline(run)
+	assert.ErrorContains(t, err, "--baseline")
+}

@@ -1,0 +1,118 @@
+package verdict
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+)
+
+// What became of a cell's expectation.
+const (
+	ExpectationHeld         = "held"
+	ExpectationBroken       = "broken"
+	ExpectationInconclusive = "inconclusive"
+)
+
+const failedOtherwise = "failed in a way that --match does not match, and those are not passes; fix them or widen --match"
+
+// judgeExpectations sets every cell's Expectation, and returns the exit code of those that the run leads with.
+func judgeExpectations(r *Result) int {
+	sequential := r.Stored.Manifest.Sequential
+	for i := range r.Staged {
+		judgeCell(&r.Staged[i], sequential)
+	}
+	exit := ExitHeld
+	// Cells are stored as they start, so a run without an ending can lack some altogether.
+	if len(r.Cells) == 0 || r.Stored.Manifest.Ending == "" {
+		exit = ExitInconclusive
+	}
+	for i := range r.Cells {
+		exit = Worst(exit, judgeCell(&r.Cells[i], sequential))
+	}
+	return exit
+}
+
+func judgeCell(cell *summary.Cell, sequential bool) int {
+	cell.Expectation, cell.Reason = holdAgainst(cell, sequential)
+	switch {
+	case cell.Expectation == ExpectationBroken:
+		return ExitBroken
+	case MostlyErrors(*cell):
+		cell.Expectation = ExpectationInconclusive
+		cell.Reason = fmt.Sprintf("%d of %d attempts were errors of the lab; remove their cause and run it again", cell.Errors, cell.Errors+cell.Trials)
+		return ExitLabFault
+	case cell.Expectation == ExpectationInconclusive:
+		return ExitInconclusive
+	}
+	return ExitHeld
+}
+
+// MostlyErrors tells whether a cell lost so many trials that the rest are no fair sample.
+func MostlyErrors(cell summary.Cell) bool { return cell.Errors > cell.Trials }
+
+func holdAgainst(cell *summary.Cell, sequential bool) (expectation, reason string) {
+	if cell.Trials == 0 {
+		return ExpectationInconclusive, "no trial ran; run it again and let it reach this cell"
+	}
+	switch cell.Stored.Expect.Kind {
+	case condition.Any:
+		return ExpectationHeld, ""
+	case condition.Fails:
+		return holdAgainstFails(cell)
+	case condition.AtMost, condition.AtLeast:
+		return holdAgainstBound(cell, sequential)
+	}
+	switch {
+	case cell.Failures > 0:
+		return ExpectationBroken, fmt.Sprintf("expected to pass, but %d of %d failed", cell.Failures, cell.Trials)
+	case cell.OtherFailures > 0:
+		return ExpectationInconclusive, fmt.Sprintf("expected to pass, but %d of %d %s", cell.OtherFailures, cell.Trials, failedOtherwise)
+	}
+	return ExpectationHeld, ""
+}
+
+func holdAgainstFails(cell *summary.Cell) (expectation, reason string) {
+	if cell.Failures > 0 {
+		return ExpectationHeld, ""
+	}
+	reason = fmt.Sprintf("expected to fail, but none of %d did", cell.Trials)
+	switch planned := cell.Stored.Planned; {
+	case planned == 0:
+		return ExpectationInconclusive, reason + "; a run with a fixed -n would settle it"
+	case cell.Trials < planned:
+		return ExpectationInconclusive, fmt.Sprintf("%s; all %d planned trials would settle it", reason, planned)
+	}
+	return ExpectationBroken, reason
+}
+
+// holdAgainstBound lets a bound hold when the measured rate meets it, as passes holds when nothing
+// failed. A rate on the wrong side breaks it only once the whole interval is there too.
+func holdAgainstBound(cell *summary.Cell, sequential bool) (expectation, reason string) {
+	expect := cell.Stored.Expect
+	met := *cell.Rate <= expect.Rate
+	excludes := func(c summary.Counts) bool { return *c.RateLow > expect.Rate }
+	if expect.Kind == condition.AtLeast {
+		met = *cell.Rate >= expect.Rate
+		excludes = func(c summary.Counts) bool { return *c.RateHigh < expect.Rate }
+	}
+	if met && expect.Kind == condition.AtMost && float64(cell.Failures+cell.OtherFailures)/float64(cell.Trials) > expect.Rate {
+		return ExpectationInconclusive, fmt.Sprintf("expected %s to fail, but %d of %d %s", expect, cell.OtherFailures, cell.Trials, failedOtherwise)
+	}
+	if met {
+		return ExpectationHeld, ""
+	}
+	reason = fmt.Sprintf("expected %s to fail, and %d of %d did", expect, cell.Failures, cell.Trials)
+	if excludes(cell.Counts) {
+		return ExpectationBroken, reason
+	}
+	reason += ", which can be chance"
+	const mostTrials = 1_000_000
+	for trials := 2 * cell.Trials; trials <= mostTrials; trials *= 2 {
+		if excludes(summary.Count(int(math.Round(*cell.Rate*float64(trials))), trials, sequential)) {
+			return ExpectationInconclusive, fmt.Sprintf("%s; at this rate -n %d would settle it", reason, trials)
+		}
+	}
+	return ExpectationInconclusive, reason + "; the rate is too near the bound for more trials to settle it, so move the bound"
+}

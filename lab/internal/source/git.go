@@ -1,0 +1,238 @@
+// Package source is the user's side of a run: their files, their git revisions and their go test
+// command. It reads their checkout and never writes to it.
+package source
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// Commit is one step of a history.
+type Commit struct{ SHA, Subject string }
+
+// Locate says where in git dir is, or nil if no commit holds it. Changes to the excluded paths do
+// not make it dirty.
+func Locate(ctx context.Context, dir string, exclude ...string) (*store.Revision, error) {
+	place, err := findPlace(ctx, dir)
+	if err != nil || !place.inGit {
+		return nil, err
+	}
+	commit, err := place.resolve(ctx, "HEAD")
+	if fault.IsInput(err) {
+		return nil, nil // nothing is committed yet
+	} else if err != nil {
+		return nil, err
+	}
+	args := []string{"status", "--porcelain", "--untracked-files=normal", "--", "."}
+	for name := range namesUnder(place.dir, exclude) {
+		args = append(args, ":(exclude,literal)"+name)
+	}
+	changes, err := git(ctx, place.dir, args...)
+	if err != nil {
+		return nil, err
+	}
+	return &store.Revision{Commit: commit, Dir: place.prefix, Dirty: changes != ""}, nil
+}
+
+// Commits lists the first-parent history from good to bad, both included.
+func Commits(ctx context.Context, dir, good, bad string) ([]Commit, error) {
+	place, err := findPlace(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	first, err := place.resolve(ctx, good)
+	if err != nil {
+		return nil, err
+	}
+	last, err := place.resolve(ctx, bad)
+	if err != nil {
+		return nil, err
+	}
+	if first == last {
+		return nil, fault.Inputf("%s and %s are the same commit", good, bad)
+	}
+	if _, err := git(ctx, place.root, "merge-base", "--is-ancestor", first, last); exitCode(err) == 1 {
+		return nil, fault.Inputf("%s is not an ancestor of %s; give the older revision first", good, bad)
+	} else if err != nil {
+		return nil, err
+	}
+	var commits []Commit
+	for _, selection := range [][]string{{"--max-count=1", first}, {"--first-parent", "--reverse", first + ".." + last}} {
+		lines, err := git(ctx, place.root, slices.Concat([]string{"log", "--no-show-signature", "--format=%H %s"}, selection, []string{"--"})...)
+		if err != nil {
+			return nil, err
+		}
+		for line := range strings.Lines(lines) {
+			sha, subject, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+			commits = append(commits, Commit{SHA: sha, Subject: subject})
+		}
+	}
+	return commits, nil
+}
+
+// place is a directory and the repository around it. Outside git it is its own root.
+type place struct {
+	dir, root string
+	prefix    string // dir from root, with slashes; "." for the root itself
+	inGit     bool
+}
+
+func findPlace(ctx context.Context, dir string) (place, error) {
+	dir = realPath(dir)
+	if info, err := os.Stat(dir); err != nil {
+		return place{}, fault.Inputf("cannot copy the files: %w", err)
+	} else if !info.IsDir() {
+		return place{}, fault.Inputf("cannot copy the files: %s is not a directory", dir)
+	}
+	alone := place{dir: dir, root: dir, prefix: "."}
+	root := dir
+	for !isRepository(root) {
+		if root == filepath.Dir(root) {
+			return alone, nil
+		}
+		root = filepath.Dir(root)
+	}
+	if root == dir {
+		alone.inGit = true
+		return alone, nil
+	}
+	prefix, _ := nameUnder(root, dir)
+	// A repository that ignores dir, such as one of dot files in a home directory, says nothing about it.
+	if _, err := git(ctx, root, "check-ignore", "--quiet", "./"+prefix); err == nil {
+		return alone, nil
+	} else if exitCode(err) != 1 {
+		return place{}, err
+	}
+	return place{dir: dir, root: root, prefix: prefix, inGit: true}, nil
+}
+
+// isRepository tells whether dir has a .git directory, or a .git file that points to one.
+func isRepository(dir string) bool {
+	gitDir := filepath.Join(dir, ".git")
+	if pointer, err := os.ReadFile(gitDir); err == nil {
+		gitDir = strings.TrimSpace(strings.TrimPrefix(string(pointer), "gitdir:"))
+		if !filepath.IsAbs(gitDir) {
+			gitDir = filepath.Join(dir, gitDir)
+		}
+	}
+	_, err := os.Lstat(filepath.Join(gitDir, "HEAD"))
+	return err == nil
+}
+
+func (p place) resolve(ctx context.Context, revision string) (string, error) {
+	if !p.inGit {
+		return "", fault.Inputf("revision %q needs a git repository, and %s is not part of one", revision, p.dir)
+	}
+	if revision == "" || strings.HasPrefix(revision, "-") || strings.HasPrefix(revision, "^") {
+		return "", fault.Inputf("%q is not a git revision", revision)
+	}
+	// Two steps, because a suffix would become part of the text in ":/some words".
+	sha := revision
+	for _, suffix := range []string{"", "^{commit}"} {
+		out, err := git(ctx, p.root, "rev-parse", "--verify", "--quiet", sha+suffix)
+		if failed, ok := errors.AsType[*toolError](err); ok && (failed.code == 1 || failed.stderr == "") {
+			return "", fault.Inputf("unknown revision %q in %s (a shallow clone may need git fetch)", revision, p.root)
+		} else if err != nil {
+			return "", err
+		}
+		sha = strings.TrimSpace(out)
+	}
+	return sha, nil
+}
+
+func git(ctx context.Context, dir string, args ...string) (string, error) {
+	return output(ctx, gitCommand(ctx, dir, args...))
+}
+
+// gitCommand runs no hook, refreshes no index, and forgets the repository of a hook that started racelab.
+func gitCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "git", args...)
+	cmd.Args = slices.Insert(cmd.Args, 1, "-c", "core.hooksPath="+os.DevNull, "-c", "core.fsmonitor=")
+	cmd.Dir = dir
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(entry string) bool {
+		key, _, _ := strings.Cut(entry, "=")
+		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"}, key)
+	})
+	cmd.Env = append(cmd.Env, "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C")
+	return cmd
+}
+
+// toolError is a program that ran and failed.
+type toolError struct {
+	program string
+	code    int
+	stderr  string
+}
+
+func (e *toolError) Error() string {
+	if e.stderr == "" {
+		return fmt.Sprintf("%s: exit %d", e.program, e.code)
+	}
+	return e.program + ": " + e.stderr
+}
+
+func exitCode(err error) int {
+	if failed, ok := errors.AsType[*toolError](err); ok {
+		return failed.code
+	}
+	return -1
+}
+
+func output(ctx context.Context, cmd *exec.Cmd) (string, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if ctx.Err() != nil {
+		return "", ctx.Err()
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return "", &toolError{program: cmd.Args[0], code: exit.ExitCode(), stderr: strings.TrimSpace(stderr.String())}
+	} else if err != nil {
+		return "", fmt.Errorf("%s is needed to read %s: %w", cmd.Args[0], cmd.Dir, err)
+	}
+	return string(stdout), nil
+}
+
+// realPath is absolute and free of symbolic links, as far as the path exists.
+func realPath(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(realPath(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// nameUnder gives path as a slash-separated name from dir, if it lies there.
+func nameUnder(dir, path string) (string, bool) {
+	name, err := filepath.Rel(dir, path)
+	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
+}
+
+// namesUnder keeps the paths that lie strictly inside dir. A link counts both as itself and as its target.
+func namesUnder(dir string, paths []string) map[string]bool {
+	names := map[string]bool{}
+	for _, path := range paths {
+		path = filepath.Clean(path)
+		for _, spelling := range []string{realPath(path), filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))} {
+			if name, ok := nameUnder(dir, spelling); ok && name != "." {
+				names[name] = true
+			}
+		}
+	}
+	return names
+}

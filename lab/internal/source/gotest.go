@@ -1,0 +1,286 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/testresult"
+)
+
+// Target says where test binaries will run.
+type Target struct {
+	Arch     string
+	CacheDir string
+	Env      []string // KEY=VALUE for the compiler, over the host's environment
+	// InContainer runs a job in a Linux container of Arch that has gcc, for cgo that the host cannot
+	// build. A job that ran and failed is fault.Buildf.
+	InContainer func(context.Context, BuildJob) error
+}
+
+// BuildJob is a command that needs a C compiler.
+type BuildJob struct {
+	In        map[string]string // a directory in the container, to a tar on the host
+	Args, Env []string
+	Dir       string
+	Out       string    // a directory in the container
+	To        io.Writer // gets a tar of Out's contents
+}
+
+// TestRun is one program to run. A trial runs them all in order, also after one has failed.
+type TestRun struct {
+	Args []string
+	Dir  string // from the copied directory
+}
+
+// CompileGoTest turns a go test command, given in dir, into runs of programs that it writes to
+// outDir and that must land in wire.BinDir.
+func CompileGoTest(ctx context.Context, dir string, args []string, t Target, outDir string) ([]TestRun, error) {
+	if !IsGoTest(args) {
+		return nil, fault.Inputf("%q is not a go test command", strings.Join(args, " "))
+	}
+	if _, err := exec.LookPath(args[0]); err != nil {
+		return nil, fmt.Errorf("go test is compiled on this machine, which needs Go: %w", err)
+	}
+	command, err := parseGoTest(args, "")
+	if err != nil {
+		return nil, err
+	}
+	c := &compiler{goTest: command, target: t, root: realPath(dir), out: realPath(outDir)}
+	if c.dir = realPath(filepath.Join(c.root, c.chdir)); filepath.IsAbs(c.chdir) {
+		c.dir = realPath(c.chdir)
+	}
+	if _, err := os.Stat(c.dir); err != nil {
+		return nil, fault.Inputf("go test -C: %w", err)
+	}
+	if err := c.readEnv(ctx); err != nil {
+		return nil, err
+	}
+	if c.goTest, err = parseGoTest(args, c.env.GOFLAGS); err != nil {
+		return nil, err
+	}
+	named, err := c.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := c.choose(named)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(c.out, 0o777); err != nil {
+		return nil, err
+	}
+	if err := c.compile(ctx, chosen); err != nil {
+		return nil, err
+	}
+	// By what was typed and not by what was found, so that a test has one name in every revision.
+	several := len(named) > 1 || strings.Contains(strings.Join(c.packages, " "), "...")
+	if several {
+		if err := c.buildAnnouncer(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var runs []TestRun
+	for _, p := range chosen {
+		if several {
+			runs = append(runs, TestRun{Args: []string{path.Join(wire.BinDir, announcer), testresult.PackageLine(p.ImportPath)}})
+		}
+		runs = append(runs, TestRun{Args: append([]string{path.Join(wire.BinDir, p.binary)}, c.binaryArgs()...), Dir: p.runDir})
+	}
+	return runs, nil
+}
+
+type compiler struct {
+	*goTest
+	target Target
+	root   string // the directory that is copied
+	dir    string // where go runs
+	out    string
+	env    goEnv
+	cgo    bool
+	deps   []goPackage
+	// locatesSource says that the project's code asks where its own source files are.
+	locatesSource bool
+}
+
+type goEnv struct {
+	GOROOT, GOVERSION, GOMODCACHE, GOWORK, GOFLAGS, GOEXPERIMENT, GOHOSTOS, GOHOSTARCH, CC string
+}
+
+type goPackage struct {
+	ImportPath, Dir                     string
+	Standard                            bool
+	CgoFiles, TestGoFiles, XTestGoFiles []string
+	GoFiles, CFiles, CXXFiles, HFiles   []string
+	SFiles, SysoFiles, EmbedFiles       []string
+	InvalidGoFiles                      []string
+	Module                              *goModule
+	Error                               *struct{ Err string }
+
+	binary, runDir string
+}
+
+const packageFields = "ImportPath,Dir,Standard,CgoFiles,TestGoFiles,XTestGoFiles,GoFiles,CFiles,CXXFiles,HFiles,SFiles,SysoFiles,EmbedFiles,InvalidGoFiles,Module,Error"
+
+type goModule struct{ Dir string }
+
+func (p goPackage) testFiles() []string { return slices.Concat(p.TestGoFiles, p.XTestGoFiles) }
+
+func (c *compiler) goCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, c.program, args...)
+	cmd.Dir = c.dir
+	cgo := "CGO_ENABLED=0"
+	if c.cgo {
+		cgo = "CGO_ENABLED=1"
+	}
+	cmd.Env = slices.Concat(cmd.Environ(), c.compilerEnv(), []string{"GOOS=linux", "GOARCH=" + c.target.Arch, cgo})
+	return cmd
+}
+
+// compilerEnv leaves out what is meant for the container alone, such as PATH, HOME or TMPDIR.
+func (c *compiler) compilerEnv() []string {
+	return slices.DeleteFunc(slices.Clone(c.target.Env), func(entry string) bool {
+		key, _, _ := strings.Cut(entry, "=")
+		return !strings.HasPrefix(key, "CGO_") && !slices.Contains(strings.Fields("CC CXX GOFLAGS GOEXPERIMENT GOAMD64 GOARM64 GOFIPS140 GOTOOLCHAIN"), key)
+	})
+}
+
+func (c *compiler) readEnv(ctx context.Context) error {
+	out, err := output(ctx, c.goCommand(ctx, "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE", "GOWORK", "GOFLAGS", "GOEXPERIMENT", "GOHOSTOS", "GOHOSTARCH", "CC"))
+	if err != nil {
+		return asBuildFault(err)
+	}
+	return json.Unmarshal([]byte(out), &c.env)
+}
+
+// list finds the named packages, and decides whether they need cgo.
+func (c *compiler) list(ctx context.Context) ([]goPackage, error) {
+	instrumented := c.builtWith("race") || c.builtWith("msan") || c.builtWith("asan")
+	allowed := true
+	for _, entry := range slices.Concat(os.Environ(), c.target.Env) {
+		if value, ok := strings.CutPrefix(entry, "CGO_ENABLED="); ok {
+			allowed = value != "0"
+		}
+	}
+	c.cgo = allowed || instrumented
+	var err error
+	if c.deps, err = c.goList(ctx, "-deps", "-test"); err != nil {
+		return nil, err
+	}
+	c.locatesSource = slices.ContainsFunc(c.deps, c.callsCaller)
+	c.cgo = instrumented || allowed && slices.ContainsFunc(c.deps, func(p goPackage) bool { return !p.Standard && len(p.CgoFiles) > 0 })
+	return c.goList(ctx)
+}
+
+func (c *compiler) goList(ctx context.Context, flags ...string) ([]goPackage, error) {
+	args := append([]string{"list", "-e", "-json=" + packageFields}, flags...)
+	for _, name := range []string{"tags", "race", "msan", "asan", "mod", "modfile", "overlay"} {
+		if value, ok := c.build[name]; ok {
+			args = append(args, "-"+name+"="+value)
+		}
+	}
+	return goJSON[goPackage](ctx, c.goCommand(ctx, append(args, c.packages...)...))
+}
+
+func goJSON[T any](ctx context.Context, cmd *exec.Cmd) ([]T, error) {
+	out, err := output(ctx, cmd)
+	if err != nil {
+		return nil, asBuildFault(err)
+	}
+	var values []T
+	for decoder := json.NewDecoder(strings.NewReader(out)); decoder.More(); {
+		var value T
+		if err := decoder.Decode(&value); err != nil {
+			return nil, fmt.Errorf("read go list's output: %w", err)
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
+
+func asBuildFault(err error) error {
+	if failed, ok := errors.AsType[*toolError](err); ok {
+		return fault.Buildf("go test does not build:\n%s", failed.stderr)
+	}
+	return err
+}
+
+// choose keeps the packages in which the command would run something, and names their binaries.
+func (c *compiler) choose(named []goPackage) ([]goPackage, error) {
+	var chosen []goPackage
+	var known []string
+	taken := map[string]int{}
+	for _, p := range named {
+		if p.Error != nil && len(p.InvalidGoFiles) == 0 && len(p.testFiles()) == 0 {
+			return nil, fault.Inputf("go test: %s", p.Error.Err)
+		}
+		names, syntaxErr := testNames(p)
+		known = append(known, names...)
+		// The compiler is the one to explain a broken package.
+		if syntaxErr == nil && p.Error == nil && !slices.ContainsFunc(names, c.selects) {
+			continue
+		}
+		var inside bool
+		if p.runDir, inside = nameUnder(c.root, realPath(p.Dir)); !inside {
+			return nil, fault.Inputf("package %s is outside the directory that is copied; run racelab from a directory that holds it", p.ImportPath)
+		}
+		p.binary = path.Base(p.ImportPath)
+		if taken[p.binary]++; taken[p.binary] > 1 {
+			p.binary += fmt.Sprintf("~%d", taken[p.binary])
+		}
+		p.binary += ".test"
+		chosen = append(chosen, p)
+	}
+	if len(chosen) == 0 {
+		return nil, c.nothingToRun(known)
+	}
+	return chosen, nil
+}
+
+// ErrNoTest is in the error of a command that would run no test.
+var ErrNoTest = errors.New("no test")
+
+func (c *compiler) nothingToRun(known []string) error {
+	where := cmp.Or(strings.Join(c.packages, " "), ".")
+	pattern := c.test["run"]
+	switch {
+	case len(known) == 0:
+		return fault.Inputf("go test: %w in %s for linux/%s with these build tags", ErrNoTest, where, c.target.Arch)
+	case c.test["skip"] != "":
+		return fault.Inputf("go test: -run %q with -skip %q matches %w in %s", pattern, c.test["skip"], ErrNoTest, where)
+	}
+	nearest := slices.MinFunc(known, func(a, b string) int {
+		return cmp.Compare(levenshtein.ComputeDistance(a, pattern), levenshtein.ComputeDistance(b, pattern))
+	})
+	return fault.Inputf("go test: -run %q matches %w in %s; the nearest name is %s", pattern, ErrNoTest, where, nearest)
+}
+
+// binaryArgs are what go test itself would pass, and always -v, which is where per-test results come from.
+func (c *compiler) binaryArgs() []string {
+	flags := map[string]string{"paniconexit0": "true", "timeout": "10m"}
+	maps.Copy(flags, c.test)
+	flags["v"] = "true"
+	return append(flagWords("-test.", flags), c.rest...)
+}
+
+func flagWords(prefix string, flags map[string]string) []string {
+	var words []string
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		words = append(words, prefix+name+"="+flags[name])
+	}
+	return words
+}

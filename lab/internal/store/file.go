@@ -1,0 +1,60 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+)
+
+// The files of a run's directory.
+const (
+	ManifestFile   = "manifest.json"
+	CellsFile      = "cells.jsonl"
+	ContainersFile = "containers.jsonl"
+	BlocksFile     = "blocks.jsonl"
+	TrialsFile     = "trials.jsonl"
+	OutputDir      = "output"
+	lockFile       = "live.lock"
+)
+
+// WriteFile stores v as JSON. A reader sees the old file or the new one, never a part.
+func WriteFile(path string, v any) error {
+	text, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", path, err)
+	}
+	return renameio.WriteFile(path, append(text, '\n'), 0o644)
+}
+
+// ReadFile reads a JSON file whose format this racelab knows.
+func ReadFile(path string, v any) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return fault.Inputf("%w", err)
+	}
+	return decodeFile(path, text, v)
+}
+
+func decodeFile(path string, text []byte, v any) error {
+	// The format comes first, because a newer file need not fit v.
+	var head struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(text, &head); err != nil {
+		return fault.Inputf("%s is not a racelab file: %w", path, err)
+	}
+	if head.Format < 1 {
+		return fault.Inputf("%s is not a racelab file: it has no `format`", path)
+	}
+	if head.Format > Format {
+		return fault.Inputf("%s has format %d, and this racelab reads up to format %d; upgrade racelab", path, head.Format, Format)
+	}
+	if err := json.Unmarshal(text, v); err != nil {
+		return fault.Inputf("%s: %w", path, err)
+	}
+	return nil
+}

@@ -1,0 +1,263 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+)
+
+// MergeFile marks a run that was joined from shards, and so stands for the whole plan.
+const MergeFile = "merge.json"
+
+// Merged names the runs that were joined.
+type Merged struct {
+	Format int      `json:"format"`
+	Runs   []string `json:"runs"`
+}
+
+// IsMerged tells whether the run was joined from shards.
+func (r *Run) IsMerged() bool {
+	_, err := os.Stat(filepath.Join(r.Dir, MergeFile))
+	return err == nil
+}
+
+// Missing lists the parts of the plan that a run does not hold. A run that was not split lacks none.
+func (s *Shards) Missing() []int {
+	var missing []int
+	for part := 1; s != nil && part <= s.Of; part++ {
+		if !slices.Contains(s.Parts, part) {
+			missing = append(missing, part)
+		}
+	}
+	return missing
+}
+
+// Merge joins shards of one plan into a new run under resultsDir, and returns its directory.
+func Merge(resultsDir string, shards []*Run) (string, error) {
+	if err := checkShards(shards); err != nil {
+		return "", err
+	}
+	shards = slices.SortedFunc(slices.Values(shards), func(a, b *Run) int {
+		return cmp.Compare(a.Manifest.Shards.Parts[0], b.Manifest.Shards.Parts[0])
+	})
+	manifest, ending := joinManifests(shards)
+	for _, shard := range shards {
+		if err := copyObjects(shard, OpenArchives(resultsDir)); err != nil {
+			return "", err
+		}
+	}
+	w, err := Create(resultsDir, "merged", manifest)
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(w.join(shards), w.Close(ending)); err != nil {
+		return "", errors.Join(err, os.RemoveAll(w.Dir()))
+	}
+	return w.Dir(), nil
+}
+
+func checkShards(shards []*Run) error {
+	holder := map[int]*Run{}
+	first := shards[0]
+	for _, shard := range shards {
+		is, want := shard.Manifest.Shards, first.Manifest.Shards
+		switch {
+		case is == nil || len(is.Parts) == 0:
+			return fault.Inputf("%s is not a shard: it was run without --shard", shard.Dir)
+		case len(is.Parts) != len(shard.Manifest.Hosts):
+			return fault.Inputf("%s is damaged: it lists %d shards and %d hosts", shard.Dir, len(is.Parts), len(shard.Manifest.Hosts))
+		case shard.Live():
+			return fault.Inputf("%s is still running", shard.Dir)
+		case is.Of != want.Of:
+			return fault.Inputf("the shards do not match: %s is one of %d, and %s one of %d", first.Dir, want.Of, shard.Dir, is.Of)
+		case is.Plan != want.Plan || shard.Manifest.Kind != first.Manifest.Kind:
+			return fault.Inputf("the shards do not match: %s and %s come from different plans; give every shard the same scenarios, flags and baseline", first.Dir, shard.Dir)
+		}
+		for _, part := range is.Parts {
+			if other := holder[part]; other != nil {
+				return fault.Inputf("the shards overlap: %s and %s both hold shard %d/%d", other.Dir, shard.Dir, part, is.Of)
+			}
+			holder[part] = shard
+		}
+	}
+	return checkFiles(shards)
+}
+
+// checkFiles refuses shards that ran one plan on different code.
+func checkFiles(shards []*Run) error {
+	type witness struct{ files, dir string }
+	seen := map[string]witness{}
+	for _, shard := range shards {
+		for _, cell := range shard.Cells {
+			subject, found := shard.Subject(cell.Subject)
+			if !found || cell.Stage != "" {
+				continue
+			}
+			if other, found := seen[cell.Scenario]; found && other.files != subject.Files {
+				return fault.Inputf("the shards do not match: %s and %s ran %s on different files; run every shard on the same checkout, with their results outside it or ignored by git",
+					other.dir, shard.Dir, cell.Scenario)
+			}
+			seen[cell.Scenario] = witness{subject.Files, shard.Dir}
+		}
+	}
+	return nil
+}
+
+// joinManifests dates the run by its last shard, so that it sorts after each of them. It ends as its
+// least finished shard did, but an interrupt of a shard is no interrupt of the merge.
+func joinManifests(shards []*Run) (Manifest, Ending) {
+	first := shards[0].Manifest
+	joined := Manifest{
+		Kind: first.Kind, Version: first.Version, Command: withoutShard(first.Command), Seed: first.Seed,
+		Shards: &Shards{Plan: first.Shards.Plan, Of: first.Shards.Of},
+	}
+	var endings []Ending
+	for _, shard := range shards {
+		m := shard.Manifest
+		if after := m.Started.Add(1); after.After(joined.Started) {
+			joined.Started = after
+		}
+		joined.Hosts = append(joined.Hosts, m.Hosts...)
+		joined.Shards.Parts = append(joined.Shards.Parts, m.Shards.Parts...)
+		joined.Sequential = joined.Sequential || m.Sequential
+		for _, subject := range m.Subjects {
+			if !slices.ContainsFunc(joined.Subjects, func(s Subject) bool { return s.ID == subject.ID }) {
+				joined.Subjects = append(joined.Subjects, subject)
+			}
+		}
+		for _, text := range m.Faults {
+			if !slices.Contains(joined.Faults, text) {
+				joined.Faults = append(joined.Faults, text)
+			}
+		}
+		endings = append(endings, m.Ending)
+	}
+	for _, ending := range []Ending{"", Interrupted, Faulted, FailedFast, OutOfBudget} {
+		if slices.Contains(endings, ending) {
+			if ending == Interrupted {
+				ending = ""
+			}
+			return joined, ending
+		}
+	}
+	return joined, Finished
+}
+
+func withoutShard(command []string) []string {
+	i := slices.IndexFunc(command, func(word string) bool {
+		return word == "--" || word == "--shard" || strings.HasPrefix(word, "--shard=")
+	})
+	switch {
+	case i < 0 || command[i] == "--":
+		return command
+	case command[i] == "--shard":
+		return slices.Concat(command[:i], command[min(i+2, len(command)):])
+	}
+	return slices.Concat(command[:i], command[i+1:])
+}
+
+// copyObjects copies what the shard's store still has. A CI job may have uploaded the run without it.
+func copyObjects(shard *Run, into Archives) error {
+	from := shard.Archives()
+	for _, subject := range shard.Manifest.Subjects {
+		for _, hash := range subject.Objects() {
+			if from.Has(hash) && !into.Has(hash) {
+				if _, err := into.PutFile(from.Path(hash)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// offsets are what the shards before this one used up.
+type offsets struct{ host, container, block int }
+
+func (w *Writer) join(shards []*Run) error {
+	merged := Merged{Format: Format}
+	var used offsets
+	for _, shard := range shards {
+		var err error
+		if used, err = w.copyShard(shard, used); err != nil {
+			return fmt.Errorf("merge %s: %w", shard.Dir, err)
+		}
+		merged.Runs = append(merged.Runs, filepath.Base(shard.Dir))
+	}
+	if err := WriteFile(filepath.Join(w.dir, MergeFile), merged); err != nil || w.manifest.Kind != KindSweep {
+		return err
+	}
+	return w.joinSweeps(shards)
+}
+
+func (w *Writer) copyShard(shard *Run, by offsets) (offsets, error) {
+	used := by
+	used.host += len(shard.Manifest.Hosts)
+	for _, cell := range shard.Cells {
+		if w.stored[cell.ID] {
+			return used, fault.Inputf("the shards overlap: two of them ran %s", cell.ID)
+		}
+		cell.Host += by.host
+		if err := w.Cell(cell); err != nil {
+			return used, err
+		}
+	}
+	for _, container := range shard.Containers {
+		container.Number += by.container
+		used.container = max(used.container, container.Number)
+		if err := w.Container(container); err != nil {
+			return used, err
+		}
+	}
+	for _, block := range shard.Blocks {
+		block.Number, block.Container = block.Number+by.block, block.Container+by.container
+		used.block = max(used.block, block.Number)
+		if err := w.Block(block); err != nil {
+			return used, err
+		}
+	}
+	err := shard.Trials(func(trial Trial) error {
+		// A shard that was killed has trials whose block was never stored.
+		trial.Block, trial.Container = trial.Block+by.block, trial.Container+by.container
+		used.block = max(used.block, trial.Block)
+		if trial.Output != "" {
+			text, err := shard.Output(trial.Output)
+			if err == nil {
+				trial.Output, err = w.Output(text)
+			}
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		return w.Trial(trial)
+	})
+	return used, err
+}
+
+// joinSweeps can keep any shard's baseline, since the plan's hash covers it.
+func (w *Writer) joinSweeps(shards []*Run) error {
+	joined, baseline, err := shards[0].Sweep()
+	if err != nil {
+		return err
+	}
+	for _, shard := range shards[1:] {
+		sweep, _, err := shard.Sweep()
+		if err != nil {
+			return err
+		}
+		joined.Cells = append(joined.Cells, sweep.Cells...)
+	}
+	if baseline != nil {
+		if err := WriteFile(filepath.Join(w.dir, BaselineFile), baseline); err != nil {
+			return err
+		}
+	}
+	return WriteFile(filepath.Join(w.dir, SweepFile), joined)
+}

@@ -1,0 +1,199 @@
+// Package store is the stored format of a run. The runner appends to it, and every summary,
+// verdict and report is computed from it alone.
+package store
+
+import (
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+)
+
+// Format is the version of every file that racelab reads back.
+const Format = 1
+
+// Kind is the command that made a run.
+type Kind string
+
+// The kinds of run.
+const (
+	KindRun     Kind = "run"
+	KindCompare Kind = "compare"
+	KindHunt    Kind = "hunt"
+	KindBisect  Kind = "bisect"
+	KindSweep   Kind = "sweep"
+)
+
+// Ending is why a run stopped. It is empty for a run that is live or was killed.
+type Ending string
+
+// The endings.
+const (
+	Finished    Ending = "finished"
+	Interrupted Ending = "interrupted"
+	OutOfBudget Ending = "budget"
+	FailedFast  Ending = "fail-fast"
+	Faulted     Ending = "fault"
+)
+
+// Manifest says how a run was made.
+type Manifest struct {
+	Format   int       `json:"format"`
+	Kind     Kind      `json:"kind"`
+	Version  string    `json:"racelab"`
+	Command  []string  `json:"command"` // the arguments after the program's name
+	Seed     uint64    `json:"seed"`
+	Started  time.Time `json:"started"`
+	Ended    time.Time `json:"ended,omitzero"`
+	Ending   Ending    `json:"ending,omitempty"`
+	Hosts    []Host    `json:"hosts"` // more than one after a merge
+	Subjects []Subject `json:"subjects"`
+	// Sequential says that results could decide when to stop, so intervals must hold at every look.
+	Sequential bool     `json:"sequential,omitempty"`
+	Faults     []string `json:"faults,omitempty"` // what the lab could not do
+	Shards     *Shards  `json:"shards,omitempty"`
+}
+
+// Shards says which parts of a split plan a run holds.
+type Shards struct {
+	Plan  string `json:"plan"` // a hash of the whole plan
+	Of    int    `json:"of"`
+	Parts []int  `json:"parts"` // from 1, in the order of Manifest.Hosts
+}
+
+// Host is the engine's machine.
+type Host struct {
+	Name    string `json:"name"`
+	Engine  string `json:"engine"`
+	OS      string `json:"os"`
+	Kernel  string `json:"kernel"`
+	Arch    string `json:"arch"` // as GOARCH spells it
+	CPUs    int    `json:"cpus"`
+	Cgroup  string `json:"cgroup"`
+	Storage string `json:"storage"`
+}
+
+// Subject is a scenario together with the files that it ran on.
+type Subject struct {
+	ID    string `json:"id"` // a hash of the rest
+	Name  string `json:"name"`
+	About string `json:"about,omitempty"`
+	// Written is the scenario with the flags applied. With Revision it is enough to build the subject again.
+	Written string `json:"written"`
+	// AsRun is Written with go test turned into runs of compiled programs. With the store it needs no compiler.
+	AsRun string `json:"as_run"`
+	// Files and Programs are hashes of tar archives in the store, for wire.WorkDir and wire.BinDir.
+	Files       string               `json:"files,omitempty"`
+	Programs    string               `json:"programs,omitempty"`
+	Shims       map[string]wire.Shim `json:"shims,omitempty"`        // by the value on the shim axis
+	TmuxSources map[string]string    `json:"tmux_sources,omitempty"` // value on the tmux axis -> hash in the store
+	Revision    *Revision            `json:"revision,omitempty"`
+}
+
+// Revision is where in git a subject's files came from.
+type Revision struct {
+	Commit string `json:"commit"`
+	Dir    string `json:"dir"`             // the copied directory, from the repository's root
+	Dirty  bool   `json:"dirty,omitempty"` // the files differ from the commit
+}
+
+// Cell is one arm under one condition. It is stored before its first trial.
+type Cell struct {
+	ID        string              `json:"id"` // SCENARIO/ARM/CONDITION, and #STAGE where it has one
+	Subject   string              `json:"subject"`
+	Scenario  string              `json:"scenario"`
+	Arm       string              `json:"arm"`        // as reports call it
+	StepsFrom string              `json:"steps_from"` // the scenario's arm; compare calls its arms base and head
+	About     string              `json:"about,omitempty"`
+	Condition condition.Condition `json:"condition"`
+	Stage     string              `json:"stage,omitempty"` // a strategy's side measurement; empty for the cells that a report leads with
+	Expect    condition.Expect    `json:"expect"`
+	Planned   int                 `json:"planned,omitempty"` // 0 where a strategy decides as it goes
+	TimeoutMS float64             `json:"timeout_ms"`
+	Host      int                 `json:"host,omitempty"` // index into Manifest.Hosts
+}
+
+// Container is what one container was made from, and what its agent found. It is stored before its first trial.
+type Container struct {
+	Number    int           `json:"number"` // from 1, within the run
+	Image     string        `json:"image"`
+	ImageID   string        `json:"image_id"`
+	TmuxBuild string        `json:"tmux_build,omitempty"` // build options, or the package's version
+	Observed  wire.Observed `json:"observed"`
+}
+
+// Block is consecutive trials of one cell in one container. It is stored after its last trial.
+type Block struct {
+	Number    int        `json:"number"` // from 1, within the run
+	Cell      string     `json:"cell"`
+	Container int        `json:"container"`
+	Usage     wire.Usage `json:"usage"`
+}
+
+// Status is how a trial counts.
+type Status string
+
+// The statuses.
+const (
+	Pass  Status = "pass"
+	Fail  Status = "fail"
+	Other Status = "other" // failed, but missed --match: a trial, and neither a failure nor a pass
+	Error Status = "error" // the lab's fault: not a trial at all
+)
+
+// Trial is one attempt.
+type Trial struct {
+	Cell      string    `json:"cell"`
+	Number    int       `json:"trial"` // from 1, within the cell
+	Block     int       `json:"block"`
+	Container int       `json:"container"`
+	Round     int       `json:"round,omitempty"` // ties together the blocks that a strategy ran as one vote
+	AtMS      float64   `json:"at_ms"`           // its end, since the run's start
+	Status    Status    `json:"status"`
+	Outcome   string    `json:"outcome"`
+	MS        float64   `json:"ms"`
+	TimedOut  bool      `json:"timed_out,omitempty"` // it reached the trial's time limit, or a poll's
+	Signature string    `json:"signature,omitempty"` // for an error, its cause
+	Output    string    `json:"output,omitempty"`    // a name for Run.Output; only the first few of a signature have one
+	Masked    bool      `json:"masked,omitempty"`    // it passed only after a rerun; Status is Fail
+	Latencies []Latency `json:"latencies,omitempty"`
+	Tests     []Test    `json:"tests,omitempty"`
+	Leftovers []string  `json:"leftovers,omitempty"`
+	ShimFired int       `json:"shim_fired,omitempty"`
+	Held      []int     `json:"held,omitempty"`     // how often each hold of the condition fired
+	Warnings  []string  `json:"warnings,omitempty"` // such as a JUnit file that was missing
+}
+
+// Latency is one timed step of a trial.
+type Latency struct {
+	Name         string  `json:"name"`
+	MS           float64 `json:"ms"`
+	ResolutionMS float64 `json:"resolution_ms,omitempty"`
+	TimedOut     bool    `json:"timed_out,omitempty"`
+}
+
+// Test is one test's result within a trial. Skipped tests are left out.
+type Test struct {
+	Name      string `json:"name"`
+	Failed    bool   `json:"failed,omitempty"`
+	Masked    bool   `json:"masked,omitempty"` // it passed only after a rerun; Failed is set too
+	Other     bool   `json:"other,omitempty"`  // its failure missed --match; Failed is not set
+	Quiet     bool   `json:"quiet,omitempty"`  // the output names it only when it fails
+	Signature string `json:"signature,omitempty"`
+}
+
+// Milliseconds converts to the unit of every stored time.
+func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// RewriteText passes every text that came from the program under test through rewrite.
+func (t *Trial) RewriteText(rewrite func(string) string) {
+	t.Signature = rewrite(t.Signature)
+	for _, texts := range [][]string{t.Leftovers, t.Warnings} {
+		for i := range texts {
+			texts[i] = rewrite(texts[i])
+		}
+	}
+	for i := range t.Tests {
+		t.Tests[i].Name, t.Tests[i].Signature = rewrite(t.Tests[i].Name), rewrite(t.Tests[i].Signature)
+	}
+}
