@@ -18,8 +18,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
-	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
 // patienceBesideBreaks is short because the base often lacks the very test that the breaks are about.
@@ -141,7 +141,7 @@ func (b *bench) comparedArms(ctx context.Context, written *scenario.Scenario, as
 	var arms []comparedArm
 	if asked.Base != "" {
 		base, err := b.maker.Make(ctx, written, prepare.Source{Revision: asked.Base})
-		if errors.Is(err, source.ErrNoTest) {
+		if errors.Is(err, gotest.ErrNoTest) {
 			return nil, fmt.Errorf("base %s: %w\nif the fix brought its test, undo the rest of the fix in a patch, and run `racelab compare %s --break PATCH -- ...`", asked.Base, err, asked.Head)
 		} else if err != nil {
 			return nil, fmt.Errorf("base %s: %w", asked.Base, err)

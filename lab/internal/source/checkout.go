@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source/tool"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -52,7 +53,7 @@ func Checkout(ctx context.Context, dir, revision, patch string, o PackOptions) (
 	if err != nil {
 		return nil, err
 	}
-	tree.temp = realPath(temp)
+	tree.temp = RealPath(temp)
 	root := filepath.Join(tree.temp, "files")
 	tree.Dir = filepath.Join(root, p.prefix)
 	// Today's ignore files count for every revision, so that one written to get under the limit does.
@@ -113,7 +114,7 @@ func (t *Tree) extract(ctx context.Context, repository, commit, into string) err
 		cmd := gitCommand(ctx, repository, slices.Concat(options, args)...)
 		cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+index)
 		var err error
-		if staged, err = output(ctx, cmd); err != nil {
+		if staged, err = tool.Output(ctx, cmd); err != nil {
 			return fmt.Errorf("check out %s: %w", commit, err)
 		}
 	}
@@ -128,7 +129,7 @@ func (t *Tree) extract(ctx context.Context, repository, commit, into string) err
 		if !isRepository(submodule) {
 			continue // not initialised, so it is empty in the working tree too
 		}
-		if _, err := git(ctx, submodule, "cat-file", "-e", sha); exitCode(err) > 0 {
+		if _, err := git(ctx, submodule, "cat-file", "-e", sha); tool.ExitCode(err) > 0 {
 			return fault.Inputf("submodule %s lacks commit %s; run git fetch in it", name, sha)
 		}
 		if err := t.extract(ctx, submodule, sha, filepath.Join(into, name)); err != nil {
@@ -198,10 +199,11 @@ func copyEntry(from, to string, info fs.FileInfo) error {
 		return unreadable(err)
 	}
 	defer source.Close()
-	return writeFile(to, source, info.Mode().Perm())
+	return WriteFile(to, source, info.Mode().Perm())
 }
 
-func writeFile(path string, content io.Reader, mode fs.FileMode) error {
+// WriteFile is os.WriteFile for a stream.
+func WriteFile(path string, content io.Reader, mode fs.FileMode) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err

@@ -1,12 +1,10 @@
-// Package source is the user's side of a run: their files, their git revisions and their go test
-// command. It reads their checkout and never writes to it.
+// Package source is the user's side of a run: their files, git revisions and patches.
+// It reads their checkout and never writes to it.
 package source
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source/tool"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -61,7 +60,7 @@ func Commits(ctx context.Context, dir, good, bad string) ([]Commit, error) {
 	if first == last {
 		return nil, fault.Inputf("%s and %s are the same commit", good, bad)
 	}
-	if _, err := git(ctx, place.root, "merge-base", "--is-ancestor", first, last); exitCode(err) == 1 {
+	if _, err := git(ctx, place.root, "merge-base", "--is-ancestor", first, last); tool.ExitCode(err) == 1 {
 		return nil, fault.Inputf("%s is not an ancestor of %s; give the older revision first", good, bad)
 	} else if err != nil {
 		return nil, err
@@ -88,7 +87,7 @@ type place struct {
 }
 
 func findPlace(ctx context.Context, dir string) (place, error) {
-	dir = realPath(dir)
+	dir = RealPath(dir)
 	if info, err := os.Stat(dir); err != nil {
 		return place{}, fault.Inputf("cannot copy the files: %w", err)
 	} else if !info.IsDir() {
@@ -106,11 +105,11 @@ func findPlace(ctx context.Context, dir string) (place, error) {
 		alone.inGit = true
 		return alone, nil
 	}
-	prefix, _ := nameUnder(root, dir)
+	prefix, _ := NameUnder(root, dir)
 	// A repository that ignores dir, such as one of dot files in a home directory, says nothing about it.
 	if _, err := git(ctx, root, "check-ignore", "--quiet", "./"+prefix); err == nil {
 		return alone, nil
-	} else if exitCode(err) != 1 {
+	} else if tool.ExitCode(err) != 1 {
 		return place{}, err
 	}
 	return place{dir: dir, root: root, prefix: prefix, inGit: true}, nil
@@ -140,7 +139,7 @@ func (p place) resolve(ctx context.Context, revision string) (string, error) {
 	sha := revision
 	for _, suffix := range []string{"", "^{commit}"} {
 		out, err := git(ctx, p.root, "rev-parse", "--verify", "--quiet", sha+suffix)
-		if failed, ok := errors.AsType[*toolError](err); ok && (failed.code == 1 || failed.stderr == "") {
+		if failed, ok := errors.AsType[*tool.Error](err); ok && (failed.Code == 1 || failed.Stderr == "") {
 			return "", fault.Inputf("unknown revision %q in %s (a shallow clone may need git fetch)", revision, p.root)
 		} else if err != nil {
 			return "", err
@@ -151,7 +150,7 @@ func (p place) resolve(ctx context.Context, revision string) (string, error) {
 }
 
 func git(ctx context.Context, dir string, args ...string) (string, error) {
-	return output(ctx, gitCommand(ctx, dir, args...))
+	return tool.Output(ctx, gitCommand(ctx, dir, args...))
 }
 
 // gitCommand runs no hook, refreshes no index, and forgets the repository of a hook that started racelab.
@@ -167,44 +166,8 @@ func gitCommand(ctx context.Context, dir string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// toolError is a program that ran and failed.
-type toolError struct {
-	program string
-	code    int
-	stderr  string
-}
-
-func (e *toolError) Error() string {
-	if e.stderr == "" {
-		return fmt.Sprintf("%s: exit %d", e.program, e.code)
-	}
-	return e.program + ": " + e.stderr
-}
-
-func exitCode(err error) int {
-	if failed, ok := errors.AsType[*toolError](err); ok {
-		return failed.code
-	}
-	return -1
-}
-
-func output(ctx context.Context, cmd *exec.Cmd) (string, error) {
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
-	if ctx.Err() != nil {
-		return "", ctx.Err()
-	}
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return "", &toolError{program: cmd.Args[0], code: exit.ExitCode(), stderr: strings.TrimSpace(stderr.String())}
-	} else if err != nil {
-		return "", fmt.Errorf("%s is needed to read %s: %w", cmd.Args[0], cmd.Dir, err)
-	}
-	return string(stdout), nil
-}
-
-// realPath is absolute and free of symbolic links, as far as the path exists.
-func realPath(path string) string {
+// RealPath is absolute and free of symbolic links, as far as the path exists.
+func RealPath(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
@@ -212,13 +175,13 @@ func realPath(path string) string {
 		return resolved
 	}
 	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(realPath(parent), filepath.Base(path))
+		return filepath.Join(RealPath(parent), filepath.Base(path))
 	}
 	return path
 }
 
-// nameUnder gives path as a slash-separated name from dir, if it lies there.
-func nameUnder(dir, path string) (string, bool) {
+// NameUnder gives path as a slash-separated name from dir, if it lies there.
+func NameUnder(dir, path string) (string, bool) {
 	name, err := filepath.Rel(dir, path)
 	return filepath.ToSlash(name), err == nil && filepath.IsLocal(name)
 }
@@ -228,8 +191,8 @@ func namesUnder(dir string, paths []string) map[string]bool {
 	names := map[string]bool{}
 	for _, path := range paths {
 		path = filepath.Clean(path)
-		for _, spelling := range []string{realPath(path), filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))} {
-			if name, ok := nameUnder(dir, spelling); ok && name != "." {
+		for _, spelling := range []string{RealPath(path), filepath.Join(RealPath(filepath.Dir(path)), filepath.Base(path))} {
+			if name, ok := NameUnder(dir, spelling); ok && name != "." {
 				names[name] = true
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source/tool"
 )
 
 var (
@@ -46,8 +47,8 @@ func applyPatch(ctx context.Context, file, root, dir string) error {
 				// Inside a repository, git apply skips paths outside its directory in silence.
 				cmd.Env = append(cmd.Env, "GIT_DIR="+os.DevNull)
 				cmd.Stdin = strings.NewReader(text)
-				_, err := output(ctx, cmd)
-				if exitCode(err) < 0 {
+				_, err := tool.Output(ctx, cmd)
+				if tool.ExitCode(err) < 0 {
 					return err
 				}
 				if cause == nil || missedFile(cause) && !missedFile(err) {

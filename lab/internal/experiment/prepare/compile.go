@@ -17,14 +17,14 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/source/gobuild"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
 // quietCompile is how long a compiler may run before the user is told what they are waiting for.
 const quietCompile = 3 * time.Second
 
-func isGoTest(step scenario.Step) bool { return source.IsGoTest(step.CommandArgs()) }
+func isGoTest(step scenario.Step) bool { return gotest.IsCommand(step.CommandArgs()) }
 
 func usesGoTest(s *scenario.Scenario) bool {
 	return slices.ContainsFunc(s.Arms, func(arm scenario.Arm) bool { return slices.ContainsFunc(arm.Steps, isGoTest) })
@@ -36,7 +36,7 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, dir, 
 	if err != nil {
 		return err
 	}
-	target := source.Target{
+	target := gotest.Target{
 		Arch: m.Engine.Host().Arch, CacheDir: m.CacheDir, Env: env,
 		InContainer: GoInContainer(m.Engine, m.Images, subject.Scenario.Packages),
 	}
@@ -65,12 +65,12 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, dir, 
 	return nil
 }
 
-func compileGoTest(ctx context.Context, step scenario.Step, target source.Target, dir, binDir, subdir string) ([]scenario.Step, error) {
+func compileGoTest(ctx context.Context, step scenario.Step, target gotest.Target, dir, binDir, subdir string) ([]scenario.Step, error) {
 	args := step.CommandArgs()
 	if step.Dir != "" {
 		args = slices.Insert(slices.Clone(args), 2, "-C", step.Dir)
 	}
-	runs, err := source.CompileGoTest(ctx, dir, args, target, filepath.Join(binDir, subdir))
+	runs, err := gotest.Compile(ctx, dir, args, target, filepath.Join(binDir, subdir))
 	if err != nil {
 		return nil, err
 	}

@@ -8,13 +8,13 @@ import (
 	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
 	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
 // GoInContainer gives a project.Target its InContainer: the lab's Debian with gcc and the
 // scenario's packages, which is where the headers of C libraries come from.
-func GoInContainer(e *engine.Engine, images *image.Builder, packages []string) func(context.Context, source.BuildJob) error {
-	return func(ctx context.Context, job source.BuildJob) error {
+func GoInContainer(e *engine.Engine, images *image.Builder, packages []string) func(context.Context, gotest.BuildJob) error {
+	return func(ctx context.Context, job gotest.BuildJob) error {
 		compiler, err := images.Ensure(ctx, image.Spec{Packages: slices.Concat([]string{"gcc", "libc6-dev", "pkg-config"}, packages)})
 		if err != nil {
 			return err

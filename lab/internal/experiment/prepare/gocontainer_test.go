@@ -19,7 +19,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/signature"
-	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 	"github.com/racelab/racelab/lab/internal/testresult"
 )
 
@@ -64,7 +64,7 @@ func TestRaceAndCgoBuildWithAndWithoutAHostCompiler(t *testing.T) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != e.Host().Arch {
 		t.Skip("runs the binaries on the host")
 	}
-	target := source.Target{Arch: runtime.GOARCH, CacheDir: t.TempDir()}
+	target := gotest.Target{Arch: runtime.GOARCH, CacheDir: t.TempDir()}
 	target.InContainer = prepare.GoInContainer(e, image.NewBuilder(e, labtest.CacheDir(t), nil), nil)
 	dir, command := cgoModule(t), []string{"go", "test", "-race"}
 
@@ -72,7 +72,7 @@ func TestRaceAndCgoBuildWithAndWithoutAHostCompiler(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Setenv("CC", c.cc)
 			out := t.TempDir()
-			runs, err := source.CompileGoTest(t.Context(), dir, command, target, out)
+			runs, err := gotest.Compile(t.Context(), dir, command, target, out)
 			require.NoError(t, err)
 			binary := filepath.Join(out, "m.test")
 			file, err := elf.Open(binary)
@@ -91,7 +91,7 @@ func TestRaceAndCgoBuildWithAndWithoutAHostCompiler(t *testing.T) {
 	t.Setenv("CC", "/nonexistent")
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "include/two.h"), []byte("#error no two today\n"), 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "new.go"), []byte("package m\n"), 0o644))
-	_, err = source.CompileGoTest(t.Context(), dir, command, target, t.TempDir())
+	_, err = gotest.Compile(t.Context(), dir, command, target, t.TempDir())
 	assert.True(t, fault.IsBuild(err), "%v", err)
 	assert.ErrorContains(t, err, "no two today")
 }

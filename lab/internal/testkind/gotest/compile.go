@@ -1,4 +1,4 @@
-package source
+package gotest
 
 import (
 	"bytes"
@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/source/tool"
 )
 
 // missingForC is how a build says that this machine lacks a header or a static library.
@@ -23,7 +25,7 @@ func (c *compiler) compile(ctx context.Context, packages []goPackage) error {
 		return c.compileInContainer(ctx, packages)
 	}
 	for _, p := range packages {
-		_, err := output(ctx, c.goCommand(ctx, c.compileArgs(p, c.out, true)...))
+		_, err := tool.Output(ctx, c.goCommand(ctx, c.compileArgs(p, c.out, true)...))
 		if err != nil && c.cgo && c.target.InContainer != nil && missingForC.MatchString(err.Error()) {
 			return c.compileInContainer(ctx, packages)
 		} else if err != nil {
@@ -57,13 +59,13 @@ func (c *compiler) compileArgs(p goPackage, outDir string, static bool) []string
 
 // callsCaller tells whether a package of the project uses runtime.Caller, as tests do to find their files.
 func (c *compiler) callsCaller(p goPackage) bool {
-	name, inside := nameUnder(c.root, p.Dir)
+	name, inside := source.NameUnder(c.root, p.Dir)
 	if !inside || p.Standard || slices.Contains(strings.Split(name, "/"), "vendor") {
 		return false
 	}
 	return slices.ContainsFunc(slices.Concat(p.GoFiles, p.CgoFiles), func(file string) bool {
-		source, _ := os.ReadFile(filepath.Join(p.Dir, file)) // the compiler reports a file that cannot be read
-		return bytes.Contains(source, []byte("runtime.Caller("))
+		text, _ := os.ReadFile(filepath.Join(p.Dir, file)) // the compiler reports a file that cannot be read
+		return bytes.Contains(text, []byte("runtime.Caller("))
 	})
 }
 
@@ -109,7 +111,7 @@ func (c *compiler) buildAnnouncer(ctx context.Context) error {
 	if err := os.WriteFile(filepath.Join(temp, "main.go"), []byte(announcerSource), 0o644); err != nil {
 		return err
 	}
-	_, err = output(ctx, c.plainBuild(ctx, temp, filepath.Join(c.out, announcer), "main.go"))
+	_, err = tool.Output(ctx, c.plainBuild(ctx, temp, filepath.Join(c.out, announcer), "main.go"))
 	return err
 }
 

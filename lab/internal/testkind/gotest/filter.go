@@ -1,4 +1,4 @@
-package source
+package gotest
 
 import (
 	"go/ast"

@@ -1,7 +1,8 @@
-package source
+package gotest
 
 import (
 	"debug/elf"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -20,7 +21,7 @@ func TestGoTestIsRecognised(t *testing.T) {
 		"go test": true, "/usr/local/go/bin/go test ./...": true, "go -C sub test": true, "go -C=sub test": true,
 		"go": false, "go vet test": false, "go -C test": false, "cargo test": false,
 	} {
-		assert.Equal(t, want, IsGoTest(strings.Fields(command)), command)
+		assert.Equal(t, want, IsCommand(strings.Fields(command)), command)
 	}
 }
 
@@ -49,6 +50,33 @@ func TestFlagsGoWhereGoWouldSendThem(t *testing.T) {
 	assert.Equal(t, []string{"-test.count=2", "-test.paniconexit0=true", "-test.short=true", "-test.timeout=1s", "-test.v=true"}, (&compiler{goTest: g}).binaryArgs())
 }
 
+type files map[string]string
+
+func write(t *testing.T, dir string, content files) string {
+	t.Helper()
+	for name, text := range content {
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
+	}
+	return dir
+}
+
+func sh(t *testing.T, dir, script string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return string(out)
+}
+
+func read(t *testing.T, dir, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(dir, name))
+	require.NoError(t, err)
+	return string(text)
+}
+
 func testFile(pkg, body string) string {
 	return "package " + pkg + "\n\nimport \"testing\"\n\n" + body + "\n"
 }
@@ -70,7 +98,7 @@ func TestRead(t *testing.T) { if _, err := os.Stat("testdata/in"); err != nil { 
 func compile(t *testing.T, dir, command string) (runs []TestRun, out string, err error) {
 	t.Helper()
 	out = t.TempDir()
-	runs, err = CompileGoTest(t.Context(), dir, strings.Fields(command), Target{Arch: runtime.GOARCH}, out)
+	runs, err = Compile(t.Context(), dir, strings.Fields(command), Target{Arch: runtime.GOARCH}, out)
 	return runs, out, err
 }
 

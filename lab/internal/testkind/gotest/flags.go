@@ -1,4 +1,4 @@
-package source
+package gotest
 
 import (
 	"path/filepath"
@@ -28,8 +28,8 @@ var (
 	}
 )
 
-// IsGoTest tells whether a command is go test.
-func IsGoTest(args []string) bool {
+// IsCommand tells whether a command is go test.
+func IsCommand(args []string) bool {
 	if len(args) < 2 || filepath.Base(args[0]) != "go" {
 		return false
 	}

@@ -1,4 +1,5 @@
-package source
+// Package gotest is the test runner go test. It compiles the tests on the host, so that no image needs Go.
+package gotest
 
 import (
 	"cmp"
@@ -19,6 +20,8 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/source/tool"
 	"github.com/racelab/racelab/lab/internal/testresult"
 )
 
@@ -47,10 +50,10 @@ type TestRun struct {
 	Dir  string // from the copied directory
 }
 
-// CompileGoTest turns a go test command, given in dir, into runs of programs that it writes to
+// Compile turns a go test command, given in dir, into runs of programs that it writes to
 // outDir and that must land in wire.BinDir.
-func CompileGoTest(ctx context.Context, dir string, args []string, t Target, outDir string) ([]TestRun, error) {
-	if !IsGoTest(args) {
+func Compile(ctx context.Context, dir string, args []string, t Target, outDir string) ([]TestRun, error) {
+	if !IsCommand(args) {
 		return nil, fault.Inputf("%q is not a go test command", strings.Join(args, " "))
 	}
 	if _, err := exec.LookPath(args[0]); err != nil {
@@ -60,9 +63,9 @@ func CompileGoTest(ctx context.Context, dir string, args []string, t Target, out
 	if err != nil {
 		return nil, err
 	}
-	c := &compiler{goTest: command, target: t, root: realPath(dir), out: realPath(outDir)}
-	if c.dir = realPath(filepath.Join(c.root, c.chdir)); filepath.IsAbs(c.chdir) {
-		c.dir = realPath(c.chdir)
+	c := &compiler{goTest: command, target: t, root: source.RealPath(dir), out: source.RealPath(outDir)}
+	if c.dir = source.RealPath(filepath.Join(c.root, c.chdir)); filepath.IsAbs(c.chdir) {
+		c.dir = source.RealPath(c.chdir)
 	}
 	if _, err := os.Stat(c.dir); err != nil {
 		return nil, fault.Inputf("go test -C: %w", err)
@@ -160,7 +163,7 @@ func (c *compiler) compilerEnv() []string {
 }
 
 func (c *compiler) readEnv(ctx context.Context) error {
-	out, err := output(ctx, c.goCommand(ctx, "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE", "GOWORK", "GOFLAGS", "GOEXPERIMENT", "GOHOSTOS", "GOHOSTARCH", "CC"))
+	out, err := tool.Output(ctx, c.goCommand(ctx, "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE", "GOWORK", "GOFLAGS", "GOEXPERIMENT", "GOHOSTOS", "GOHOSTARCH", "CC"))
 	if err != nil {
 		return asBuildFault(err)
 	}
@@ -197,7 +200,7 @@ func (c *compiler) goList(ctx context.Context, flags ...string) ([]goPackage, er
 }
 
 func goJSON[T any](ctx context.Context, cmd *exec.Cmd) ([]T, error) {
-	out, err := output(ctx, cmd)
+	out, err := tool.Output(ctx, cmd)
 	if err != nil {
 		return nil, asBuildFault(err)
 	}
@@ -213,8 +216,8 @@ func goJSON[T any](ctx context.Context, cmd *exec.Cmd) ([]T, error) {
 }
 
 func asBuildFault(err error) error {
-	if failed, ok := errors.AsType[*toolError](err); ok {
-		return fault.Buildf("go test does not build:\n%s", failed.stderr)
+	if failed, ok := errors.AsType[*tool.Error](err); ok {
+		return fault.Buildf("go test does not build:\n%s", failed.Stderr)
 	}
 	return err
 }
@@ -235,7 +238,7 @@ func (c *compiler) choose(named []goPackage) ([]goPackage, error) {
 			continue
 		}
 		var inside bool
-		if p.runDir, inside = nameUnder(c.root, realPath(p.Dir)); !inside {
+		if p.runDir, inside = source.NameUnder(c.root, source.RealPath(p.Dir)); !inside {
 			return nil, fault.Inputf("package %s is outside the directory that is copied; run racelab from a directory that holds it", p.ImportPath)
 		}
 		p.binary = path.Base(p.ImportPath)

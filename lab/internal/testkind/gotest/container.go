@@ -1,4 +1,4 @@
-package source
+package gotest
 
 import (
 	"archive/tar"
@@ -16,6 +16,9 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/source/tool"
 )
 
 // Places in the container that compiles. The sources lie where they do on the host, so that
@@ -41,7 +44,7 @@ func (c *compiler) compileInContainer(ctx context.Context, packages []goPackage)
 		return fmt.Errorf("prepare Go for a container: %w", err)
 	}
 	sources := filepath.Join(temp, "sources.tar")
-	if err := writeArchive(sources, func(a *hostArchive) error { return c.addSources(ctx, a) }); err != nil {
+	if err := source.WriteArchive(sources, func(a *source.Archive) error { return c.addSources(ctx, a) }); err != nil {
 		return err
 	}
 	job := BuildJob{
@@ -103,7 +106,7 @@ func (c *compiler) takeBinaries(result io.ReadSeeker, packages []goPackage) erro
 			return fmt.Errorf("read the test binaries that the container built: %w", err)
 		}
 		if slices.ContainsFunc(packages, func(p goPackage) bool { return p.binary == header.Name }) {
-			if err := writeFile(filepath.Join(c.out, header.Name), archive, 0o755); err != nil {
+			if err := source.WriteFile(filepath.Join(c.out, header.Name), archive, 0o755); err != nil {
 				return err
 			}
 			missing--
@@ -128,21 +131,21 @@ func (c *compiler) packToolchain(ctx context.Context, temp string) (string, erro
 	for _, tool := range []string{"asm", "cgo", "compile", "cover", "link", "vet"} {
 		programs = append(programs, "pkg/tool/linux_"+c.target.Arch+"/"+tool)
 	}
-	return file, writeArchive(file, func(a *hostArchive) error {
+	return file, source.WriteArchive(file, func(a *source.Archive) error {
 		for _, name := range programs {
 			program := filepath.Join(c.env.GOROOT, name)
 			if !c.hostIsTarget() || !isStatic(program) {
 				program = filepath.Join(temp, path.Base(name))
-				if _, err := output(ctx, c.plainBuild(ctx, temp, program, "cmd/"+path.Base(name))); err != nil {
+				if _, err := tool.Output(ctx, c.plainBuild(ctx, temp, program, "cmd/"+path.Base(name))); err != nil {
 					return err
 				}
 			}
-			if err := a.addTree(name, program, nil); err != nil {
+			if err := a.AddTree(name, program, nil); err != nil {
 				return err
 			}
 		}
 		for _, name := range []string{"VERSION", "go.env", "lib", "pkg/include", "src"} {
-			err := a.addTree(name, filepath.Join(c.env.GOROOT, name), func(name string) bool {
+			err := a.AddTree(name, filepath.Join(c.env.GOROOT, name), func(name string) bool {
 				return name == "testdata" || strings.HasSuffix(name, "_test.go")
 			})
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
