@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 )
@@ -18,7 +19,7 @@ func Definition(s *scenario.Scenario, arm string) string {
 	for i := range bare.Arms {
 		bare.Arms[i].About, bare.Arms[i].Expect = "", nil
 	}
-	sum := sha256.Sum256([]byte(bare.Encode()))
+	sum := sha256.Sum256([]byte(strings.Join(canonical(bare.Tree(), ""), "\n") + "\n"))
 	return fmt.Sprintf("%x", sum[:8])
 }
 
