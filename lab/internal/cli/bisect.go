@@ -68,7 +68,7 @@ func (a *app) bisect(cmd *cobra.Command, f *bisectFlags, args []string) error {
 	if err := b.begin(store.KindBisect, "bisect"); err != nil {
 		return err
 	}
-	job := bisect.Job{Commits: commits, Trials: f.trials, Seed: b.seed, Budget: budgetFromNow(cmp.Or(f.budget, bisect.DefaultBudget))}
+	job := bisect.Job{Commits: commits, Trials: f.Trials, Seed: b.seed, Budget: budgetFromNow(cmp.Or(f.budget, bisect.DefaultBudget))}
 	if f.budget == 0 {
 		job.Patience = compare.DefaultPatience
 	}

@@ -60,7 +60,7 @@ To try only breaks, leave BASE out.`,
 // question checks the arguments, and returns those that follow the revisions.
 func (f *compareFlags) question(cmd *cobra.Command, args []string) (store.Comparison, []string, error) {
 	asked := store.Comparison{
-		Format: store.Format, Trials: f.trials, Below: float64(f.below), Margin: float64(f.margin), RequireFixed: f.given("require"),
+		Format: store.Format, Trials: f.Trials, Below: float64(f.below), Margin: float64(f.margin), RequireFixed: f.given("require"),
 	}
 	revisions, rest := leadingRevisions(cmd, args)
 	switch {
@@ -106,11 +106,11 @@ func (a *app) compare(cmd *cobra.Command, f *compareFlags, args []string) error 
 	if err != nil {
 		return err
 	}
-	job := compare.Job{Rule: verdict.Rule{Comparison: asked, Sequential: f.trials == 0 || f.budget > 0}, Seed: b.seed}
+	job := compare.Job{Rule: verdict.Rule{Comparison: asked, Sequential: f.Trials == 0 || f.budget > 0}, Seed: b.seed}
 	for _, under := range conditions {
 		for _, arm := range arms {
 			cell := revisionCell(arm.subject, arm.name, under)
-			cell.Planned = f.trials
+			cell.Planned = f.Trials
 			if arm.name == store.HeadArm || arm.name == store.UnbrokenArm {
 				cell.Expect.Kind = condition.Passes
 			}
@@ -182,7 +182,7 @@ func (b *bench) runComparison(ctx context.Context, job compare.Job, f *compareFl
 		return err
 	}
 	limit := f.budget
-	if f.trials == 0 {
+	if f.Trials == 0 {
 		limit = cmp.Or(f.budget, compare.DefaultBudget)
 	}
 	if f.budget == 0 {

@@ -29,28 +29,11 @@ type trialFlags struct {
 	// Each command registers this itself, since its default differs.
 	budget time.Duration
 
+	// Flags write into the override, except for those below, which it takes in another form.
+	scenario.Override
 	axes  map[condition.Axis]*[]string
 	vary  []string
 	holds []string
-	plain bool
-	under string
-	arms  []string
-
-	trials          int
-	timeout         time.Duration
-	env             []string
-	packages        []string
-	setup           string
-	beside          string
-	network         bool
-	freshCopy       bool
-	match           string
-	readJUnit       string
-	failOnLeftovers bool
-	maxCopy         byteSize
-	memory          byteSize
-	tempSize        byteSize
-	processes       int64
 }
 
 var axisHelp = map[condition.Axis]string{
@@ -86,47 +69,49 @@ func (f *trialFlags) registerScenario(cmd *cobra.Command) {
 	}
 	f.set.StringArrayVar(&f.vary, "vary", nil, "values of an environment variable, as `KEY=a,b`; repeatable")
 	f.set.StringArrayVar(&f.holds, "hold", nil, "delay a system call, as in `call=write,program=dash,for=200ms`; repeated holds apply together")
-	f.set.BoolVar(&f.plain, "plain", false, "put every axis that no flag names at its plain value")
-	f.set.StringVar(&f.under, "under", "", "take the condition of this `recipe`, and nothing else from it")
-	f.set.StringSliceVar(&f.arms, "arm", nil, "run only these `arms`")
+	f.set.BoolVar(&f.Plain, "plain", false, "put every axis that no flag names at its plain value")
+	f.set.StringVar(&f.Under, "under", "", "take the condition of this `recipe`, and nothing else from it")
+	f.set.StringSliceVar(&f.Arms, "arm", nil, "run only these `arms`")
 
-	f.set.IntVarP(&f.trials, "trials", "n", 0, "trials of each cell")
-	f.set.DurationVar(&f.timeout, "timeout", 0, "time limit of one trial (default: the scenario's, or 1m)")
-	f.set.StringArrayVar(&f.env, "env", nil, "set `KEY=VALUE`, or pass KEY on from your environment; repeatable")
-	f.set.StringSliceVar(&f.packages, "package", nil, "Debian `packages` to add to the image")
-	f.set.StringVar(&f.setup, "setup", "", "a shell `command` to run once on the copy, with network; cached until its inputs change")
-	f.set.StringVar(&f.beside, "beside", "", "a shell `command` to keep running as load")
-	f.set.BoolVar(&f.network, "network", false, "give trials the engine's network, and not only loopback")
-	f.set.BoolVar(&f.freshCopy, "fresh-copy", false, "give each trial a fresh copy of the files")
-	f.set.StringVar(&f.match, "match", "", "count only failures whose output matches this `regexp`, and show others apart")
-	f.set.StringVar(&f.readJUnit, "read-junit", "", "read per-test results from the JUnit XML that the command writes at this `path`")
-	f.set.BoolVar(&f.failOnLeftovers, "fail-on-leftovers", false, "fail a trial that leaves a process running")
-	f.set.Var(&f.maxCopy, "max-copy", "raise the limit on the size of the copied files, as in 2g")
-	f.set.Var(&f.memory, "memory", "a container's memory limit (default 4g)")
-	f.set.Var(&f.tempSize, "temp-size", "the size of a trial's temporary directory, and the most that trials may write outside it (default 1g)")
-	f.set.Int64Var(&f.processes, "processes", 0, "a container's limit on processes and threads (default 2048)")
+	f.set.IntVarP(&f.Trials, "trials", "n", 0, "trials of each cell")
+	f.set.DurationVar(&f.Timeout, "timeout", 0, "time limit of one trial (default: the scenario's, or 1m)")
+	f.set.StringArrayVar(&f.PrivateEnv, "env", nil, "set `KEY=VALUE`, or pass KEY on from your environment; repeatable")
+	f.set.StringSliceVar(&f.Packages, "package", nil, "Debian `packages` to add to the image")
+	f.Setup = f.set.String("setup", "", "a shell `command` to run once on the copy, with network; cached until its inputs change")
+	f.Beside = f.set.String("beside", "", "a shell `command` to keep running as load")
+	f.Network = f.set.Bool("network", false, "give trials the engine's network, and not only loopback")
+	f.FreshCopy = f.set.Bool("fresh-copy", false, "give each trial a fresh copy of the files")
+	f.Match = f.set.String("match", "", "count only failures whose output matches this `regexp`, and show others apart")
+	f.ReadJUnit = f.set.String("read-junit", "", "read per-test results from the JUnit XML that the command writes at this `path`")
+	f.FailOnLeftovers = f.set.Bool("fail-on-leftovers", false, "fail a trial that leaves a process running")
+	f.set.Var((*byteSize)(&f.MaxCopy), "max-copy", "raise the limit on the size of the copied files, as in 2g")
+	f.set.Var((*byteSize)(&f.Memory), "memory", "a container's memory limit (default 4g)")
+	f.set.Var((*byteSize)(&f.TempSize), "temp-size", "the size of a trial's temporary directory, and the most that trials may write outside it (default 1g)")
+	f.set.Int64Var(&f.Processes, "processes", 0, "a container's limit on processes and threads (default 2048)")
 }
 
 func (f *trialFlags) given(name string) bool { return f.set != nil && f.set.Changed(name) }
 
 func (f *trialFlags) check() error {
 	for name, positive := range map[string]bool{
-		"trials": f.trials > 0, "timeout": f.timeout > 0, "jobs": f.jobs > 0, "budget": f.budget > 0,
+		"trials": f.Trials > 0, "timeout": f.Timeout > 0, "jobs": f.jobs > 0, "budget": f.budget > 0,
 	} {
 		if f.given(name) && !positive {
 			return fault.Inputf("--%s must be more than 0", name)
 		}
 	}
-	if f.given("processes") && f.processes < wire.LeastProcesses {
+	if f.given("processes") && f.Processes < wire.LeastProcesses {
 		return fault.Inputf("--processes must be at least %d, since the agent's own threads count", wire.LeastProcesses)
 	}
-	if f.given("under") && f.under == "" {
+	if f.given("under") && f.Under == "" {
 		return fault.Inputf("--under is empty; name a recipe")
 	}
-	if _, err := regexp.Compile(f.match); err != nil {
-		return fault.Inputf("--match: %w", err)
+	if f.given("match") {
+		if _, err := regexp.Compile(*f.Match); err != nil {
+			return fault.Inputf("--match: %w", err)
+		}
 	}
-	for _, entry := range f.env {
+	for _, entry := range f.PrivateEnv {
 		if key, _, _ := strings.Cut(entry, "="); !condition.IsVariableName(key) {
 			return fault.Inputf("--env takes KEY=VALUE or KEY, and `%s` is not a variable's name", key)
 		}

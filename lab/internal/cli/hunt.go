@@ -58,9 +58,9 @@ func (f *huntFlags) checkSearch() error {
 	switch {
 	case f.maxHold < shortest || f.maxHold > longest:
 		return fault.Inputf("--max-hold must be between %s and %s", shortest, longest)
-	case f.given("trials") && f.trials < hunt.FewestTrials:
+	case f.given("trials") && f.Trials < hunt.FewestTrials:
 		return fault.Inputf("--trials must be at least %d, since fewer cannot confirm a finding", hunt.FewestTrials)
-	case len(f.arms) > 1:
+	case len(f.Arms) > 1:
 		return fault.Inputf("hunt takes one --arm")
 	}
 	named, err := f.matrix()
@@ -108,7 +108,7 @@ func (a *app) hunt(cmd *cobra.Command, f *huntFlags, args []string) error {
 	}
 	return b.finish(b.hunt(ctx, written, hunt.Options{
 		Subject: made, Arm: written.Arms[0].Name, Base: base, CPUs: b.engine.Host().CPUs,
-		Budget: f.budget, MaxHold: f.maxHold, Trials: f.trials, Seed: b.seed, Private: privateValues(written),
+		Budget: f.budget, MaxHold: f.maxHold, Trials: f.Trials, Seed: b.seed, Private: privateValues(written),
 	}))
 }
 

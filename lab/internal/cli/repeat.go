@@ -118,7 +118,7 @@ func cellsToRepeat(earlier *verdict.Result, f *runFlags) ([]*plan.Cell, []*plan.
 		} else {
 			subjects = append(subjects, cell.Subject)
 		}
-		cell.Planned, cell.Host = cmp.Or(f.trials, measured.Trials), 0
+		cell.Planned, cell.Host = cmp.Or(f.Trials, measured.Trials), 0
 		cells = append(cells, cell)
 		counts.Cells = append(counts.Cells, store.RepeatedCell{ID: cell.ID, Trials: measured.Trials, Failures: measured.Failures})
 	}
@@ -142,8 +142,8 @@ func giveEnv(made *plan.Subject, f *runFlags) error {
 	if err != nil {
 		return err
 	}
-	f.applyEnv(written)
-	f.applyEnv(made.Scenario)
+	written.SetPrivateEnv(f.PrivateEnv)
+	made.Scenario.SetPrivateEnv(f.PrivateEnv)
 	made.Stored.Written, made.Stored.AsRun = written.Encode(), made.Scenario.Encode()
 	made.Stored.ID, err = prepare.Identify(made.Stored)
 	return err
@@ -154,7 +154,7 @@ func (a *app) noteHostVariables(subjects []*plan.Subject, f *runFlags) {
 	var names []string
 	for _, made := range subjects {
 		for _, entry := range made.Scenario.PrivateEnv {
-			if !strings.Contains(entry, "=") && !slices.Contains(f.env, entry) && !slices.Contains(names, entry) {
+			if !strings.Contains(entry, "=") && !slices.Contains(f.PrivateEnv, entry) && !slices.Contains(names, entry) {
 				names = append(names, entry)
 			}
 		}

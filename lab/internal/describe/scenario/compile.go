@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -67,6 +68,23 @@ func (s Step) words() []wire.Template {
 		words[i] = wire.Literal(arg)
 	}
 	return words
+}
+
+// Command is a program's exact words. A file gives them as a list, or as one line that has no variables.
+type Command []string
+
+// UnmarshalText splits a line as a step's `run` does.
+func (c *Command) UnmarshalText(text []byte) error {
+	_, err := splitWords(string(text))
+	if err == nil {
+		if *c = (Step{Run: string(text)}).CommandArgs(); *c != nil {
+			return nil
+		}
+	}
+	if err != nil && !errors.Is(err, errNeedsShell) {
+		return err
+	}
+	return errors.New("no shell runs a `command`; write it as a list of exact words, such as [sh, -c, 'a | b']")
 }
 
 // CommandArgs gives a run step's words when it has no variables, and otherwise nil.

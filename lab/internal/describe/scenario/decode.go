@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"maps"
@@ -16,7 +17,7 @@ import (
 
 // Decode reads a YAML file strictly into the struct that into points to, by its `yaml` tags, and
 // gives each mistake its file, line and column. A lone value serves as a list of one. Durations,
-// matrices, expectations and whole scenarios are spelled as in a scenario file. A value with a
+// matrices, expectations and an embedded Override are spelled as in a scenario file. A value with a
 // method `Check() error` is checked once it is read.
 func Decode(filename string, text []byte, into any) error {
 	root, err := readYAML(filename, text)
@@ -60,15 +61,10 @@ func (k keys) read(n *node) error {
 func keysOf(target reflect.Value) keys {
 	k := keys{}
 	for field, value := range target.Fields() {
-		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
-		switch {
-		case strings.Contains(options, "inline"):
-			maps.Copy(k, keysOf(value))
-		case name != "-" && field.IsExported():
-			if name == "" {
-				name = strings.ToLower(field.Name)
-			}
-			k[strings.ReplaceAll(name, "-", "_")] = to(value.Addr().Interface())
+		if override, embedded := value.Addr().Interface().(*Override); embedded {
+			maps.Copy(k, override.keys())
+		} else {
+			k[cmp.Or(field.Tag.Get("yaml"), strings.ToLower(field.Name))] = to(value.Addr().Interface())
 		}
 	}
 	return k
@@ -96,8 +92,6 @@ func decode(n *node, target any) error {
 		*target, err = reader{}.matrix(n)
 	case *[]Expectation:
 		*target, err = reader{}.expectations(n)
-	case *Scenario:
-		err = reader{}.scenario(n, target)
 	default:
 		if fromText, ok := target.(encoding.TextUnmarshaler); ok && n.kind == scalar {
 			err = n.wrap(fromText.UnmarshalText([]byte(n.text)))

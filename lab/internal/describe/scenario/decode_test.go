@@ -36,3 +36,12 @@ func TestOtherFilesAreReadByTheSameRules(t *testing.T) {
 	require.EqualError(t, Decode("jobs.yaml", []byte("jobs:\n- nane: a"), &got), "jobs.yaml:2:3: unknown key `nane`; did you mean `name`?")
 	require.EqualError(t, Decode("jobs.yaml", []byte("jobs:\n- matrix: {}"), &got), "jobs.yaml:2:3: a job needs a name")
 }
+
+func TestACommandIsSplitAsAStepsIs(t *testing.T) {
+	var got struct{ Command Command }
+	require.NoError(t, Decode("jobs.yaml", []byte(`command: go test -run 'TestOK$' "a b" .`), &got))
+	assert.Equal(t, Command{"go", "test", "-run", "TestOK$", "a b", "."}, got.Command)
+	for _, line := range []string{"a | b", "echo $HOME", "ls ~"} {
+		require.ErrorContains(t, Decode("jobs.yaml", []byte("command: "+line), &got), "no shell runs a `command`")
+	}
+}

@@ -4,8 +4,6 @@ import (
 	"maps"
 	"path/filepath"
 	"strings"
-
-	"github.com/racelab/racelab/lab/internal/describe/condition"
 )
 
 // format is the version of the files that this racelab writes, and the newest that it reads.
@@ -41,15 +39,17 @@ func NameFor(path string) string {
 
 func (r reader) scenario(n *node, s *Scenario) error {
 	s.Name = NameFor(n.file)
-	everywhere := condition.Matrix{}
+	var shared Override
 	short := Arm{Name: commandName}
-	if err := r.scenarioKeys(s, everywhere, &short).read(n); err != nil {
+	if err := r.scenarioKeys(s, &shared, &short).read(n); err != nil {
 		return err
 	}
+	shared.applySettings(s)
+	s.Matrix, s.PrivateEnv, short.Expect = shared.Matrix, shared.PrivateEnv, shared.Expect
 	if err := settleArms(n, s, short); err != nil {
 		return err
 	}
-	if err := settleMatrix(n, s, everywhere); err != nil {
+	if err := settleMatrix(n, s, shared.Axes); err != nil {
 		return err
 	}
 	if err := checkTiming(n); err != nil {
@@ -64,42 +64,24 @@ func (r reader) scenario(n *node, s *Scenario) error {
 	return r.checkFiles(n, s)
 }
 
-func (r reader) scenarioKeys(s *Scenario, everywhere condition.Matrix, short *Arm) keys {
+func (r reader) scenarioKeys(s *Scenario, shared *Override, short *Arm) keys {
 	k := keys{
-		"format":            checkFormat,
-		"name":              with(&s.Name, readName),
-		"about":             to(&s.About),
-		"matrix":            with(&s.Matrix, each(r.matrix)),
-		"trials":            with(&s.Trials, readCount[int]),
-		"timeout":           to(&s.Timeout),
-		"files":             with(&s.Files, readFilled),
-		"max_copy":          with(&s.MaxCopy, readSize),
-		"fresh_copy":        to(&s.FreshCopy),
-		"programs":          with(&s.Programs, pairs(readName, readFilled)),
-		"package":           with(&s.Packages, each(readFilled)),
-		"setup":             to(&s.Setup),
-		"env":               with(&s.Env, readEnv),
-		"private_env":       with(&s.PrivateEnv, each(readPrivateVariable)),
-		"beside":            to(&s.Beside),
-		"network":           to(&s.Network),
-		"memory":            with(&s.Memory, readSize),
-		"processes":         with(&s.Processes, readCount[int64]),
-		"temp_size":         with(&s.TempSize, readSize),
-		"match":             with(&s.Match, readPattern),
-		"read_junit":        to(&s.ReadJUnit),
-		"fail_on_leftovers": to(&s.FailOnLeftovers),
-		"before_all":        with(&s.BeforeAll, each(readStep)),
-		"before_each":       with(&s.BeforeEach, each(readStep)),
-		"after_each":        with(&s.AfterEach, each(readStep)),
-		"arms":              with(&s.Arms, r.arms),
-		"steps":             with(&short.Steps, readSteps),
-		"expect":            with(&short.Expect, r.expectations),
+		"format":      checkFormat,
+		"name":        with(&s.Name, readName),
+		"about":       to(&s.About),
+		"files":       with(&s.Files, readFilled),
+		"programs":    with(&s.Programs, pairs(readName, readFilled)),
+		"before_all":  with(&s.BeforeAll, each(readStep)),
+		"before_each": with(&s.BeforeEach, each(readStep)),
+		"after_each":  with(&s.AfterEach, each(readStep)),
+		"arms":        with(&s.Arms, r.arms),
+		"steps":       with(&short.Steps, readSteps),
 		"command": func(n *node) error {
 			short.Steps = make([]Step, 1)
 			return short.Steps[0].readRun(n)
 		},
 	}
-	maps.Copy(k, r.axisKeys(everywhere))
+	maps.Copy(k, r.sharedKeys(shared))
 	return k
 }
 

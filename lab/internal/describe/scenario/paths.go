@@ -44,6 +44,22 @@ func Load(nameOrPath, cacheDir string) (*Scenario, error) {
 	return reader{dir}.parse(path, text)
 }
 
+// LoadAll loads each built-in scenario or file, and refuses two of one name.
+func LoadAll(namesOrPaths []string, cacheDir string) ([]*Scenario, error) {
+	var loaded []*Scenario
+	for _, name := range namesOrPaths {
+		one, err := Load(name, cacheDir)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(loaded, func(s *Scenario) bool { return s.Name == one.Name }) {
+			return nil, fault.Inputf("two scenarios are named %s, so their cells could not be told apart; change `name` in %s", one.Name, name)
+		}
+		loaded = append(loaded, one)
+	}
+	return loaded, nil
+}
+
 // under gives the rest of a path that starts at root.
 func under(root, path string) (string, bool) {
 	if path == root {
@@ -192,19 +208,29 @@ func (s *Scenario) restatePaths(restate func(string) (string, error)) error {
 		}
 	}
 	for _, m := range matrices {
-		for axis, values := range m {
-			for i, value := range values {
-				if !condition.IsPath(axis, value) {
-					continue
-				}
-				path, _ := under(fromCurrent, value)
-				path, err := restate(path)
-				if err != nil {
-					return err
-				}
-				if values[i] = path; !condition.IsPath(axis, path) {
-					values[i] = "./" + path
-				}
+		err := restateAxes(m, func(value string) (string, error) {
+			path, _ := under(fromCurrent, value)
+			return restate(path)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func restateAxes(m condition.Matrix, restate func(string) (string, error)) error {
+	for axis, values := range m {
+		for i, value := range values {
+			if !condition.IsPath(axis, value) {
+				continue
+			}
+			path, err := restate(value)
+			if err != nil {
+				return err
+			}
+			if values[i] = path; !condition.IsPath(axis, path) {
+				values[i] = "./" + path
 			}
 		}
 	}

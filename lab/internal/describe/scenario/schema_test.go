@@ -45,7 +45,7 @@ func readText(t *testing.T, path ...string) string {
 func TestTheSchemaAndTheManualHaveTheParsersKeys(t *testing.T) {
 	manual := readText(t, "docs", "scenarios.md")
 	for pointer, known := range map[string]keys{
-		"":               reader{}.scenarioKeys(&Scenario{}, nil, &Arm{}),
+		"":               reader{}.scenarioKeys(&Scenario{}, &Override{}, &Arm{}),
 		"#/$defs/arm":    reader{}.armKeys(&Arm{}),
 		"#/$defs/matrix": reader{}.axisKeys(nil),
 		"#/$defs/step":   new(Step).keys(),

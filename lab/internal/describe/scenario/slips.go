@@ -10,8 +10,6 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 // bareVariable matches $NAME, and $$ so that what follows it is not taken for a name.
@@ -22,9 +20,6 @@ var usualVariables = []string{"GOMAXPROCS", "HOME", "HOSTNAME", "LANG", "PATH", 
 
 // checkSlips finds what is well formed and could only go wrong, before it costs a container or counts as a failure.
 func checkSlips(root *node, s *Scenario) (err error) {
-	if n := root.get("processes"); n != nil && s.Processes < wire.LeastProcesses {
-		return n.errorf("`processes` must be %d or more, since the agent's threads count", wire.LeastProcesses)
-	}
 	eachStepKey(root, func(value *node) {
 		if value.name == "shell" && err == nil {
 			err = value.wrap(checkEnded(value.text))

@@ -7,6 +7,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 )
 
@@ -37,6 +38,12 @@ func checkName(name string) error {
 	return nil
 }
 
+// Name is a name in another kind of file, which Decode checks as it does a scenario's.
+type Name string
+
+// Check refuses what cannot be part of an id.
+func (n Name) Check() error { return checkName(string(n)) }
+
 func readName(n *node) (string, error) { return checked(checkName)(n) }
 
 func readVariableName(n *node) (string, error) { return checked(condition.CheckVariable)(n) }
@@ -65,6 +72,14 @@ func readCount[T int | int64](n *node) (T, error) {
 	return count, nil
 }
 
+func readProcesses(n *node) (int64, error) {
+	count, err := readCount[int64](n)
+	if err == nil && count < wire.LeastProcesses {
+		return 0, n.errorf("`processes` must be %d or more, since the agent's threads count", wire.LeastProcesses)
+	}
+	return count, err
+}
+
 func readSize(n *node) (int64, error) {
 	size, err := units.RAMInBytes(n.text)
 	if err != nil || size <= 0 || !sizeText.MatchString(n.text) {
@@ -85,6 +100,14 @@ func each[T any](read func(*node) (T, error)) func(*node) ([]T, error) {
 			values = append(values, value)
 		}
 		return values, nil
+	}
+}
+
+// optional reads a value that must be told from one that was not given.
+func optional[T any](read func(*node) (T, error)) func(*node) (*T, error) {
+	return func(n *node) (*T, error) {
+		value, err := read(n)
+		return &value, err
 	}
 }
 

@@ -47,9 +47,9 @@ func template(text string) wire.Template {
 	}))
 }
 
-func needsShell(what string) error {
-	return fmt.Errorf("%s needs a shell, and `run` starts one program without one: use `shell:`, or quote it if it is plain text", what)
-}
+var errNeedsShell = errors.New("needs a shell, and `run` starts one program without one: use `shell:`, or quote it if it is plain text")
+
+func needsShell(what string) error { return fmt.Errorf("%s %w", what, errNeedsShell) }
 
 // splitWords splits a command as a shell would, but a variable's value is never split again.
 func splitWords(text string) ([]wire.Template, error) {
