@@ -14,7 +14,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/prepare"
-	"github.com/racelab/racelab/lab/internal/method/sweep"
+	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -23,7 +23,7 @@ type runFlags struct {
 	trialFlags
 	dryRun   bool
 	failFast bool
-	shard    sweep.Shard
+	shard    shard.Shard
 }
 
 func (a *app) runCommand() *cobra.Command {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
@@ -28,7 +29,7 @@ type sweepFlags struct {
 	trialFlags
 	baseline string
 	reports  string
-	shard    sweep.Shard
+	shard    shard.Shard
 	resume   bool
 	dryRun   bool
 }

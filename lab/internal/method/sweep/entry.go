@@ -6,39 +6,21 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
-	"github.com/racelab/racelab/lab/internal/fault"
 )
 
 // entry is one item of `scenarios`: a scenario or a command, with what the sweep changes in it.
 type entry struct {
 	Scenario string
 	Command  command
-	Name     name
-
-	Arms    []string
-	Matrix  []condition.Matrix
-	Plain   bool
-	Trials  count
-	Timeout time.Duration
-	Expect  []scenario.Expectation
-
-	Packages  []string `yaml:"package"`
-	Setup     string
-	Env       map[string]string
-	Network   bool
-	Match     string
-	ReadJUnit string `yaml:"read_junit"`
+	Name     scenario.Name
+	scenario.Override
 }
 
 // UnmarshalText lets a lone word stand for `scenario: WORD`.
@@ -51,9 +33,6 @@ func (e *entry) Check() error {
 	if (e.Scenario == "") == (len(e.Command) == 0) {
 		return errors.New("an entry needs either `scenario` or `command`")
 	}
-	if _, err := regexp.Compile(e.Match); err != nil {
-		return fmt.Errorf("match: %w", err)
-	}
 	return nil
 }
 
@@ -63,19 +42,13 @@ func (e *entry) load(w *written, dir, cacheDir string) (*scenario.Scenario, erro
 		return nil, err
 	}
 	s.Name = cmp.Or(string(e.Name), s.Name)
-	s.Trials = cmp.Or(int(e.Trials), int(w.Trials), s.Trials, DefaultTrials)
-	s.Timeout = cmp.Or(e.Timeout, w.Timeout, s.Timeout)
-	s.Packages = append(s.Packages, e.Packages...)
-	s.Setup, s.Match, s.ReadJUnit = cmp.Or(e.Setup, s.Setup), cmp.Or(e.Match, s.Match), cmp.Or(e.ReadJUnit, s.ReadJUnit)
-	s.Network = s.Network || e.Network
-	if s.Env == nil {
-		s.Env = e.Env
-	}
-	maps.Copy(s.Env, e.Env)
-	if err := e.selectArms(s); err != nil {
-		return nil, err
-	}
-	if s.Matrix, err = e.matrices(s.Matrix, w.Matrix, dir); err != nil {
+	e.Dir = dir
+	e.Trials, e.Timeout = cmp.Or(e.Trials, int(w.Trials), s.Trials, DefaultTrials), cmp.Or(e.Timeout, w.Timeout)
+	axes := condition.Matrix{}
+	maps.Copy(axes, w.Matrix)
+	maps.Copy(axes, e.Axes)
+	e.Axes = axes
+	if _, err := e.Apply(cacheDir, s); err != nil {
 		return nil, err
 	}
 	// Reading it back holds the overrides to a scenario's own rules before anything runs.
@@ -98,75 +71,12 @@ func (e *entry) open(dir, cacheDir string) (*scenario.Scenario, error) {
 	return scenario.Load(e.Scenario, cacheDir)
 }
 
-func (e *entry) selectArms(s *scenario.Scenario) error {
-	for _, arm := range e.Arms {
-		if _, err := s.Arm(arm); err != nil {
-			return fault.Inputf("%w", err)
-		}
-	}
-	if len(e.Arms) > 0 {
-		s.Arms = slices.DeleteFunc(s.Arms, func(arm scenario.Arm) bool { return !slices.Contains(e.Arms, arm.Name) })
-	}
-	for i := range s.Arms {
-		s.Arms[i].Expect = slices.Concat(e.Expect, s.Arms[i].Expect)
-	}
-	return nil
-}
-
-// matrices replaces the scenario's axes as flags would: first with the sweep's, then with each of the entry's.
-func (e *entry) matrices(own []condition.Matrix, shared condition.Matrix, dir string) ([]condition.Matrix, error) {
-	overrides := e.Matrix
-	if len(overrides) == 0 {
-		overrides = []condition.Matrix{{}}
-	}
-	var all []condition.Matrix
-	for _, override := range overrides {
-		axes := condition.Matrix{}
-		maps.Copy(axes, shared.Clone())
-		maps.Copy(axes, override.Clone())
-		if err := locate(axes, dir); err != nil {
-			return nil, err
-		}
-		all = append(all, condition.Override(own, axes, e.Plain)...)
-	}
-	return all, nil
-}
-
-// locate restates the paths on a matrix's axes, which are from the sweep file, from the current directory.
-func locate(m condition.Matrix, dir string) (err error) {
-	for axis, values := range m {
-		for i, value := range values {
-			if condition.IsPath(axis, value) && !filepath.IsAbs(value) && !strings.HasPrefix(value, "$") {
-				path := filepath.Join(dir, value)
-				if !filepath.IsAbs(path) {
-					path = "./" + path
-				}
-				if values[i], err = condition.Parse(axis, path); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// command is a list of exact words, or one line of them.
+// command is a scenario's, but that a bare glob in one line is plain text.
 type command []string
 
 func (c *command) UnmarshalText(text []byte) (err error) {
 	if *c, err = shell.Fields(string(text), func(string) string { return "" }); err != nil || strings.ContainsAny(string(text), "$`~") {
-		return errors.New("no shell runs a `command`; write it as a list of exact words, such as [sh, -c, 'a | b']")
-	}
-	return nil
-}
-
-type name string
-
-var goodName = regexp.MustCompile(`^\w[\w.-]*$`)
-
-func (n *name) Check() error {
-	if !goodName.MatchString(string(*n)) {
-		return fmt.Errorf("`%s` cannot be a name; use letters, digits, dots, dashes and underscores", *n)
+		return (*scenario.Command)(c).UnmarshalText(text)
 	}
 	return nil
 }

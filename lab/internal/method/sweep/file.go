@@ -39,7 +39,7 @@ type File struct {
 
 // written is a sweep file as it is spelled.
 type written struct {
-	Name      name
+	Name      scenario.Name
 	About     string
 	Baseline  string
 	Budget    time.Duration

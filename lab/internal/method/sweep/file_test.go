@@ -12,6 +12,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
@@ -21,7 +22,7 @@ import (
 func cellsOf(t *testing.T, path string) (*sweep.File, []string) {
 	file, err := sweep.Load(path, t.TempDir())
 	require.NoError(t, err)
-	p, err := sweep.NewPlan(file, sweep.Shard{}, t.TempDir())
+	p, err := sweep.NewPlan(file, shard.Shard{}, t.TempDir())
 	require.NoError(t, err)
 	return file, ids(p.Cells)
 }
@@ -103,5 +104,33 @@ func TestAMistakeInASweepFileNamesItsCause(t *testing.T) {
 		_, err := sweep.Load("s.yaml", t.TempDir())
 		require.ErrorContains(t, err, want)
 		assert.True(t, fault.IsInput(err), text)
+	}
+}
+
+func TestAnEntrySaysWhatFlagsSay(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.Mkdir("ci", 0o755))
+	require.NoError(t, os.WriteFile("ci/recipe.yaml", []byte("format: 1\nhold: call=write,for=1s\ncommand: x\n"), 0o644))
+	require.NoError(t, os.WriteFile("ci/s.yaml", []byte(`format: 1
+matrix: {load: 2, cores: 1}
+scenarios:
+  - {command: x, under: recipe.yaml, load: 4, memory: 1GiB, beside: sleep 1, fresh_copy: true, private_env: TOKEN}
+`), 0o644))
+	file, cells := cellsOf(t, "ci/s.yaml")
+	assert.Equal(t, []string{"command/command/cores=1,load=4,hold=call=write,for=1s"}, cells)
+	s := file.Scenarios[0]
+	assert.Equal(t, []any{int64(1 << 30), "sleep 1", true, []string{"TOKEN"}}, []any{s.Memory, s.Beside, s.FreshCopy, s.PrivateEnv})
+}
+
+func TestAnEntrysCommandIsSplitIntoWords(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for line, want := range map[string][]string{
+		`go test -run 'TestOK$' .`:   {"go", "test", "-run", "TestOK$", "."},
+		"echo '`a`' '~' '$HOME' a~b": {"echo", "`a`", "~", "$HOME", "a~b"},
+		`pytest t.py::test[a] -k x*`: {"pytest", "t.py::test[a]", "-k", "x*"},
+	} {
+		require.NoError(t, os.WriteFile("s.yaml", []byte("format: 1\nscenarios:\n  - command: "+line+"\n"), 0o644))
+		file, _ := cellsOf(t, "s.yaml")
+		assert.Equal(t, want, file.Scenarios[0].Arms[0].Steps[0].CommandArgs())
 	}
 }

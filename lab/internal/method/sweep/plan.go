@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/history"
@@ -21,7 +22,7 @@ type Plan struct {
 }
 
 // NewPlan expands a sweep's cells, takes the shard's part, and reads the baseline.
-func NewPlan(file *File, shard Shard, cacheDir string) (*Plan, error) {
+func NewPlan(file *File, part shard.Shard, cacheDir string) (*Plan, error) {
 	baseline, err := store.ReadBaseline(file.Baseline)
 	if err != nil {
 		return nil, err
@@ -45,9 +46,9 @@ func NewPlan(file *File, shard Shard, cacheDir string) (*Plan, error) {
 
 	p := &Plan{File: file, Baseline: baseline, Stored: store.Sweep{
 		Format: store.Format, Name: file.Name, File: file.Path, Baseline: file.Baseline, Band: file.Band,
-		Plan: planHash(all, string(context)), BudgetMS: store.Milliseconds(file.Budget), Cells: []store.SweepCell{},
+		Plan: shard.PlanHash(all, string(context)), BudgetMS: store.Milliseconds(file.Budget), Cells: []store.SweepCell{},
 	}}
-	p.Cells, p.Shards = shard.Split(all, string(context))
+	p.Cells, p.Shards = part.Split(all, string(context))
 	for _, cell := range p.Cells {
 		p.Stored.Cells = append(p.Stored.Cells, store.SweepCell{
 			ID: cell.ID, Planned: cell.Planned, Definition: history.Definition(cell.Subject.Scenario, cell.StepsFrom),

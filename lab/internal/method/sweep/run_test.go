@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
@@ -205,7 +206,7 @@ func TestAnotherPlanCannotResumeARun(t *testing.T) {
 	w := newWorld(t)
 	run := w.sweep().Stored
 	w.write(strings.Replace(twoCommands, "./beta", "./gamma", 1))
-	assert.ErrorContains(t, w.plan(sweep.Shard{}).Continues(run), "cannot be resumed")
+	assert.ErrorContains(t, w.plan(shard.Shard{}).Continues(run), "cannot be resumed")
 }
 
 func TestABaselineHoldsNothingPrivate(t *testing.T) {

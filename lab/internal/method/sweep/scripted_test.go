@@ -17,6 +17,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/prepare"
+	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
@@ -166,18 +167,18 @@ func (noProgress) Start(int, time.Time) {}
 func (noProgress) Trial(bool)           {}
 func (noProgress) Stop()                {}
 
-func (w *world) plan(shard sweep.Shard) *sweep.Plan {
+func (w *world) plan(part shard.Shard) *sweep.Plan {
 	file, err := sweep.Load("nightly.yaml", w.t.TempDir())
 	require.NoError(w.t, err)
-	p, err := sweep.NewPlan(file, shard, w.t.TempDir())
+	p, err := sweep.NewPlan(file, part, w.t.TempDir())
 	require.NoError(w.t, err)
 	return p
 }
 
-func (w *world) sweep() *verdict.Result { return w.shard(sweep.Shard{}) }
+func (w *world) sweep() *verdict.Result { return w.shard(shard.Shard{}) }
 
-func (w *world) shard(shard sweep.Shard) *verdict.Result {
-	p := w.plan(shard)
+func (w *world) shard(part shard.Shard) *verdict.Result {
+	p := w.plan(part)
 	var err error
 	w.writer, err = store.Create(w.results, "nightly", store.Manifest{Kind: store.KindSweep, Hosts: []store.Host{w.host}, Started: w.clock})
 	require.NoError(w.t, err)
@@ -187,7 +188,7 @@ func (w *world) shard(shard sweep.Shard) *verdict.Result {
 }
 
 func (w *world) resume() *verdict.Result {
-	p := w.plan(sweep.Shard{})
+	p := w.plan(shard.Shard{})
 	run, err := p.Latest(w.results)
 	require.NoError(w.t, err)
 	require.NoError(w.t, p.Continues(run))

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
@@ -21,15 +22,15 @@ func TestShardsPartThePlanAndKeepArmsTogether(t *testing.T) {
 	t.Chdir(t.TempDir())
 	file, err := sweep.Load("nightly", t.TempDir())
 	require.NoError(t, err)
-	whole, err := sweep.NewPlan(file, sweep.Shard{}, t.TempDir())
+	whole, err := sweep.NewPlan(file, shard.Shard{}, t.TempDir())
 	require.NoError(t, err)
 	for _, of := range []int{1, 2, 7} {
 		shuffled := rapid.Permutation(whole.Cells).Example(of)
 		owner, count := map[string]int{}, 0
 		for part := 1; part <= of; part++ {
-			shard := sweep.Shard{Part: part, Of: of}
-			cells, stored := shard.Split(whole.Cells, "")
-			same, sameStored := shard.Split(shuffled, "")
+			one := shard.Shard{Part: part, Of: of}
+			cells, stored := one.Split(whole.Cells, "")
+			same, sameStored := one.Split(shuffled, "")
 			assert.Equal(t, ids(cells), ids(same))
 			assert.Equal(t, stored, sameStored)
 			assert.InDelta(t, len(whole.Cells)/of, len(cells), 8)
@@ -54,7 +55,7 @@ func ids(cells []*plan.Cell) (sorted []string) {
 
 func TestABadShardIsRefused(t *testing.T) {
 	for _, text := range []string{"", "1", "0/2", "3/2", "1/0", "-1/2", "a/b", "1/2/3", "1/100000"} {
-		_, err := sweep.ParseShard(text)
+		err := new(shard.Shard).Set(text)
 		assert.True(t, fault.IsInput(err), text)
 	}
 }
@@ -63,7 +64,7 @@ func TestABadShardIsRefused(t *testing.T) {
 func (w *world) shardElsewhere(part, of int) *store.Run {
 	w.startEmpty()
 	w.host.Name = fmt.Sprint("node-", part)
-	return w.shard(sweep.Shard{Part: part, Of: of}).Stored
+	return w.shard(shard.Shard{Part: part, Of: of}).Stored
 }
 
 func merge(t *testing.T, shards ...*store.Run) *verdict.Result {
