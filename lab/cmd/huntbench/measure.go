@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
-	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -65,7 +65,7 @@ func (r result) columns() []string {
 		found = markdownText.Replace(found)
 		recipe, fixed = fmt.Sprintf("%d/%d", r.recipe.Failures, r.recipe.Trials), fmt.Sprintf("%d/%d", r.fixed.Failures, r.fixed.Trials)
 		if f.MarginMS != nil {
-			margin = report.Millis(*f.MarginMS)
+			margin = page.Millis(*f.MarginMS)
 		}
 	}
 	if h := r.fixedHunt; h != nil {

@@ -20,14 +20,16 @@ import (
 	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // guideStep is what the guide says of one of its racelab commands.
 type guideStep struct {
 	command string
 	exits   []int
-	check   func(t *testing.T, run verdict.Result)
+	check   func(t *testing.T, run guideResult)
 }
 
 // guideCommands reads the shell blocks under one heading of the guide.
@@ -76,7 +78,7 @@ func followGuide(t *testing.T, heading string, steps []guideStep) {
 		require.Equal(t, step.command, strings.Fields(line.String())[1])
 		exit, _ := errors.AsType[interp.ExitStatus](err)
 		require.Contains(t, step.exits, int(exit))
-		var run verdict.Result
+		var run guideResult
 		(&user.Workspace{T: t, Dir: shell.Dir}).Racelab("report", "latest", "--format", "json").Decode(&run)
 		step.check(t, run)
 	}
@@ -92,11 +94,11 @@ func guideFailedTests(cell summary.Cell) (names []string) {
 	return names
 }
 
-func guideSaysFixed(t *testing.T, run verdict.Result) {
-	assert.Equal(t, verdict.ChangeFixed, run.Verdict)
+func guideSaysFixed(t *testing.T, run guideResult) {
+	assert.Equal(t, compare.ChangeFixed, run.Verdict)
 }
 
-func guideFindsARace(t *testing.T, run verdict.Result) {
+func guideFindsARace(t *testing.T, run guideResult) {
 	require.Len(t, run.Hunt.Findings, 1)
 	assert.NotEmpty(t, run.Hunt.Findings[0].Cause)
 }
@@ -105,18 +107,18 @@ func TestTheGuideTakesAGoTestToAVerdict(t *testing.T) {
 	flaky := "example.com/audit.TestCloseKeepsEveryEntry"
 	followGuide(t, "A Go test", []guideStep{
 		// The race is real, so a busy machine may lose it unaided.
-		{"run", []int{0, 1}, func(t *testing.T, run verdict.Result) {
+		{"run", []int{0, 1}, func(t *testing.T, run guideResult) {
 			require.Len(t, run.Cells, 2)
 			assert.Equal(t, 20, run.Cells[0].Trials)
 			assert.Len(t, run.Cells[0].Tests, 2)
 		}},
 		{"hunt", []int{1}, guideFindsARace},
-		{"run", []int{1}, func(t *testing.T, run verdict.Result) {
+		{"run", []int{1}, func(t *testing.T, run guideResult) {
 			assert.Equal(t, []string{flaky}, guideFailedTests(run.Cells[0]))
 			assert.Contains(t, run.Cells[0].Signatures[0].Text, "the last entry is missing")
 		}},
 		{"compare", []int{0}, guideSaysFixed},
-		{"compare", []int{0}, func(t *testing.T, run verdict.Result) {
+		{"compare", []int{0}, func(t *testing.T, run guideResult) {
 			require.Len(t, run.Breaks, 1)
 			require.Len(t, run.Breaks[0].CaughtBy, 1)
 			assert.Equal(t, &flaky, run.Breaks[0].CaughtBy[0].Test)
@@ -126,7 +128,7 @@ func TestTheGuideTakesAGoTestToAVerdict(t *testing.T) {
 
 func TestTheGuideTakesAPytestTestToAVerdict(t *testing.T) {
 	followGuide(t, "A pytest test", []guideStep{
-		{"run", []int{1}, func(t *testing.T, run verdict.Result) {
+		{"run", []int{1}, func(t *testing.T, run guideResult) {
 			cell := run.Cells[0]
 			assert.Equal(t, []string{"test_workers.test_restart_runs_the_new_program"}, guideFailedTests(cell))
 			assert.Len(t, cell.Tests, 2)
@@ -136,4 +138,11 @@ func TestTheGuideTakesAPytestTestToAVerdict(t *testing.T) {
 		{"hunt", []int{1}, guideFindsARace},
 		{"compare", []int{0}, guideSaysFixed},
 	})
+}
+
+// guideResult is the JSON of any command that the guide shows.
+type guideResult struct {
+	verdict.Result
+	compare.Comparison
+	Hunt store.Hunt
 }

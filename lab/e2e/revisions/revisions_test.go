@@ -9,7 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/e2e/user"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/method/bisect"
+	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/paired"
 )
 
 // historyRepo is a git repository for compare and bisect.
@@ -64,10 +66,10 @@ func TestCompareCallsTheWorkingTreeFixedAndLeavesGitAlone(t *testing.T) {
 	before := state()
 
 	compared := repo.Racelab("compare", "HEAD", ".", "--require", "fixed", "--json", "--", "./test.sh").Exits(0)
-	var result verdict.Comparison
+	var result compare.Comparison
 	compared.Decode(&result)
-	assert.Equal(t, verdict.ChangeFixed, result.Verdict)
-	assert.Equal(t, verdict.Score{Trials: 158}, result.Contrasts[0].Head)
+	assert.Equal(t, compare.ChangeFixed, result.Verdict)
+	assert.Equal(t, paired.Score{Trials: 158}, result.Contrasts[0].Head)
 	assert.Less(t, result.Contrasts[0].Base.Trials, 50)
 	assert.Equal(t, before, state())
 
@@ -109,11 +111,11 @@ func TestLocks(t *testing.T) {
 	noLock := repo.patch("no-lock.patch", "lock.go", strings.Replace(source, "true,", "false,", 1))
 	noWait := repo.patch("no-wait.patch", "lock.go", strings.Replace(source, ", true", ", false", 1))
 
-	var result verdict.Comparison
+	var result compare.Comparison
 	repo.Racelab("compare", "HEAD", "--break", noLock, "--break", noWait, "-n", "5", "--json", "--", "go", "test", ".").Exits(1).Decode(&result)
 	require.Len(t, result.Breaks[0].CaughtBy, 1)
 	assert.Contains(t, *result.Breaks[0].CaughtBy[0].Test, "TestLocks")
-	assert.Equal(t, verdict.BreakMissed, result.Breaks[1].Verdict)
+	assert.Equal(t, compare.BreakMissed, result.Breaks[1].Verdict)
 
 	typo := repo.patch("typo.patch", "lock.go", source+"oops\n")
 	assert.Contains(t, repo.Racelab("compare", "HEAD", "--break", typo, "--", "go", "test", ".").Exits(4).Stderr, "typo.patch")
@@ -138,7 +140,7 @@ func TestBisectFindsTheCommitWhereTheRateRose(t *testing.T) {
 	repo.Write("test.sh", failsEvery("2"))
 	culprit := repo.commit("Make it worse")
 
-	var result struct{ Bisect verdict.Bisection }
+	var result struct{ Bisect bisect.Bisection }
 	repo.Racelab("bisect", good, "HEAD", "-n", "40", "--seed", "1", "--json", "--", "./test.sh").Exits(0).Decode(&result)
 	assert.Equal(t, culprit, *result.Bisect.Commit)
 	assert.GreaterOrEqual(t, *result.Bisect.Probability, 0.99)

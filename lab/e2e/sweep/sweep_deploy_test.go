@@ -17,6 +17,7 @@ import (
 	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/source/gobuild"
 )
@@ -55,17 +56,17 @@ func TestComposeRunsTheNightlySweepFromAFreshClone(t *testing.T) {
 		"run", "--rm", "-T", "-v", modules + ":" + modules, "-e", "GOMODCACHE=" + modules,
 		"-v", n.output("go", "env", "GOCACHE") + ":/cache/.cache/go-build", "sweep",
 	}
-	sweep := func() gated {
+	runSweep := func() gated {
 		return gateOf(compose(append(service, "--plain", "--tmux", "3.7c", "--arm", "fixed", "-n", "5", "--json")...))
 	}
 
-	first := sweep()
+	first := runSweep()
 	assert.Equal(t, verdict.ExitInconclusive, first.Exit)
 	assert.Empty(t, first.Faults)
 	assert.Len(t, n.open(first.Run).Manifest.Subjects, 3)
 	compose(append(service, "accept", "latest")...).Exits(0)
 	assert.Equal(t, "?? scenarios/nightly.baseline.json", n.output("git", "status", "--porcelain"))
-	assert.Equal(t, verdict.ExitHeld, sweep().Exit)
+	assert.Equal(t, verdict.ExitHeld, runSweep().Exit)
 }
 
 // diesOnce stands in for racelab, and kills shard 2 once it has stored some trials.
@@ -129,6 +130,6 @@ func TestSwarmRunsTheShardsAndOneDiesOnce(t *testing.T) {
 	merged := n.gate("merge", "shards")
 	require.Len(t, merged.Cells, 3)
 	require.Len(t, merged.Sweep.Notices, 1)
-	assert.Equal(t, verdict.FirstNight, merged.Sweep.Notices[0].Kind)
+	assert.Equal(t, sweep.FirstNight, merged.Sweep.Notices[0].Kind)
 	requireEachTrialOnce(t, n.open(merged.Run), 60)
 }

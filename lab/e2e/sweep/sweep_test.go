@@ -20,6 +20,7 @@ import (
 	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -50,7 +51,7 @@ func (n nightly) commitFile(name, text string) {
 type gated struct {
 	Run    string
 	Cells  []summary.Cell
-	Sweep  verdict.Gate
+	Sweep  sweep.Gate
 	Faults []string
 	Exit   int `json:"exit_code"`
 }
@@ -180,5 +181,5 @@ func TestShardsOnARemoteEngineMerge(t *testing.T) {
 		assert.Equal(t, verdict.ExpectationHeld, cell.Expectation)
 	}
 	requireEachTrialOnce(t, n.open(merged.Run), 5)
-	assert.Equal(t, verdict.MissingShard, n.gate("merge", "shards/2").Sweep.Notices[0].Kind)
+	assert.Equal(t, sweep.MissingShard, n.gate("merge", "shards/2").Sweep.Notices[0].Kind)
 }

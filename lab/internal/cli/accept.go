@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -31,7 +32,7 @@ RUN is a run's directory, or latest. Nothing else moves a baseline. This needs n
 			if err != nil {
 				return err
 			}
-			result, err := judgeRun(dir)
+			result, err := method.Judge(dir)
 			if err != nil {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -109,7 +110,7 @@ func (b *bench) judge(cause error) (*verdict.Result, error) {
 	if err := b.writer.Close(b.ending); unsaved == nil {
 		unsaved = err
 	}
-	result, err := judgeRun(b.writer.Dir())
+	result, err := method.Judge(b.writer.Dir())
 	if faulted && (err != nil || !result.Stored.HasTrials()) {
 		return nil, errors.Join(cause, discardEmpty(b.writer.Dir()))
 	}

@@ -14,8 +14,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/method/compare"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
-	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -124,7 +122,7 @@ func (b *bench) runBisection(ctx context.Context, job bisect.Job) error {
 		return err
 	}
 	say := b.occasionalNotes()
-	job.Progress = func(standing *verdict.Bisection) { say(report.BisectionSoFar(standing)) }
+	job.Progress = func(standing *bisect.Bisection) { say(standing.SoFar()) }
 	outOfBudget, err := bisect.Run(ctx, b.runner, job)
 	if outOfBudget {
 		b.ending = store.OutOfBudget

@@ -16,8 +16,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/compare"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
-	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
@@ -33,7 +31,7 @@ type compareFlags struct {
 }
 
 func (a *app) compareCommands() []*cobra.Command {
-	f := compareFlags{below: verdict.DefaultBelow, margin: verdict.DefaultMargin}
+	f := compareFlags{below: compare.DefaultBelow, margin: compare.DefaultMargin}
 	cmd := &cobra.Command{
 		Use:   "compare BASE HEAD (SCENARIO | -- COMMAND [ARG...])",
 		Short: "Say whether a change fixed a flaky test, or broke it",
@@ -64,7 +62,7 @@ func (f *compareFlags) question(cmd *cobra.Command, args []string) (store.Compar
 	}
 	revisions, rest := leadingRevisions(cmd, args)
 	switch {
-	case asked.RequireFixed && f.require != string(verdict.ChangeFixed):
+	case asked.RequireFixed && f.require != string(compare.ChangeFixed):
 		return asked, nil, fault.Inputf("--require takes only `fixed`, not `%s`", f.require)
 	case slices.Contains(revisions, ""):
 		return asked, nil, fault.Inputf("a revision is empty; write . for the working tree")
@@ -106,7 +104,7 @@ func (a *app) compare(cmd *cobra.Command, f *compareFlags, args []string) error 
 	if err != nil {
 		return err
 	}
-	job := compare.Job{Rule: verdict.Rule{Comparison: asked, Sequential: f.Trials == 0 || f.budget > 0}, Seed: b.seed}
+	job := compare.Job{Rule: compare.Rule{Comparison: asked, Sequential: f.Trials == 0 || f.budget > 0}, Seed: b.seed}
 	for _, under := range conditions {
 		for _, arm := range arms {
 			cell := revisionCell(arm.subject, arm.name, under)
@@ -193,7 +191,7 @@ func (b *bench) runComparison(ctx context.Context, job compare.Job, f *compareFl
 	}
 	job.Budget = budgetFromNow(limit)
 	say := b.occasionalNotes()
-	job.Progress = func(standing *verdict.Comparison) { say(report.ComparisonSoFar(standing)) }
+	job.Progress = func(standing *compare.Comparison) { say(standing.SoFar()) }
 	outOfBudget, err := compare.Run(ctx, b.runner, job)
 	if outOfBudget {
 		b.ending = store.OutOfBudget

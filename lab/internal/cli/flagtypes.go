@@ -7,7 +7,7 @@ import (
 	"github.com/docker/go-units"
 
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/report/page"
 )
 
 // byteSize is a flag such as 512m.
@@ -36,7 +36,7 @@ type rateFlag float64
 
 func (r *rateFlag) Type() string { return "rate" }
 
-func (r *rateFlag) String() string { return report.Percent(float64(*r)) }
+func (r *rateFlag) String() string { return page.Percent(float64(*r)) }
 
 func (r *rateFlag) Set(text string) error {
 	digits, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")

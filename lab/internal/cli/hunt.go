@@ -18,7 +18,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -119,12 +119,12 @@ func (b *bench) hunt(ctx context.Context, written *scenario.Scenario, options hu
 	}
 	started := time.Now()
 	options.Note = func(text string) {
-		b.note(fmt.Sprintf("%4.0fs  %s", time.Since(started).Seconds(), report.PlainLine(text)))
+		b.note(fmt.Sprintf("%4.0fs  %s", time.Since(started).Seconds(), page.OneLine(text)))
 	}
 	options.Save = func(answer *store.Hunt) error { return store.WriteHunt(b.writer.Dir(), answer) }
 	options.Recipe = func(name, about string, under condition.Condition) error {
 		recipe := written.Clone()
-		recipe.About, recipe.Matrix, recipe.Trials = report.PlainLine(about), matrixOf(under), plan.DefaultTrials
+		recipe.About, recipe.Matrix, recipe.Trials = page.OneLine(about), matrixOf(under), plan.DefaultTrials
 		recipe.Arms[0].Expect = nil
 		recipe, err := recipe.Portable(b.app.cacheDir)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -38,7 +39,7 @@ plans are refused. A missing shard makes the verdict inconclusive. This needs no
 			if err != nil {
 				return err
 			}
-			result, err := judgeRun(dir)
+			result, err := method.Judge(dir)
 			if err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -49,7 +50,7 @@ func (a *app) repeat(ctx context.Context, f *runFlags, dir string) error {
 	if err := cmp.Or(refused, f.check()); err != nil {
 		return err
 	}
-	earlier, err := judgeRun(dir)
+	earlier, err := method.Judge(dir)
 	if err != nil {
 		return err
 	}

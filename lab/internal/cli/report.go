@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -38,7 +38,7 @@ This needs no Docker, and exits 0 whatever the run found.`,
 			if err != nil {
 				return err
 			}
-			result, err := judgeRun(dir)
+			result, err := method.Judge(dir)
 			if err != nil {
 				return err
 			}
@@ -49,18 +49,6 @@ This needs no Docker, and exits 0 whatever the run found.`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
 	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that holds the runs")
 	return cmd
-}
-
-func judgeRun(dir string) (*verdict.Result, error) {
-	run, err := store.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	sum, err := summary.Of(run)
-	if err != nil {
-		return nil, err
-	}
-	return verdict.Of(run, sum)
 }
 
 // discardEmpty removes a run without trials, which would only stand in the way as the latest.

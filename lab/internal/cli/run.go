@@ -15,7 +15,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
-	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -190,7 +190,7 @@ func (a *app) listCells(cells []*plan.Cell, asJSON bool) error {
 		for _, cell := range cells {
 			fmt.Fprintf(a.out, "%s  (%d trials, expect %s)\n", cell.ID, cell.Planned, cell.Expect)
 		}
-		fmt.Fprintf(a.out, "%s, %s\n", report.Quantity(len(cells), "cell"), report.Quantity(plannedTrials(cells), "trial"))
+		fmt.Fprintf(a.out, "%s, %s\n", page.Quantity(len(cells), "cell"), page.Quantity(plannedTrials(cells), "trial"))
 		return nil
 	}
 	type plannedCell struct {

@@ -14,10 +14,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
@@ -75,15 +77,7 @@ func (b *bundle) fill(ctx context.Context, run *store.Run) error {
 		return err
 	}
 	// All else is made from the copy, so it cannot hold more than the copy does.
-	public, err := store.Open(b.dir)
-	if err != nil {
-		return err
-	}
-	sum, err := summary.Of(public)
-	if err != nil {
-		return err
-	}
-	result, err := verdict.Of(public, sum)
+	result, err := method.Judge(b.dir)
 	if err != nil {
 		return err
 	}
@@ -115,30 +109,30 @@ func (b *bundle) render(name string, produce func(io.Writer) error) error {
 }
 
 func (b *bundle) writeReports(result *verdict.Result) error {
-	if result.Hunt != nil {
-		for i, finding := range result.Hunt.Findings {
-			result.Hunt.Findings[i].Recipe = filepath.Base(finding.Recipe)
+	if found := hunt.Of(result); found != nil {
+		for i, finding := range found.Findings {
+			found.Findings[i].Recipe = filepath.Base(finding.Recipe)
 		}
-		for i, timeout := range result.Hunt.Timeouts {
-			result.Hunt.Timeouts[i].Recipe = filepath.Base(timeout.Recipe)
+		for i, timeout := range found.Timeouts {
+			found.Timeouts[i].Recipe = filepath.Base(timeout.Recipe)
 		}
 	}
-	page := report.EvidencePage(result, reproFile)
+	doc := report.EvidencePage(result, reproFile)
 	for name, format := range map[string]string{"report.md": "markdown", "report.html": "html"} {
-		if err := b.render(name, func(w io.Writer) error { return report.Render(w, format, page) }); err != nil {
+		if err := b.render(name, func(w io.Writer) error { return report.Render(w, format, doc) }); err != nil {
 			return err
 		}
 	}
 	plots := 0
-	for _, section := range page.Sections {
+	for _, section := range doc.Sections {
 		for _, part := range section.Parts {
-			figure, ok := part.(report.Figure)
+			figure, ok := part.(page.Figure)
 			if !ok {
 				continue
 			}
 			plots++
 			name := fmt.Sprintf("plots/%02d-%s.png", plots, filepath.Base(figure.Name))
-			if err := b.render(name, func(w io.Writer) error { return report.PNG(w, figure) }); err != nil {
+			if err := b.render(name, func(w io.Writer) error { return report.PNG(w, figure, doc.Private) }); err != nil {
 				return err
 			}
 		}

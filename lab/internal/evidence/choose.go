@@ -6,6 +6,8 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -23,10 +25,11 @@ type pair struct {
 // scenario, those that fail most first.
 func choose(result *verdict.Result) []pair {
 	cells := measured(result.Cells)
-	if pairs := huntPairs(result.Hunt, cells); len(pairs) > 0 {
+	if pairs := huntPairs(hunt.Of(result), cells); len(pairs) > 0 {
 		return pairs[:min(len(pairs), maxPairs)]
 	}
-	if compared, found := comparedPair(cells); found && result.Comparison != nil {
+	_, isComparison := result.Answer.(*compare.Comparison)
+	if compared, found := comparedPair(cells); found && isComparison {
 		return []pair{compared}
 	}
 	if len(cells) == 0 {
@@ -42,11 +45,11 @@ func choose(result *verdict.Result) []pair {
 	return pairs[:min(len(pairs), maxPairs)]
 }
 
-func huntPairs(hunt *store.Hunt, cells []summary.Cell) (pairs []pair) {
-	if hunt == nil {
+func huntPairs(found *store.Hunt, cells []summary.Cell) (pairs []pair) {
+	if found == nil {
 		return nil
 	}
-	for _, finding := range hunt.Findings {
+	for _, finding := range found.Findings {
 		failing := slices.IndexFunc(cells, func(c summary.Cell) bool { return c.ID == finding.Cell })
 		control := slices.IndexFunc(cells, func(c summary.Cell) bool { return c.ID == finding.ControlCell })
 		// One recipe can break several tests.

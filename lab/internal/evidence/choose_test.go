@@ -8,6 +8,8 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -36,15 +38,15 @@ func TestTheControlDiffersInOneThing(t *testing.T) {
 }
 
 func TestAComparisonShowsBothRevisionsUnderOneCondition(t *testing.T) {
-	comparison := verdict.Result{Comparison: &verdict.Comparison{}}
+	comparison := verdict.Result{Answer: &compare.Comparison{}}
 	idle := []summary.Cell{measuredCell("base", 0, 0), measuredCell("head", 0, 0), measuredCell("a-break", 0, 20)}
 	assert.Equal(t, []string{"base@4", "head@4"}, chosen(comparison, append(idle, measuredCell("base", 4, 18), measuredCell("head", 4, 1))...))
 	assert.Equal(t, []string{"head@4", "base@4"}, chosen(comparison, append(idle, measuredCell("base", 4, 1), measuredCell("head", 4, 2))...))
 }
 
 func TestAHuntShowsEachRecipeAndThenItsControl(t *testing.T) {
-	hunt := &store.Hunt{Findings: []store.Finding{{}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@2", ControlCell: "a@0"}}}
-	assert.Equal(t, []string{"a@1", "a@2", "a@0"}, chosen(verdict.Result{Hunt: hunt}, measuredCell("a", 0, 0), measuredCell("a", 1, 19), measuredCell("a", 2, 20)))
+	found := &store.Hunt{Findings: []store.Finding{{}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@2", ControlCell: "a@0"}}}
+	assert.Equal(t, []string{"a@1", "a@2", "a@0"}, chosen(verdict.Result{Answer: hunt.Answer{Hunt: found}}, measuredCell("a", 0, 0), measuredCell("a", 1, 19), measuredCell("a", 2, 20)))
 }
 
 func TestARareFailureGetsEnoughTrialsToShow(t *testing.T) {

@@ -72,13 +72,13 @@ type screen struct {
 
 func browse(t *testing.T, result *verdict.Result, s screen) (pageFacts, image.Image) {
 	t.Helper()
-	page := inFormat(t, "html", result)
+	doc := inFormat(t, "html", result)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/":
 			fmt.Fprintf(w, frame, s.width, *pageHeight, map[bool]string{true: "filter:grayscale(1)"}[s.grey])
 		case "/report":
-			fmt.Fprint(w, page)
+			fmt.Fprint(w, doc)
 		case "/favicon.ico":
 		default:
 			t.Errorf("the report asked for %s", r.URL)

@@ -12,6 +12,9 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgsvg"
+
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // A figure is as wide as a phone's screen, so that its text is never scaled down far.
@@ -24,9 +27,9 @@ const (
 )
 
 // PNG draws a figure as a picture, on white.
-func PNG(w io.Writer, f Figure) error {
+func PNG(w io.Writer, f page.Figure, private *privacy.Filter) error {
 	var picture *vgimg.Canvas
-	err := f.paint(func(height vg.Length) vg.CanvasSizer {
+	err := paint(f, redaction{private}, func(height vg.Length) vg.CanvasSizer {
 		picture = vgimg.NewWith(vgimg.UseWH(figureWidth, height), vgimg.UseDPI(192))
 		return picture
 	})
@@ -38,9 +41,9 @@ func PNG(w io.Writer, f Figure) error {
 }
 
 // inlineSVG draws a figure for a page, whose own text colour takes the place of black.
-func inlineSVG(f Figure) (template.HTML, error) {
+func inlineSVG(f page.Figure, private redaction) (template.HTML, error) {
 	var canvas measuring
-	err := f.paint(func(height vg.Length) vg.CanvasSizer {
+	err := paint(f, private, func(height vg.Length) vg.CanvasSizer {
 		canvas.Canvas = vgsvg.New(figureWidth, height)
 		return &canvas
 	})
@@ -60,7 +63,7 @@ func inlineSVG(f Figure) (template.HTML, error) {
 	width, height := canvas.Size()
 	// vgsvg escapes every text that it draws.
 	return template.HTML(fmt.Sprintf(`<svg viewBox="0 0 %.5g %.5g" role="img" aria-label="%s">%s`, width, height,
-		template.HTMLEscapeString(f.private.line(f.Caption)), strings.ReplaceAll(body, "fill:none;stroke:#000000", "fill:none;stroke:currentColor"))), nil
+		template.HTMLEscapeString(private.line(f.Caption)), strings.ReplaceAll(body, "fill:none;stroke:#000000", "fill:none;stroke:currentColor"))), nil
 }
 
 // measuring is a canvas that notes the width of each text.
@@ -75,13 +78,13 @@ func (c *measuring) FillString(face font.Face, at vg.Point, text string) {
 }
 
 // paint draws the legend above the plot, where it hides no data.
-func (f Figure) paint(newCanvas func(height vg.Length) vg.CanvasSizer) error {
+func paint(f page.Figure, private redaction, newCanvas func(height vg.Length) vg.CanvasSizer) error {
 	p, err := f.Draw()
 	if err != nil {
 		return fmt.Errorf("draw %s: %w", f.Name, err)
 	}
 	p.BackgroundColor = nil
-	p.X.Tick.Marker, p.Y.Tick.Marker = f.fitTicks(p.X.Tick.Marker), f.fitTicks(p.Y.Tick.Marker)
+	p.X.Tick.Marker, p.Y.Tick.Marker = fitTicks(private, p.X.Tick.Marker), fitTicks(private, p.Y.Tick.Marker)
 	legend := p.Legend
 	p.Legend = plot.NewLegend()
 	legend.Top, legend.Left = true, false
@@ -92,17 +95,17 @@ func (f Figure) paint(newCanvas func(height vg.Length) vg.CanvasSizer) error {
 		height = axisHeight + rowHeight*vg.Length(f.Rows)
 	}
 	const margin = 4
-	canvas := draw.Crop(draw.New(postable{newCanvas(height + legendHeight + 2*margin), f.private}), margin, -margin, margin, -margin)
+	canvas := draw.Crop(draw.New(postable{newCanvas(height + legendHeight + 2*margin), private}), margin, -margin, margin, -margin)
 	legend.Draw(canvas)
 	p.Draw(draw.Crop(canvas, 0, 0, 0, -legendHeight-margin))
 	return nil
 }
 
 // fitTicks cleans labels before the plot measures them, and keeps long ones from crowding out the data.
-func (f Figure) fitTicks(ticker plot.Ticker) plot.Ticker {
+func fitTicks(private redaction, ticker plot.Ticker) plot.Ticker {
 	return plot.TickerFunc(func(low, high float64) (ticks []plot.Tick) {
 		for _, tick := range ticker.Ticks(low, high) {
-			label := []rune(f.private.line(tick.Label))
+			label := []rune(private.line(tick.Label))
 			if tick.Label = string(label); len(label) > longestLabel {
 				tick.Label = string(label[:longestLabel/2]) + "…" + string(label[len(label)-longestLabel/2+1:])
 			}
@@ -115,7 +118,7 @@ func (f Figure) fitTicks(ticker plot.Ticker) plot.Ticker {
 // postable is a canvas on which every text is printable and fit to post.
 type postable struct {
 	vg.CanvasSizer
-	private *redaction
+	private redaction
 }
 
 func (c postable) FillString(face font.Face, at vg.Point, text string) {

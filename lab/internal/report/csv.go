@@ -11,6 +11,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
 )
 
 // writeCSV writes a row for each cell, with a column for each axis and each latency's figures.
@@ -75,7 +76,7 @@ func number(x *float64) string {
 
 // inert keeps a spreadsheet from taking a field for a formula.
 func inert(field string) string {
-	field = oneLine(field)
+	field = page.OneLine(field)
 	if field != "" && strings.ContainsRune("=+-@", rune(field[0])) {
 		return "'" + field
 	}

@@ -19,7 +19,10 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary/summarytest"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/report/view"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -55,11 +58,11 @@ func TestNoFormatPassesOnControlCharacters(t *testing.T) {
 }
 
 func TestHTMLKeepsOutputAsTextAndNeedsNoOtherFile(t *testing.T) {
-	page := inFormat(t, "html", hostileRun(t))
-	assert.NotRegexp(t, `<script|<img|<link|<a |url\(|@import`, page)
-	assert.Contains(t, page, "<pre>=1&#43;1 &lt;script&gt;")
-	assert.Equal(t, 4, strings.Count(page, "<svg "), "rates, course, and two latencies")
-	assert.Equal(t, strings.Count(page, "</text>"), strings.Count(page, "<text textLength="), "each label keeps its width in any font")
+	doc := inFormat(t, "html", hostileRun(t))
+	assert.NotRegexp(t, `<script|<img|<link|<a |url\(|@import`, doc)
+	assert.Contains(t, doc, "<pre>=1&#43;1 &lt;script&gt;")
+	assert.Equal(t, 4, strings.Count(doc, "<svg "), "rates, course, and two latencies")
+	assert.Equal(t, strings.Count(doc, "</text>"), strings.Count(doc, "<text textLength="), "each label keeps its width in any font")
 }
 
 func TestMarkdownKeepsOutputAsText(t *testing.T) {
@@ -76,7 +79,7 @@ func TestMarkdownKeepsOutputAsText(t *testing.T) {
 	} {
 		assert.Equal(t, want, m.inline(text))
 	}
-	assert.Equal(t, "`````text\n````\n@name\n`````", m.code(Code{Text: "````\n@name\n"}))
+	assert.Equal(t, "`````text\n````\n@name\n`````", m.code(page.Code{Text: "````\n@name\n"}))
 
 	fence := ""
 	for line := range strings.Lines(inFormat(t, "markdown", hostileRun(t))) {
@@ -163,7 +166,7 @@ func TestJUnitOfAComparisonFollowsItsVerdictAndNotItsFailingBase(t *testing.T) {
 	base := summarytest.Cell("command", "base", nil)
 	base.Expect.Kind = condition.Passes
 	result := judgedRun(t, summarytest.New(t, store.Manifest{}).Add(base, summarytest.Trials(5, 5)...))
-	result.Stored.Manifest.Kind, result.Comparison = store.KindCompare, &verdict.Comparison{}
+	result.Answer = &compare.Comparison{}
 	for exit, want := range map[int]junitCounts{0: {Tests: 1}, 1: {Tests: 1, Failures: 1}, 3: {Tests: 1, Skipped: 1}} {
 		result.Exit = exit
 		var got junitSuites
@@ -202,17 +205,17 @@ func TestPostedFormatsLeaveOutEnvValuesHomesAndHosts(t *testing.T) {
 
 func TestAShellReadsBackTheSameArguments(t *testing.T) {
 	args := []string{"run", "--vary=A=1,2", "", "a b", "it's", `$(id) "$HOME" \`, "*", "~", "#", "two\nlines", "\xff\x1b"}
-	got, err := shell.Fields(ShellWords(args...), nil)
+	got, err := shell.Fields(page.ShellWords(args...), nil)
 	require.NoError(t, err)
 	assert.Equal(t, args, got)
 }
 
 func TestAFigureIsAlsoAPicture(t *testing.T) {
-	figures := Figures(matrixRun(t).Cells)
+	figures := view.Figures(matrixRun(t).Cells)
 	require.Len(t, figures, 4)
 	for _, figure := range figures {
 		var out bytes.Buffer
-		require.NoError(t, PNG(&out, figure.(Figure)))
+		require.NoError(t, PNG(&out, figure.(page.Figure), nil))
 		picture, err := png.Decode(&out)
 		require.NoError(t, err)
 		assert.Greater(t, picture.Bounds().Dx(), 1000)

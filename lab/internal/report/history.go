@@ -8,40 +8,44 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/report/plots"
+	"github.com/racelab/racelab/lab/internal/report/view"
 	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
 // HistoryPage gives each cell a table of its runs, and plots of its rate and medians over them.
-func HistoryPage(h *history.History) Page {
-	page := Page{Title: "racelab history", Finding: fmt.Sprintf("%s over %s, with 95%% intervals.", Quantity(len(h.Cells), "cell"), Quantity(h.Runs, "run"))}
-	crowded := len(h.Cells) > fitTerminal
+func HistoryPage(h *history.History) page.Page {
+	doc := page.Page{Title: "racelab history", Finding: fmt.Sprintf("%s over %s, with 95%% intervals.", page.Quantity(len(h.Cells), "cell"), page.Quantity(h.Runs, "run"))}
+	crowded := len(h.Cells) > view.FitTerminal
 	if crowded {
-		parts := []Part{Paragraph("`racelab history CELL` shows every run of a cell.")}
-		for _, cells := range groupBy(h.Cells, armOf) {
+		parts := []page.Part{page.Paragraph("`racelab history CELL` shows every run of a cell.")}
+		for _, cells := range lo.PartitionBy(h.Cells, armOf) {
 			parts = append(parts, historyOverview(cells))
 		}
-		page.Sections = []Section{{Heading: "From the oldest run to the newest", Parts: parts}}
+		doc.Sections = []page.Section{{Heading: "From the oldest run to the newest", Parts: parts}}
 	}
 	for i, cell := range h.Cells {
 		latencies := latenciesOver(cell)
-		parts := []Part{historyFigure(fmt.Sprintf("history-%d-rate", i+1), "failure rate", cell, RateAxis, rateEstimate)}
+		parts := []page.Part{historyFigure(fmt.Sprintf("history-%d-rate", i+1), "failure rate", cell, plots.RateAxis, rateEstimate)}
 		for j, name := range latencies {
 			if slices.ContainsFunc(cell.Points, func(p history.Point) bool { return p.Latency[name].MedianMS != nil }) {
-				parts = append(parts, historyFigure(fmt.Sprintf("history-%d-median-%d", i+1, j+1), "median "+oneLine(name), cell, MillisAxis, medianEstimate(name)))
+				parts = append(parts, historyFigure(fmt.Sprintf("history-%d-median-%d", i+1, j+1), "median "+page.OneLine(name), cell, plots.MillisAxis, medianEstimate(name)))
 			}
 		}
-		page.Sections = append(page.Sections, Section{Heading: historyName(cell), Parts: append(parts, historyTable(cell, latencies)), Background: crowded})
+		doc.Sections = append(doc.Sections, page.Section{Heading: historyName(cell), Parts: append(parts, historyTable(cell, latencies)), Background: crowded})
 	}
 	if len(h.Warnings) > 0 {
-		page.Sections = append(page.Sections, Section{Heading: "Warnings", Parts: []Part{List(h.Warnings)}})
+		doc.Sections = append(doc.Sections, page.Section{Heading: "Warnings", Parts: []page.Part{page.List(h.Warnings)}})
 	}
-	return page
+	return doc
 }
 
 func latenciesOver(cell history.Cell) []string {
@@ -66,36 +70,36 @@ func armOf(cell history.Cell) string {
 }
 
 // historyOverview has a row for each cell of one arm.
-func historyOverview(cells []history.Cell) Table {
+func historyOverview(cells []history.Cell) page.Table {
 	var newests []summary.Cell
 	for _, cell := range cells {
 		newests = append(newests, summary.Cell{Latency: cell.Points[len(cell.Points)-1].Latency})
 	}
-	arm, name := armOf(cells[0]), measureOf(newests)
+	arm, name := armOf(cells[0]), view.MeasureOf(newests)
 	median := func(p history.Point) string {
-		return Median(summary.Latency{N: p.Latency[name].N, MedianMS: p.Latency[name].MedianMS})
+		return page.Median(summary.Latency{N: p.Latency[name].N, MedianMS: p.Latency[name].MedianMS})
 	}
-	table := Table{Header: []string{arm, "runs", "failures", "median " + name}}
+	table := page.Table{Header: []string{arm, "runs", "failures", "median " + name}}
 	for _, cell := range cells {
 		oldest, newest := cell.Points[0], cell.Points[len(cell.Points)-1]
 		table.Rows = append(table.Rows, []string{
 			strings.TrimPrefix(historyName(cell), arm), strconv.Itoa(len(cell.Points)),
-			fraction(oldest.Counts) + " to " + fraction(newest.Counts), median(oldest) + " to " + median(newest),
+			page.Fraction(oldest.Counts) + " to " + page.Fraction(newest.Counts), median(oldest) + " to " + median(newest),
 		})
 	}
 	return table
 }
 
-func historyTable(cell history.Cell, latencies []string) Table {
-	table := Table{Header: []string{"run", "commit", "failures"}}
+func historyTable(cell history.Cell, latencies []string) page.Table {
+	table := page.Table{Header: []string{"run", "commit", "failures"}}
 	for _, name := range latencies {
 		table.Header = append(table.Header, "median "+name)
 	}
 	table.Header = append(table.Header, "note")
 	for i, point := range cell.Points {
-		row := []string{point.Run, cmp.Or(fmt.Sprintf("%.8s", point.Commit), unknown), Rate(point.Counts)}
+		row := []string{point.Run, cmp.Or(fmt.Sprintf("%.8s", point.Commit), page.Unknown), page.Rate(point.Counts)}
 		for _, name := range latencies {
-			row = append(row, Median(point.Latency[name]))
+			row = append(row, page.Median(point.Latency[name]))
 		}
 		table.Rows = append(table.Rows, append(row, historyNote(cell.Points[max(i-1, 0)], point)))
 	}
@@ -120,9 +124,9 @@ func historyNote(before, point history.Point) string {
 }
 
 // historyFigure draws one estimate for each run that has one.
-func historyFigure(name, label string, cell history.Cell, style func(*plot.Axis), estimateOf func(history.Point) (Estimate, bool)) Figure {
-	return Figure{Name: name, Caption: "The " + label + " in each run, oldest first. A ring marks an accepted run.", Draw: func() (*plot.Plot, error) {
-		var estimates []Estimate
+func historyFigure(name, label string, cell history.Cell, style func(*plot.Axis), estimateOf func(history.Point) (plots.Estimate, bool)) page.Figure {
+	return page.Figure{Name: name, Caption: "The " + label + " in each run, oldest first. A ring marks an accepted run.", Draw: func() (*plot.Plot, error) {
+		var estimates []plots.Estimate
 		var accepted plotter.XYs
 		for i, point := range cell.Points {
 			estimate, known := estimateOf(point)
@@ -135,8 +139,8 @@ func historyFigure(name, label string, cell history.Cell, style func(*plot.Axis)
 				accepted = append(accepted, plotter.XY{X: estimate.X, Y: estimate.Value})
 			}
 		}
-		p := NewPlot("run", label)
-		if err := AddEstimates(p, "", 0, estimates); err != nil {
+		p := plots.New("run", label)
+		if err := plots.AddEstimates(p, "", 0, estimates); err != nil {
 			return nil, err
 		}
 		rings, err := plotter.NewScatter(accepted)
@@ -151,19 +155,19 @@ func historyFigure(name, label string, cell history.Cell, style func(*plot.Axis)
 	}}
 }
 
-func rateEstimate(p history.Point) (Estimate, bool) {
-	return Estimate{Value: *p.Rate, Low: *p.RateLow, High: *p.RateHigh}, true
+func rateEstimate(p history.Point) (plots.Estimate, bool) {
+	return plots.Estimate{Value: *p.Rate, Low: *p.RateLow, High: *p.RateHigh}, true
 }
 
-func medianEstimate(name string) func(history.Point) (Estimate, bool) {
-	return func(p history.Point) (Estimate, bool) {
+func medianEstimate(name string) func(history.Point) (plots.Estimate, bool) {
+	return func(p history.Point) (plots.Estimate, bool) {
 		l := p.Latency[name]
 		if l.MedianMS == nil {
-			return Estimate{}, false
+			return plots.Estimate{}, false
 		}
 		// A logarithmic axis has no zero.
-		at := func(ms *float64) float64 { return max(*cmp.Or(ms, l.MedianMS), shortestMS) }
-		return Estimate{Value: at(l.MedianMS), Low: at(l.LowMS), High: at(l.HighMS)}, true
+		at := func(ms *float64) float64 { return max(*cmp.Or(ms, l.MedianMS), plots.ShortestMS) }
+		return plots.Estimate{Value: at(l.MedianMS), Low: at(l.LowMS), High: at(l.HighMS)}, true
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"html/template"
 	"io"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/report/page"
 )
 
 //go:embed page.html
@@ -15,7 +17,7 @@ type htmlPart struct {
 	Paragraph, Warning string
 	List               []string
 	Table              *htmlTable
-	Code               *Code
+	Code               *page.Code
 	Figures            []htmlFigure
 }
 
@@ -43,43 +45,41 @@ type htmlSection struct {
 	Parts   []htmlPart
 }
 
-func writeHTML(w io.Writer, page Page) error {
+func writeHTML(w io.Writer, doc page.Page) error {
 	parsed, err := template.New("page").Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
+	private := redaction{doc.Private}
 	document := struct {
 		Title, Finding string
 		Sections       []htmlSection
-	}{Title: page.private.line(page.Title), Finding: page.private.line(page.Finding)}
-	for _, section := range page.Sections {
-		parts, err := htmlParts(documentParts(section.Parts, page.private), page.private)
+	}{Title: private.line(doc.Title), Finding: private.line(doc.Finding)}
+	for _, section := range doc.Sections {
+		parts, err := htmlParts(documentParts(section.Parts, private), private)
 		if err != nil {
 			return err
 		}
-		document.Sections = append(document.Sections, htmlSection{page.private.line(section.Heading), parts})
+		document.Sections = append(document.Sections, htmlSection{private.line(section.Heading), parts})
 	}
 	return parsed.Execute(w, document)
 }
 
-func htmlParts(parts []Part, private *redaction) (out []htmlPart, err error) {
+func htmlParts(parts []page.Part, private redaction) (out []htmlPart, err error) {
 	for _, part := range parts {
 		switch part := part.(type) {
-		case Paragraph:
+		case page.Paragraph:
 			out = append(out, htmlPart{Paragraph: private.line(string(part))})
-		case Warning:
+		case page.Warning:
 			out = append(out, htmlPart{Warning: private.line(string(part))})
-		case List:
+		case page.List:
 			out = append(out, htmlPart{List: private.lines(part)})
-		case Table:
-			out = append(out, htmlPart{Table: tableForHTML(captioned{Table: part}, private)})
-		case captioned:
+		case page.Table:
 			out = append(out, htmlPart{Table: tableForHTML(part, private)})
-		case Code:
-			out = append(out, htmlPart{Code: &Code{private.line(part.Caption), private.text(part.Text), part.Folded}})
-		case Figure:
-			part.private = private
-			svg, err := inlineSVG(part)
+		case page.Code:
+			out = append(out, htmlPart{Code: &page.Code{Caption: private.line(part.Caption), Text: private.text(part.Text), Folded: part.Folded}})
+		case page.Figure:
+			svg, err := inlineSVG(part, private)
 			if err != nil {
 				return nil, err
 			}
@@ -94,18 +94,18 @@ func htmlParts(parts []Part, private *redaction) (out []htmlPart, err error) {
 	return out, nil
 }
 
-func tableForHTML(t captioned, private *redaction) *htmlTable {
+func tableForHTML(t page.Table, private redaction) *htmlTable {
 	const longestFigure = 30
-	table := &htmlTable{Caption: strings.TrimSuffix(private.line(t.caption), ":"), Grid: t.keys > 0, Header: private.lines(t.Header)}
+	table := &htmlTable{Caption: strings.TrimSuffix(private.line(t.Caption), ":"), Grid: t.Keys > 0, Header: private.lines(t.Header)}
 	for i, row := range t.Rows {
 		entries := make([]htmlEntry, len(row))
 		for j, text := range private.lines(row) {
-			entries[j] = htmlEntry{Text: text, Key: j < t.keys}
+			entries[j] = htmlEntry{Text: text, Key: j < t.Keys}
 			if len(text) <= longestFigure {
 				entries[j].Words = strings.Fields(text)
 			}
-			if t.bars != nil && j >= t.keys && text != "" {
-				entries[j].Bar = new(100 * t.bars[i][j])
+			if t.Bars != nil && j >= t.Keys && text != "" {
+				entries[j].Bar = new(100 * t.Bars[i][j])
 			}
 		}
 		table.Rows = append(table.Rows, entries)

@@ -7,9 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/report/view"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 type junitCounts struct {
@@ -47,58 +52,29 @@ type junitProblem struct {
 	Text    string `xml:",chardata"`
 }
 
-// check is one JUnit test case. Its exit code decides whether it passed, failed, erred or was skipped.
-type check struct {
-	suite, name string
-	exit        int
-	reason      string
-	cell        *summary.Cell // the measurements behind it, if any
-}
-
 // checksOf follows whatever decides the run's exit code, so that a CI page agrees with it.
-func checksOf(r *verdict.Result) (checks []check) {
-	kind := r.Stored.Manifest.Kind
-	for i, cell := range r.Cells {
-		c := check{suite: cell.Scenario, name: strings.TrimPrefix(cell.ID, cell.Scenario+"/"), reason: cell.Reason, cell: &r.Cells[i]}
-		switch {
-		case kind != store.KindRun && kind != store.KindSweep:
-			continue // a base is meant to fail, and a search has no expectations
-		case cell.Expectation == verdict.ExpectationBroken:
-			c.exit = verdict.ExitBroken
-		case verdict.MostlyErrors(cell):
-			c.exit = verdict.ExitLabFault
-		case cell.Expectation == verdict.ExpectationInconclusive:
-			c.exit = verdict.ExitInconclusive
-		}
-		checks = append(checks, c)
-	}
-	for _, gate := range gateCases(r) {
-		c := check{suite: "gate", name: gate.Name, reason: gate.Failure + gate.Skipped}
-		if gate.Failure != "" {
-			c.exit = verdict.ExitBroken
-		} else if gate.Skipped != "" {
-			c.exit = verdict.ExitInconclusive
-		}
-		checks = append(checks, c)
+func checksOf(r *verdict.Result) (checks []verdict.Check) {
+	if checker, has := r.Answer.(verdict.Checker); has {
+		checks = checker.Checks(r)
 	}
 	for i, fault := range r.Faults {
-		checks = append(checks, check{suite: "racelab", name: fmt.Sprintf("fault %d", i+1), exit: verdict.ExitLabFault, reason: fault})
+		checks = append(checks, verdict.Check{Suite: "racelab", Name: fmt.Sprintf("fault %d", i+1), Exit: verdict.ExitLabFault, Reason: fault})
 	}
-	told := len(checks) > 0 && (r.Exit == verdict.ExitHeld || slices.ContainsFunc(checks, func(c check) bool { return c.exit == r.Exit }))
+	told := len(checks) > 0 && (r.Exit == verdict.ExitHeld || slices.ContainsFunc(checks, func(c verdict.Check) bool { return c.Exit == r.Exit }))
 	if !told {
-		reason := strings.Join(append([]string{PageOf(r).Finding}, r.Warnings...), " ")
-		checks = append(checks, check{suite: "racelab", name: string(kind), exit: r.Exit, reason: reason})
+		reason := strings.Join(append([]string{r.Answer.Page(r).Finding}, r.Warnings...), " ")
+		checks = append(checks, verdict.Check{Suite: "racelab", Name: string(r.Stored.Manifest.Kind), Exit: r.Exit, Reason: reason})
 	}
 	return checks
 }
 
 func writeJUnit(w io.Writer, r *verdict.Result) error {
-	private := redactionOf(r.Stored.Manifest)
+	private := redaction{privacy.Of(r.Stored.Manifest)}
 	all := junitSuites{Name: "racelab"}
-	for _, checks := range groupBy(checksOf(r), func(c check) string { return c.suite }) {
-		suite := junitSuite{Name: private.line(checks[0].suite)}
+	for _, checks := range lo.PartitionBy(checksOf(r), func(c verdict.Check) string { return c.Suite }) {
+		suite := junitSuite{Name: private.line(checks[0].Suite)}
 		for _, c := range checks {
-			test := c.testCase(r.Stored, private)
+			test := testCase(c, r.Stored, private)
 			suite.Cases = append(suite.Cases, test)
 			suite.add(test)
 			all.add(test)
@@ -125,19 +101,19 @@ func (n *junitCounts) add(test junitCase) {
 	}
 }
 
-func (c check) testCase(run *store.Run, private *redaction) junitCase {
-	test := junitCase{Class: private.line(c.suite), Name: private.line(c.name), Seconds: "0", Output: private.line(c.reason)}
-	problem := &junitProblem{Message: private.line(c.reason)}
-	if c.cell != nil {
-		test.Seconds = fmt.Sprintf("%.3f", c.cell.TotalMS/1000)
-		test.Output = private.text(cellText(*c.cell))
-		if c.exit == verdict.ExitBroken && len(c.cell.Signatures) > 0 {
-			top := c.cell.Signatures[0]
-			code := example{run, Quantity(top.Count, "failure"), top}.code(private)
+func testCase(c verdict.Check, run *store.Run, private redaction) junitCase {
+	test := junitCase{Class: private.line(c.Suite), Name: private.line(c.Name), Seconds: "0", Output: private.line(c.Reason)}
+	problem := &junitProblem{Message: private.line(c.Reason)}
+	if c.Cell != nil {
+		test.Seconds = fmt.Sprintf("%.3f", c.Cell.TotalMS/1000)
+		test.Output = private.text(cellText(*c.Cell))
+		if c.Exit == verdict.ExitBroken && len(c.Cell.Signatures) > 0 {
+			top := c.Cell.Signatures[0]
+			code := outputCode(view.Example(run, page.Quantity(top.Count, "failure"), top), private)
 			problem.Text = private.line(code.Caption) + "\n" + private.text(code.Text)
 		}
 	}
-	switch c.exit {
+	switch c.Exit {
 	case verdict.ExitHeld:
 	case verdict.ExitBroken:
 		test.Failure = problem
@@ -150,14 +126,14 @@ func (c check) testCase(run *store.Run, private *redaction) junitCase {
 }
 
 func cellText(cell summary.Cell) string {
-	measure := measureOf([]summary.Cell{cell})
-	lines := []string{"failures: " + Rate(cell.Counts), fmt.Sprintf("median %s: %s", measure, Median(cell.Latency[measure]))}
-	for _, signature := range cell.Signatures[:min(len(cell.Signatures), terminalSignatures)] {
-		lines = append(lines, fmt.Sprintf("%s: %s", Quantity(signature.Count, "failure"), signature.Text))
+	measure := view.MeasureOf([]summary.Cell{cell})
+	lines := []string{"failures: " + page.Rate(cell.Counts), fmt.Sprintf("median %s: %s", measure, page.Median(cell.Latency[measure]))}
+	for _, signature := range cell.Signatures[:min(len(cell.Signatures), view.TerminalSignatures)] {
+		lines = append(lines, fmt.Sprintf("%s: %s", page.Quantity(signature.Count, "failure"), signature.Text))
 	}
 	for _, test := range cell.Tests {
 		if test.Failures > 0 {
-			lines = append(lines, fmt.Sprintf("test %s: %s", test.Name, Rate(test.Counts)))
+			lines = append(lines, fmt.Sprintf("test %s: %s", test.Name, page.Rate(test.Counts)))
 		}
 	}
 	for _, warning := range cell.Warnings {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/report/page"
 )
 
 // markdownLimit is the most that GitHub takes in a comment. It counts characters; bytes are never fewer.
@@ -23,10 +25,11 @@ var allowances = []allowance{
 	{8, 20, 8, 300, 600},
 }
 
-func writeMarkdown(w io.Writer, page Page) error {
-	sections := slices.Clone(page.Sections)
+func writeMarkdown(w io.Writer, doc page.Page) error {
+	private := redaction{doc.Private}
+	sections := slices.Clone(doc.Sections)
 	for i := range sections {
-		sections[i].Parts = documentParts(sections[i].Parts, page.private)
+		sections[i].Parts = documentParts(sections[i].Parts, private)
 	}
 	var m markdown
 	var head string
@@ -34,8 +37,8 @@ func writeMarkdown(w io.Writer, page Page) error {
 	const noteBytes = 400
 	size := 0
 	for _, allowed := range allowances {
-		m = markdown{allowance: allowed, private: page.private}
-		head, bodies = m.head(page), nil
+		m = markdown{allowance: allowed, private: private}
+		head, bodies = m.head(doc), nil
 		size = len(head) + noteBytes
 		for _, section := range sections {
 			bodies = append(bodies, m.section(section))
@@ -48,7 +51,7 @@ func writeMarkdown(w io.Writer, page Page) error {
 	dropped := 0
 	for _, essential := range []bool{false, true} {
 		for i := len(bodies) - 1; i >= 0 && size > markdownLimit; i-- {
-			if sections[i].essential == essential && bodies[i] != "" {
+			if sections[i].Essential == essential && bodies[i] != "" {
 				size, bodies[i] = size-len(bodies[i]), ""
 				dropped++
 			}
@@ -56,7 +59,7 @@ func writeMarkdown(w io.Writer, page Page) error {
 	}
 	text := head + strings.Join(bodies, "")
 	if dropped > 0 {
-		text += fmt.Sprintf("*Cut to fit a GitHub comment: %s.*\n\n", Quantity(dropped, "whole section"))
+		text += fmt.Sprintf("*Cut to fit a GitHub comment: %s.*\n\n", page.Quantity(dropped, "whole section"))
 	}
 	if dropped > 0 || m.cut {
 		text += "*This report was cut where it says so, and long texts end in an ellipsis. `racelab report --format html` and `--format json` have the rest.*\n"
@@ -67,22 +70,22 @@ func writeMarkdown(w io.Writer, page Page) error {
 
 type markdown struct {
 	allowance
-	private *redaction
+	private redaction
 	cut     bool
 }
 
-func (m *markdown) head(page Page) (head string) {
-	if page.Title != "" {
-		head = "## " + m.inline(page.Title) + "\n\n"
+func (m *markdown) head(doc page.Page) (head string) {
+	if doc.Title != "" {
+		head = "## " + m.inline(doc.Title) + "\n\n"
 	}
-	if page.Finding != "" {
-		head += "**" + m.inline(page.Finding) + "**\n\n"
+	if doc.Finding != "" {
+		head += "**" + m.inline(doc.Finding) + "**\n\n"
 	}
 	return head
 }
 
-func (m *markdown) section(section Section) string {
-	parts := slices.DeleteFunc(slices.Clone(section.Parts), func(p Part) bool { _, isFigure := p.(Figure); return isFigure })
+func (m *markdown) section(section page.Section) string {
+	parts := slices.DeleteFunc(slices.Clone(section.Parts), func(p page.Part) bool { _, isFigure := p.(page.Figure); return isFigure })
 	if len(parts) == 0 {
 		return ""
 	}
@@ -102,32 +105,30 @@ func (m *markdown) rest(count, allowed int, noun string) string {
 		return ""
 	}
 	m.cut = true
-	return fmt.Sprintf("\n\n*Cut: %s.*", Quantity(count-allowed, "more "+noun))
+	return fmt.Sprintf("\n\n*Cut: %s.*", page.Quantity(count-allowed, "more "+noun))
 }
 
-func (m *markdown) part(part Part) string {
+func (m *markdown) part(part page.Part) string {
 	switch part := part.(type) {
-	case Paragraph:
+	case page.Paragraph:
 		return m.inline(string(part))
-	case Warning:
+	case page.Warning:
 		return "> **Warning:** " + m.inline(string(part))
-	case List:
+	case page.List:
 		var items []string
 		for _, item := range part[:min(len(part), m.rows)] {
 			items = append(items, "- "+m.inline(item))
 		}
 		return strings.Join(items, "\n") + m.rest(len(part), m.rows, "item")
-	case Table:
-		return m.table(part)
-	case captioned:
-		return m.inline(part.caption) + "\n\n" + m.table(part.Table)
-	case Code:
+	case page.Table:
+		return m.captioned(part.Caption, m.table(part))
+	case page.Code:
 		return m.code(part)
 	}
 	return ""
 }
 
-func (m *markdown) table(t Table) string {
+func (m *markdown) table(t page.Table) string {
 	columns := min(len(t.Header), m.columns)
 	line := func(row []string) string {
 		entries := make([]string, columns)
@@ -143,7 +144,7 @@ func (m *markdown) table(t Table) string {
 	return strings.Join(lines, "\n") + m.rest(len(t.Rows), m.rows, "row") + m.rest(len(t.Header), m.columns, "column")
 }
 
-func (m *markdown) code(code Code) string {
+func (m *markdown) code(code page.Code) string {
 	whole := strings.TrimRight(m.private.text(code.Text), "\n")
 	text := excerpt(whole, m.codeBytes)
 	m.cut = m.cut || text != whole
@@ -154,14 +155,18 @@ func (m *markdown) code(code Code) string {
 		}
 	}
 	block := fence + "text\n" + text + "\n" + fence
-	switch {
-	case code.Folded:
+	if code.Folded {
 		// GitHub looks for mentions inside HTML too, but not inside code.
 		return "<details><summary><code>" + html.EscapeString(m.short(code.Caption)) + "</code></summary>\n\n" + block + "\n\n</details>"
-	case code.Caption != "":
-		return m.inline(code.Caption) + "\n\n" + block
 	}
-	return block
+	return m.captioned(code.Caption, block)
+}
+
+func (m *markdown) captioned(caption, block string) string {
+	if caption == "" {
+		return block
+	}
+	return m.inline(caption) + "\n\n" + block
 }
 
 func (m *markdown) short(text string) string {

@@ -9,6 +9,7 @@ import (
 	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
 )
 
 const (
@@ -18,12 +19,12 @@ const (
 )
 
 // writeText puts the finding last, where a terminal leaves it in view.
-func writeText(w io.Writer, page Page) error {
+func writeText(w io.Writer, doc page.Page) error {
 	var blocks []string
-	if page.Title != "" {
-		blocks = append(blocks, wrap(page.Title, "", ""))
+	if doc.Title != "" {
+		blocks = append(blocks, wrap(doc.Title, "", ""))
 	}
-	for _, section := range page.Sections {
+	for _, section := range doc.Sections {
 		if section.Background {
 			continue
 		}
@@ -34,12 +35,12 @@ func writeText(w io.Writer, page Page) error {
 			}
 		}
 		if len(parts) > 0 && section.Heading != "" {
-			parts[0] = "== " + oneLine(section.Heading) + " ==\n" + parts[0]
+			parts[0] = "== " + page.OneLine(section.Heading) + " ==\n" + parts[0]
 		}
 		blocks = append(blocks, parts...)
 	}
-	if page.Finding != "" {
-		blocks = append(blocks, wrap(page.Finding, "", ""))
+	if doc.Finding != "" {
+		blocks = append(blocks, wrap(doc.Finding, "", ""))
 	}
 	_, err := io.WriteString(w, strings.Join(blocks, "\n\n")+"\n")
 	return err
@@ -50,7 +51,7 @@ func WriteWarnings(w io.Writer, r *verdict.Result) error {
 	var out strings.Builder
 	for _, section := range PageOf(r).Sections {
 		for _, part := range terminalParts(section.Parts) {
-			if _, isWarning := part.(Warning); isWarning && !section.Background {
+			if _, isWarning := part.(page.Warning); isWarning && !section.Background {
 				out.WriteString(textOf(part) + "\n")
 			}
 		}
@@ -59,33 +60,37 @@ func WriteWarnings(w io.Writer, r *verdict.Result) error {
 	return err
 }
 
-func textOf(part Part) string {
+func textOf(part page.Part) string {
 	switch part := part.(type) {
-	case Paragraph:
+	case page.Paragraph:
 		return wrap(string(part), "", "")
-	case Warning:
+	case page.Warning:
 		return wrap(string(part), "Warning: ", "  ")
-	case List:
+	case page.List:
 		items := make([]string, len(part))
 		for i, item := range part {
 			items[i] = wrap(item, "- ", "  ")
 		}
 		return strings.Join(items, "\n")
-	case Table:
-		return textTable(part)
-	case captioned:
-		return wrap(part.caption, "", "") + "\n" + textTable(part.Table)
-	case Code:
+	case page.Table:
+		if part.Narrow != nil && tableWidth(part) > widestGrid {
+			part = *part.Narrow
+		}
+		return captioned(part.Caption, textTable(part))
+	case page.Code:
 		if part.Folded {
 			return ""
 		}
-		body := "    " + strings.ReplaceAll(strings.TrimRight(printable(part.Text), "\n"), "\n", "\n    ")
-		if part.Caption == "" {
-			return body
-		}
-		return wrap(part.Caption, "", "") + "\n" + body
+		return captioned(part.Caption, "    "+strings.ReplaceAll(strings.TrimRight(page.Printable(part.Text), "\n"), "\n", "\n    "))
 	}
 	return ""
+}
+
+func captioned(caption, body string) string {
+	if caption == "" {
+		return body
+	}
+	return wrap(caption, "", "") + "\n" + body
 }
 
 // wrap breaks only at spaces, so that a path or an id can still be copied.
@@ -93,7 +98,7 @@ func wrap(paragraph, first, rest string) string {
 	var out strings.Builder
 	out.WriteString(first)
 	column := len(first)
-	for i, word := range strings.Split(oneLine(paragraph), " ") {
+	for i, word := range strings.Split(page.OneLine(paragraph), " ") {
 		width := text.StringWidth(word)
 		switch {
 		case i == 0:
@@ -110,7 +115,7 @@ func wrap(paragraph, first, rest string) string {
 	return out.String()
 }
 
-func textTable(t Table) string {
+func textTable(t page.Table) string {
 	if len(t.Rows) == 0 {
 		return ""
 	}
@@ -131,18 +136,18 @@ func textTable(t Table) string {
 	// One column of long text wraps, if that is enough to make the table fit.
 	widths := columnWidths(t)
 	widest := slices.Index(widths, slices.Max(widths))
-	if room := widths[widest] - (tableWidth(t) - terminalWidth); t.keys == 0 && room < widths[widest] && room >= 30 {
+	if room := widths[widest] - (tableWidth(t) - terminalWidth); t.Keys == 0 && room < widths[widest] && room >= 30 {
 		writer.SetColumnConfigs([]table.ColumnConfig{{Number: widest + 1, WidthMax: room, WidthMaxEnforcer: text.WrapSoft}})
 	}
 	return writer.Render()
 }
 
 // textEntries is a table's header and rows. In a grid, the figures before each interval line up.
-func textEntries(t Table) (rows [][]string) {
+func textEntries(t page.Table) (rows [][]string) {
 	for _, row := range append([][]string{t.Header}, t.Rows...) {
-		rows = append(rows, (*redaction)(nil).lines(row))
+		rows = append(rows, redaction{}.lines(row))
 	}
-	for column := t.keys; t.keys > 0 && column < len(t.Header); column++ {
+	for column := t.Keys; t.Keys > 0 && column < len(t.Header); column++ {
 		var widths [2]int
 		figures := func(row []string) []string {
 			words := strings.Fields(row[column])
@@ -167,7 +172,7 @@ func textEntries(t Table) (rows [][]string) {
 	return rows
 }
 
-func columnWidths(t Table) []int {
+func columnWidths(t page.Table) []int {
 	widths := make([]int, len(t.Header))
 	for _, row := range textEntries(t) {
 		for i, entry := range row {
@@ -177,7 +182,7 @@ func columnWidths(t Table) []int {
 	return widths
 }
 
-func tableWidth(t Table) int {
+func tableWidth(t page.Table) int {
 	total := -2
 	for _, width := range columnWidths(t) {
 		total += width + 2

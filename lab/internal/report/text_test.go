@@ -1,8 +1,6 @@
 package report
 
 import (
-	"math"
-	"math/rand/v2"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,34 +8,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
-	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/experiment/summary/summarytest"
 	"github.com/racelab/racelab/lab/internal/store"
 )
-
-func TestNumbersAreWrittenShort(t *testing.T) {
-	for rate, want := range map[float64]string{0: "0%", 1: "100%", 0.5: "50%", 0.985: "98.5%", 0.0183: "1.8%", 1e-6: "0.0001%", 1 - 1e-6: "99.9999%", -0.25: "-25%"} {
-		assert.Equal(t, want, Percent(rate))
-	}
-	for ms, want := range map[float64]string{0: "0 ms", 0.0123: "0.012 ms", 0.714: "0.71 ms", 10.24: "10.2 ms", 100: "100 ms", 999.9: "1 s", 30_000: "30 s", math.Inf(1): "timed out"} {
-		assert.Equal(t, want, Millis(ms))
-	}
-	assert.Equal(t, "197/200 98.5% (96-99.7)", Rate(summary.Count(197, 200, false)))
-	assert.Equal(t, "no trials", Rate(summary.Counts{}))
-}
-
-func TestOnlyNoneIsZeroPercentAndOnlyAllIsAHundred(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		n := rapid.IntRange(2, 1_000_000_000).Draw(t, "n")
-		k := rapid.IntRange(1, n-1).Draw(t, "k")
-		for _, failures := range []int{k, n - k} {
-			assert.NotContains(t, []string{"0%", "100%"}, Percent(float64(failures)/float64(n)))
-		}
-	})
-}
 
 func TestAMatrixIsAGridThatFitsATerminal(t *testing.T) {
 	text := inFormat(t, "text", matrixRun(t))
@@ -54,49 +29,6 @@ func TestAMatrixIsAGridThatFitsATerminal(t *testing.T) {
 func TestTheFindingNamesWhatTheDataShows(t *testing.T) {
 	assert.Regexp(t, `^naive failed 160/200; paused 32/80 with load=4 and 0/80 without; fixed 0/200; leak 200/200; `+
 		`naive's median window went from .* with load=4\.$`, PageOf(matrixRun(t)).Finding)
-}
-
-func sentenceOf(cells ...summary.Cell) string {
-	sentence, _ := finding(cells, false)
-	return sentence
-}
-
-func madeUpCell(c condition.Condition, blocks ...summary.Block) summary.Cell {
-	failures, trials := 0, 0
-	for _, block := range blocks {
-		failures, trials = failures+block.Failures, trials+block.Trials
-	}
-	return summary.Cell{Arm: "arm", Condition: c, Blocks: blocks, Counts: summary.Count(failures, trials, false)}
-}
-
-func TestTheFindingSeldomTakesChanceForAnEffect(t *testing.T) {
-	conditions, err := condition.Expand([]condition.Matrix{{condition.Tmux: {"3.3a", "3.7c"}, condition.CPUs: {"none", "0.5"}, condition.Load: {"0", "2", "4"}}})
-	require.NoError(t, err)
-	random := rand.New(rand.NewPCG(3, 4))
-	const runs = 300
-	claims := 0
-	for range runs {
-		var cells []summary.Cell
-		for _, c := range conditions {
-			block := summary.Block{Trials: 30}
-			for range block.Trials {
-				block.Failures += random.IntN(2)
-			}
-			cells = append(cells, madeUpCell(c, block))
-		}
-		if !strings.Contains(sentenceOf(cells...), "no clear effect") {
-			claims++
-		}
-	}
-	assert.LessOrEqual(t, float64(claims)/runs, falseClaims)
-}
-
-func TestOneBadBlockIsNoEffect(t *testing.T) {
-	clean, bad := summary.Block{Trials: 25}, summary.Block{Trials: 25, Failures: 24}
-	even := summary.Block{Trials: 25, Failures: 6}
-	idle, loaded := madeUpCell(nil, clean, clean, clean, clean), condition.Condition{condition.Load: "4"}
-	assert.Contains(t, sentenceOf(idle, madeUpCell(loaded, clean, bad, clean, clean)), "no clear effect")
-	assert.Contains(t, sentenceOf(idle, madeUpCell(loaded, even, even, even, even)), "failed 24/100 with load=4 and 0/100 without")
 }
 
 func TestOnlyThisTestFailedIsSaidOnlyWhenItExplainsEveryFailure(t *testing.T) {
@@ -126,13 +58,6 @@ func TestEqualWarningsAreFoldedTogether(t *testing.T) {
 	require.NoError(t, WriteWarnings(&alone, result))
 	assert.Regexp(t, `^Warning: .*never fired`, alone.String())
 	assert.Contains(t, text, alone.String())
-}
-
-func TestFailuresAtTheLimitAreToldFromEarlyOnes(t *testing.T) {
-	ended := func(e summary.Ended) string { return endedSentence([]summary.Cell{{Ended: &e}}) }
-	assert.Contains(t, ended(summary.Ended{Early: 30, SlowestEarlyMS: new(390.0), LimitMS: 30_000}), "early, within 390 ms of the 30 s")
-	assert.Contains(t, ended(summary.Ended{AtLimit: 3}), "Every failure ended at a time limit")
-	assert.NotContains(t, ended(summary.Ended{Early: 1, SlowestEarlyMS: new(29_000.0), LimitMS: 30_000}), "early")
 }
 
 func TestARepeatSaysWhetherItAgrees(t *testing.T) {

@@ -3,10 +3,12 @@ package report
 import (
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
 )
 
 // Formats lists what Write takes.
@@ -16,9 +18,7 @@ func Formats() []string { return []string{"text", "json", "markdown", "html", "c
 func Write(w io.Writer, format string, r *verdict.Result) error {
 	switch format {
 	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(r)
+		return writeJSON(w, r)
 	case "csv":
 		return writeCSV(w, r)
 	case "junit":
@@ -30,14 +30,32 @@ func Write(w io.Writer, format string, r *verdict.Result) error {
 }
 
 // Render writes a page as text, markdown or html.
-func Render(w io.Writer, format string, page Page) error {
+func Render(w io.Writer, format string, doc page.Page) error {
 	switch format {
 	case "text":
-		return writeText(w, page)
+		return writeText(w, doc)
 	case "markdown":
-		return writeMarkdown(w, page)
+		return writeMarkdown(w, doc)
 	case "html":
-		return writeHTML(w, page)
+		return writeHTML(w, doc)
 	}
 	return fault.Inputf("unknown format %q; use one of text, markdown, html", format)
+}
+
+// writeJSON writes one object, with the fields of the result and then those of its answer.
+func writeJSON(w io.Writer, r *verdict.Result) error {
+	document, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	answer, err := json.Marshal(r.Answer)
+	if err != nil {
+		return err
+	}
+	if string(answer) != "{}" {
+		document = slices.Concat(document[:len(document)-1], []byte(","), answer[1:])
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(json.RawMessage(document))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/google/renameio/v2"
 
@@ -58,3 +59,9 @@ func decodeFile(path string, text []byte, v any) error {
 	}
 	return nil
 }
+
+// ReadFile reads a file that the run's method keeps in the run's directory. The error can be fs.ErrNotExist.
+func (r *Run) ReadFile(name string, v any) error { return ReadFile(filepath.Join(r.Dir, name), v) }
+
+// WriteFile keeps a file of a method's own in the run's directory. V needs a `format` field, set to Format.
+func (w *Writer) WriteFile(name string, v any) error { return WriteFile(filepath.Join(w.dir, name), v) }

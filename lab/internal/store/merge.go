@@ -261,3 +261,21 @@ func (w *Writer) joinSweeps(shards []*Run) error {
 	}
 	return WriteFile(filepath.Join(w.dir, SweepFile), joined)
 }
+
+// MissingShards says which shards a merged run lacks, or gives "".
+func (r *Run) MissingShards() string {
+	shards := r.Manifest.Shards
+	missing := shards.Missing()
+	if len(missing) == 0 || !r.IsMerged() {
+		return ""
+	}
+	names := make([]string, len(missing))
+	for i, part := range missing {
+		names[i] = fmt.Sprintf("%d/%d", part, shards.Of)
+	}
+	count := "1 shard is"
+	if len(missing) > 1 {
+		count = fmt.Sprintf("%d shards are", len(missing))
+	}
+	return fmt.Sprintf("%s missing (%s), so part of the plan was not measured.", count, strings.Join(names, ", "))
+}

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -71,6 +72,15 @@ type Host struct {
 	CPUs    int    `json:"cpus"`
 	Cgroup  string `json:"cgroup"`
 	Storage string `json:"storage"`
+}
+
+// Kind leaves out the kernel and the engine's version, which change weekly on hosted runners.
+func (h Host) Kind() string {
+	cpus := "1 CPU"
+	if h.CPUs != 1 {
+		cpus = fmt.Sprintf("%d CPUs", h.CPUs)
+	}
+	return fmt.Sprintf("%s, %s, cgroup %s", h.Arch, cpus, h.Cgroup)
 }
 
 // Subject is a scenario together with the files that it ran on.

@@ -10,7 +10,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -26,7 +26,7 @@ type Lab struct {
 	Edit func(*plan.Cell, *store.Trial) error
 
 	// Tally stands for the files on disk: it has every trial, apart from the strategy's own count.
-	Tally      verdict.Tally
+	Tally      paired.Tally
 	Containers int
 	Trials     int
 

@@ -4,6 +4,7 @@ package summary
 
 import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -133,4 +134,13 @@ type Observed struct {
 	Cores          *int     `json:"cores"`
 	ThrottledShare *float64 `json:"throttled_share"`  // of the time, at most 1
 	OtherWorkShare *float64 `json:"other_work_share"` // of its cores' time, spent on work outside the container
+}
+
+// Dispersion is how many of a cell's trials are worth one independent trial.
+func (c Cell) Dispersion() float64 {
+	failures, trials := make([]int, len(c.Blocks)), make([]int, len(c.Blocks))
+	for i, block := range c.Blocks {
+		failures[i], trials[i] = block.Failures, block.Trials
+	}
+	return stats.Dispersion(failures, trials)
 }

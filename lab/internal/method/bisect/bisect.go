@@ -15,7 +15,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/compare"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -44,7 +44,7 @@ type Job struct {
 	// Patience is after how many trials without a failure at either end the search is given up. 0 never does.
 	Patience int
 	// Progress, if set, hears how things stand after each visit.
-	Progress func(*verdict.Bisection)
+	Progress func(*Bisection)
 }
 
 type search struct {
@@ -65,7 +65,7 @@ func Run(ctx context.Context, r compare.Runner, job Job) (outOfBudget bool, err 
 		}
 	}
 	for started := false; ; started = true {
-		standing := verdict.Bisect(&s.Tally, s.Commits)
+		standing := Bisect(&s.Tally, s.Commits)
 		if started && s.Progress != nil {
 			s.Progress(standing)
 		}
@@ -75,7 +75,7 @@ func Run(ctx context.Context, r compare.Runner, job Job) (outOfBudget bool, err 
 		if s.Budget.Spent() {
 			return true, nil
 		}
-		if standing.Outcome == verdict.BisectEndsUnknown {
+		if standing.Outcome == BisectEndsUnknown {
 			err = s.visitEnds(ctx)
 		} else {
 			err = s.visit(ctx, s.choose(standing), s.visitSize(standing))
@@ -86,11 +86,11 @@ func Run(ctx context.Context, r compare.Runner, job Job) (outOfBudget bool, err 
 	}
 }
 
-func (s *search) over(standing *verdict.Bisection) bool {
+func (s *search) over(standing *Bisection) bool {
 	switch standing.Outcome {
-	case verdict.BisectUnfinished:
+	case BisectUnfinished:
 		return false
-	case verdict.BisectEndsUnknown:
+	case BisectEndsUnknown:
 		return s.Patience > 0 && standing.Before.Failures+standing.After.Failures == 0 && standing.Before.Trials >= s.Patience
 	default:
 		return true
@@ -167,7 +167,7 @@ func blamesCommit(err error) bool {
 
 // choose picks a commit on either side of the median. A trial of the one before it weighs against all
 // earlier commits, and a trial of the median itself against all later ones, so each is picked in proportion to those.
-func (s *search) choose(standing *verdict.Bisection) int {
+func (s *search) choose(standing *Bisection) int {
 	if s.visits++; s.visits%endsEvery == 0 {
 		return s.visits / endsEvery % 2 * s.last()
 	}
@@ -195,11 +195,11 @@ func (s *search) choose(standing *verdict.Bisection) int {
 
 // visitSize is enough trials to move the odds about twentyfold, unless those take far longer than the
 // container does: then it pays to look at the probabilities again sooner.
-func (s *search) visitSize(standing *verdict.Bisection) int {
+func (s *search) visitSize(standing *Bisection) int {
 	if s.Trials > 0 {
 		return s.Trials
 	}
-	smoothed := func(score verdict.Score) float64 {
+	smoothed := func(score paired.Score) float64 {
 		return (float64(score.Failures) + 0.5) / float64(score.Trials-score.Other+1)
 	}
 	p, q := smoothed(standing.Before), smoothed(standing.After)

@@ -15,7 +15,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -24,9 +24,9 @@ func TestEveryPlaceOfTheChangeIsFound(t *testing.T) {
 		for culprit := 1; culprit <= commits; culprit++ {
 			result, _, err := search(t, sim.New(1), history{commits: commits, culprit: culprit, after: 1}, 1)
 			require.NoError(t, err)
-			require.Equal(t, verdict.BisectFound, result.Outcome)
+			require.Equal(t, bisect.BisectFound, result.Outcome)
 			assert.Equal(t, strconv.Itoa(culprit), *result.Commit)
-			assert.GreaterOrEqual(t, *result.Probability, verdict.Certainty)
+			assert.GreaterOrEqual(t, *result.Probability, bisect.Certainty)
 		}
 	}
 }
@@ -51,7 +51,7 @@ func TestACulpritNextToSkippedCommitsIsARange(t *testing.T) {
 	for _, culprit := range []int{6, 7, 8} {
 		result, _, err := search(t, sim.New(1), history{commits: 16, culprit: culprit, after: 1, unbuildable: []int{6, 7}}, 1)
 		require.NoError(t, err)
-		assert.Equal(t, verdict.BisectRange, result.Outcome)
+		assert.Equal(t, bisect.BisectRange, result.Outcome)
 		assert.Nil(t, result.Commit)
 		assert.Equal(t, []string{"6", "7", "8"}, result.Candidates)
 	}
@@ -76,7 +76,7 @@ func TestACommitThatCannotBeMeasuredIsNeverTakenForGoodOrBad(t *testing.T) {
 		}
 		result, _, err := search(t, lab, history{commits: 8, culprit: 5, after: 1}, 1)
 		require.NoError(t, err, name)
-		assert.Equal(t, verdict.BisectRange, result.Outcome, name)
+		assert.Equal(t, bisect.BisectRange, result.Outcome, name)
 		assert.Equal(t, []string{"4", "5"}, result.Candidates, name)
 	}
 }
@@ -104,7 +104,7 @@ func TestAnEndThatDoesNotBuildIsAnError(t *testing.T) {
 func TestASearchCutShortNamesWhatIsLeftButNoCulprit(t *testing.T) {
 	result, _, err := search(t, sim.New(1), history{commits: 1000, culprit: 700, after: 1, budget: 16 * time.Second}, 1)
 	require.NoError(t, err)
-	assert.Equal(t, verdict.BisectUnfinished, result.Outcome)
+	assert.Equal(t, bisect.BisectUnfinished, result.Outcome)
 	assert.Nil(t, result.Commit)
 	assert.Contains(t, result.Candidates, "700")
 }
@@ -112,6 +112,6 @@ func TestASearchCutShortNamesWhatIsLeftButNoCulprit(t *testing.T) {
 func TestEndsThatAlwaysFailAreNoChange(t *testing.T) {
 	result, built, err := search(t, sim.New(1), history{commits: 8, before: 1, after: 1}, 1)
 	require.NoError(t, err)
-	assert.Equal(t, verdict.BisectNoChange, result.Outcome)
+	assert.Equal(t, bisect.BisectNoChange, result.Outcome)
 	assert.Equal(t, []int{0, 8}, built)
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/method/compare"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -30,7 +29,7 @@ type history struct {
 }
 
 // search runs the real strategy, and judges what the lab saw and what was saved.
-func search(t *testing.T, lab *sim.Lab, h history, seed uint64) (result *verdict.Bisection, built []int, err error) {
+func search(t *testing.T, lab *sim.Lab, h history, seed uint64) (result *bisect.Bisection, built []int, err error) {
 	t.Helper()
 	saved := make([]store.Commit, h.commits+1)
 	for i := range saved {
@@ -58,7 +57,7 @@ func search(t *testing.T, lab *sim.Lab, h history, seed uint64) (result *verdict
 		job.Budget.Limit = h.budget
 	}
 	_, err = bisect.Run(t.Context(), lab, job)
-	return verdict.Bisect(&lab.Tally, saved), built, err
+	return bisect.Bisect(&lab.Tally, saved), built, err
 }
 
 // simulate puts the change at a random one of 64 commits, and gives the shares of right and wrong culprits.

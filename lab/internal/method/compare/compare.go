@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -31,7 +30,7 @@ const (
 
 // Job is one comparison.
 type Job struct {
-	Rule verdict.Rule
+	Rule Rule
 	// Cells has each arm under each condition: base and head, or unbroken and each break, or all of them.
 	Cells  []*plan.Cell
 	Budget Budget
@@ -39,7 +38,7 @@ type Job struct {
 	// Patience is after how many trials without a failure in either arm a condition is given up. 0 never does.
 	Patience int
 	// Progress, if set, hears how things stand after each round.
-	Progress func(*verdict.Comparison)
+	Progress func(*Comparison)
 }
 
 type strategy struct {
@@ -73,7 +72,7 @@ func Run(ctx context.Context, r Runner, job Job) (outOfBudget bool, err error) {
 	}
 }
 
-func (s *strategy) next(round int, standing *verdict.Comparison) []Group {
+func (s *strategy) next(round int, standing *Comparison) []Group {
 	if s.Rule.Trials > 0 {
 		return s.nextFixed(round)
 	}
@@ -116,7 +115,7 @@ func (s *strategy) byCondition(cells []*plan.Cell, trials int) []Group {
 	return groups
 }
 
-func (s *strategy) nextFor(c verdict.Contrast, cellsInRound int) Group {
+func (s *strategy) nextFor(c Contrast, cellsInRound int) Group {
 	both := []*plan.Cell{s.byID[c.BaseCell], s.byID[c.HeadCell]}
 	if !c.Better() {
 		return Group{Cells: both, Trials: s.VoteSize(c.BaseCell, c.HeadCell, cellsInRound)}
@@ -127,14 +126,14 @@ func (s *strategy) nextFor(c verdict.Contrast, cellsInRound int) Group {
 	size := max(c.Base.Trials/4, 4)
 	more := float64(c.Base.Trials + size)
 	low := stats.RobbinsAt(c.Base.Rate()*more, more, stats.Alpha).Low
-	if needed-stats.TrialsToBound(verdict.FixedBound(s.Rule.Below, low)) > size {
+	if needed-stats.TrialsToBound(FixedBound(s.Rule.Below, low)) > size {
 		return Group{Cells: both, Trials: size}
 	}
 	share := max(leastShare, int(math.Ceil(float64(needed)/headContainers)))
 	return Group{Cells: both[1:], Trials: max(1, min(share, needed-c.Head.Trials))}
 }
 
-func (s *strategy) nextForBreaks(breaks []verdict.BreakResult) []Group {
+func (s *strategy) nextForBreaks(breaks []BreakResult) []Group {
 	var open []string
 	for _, b := range breaks {
 		if !b.Settled {

@@ -18,22 +18,22 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 	for name, c := range map[string]struct {
 		conditions []rates
 		trials     int
-		want       verdict.Change
+		want       compare.Change
 		exit       int
 	}{
-		"a fix":                                 {[]rates{{1, 0}}, 0, verdict.ChangeFixed, 0},
-		"a fix at a fixed size":                 {[]rates{{1, 0}}, 100, verdict.ChangeFixed, 0},
-		"too few trials to bound the head":      {[]rates{{1, 0}}, 20, verdict.ChangeImproved, 0},
-		"too few trials for anything":           {[]rates{{1, 0}}, 3, verdict.ChangeInconclusive, 3},
-		"0/20 against 0/20":                     {[]rates{{0, 0}}, 20, verdict.ChangeInconclusive, 3},
-		"a base that never fails":               {[]rates{{0, 0}}, 0, verdict.ChangeInconclusive, 3},
-		"a regression":                          {[]rates{{0, 0.3}}, 0, verdict.ChangeRegressed, 1},
-		"a regression at a fixed size":          {[]rates{{0, 1}}, 10, verdict.ChangeRegressed, 1},
-		"no fix":                                {[]rates{{1, 1}}, 0, verdict.ChangeUnchanged, 0},
-		"a fix of the one condition that bit":   {[]rates{{1, 0}, {0, 0}, {0.005, 0}}, 0, verdict.ChangeFixed, 0},
-		"a fix under one condition of two":      {[]rates{{1, 0}, {1, 1}}, 0, verdict.ChangeImproved, 0},
-		"a fix that breaks another condition":   {[]rates{{1, 0}, {0, 0.1}}, 0, verdict.ChangeRegressed, 1},
-		"no fix, beside a condition that hides": {[]rates{{1, 1}, {0, 0}}, 0, verdict.ChangeUnchanged, 0},
+		"a fix":                                 {[]rates{{1, 0}}, 0, compare.ChangeFixed, 0},
+		"a fix at a fixed size":                 {[]rates{{1, 0}}, 100, compare.ChangeFixed, 0},
+		"too few trials to bound the head":      {[]rates{{1, 0}}, 20, compare.ChangeImproved, 0},
+		"too few trials for anything":           {[]rates{{1, 0}}, 3, compare.ChangeInconclusive, 3},
+		"0/20 against 0/20":                     {[]rates{{0, 0}}, 20, compare.ChangeInconclusive, 3},
+		"a base that never fails":               {[]rates{{0, 0}}, 0, compare.ChangeInconclusive, 3},
+		"a regression":                          {[]rates{{0, 0.3}}, 0, compare.ChangeRegressed, 1},
+		"a regression at a fixed size":          {[]rates{{0, 1}}, 10, compare.ChangeRegressed, 1},
+		"no fix":                                {[]rates{{1, 1}}, 0, compare.ChangeUnchanged, 0},
+		"a fix of the one condition that bit":   {[]rates{{1, 0}, {0, 0}, {0.005, 0}}, 0, compare.ChangeFixed, 0},
+		"a fix under one condition of two":      {[]rates{{1, 0}, {1, 1}}, 0, compare.ChangeImproved, 0},
+		"a fix that breaks another condition":   {[]rates{{1, 0}, {0, 0.1}}, 0, compare.ChangeRegressed, 1},
+		"no fix, beside a condition that hides": {[]rates{{1, 1}, {0, 0}}, 0, compare.ChangeUnchanged, 0},
 	} {
 		lab := sim.New(1)
 		job := newJob(lab, 1, c.trials, c.conditions...)
@@ -45,7 +45,7 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 			assert.Equal(t, 2*c.trials, lab.Trials, name)
 		}
 		result.Asked.RequireFixed = true
-		assert.Equal(t, c.want != verdict.ChangeFixed, result.ExitCode() == verdict.ExitBroken, name)
+		assert.Equal(t, c.want != compare.ChangeFixed, result.ExitCode() == verdict.ExitBroken, name)
 	}
 }
 
@@ -54,18 +54,18 @@ func TestBelowTightensTheBound(t *testing.T) {
 	job := newJob(lab, 1, 0, rates{1, 0})
 	job.Rule.Below = 0.01
 	result := judged(t, lab, job)
-	assert.Equal(t, verdict.ChangeFixed, result.Verdict)
+	assert.Equal(t, compare.ChangeFixed, result.Verdict)
 	assert.InDelta(t, 0.00995, result.Contrasts[0].HeadHigh, 0.00005)
 }
 
 func TestOtherFailuresOfTheHeadAreNotPasses(t *testing.T) {
 	for _, c := range []struct {
 		rates
-		want verdict.Change
+		want compare.Change
 	}{
-		{rates{1, 1}, verdict.ChangeInconclusive},
-		{rates{0.2, 1}, verdict.ChangeRegressed},
-		{rates{1, 0.1}, verdict.ChangeImproved},
+		{rates{1, 1}, compare.ChangeInconclusive},
+		{rates{0.2, 1}, compare.ChangeRegressed},
+		{rates{1, 0.1}, compare.ChangeImproved},
 	} {
 		lab := sim.New(1)
 		lab.Edit = func(cell *plan.Cell, trial *store.Trial) error {
@@ -76,7 +76,7 @@ func TestOtherFailuresOfTheHeadAreNotPasses(t *testing.T) {
 		}
 		result := judged(t, lab, newJob(lab, 1, 0, c.rates))
 		assert.Equal(t, c.want, result.Verdict, c.rates)
-		assert.Equal(t, []verdict.NewSignature{{Text: "no such file", Count: result.Contrasts[0].Head.Other}}, result.NewSignatures)
+		assert.Equal(t, []compare.NewSignature{{Text: "no such file", Count: result.Contrasts[0].Head.Other}}, result.NewSignatures)
 	}
 }
 
@@ -89,7 +89,7 @@ func TestABaseWithOnlyOtherFailuresShowsNoFix(t *testing.T) {
 		return nil
 	}
 	job := newJob(lab, 1, 0, rates{1, 0})
-	assert.Equal(t, verdict.ChangeInconclusive, judged(t, lab, job).Verdict)
+	assert.Equal(t, compare.ChangeInconclusive, judged(t, lab, job).Verdict)
 	assert.False(t, job.Budget.Spent())
 }
 
@@ -97,14 +97,14 @@ func TestSkippingTheTestIsNoFix(t *testing.T) {
 	steady, flaky := store.Test{Name: "TestSteady"}, store.Test{Name: "TestTable/flaky", Failed: true}
 	for name, c := range map[string]struct {
 		base, head []store.Test
-		want       verdict.Change
+		want       compare.Change
 		missing    []string
 	}{
-		"skipped":                   {[]store.Test{steady, flaky}, []store.Test{steady}, verdict.ChangeInconclusive, []string{flaky.Name}},
-		"the only test is skipped":  {[]store.Test{flaky}, nil, verdict.ChangeInconclusive, []string{flaky.Name}},
-		"only its parent is left":   {[]store.Test{flaky}, []store.Test{{Name: "TestTable"}}, verdict.ChangeInconclusive, []string{flaky.Name}},
-		"perhaps renamed":           {[]store.Test{flaky}, []store.Test{steady}, verdict.ChangeFixed, []string{flaky.Name}},
-		"output names only failure": {[]store.Test{{Name: "TestQuiet", Failed: true, Quiet: true}}, nil, verdict.ChangeFixed, nil},
+		"skipped":                   {[]store.Test{steady, flaky}, []store.Test{steady}, compare.ChangeInconclusive, []string{flaky.Name}},
+		"the only test is skipped":  {[]store.Test{flaky}, nil, compare.ChangeInconclusive, []string{flaky.Name}},
+		"only its parent is left":   {[]store.Test{flaky}, []store.Test{{Name: "TestTable"}}, compare.ChangeInconclusive, []string{flaky.Name}},
+		"perhaps renamed":           {[]store.Test{flaky}, []store.Test{steady}, compare.ChangeFixed, []string{flaky.Name}},
+		"output names only failure": {[]store.Test{{Name: "TestQuiet", Failed: true, Quiet: true}}, nil, compare.ChangeFixed, nil},
 	} {
 		lab := sim.New(1)
 		lab.Edit = func(cell *plan.Cell, trial *store.Trial) error {
@@ -130,7 +130,7 @@ func TestAFixtureThatIsListedOnlyWhenItFailsIsNotASkippedTest(t *testing.T) {
 		return nil
 	}
 	result := judged(t, lab, newJob(lab, 1, 0, rates{0.5, 0}))
-	assert.Equal(t, verdict.ChangeFixed, result.Verdict)
+	assert.Equal(t, compare.ChangeFixed, result.Verdict)
 	assert.Empty(t, result.MissingTests)
 }
 
@@ -188,9 +188,9 @@ func TestBreaksAreCaughtOrMissed(t *testing.T) {
 	for _, trials := range []int{0, 40} {
 		lab := sim.New(1)
 		result := judged(t, lab, breakJob(lab, 1, trials, 0, 1, 0.3, 0))
-		assert.Equal(t, verdict.BreakCaught, result.Breaks[0].Verdict)
-		assert.Equal(t, verdict.BreakCaught, result.Breaks[1].Verdict)
-		assert.Equal(t, verdict.BreakMissed, result.Breaks[2].Verdict)
+		assert.Equal(t, compare.BreakCaught, result.Breaks[0].Verdict)
+		assert.Equal(t, compare.BreakCaught, result.Breaks[1].Verdict)
+		assert.Equal(t, compare.BreakMissed, result.Breaks[2].Verdict)
 		assert.Equal(t, verdict.ExitBroken, result.ExitCode())
 	}
 }
@@ -198,7 +198,7 @@ func TestBreaksAreCaughtOrMissed(t *testing.T) {
 func TestAControlThatAlwaysFailsCatchesNothing(t *testing.T) {
 	lab := sim.New(1)
 	result := judged(t, lab, breakJob(lab, 1, 0, 1, 1))
-	assert.Equal(t, verdict.BreakInconclusive, result.Breaks[0].Verdict)
+	assert.Equal(t, compare.BreakInconclusive, result.Breaks[0].Verdict)
 	assert.Equal(t, verdict.ExitInconclusive, result.ExitCode())
 }
 
@@ -210,7 +210,7 @@ func TestABreakWhoseFailuresMissMatchIsNotMissed(t *testing.T) {
 		}
 		return nil
 	}
-	assert.Equal(t, verdict.BreakInconclusive, judged(t, lab, breakJob(lab, 1, 0, 0, 1)).Breaks[0].Verdict)
+	assert.Equal(t, compare.BreakInconclusive, judged(t, lab, breakJob(lab, 1, 0, 0, 1)).Breaks[0].Verdict)
 }
 
 func TestOnlyTheTestsThatTheBreakMadeFailAreNamed(t *testing.T) {
@@ -236,7 +236,7 @@ func caughtShare(t *testing.T, unbroken, broken float64, runs int) float64 {
 	caught := 0.0
 	for seed := range uint64(runs) {
 		lab := sim.New(seed)
-		if judged(t, lab, breakJob(lab, seed, 0, unbroken, broken)).Breaks[0].Verdict == verdict.BreakCaught {
+		if judged(t, lab, breakJob(lab, seed, 0, unbroken, broken)).Breaks[0].Verdict == compare.BreakCaught {
 			caught++
 		}
 	}

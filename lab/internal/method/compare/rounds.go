@@ -9,7 +9,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -38,7 +38,7 @@ var ErrOnlyErrors = fmt.Errorf("every trial in %d containers in a row was an err
 
 // Rounds runs trials in rounds, each in fresh containers, and counts them.
 type Rounds struct {
-	Tally  verdict.Tally
+	Tally  paired.Tally
 	Random *rand.Rand
 	// Watch, if set, sees every trial.
 	Watch func(store.Trial)

@@ -13,7 +13,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/method/compare"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -22,8 +21,8 @@ type rates struct{ base, head float64 }
 
 func newJob(lab *sim.Lab, seed uint64, trials int, conditions ...rates) compare.Job {
 	job := compare.Job{
-		Rule: verdict.Rule{Sequential: trials == 0, Comparison: store.Comparison{
-			Base: "a", Head: "b", Trials: trials, Below: verdict.DefaultBelow, Margin: verdict.DefaultMargin,
+		Rule: compare.Rule{Sequential: trials == 0, Comparison: store.Comparison{
+			Base: "a", Head: "b", Trials: trials, Below: compare.DefaultBelow, Margin: compare.DefaultMargin,
 		}},
 		Budget: compare.Budget{Limit: compare.DefaultBudget, Elapsed: lab.Elapsed}, Seed: seed, Patience: compare.DefaultPatience,
 	}
@@ -35,7 +34,7 @@ func newJob(lab *sim.Lab, seed uint64, trials int, conditions ...rates) compare.
 }
 
 // judged runs the real strategy, and judges what the lab saw.
-func judged(t *testing.T, lab *sim.Lab, job compare.Job) *verdict.Comparison {
+func judged(t *testing.T, lab *sim.Lab, job compare.Job) *compare.Comparison {
 	t.Helper()
 	_, err := compare.Run(t.Context(), lab, job)
 	require.NoError(t, err)
@@ -55,12 +54,12 @@ type world struct {
 
 type figures struct {
 	runs       int
-	verdicts   map[verdict.Change]int
+	verdicts   map[compare.Change]int
 	base, head []int // trials, sorted
 	seconds    []int
 }
 
-func (f figures) share(verdicts ...verdict.Change) float64 {
+func (f figures) share(verdicts ...compare.Change) float64 {
 	count := 0
 	for _, v := range verdicts {
 		count += f.verdicts[v]
@@ -69,12 +68,12 @@ func (f figures) share(verdicts ...verdict.Change) float64 {
 }
 
 func (f figures) changed() float64 {
-	return f.share(verdict.ChangeFixed, verdict.ChangeImproved, verdict.ChangeRegressed)
+	return f.share(compare.ChangeFixed, compare.ChangeImproved, compare.ChangeRegressed)
 }
 
 func simulate(t *testing.T, w world, runs int) figures {
 	t.Helper()
-	f := figures{runs: runs, verdicts: map[verdict.Change]int{}}
+	f := figures{runs: runs, verdicts: map[compare.Change]int{}}
 	for seed := range uint64(runs) {
 		lab := sim.New(seed)
 		lab.Correlation = w.correlation
@@ -90,7 +89,7 @@ func simulate(t *testing.T, w world, runs int) figures {
 	slices.Sort(f.head)
 	slices.Sort(f.seconds)
 	row := fmt.Sprintf("%v correlation %g, trial %v, -n %d:", w.conditions, w.correlation, w.trialTime, w.trials)
-	for _, v := range []verdict.Change{verdict.ChangeFixed, verdict.ChangeImproved, verdict.ChangeUnchanged, verdict.ChangeRegressed, verdict.ChangeInconclusive} {
+	for _, v := range []compare.Change{compare.ChangeFixed, compare.ChangeImproved, compare.ChangeUnchanged, compare.ChangeRegressed, compare.ChangeInconclusive} {
 		row += fmt.Sprintf(" %s %.1f%%", v, 100*f.share(v))
 	}
 	t.Logf("%s; median trials %d + %d, %d s", row, f.base[runs/2], f.head[runs/2], f.seconds[runs/2])
@@ -115,8 +114,8 @@ func checkHalfFixes(t *testing.T, runs int) {
 	t.Helper()
 	for _, correlation := range []float64{0, 0.3} {
 		f := simulate(t, world{conditions: []rates{{1, 0.1}}, correlation: correlation}, runs)
-		assert.LessOrEqual(t, f.share(verdict.ChangeFixed), 0.01)
-		assert.GreaterOrEqual(t, f.share(verdict.ChangeImproved), 0.99)
+		assert.LessOrEqual(t, f.share(compare.ChangeFixed), 0.01)
+		assert.GreaterOrEqual(t, f.share(compare.ChangeImproved), 0.99)
 	}
 }
 
@@ -124,12 +123,12 @@ func checkFixes(t *testing.T, runs int) {
 	t.Helper()
 	for _, trialTime := range []time.Duration{2 * time.Millisecond, 50 * time.Millisecond, time.Second} {
 		f := simulate(t, world{conditions: []rates{{1, 0}}, trialTime: trialTime}, runs)
-		assert.Equal(t, runs, f.verdicts[verdict.ChangeFixed])
+		assert.Equal(t, runs, f.verdicts[compare.ChangeFixed])
 		assert.LessOrEqual(t, slices.Max(f.head), 200)
 		assert.LessOrEqual(t, slices.Max(f.base), 50, "the trials go to the head")
 		for _, correlation := range []float64{0, 0.3} {
 			f = simulate(t, world{conditions: []rates{{0.2, 0}}, correlation: correlation, trialTime: trialTime}, runs)
-			assert.Greater(t, f.share(verdict.ChangeFixed), 0.5)
+			assert.Greater(t, f.share(compare.ChangeFixed), 0.5)
 			assert.LessOrEqual(t, f.head[runs/2], 400)
 		}
 	}

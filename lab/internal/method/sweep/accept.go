@@ -119,8 +119,8 @@ func lossesOf(result *verdict.Result, former, baseline *store.Baseline) []string
 	if baseline.Started.Before(former.Started) {
 		losses = append(losses, "this run is older than the former baseline, "+former.Run)
 	}
-	if result.Sweep != nil {
-		for _, move := range result.Sweep.Regressions() {
+	if g := Of(result); g != nil {
+		for _, move := range g.Regressions() {
 			losses = append(losses, "this makes a regression the norm: "+move.String())
 		}
 	}

@@ -25,13 +25,13 @@ func TestTheFirstNightIsInconclusiveAndTheNextGreen(t *testing.T) {
 	w := newWorld(t)
 	first := w.sweep()
 	assert.Equal(t, verdict.ExitInconclusive, first.Exit)
-	assert.Contains(t, notices(first)[verdict.FirstNight].Next, "racelab accept "+first.Stored.Dir)
+	assert.Contains(t, notices(first)[sweep.FirstNight].Next, "racelab accept "+first.Stored.Dir)
 	assert.Empty(t, w.accept(first))
 
 	second := w.sweep()
 	assert.Equal(t, verdict.ExitHeld, second.Exit)
-	assert.Equal(t, 4, second.Sweep.Compared)
-	assert.Empty(t, second.Sweep.Notices)
+	assert.Equal(t, 4, sweep.Of(second).Compared)
+	assert.Empty(t, sweep.Of(second).Notices)
 	assert.Empty(t, second.Staged)
 }
 
@@ -48,8 +48,8 @@ func TestARegressionIsRedAndNamedWhereverTheBaselinesBuildComesFrom(t *testing.T
 			result := w.sweep()
 			assert.Equal(t, verdict.ExitBroken, result.Exit)
 			require.Equal(t, alphaRates, regressions(result))
-			assert.Equal(t, origin, result.Sweep.Moves[0].Rebuilt.From)
-			assert.Equal(t, origin == store.FromNowhere, strings.Contains(notices(result)[verdict.Banded].Text, "commit c1"))
+			assert.Equal(t, origin, sweep.Of(result).Moves[0].Rebuilt.From)
+			assert.Equal(t, origin == store.FromNowhere, strings.Contains(notices(result)[sweep.Banded].Text, "commit c1"))
 			for _, format := range []string{"text", "markdown", "html", "junit"} {
 				var text strings.Builder
 				require.NoError(t, report.Write(&text, format, result))
@@ -85,7 +85,7 @@ func TestWhenBothBuildsMovedTheHostChanged(t *testing.T) {
 	w.slowdown = 3
 	result := w.sweep()
 	assert.Equal(t, verdict.ExitHeld, result.Exit)
-	assert.Len(t, notices(result)[verdict.HostChanged].Cells, 4)
+	assert.Len(t, notices(result)[sweep.HostChanged].Cells, 4)
 	assert.Regexp(t, "^Green: .* the host changed", report.PageOf(result).Finding)
 }
 
@@ -94,9 +94,9 @@ func TestAMoveForTheBetterIsSaidAndGreen(t *testing.T) {
 	w.commit(map[string]behaviour{"beta": {ms: 4}})
 	result := w.sweep()
 	assert.Equal(t, verdict.ExitHeld, result.Exit)
-	require.Len(t, result.Sweep.Moves, 2)
-	assert.Equal(t, gate.Confirmed, result.Sweep.Moves[0].Status)
-	assert.Contains(t, result.Sweep.Moves[0].String(), "the median trial of beta/command/load=0 fell")
+	require.Len(t, sweep.Of(result).Moves, 2)
+	assert.Equal(t, gate.Confirmed, sweep.Of(result).Moves[0].Status)
+	assert.Contains(t, sweep.Of(result).Moves[0].String(), "the median trial of beta/command/load=0 fell")
 }
 
 func TestASlowDriftIsCaughtBecauseTheBaselineStays(t *testing.T) {
@@ -113,21 +113,21 @@ func TestWhatTheBaselineCannotVouchForIsSaid(t *testing.T) {
 	edit := func(from, to string) func(*world) {
 		return func(w *world) { w.write(strings.Replace(twoCommands, from, to, 1)) }
 	}
-	for kind, c := range map[verdict.NoticeKind]struct {
+	for kind, c := range map[sweep.NoticeKind]struct {
 		change func(*world)
 		cells  int
 	}{
-		verdict.NewCell:         {edit("[0, 2]", "[0, 2, 4]"), 2},
-		verdict.MissingCell:     {edit("[0, 2]", "0"), 2},
-		verdict.ChangedScenario: {edit("./beta", "./beta -v"), 2},
-		verdict.OtherHost:       {func(w *world) { w.host.CPUs = 16 }, 4},
+		sweep.NewCell:         {edit("[0, 2]", "[0, 2, 4]"), 2},
+		sweep.MissingCell:     {edit("[0, 2]", "0"), 2},
+		sweep.ChangedScenario: {edit("./beta", "./beta -v"), 2},
+		sweep.OtherHost:       {func(w *world) { w.host.CPUs = 16 }, 4},
 	} {
 		t.Run(string(kind), func(t *testing.T) {
 			w := accepted(t)
 			c.change(w)
 			result := w.sweep()
 			assert.Equal(t, verdict.ExitInconclusive, result.Exit)
-			assert.Len(t, result.Sweep.Notices, 1)
+			assert.Len(t, sweep.Of(result).Notices, 1)
 			assert.Len(t, notices(result)[kind].Cells, c.cells)
 			w.accept(result)
 			assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
@@ -139,7 +139,7 @@ func TestMoreTrialsAndAnotherKernelAreNoChange(t *testing.T) {
 	w := accepted(t)
 	w.write(strings.Replace(twoCommands, "trials: 40", "trials: 50", 1))
 	w.host.Kernel, w.host.Name = "newer", "another"
-	assert.Empty(t, w.sweep().Sweep.Notices)
+	assert.Empty(t, sweep.Of(w.sweep()).Notices)
 }
 
 func TestOneBrokenScenarioDoesNotStopTheOthers(t *testing.T) {
@@ -174,7 +174,7 @@ func TestABudgetLeavesRoomToConfirmAndSaysWhatItLeftOut(t *testing.T) {
 	result := w.sweep()
 	assert.Equal(t, alphaRates, regressions(result))
 	assert.Equal(t, 9000, trialsOf(result.Cells)+trialsOf(result.Staged))
-	assert.Len(t, notices(result)[verdict.LeftOut].Cells, 4)
+	assert.Len(t, notices(result)[sweep.LeftOut].Cells, 4)
 }
 
 func TestASuspectThatTheBudgetLeftOpenIsNeitherRedNorGreen(t *testing.T) {
@@ -183,7 +183,7 @@ func TestASuspectThatTheBudgetLeftOpenIsNeitherRedNorGreen(t *testing.T) {
 	w.commit(alphaFlakes)
 	result := w.sweep()
 	assert.Equal(t, verdict.ExitInconclusive, result.Exit)
-	assert.Len(t, notices(result)[verdict.Unconfirmed].Cells, 2)
+	assert.Len(t, notices(result)[sweep.Unconfirmed].Cells, 2)
 }
 
 func TestAResumedSweepHasTheTrialsOfAnUnbrokenOne(t *testing.T) {
@@ -196,7 +196,7 @@ func TestAResumedSweepHasTheTrialsOfAnUnbrokenOne(t *testing.T) {
 		// What is edited after the kill is no part of that sweep.
 		w.head = "c1"
 		resumed := w.resume()
-		assert.Equal(t, whole.Sweep.Moves, resumed.Sweep.Moves)
+		assert.Equal(t, sweep.Of(whole).Moves, sweep.Of(resumed).Moves)
 		assert.Equal(t, 160, trialsOf(resumed.Cells))
 		assert.Equal(t, trialsOf(whole.Staged), trialsOf(resumed.Staged))
 	}
@@ -233,7 +233,7 @@ func TestAcceptWarnsOfUncommittedChangesAndTheSweepThenUsesTheBand(t *testing.T)
 	w.slowdown = 1.5
 	result := w.sweep()
 	assert.Equal(t, verdict.ExitHeld, result.Exit)
-	assert.Contains(t, notices(result)[verdict.Banded].Text, "uncommitted changes")
+	assert.Contains(t, notices(result)[sweep.Banded].Text, "uncommitted changes")
 }
 
 func TestAcceptLeavesAFileThatIsNoBaseline(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -217,11 +218,7 @@ func (w *world) carryOut(p *sweep.Plan) *verdict.Result {
 }
 
 func judge(t *testing.T, dir string) *verdict.Result {
-	run, err := store.Open(dir)
-	require.NoError(t, err)
-	sum, err := summary.Of(run)
-	require.NoError(t, err)
-	result, err := verdict.Of(run, sum)
+	result, err := method.Judge(dir)
 	require.NoError(t, err)
 	return result
 }
@@ -244,16 +241,16 @@ func accepted(t *testing.T) *world {
 // startEmpty moves to a runner that has only the repository.
 func (w *world) startEmpty() { w.results = filepath.Join(w.t.TempDir(), "results") }
 
-func notices(result *verdict.Result) map[verdict.NoticeKind]verdict.Notice {
-	byKind := map[verdict.NoticeKind]verdict.Notice{}
-	for _, notice := range result.Sweep.Notices {
+func notices(result *verdict.Result) map[sweep.NoticeKind]sweep.Notice {
+	byKind := map[sweep.NoticeKind]sweep.Notice{}
+	for _, notice := range sweep.Of(result).Notices {
 		byKind[notice.Kind] = notice
 	}
 	return byKind
 }
 
 func regressions(result *verdict.Result) (names []string) {
-	for _, move := range result.Sweep.Regressions() {
+	for _, move := range sweep.Of(result).Regressions() {
 		names = append(names, move.Cell+" "+move.Measure())
 	}
 	return names

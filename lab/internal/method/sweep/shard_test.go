@@ -107,7 +107,7 @@ func TestAMissingShardIsInconclusiveUntilItIsMerged(t *testing.T) {
 	assert.Equal(t, verdict.ExitInconclusive, merge(t, first).Exit)
 	partial := merge(t, first, w.shardElsewhere(3, 3))
 	assert.Equal(t, verdict.ExitInconclusive, partial.Exit)
-	assert.Contains(t, notices(partial)[verdict.MissingShard].Text, "2/3")
+	assert.Contains(t, notices(partial)[sweep.MissingShard].Text, "2/3")
 	_, _, err := sweep.Accept(partial, baselineFile, false)
 	require.ErrorContains(t, err, "lacks 1 of 3 shards")
 	assert.Equal(t, verdict.ExitHeld, merge(t, partial.Stored, w.shardElsewhere(2, 3)).Exit)
@@ -123,7 +123,7 @@ func TestAKilledShardMakesTheMergeInconclusive(t *testing.T) {
 	w.killAfter = 7
 	merged := merge(t, first, w.shardElsewhere(2, 2))
 	assert.Equal(t, verdict.ExitInconclusive, merged.Exit)
-	assert.Contains(t, notices(merged), verdict.Unfinished)
+	assert.Contains(t, notices(merged), sweep.Unfinished)
 }
 
 func TestMergeRefusesShardsThatDoNotBelongTogether(t *testing.T) {

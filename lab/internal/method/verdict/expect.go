@@ -29,28 +29,31 @@ func judgeExpectations(r *Result) int {
 		exit = ExitInconclusive
 	}
 	for i := range r.Cells {
-		exit = Worst(exit, judgeCell(&r.Cells[i], sequential))
+		judgeCell(&r.Cells[i], sequential)
+		exit = Worst(exit, exitOf(r.Cells[i]))
 	}
 	return exit
 }
 
-func judgeCell(cell *summary.Cell, sequential bool) int {
+func judgeCell(cell *summary.Cell, sequential bool) {
 	cell.Expectation, cell.Reason = holdAgainst(cell, sequential)
+	if exitOf(*cell) == ExitLabFault {
+		cell.Expectation = ExpectationInconclusive
+		cell.Reason = fmt.Sprintf("%d of %d attempts were errors of the lab; remove their cause and run it again", cell.Errors, cell.Errors+cell.Trials)
+	}
+}
+
+func exitOf(cell summary.Cell) int {
 	switch {
 	case cell.Expectation == ExpectationBroken:
 		return ExitBroken
-	case MostlyErrors(*cell):
-		cell.Expectation = ExpectationInconclusive
-		cell.Reason = fmt.Sprintf("%d of %d attempts were errors of the lab; remove their cause and run it again", cell.Errors, cell.Errors+cell.Trials)
+	case cell.Errors > cell.Trials: // the rest are no fair sample
 		return ExitLabFault
 	case cell.Expectation == ExpectationInconclusive:
 		return ExitInconclusive
 	}
 	return ExitHeld
 }
-
-// MostlyErrors tells whether a cell lost so many trials that the rest are no fair sample.
-func MostlyErrors(cell summary.Cell) bool { return cell.Errors > cell.Trials }
 
 func holdAgainst(cell *summary.Cell, sequential bool) (expectation, reason string) {
 	if cell.Trials == 0 {

@@ -1,10 +1,12 @@
-// Package verdict judges a stored run: each cell against its expectation, and the run as a whole.
+// Package verdict is what the verdicts of all methods share: exit codes, each cell against its
+// expectation, and the result that carries a method's answer to a report.
 package verdict
 
 import (
 	"slices"
 
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -28,46 +30,41 @@ func Worst(codes ...int) int {
 	return ExitHeld
 }
 
-// Result is a judged run, and the document that --json prints.
+// Result is a judged run, and with its Answer the document that --json prints.
 type Result struct {
 	*summary.Summary
-	*Comparison
-	Hunt   *store.Hunt `json:"hunt,omitempty"`
-	Bisect *Bisection  `json:"bisect,omitempty"`
-	Sweep  *Gate       `json:"sweep,omitempty"`
-	Repeat *Agreement  `json:"repeat,omitempty"`
-	Faults []string    `json:"faults,omitempty"`
-	Exit   int         `json:"exit_code"`
-	Stored *store.Run  `json:"-"`
+	Answer Answer     `json:"-"`
+	Faults []string   `json:"faults,omitempty"`
+	Exit   int        `json:"exit_code"`
+	Stored *store.Run `json:"-"`
 }
 
-// Of judges a run from its summary.
-func Of(run *store.Run, sum *summary.Summary) (*Result, error) {
-	result := &Result{Summary: sum, Stored: run, Faults: run.Manifest.Faults}
-	// Every cell gets its Expectation, but only a plain run ends by them alone.
-	exit := judgeExpectations(result)
-	var err error
-	switch run.Manifest.Kind {
-	case store.KindRun:
-		err = judgeRepeat(result)
-	case store.KindCompare:
-		exit, err = judgeComparison(result)
-	case store.KindHunt:
-		exit, err = judgeHunt(result)
-	case store.KindBisect:
-		exit, err = judgeBisection(result)
-	case store.KindSweep:
-		exit, err = judgeSweep(result, exit)
+// Answer is what a method makes of a run. Its JSON is an object, whose fields join those of the Result.
+type Answer interface {
+	// Page is what the run's report leads with.
+	Page(*Result) page.Page
+}
+
+// Judge is a method's verdict on a stored run. It finds r.Exit set by the cells' expectations, which
+// it may heed or not, and it may add to r.Warnings.
+type Judge func(r *Result) (answer Answer, exit int, err error)
+
+// Of summarises a stored run, and has its method judge it.
+func Of(run *store.Run, judge Judge) (*Result, error) {
+	sum, err := summary.Of(run)
+	if err != nil {
+		return nil, err
 	}
-	if run.Manifest.Kind == store.KindRun && MissingShards(run) != "" {
-		exit = Worst(exit, ExitInconclusive)
+	r := &Result{Summary: sum, Stored: run, Faults: run.Manifest.Faults}
+	r.Exit = judgeExpectations(r)
+	if r.Answer, r.Exit, err = judge(r); err != nil {
+		return nil, err
 	}
-	if len(result.Faults) > 0 {
-		exit = Worst(exit, ExitLabFault)
+	if len(r.Faults) > 0 {
+		r.Exit = Worst(r.Exit, ExitLabFault)
 	}
 	if run.Manifest.Ending == store.Interrupted {
-		exit = ExitInterrupted
+		r.Exit = ExitInterrupted
 	}
-	result.Exit = exit
-	return result, err
+	return r, nil
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -142,7 +141,7 @@ func (r reader) wantedOf(run *store.Run) (map[string]wanted, error) {
 			Definition: Definition(scenarios[subject.ID], stored.StepsFrom),
 		}
 		if hosts := run.Manifest.Hosts; stored.Host < len(hosts) {
-			point.Host = verdict.KindOfHost(hosts[stored.Host])
+			point.Host = hosts[stored.Host].Kind()
 		}
 		if subject.Revision != nil {
 			point.Commit, point.Dirty = subject.Revision.Commit, subject.Revision.Dirty

@@ -9,7 +9,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
-	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -93,9 +93,7 @@ func (r *Run) End(ending store.Ending) *store.Run {
 // Judge summarises and judges a run.
 func Judge(t testing.TB, run *store.Run) *verdict.Result {
 	t.Helper()
-	sum, err := summary.Of(run)
-	require.NoError(t, err)
-	result, err := verdict.Of(run, sum)
+	result, err := method.Judge(run.Dir)
 	require.NoError(t, err)
 	return result
 }

@@ -1,0 +1,143 @@
+package bisect
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/report/view"
+)
+
+// Page lists the commits that were tried.
+func (a Answer) Page(r *verdict.Result) page.Page {
+	b := a.Bisect
+	commits := []page.Part{page.Paragraph(fmt.Sprintf("%s follow the good end. These were tried or are suspected, oldest first:", page.Quantity(len(b.Commits)-1, "commit"))), commitTable(b)}
+	if len(r.Cells) > 0 && len(r.Cells[0].Condition) > 0 {
+		commits = append(commits, page.Paragraph("Every trial ran under "+r.Cells[0].Condition.String()+"."))
+	}
+	return page.Page{
+		Title:   fmt.Sprintf("racelab bisect %s %s", b.Commits[0].Short(), b.Commits[len(b.Commits)-1].Short()),
+		Finding: bisectionFinding(b),
+		Sections: append([]page.Section{
+			{Heading: "Commits", Parts: commits},
+			{Heading: "Skipped", Parts: skippedCommitParts(b)},
+			{Heading: "What to try next", Parts: bisectionAdvice(b)},
+		}, view.FailureSections(r, false)...),
+	}
+}
+
+// SoFar is one line of progress.
+func (b *Bisection) SoFar() string {
+	if b.Probability == nil {
+		return fmt.Sprintf("do the ends differ? good %s, bad %s", b.Before.Text(), b.After.Text())
+	}
+	return fmt.Sprintf("%d of %d commits left", len(b.Candidates), len(b.Commits)-1)
+}
+
+// probabilityText never rounds up to certainty.
+func probabilityText(p float64) string {
+	switch {
+	case p > 0.999:
+		return "over 0.999"
+	case p < 0.001:
+		return "under 0.001"
+	}
+	return fmt.Sprintf("%.3f", p)
+}
+
+func bisectionFinding(b *Bisection) string {
+	ends := fmt.Sprintf("the good end failed %s and the bad end %s", b.Before.Text(), b.After.Text())
+	switch b.Outcome {
+	case BisectNoChange:
+		return fmt.Sprintf("No culprit: %s, and their rates differ by less than %.3g points.", ends, 100*b.Margin)
+	case BisectEndsUnknown:
+		return fmt.Sprintf("No culprit: %s, which does not show that the rate changed.", ends)
+	}
+	moved := "rose"
+	if b.After.Rate() < b.Before.Rate() {
+		moved = "fell"
+	}
+	change := fmt.Sprintf("%s from %s to %s", moved, b.Before.Text(), b.After.Text())
+	start := slices.IndexFunc(b.Commits, func(c BisectedCommit) bool { return c.SHA == b.Candidates[0] })
+	first, last := b.Commits[start], b.Commits[start+len(b.Candidates)-1]
+	where := fmt.Sprintf("%s (%s)", first.Short(), first.Subject)
+	if len(b.Candidates) > 1 {
+		where = fmt.Sprintf("one of the %d commits from %s to %s", len(b.Candidates), first.Short(), last.Short())
+	}
+	text := fmt.Sprintf("failures %s at %s, with probability %s", change, where, probabilityText(*b.Probability))
+	switch b.Outcome {
+	case BisectFound:
+		return "Found: " + text + "."
+	case BisectRange:
+		return "A range: " + text + "; skipped commits hide which."
+	default:
+		return "Unfinished: so far, " + text + "."
+	}
+}
+
+func commitTable(b *Bisection) page.Table {
+	const (
+		likely       = 0.05
+		subjectRunes = 36
+	)
+	table := page.Table{Header: []string{"", "commit", "failures, rate (95%)", "changed here", "subject"}}
+	for i, commit := range b.Commits {
+		place, rate, probability := strconv.Itoa(i), "not tried", ""
+		switch {
+		case i == 0:
+			place = "good"
+		case i == len(b.Commits)-1:
+			place = "bad"
+		case commit.Trials == 0 && commit.Skipped == "" && commit.Probability < likely:
+			continue
+		}
+		if commit.Skipped != "" {
+			rate = "skipped"
+		} else if commit.Trials > 0 {
+			rate = commit.Score.RateText(true)
+		}
+		if i > 0 && b.Probability != nil {
+			probability = probabilityText(commit.Probability)
+		}
+		subject := []rune(commit.Subject)
+		if len(subject) > subjectRunes {
+			subject = append(subject[:subjectRunes-3], []rune("...")...)
+		}
+		table.Rows = append(table.Rows, []string{place, commit.Short(), rate, probability, string(subject)})
+	}
+	return table
+}
+
+func skippedCommitParts(b *Bisection) []page.Part {
+	const shownLines = 3
+	var list page.List
+	for _, commit := range b.Commits {
+		if commit.Skipped != "" {
+			lines := strings.Split(strings.TrimSpace(commit.Skipped), "\n")
+			list = append(list, commit.Short()+": "+strings.Join(lines[:min(len(lines), shownLines)], " "))
+		}
+	}
+	if len(list) == 0 {
+		return nil
+	}
+	return []page.Part{list}
+}
+
+func bisectionAdvice(b *Bisection) []page.Part {
+	switch {
+	case b.Outcome == BisectFound:
+		return nil
+	case b.Outcome == BisectRange:
+		return []page.Part{page.Paragraph("Read the commits of the range, or make the command work on the skipped ones and bisect again.")}
+	case b.Outcome == BisectUnfinished:
+		return []page.Part{page.Paragraph("Give it a longer --budget, or a condition that sets the two rates further apart (--under RECIPE).")}
+	case b.Outcome == BisectNoChange:
+		return []page.Part{page.Paragraph("The failure is older than the good end, or came from outside the repository. Try an older good end.")}
+	case b.Before.Failures+b.After.Failures == 0:
+		return []page.Part{page.Paragraph("Neither end failed. Find a condition with `racelab hunt`, and bisect with --under RECIPE.")}
+	}
+	return []page.Part{page.Paragraph("Give it a longer --budget, or a condition that makes the failure more frequent (--under RECIPE).")}
+}

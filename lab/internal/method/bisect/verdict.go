@@ -1,0 +1,173 @@
+package bisect
+
+import (
+	"path/filepath"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// Certainty is the probability at which a bisection has its answer.
+const Certainty = 0.99
+
+// falseAlarm is the probability of no change at which the ends' votes are put down to chance after all.
+const falseAlarm = 0.9
+
+// BisectOutcome is how far a bisection got.
+type BisectOutcome string
+
+// The outcomes of a bisection.
+const (
+	BisectFound       BisectOutcome = "found"
+	BisectRange       BisectOutcome = "range"        // skipped commits hide which of several it is
+	BisectNoChange    BisectOutcome = "no-change"    // the ends' rates lie within the margin
+	BisectEndsUnknown BisectOutcome = "ends-unknown" // the ends were not shown to differ
+	BisectUnfinished  BisectOutcome = "unfinished"
+)
+
+// Bisection is the verdict of bisect.
+type Bisection struct {
+	// Commit is the first commit with the new rate, and nil unless it was found.
+	Commit *string `json:"commit"`
+	// Probability is that of Commit or, without one, of Candidates. It is nil without either.
+	Probability *float64      `json:"probability"`
+	Outcome     BisectOutcome `json:"outcome"`
+	// Candidates, oldest first, holds the change: one commit, a range, or what an unfinished search had left.
+	Candidates []string `json:"candidates"`
+	// Before and After pool the trials on either side of Candidates, or are the ends' where there are none.
+	Before  paired.Score     `json:"before"`
+	After   paired.Score     `json:"after"`
+	Margin  float64          `json:"margin,omitempty"`
+	Commits []BisectedCommit `json:"commits"`
+}
+
+// BisectedCommit is one commit's trials, and the probability that the rate changed there.
+type BisectedCommit struct {
+	store.Commit
+	paired.Score
+	Probability float64 `json:"probability"`
+}
+
+// Bisect judges a history of two or more commits from its trials so far.
+func Bisect(tally *paired.Tally, commits []store.Commit) *Bisection {
+	b := &Bisection{Outcome: BisectEndsUnknown, Candidates: []string{}, Commits: make([]BisectedCommit, len(commits))}
+	places := make([][]stats.Batch, len(commits))
+	for i, commit := range commits {
+		b.Commits[i].Commit = commit
+		if commit.Cell == "" || commit.Skipped != "" {
+			continue
+		}
+		cell := tally.Cell(commit.Cell)
+		b.Commits[i].Score = cell.Score
+		for _, round := range cell.Rounds {
+			// A trial that failed in another way may have ended before the race could show.
+			places[i] = append(places[i], stats.Batch{Failures: round.Failures, Trials: round.Trials - round.Other})
+		}
+	}
+	good, bad := tally.Cell(commits[0].Cell), tally.Cell(commits[len(commits)-1].Cell)
+	b.Before, b.After = good.Score, bad.Score
+	if paired.Vote(good, bad, paired.Failures, stats.Alpha).Worse != 0 {
+		if posterior := tally.Changes.Posterior(places); posterior[0] < falseAlarm {
+			b.conclude(posterior)
+			return b
+		}
+	}
+	margin := paired.MarginFor(compare.DefaultMargin, good.Score, bad.Score)
+	if good.Failures > 0 && bad.Failures > 0 && paired.WithinMargin(paired.RateDifference(good, bad, paired.Failures, true), margin) {
+		b.Outcome, b.Margin = BisectNoChange, margin
+	}
+	return b
+}
+
+func (b *Bisection) conclude(posterior []float64) {
+	for i := 1; i < len(b.Commits); i++ {
+		b.Commits[i].Probability = posterior[i]
+	}
+	first, last, probability := b.likeliestSpan()
+	switch {
+	case probability < Certainty:
+		b.Outcome = BisectUnfinished
+		first, last, probability = b.credibleSpan()
+	case first < last:
+		b.Outcome = BisectRange
+	default:
+		b.Outcome, b.Commit = BisectFound, &b.Commits[first].SHA
+	}
+	b.Probability, b.Before, b.After = &probability, paired.Score{}, paired.Score{}
+	for i, commit := range b.Commits {
+		if first <= i && i <= last {
+			b.Candidates = append(b.Candidates, commit.SHA)
+		}
+		if i < first {
+			b.Before.Add(commit.Score)
+		} else if i >= last {
+			b.After.Add(commit.Score)
+		}
+	}
+}
+
+// likeliestSpan takes each commit together with the skipped ones just before it, which no trial can tell from it.
+func (b *Bisection) likeliestSpan() (first, last int, probability float64) {
+	start, sum := 1, 0.0
+	for i := 1; i < len(b.Commits); i++ {
+		sum += b.Commits[i].Probability
+		if b.Commits[i].Skipped != "" {
+			continue
+		}
+		if sum > probability {
+			first, last, probability = start, i, sum
+		}
+		start, sum = i+1, 0
+	}
+	return first, last, min(probability, 1)
+}
+
+// credibleSpan drops unlikely commits from both ends, as long as the rest holds 95% of the change's probability.
+func (b *Bisection) credibleSpan() (first, last int, probability float64) {
+	for _, commit := range b.Commits {
+		probability += commit.Probability
+	}
+	least := probability * (1 - stats.Alpha)
+	for first, last = 1, len(b.Commits)-1; first < last; {
+		early, late := b.Commits[first].Probability, b.Commits[last].Probability
+		if probability-min(early, late) < least {
+			break
+		}
+		probability -= min(early, late)
+		if early < late {
+			first++
+		} else {
+			last--
+		}
+	}
+	return first, last, min(probability, 1)
+}
+
+// Answer is a bisection, as a report takes it.
+type Answer struct {
+	Bisect *Bisection `json:"bisect"`
+}
+
+// Judge gives a stored bisection its verdict.
+func Judge(r *verdict.Result) (verdict.Answer, int, error) {
+	var history store.Bisection
+	if err := r.Stored.ReadFile(store.BisectionFile, &history); err != nil {
+		return nil, 0, err
+	}
+	if len(history.Commits) < 2 {
+		return nil, 0, fault.Inputf("%s lists fewer than two commits", filepath.Join(r.Run, store.BisectionFile))
+	}
+	tally, err := paired.Of(r.Stored)
+	if err != nil {
+		return nil, 0, err
+	}
+	b := Bisect(tally, history.Commits)
+	if b.Outcome == BisectFound {
+		return Answer{b}, verdict.ExitHeld, nil
+	}
+	return Answer{b}, verdict.ExitInconclusive, nil
+}

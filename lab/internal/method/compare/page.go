@@ -1,0 +1,372 @@
+package compare
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/report/view"
+	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// comparedNames is how many tests or signatures a comparison lists.
+const comparedNames = 10
+
+// judged is a run together with its comparison.
+type judged struct {
+	*verdict.Result
+	*Comparison
+}
+
+// Page sets the base against the head, and each break against its control.
+func (c *Comparison) Page(result *verdict.Result) page.Page {
+	r := judged{result, c}
+	doc := page.Page{Title: "racelab compare " + strings.TrimSpace(r.Asked.Base+" "+r.Asked.Head)}
+	var findings []string
+	if r.Asked.Base != "" {
+		findings = append(findings, comparisonFinding(r))
+		doc.Sections = append(doc.Sections,
+			page.Section{Heading: "Base against head", Parts: contrastParts(r), Essential: true},
+			page.Section{Heading: "New in the head", Parts: newSignatureParts(r.Comparison)},
+			page.Section{Heading: "What to try next", Parts: comparisonAdvice(r)})
+	}
+	if len(r.Breaks) > 0 {
+		findings = append(findings, breaksFinding(r.Breaks))
+		doc.Sections = append(doc.Sections, page.Section{Heading: "Breaks", Parts: breakParts(r), Essential: true})
+	}
+	if len(r.Cells) > 0 {
+		doc.Sections = append(doc.Sections, page.Section{Heading: "Plots", Parts: view.Figures(r.Cells), Background: true})
+	}
+	doc.Finding = strings.Join(findings, " ")
+	doc.Sections = append(doc.Sections, view.FailureSections(result, false)...)
+	doc.SubjectNames = map[string]string{}
+	for _, cell := range slices.Backward(r.Stored.Cells) {
+		doc.SubjectNames[cell.Subject] = cell.Arm
+	}
+	return doc
+}
+
+// SoFar is one line of progress.
+func (c *Comparison) SoFar() string {
+	var base, head paired.Score
+	for _, contrast := range c.Contrasts {
+		base.Add(contrast.Base)
+		head.Add(contrast.Head)
+	}
+	if head.Trials > 0 {
+		return fmt.Sprintf("base %s, head %s, so far %s", base.Text(), head.Text(), c.Verdict)
+	}
+	var parts []string
+	for _, b := range c.Breaks {
+		parts = append(parts, b.Patch+" "+b.Broken.Text())
+	}
+	return strings.Join(parts, ", ")
+}
+
+// points writes a difference of two rates, in percentage points.
+func points(difference float64) string { return fmt.Sprintf("%+.1f", 100*difference) }
+
+func exactPercent(rate float64) string { return page.TrimZeros(fmt.Sprintf("%.6f", 100*rate)) + "%" }
+
+// headBound rounds the head's upper bound up. A run stops just under its limit, so it takes the digits that show that.
+func headBound(c Contrast) string {
+	scale := 1e3
+	for c.HeadHigh < c.FixedBelow && math.Ceil(c.HeadHigh*scale)/scale >= c.FixedBelow && scale < 1e8 {
+		scale *= 10
+	}
+	return exactPercent(math.Ceil(c.HeadHigh*scale) / scale)
+}
+
+// tellingContrast is the condition that shows the verdict best.
+func tellingContrast(c *Comparison) Contrast {
+	weight := func(x Contrast) float64 {
+		w := x.Base.Rate() + x.Head.Rate()
+		switch {
+		case x.TestDropped && c.Verdict == ChangeInconclusive:
+			w += 8
+		case x.Verdict == c.Verdict:
+			w += 4
+		case x.Better() && c.Verdict == ChangeImproved:
+			w += 2
+		}
+		return w
+	}
+	best := c.Contrasts[0]
+	for _, x := range c.Contrasts {
+		if weight(x) > weight(best) {
+			best = x
+		}
+	}
+	return best
+}
+
+func comparisonFinding(r judged) string {
+	if len(r.Contrasts) == 0 {
+		return "inconclusive: no trial ran."
+	}
+	c := tellingContrast(r.Comparison)
+	text := fmt.Sprintf("%s: the base failed %s and the head %s", r.Verdict, c.Base.Text(), c.Head.Text())
+	if len(c.Condition) > 0 {
+		text += " under " + c.Condition.String()
+	}
+	switch {
+	case c.TestDropped:
+		return text + ", but the head does not run the test that failed."
+	case r.Verdict == ChangeFixed:
+		return fmt.Sprintf("%s, so the head's rate is at most %s.", text, headBound(c))
+	case r.Verdict == ChangeUnchanged:
+		return fmt.Sprintf("%s; the rates differ by less than %.3g points.", text, 100*c.Margin)
+	case r.Verdict == ChangeImproved && slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return !c.HeadClean() }):
+		return text + "; the head fails less often, but it still fails."
+	case r.Verdict == ChangeImproved:
+		return text + ", which is too few clean trials to call it fixed."
+	case r.Verdict == ChangeInconclusive && c.Base.NotPassed() == 0:
+		return text + "; a base that never failed cannot show a fix."
+	}
+	return text + "."
+}
+
+// armRevision names a revision as typed, and the commit that it stood for.
+func armRevision(r judged, typed, arm string) string {
+	if typed == "." {
+		typed = "the working tree"
+	}
+	for _, cell := range r.Stored.Cells {
+		stored, _ := r.Stored.Subject(cell.Subject)
+		if cell.Arm != arm || stored.Revision == nil {
+			continue
+		}
+		commit := store.Commit{SHA: stored.Revision.Commit}.Short()
+		if stored.Revision.Dirty {
+			commit += " with changes"
+		}
+		return fmt.Sprintf("%s (%s)", typed, commit)
+	}
+	return typed
+}
+
+func contrastParts(r judged) []page.Part {
+	sequential := r.Stored.Manifest.Sequential
+	table := page.Table{Header: []string{"condition", "base", "head", "verdict"}}
+	var details page.List
+	l := view.LayoutOf(r.Cells)
+	for _, c := range r.Contrasts {
+		label, prefix := "", ""
+		if len(r.Contrasts) > 1 {
+			label = l.ConditionLabel(c.Condition)
+			prefix = label + ": "
+		}
+		table.Rows = append(table.Rows, []string{label, c.Base.RateText(sequential), c.Head.RateText(sequential), string(c.Verdict)})
+		if c.Base.NotPassed()+c.Head.NotPassed() > 0 {
+			details = append(details, prefix+contrastDetail(c, r.Asked.Below))
+		}
+	}
+	arms := fmt.Sprintf("The base is %s and the head is %s", armRevision(r, r.Asked.Base, store.BaseArm), armRevision(r, r.Asked.Head, store.HeadArm))
+	if len(r.Contrasts) == 1 {
+		table.Header, table.Rows[0] = table.Header[1:], table.Rows[0][1:]
+	}
+	if len(l.Constant) > 0 {
+		arms += ", under " + l.Constant.String()
+	}
+	parts := []page.Part{page.Paragraph(arms + ". Failures/trials and rate (95% interval):"), table}
+	if len(details) > 0 {
+		parts = append(parts, details)
+	}
+	if tests := comparedTests(r); len(tests.Rows) > 0 {
+		parts = append(parts, tests)
+	}
+	if len(r.MissingTests) > 0 {
+		text := "Failed in the base, and did not run in the head: " + page.Some(r.MissingTests, comparedNames, ", ") + ". Skipping or removing a test fixes nothing"
+		if !AnyTestDropped(r.Contrasts) {
+			text += "; check that it was only renamed"
+		}
+		parts = append(parts, page.Warning(text+"."))
+	}
+	return parts
+}
+
+func contrastDetail(c Contrast, below float64) string {
+	text := "No pair of containers disagreed."
+	if disagreed := c.Votes.FirstLost + c.Votes.SecondLost; disagreed > 0 {
+		worse, lost := store.BaseArm, c.Votes.FirstLost
+		if c.Votes.SecondLost > lost {
+			worse, lost = store.HeadArm, c.Votes.SecondLost
+		}
+		text = fmt.Sprintf("Of %s of containers that disagreed, the %s did worse in %d.", page.Quantity(disagreed, "pair"), worse, lost)
+	}
+	text += fmt.Sprintf(" Head minus base is %s to %s points.", points(c.DifferenceLow), points(c.DifferenceHigh))
+	if c.Better() && c.HeadClean() {
+		relation := "is"
+		if c.HeadHigh >= c.FixedBelow {
+			relation = "for fixed must be"
+		}
+		text += fmt.Sprintf(" The head's upper bound, %s, %s under both --below (%s) and a quarter of the base's lower bound of %s.",
+			headBound(c), relation, exactPercent(below), page.Percent(c.BaseLow))
+	}
+	return text
+}
+
+// comparedTests lists the tests that failed in either arm, over all conditions.
+func comparedTests(r judged) page.Table {
+	type testInArm struct{ test, arm string }
+	scores, armTrials, quiet := map[testInArm]paired.Score{}, map[string]int{}, map[string]bool{}
+	var names []string
+	for _, cell := range r.Cells {
+		if cell.Arm != store.BaseArm && cell.Arm != store.HeadArm {
+			continue
+		}
+		armTrials[cell.Arm] += cell.Trials
+		for _, test := range cell.Tests {
+			score := scores[testInArm{test.Name, cell.Arm}]
+			score.Add(paired.Score{Trials: test.Trials, Failures: test.Failures, Other: test.OtherFailures})
+			scores[testInArm{test.Name, cell.Arm}] = score
+			quiet[test.Name] = quiet[test.Name] || test.Quiet
+			if score.NotPassed() > 0 {
+				names = append(names, test.Name)
+			}
+		}
+	}
+	entry := func(name, arm string) string {
+		score := scores[testInArm{name, arm}]
+		if quiet[name] {
+			score.Trials = armTrials[arm]
+		}
+		if score.Trials == 0 {
+			return "no result"
+		}
+		return score.Text()
+	}
+	slices.Sort(names)
+	names = slices.Compact(names)
+	table := page.Table{Header: []string{"test", "base", "head"}}
+	for _, name := range names[:min(len(names), comparedNames)] {
+		table.Rows = append(table.Rows, []string{name, entry(name, store.BaseArm), entry(name, store.HeadArm)})
+	}
+	if len(names) > comparedNames {
+		table.Rows = append(table.Rows, []string{fmt.Sprintf("and %d more", len(names)-comparedNames), "", ""})
+	}
+	return table
+}
+
+func newSignatureParts(c *Comparison) []page.Part {
+	if len(c.NewSignatures) == 0 {
+		return nil
+	}
+	var list page.List
+	for _, signature := range c.NewSignatures[:min(len(c.NewSignatures), comparedNames)] {
+		list = append(list, fmt.Sprintf("%s: %s", page.Quantity(signature.Count, "time"), signature.Text))
+	}
+	if more := len(c.NewSignatures) - len(list); more > 0 {
+		list = append(list, fmt.Sprintf("and %d more", more))
+	}
+	return []page.Part{page.Paragraph("The base never failed with these signatures:"), list}
+}
+
+func comparisonAdvice(r judged) []page.Part {
+	if len(r.Contrasts) == 0 {
+		return nil
+	}
+	longer := "give it a longer --budget"
+	if r.Asked.Trials > 0 {
+		longer = "leave out -n, and it runs until it can tell"
+	}
+	c := tellingContrast(r.Comparison)
+	var advice page.List
+	switch {
+	case c.TestDropped:
+		advice = append(advice, "Make the head run that test. If it was meant to go, leave it out of the command, so that both revisions run the same tests.")
+	case r.Verdict == ChangeInconclusive && c.Base.Failures == 0 && c.Base.Other > 0:
+		advice = append(advice, "The base failed, but never in the way that --match asks for. Hold the pattern against its failures below.")
+	case r.Verdict == ChangeInconclusive && c.Base.Failures == 0 && c.HeadClean():
+		advice = append(advice,
+			"Make the base fail first: with the base checked out, `racelab hunt` searches for a condition and writes a recipe. Then compare with --under RECIPE.",
+			"Or try conditions yourself, such as --load 4, --cpus 0.5 or --cores 1.",
+			fmt.Sprintf("The base's rate can still be up to %s. For a failure rarer than that, %s.",
+				page.Percent(Rule{Sequential: r.Stored.Manifest.Sequential}.Interval(c.Base).High), longer))
+	case r.Verdict == ChangeInconclusive && c.Base.NotPassed() > 0 && c.Head.Other > c.Head.Failures:
+		advice = append(advice, "The head may only be failing in another way now; read those failures below.")
+	case r.Verdict == ChangeInconclusive && (c.DifferenceLow > 0 || c.DifferenceHigh < 0):
+		advice = append(advice, fmt.Sprintf("The rates seem to differ, but too few pairs of containers agree on it to rule out chance. To settle it, %s.", longer))
+	case r.Verdict == ChangeInconclusive:
+		width := math.Max(-c.DifferenceLow, c.DifferenceHigh)
+		advice = append(advice, fmt.Sprintf("No change is shown yet, and unchanged needs the rates within %.3g points, where they could be %.3g apart. To settle it, %s.",
+			100*c.Margin, 100*width, longer))
+	case r.Verdict == ChangeImproved && !slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return !c.HeadClean() }):
+		advice = append(advice, fmt.Sprintf("Up to about %d clean trials of the head would show fixed; %s.", stats.TrialsToBound(c.FixedBelow), longer))
+	}
+	if r.Verdict != ChangeRegressed && slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return c.Head.Other > 0 }) {
+		advice = append(advice, "Failures that miss --match are not passes, so the head cannot be called fixed. Mend them, or narrow the command to the test in question.")
+	}
+	if r.Asked.RequireFixed && r.Verdict != ChangeFixed {
+		advice = append(advice, "--require fixed is not met.")
+	}
+	if len(advice) == 0 {
+		return nil
+	}
+	return []page.Part{advice}
+}
+
+func breaksFinding(breaks []BreakResult) string {
+	names := map[BreakVerdict][]string{}
+	for _, b := range breaks {
+		names[b.Verdict] = append(names[b.Verdict], b.Patch)
+	}
+	text := fmt.Sprintf("The tests caught %d of %s", len(names[BreakCaught]), page.Quantity(len(breaks), "break"))
+	if missed := names[BreakMissed]; len(missed) > 0 {
+		text += "; nothing caught " + page.Some(missed, 3, ", ")
+	}
+	if open := names[BreakInconclusive]; len(open) > 0 {
+		text += "; inconclusive: " + page.Some(open, 3, ", ")
+	}
+	return text + "."
+}
+
+func breakParts(r judged) []page.Part {
+	table := page.Table{Header: []string{"break", "failures", "verdict", "made these fail"}}
+	var control paired.Score
+	var advice page.List
+	for _, b := range r.Breaks {
+		control = b.Unbroken
+		table.Rows = append(table.Rows, []string{b.Patch, b.Broken.Text(), string(b.Verdict), page.Some(catchNames(r, b), comparedNames, ", ")})
+		if len(b.AlsoFailed) > 0 {
+			advice = append(advice, b.Patch+": these failed only with it, but too seldom to rule out chance: "+page.Some(b.AlsoFailed, comparedNames, ", ")+".")
+		}
+		switch {
+		case b.Verdict == BreakMissed:
+			advice = append(advice, b.Patch+": no test noticed it. If it opens a race, add the condition that brings the race out (--under RECIPE); otherwise a test is missing.")
+		case b.Verdict == BreakInconclusive && control.Trials > 0 && control.NotPassed() == control.Trials:
+			advice = append(advice, b.Patch+": the unbroken head fails every trial, which would hide a catch. Make the head pass first.")
+		case b.Verdict == BreakInconclusive && b.FailsOtherwise():
+			advice = append(advice, b.Patch+": it made trials fail, but in a way that --match does not match. Read those failures below; if they are a catch, widen --match.")
+		case b.Verdict == BreakInconclusive:
+			advice = append(advice, b.Patch+": too few trials to tell it from the unbroken head. Leave out -n, or give it a longer --budget.")
+		}
+	}
+	table.Rows = slices.Insert(table.Rows, 0, []string{store.UnbrokenArm, control.Text(), "control", ""})
+	parts := []page.Part{page.Paragraph("Each patch was applied alone to " + armRevision(r, r.Asked.Head, store.UnbrokenArm) + "."), table}
+	if len(advice) > 0 {
+		parts = append(parts, advice)
+	}
+	return parts
+}
+
+func catchNames(r judged, b BreakResult) (names []string) {
+	l := view.LayoutOf(r.Cells)
+	for _, catch := range b.CaughtBy {
+		name := "the command"
+		if catch.Test != nil {
+			name = *catch.Test
+		}
+		name += " " + catch.Broken.Text()
+		if len(l.Header()) > 0 {
+			name += " (" + l.ConditionLabel(catch.Condition) + ")"
+		}
+		names = append(names, name)
+	}
+	return names
+}

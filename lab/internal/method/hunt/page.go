@@ -1,0 +1,251 @@
+package hunt
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/plot"
+
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/report/plots"
+	"github.com/racelab/racelab/lab/internal/report/view"
+	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
+)
+
+// Page gives each finding a section, and then says what else was seen and how far the hunt looked.
+func (a Answer) Page(r *verdict.Result) page.Page {
+	hunt := a.Hunt
+	doc := page.Page{Title: "racelab hunt " + filepath.Base(r.Run), Finding: huntSentence(r)}
+	for i, f := range hunt.Findings {
+		doc.Sections = append(doc.Sections, page.Section{Heading: testOrCommand(f.Test), Parts: findingParts(r, f, i+1)})
+	}
+	var warnings []page.Part
+	for _, warning := range hunt.Warnings {
+		warnings = append(warnings, page.Warning(warning))
+	}
+	doc.Sections = append(doc.Sections,
+		page.Section{Heading: "Fails with no help", Parts: brokenParts(hunt.Unprovoked,
+			"These failed in plain trials. Only a condition that raises the rate significantly is a finding.")},
+		page.Section{Heading: "Broken by the watching alone", Parts: brokenParts(hunt.WatchingBreaks,
+			"These failed when they were watched, with nothing held, so no hold can be blamed. Watching slows each call a little, and disarms setuid programs.")},
+		page.Section{Heading: "Failed, but not on demand", Parts: brokenParts(hunt.Unrepeated,
+			"These failed in some of the search's trials, under various conditions, and never in a plain one. "+
+				"A larger --budget or --max-hold may find what repeats it; the run's directory keeps their output.")},
+		page.Section{Heading: "Ran out of time", Parts: timeoutParts(hunt.Timeouts)},
+		page.Section{Heading: "What was covered", Parts: append(coverageParts(hunt), warnings...)},
+	)
+	// The findings name their failures, and counts over several recipes would mean nothing.
+	for i, cell := range r.Cells {
+		doc.Sections = append(doc.Sections, page.Section{Heading: "Output under " + cell.Condition.String(), Parts: view.Failures(r.Stored, r.Cells[i:i+1]), Background: true})
+	}
+	return doc
+}
+
+func testOrCommand(test *string) string {
+	if test == nil {
+		return "The command"
+	}
+	return *test
+}
+
+func tallyText(t store.Tally) string { return fmt.Sprintf("%d/%d", t.Failures, t.Trials) }
+
+func huntSentence(r *verdict.Result) string {
+	hunt := Of(r)
+	always := slices.DeleteFunc(slices.Clone(hunt.Unprovoked), func(b store.Broken) bool { return !b.Always() })
+	switch {
+	case len(hunt.Findings) == 1:
+		return testOrCommand(hunt.Findings[0].Test) + " " + hunt.Findings[0].Cause + "."
+	case len(hunt.Findings) > 1:
+		var names []string
+		for _, f := range hunt.Findings {
+			names = append(names, testOrCommand(f.Test))
+		}
+		return fmt.Sprintf("%d tests can be made to fail, each with its own recipe: %s.", len(names), page.Some(names, 5, ", "))
+	case hunt.Plain.Trials == 0:
+		return "The hunt stopped before its first trial ended; a larger --budget gives it time."
+	case len(always) > 0:
+		return fmt.Sprintf("%s already always fails (%s plain trials), so there is no flake to hunt in it; fix that failure first.",
+			testOrCommand(always[0].Test), tallyText(always[0].Tally))
+	case hunt.Plain.NearlyAlways() && hunt.Coverage.Places == 0:
+		return fmt.Sprintf("The command already fails %s plain trials, so it needs no hunt.", tallyText(hunt.Plain))
+	case len(hunt.Unprovoked) > 0:
+		return fmt.Sprintf("The command already fails %s plain trials, and no condition that was tried raises that rate significantly.", tallyText(hunt.Plain))
+	case len(hunt.WatchingBreaks) > 0:
+		return fmt.Sprintf("Watching alone breaks it (%s watched trials, against %s plain ones), so holds can say nothing; no other condition made it fail.",
+			tallyText(hunt.WatchingBreaks[0].Tally), tallyText(hunt.Plain))
+	}
+	sentence := "Found nothing in " + page.Quantity(hunt.Coverage.Trials, "trial")
+	if len(hunt.Unrepeated) > 0 {
+		first := hunt.Unrepeated[0]
+		sentence = fmt.Sprintf("%s failed in %d of the search's %s, but nothing made it fail on demand",
+			testOrCommand(first.Test), first.Failures, page.Quantity(first.Trials, "trial"))
+	} else if len(hunt.Timeouts) > 0 {
+		sentence = "Found no wrong result in " + page.Quantity(hunt.Coverage.Trials, "trial") + ", though it " + hunt.Timeouts[len(hunt.Timeouts)-1].Cause
+	}
+	if hunt.Coverage.OutOfBudget {
+		sentence += ", and the budget ended before the search did"
+	} else if r.Stored.Manifest.Ending != store.Finished {
+		sentence += ", and the search did not finish"
+	}
+	return sentence + ". That is not proof that there is no race."
+}
+
+func findingParts(r *verdict.Result, f store.Finding, number int) []page.Part {
+	rate := func(t store.Tally) string { return page.Rate(summary.Count(t.Failures, t.Trials, false)) }
+	parts := []page.Part{page.Paragraph("It " + f.Cause + ".")}
+	if f.Confirmed {
+		parts = append(parts, page.Table{Header: []string{"fresh trials", "failures/trials and rate (95% interval)"}, Rows: [][]string{
+			{"under the recipe", rate(f.Under)}, {"control", rate(f.Control)},
+		}})
+	} else {
+		parts = append(parts, page.Warning("The hunt ended before this was confirmed, and the trials that chose it flatter it. Run the recipe to measure it."))
+	}
+	facts := page.List{"condition: " + f.Condition}
+	if f.MarginMS != nil {
+		facts = append(facts, fmt.Sprintf("margin: %s, the shortest hold that failed half the trials; a machine that stalls so long there fails too", page.Millis(*f.MarginMS)))
+	}
+	if f.Signature != "" {
+		facts = append(facts, "failure: "+f.Signature)
+	}
+	parts = append(parts, facts)
+	parts = append(parts, timelineParts("A trial that passed:", f.Passing)...)
+	parts = append(parts, timelineParts("A trial that failed:", f.Failing)...)
+	if len(f.Curve) > 1 {
+		parts = append(parts, curveFigure(f, number))
+	}
+	return append(parts, page.Code{Caption: "To repeat it, and to test a fix:", Text: recipeCommands(r, f.Recipe)})
+}
+
+func recipeCommands(r *verdict.Result, recipe string) string {
+	public := privacy.Command(r.Stored.Manifest.Command)
+	dash := slices.Index(public, "--")
+	if dash < 0 {
+		dash = len(public)
+	}
+	under := func(command ...string) string {
+		return page.ShellWords(slices.Concat(command, []string{"--under", recipe}, withoutSearchFlags(public[:dash]), public[dash:])...)
+	}
+	lines := []string{page.ShellWords("racelab", "run", recipe), under("racelab", "run")}
+	if dash < len(public) {
+		lines = append(lines, under("racelab", "compare", "HEAD", "."))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// withoutSearchFlags keeps of a hunt's arguments those that set up the command's environment.
+func withoutSearchFlags(args []string) (kept []string) {
+	withValue := []string{"--budget", "--max-hold", "--trials", "-n", "--seed", "--under", "--hold", "--out", "--arm"}
+	for i := slices.Index(args, "hunt") + 1; i < len(args); i++ {
+		name, _, joined := strings.Cut(args[i], "=")
+		switch {
+		case slices.Contains(withValue, name) && !joined:
+			i++
+		case !slices.Contains(withValue, name) && name != "--json" && !strings.HasPrefix(name, "-n"):
+			kept = append(kept, args[i])
+		}
+	}
+	return kept
+}
+
+func timelineParts(caption string, events []store.Event) []page.Part {
+	if len(events) == 0 {
+		return nil
+	}
+	table := page.Table{Caption: caption, Header: []string{"ms", "process", "call"}}
+	for _, e := range events {
+		if e.Mark != "" {
+			e.Call += "  <- " + string(e.Mark)
+		}
+		table.Rows = append(table.Rows, []string{fmt.Sprintf("%.2f", e.AtMS), e.Process, e.Call})
+	}
+	return []page.Part{table}
+}
+
+func curveFigure(f store.Finding, number int) page.Figure {
+	return page.Figure{
+		Name:    fmt.Sprintf("rate-against-hold-%d", number),
+		Caption: "The failure rate against the hold's length, with 95% intervals.",
+		Draw: func() (*plot.Plot, error) {
+			var estimates []plots.Estimate
+			for _, point := range f.Curve {
+				interval := stats.ClopperPearson(point.Failures, point.Trials)
+				estimates = append(estimates, plots.Estimate{X: point.HoldMS, Value: point.Rate(), Low: interval.Low, High: interval.High})
+			}
+			p := plots.New("length of the hold", "failure rate")
+			err := plots.AddEstimates(p, "", 0, estimates)
+			plots.RateAxis(&p.Y)
+			plots.MillisAxis(&p.X)
+			return p, err
+		},
+	}
+}
+
+func brokenParts(broken []store.Broken, about string) []page.Part {
+	if len(broken) == 0 {
+		return nil
+	}
+	table := page.Table{Header: []string{"what", "failures/trials", "failure"}}
+	for _, b := range broken {
+		table.Rows = append(table.Rows, []string{testOrCommand(b.Test), tallyText(b.Tally), b.Signature})
+	}
+	return []page.Part{page.Paragraph(about), table}
+}
+
+func timeoutParts(timeouts []store.Timeout) []page.Part {
+	if len(timeouts) == 0 {
+		return nil
+	}
+	var list page.List
+	for _, t := range timeouts {
+		list = append(list, fmt.Sprintf("It %s: %s", t.Cause, page.ShellWords("racelab", "run", t.Recipe)))
+	}
+	return []page.Part{page.Paragraph(fmt.Sprintf("These trials reached a time limit (the search's was %s), or were slowed past the cap. "+
+		"That can be a hang or mere slowness, so it is not counted as a wrong result.", page.Millis(timeouts[0].LimitMS))), list}
+}
+
+func coverageParts(hunt *store.Hunt) []page.Part {
+	c := hunt.Coverage
+	if hunt.Plain.Trials == 0 {
+		return nil
+	}
+	list := page.List{fmt.Sprintf("%s in %s, of a budget of %s; plain trials failed %s",
+		page.Quantity(c.Trials, "trial"), page.Millis(c.SpentMS), page.Millis(c.BudgetMS), tallyText(hunt.Plain))}
+	if c.Tests > 0 {
+		list = append(list, page.Quantity(c.Tests, "test")+" with results of their own")
+	}
+	if c.NoHolds != "" {
+		list = append(list, "no holds: "+c.NoHolds)
+	} else if c.Places > 0 {
+		text := fmt.Sprintf("holds of up to %s, and %s in all in a trial, at %d of %s",
+			page.Millis(c.MaxHoldMS), page.Millis(c.MaxTotalMS), c.PlacesHeld, page.Quantity(c.Places, "place"))
+		if missed := c.PlacesTried - c.PlacesHeld; missed > 0 {
+			text += fmt.Sprintf("; %d more did not come up again when tried", missed)
+		}
+		list = append(list, text)
+	}
+	if c.Places > 0 && c.PlacesTried == c.Places && len(hunt.Findings) == 0 {
+		list = append(list, "a pause longer than those holds can still hide a race; --max-hold raises them")
+	}
+	if len(c.Conditions) > 0 {
+		list = append(list, "conditions: "+strings.Join(c.Conditions, "; "))
+	}
+	var left []string
+	if untried := c.Places - c.PlacesTried; untried > 0 {
+		left = append(left, page.Quantity(untried, "less likely place"))
+	}
+	if left = append(left, c.ConditionsLeftOut...); len(left) > 0 {
+		why := "not tried: "
+		if c.OutOfBudget {
+			why = "left out by the budget, which --budget raises: "
+		}
+		list = append(list, why+strings.Join(left, "; "))
+	}
+	return []page.Part{list}
+}

@@ -1,0 +1,45 @@
+package hunt
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+func TestAHuntsExitCodeFollowsItsAnswer(t *testing.T) {
+	plain := store.Tally{Trials: 20}
+	for name, c := range map[string]struct {
+		hunt   *store.Hunt
+		ending store.Ending
+		want   int
+	}{
+		"nothing":            {&store.Hunt{Plain: plain}, store.Finished, verdict.ExitHeld},
+		"nothing, in budget": {&store.Hunt{Plain: plain}, store.OutOfBudget, verdict.ExitHeld},
+		"only timeouts":      {&store.Hunt{Plain: plain, Timeouts: []store.Timeout{{}}}, store.Finished, verdict.ExitHeld},
+		"confirmed":          {&store.Hunt{Plain: plain, Findings: []store.Finding{{Confirmed: true, Recipe: "r.yaml"}}}, store.Finished, verdict.ExitBroken},
+		"fails by itself":    {&store.Hunt{Plain: plain, Unprovoked: []store.Broken{{}}}, store.Finished, verdict.ExitBroken},
+		"not confirmed":      {&store.Hunt{Plain: plain, Findings: []store.Finding{{Recipe: "r.yaml"}}}, store.OutOfBudget, verdict.ExitInconclusive},
+		"watching breaks it": {&store.Hunt{Plain: plain, WatchingBreaks: []store.Broken{{}}}, store.Finished, verdict.ExitInconclusive},
+		"killed":             {&store.Hunt{Plain: plain}, "", verdict.ExitInconclusive},
+		"killed at once":     {nil, "", verdict.ExitInconclusive},
+	} {
+		dir := t.TempDir()
+		if c.hunt != nil {
+			c.hunt.Format = store.Format
+			require.NoError(t, store.WriteHunt(dir, c.hunt))
+		}
+		result := &verdict.Result{Summary: &summary.Summary{Run: dir}, Stored: &store.Run{Dir: dir, Manifest: store.Manifest{Ending: c.ending}}}
+		answer, exit, err := Judge(result)
+		require.NoError(t, err, name)
+		assert.Equal(t, c.want, exit, name)
+		for _, finding := range answer.(Answer).Hunt.Findings {
+			assert.Equal(t, filepath.Join(dir, "r.yaml"), finding.Recipe, name)
+		}
+	}
+}

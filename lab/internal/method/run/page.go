@@ -1,0 +1,109 @@
+package run
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/report/view"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// Page gives each scenario its finding, tables, failures and plots.
+func (a Answer) Page(r *verdict.Result) page.Page {
+	doc := page.Page{Title: "racelab run " + filepath.Base(r.Run)}
+	scenarios := view.ByScenario(r.Cells)
+	for _, cells := range scenarios {
+		sentence, brief := finding(cells, r.Stored.Manifest.Sequential)
+		parts := view.About(r, cells)
+		if len(scenarios) == 1 {
+			doc.Finding = sentence
+		} else {
+			parts = append(parts, page.Either{Terminal: []page.Part{page.Paragraph(brief)}, Document: []page.Part{page.Paragraph(sentence)}})
+		}
+		parts = append(parts, view.Tables(cells))
+		doc.Sections = append(doc.Sections, page.Section{Heading: cells[0].Scenario, Parts: slices.Concat(parts, view.Failures(r.Stored, cells), view.Figures(cells))})
+	}
+	var reasons page.List
+	l := view.LayoutOf(r.Cells)
+	for _, same := range lo.PartitionBy(view.Unmet(r.Cells), func(c summary.Cell) string { return c.Expectation + c.Reason }) {
+		reasons = append(reasons, fmt.Sprintf("%s (%s): %s.", same[0].Expectation, page.Some(labels(l, same), 3, "; "), same[0].Reason))
+	}
+	expectations := page.Section{Heading: "Expectations", Essential: true}
+	if len(reasons) > 0 {
+		expectations.Parts = []page.Part{reasons}
+	}
+	if len(scenarios) != 1 {
+		doc.Finding = view.ExpectationsSentence(r)
+	} else if len(reasons) == 0 {
+		expectations.Parts = []page.Part{page.Paragraph(view.ExpectationsSentence(r))}
+	}
+	doc.Sections = append(doc.Sections, expectations)
+	if a.Repeat != nil {
+		doc.Sections = append(doc.Sections, repeatSection(r, a.Repeat))
+		doc.Finding += " " + repeatSentence(a.Repeat)
+	}
+	if slices.ContainsFunc(r.Cells, func(c summary.Cell) bool { return c.Failures > 0 }) {
+		doc.NotShown = []string{"The cause. The run shows when the failure happens and what it says; equal signatures can have different causes."}
+	}
+	return doc
+}
+
+func labels(l view.Layout, cells []summary.Cell) []string {
+	names := make([]string, len(cells))
+	for i, cell := range cells {
+		names[i] = l.Label(cell)
+	}
+	return names
+}
+
+// repeatSection holds a repeated run against the stored one.
+func repeatSection(r *verdict.Result, repeat *Agreement) page.Section {
+	table := page.Table{Header: []string{"cell", "stored", "now", "rates"}}
+	for _, cell := range repeat.Cells {
+		word := "agree"
+		switch {
+		case cell.Now.Trials == 0:
+			word = "not run"
+		case cell.Agrees == nil:
+			word = "unclear"
+		case !*cell.Agrees:
+			word = "DIFFER"
+		}
+		table.Rows = append(table.Rows, []string{cell.ID, page.Fraction(cell.Stored), page.Fraction(cell.Now), word})
+	}
+	parts := []page.Part{table}
+	here := r.Stored.Manifest.Hosts[0]
+	if i := slices.IndexFunc(repeat.Hosts, func(h store.Host) bool {
+		return h.CPUs != here.CPUs || h.Arch != here.Arch || h.Kernel != here.Kernel
+	}); i >= 0 {
+		there := repeat.Hosts[i]
+		parts = append(parts, page.Paragraph(fmt.Sprintf("The stored run is from another kind of host (%s, %s, Linux %s), and rates move with the machine.",
+			page.Quantity(there.CPUs, "CPU"), there.Arch, there.Kernel)))
+	}
+	return page.Section{Heading: "Against the stored run", Parts: parts, Essential: true}
+}
+
+func repeatSentence(repeat *Agreement) string {
+	differing, open := 0, 0
+	for _, cell := range repeat.Cells {
+		if cell.Agrees == nil {
+			open++
+		} else if !*cell.Agrees {
+			differing++
+		}
+	}
+	all := page.Quantity(len(repeat.Cells), "cell")
+	switch {
+	case differing > 0:
+		return fmt.Sprintf("The new rates differ from the stored ones in %d of %s.", differing, all)
+	case open > 0:
+		return fmt.Sprintf("In %d of %s there are too few trials to tell whether the new rate matches the stored one; a larger -n can settle it.", open, all)
+	}
+	return "The new rates agree with the stored ones: no cell differs by more than chance allows."
+}

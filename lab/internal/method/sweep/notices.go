@@ -1,0 +1,254 @@
+package sweep
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/stats/gate"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// Notice is something about a sweep that must not pass in silence.
+type Notice struct {
+	Kind  NoticeKind `json:"kind"`
+	Text  string     `json:"text"`
+	Next  string     `json:"next,omitempty"` // what would settle it
+	Cells []string   `json:"cells,omitempty"`
+	// Inconclusive says that the gate cannot be green until it is settled.
+	Inconclusive bool `json:"inconclusive"`
+}
+
+// NoticeKind is a notice's name for scripts.
+type NoticeKind string
+
+// The kinds of notice.
+const (
+	MissingShard    NoticeKind = "missing-shard"
+	OneShard        NoticeKind = "one-shard"
+	Unfinished      NoticeKind = "unfinished"
+	FirstNight      NoticeKind = "first-night"
+	LeftOut         NoticeKind = "left-out"
+	Unconfirmed     NoticeKind = "unconfirmed"
+	NewCell         NoticeKind = "new-cell"
+	MissingCell     NoticeKind = "missing-cell"
+	ChangedScenario NoticeKind = "changed-scenario"
+	OtherHost       NoticeKind = "other-host"
+	HostChanged     NoticeKind = "host-changed"
+	Banded          NoticeKind = "band"
+	OtherImage      NoticeKind = "other-image"
+)
+
+// enoughTrials is the size at which the gate's power is measured. A cell that was cut short above it
+// is mentioned, and can still be green.
+const enoughTrials = 100
+
+func (n storedNight) notices(moves []Move) []Notice {
+	notices := slices.Concat(n.runNotices(), n.leftOut(), n.baselineNotices(), n.moveNotices(moves))
+	return append([]Notice{}, notices...)
+}
+
+func counted(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// about gives the notice, with a count before its text, if there are any such cells.
+func about(cells []string, one, many string, notice Notice) []Notice {
+	if len(cells) == 0 {
+		return nil
+	}
+	notice.Cells, notice.Text = cells, counted(len(cells), one, many)+notice.Text
+	return []Notice{notice}
+}
+
+func (n storedNight) cellsWhere(is func(cell store.SweepCell, stored store.BaselineCell, known bool) bool) []string {
+	var ids []string
+	for _, cell := range n.sweep.Cells {
+		if stored, known := n.stored[cell.ID]; is(cell, stored, known) {
+			ids = append(ids, cell.ID)
+		}
+	}
+	return ids
+}
+
+func (n storedNight) runNotices() []Notice {
+	var notices []Notice
+	manifest := n.run.Manifest
+	if text := n.run.MissingShards(); text != "" {
+		notices = append(notices, Notice{Kind: MissingShard, Inconclusive: true, Text: text, Next: "Run what is missing, and merge again."})
+	} else if len(manifest.Shards.Missing()) > 0 {
+		notices = append(notices, Notice{
+			Kind: OneShard, Next: "`racelab merge` joins the shards and gives the whole sweep's verdict.",
+			Text: fmt.Sprintf("This is shard %d/%d, and its verdict covers only its own cells.", manifest.Shards.Parts[0], manifest.Shards.Of),
+		})
+	}
+	if manifest.Ending == "" || manifest.Ending == store.Interrupted {
+		notice := Notice{Kind: Unfinished, Inconclusive: true, Text: "The sweep did not finish.", Next: "Repeat its command with --resume."}
+		if n.run.IsMerged() {
+			notice.Text, notice.Next = "A shard did not finish.", "Repeat its command with --resume, and merge again."
+		}
+		notices = append(notices, notice)
+	}
+	return notices
+}
+
+func (n storedNight) moreTime() string {
+	switch {
+	case n.run.Manifest.Ending == store.OutOfBudget:
+		return "The budget ran out: raise it, or go on with --resume."
+	case len(n.run.Manifest.Faults) > 0:
+		// A resumed run keeps the files of the scenarios that it had begun.
+		return "Mend the fault and sweep again; if it was the engine's, add --resume."
+	}
+	return "Repeat the command with --resume."
+}
+
+func (n storedNight) leftOut() []Notice {
+	notice := Notice{Kind: LeftOut, Next: n.moreTime()}
+	lacking, planned, empty := 0, 0, 0
+	cells := n.cellsWhere(func(cell store.SweepCell, _ store.BaselineCell, _ bool) bool {
+		trials := n.ledger.Screened(cell.ID).Trials
+		planned += cell.Planned
+		lacking += max(0, cell.Planned-trials)
+		if trials == 0 {
+			empty++
+		}
+		notice.Inconclusive = notice.Inconclusive || trials < min(cell.Planned, enoughTrials)
+		return trials < cell.Planned
+	})
+	notice.Text = fmt.Sprintf(" fewer trials than planned: %d of the sweep's %d were left out", lacking, planned)
+	if empty > 0 {
+		notice.Text += ", and " + counted(empty, "cell has", "cells have") + " none"
+	}
+	notice.Text += "."
+	return about(cells, "cell has", "cells have", notice)
+}
+
+func (n storedNight) accept() string {
+	if n.run.Manifest.Shards != nil && !n.run.IsMerged() && n.run.Manifest.Shards.Of > 1 {
+		return "merge the shards and `racelab accept` the result"
+	}
+	path := n.sweep.Baseline
+	if path == "" {
+		path = "FILE"
+	}
+	return fmt.Sprintf("`racelab accept %s --baseline %s`", n.run.Dir, path)
+}
+
+func (n storedNight) baselineNotices() []Notice {
+	if n.baseline == nil {
+		text := "There is no baseline yet"
+		if n.sweep.Baseline != "" {
+			text += " at " + n.sweep.Baseline
+		}
+		return []Notice{{
+			Kind: FirstNight, Inconclusive: true, Text: text + ", so cells were held only against their expectations.",
+			Next: "To make this run the baseline: " + n.accept() + ".",
+		}}
+	}
+	meant := "If that is meant: " + n.accept() + "."
+	added := n.cellsWhere(func(_ store.SweepCell, _ store.BaselineCell, known bool) bool { return !known })
+	changed := n.cellsWhere(func(cell store.SweepCell, stored store.BaselineCell, known bool) bool {
+		return known && cell.Definition != stored.Definition
+	})
+	return slices.Concat(
+		about(added, "new cell is", "new cells are", Notice{
+			Kind: NewCell, Inconclusive: true, Next: meant, Text: " not in the baseline, and had nothing to be compared with.",
+		}),
+		about(n.sweep.Missing, "cell of the baseline is", "cells of the baseline are", Notice{
+			Kind: MissingCell, Inconclusive: true, Next: meant, Text: " missing from this sweep's plan.",
+		}),
+		about(changed, "cell's", "cells'", Notice{
+			Kind: ChangedScenario, Inconclusive: true, Next: meant,
+			Text: " scenario has changed since the baseline. The comparison is with the scenario as it was then.",
+		}),
+		n.otherHosts(),
+	)
+}
+
+func (n storedNight) otherHosts() []Notice {
+	hosts := n.run.Manifest.Hosts
+	byChange := map[string][]string{}
+	for _, cell := range n.run.Cells {
+		stored, known := n.stored[cell.ID]
+		if !known || cell.Host >= len(hosts) {
+			continue
+		}
+		if then, now := n.baseline.Hosts[stored.Host].Kind(), hosts[cell.Host].Kind(); then != now {
+			change := fmt.Sprintf(" a baseline from another kind of host (%s; tonight: %s), so the screen can miss a move.", then, now)
+			byChange[change] = append(byChange[change], cell.ID)
+		}
+	}
+	var notices []Notice
+	for _, change := range slices.Sorted(maps.Keys(byChange)) {
+		notices = append(notices, about(byChange[change], "cell has", "cells have", Notice{
+			Kind: OtherHost, Inconclusive: true, Text: change, Next: "For a baseline from this kind: " + n.accept() + ".",
+		})...)
+	}
+	return notices
+}
+
+func movedCells(moves []Move, is func(Move) bool) []string {
+	var ids []string
+	for _, move := range moves {
+		if is(move) {
+			ids = append(ids, move.Cell)
+		}
+	}
+	return slices.Compact(ids)
+}
+
+func (n storedNight) moveNotices(moves []Move) []Notice {
+	pending := func(worse bool) []string {
+		return movedCells(moves, func(m Move) bool { return m.Status == gate.Pending && m.Worse == worse })
+	}
+	otherImage := n.otherImages()
+	notices := slices.Concat(
+		about(pending(true), "cell looks", "cells look", Notice{
+			Kind: Unconfirmed, Inconclusive: true, Next: n.moreTime(), Text: " worse than the baseline, and the confirmation did not finish.",
+		}),
+		about(pending(false), "cell looks", "cells look", Notice{
+			Kind: Unconfirmed, Text: " better than the baseline, and the confirmation did not finish.",
+		}),
+		about(movedCells(moves, func(m Move) bool { return m.Status == gate.HostChanged }), "cell", "cells", Notice{
+			Kind: HostChanged, Text: " moved, and so did the baseline's own build when run beside tonight's: the host changed, not the code.",
+		}),
+		about(movedCells(moves, func(m Move) bool { return otherImage[m.Cell] }), "cell's", "cells'", Notice{
+			Kind: OtherImage, Text: " baseline build ran in an image other than the one that was accepted, so a move that the image caused counts as the host's.",
+		}),
+	)
+	var reasons []string
+	for _, move := range moves {
+		if move.Rebuilt.From == store.FromNowhere && !slices.Contains(reasons, move.Rebuilt.Why) {
+			reasons = append(reasons, move.Rebuilt.Why)
+		}
+	}
+	for _, why := range reasons {
+		cells := movedCells(moves, func(m Move) bool { return m.Rebuilt == store.Rebuilt{From: store.FromNowhere, Why: why} })
+		notices = append(notices, about(cells, "cell was", "cells were", Notice{
+			Kind: Banded, Next: "A band cannot tell a changed host from a regression.",
+			Text: fmt.Sprintf(" held against the declared band (%g points of rate, %g times the median), since the baseline's own build could not be run: %s.",
+				100*n.sweep.Band.Rate, n.sweep.Band.Median, why),
+		})...)
+	}
+	return notices
+}
+
+// otherImages finds the cells whose baseline build did not run in the very image that was accepted.
+func (n storedNight) otherImages() map[string]bool {
+	images := map[int]string{}
+	for _, container := range n.run.Containers {
+		images[container.Number] = container.ImageID
+	}
+	other := map[string]bool{}
+	for _, block := range n.run.Blocks {
+		if id, beside := strings.CutSuffix(block.Cell, "#"+store.StageBaseline); beside && images[block.Container] != n.stored[id].ImageID {
+			other[id] = true
+		}
+	}
+	return other
+}

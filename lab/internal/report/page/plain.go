@@ -1,0 +1,59 @@
+package page
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// colours matches the escape sequences that only colour a program's output.
+var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// Printable keeps lines and tabs, and spells out whatever else a terminal, a browser or an XML
+// parser would act on or refuse.
+func Printable(text string) string {
+	text = strings.ToValidUTF8(text, "\uFFFD")
+	if !strings.ContainsFunc(text, acts) {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range strings.ReplaceAll(colours.ReplaceAllString(text, ""), "\r\n", "\n") {
+		if acts(r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func acts(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r != '\n' && r != '\t' && unicode.IsControl(r)
+	}
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp, unicode.Noncharacter_Code_Point)
+}
+
+var lineBreaks = strings.NewReplacer("\n", " ", "\t", " ")
+
+// OneLine is printable for a place that has no lines.
+func OneLine(text string) string { return strings.TrimSpace(lineBreaks.Replace(Printable(text))) }
+
+var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellWords writes a command so that a shell reads back the same arguments.
+func ShellWords(args ...string) string {
+	words := make([]string, len(args))
+	for i, arg := range args {
+		word, err := syntax.Quote(arg, syntax.LangBash)
+		if err != nil || bareWord.MatchString(arg) { // only a NUL cannot be quoted, and no argument holds one
+			word = arg
+		}
+		words[i] = word
+	}
+	return strings.Join(words, " ")
+}
