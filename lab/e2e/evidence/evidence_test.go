@@ -60,14 +60,13 @@ func TestReproShowsEachRaceWithDockerAndAShell(t *testing.T) {
 	// The pane's shell starts slowly, so that no machine is too fast to read it stale.
 	const slowPane = `BASH_ENV=$(if [ -n "$TMUX" ]; then sleep 0.3; fi)`
 	for _, race := range []struct {
-		args      []string
-		trials    int
-		usesAgent bool
+		args   []string
+		trials int
 	}{
-		{[]string{"respawn-race", "--env", slowPane}, 3, false},
-		{[]string{"kill-server-window", "--shim", "late-kill"}, 3, true},
+		{[]string{"respawn-race", "--env", slowPane}, 3},
+		{[]string{"kill-server-window", "--shim", "late-kill"}, 3},
 		// A busy host can preempt the supervisor out of its fault, but not this often.
-		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 100, false},
+		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 100},
 	} {
 		t.Run(race.args[0], func(t *testing.T) {
 			w := user.DockerWorkspace(t)
@@ -80,8 +79,6 @@ func TestReproShowsEachRaceWithDockerAndAShell(t *testing.T) {
 			assert.Contains(t, control.cell, "/fixed/")
 			assert.Equal(t, [2]int{0, race.trials}, [2]int{control.failures, control.trials})
 
-			_, err := os.Stat(reader.Path("bundle/agent/source/go.mod"))
-			assert.Equal(t, race.usesAgent, err == nil)
 			plots, _ := filepath.Glob(reader.Path("bundle/plots/*.png"))
 			assert.NotEmpty(t, plots)
 		})
@@ -142,6 +139,21 @@ steps:
 	ended := reader.Run("sh", "bundle/repro.sh").Exits(0)
 	assert.Equal(t, "failing steps/command/plain: 3/6\n", ended.Stdout)
 	assert.Contains(t, ended.Stderr, "errors, not counted: 1")
+}
+
+func TestThePlainLoopCountsAsRacelabDoes(t *testing.T) {
+	w := user.DockerWorkspace(t)
+	w.Write("test.sh", `#!/bin/sh
+exec 9>/trial/lock; flock -w 5 9 && setsid -f sleep 1000 || exit 1
+mkdir "$TMPDIR/new" && [ "$1$MODE" = '$a b' ] || exit 1
+case $TRIAL in 2) echo stale; exit 1 ;; 3) sleep 1000 ;; 4) kill -9 $$ ;; esac
+`)
+	stored := w.Racelab("run", "--json", "-n", "5", "--timeout", "2s", "--vary", "MODE=b", "--", "./test.sh", "$a ").Exits(1).Cell()
+	require.Equal(t, 3, stored.Failures)
+	reader := bundled(w)
+	ended := reader.Run("sh", "bundle/repro.sh").Exits(0)
+	assert.Equal(t, "failing command/command/env.MODE=b: 3/5\n", ended.Stdout)
+	assert.Contains(t, ended.Stderr, "first failure, in trial 2:\n    stale\n")
 	assert.NoDirExists(t, reader.Path("bundle/agent"))
 }
 

@@ -112,7 +112,7 @@ func TestNoFileHoldsAValueAHomeOrAHost(t *testing.T) {
 	}
 	assert.Equal(t, Contents{UserFiles: []string{"test.sh"}, AskedFor: []string{"TOKEN"}}, *contents)
 	assert.Contains(t, files[reproFile], "need TOKEN\n")
-	assert.NotContains(t, files[reproFile], "TOKEN=public", "--env overrides the scenario's env")
+	assert.NotContains(t, files["agent/job-1.json"], "TOKEN=public", "--env overrides the scenario's env")
 	assert.Contains(t, files[reproFile], "control race/command/plain")
 }
 
@@ -120,7 +120,7 @@ func TestValuesAreKeptWhenAskedFor(t *testing.T) {
 	dir, contents, err := runWithAToken(t, nil).pack(Options{WithEnv: true})
 	require.NoError(t, err)
 	assert.Empty(t, contents.AskedFor)
-	assert.Contains(t, filesIn(t, dir)[reproFile], "export TOKEN=public\nexport TOKEN="+token+"\n")
+	assert.Contains(t, filesIn(t, dir)["agent/job-1.json"], `"TOKEN=`+token+`"`)
 }
 
 func TestUserFilesWithSomethingPrivateArePointedOut(t *testing.T) {
@@ -162,25 +162,34 @@ func TestTheScriptIsShortAndPlainShell(t *testing.T) {
 	script := filesIn(t, dir)[reproFile]
 	assert.Less(t, strings.Count(script, "\n"), 60)
 	assert.NotRegexp(t, "(?m)^id$|\x1b", script)
-	assert.NoDirExists(t, filepath.Join(dir, "agent"))
 	complaint, err := exec.CommandContext(t.Context(), "sh", "-n", filepath.Join(dir, reproFile)).CombinedOutput()
 	require.NoError(t, err, "%s", complaint)
 }
 
-func TestOnlyWhatAShellCannotDoNeedsTheAgent(t *testing.T) {
-	for yaml, reason := range map[string]string{
-		"steps: [{until: {file: a}}, {run: b, matches: 'a+'}]": "",
-		"steps: [{until: {connect: /a}}]":                      "probe a socket",
-		"steps: [{together: [[{run: a}], [{run: b}]]}]":        "several actors",
-		"steps: [{run: a, keep: PPID}]":                        "the variable PPID",
-		"command: [a]\nmatch: 'é+'":                            "patterns differently",
-		"command: [a]\nfail_on_leftovers: true":                "a leftover",
+func TestThePlainLoopIsOnlyForACommandThatItsExitCodeJudges(t *testing.T) {
+	failed := store.Trial{Status: store.Fail, Outcome: "exit 1"}
+	for _, c := range []struct {
+		yaml  string
+		trial store.Trial
+		loop  bool
+	}{
+		{"command: [a, '$b c']\nenv: {MODE: x}", failed, true},
+		{"command: [a]", store.Trial{Status: store.Fail, Masked: true}, false},
+		{"command: [a]", store.Trial{Status: store.Fail, Tests: []store.Test{{Name: "TestA", Failed: true}}}, false},
+		{"command: [a]", store.Trial{Status: store.Fail, Outcome: "exit 127"}, false},
+		{"command: [a]\nmatch: b", failed, false},
+		{"command: [a]\nread_junit: out.xml", failed, false},
+		{"command: [a]\nfail_on_leftovers: true", failed, false},
+		{"command: [a]\nfresh_copy: true", failed, false},
+		{"command: [a]\nenv: {TMPDIR: /tmp}", failed, false},
+		{"steps: [{run: a}, {run: b}]", failed, false},
+		{"steps: [{run: a, want: b}]", failed, false},
+		{"steps: [{run: a $TRIAL}]", failed, false},
 	} {
-		dir, _, err := newRun(t, store.Manifest{}, yaml, nil).add("", nil, summarytest.Trials(1, 1)...).pack(Options{})
-		require.NoError(t, err, yaml)
+		dir, _, err := newRun(t, store.Manifest{}, c.yaml, nil).add("", nil, c.trial).pack(Options{})
+		require.NoError(t, err, c.yaml)
 		files := filesIn(t, dir)
-		_, hasSource := files["agent/source/go.mod"]
-		assert.Equal(t, reason != "", hasSource, yaml)
-		assert.Contains(t, files[reproFile], reason)
+		assert.Equal(t, c.loop, files[loopFile] != "", c)
+		assert.Equal(t, !c.loop, files["agent/source/go.mod"] != "", c)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/docker"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
 	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
@@ -21,26 +24,20 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-const (
-	reproFile = "repro.sh"
-	loopFile  = "trials.bash"
-	// insideBundle is where the script puts the folder in a container.
-	insideBundle = "/bundle"
-)
+const reproFile = "repro.sh"
 
 var (
 	//go:embed repro.sh.tmpl
-	reproText string
-	//go:embed trials.bash
-	loopText []byte
-
+	reproText     string
 	reproTemplate = template.Must(template.New(reproFile).Funcs(template.FuncMap{"quote": quote, "label": label}).Parse(reproText))
 )
 
 type repro struct {
-	AskedFor             []string
-	UsesShell, UsesAgent bool
-	Cells                []reproCell
+	AskedFor     []string
+	Capabilities []string
+	// UsesLoop is for all cells or none, so that a failure and its control have one judge.
+	UsesLoop bool
+	Cells    []reproCell
 
 	builds []string // the scripts that build images, in the order of their first use
 	built  string   // the one that the script ran last
@@ -52,33 +49,38 @@ type reproCell struct {
 	Build    string
 	Options  string
 	Trials   int
-	// A cell has a script in bash, or else a job for the agent.
-	Script []string
-	Job    string
+	LoopArgs string
+	Job      string
 }
 
 func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
-	pairs := choose(result)
+	run, pairs := result.Stored, choose(result)
 	if len(pairs) == 0 {
 		return fault.Inputf("every trial of this run is an error of the lab, so it is evidence of nothing")
 	}
-	script := &repro{}
+	script := &repro{Capabilities: engine.Capabilities, UsesLoop: true}
+	var jobs []job
 	for _, shown := range b.castOf(pairs) {
-		if err := b.addCell(ctx, script, result.Stored, shown); err != nil {
+		j, err := jobOf(run, shown)
+		if err != nil {
+			return err
+		}
+		jobs, script.UsesLoop = append(jobs, j), script.UsesLoop && j.loopArgs(run) != nil
+	}
+	for _, j := range jobs {
+		if err := b.addCell(script, run, j); err != nil {
 			return err
 		}
 	}
 	b.AskedFor = script.AskedFor
-	if script.UsesShell {
-		if err := b.write(loopFile, loopText, 0o644); err != nil {
-			return err
-		}
-	}
 	var text strings.Builder
-	if err := reproTemplate.Execute(&text, script); err != nil {
+	if err := errors.Join(reproTemplate.Execute(&text, script), b.write(reproFile, []byte(text.String()), 0o755)); err != nil {
 		return err
 	}
-	return b.write(reproFile, []byte(text.String()), 0o755)
+	if script.UsesLoop {
+		return b.write(loopFile, loopText, 0o644)
+	}
+	return b.writeAgent(ctx, run.Manifest.Hosts[min(jobs[0].cell.Host, len(run.Manifest.Hosts)-1)].Arch)
 }
 
 // part is a cell as the script runs it.
@@ -128,46 +130,32 @@ func (p part) comments() []string {
 	return []string{comment}
 }
 
-func (b *bundle) addCell(ctx context.Context, script *repro, run *store.Run, shown part) error {
-	cell, err := plan.Stored(run, shown.Stored)
-	if err != nil {
-		return err
+func (b *bundle) addCell(script *repro, run *store.Run, j job) (err error) {
+	if j.block.MayNotStart {
+		b.warn("%s failed with exit 126 or 127, which %s therefore counts; check that no program was missing", j.ID, reproFile)
 	}
-	work, err := workOf(cell, run.Archives(), shown.trials)
-	if err != nil {
-		return err
-	}
-	work.block.MayNotStart = shown.Outcomes["exit 126"]+shown.Outcomes["exit 127"] > 0
-	if work.block.MayNotStart {
-		b.warn("%s failed with exit 126 or 127, which %s therefore counts; check that no program was missing", shown.ID, reproFile)
-	}
-	for _, name := range work.askedFor {
+	for _, name := range j.askedFor {
 		if !slices.Contains(script.AskedFor, name) {
 			script.AskedFor = append(script.AskedFor, name)
 		}
 	}
-	entry := reproCell{Title: shown.role + " " + shown.ID, Comments: shown.comments(), Trials: shown.trials}
-	if cell.About != "" {
-		entry.Comments = slices.Insert(entry.Comments, 0, cell.Arm+": "+cell.About)
+	entry := reproCell{Title: j.role + " " + j.ID, Comments: j.comments(), Trials: j.trials}
+	if j.cell.About != "" {
+		entry.Comments = slices.Insert(entry.Comments, 0, j.Arm+": "+j.cell.About)
 	}
-	if entry.Build, err = b.addImage(script, cell, work.askedFor); err != nil {
+	if entry.Build, err = b.addImage(script, j.cell, j.askedFor); err != nil {
 		return err
 	}
-	options := containerOptions(cell, work.askedFor)
-	if reason := work.beyondShell(); reason == "" {
-		entry.Script, script.UsesShell = work.script(), true
+	options := containerOptions(j.cell, j.askedFor)
+	if script.UsesLoop {
+		entry.LoopArgs, options = quote(j.loopArgs(run)...), append(options, envOptions(j.setup.Env)...)
 	} else {
-		entry.Job, script.UsesAgent = fmt.Sprintf("agent/job-%d.json", len(script.Cells)+1), true
-		entry.Comments = append(entry.Comments, fmt.Sprintf("The agent runs %s, because %s. Its source is in agent/source.", entry.Job, reason))
-		options = append(options, agentOptions(cell)...)
-		arch := run.Manifest.Hosts[min(cell.Host, len(run.Manifest.Hosts)-1)].Arch
-		if err := b.writeJob(ctx, entry.Job, work, arch); err != nil {
-			return err
-		}
+		entry.Job, options = fmt.Sprintf("agent/job-%d.json", len(script.Cells)+1), append(options, agentOptions(j.cell)...)
+		err = b.render(entry.Job, j.encode)
 	}
 	entry.Options = strings.Join(options, " ")
 	script.Cells = append(script.Cells, entry)
-	return nil
+	return err
 }
 
 // addImage stores what builds the cell's image, and gives the line that calls it, unless the cell before has the same image.
@@ -230,6 +218,15 @@ func containerOptions(cell *plan.Cell, askedFor []string) []string {
 		"--memory "+mebibytes(cmp.Or(written.Memory, docker.DefaultMemory)),
 		"--tmpfs /trial:exec,mode=1777,size="+mebibytes(cmp.Or(written.TempSize, docker.DefaultTempSize)))
 	return append(options, envOptions(askedFor)...)
+}
+
+// agentOptions give an image's user, who need not be root, the places that the agent writes to.
+func agentOptions(cell *plan.Cell) []string {
+	options := []string{"--tmpfs " + wire.LabDir + ":exec,mode=1777"}
+	if cell.Condition.Image() != "" && cell.Subject.Scenario.Setup == "" {
+		options = append(options, "--tmpfs "+wire.WorkDir+":exec,mode=1777")
+	}
+	return options
 }
 
 func mebibytes(size int64) string { return fmt.Sprintf("%dm", max(1, size/units.MiB)) }

@@ -12,8 +12,8 @@ import (
 	"github.com/testcontainers/testcontainers-go"
 )
 
-// capabilities let a root user own files, change user, signal and listen, as installers and test suites expect.
-var capabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL", "NET_BIND_SERVICE"}
+// Capabilities let a root user own files, change user, signal and listen, as installers and test suites expect.
+var Capabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL", "NET_BIND_SERVICE"}
 
 // defaultProcesses is the limit of a container for which none was asked.
 const defaultProcesses = 4096
@@ -71,7 +71,7 @@ func (e *Engine) create(ctx context.Context, s boxSpec) (*box, error) {
 			h.Init = new(false)
 			h.LogConfig.Type = "none"
 			h.SecurityOpt = []string{"no-new-privileges"}
-			h.CapDrop, h.CapAdd = []string{"ALL"}, capabilities
+			h.CapDrop, h.CapAdd = []string{"ALL"}, Capabilities
 			if !s.network {
 				h.NetworkMode = "none"
 			}
