@@ -10,7 +10,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
-	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/method/compare"
@@ -95,7 +94,7 @@ func (a *app) historyBetween(ctx context.Context, written *scenario.Scenario, go
 
 func (b *bench) commitBuilder(written *scenario.Scenario, under condition.Condition, commits []store.Commit) func(context.Context, int) (*plan.Cell, error) {
 	return func(ctx context.Context, index int) (*plan.Cell, error) {
-		made, err := b.maker.Make(ctx, written, prepare.Source{Revision: commits[index].SHA})
+		made, err := b.maker.Make(ctx, written, plan.Source{Revision: commits[index].SHA})
 		if err != nil {
 			return nil, err
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
-	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -132,13 +131,13 @@ func sameFiles(a, b *plan.Subject) bool {
 
 // comparedArms builds each revision and each break once. It drops a base that would only repeat the breaks' control.
 func (b *bench) comparedArms(ctx context.Context, written *scenario.Scenario, asked *store.Comparison, patches []string) ([]comparedArm, error) {
-	head, err := b.maker.Make(ctx, written, prepare.Source{Revision: asked.Head})
+	head, err := b.maker.Make(ctx, written, plan.Source{Revision: asked.Head})
 	if err != nil {
 		return nil, fmt.Errorf("head %s: %w", asked.Head, err)
 	}
 	var arms []comparedArm
 	if asked.Base != "" {
-		base, err := b.maker.Make(ctx, written, prepare.Source{Revision: asked.Base})
+		base, err := b.maker.Make(ctx, written, plan.Source{Revision: asked.Base})
 		if errors.Is(err, gotest.ErrNoTest) {
 			return nil, fmt.Errorf("base %s: %w\nif the fix brought its test, undo the rest of the fix in a patch, and run `racelab compare %s --break PATCH -- ...`", asked.Base, err, asked.Head)
 		} else if err != nil {
@@ -157,7 +156,7 @@ func (b *bench) comparedArms(ctx context.Context, written *scenario.Scenario, as
 		arms = append(arms, comparedArm{store.UnbrokenArm, head})
 	}
 	for i, patch := range patches {
-		broken, err := b.maker.Make(ctx, written, prepare.Source{Revision: asked.Head, Patch: patch})
+		broken, err := b.maker.Make(ctx, written, plan.Source{Revision: asked.Head, Patch: patch})
 		if err != nil {
 			return nil, fmt.Errorf("--break %s: %w", patch, err)
 		}

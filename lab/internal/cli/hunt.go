@@ -15,7 +15,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
-	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -99,7 +98,7 @@ func (a *app) hunt(cmd *cobra.Command, f *huntFlags, args []string) error {
 		return err
 	}
 	defer b.close()
-	made, err := b.maker.Make(ctx, written, prepare.Source{})
+	made, err := b.maker.Make(ctx, written, plan.Source{})
 	if err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ func (a *app) repeat(ctx context.Context, f *runFlags, dir string) error {
 		}
 	}
 	if !f.given("seed") {
-		b.seed = earlier.Stored.Manifest.Seed
+		b.runner.Seed, b.seed = earlier.Stored.Manifest.Seed, earlier.Stored.Manifest.Seed
 	}
 	if err := b.begin(store.KindRun, subjects[0].Stored.Name, subjects...); err != nil {
 		return err

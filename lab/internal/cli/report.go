@@ -51,14 +51,6 @@ This needs no Docker, and exits 0 whatever the run found.`,
 	return cmd
 }
 
-// discardEmpty removes a run without trials, which would only stand in the way as the latest.
-func discardEmpty(dir string) error {
-	if run, err := store.Open(dir); err == nil && !run.HasTrials() {
-		return os.RemoveAll(dir)
-	}
-	return nil
-}
-
 func openRun(resultsDir, ref string) (*store.Run, error) {
 	dir, err := store.Find(resultsDir, ref)
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -96,7 +94,7 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
 	defer b.close()
 	var subjects []*plan.Subject
 	for _, written := range scenarios {
-		made, err := b.maker.Make(ctx, written, prepare.Source{})
+		made, err := b.maker.Make(ctx, written, plan.Source{})
 		if err != nil {
 			return err
 		}
@@ -154,24 +152,21 @@ func (b *bench) runCells(ctx context.Context, cells []*plan.Cell, f *runFlags) e
 		b.note("--jobs has no effect, because every cell may use all cores; add --cores 1")
 	}
 
-	shown := newProgress(b.app.errOut, total)
-	defer shown.close()
-	if f.budget > 0 {
-		shown.deadline = time.Now().Add(f.budget)
-	}
+	budget, done := b.runner.Budget(f.budget), 0
+	defer b.runner.ShowTrials(total, f.budget)()
 	each := func(_ *plan.Cell, result experiment.Result) bool {
-		shown.trial(result.Status == store.Fail)
+		done++
 		switch {
 		case f.failFast && result.Status == store.Fail:
 			b.ending = store.FailedFast
-		case f.budget > 0 && time.Now().After(shown.deadline) && shown.done != total:
+		case budget.Spent() && done != total:
 			b.ending = store.OutOfBudget
 		}
 		return b.ending == store.Finished
 	}
 	for pass := uint64(0); ; pass++ {
-		before := shown.done
-		if err := b.runner.Run(ctx, blocks(pass), each); err != nil || !openEnded || b.ending != store.Finished || shown.done == before {
+		before := done
+		if err := b.runner.Run(ctx, blocks(pass), each); err != nil || !openEnded || b.ending != store.Finished || done == before {
 			return err
 		}
 	}

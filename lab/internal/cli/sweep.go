@@ -131,7 +131,7 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 		return err
 	}
 	b.ending, err = sweep.Run(ctx, p, sweep.Lab{
-		Maker: b.maker, Runner: b.runner, Writer: b.writer, Progress: &screenProgress{app: a}, Note: b.note, Now: time.Now,
+		Maker: b.maker, Runner: b.runner, Writer: b.writer, Progress: &screenProgress{show: b.runner.ShowTrials}, Note: b.note, Now: time.Now,
 	})
 	result, err := b.judge(err)
 	if err != nil {
@@ -161,8 +161,7 @@ func (b *bench) openSweep(p *sweep.Plan, resumed *store.Run, f *sweepFlags) erro
 	if then, now := resumed.Manifest.Hosts[0], b.engine.Host(); then.Arch != now.Arch || then.CPUs != now.CPUs {
 		return fault.Inputf("%s cannot be resumed here: it began on %d %s CPUs, and this engine has %d %s", resumed.Dir, then.CPUs, then.Arch, now.CPUs, now.Arch)
 	}
-	writer, err := store.Resume(resumed.Dir)
-	if err != nil {
+	if err := b.runner.Resume(resumed.Dir); err != nil {
 		return err
 	}
 	if resumed.Manifest.Ending == store.Finished && len(resumed.Manifest.Faults) == 0 {
@@ -170,7 +169,8 @@ func (b *bench) openSweep(p *sweep.Plan, resumed *store.Run, f *sweepFlags) erro
 	} else {
 		b.note("resuming " + resumed.Dir)
 	}
-	return b.attach(writer)
+	b.writer = b.runner.Writer()
+	return nil
 }
 
 // prune only warns, since the gate's verdict stands whatever becomes of old runs.
@@ -212,15 +212,14 @@ func (a *app) writeReports(result *verdict.Result, alsoDir string) {
 
 // screenProgress shows each stretch of a sweep's screen.
 type screenProgress struct {
-	app   *app
-	shown *progress
+	show func(int, time.Duration) func()
+	stop func()
 }
 
 func (s *screenProgress) Start(trials int, deadline time.Time) {
-	s.shown = newProgress(s.app.errOut, trials)
-	s.shown.deadline = deadline
+	s.stop = s.show(trials, max(0, time.Until(deadline)))
 }
 
-func (s *screenProgress) Trial(failed bool) { s.shown.trial(failed) }
+func (s *screenProgress) Trial(bool) {}
 
-func (s *screenProgress) Stop() { s.shown.close() }
+func (s *screenProgress) Stop() { s.stop() }

@@ -7,7 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -25,137 +26,159 @@ type sink struct {
 	stopped atomic.Bool
 }
 
+// Run runs the blocks in order, several at once where jobs and cores allow. It calls each, which may be
+// nil, with one trial at a time, after storing it. Once each returns false, no further trial is stored.
+// A cell that keeps losing its container is given up and named in the manifest; the others go on.
+// Any other error of a block is a *CellError.
+func (e *Experiment) Run(ctx context.Context, blocks []plan.Block, each func(*plan.Cell, Result) bool) error {
+	sink := &sink{each: each}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(max(e.Jobs, 1))
+	for _, block := range blocks {
+		if groupCtx.Err() != nil || sink.stopped.Load() {
+			break
+		}
+		// Waiting for cores here keeps the blocks in their order.
+		cpuset, release := e.cores.take(block.Cell.Condition.Cores())
+		run := func() error {
+			defer release()
+			switch err := e.runBlock(groupCtx, block, cpuset, sink); {
+			case errors.Is(err, errGivenUp):
+				return e.AddFault(err.Error())
+			case err != nil:
+				return &CellError{block.Cell, err}
+			}
+			return nil
+		}
+		if e.Jobs > 1 {
+			group.Go(run)
+		} else if err := run(); err != nil {
+			group.Go(func() error { return err })
+			break
+		}
+	}
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// Trials runs one block, and returns the trials that ended. Callers whose blocks would share a core take turns.
+func (e *Experiment) Trials(ctx context.Context, block plan.Block) ([]Result, error) {
+	cpuset, release := e.cores.take(block.Cell.Condition.Cores())
+	defer release()
+	var results []Result
+	err := e.runBlock(ctx, block, cpuset, &sink{each: func(_ *plan.Cell, result Result) bool {
+		results = append(results, result)
+		return true
+	}})
+	return results, err
+}
+
+// ShareCores lets blocks run at once on the same cores. That suits a search, and no measurement.
+func (e *Experiment) ShareCores(share bool) { e.cores.share(share) }
+
 // stretch is the part of a block that one container runs: all of it, unless the container is lost.
 type stretch struct {
 	plan.Block
-	state   *cellState
-	judge   *judge
-	sink    *sink
-	number  int // of the stored block
-	next    int // trial
-	end     int // one past the last trial
-	session *session
-	spent   bool // the session's agent has given its container up
+	state     *cellState
+	sink      *sink
+	number    int // of the stored block
+	next      int // trial
+	end       int // one past the last trial
+	container *container
 }
 
-func (r *Runner) runBlock(ctx context.Context, block plan.Block, cpuset []int, sink *sink) error {
+func (e *Experiment) runBlock(ctx context.Context, block plan.Block, cpuset []int, sink *sink) error {
 	cell := block.Cell
-	if err := errors.Join(ctx.Err(), fitsEngine(cell.Condition, r.lab.CPUs())); err != nil {
+	if err := errors.Join(ctx.Err(), fitsEngine(cell.Condition, e.Host().CPUs)); err != nil {
 		return err
 	}
-	request, err := block.Request()
+	state, err := e.enroll(cell)
 	if err != nil {
 		return err
 	}
-	s := &stretch{Block: block, sink: sink}
-	if s.judge, err = newJudge(cell.Subject.Scenario); err != nil {
-		return err
-	}
-	if s.state, err = r.enroll(cell); err != nil {
-		return err
-	}
-	r.mu.Lock()
-	s.next = s.state.lastTrial + 1
-	s.state.lastTrial += block.Count
-	s.end = s.next + block.Count
-	r.mu.Unlock()
+	e.mu.Lock()
+	s := &stretch{Block: block, state: state, sink: sink, next: state.lastTrial + 1, end: state.lastTrial + 1 + block.Count}
+	state.lastTrial += block.Count
+	e.mu.Unlock()
 
-	key := keyOf(block, cpuset)
 	for s.next < s.end && !sink.stopped.Load() {
-		r.mu.Lock()
-		givenUp := s.state.lostInRow >= maxLostInRow
-		r.lastBlock++
-		s.number = r.lastBlock
-		r.mu.Unlock()
+		e.mu.Lock()
+		givenUp := state.lostInRow >= maxLostInRow
+		e.lastBlock++
+		s.number = e.lastBlock
+		e.mu.Unlock()
 		if givenUp {
 			return fmt.Errorf("%s: %w", cell.ID, errGivenUp)
 		}
-		if s.session = r.idle.take(key); s.session == nil {
-			if s.session, err = r.startSession(ctx, cell, key, cpuset); err != nil {
-				return err
-			}
+		if s.container, err = e.containerFor(ctx, block, cpuset); err != nil {
+			return err
 		}
-		if err := r.runStretch(ctx, s, request); err != nil {
+		if err := e.runStretch(ctx, s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// runStretch leaves the session idle or closed. A lost container costs one trial, which is stored as an error.
-func (r *Runner) runStretch(ctx context.Context, s *stretch, request wire.Block) error {
-	request.First, request.Count = s.next, s.end-s.next
-	err := r.converse(ctx, s, request)
-	if err == nil && !s.spent {
-		closeAll(r.idle.put(s.session))
+// runStretch leaves the container idle or closed. A lost container costs one trial, which is stored as an error.
+func (e *Experiment) runStretch(ctx context.Context, s *stretch) error {
+	s.Count = s.end - s.next
+	var unsaved error
+	done, err := s.container.Run(ctx, s.Block, s.next, func(result Result) bool {
+		if unsaved == nil {
+			unsaved = e.report(s, result)
+		}
+		return unsaved == nil && !s.sink.stopped.Load()
+	})
+	if unsaved != nil {
+		err = unsaved
+	} else if err == nil {
+		err = e.records.Block(store.Block{Number: s.number, Cell: s.Cell.ID, Container: s.container.number, Usage: done.Usage})
+	}
+	if err == nil && !done.Spent {
+		closeAll(e.idle.put(s.container))
 		return nil
 	}
-	s.session.close()
-	var lost *lostError
-	if !errors.As(err, &lost) {
+	s.container.Close()
+	lost, isLost := errors.AsType[*LostError](err)
+	if !isLost {
 		return err
 	}
 	if s.next == s.end {
 		return nil
 	}
-	r.mu.Lock()
-	s.state.lostInRow++
-	r.mu.Unlock()
-	return r.report(s, Result{Trial: store.Trial{Status: store.Error, Outcome: OutcomeLost, Signature: lost.why}})
-}
-
-func (r *Runner) converse(ctx context.Context, s *stretch, request wire.Block) error {
-	s.session.send(wire.Request{Block: &request})
-	toldToStop := false
-	for {
-		event, err := s.session.receive(ctx, request.Timeout)
-		switch {
-		case err != nil:
-			return err
-		case event.Done != nil:
-			s.spent = event.Spent
-			return r.writer.Block(store.Block{Number: s.number, Cell: s.Cell.ID, Container: s.session.number, Usage: *event.Done})
-		case event.Trial != nil:
-			result, err := s.judge.trial(*event.Trial)
-			if err != nil {
-				return err
-			}
-			if err := r.report(s, result); err != nil {
-				return err
-			}
-		}
-		if s.sink.stopped.Load() && !toldToStop {
-			s.session.send(wire.Request{Stop: true})
-			toldToStop = true
-		}
-	}
+	return e.report(s, Result{Trial: store.Trial{Status: store.Error, Outcome: OutcomeLost, Signature: lost.Why}})
 }
 
 // report stores a trial before anyone hears of it.
-func (r *Runner) report(s *stretch, result Result) error {
-	r.reporting.Lock()
-	defer r.reporting.Unlock()
+func (e *Experiment) report(s *stretch, result Result) error {
+	e.reporting.Lock()
+	defer e.reporting.Unlock()
 	if s.sink.stopped.Load() {
 		return nil
 	}
 	result.Cell, result.Number, result.Round = s.Cell.ID, s.next, s.Round
-	result.Block, result.Container = s.number, s.session.number
-	result.AtMS = store.Milliseconds(time.Since(r.started).Round(time.Millisecond))
+	result.Block, result.Container = s.number, s.container.number
+	result.AtMS = store.Milliseconds(e.backend.Now().Sub(e.started).Round(time.Millisecond))
 	s.next++
-	if result.Outcome != OutcomeLost {
-		r.mu.Lock()
+	e.mu.Lock()
+	if s.state.lostInRow++; result.Outcome != OutcomeLost {
 		s.state.lostInRow = 0
-		r.mu.Unlock()
 	}
+	e.mu.Unlock()
 	if result.Status != store.Pass && len(result.Text) > 0 && s.state.examples.want(result.Signature) {
 		var err error
-		if result.Output, err = r.writer.Output(excerpt(result.Text)); err != nil {
+		if result.Output, err = e.records.Output(excerpt(result.Text)); err != nil {
 			return err
 		}
 	}
-	if err := r.writer.Trial(result.Trial); err != nil {
+	if err := e.records.Trial(result.Trial); err != nil {
 		return err
 	}
+	e.Tally.Add(result.Trial)
+	e.CountTrial(result.Status == store.Fail)
 	if s.sink.each != nil && !s.sink.each(s.Cell, result) {
 		s.sink.stopped.Store(true)
 	}

@@ -18,16 +18,17 @@ import (
 // OutcomeMasked is the outcome of a trial that passed only because a test was run again.
 const OutcomeMasked = "masked"
 
-// judge turns what the agent saw into a record: per-test results, reruns, --match and the signature.
-type judge struct {
+// Judge turns what the agent saw into a record: per-test results, reruns, --match and the signature.
+type Judge struct {
 	match *regexp.Regexp // nil counts every failure
 	junit string
 	// passedOn are the values taken from the host. They are never stored, so they cannot be hidden later.
 	passedOn *privacy.Values
 }
 
-func newJudge(written *scenario.Scenario) (*judge, error) {
-	j := &judge{junit: written.ReadJUnit}
+// NewJudge judges the trials of one scenario.
+func NewJudge(written *scenario.Scenario) (*Judge, error) {
+	j := &Judge{junit: written.ReadJUnit}
 	if keys := slices.DeleteFunc(slices.Clone(written.PrivateEnv), func(entry string) bool { return strings.Contains(entry, "=") }); len(keys) > 0 {
 		j.passedOn = new(privacy.NewValues(keys))
 	}
@@ -41,7 +42,8 @@ func newJudge(written *scenario.Scenario) (*judge, error) {
 	return j, nil
 }
 
-func (j *judge) trial(seen wire.Trial) (Result, error) {
+// Trial judges one trial.
+func (j *Judge) Trial(seen wire.Trial) (Result, error) {
 	result, err := j.classify(seen)
 	if j.passedOn != nil {
 		j.hidePassedOn(&result)
@@ -49,7 +51,7 @@ func (j *judge) trial(seen wire.Trial) (Result, error) {
 	return result, err
 }
 
-func (j *judge) classify(seen wire.Trial) (Result, error) {
+func (j *Judge) classify(seen wire.Trial) (Result, error) {
 	result := Result{Text: seen.Output, Calls: seen.Calls, Trial: store.Trial{
 		Status:    store.Status(seen.Status),
 		Outcome:   seen.Outcome,
@@ -110,14 +112,14 @@ func ranNoTest(seen wire.Trial) bool {
 	return (seen.Outcome == "exit 4" || seen.Outcome == "exit 5") && testresult.PytestRanNothing(seen.Output)
 }
 
-func (j *judge) hidePassedOn(result *Result) {
+func (j *Judge) hidePassedOn(result *Result) {
 	result.Text = []byte(j.passedOn.Hide(string(result.Text)))
 	result.RewriteText(j.passedOn.Hide)
 }
 
 func failed(test testresult.Test) bool { return test.Failed || test.Masked }
 
-func (j *judge) matchesTest(test testresult.Test) bool {
+func (j *Judge) matchesTest(test testresult.Test) bool {
 	return failed(test) && (j.match == nil || j.match.MatchString(test.Name) || j.match.MatchString(test.Heading) || j.match.MatchString(test.Text))
 }
 
@@ -126,7 +128,7 @@ var announcement = regexp.MustCompile(`(?m)^.*(=== (RUN|PAUSE|CONT|NAME) |--- (P
 
 // matchesRest looks outside the failed tests' own text. Go's output needs no such look, since all of it
 // belongs to some test, and what the passing ones logged is not the failure.
-func (j *judge) matchesRest(seen wire.Trial, tests []testresult.Test) bool {
+func (j *Judge) matchesRest(seen wire.Trial, tests []testresult.Test) bool {
 	if j.match.MatchString(seen.Message) {
 		return true
 	}
@@ -139,7 +141,7 @@ func (j *judge) matchesRest(seen wire.Trial, tests []testresult.Test) bool {
 	return j.match.Match(announcement.ReplaceAll(seen.Output, nil))
 }
 
-func (j *judge) testsOf(seen wire.Trial, trial *store.Trial) []testresult.Test {
+func (j *Judge) testsOf(seen wire.Trial, trial *store.Trial) []testresult.Test {
 	if j.junit == "" {
 		tests := testresult.FromGo(seen.Output)
 		if seen.Truncated && (len(tests) > 0 || j.match != nil) {

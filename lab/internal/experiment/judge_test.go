@@ -7,18 +7,30 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-func judged(t *testing.T, scenario string, seen wire.Trial) store.Trial {
+func judge(t *testing.T, text string, seen wire.Trial) (store.Trial, error) {
 	t.Helper()
-	f := setUp(t, always(seen), 1, "trials: 1\n"+scenario)
-	require.NoError(t, f.runAll(t))
-	_, trials := f.stored(t)
-	require.Len(t, trials, 1)
-	return trials[0]
+	written, err := scenario.Parse("race.yaml", []byte("format: 1\nname: race\ncommand: [x]\n"+text))
+	require.NoError(t, err)
+	j, err := experiment.NewJudge(written)
+	require.NoError(t, err)
+	result, err := j.Trial(seen)
+	return result.Trial, err
 }
+
+func judged(t *testing.T, text string, seen wire.Trial) store.Trial {
+	t.Helper()
+	trial, err := judge(t, text, seen)
+	require.NoError(t, err)
+	return trial
+}
+
+var passing = wire.Trial{Status: wire.Pass, Outcome: wire.OutcomePass}
 
 func failing(output string) wire.Trial {
 	return wire.Trial{Status: wire.Fail, Outcome: "exit 1", Output: []byte(output)}
@@ -72,7 +84,7 @@ func TestATrialWithoutAnyTestIsRefused(t *testing.T) {
 		{Status: wire.Pass, Output: []byte("=== RUN   TestParent\n--- PASS: TestParent (0.00s)\ntesting: warning: no tests to run\nPASS\n")},
 		{Status: wire.Fail, Outcome: "exit 5", Output: []byte("=== 2 deselected in 0.01s ===\n")},
 	} {
-		err := setUp(t, always(seen), 1, "").runAll(t)
+		_, err := judge(t, "", seen)
 		require.ErrorContains(t, err, "ran no test")
 		assert.True(t, fault.IsInput(err))
 	}

@@ -1,14 +1,16 @@
-// Package docker is the real lab behind the runner: it joins a cell to its image, the engine and the agent.
+// Package docker is the real back end: it joins a cell to its image, the engine and the agent.
 package docker
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -16,6 +18,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -26,10 +29,9 @@ const (
 	DefaultTempSize  = 1 << 30
 )
 
-// Rig implements runner.Lab.
-type Rig struct {
-	engine   *engine.Engine
-	images   *image.Builder
+// Backend implements experiment.Backend.
+type Backend struct {
+	*prepare.Maker
 	archives store.Archives
 	agent    func() (string, error)
 
@@ -39,50 +41,64 @@ type Rig struct {
 
 type imageKey struct{ subject, base, tmux, earlier string }
 
-// New makes a rig whose subjects keep their files in store.
-func New(ctx context.Context, eng *engine.Engine, images *image.Builder, archives store.Archives, cacheDir string) *Rig {
-	return &Rig{
-		engine: eng, images: images, archives: archives, built: map[imageKey]image.Image{},
-		agent: sync.OnceValues(func() (string, error) { return agent.Binary(ctx, eng.Host().Arch, cacheDir) }),
+// Open connects to the engine. Subjects keep their files under resultsDir.
+func Open(ctx context.Context, resultsDir, cacheDir string, note func(string)) (*Backend, error) {
+	eng, err := engine.Connect(ctx)
+	if err != nil {
+		return nil, err
 	}
+	if err := eng.Watchdog(); err != nil {
+		return nil, errors.Join(err, eng.Close())
+	}
+	return &Backend{
+		Maker:    &prepare.Maker{Engine: eng, Images: image.NewBuilder(eng, cacheDir, note), ResultsDir: resultsDir, CacheDir: cacheDir, Note: note},
+		archives: store.OpenArchives(resultsDir), built: map[imageKey]image.Image{},
+		agent: sync.OnceValues(func() (string, error) { return agent.Binary(ctx, eng.Host().Arch, cacheDir) }),
+	}, nil
 }
 
-// CPUs is how many the engine has.
-func (r *Rig) CPUs() int { return r.engine.Host().CPUs }
+// Close removes every container that is left.
+func (b *Backend) Close() error { return b.Engine.Close() }
+
+// Host describes the engine's machine.
+func (b *Backend) Host() store.Host { return b.Engine.Host() }
+
+// Now is the real time.
+func (*Backend) Now() time.Time { return time.Now() }
 
 // Prepare builds the agent and the cell's image.
-func (r *Rig) Prepare(ctx context.Context, cell *plan.Cell) error {
-	if _, err := r.agent(); err != nil {
+func (b *Backend) Prepare(ctx context.Context, cell *plan.Cell) error {
+	if _, err := b.agent(); err != nil {
 		return err
 	}
-	_, err := r.imageOf(ctx, cell)
+	_, err := b.imageOf(ctx, cell)
 	return err
 }
 
-func (r *Rig) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	key := imageKey{cell.Subject.Stored.ID, cell.Condition.Image(), cell.Condition.Tmux(), cell.Subject.Images[cell.Condition.String()]}
-	if built, ok := r.built[key]; ok {
+	if built, ok := b.built[key]; ok {
 		return built, nil
 	}
 	if key.earlier != "" {
-		_, found, err := r.engine.Inspect(ctx, key.earlier)
+		_, found, err := b.Engine.Inspect(ctx, key.earlier)
 		if err != nil {
 			return image.Image{}, err
 		}
 		if found {
-			r.built[key] = image.Image{Name: key.earlier, ID: key.earlier}
-			return r.built[key], nil
+			b.built[key] = image.Image{Name: key.earlier, ID: key.earlier}
+			return b.built[key], nil
 		}
 	}
-	spec, err := ImageSpec(cell, r.archives)
+	spec, err := ImageSpec(cell, b.archives)
 	if err != nil {
 		return image.Image{}, err
 	}
-	built, err := r.images.Ensure(ctx, spec)
+	built, err := b.Images.Ensure(ctx, spec)
 	if err == nil {
-		r.built[key] = built
+		b.built[key] = built
 	}
 	return built, err
 }
@@ -105,22 +121,23 @@ func ImageSpec(cell *plan.Cell, archives store.Archives) (image.Spec, error) {
 	return spec, err
 }
 
-// Start makes a container for the cell.
-func (r *Rig) Start(ctx context.Context, cell *plan.Cell, cpuset []int) (*experiment.Started, error) {
-	agentPath, err := r.agent()
+// Start makes a container for the block's cell, and has its agent set it up.
+func (b *Backend) Start(ctx context.Context, block plan.Block, cpuset []int) (experiment.Container, store.Container, error) {
+	cell := block.Cell
+	agentPath, err := b.agent()
 	if err != nil {
-		return nil, err
+		return nil, store.Container{}, err
 	}
-	built, err := r.imageOf(ctx, cell)
+	built, err := b.imageOf(ctx, cell)
 	if err != nil {
-		return nil, err
+		return nil, store.Container{}, err
 	}
-	setup, layers, err := Setup(cell, r.archives)
+	setup, layers, err := Setup(cell, b.archives)
 	if err != nil {
-		return nil, err
+		return nil, store.Container{}, err
 	}
 	written := cell.Subject.Scenario
-	container, err := r.engine.Start(ctx, engine.Spec{
+	container, err := b.Engine.Start(ctx, engine.Spec{
 		Image: built.ID, Agent: agentPath, Layers: layers,
 		CPUs: cell.Condition.CPUs(), CPUSet: cpuset, Network: written.Network,
 		Processes: cmp.Or(written.Processes, DefaultProcesses),
@@ -128,12 +145,16 @@ func (r *Rig) Start(ctx context.Context, cell *plan.Cell, cpuset []int) (*experi
 		TempSize:  cmp.Or(written.TempSize, DefaultTempSize),
 	})
 	if err != nil {
-		return nil, err
+		return nil, store.Container{}, err
 	}
-	return &experiment.Started{
-		Stream: container, Setup: setup,
-		Made: store.Container{Image: built.Name, ImageID: built.ID, TmuxBuild: built.TmuxBuild},
-	}, nil
+	s := newSession(container)
+	setup.Filtered = block.Filtered()
+	observed, err := s.setUp(ctx, setup)
+	if err != nil {
+		s.Close()
+		return nil, store.Container{}, err
+	}
+	return s, store.Container{Image: built.Name, ImageID: built.ID, TmuxBuild: built.TmuxBuild, Observed: observed}, nil
 }
 
 // Setup gives the agent's setup for a cell, and the archives that it unpacks: their paths on the host by their names.

@@ -26,6 +26,12 @@ type Subject struct {
 	Images map[string]string
 }
 
+// Source says which state of the user's files a subject is made from.
+type Source struct {
+	Revision string // "" or "." for the working tree
+	Patch    string // a file to apply on top
+}
+
 // Load makes a stored subject ready to run again.
 func Load(stored store.Subject) (*Subject, error) {
 	asRun, err := scenario.Parse(stored.Name+".yaml", []byte(stored.AsRun))

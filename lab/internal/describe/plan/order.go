@@ -10,6 +10,9 @@ type Block struct {
 	Watch bool // list each trial's system calls
 }
 
+// Filtered says whether the block needs a container whose system calls can be held and watched.
+func (b Block) Filtered() bool { return b.Watch || len(b.Cell.Condition.Holds()) > 0 }
+
 // A block has a fixed cost, since its load must start and settle. These keep that cost small, and
 // still spread a cell over the whole run.
 const (

@@ -29,14 +29,8 @@ type Maker struct {
 	Note       func(string)
 }
 
-// Source says which state of the user's files to take.
-type Source struct {
-	Revision string // "" or "." for the working tree
-	Patch    string // a file to apply on top
-}
-
 // Make leaves the scenario and the user's files as they are.
-func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from Source) (*plan.Subject, error) {
+func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error) {
 	dir, err := written.FilesDir(m.CacheDir)
 	if err != nil {
 		return nil, err

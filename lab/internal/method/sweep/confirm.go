@@ -23,7 +23,7 @@ func (n *night) confirm(ctx context.Context, until deadline) (bool, error) {
 			return len(next) == 0, nil
 		}
 		// Each of a cell's rounds needs containers of its own. Different cells may share them.
-		n.Runner.Close()
+		n.Runner.RetireAll()
 		for _, cell := range next {
 			if err := n.round(ctx, cell.ID, len(cell.Rounds)+1, until); err != nil {
 				return false, err

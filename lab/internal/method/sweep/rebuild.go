@@ -9,7 +9,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
-	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -54,7 +53,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		}
 	}
 
-	origin, source := store.FromFiles, prepare.Source{}
+	origin, source := store.FromFiles, plan.Source{}
 	switch revision := accepted.Revision; {
 	case accepted.Files == tonight.Stored.Files:
 	case isBuiltin(accepted):
@@ -64,7 +63,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 	case revision.Dirty:
 		return nil, "", errors.New("its files had uncommitted changes, and the store no longer has them")
 	default:
-		origin, source = store.FromGit, prepare.Source{Revision: revision.Commit}
+		origin, source = store.FromGit, plan.Source{Revision: revision.Commit}
 		n.Note(fmt.Sprintf("building the baseline's %s from commit %.12s", accepted.Name, revision.Commit))
 	}
 	written, err := withValues(accepted.Name, accepted.Written, tonight.Scenario)

@@ -10,7 +10,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -20,13 +19,13 @@ import (
 type Runner interface {
 	Prepare(ctx context.Context, cells ...*plan.Cell) error
 	Run(ctx context.Context, blocks []plan.Block, each func(*plan.Cell, experiment.Result) bool) error
-	// Close removes the idle containers, so that the next blocks get fresh ones.
-	Close()
+	// RetireAll removes the idle containers, so that the next blocks get fresh ones.
+	RetireAll()
 }
 
 // Maker is what a sweep needs of package subject.
 type Maker interface {
-	Make(ctx context.Context, written *scenario.Scenario, from prepare.Source) (*plan.Subject, error)
+	Make(ctx context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error)
 }
 
 // Progress follows the screen.
@@ -159,7 +158,7 @@ func (n *night) make(ctx context.Context, written *scenario.Scenario) (*plan.Sub
 			return plan.Load(stored)
 		}
 	}
-	return n.Maker.Make(ctx, written, prepare.Source{})
+	return n.Maker.Make(ctx, written, plan.Source{})
 }
 
 // deadline is when a phase must end. Its zero value is never.

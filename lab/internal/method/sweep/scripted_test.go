@@ -16,7 +16,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -84,7 +83,7 @@ func (w *world) commit(changes map[string]behaviour) {
 	w.commits[w.head] = changes
 }
 
-func (w *world) Make(_ context.Context, written *scenario.Scenario, from prepare.Source) (*plan.Subject, error) {
+func (w *world) Make(_ context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error) {
 	commit := cmp.Or(from.Revision, w.head)
 	if _, known := w.commits[commit]; !known || w.commits[commit][written.Name].noBuild {
 		return nil, fault.Buildf("does not compile")
@@ -110,7 +109,7 @@ func (w *world) Prepare(_ context.Context, cells ...*plan.Cell) error {
 	return nil
 }
 
-func (w *world) Close() { clear(w.container) }
+func (w *world) RetireAll() { clear(w.container) }
 
 func (w *world) Run(ctx context.Context, blocks []plan.Block, each func(*plan.Cell, experiment.Result) bool) error {
 	for _, block := range blocks {

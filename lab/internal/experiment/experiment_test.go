@@ -7,16 +7,63 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/store"
 )
+
+type fixture struct {
+	*experiment.Experiment
+	cells []*plan.Cell
+}
+
+func setUp(t *testing.T, lab *sim.Backend, jobs int, scenario string) fixture {
+	t.Helper()
+	subject, err := plan.Load(store.Subject{ID: "s", Name: "race", AsRun: "format: 1\nname: race\ncommand: [x]\n" + scenario})
+	require.NoError(t, err)
+	f := fixture{Experiment: experiment.New(lab, experiment.Options{Out: t.TempDir(), Jobs: jobs})}
+	f.cells, err = plan.Cells(subject)
+	require.NoError(t, err)
+	require.NoError(t, f.Begin(store.KindRun, "race"))
+	return f
+}
+
+func (f fixture) runAll(t *testing.T) error {
+	return f.Run(t.Context(), plan.Blocks(f.cells, nil, 1), nil)
+}
+
+func (f fixture) stored(t *testing.T) (*store.Run, []store.Trial) {
+	t.Helper()
+	run, err := store.Open(f.Dir())
+	require.NoError(t, err)
+	var trials []store.Trial
+	require.NoError(t, run.Trials(func(trial store.Trial) error {
+		trials = append(trials, trial)
+		return nil
+	}))
+	return run, trials
+}
+
+// scripted passes every trial for which the script gives no error.
+func scripted(script func(sim.Request) error) *sim.Backend {
+	lab := sim.NewBackend(1)
+	lab.Script = func(r sim.Request) (experiment.Result, error) { return experiment.Result{}, script(r) }
+	return lab
+}
+
+func losing(when func(sim.Request) bool) *sim.Backend {
+	return scripted(func(r sim.Request) error {
+		if when(r) {
+			return &experiment.LostError{Why: "it was killed"}
+		}
+		return nil
+	})
+}
 
 func statuses(trials []store.Trial) (all []store.Status) {
 	for _, trial := range trials {
@@ -26,7 +73,7 @@ func statuses(trials []store.Trial) (all []store.Status) {
 }
 
 func TestCellsThatDifferOnlyInLoadShareAContainer(t *testing.T) {
-	lab := always(passing)
+	lab := sim.NewBackend(1)
 	f := setUp(t, lab, 1, "trials: 10\nmatrix: {cpus: [none, 0.5], load: [0, 4]}")
 	require.NoError(t, f.runAll(t))
 	run, trials := f.stored(t)
@@ -36,9 +83,9 @@ func TestCellsThatDifferOnlyInLoadShareAContainer(t *testing.T) {
 	assert.Len(t, run.Manifest.Subjects, 1)
 
 	f.Retire(f.cells[0])
-	assert.Equal(t, 1, lab.open)
-	f.Close()
-	assert.Zero(t, lab.open)
+	assert.Equal(t, 1, lab.Open)
+	f.RetireAll()
+	assert.Zero(t, lab.Open)
 }
 
 func TestALimitThatWasNotAppliedStopsTheRun(t *testing.T) {
@@ -48,23 +95,18 @@ func TestALimitThatWasNotAppliedStopsTheRun(t *testing.T) {
 		"cores: 3":  "needs more CPUs than the engine's 2",
 		"cpus: 2.5": "more than the engine's 2 CPUs",
 	} {
-		lab := always(passing)
-		lab.dropLimits = true
+		lab := sim.NewBackend(1)
+		lab.Started = func(c *sim.Container) { c.Observed.CPUs, c.Observed.CPUSet = nil, []int{0, 1} }
 		f := setUp(t, lab, 1, "matrix: {"+matrix+"}")
 		require.ErrorContains(t, f.runAll(t), want)
 		_, trials := f.stored(t)
 		assert.Empty(t, trials)
-		assert.Zero(t, lab.open)
+		assert.Zero(t, lab.Open)
 	}
 }
 
 func TestALostContainerCostsOneTrialAsAnErrorAndTheRunGoesOn(t *testing.T) {
-	lab := &scriptedLab{trial: func(_ []int, _ wire.Block, number int) *wire.Trial {
-		if number == 2 {
-			return nil
-		}
-		return &passing
-	}}
+	lab := losing(func(r sim.Request) bool { return r.Number == 2 })
 	f := setUp(t, lab, 1, "trials: 4")
 	require.NoError(t, f.runAll(t))
 	_, trials := f.stored(t)
@@ -74,12 +116,7 @@ func TestALostContainerCostsOneTrialAsAnErrorAndTheRunGoesOn(t *testing.T) {
 }
 
 func TestACellThatAlwaysLosesItsContainerIsGivenUpAndOthersGoOn(t *testing.T) {
-	lab := &scriptedLab{trial: func(_ []int, block wire.Block, _ int) *wire.Trial {
-		if block.Load > 0 {
-			return nil
-		}
-		return &passing
-	}}
+	lab := losing(func(r sim.Request) bool { return r.Cell.Condition.Load() > 0 })
 	f := setUp(t, lab, 1, "trials: 20\nmatrix: {load: [0, 1]}")
 	require.NoError(t, f.runAll(t))
 	run, trials := f.stored(t)
@@ -88,7 +125,7 @@ func TestACellThatAlwaysLosesItsContainerIsGivenUpAndOthersGoOn(t *testing.T) {
 }
 
 func TestNoTrialIsStoredAfterTheCallerStops(t *testing.T) {
-	f := setUp(t, always(passing), 1, "trials: 100")
+	f := setUp(t, sim.NewBackend(1), 1, "trials: 100")
 	require.NoError(t, f.Run(t.Context(), plan.Blocks(f.cells, nil, 1), func(_ *plan.Cell, result experiment.Result) bool {
 		_, trials := f.stored(t)
 		assert.Len(t, trials, result.Number, "a trial is on disk before it is reported")
@@ -100,7 +137,7 @@ func TestNoTrialIsStoredAfterTheCallerStops(t *testing.T) {
 
 func TestAnInterruptIsNotALostContainer(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
-	f := setUp(t, always(passing), 1, "trials: 100")
+	f := setUp(t, sim.NewBackend(1), 1, "trials: 100")
 	err := f.Run(ctx, plan.Blocks(f.cells, nil, 1), func(*plan.Cell, experiment.Result) bool {
 		interrupt()
 		return true
@@ -116,8 +153,8 @@ func TestJobsRunAtOnceAndNeverShareACore(t *testing.T) {
 	var meeting sync.WaitGroup
 	var arrived atomic.Int32
 	meeting.Add(2)
-	lab := &scriptedLab{trial: func(cpuset []int, _ wire.Block, _ int) *wire.Trial {
-		for _, cpu := range cpuset {
+	lab := scripted(func(r sim.Request) error {
+		for _, cpu := range r.Container.Observed.CPUSet {
 			if users[cpu].Add(1) > 1 {
 				shared.Store(true)
 			}
@@ -128,8 +165,8 @@ func TestJobsRunAtOnceAndNeverShareACore(t *testing.T) {
 			meeting.Done()
 			meeting.Wait()
 		}
-		return &passing
-	}}
+		return nil
+	})
 	f := setUp(t, lab, 4, "trials: 50\nmatrix: {cores: [1, all], load: [0, 4]}")
 	blocks := append([]plan.Block{{Cell: f.cells[0], Count: 1}, {Cell: f.cells[1], Count: 1}}, plan.Blocks(f.cells, nil, 1)...)
 	require.NoError(t, f.Run(t.Context(), blocks, nil))
@@ -139,16 +176,15 @@ func TestJobsRunAtOnceAndNeverShareACore(t *testing.T) {
 }
 
 func TestAResumedRunGoesOnFromItsNumbers(t *testing.T) {
-	f := setUp(t, always(passing), 1, "trials: 2")
+	f := setUp(t, sim.NewBackend(1), 1, "trials: 2")
 	require.NoError(t, f.runAll(t))
-	require.NoError(t, f.writer.Close(store.Interrupted))
+	run, err := f.Finish(context.Canceled)
+	require.NoError(t, err)
+	assert.Equal(t, store.Interrupted, run.Manifest.Ending)
 
-	var err error
-	f.writer, err = store.Resume(f.writer.Dir())
-	require.NoError(t, err)
-	f.Runner, err = experiment.New(always(passing), f.writer, 1)
-	require.NoError(t, err)
-	defer f.Close()
+	f.Experiment = experiment.New(sim.NewBackend(1), f.Options)
+	require.NoError(t, f.Resume(run.Dir))
+	assert.Equal(t, 2, f.Tally.Score(f.cells[0].ID).Trials)
 	results, err := f.Trials(t.Context(), plan.Block{Cell: f.cells[0], Count: 1})
 	require.NoError(t, err)
 	assert.Equal(t, []int{3, 3, 2}, []int{results[0].Number, results[0].Block, results[0].Container})
@@ -156,37 +192,39 @@ func TestAResumedRunGoesOnFromItsNumbers(t *testing.T) {
 
 func TestASpentContainerIsReplacedAtNoCost(t *testing.T) {
 	for _, spentAfter := range []int{1, 2} { // within a block, and at its end
-		lab := always(passing)
-		lab.spentAfter = spentAfter
+		lab := scripted(func(r sim.Request) error {
+			r.Container.Spent = r.Number == spentAfter
+			return nil
+		})
 		f := setUp(t, lab, 1, "trials: 4")
 		require.NoError(t, f.runAll(t))
 		_, trials := f.stored(t)
 		assert.Equal(t, []store.Status{store.Pass, store.Pass, store.Pass, store.Pass}, statuses(trials))
-		assert.Equal(t, 2, lab.started)
+		assert.Equal(t, 2, lab.Containers)
 	}
 }
 
 func TestAContainerThatEndedWhileIdleCostsNoTrial(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		lab := always(passing)
-		f := setUp(t, lab, 1, "trials: 1")
-		require.NoError(t, f.runAll(t))
-		require.NoError(t, lab.insides[0].Close())
-		synctest.Wait()
-		require.NoError(t, f.runAll(t))
-		_, trials := f.stored(t)
-		assert.Equal(t, []store.Status{store.Pass, store.Pass}, statuses(trials))
-		assert.Equal(t, [2]int{2, 1}, [2]int{lab.started, lab.open})
-	})
+	lab := sim.NewBackend(1)
+	lab.Started = func(c *sim.Container) { c.Gone = c.Number == 1 }
+	f := setUp(t, lab, 1, "trials: 1")
+	require.NoError(t, f.runAll(t))
+	require.NoError(t, f.runAll(t))
+	_, trials := f.stored(t)
+	assert.Equal(t, []store.Status{store.Pass, store.Pass}, statuses(trials))
+	assert.Equal(t, [2]int{2, 1}, [2]int{lab.Containers, lab.Open})
 }
 
 func TestStoredOutputIsBounded(t *testing.T) {
-	lab := &scriptedLab{trial: func(_ []int, _ wire.Block, number int) *wire.Trial {
-		return &wire.Trial{Status: wire.Fail, Outcome: "exit 1", Message: "the same", Output: append(make([]byte, 200_000), byte(number))}
-	}}
+	lab := sim.NewBackend(1)
+	lab.Script = func(r sim.Request) (experiment.Result, error) {
+		result := sim.FailIf(true)
+		result.Text = append(make([]byte, 200_000), byte(r.Number))
+		return result, nil
+	}
 	f := setUp(t, lab, 1, "trials: 10")
 	require.NoError(t, f.runAll(t))
-	files, err := os.ReadDir(filepath.Join(f.writer.Dir(), store.OutputDir))
+	files, err := os.ReadDir(filepath.Join(f.Dir(), store.OutputDir))
 	require.NoError(t, err)
 	require.Len(t, files, 3)
 	info, err := files[0].Info()

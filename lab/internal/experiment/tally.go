@@ -1,0 +1,163 @@
+package experiment
+
+import (
+	"math"
+
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// TrialLatency names the latency that every cell has: the trial's own duration.
+const TrialLatency = "trial"
+
+// Tally counts trials by cell and round. An experiment fills one as trials end and a verdict fills one
+// from disk, so both judge by the same rule. Errors of the lab are not trials. Its zero value is ready to use.
+type Tally struct{ cells map[string]*CellTally }
+
+// Score counts trials. Other failures missed --match, and are neither failures nor passes.
+type Score struct {
+	Trials   int `json:"trials"`
+	Failures int `json:"failures"`
+	Other    int `json:"other_failures,omitempty"`
+}
+
+// CellTally is one cell's trials.
+type CellTally struct {
+	Score
+	MS         float64 // the sum of their durations
+	Rounds     []RoundTally
+	Tests      map[string]Score
+	Quiet      bool           // its output names a test only when it fails
+	Signatures map[string]int // of both kinds of failure, each under its test's name where it has one
+}
+
+// RoundTally is a cell's trials in one round. Those outside any round are round 0.
+type RoundTally struct {
+	Score
+	Number       int
+	TestFailures map[string]int
+	Latencies    map[string][]float64 // in ms, by name; +Inf for a wait that timed out
+}
+
+// NotPassed counts failures of both kinds.
+func (s Score) NotPassed() int { return s.Failures + s.Other }
+
+// Rate is 0 without trials.
+func (s Score) Rate() float64 { return float64(s.Failures) / float64(max(s.Trials, 1)) }
+
+// Add sums two scores.
+func (s *Score) Add(other Score) {
+	s.Trials += other.Trials
+	s.Failures += other.Failures
+	s.Other += other.Other
+}
+
+// Count adds one trial.
+func (s *Score) Count(status store.Status) {
+	s.Trials++
+	switch status {
+	case store.Fail:
+		s.Failures++
+	case store.Other:
+		s.Other++
+	}
+}
+
+// TallyOf counts a stored run's trials.
+func TallyOf(run *store.Run) (*Tally, error) {
+	tally := &Tally{}
+	return tally, run.Trials(func(trial store.Trial) error {
+		tally.Add(trial)
+		return nil
+	})
+}
+
+// Add counts a trial. A cell's trials must come in the order of their rounds.
+func (t *Tally) Add(trial store.Trial) {
+	if trial.Status == store.Error {
+		return
+	}
+	cell := t.Cell(trial.Cell)
+	if len(cell.Rounds) == 0 || cell.Rounds[len(cell.Rounds)-1].Number != trial.Round {
+		cell.Rounds = append(cell.Rounds, RoundTally{Number: trial.Round, TestFailures: map[string]int{}, Latencies: map[string][]float64{}})
+	}
+	round := &cell.Rounds[len(cell.Rounds)-1]
+	cell.Count(trial.Status)
+	cell.MS += trial.MS
+	round.Count(trial.Status)
+	round.addLatency(TrialLatency, trial.MS, trial.TimedOut)
+	for _, latency := range trial.Latencies {
+		round.addLatency(latency.Name, latency.MS, latency.TimedOut)
+	}
+	namedByTest := false
+	for _, test := range trial.Tests {
+		cell.addTest(test, round)
+		namedByTest = namedByTest || test.Failed || test.Other
+	}
+	if trial.Status != store.Pass && !namedByTest {
+		cell.Signatures[trial.Signature]++
+	}
+}
+
+func (r *RoundTally) addLatency(name string, ms float64, timedOut bool) {
+	if timedOut {
+		ms = math.Inf(1)
+	}
+	r.Latencies[name] = append(r.Latencies[name], ms)
+}
+
+func (c *CellTally) addTest(test store.Test, round *RoundTally) {
+	status := store.Pass
+	switch {
+	case test.Failed:
+		status = store.Fail
+		round.TestFailures[test.Name]++
+	case test.Other:
+		status = store.Other
+	}
+	score := c.Tests[test.Name]
+	score.Count(status)
+	c.Tests[test.Name], c.Quiet = score, c.Quiet || test.Quiet
+	if status != store.Pass {
+		text := test.Name
+		if test.Signature != "" {
+			text += ": " + test.Signature
+		}
+		c.Signatures[text]++
+	}
+}
+
+// Cell is empty for a cell without trials.
+func (t *Tally) Cell(id string) *CellTally {
+	cell := t.cells[id]
+	if cell == nil {
+		if t.cells == nil {
+			t.cells = map[string]*CellTally{}
+		}
+		cell = &CellTally{Tests: map[string]Score{}, Signatures: map[string]int{}}
+		t.cells[id] = cell
+	}
+	return cell
+}
+
+// Score is a cell's counts so far.
+func (t *Tally) Score(cell string) Score { return t.Cell(cell).Score }
+
+// TrialMS is the mean duration of the cells' trials, or 0 without any.
+func (t *Tally) TrialMS(cells ...string) float64 {
+	ms, trials := 0.0, 0
+	for _, id := range cells {
+		ms += t.Cell(id).MS
+		trials += t.Cell(id).Trials
+	}
+	return ms / float64(max(trials, 1))
+}
+
+// Round is empty for a round in which the cell had no trial.
+func (c *CellTally) Round(number int) RoundTally {
+	for _, round := range c.Rounds {
+		if round.Number == number {
+			return round
+		}
+	}
+	return RoundTally{Number: number}
+}
