@@ -1,6 +1,10 @@
 package condition
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
 
 // Expect is what a cell's failure rate should be.
 type Expect struct {
@@ -30,4 +34,14 @@ func (e Expect) String() string {
 	default:
 		return string(e.Kind)
 	}
+}
+
+// ParseRate reads a rate from 0 to 1, written as 0.05 or 5%.
+func ParseRate(text string) (rate float64, ok bool) {
+	text = strings.TrimSpace(text)
+	if number, percent := strings.CutSuffix(text, "%"); percent {
+		text = strings.TrimSpace(number) + "e-2" // exact, where dividing by 100 would round
+	}
+	rate, err := strconv.ParseFloat(text, 64)
+	return rate, err == nil && rate >= 0 && rate <= 1
 }

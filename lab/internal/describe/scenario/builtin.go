@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -21,12 +22,8 @@ func Builtins() []string { return slices.Clone(builtins()) }
 
 var builtins = sync.OnceValue(func() []string {
 	return slices.DeleteFunc(shipped("."), func(name string) bool {
-		text, err := scenarios.Files.ReadFile(name + extension)
-		if err != nil {
-			return true
-		}
-		root, err := readYAML(name, text)
-		return err == nil && root.get("arms") == nil // a sweep
+		text, _ := scenarios.Files.ReadFile(name + extension) // embedded
+		return !bytes.Contains(text, []byte("\narms:"))       // a sweep
 	})
 })
 

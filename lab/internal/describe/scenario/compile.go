@@ -43,7 +43,7 @@ func (s Step) compile() wire.Step {
 	case s.Pause == 0:
 		step.Run = &wire.Run{
 			Args: s.words(), Dir: template(s.Dir), Keep: s.Keep,
-			Exit: s.Exit, AnyExit: s.AnyExit, Matches: s.Matches, Outcomes: s.Outcomes,
+			Exit: max(0, int(s.Exit)), AnyExit: s.Exit == AnyExit, Matches: s.Matches, Outcomes: s.Outcomes,
 		}
 		if s.Want != nil {
 			step.Run.Want = new(template(*s.Want))

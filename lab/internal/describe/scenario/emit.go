@@ -35,13 +35,6 @@ func (n *node) set(key string, value *node) {
 	n.entries = append(n.entries, entry{textNode(key), value})
 }
 
-// setFilled leaves out empty text, lists and mappings.
-func (n *node) setFilled(key string, value *node) {
-	if value.text != "" || len(value.items)+len(value.entries) > 0 {
-		n.set(key, value)
-	}
-}
-
 func printable(text string) bool {
 	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) })
 }

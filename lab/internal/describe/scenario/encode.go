@@ -14,67 +14,69 @@ import (
 // Encode writes s as YAML that Parse reads back equal, but for Dir.
 func (s *Scenario) Encode() string { return strings.Join(s.node().lines(), "\n") + "\n" }
 
-// setGiven writes a text, number, duration or switch unless it is zero.
-func setGiven[T comparable](n *node, key string, value T) {
-	var zero T
-	if value != zero {
-		n.set(key, textNode(fmt.Sprint(value)))
+// fieldsNode writes the fields of a struct that are set, in their order.
+func fieldsNode(from any) *node {
+	n := &node{}
+	for field, value := range reflect.ValueOf(from).Fields() {
+		if key, has := keyOf(field); has && isSet(value) {
+			n.set(key, valueNode(key, value.Interface()))
+		}
 	}
+	return n
+}
+
+func isSet(value reflect.Value) bool {
+	if value.Kind() == reflect.Slice || value.Kind() == reflect.Map {
+		return value.Len() > 0
+	}
+	return !value.IsZero()
+}
+
+func valueNode(key string, value any) *node {
+	switch value := value.(type) {
+	case *string:
+		return textNode(*value)
+	case []string:
+		return listNode(value, textNode)
+	case map[string]string:
+		return pairsNode(value)
+	case []condition.Matrix:
+		return loneOrList(value, matrixNode)
+	case []Expectation:
+		return loneOrList(value, Expectation.node)
+	case *Step:
+		return value.node()
+	case []Step:
+		return stepsNode(value)
+	case [][]Step:
+		return listNode(value, stepsNode)
+	case int64:
+		if key != "processes" {
+			return textNode(exactSize(value))
+		}
+	}
+	return textNode(fmt.Sprint(value))
 }
 
 func (s *Scenario) node() *node {
 	n := &node{}
-	setGiven(n, "format", format)
-	setGiven(n, "name", s.Name)
-	setGiven(n, "about", s.About)
-	if len(s.Matrix) > 0 {
-		n.set("matrix", loneOrList(s.Matrix, matrixNode))
-	}
-	setGiven(n, "trials", s.Trials)
-	setGiven(n, "timeout", s.Timeout)
-	setGiven(n, "files", s.Files)
-	setGiven(n, "max_copy", exactSize(s.MaxCopy))
-	setGiven(n, "fresh_copy", s.FreshCopy)
-	n.setFilled("programs", pairsNode(s.Programs))
-	n.setFilled("package", listNode(s.Packages, textNode))
-	setGiven(n, "setup", s.Setup)
-	n.setFilled("env", pairsNode(s.Env))
-	n.setFilled("private_env", listNode(s.PrivateEnv, textNode))
-	setGiven(n, "beside", s.Beside)
-	setGiven(n, "network", s.Network)
-	setGiven(n, "memory", exactSize(s.Memory))
-	setGiven(n, "processes", s.Processes)
-	setGiven(n, "temp_size", exactSize(s.TempSize))
-	setGiven(n, "match", s.Match)
-	setGiven(n, "read_junit", s.ReadJUnit)
-	setGiven(n, "fail_on_leftovers", s.FailOnLeftovers)
-	n.setFilled("before_all", stepsNode(s.BeforeAll))
-	n.setFilled("before_each", stepsNode(s.BeforeEach))
-	n.setFilled("after_each", stepsNode(s.AfterEach))
-
+	n.set("format", textNode(strconv.Itoa(format)))
+	n.entries = append(n.entries, fieldsNode(*s).entries...)
 	if len(s.Arms) == 1 && s.Arms[0].Name == commandName && s.Arms[0].About == "" {
 		n.entries = append(n.entries, s.Arms[0].shorthand().entries...)
 		return n
 	}
 	arms := &node{}
 	for _, arm := range s.Arms {
-		arms.set(arm.Name, arm.node())
+		arms.set(arm.Name, fieldsNode(arm))
 	}
 	n.set("arms", arms)
 	return n
 }
 
-func (a Arm) node() *node {
-	n := &node{}
-	setGiven(n, "about", a.About)
-	n.setFilled("expect", loneOrList(a.Expect, Expectation.node))
-	n.set("steps", stepsNode(a.Steps))
-	return n
-}
-
 // shorthand is node, with `command` for a lone run step that has no options.
 func (a Arm) shorthand() *node {
-	n := a.node()
+	n := fieldsNode(a)
 	if len(a.Steps) == 1 && reflect.DeepEqual(a.Steps[0], Step{Args: a.Steps[0].Args, Run: a.Steps[0].Run}) {
 		n.entries[len(n.entries)-1] = entry{textNode("command"), a.Steps[0].node().get("run")}
 	}
@@ -98,42 +100,7 @@ func (e Expectation) node() *node {
 
 func stepsNode(steps []Step) *node { return listNode(steps, Step.node) }
 
-func (s Step) node() *node {
-	n := &node{}
-	n.setFilled("run", listNode(s.Args, textNode))
-	setGiven(n, "run", s.Run)
-	setGiven(n, "shell", s.Shell)
-	setGiven(n, "connect", s.Connect)
-	setGiven(n, "file", s.File)
-	setGiven(n, "pause", s.Pause)
-	if s.Until != nil {
-		n.set("until", s.Until.node())
-	}
-	n.setFilled("together", listNode(s.Together, stepsNode))
-	setGiven(n, "dir", s.Dir)
-	setGiven(n, "keep", s.Keep)
-	if s.AnyExit {
-		setGiven(n, "exit", "any")
-	} else {
-		setGiven(n, "exit", s.Exit)
-	}
-	if s.Want != nil {
-		n.set("want", textNode(*s.Want))
-	}
-	setGiven(n, "matches", s.Matches)
-	n.setFilled("outcomes", pairsNode(s.Outcomes))
-	setGiven(n, "within", s.Within)
-	setGiven(n, "every", s.Every)
-	setGiven(n, "otherwise", s.Otherwise)
-	setGiven(n, "keep_going", s.KeepGoing)
-	setGiven(n, "message", s.Message)
-	setGiven(n, "passes_as", s.PassesAs)
-	setGiven(n, "mark", s.Mark)
-	setGiven(n, "measure", s.Measure)
-	setGiven(n, "from", s.From)
-	setGiven(n, "only_failed", s.OnlyFailed)
-	return n
-}
+func (s Step) node() *node { return fieldsNode(s) }
 
 func matrixNode(m condition.Matrix) *node {
 	n, varied := &node{kind: mapping}, &node{}
@@ -152,7 +119,9 @@ func matrixNode(m condition.Matrix) *node {
 			n.set(string(axis), listNode(values, textNode))
 		}
 	}
-	n.setFilled("vary", varied)
+	if len(varied.entries) > 0 {
+		n.set("vary", varied)
+	}
 	return n
 }
 
@@ -173,9 +142,6 @@ func pairsNode(values map[string]string) *node {
 
 // exactSize uses the largest unit that loses nothing.
 func exactSize(bytes int64) string {
-	if bytes == 0 {
-		return ""
-	}
 	unit := "B"
 	for _, larger := range []string{"KiB", "MiB", "GiB"} {
 		if bytes%1024 != 0 {

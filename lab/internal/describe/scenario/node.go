@@ -24,16 +24,29 @@ type position struct {
 	line, column int
 }
 
-func (p position) errorf(format string, args ...any) error {
-	return fault.Inputf("%s:%d:%d: %w", p.file, p.line, p.column, fmt.Errorf(format, args...))
+// mistake ends the reading of a file. As in other recursive parsers it travels as a panic, which readYAML
+// turns back into an error, so that each of the many small readers need not pass it on.
+type mistake struct{ error }
+
+func (p position) failf(format string, args ...any) {
+	panic(mistake{fault.Inputf("%s:%d:%d: %w", p.file, p.line, p.column, fmt.Errorf(format, args...))})
 }
 
-// wrap puts the position before err, if there is one.
-func (p position) wrap(err error) error {
-	if err == nil {
-		return nil
+// check fails at this position if there is an error.
+func (p position) check(err error) {
+	if err != nil {
+		p.failf("%w", err)
 	}
-	return p.errorf("%w", err)
+}
+
+func catchMistake(err *error) {
+	switch caught := recover().(type) {
+	case nil:
+	case mistake:
+		*err = caught.error
+	default:
+		panic(caught)
+	}
 }
 
 // node is a YAML value with aliases resolved. A scalar stays the text that was typed, so 3.10 is
@@ -62,22 +75,37 @@ func (n *node) get(word string) *node {
 	return nil
 }
 
-func (n *node) mismatch(want string) error {
-	found := [...]string{empty: "nothing", scalar: fmt.Sprintf("%.60q", n.text), list: "a list", mapping: "keys and values"}[n.kind]
-	if n.name == "" {
-		return n.errorf("want %s, found %s", want, found)
+// keysAmong gives the keys of n that are among the words, in written order.
+func (n *node) keysAmong(words ...string) (found []*node) {
+	for _, e := range n.entries {
+		if slices.Contains(words, e.word()) {
+			found = append(found, e.key)
+		}
 	}
-	return n.errorf("`%s` wants %s, found %s", n.name, want, found)
+	return found
 }
 
-func (n *node) asText() (string, error) {
+// require fails unless ok, and says what was wanted in the place of n.
+func (n *node) require(ok bool, want string) {
+	if !ok {
+		n.failf("%s", n.mismatch(want))
+	}
+}
+
+func (n *node) mismatch(want string) string {
+	found := [...]string{empty: "nothing", scalar: fmt.Sprintf("%.60q", n.text), list: "a list", mapping: "keys and values"}[n.kind]
+	if n.name == "" {
+		return fmt.Sprintf("want %s, found %s", want, found)
+	}
+	return fmt.Sprintf("`%s` wants %s, found %s", n.name, want, found)
+}
+
+func (n *node) asText() string {
 	if n.kind == mapping {
-		return "", fmt.Errorf("%w; quote text that holds `: ` or starts with `{`", n.mismatch("text"))
+		n.failf("%s; quote text that holds `: ` or starts with `{`", n.mismatch("text"))
 	}
-	if n.kind != scalar {
-		return "", n.mismatch("text")
-	}
-	return n.text, nil
+	n.require(n.kind == scalar, "text")
+	return n.text
 }
 
 // asList takes a lone value for a list of one.
@@ -88,23 +116,18 @@ func (n *node) asList() []*node {
 	return []*node{n}
 }
 
-func (n *node) asEntries() ([]entry, error) {
-	if n.kind != mapping && n.kind != empty {
-		return nil, n.mismatch("keys and values")
-	}
-	return n.entries, nil
+func (n *node) asEntries() []entry {
+	n.require(n.kind == mapping || n.kind == empty, "keys and values")
+	return n.entries
 }
 
-// oneOf gives the scalar if it is among the choices.
-func (n *node) oneOf(what string, choices ...string) (string, error) {
-	text, err := n.asText()
-	if err != nil {
-		return "", err
+// oneOf gives the scalar, which must be among the choices.
+func (n *node) oneOf(what string, choices ...string) string {
+	word := strings.ReplaceAll(n.asText(), "-", "_")
+	if !slices.Contains(choices, word) {
+		n.failf("unknown %s `%s`%s", what, n.text, hint(n.text, choices))
 	}
-	if word := strings.ReplaceAll(text, "-", "_"); slices.Contains(choices, word) {
-		return word, nil
-	}
-	return "", n.errorf("unknown %s `%s`%s", what, text, hint(text, choices))
+	return word
 }
 
 // synonyms are what other tools call racelab's keys.

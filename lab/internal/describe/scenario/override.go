@@ -47,18 +47,16 @@ type Override struct {
 }
 
 func (o *Override) keys() keys {
-	k := reader{}.sharedKeys(o)
-	maps.Copy(k, keys{"plain": to(&o.Plain), "under": with(&o.Under, readFilled), "arm": to(&o.Arms), "arms": to(&o.Arms)})
-	return k
+	return reader{}.sharedKeys(o).and(keys{"plain": to(&o.Plain), "under": with(&o.Under, readFilled), "arm": to(&o.Arms), "arms": to(&o.Arms)})
 }
 
 // sharedKeys are those that a scenario file and an override both have.
 func (r reader) sharedKeys(o *Override) keys {
 	o.Axes = condition.Matrix{}
-	k := keys{
+	return r.axisKeys(o.Axes).and(keys{
 		"matrix":            with(&o.Matrix, each(r.matrix)),
 		"expect":            with(&o.Expect, r.expectations),
-		"trials":            with(&o.Trials, readCount[int]),
+		"trials":            with(&o.Trials, readCount),
 		"timeout":           to(&o.Timeout),
 		"max_copy":          with(&o.MaxCopy, readSize),
 		"memory":            with(&o.Memory, readSize),
@@ -69,14 +67,12 @@ func (r reader) sharedKeys(o *Override) keys {
 		"private_env":       with(&o.PrivateEnv, each(readPrivateVariable)),
 		"setup":             to(&o.Setup),
 		"beside":            to(&o.Beside),
-		"match":             with(&o.Match, optional(readPattern)),
+		"match":             func(n *node) { o.Match = new(readPattern(n)) },
 		"read_junit":        to(&o.ReadJUnit),
 		"network":           to(&o.Network),
 		"fresh_copy":        to(&o.FreshCopy),
 		"fail_on_leftovers": to(&o.FailOnLeftovers),
-	}
-	maps.Copy(k, r.axisKeys(o.Axes))
-	return k
+	})
 }
 
 // Apply changes the scenarios, and gives those that still have an arm. Each wanted arm must be in one of them.

@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"maps"
 	"path/filepath"
 	"strings"
 )
@@ -15,16 +14,9 @@ func Parse(filename string, text []byte) (*Scenario, error) { return reader{}.pa
 // reader turns nodes into a scenario. Given dir, it also finds the paths that the file names.
 type reader struct{ dir string }
 
-func (r reader) parse(filename string, text []byte) (*Scenario, error) {
-	root, err := readYAML(filename, text)
-	if err != nil {
-		return nil, err
-	}
-	s := &Scenario{Dir: r.dir}
-	if err := r.scenario(root, s); err != nil {
-		return nil, err
-	}
-	return s, nil
+func (r reader) parse(filename string, text []byte) (s *Scenario, err error) {
+	err = readYAML(filename, text, func(root *node) { s = r.scenario(root) })
+	return s, err
 }
 
 // NameFor is the name of a scenario that is in the file at path and gives none itself.
@@ -37,35 +29,26 @@ func NameFor(path string) string {
 	return name
 }
 
-func (r reader) scenario(n *node, s *Scenario) error {
-	s.Name = NameFor(n.file)
+func (r reader) scenario(n *node) *Scenario {
+	s := &Scenario{Name: NameFor(n.file), Dir: r.dir}
 	var shared Override
 	short := Arm{Name: commandName}
-	if err := r.scenarioKeys(s, &shared, &short).read(n); err != nil {
-		return err
-	}
+	r.scenarioKeys(s, &shared, &short).read(n)
 	shared.applySettings(s)
 	s.Matrix, s.PrivateEnv, short.Expect = shared.Matrix, shared.PrivateEnv, shared.Expect
-	if err := settleArms(n, s, short); err != nil {
-		return err
-	}
-	if err := settleMatrix(n, s, shared.Axes); err != nil {
-		return err
-	}
-	if err := checkTiming(n); err != nil {
-		return err
-	}
+	settleArms(n, s, short)
+	settleMatrix(n, s, shared.Axes)
+	checkTiming(n)
 	// A stored run's scenario has had its flags applied, and must stay readable whatever they were.
 	if r.dir != "" {
-		if err := checkSlips(n, s); err != nil {
-			return err
-		}
+		checkSlips(n, s)
 	}
-	return r.checkFiles(n, s)
+	r.checkFiles(n, s)
+	return s
 }
 
 func (r reader) scenarioKeys(s *Scenario, shared *Override, short *Arm) keys {
-	k := keys{
+	return r.sharedKeys(shared).and(keys{
 		"format":      checkFormat,
 		"name":        with(&s.Name, readName),
 		"about":       to(&s.About),
@@ -76,56 +59,38 @@ func (r reader) scenarioKeys(s *Scenario, shared *Override, short *Arm) keys {
 		"after_each":  with(&s.AfterEach, each(readStep)),
 		"arms":        with(&s.Arms, r.arms),
 		"steps":       with(&short.Steps, readSteps),
-		"command": func(n *node) error {
+		"command": func(n *node) {
 			short.Steps = make([]Step, 1)
-			return short.Steps[0].readRun(n)
+			short.Steps[0].readRun(n)
 		},
-	}
-	maps.Copy(k, r.sharedKeys(shared))
-	return k
+	})
 }
 
 // settleArms takes the arms from exactly one of the three keys that can give them.
-func settleArms(n *node, s *Scenario, short Arm) error {
-	var given *node
-	for _, e := range n.entries {
-		switch e.word() {
-		case "arms", "steps", "command":
-			if given != nil {
-				return e.key.errorf("`%s` and `%s` both say what to run; keep one", given.text, e.key.text)
-			}
-			given = e.key
-		}
-	}
-	switch {
-	case given == nil:
-		return n.errorf("nothing to run: add `command`, `steps` or `arms`")
-	case given.text != "arms":
+func settleArms(n *node, s *Scenario, short Arm) {
+	switch given := n.keysAmong("arms", "steps", "command"); {
+	case len(given) == 0:
+		n.failf("nothing to run: add `command`, `steps` or `arms`")
+	case len(given) > 1:
+		given[1].failf("`%s` and `%s` both say what to run; keep one", given[0].text, given[1].text)
+	case given[0].text != "arms":
 		s.Arms = []Arm{short}
 	case n.get("expect") != nil:
-		return n.get("expect").errorf("with `arms`, `expect` belongs in each arm")
+		n.get("expect").failf("with `arms`, `expect` belongs in each arm")
 	}
-	return nil
 }
 
-func (r reader) arms(n *node) ([]Arm, error) {
-	if len(n.entries) == 0 {
-		return nil, n.mismatch("one or more names, each with its `steps`")
+func (r reader) arms(n *node) (arms []Arm) {
+	n.require(len(n.entries) > 0, "one or more names, each with its `steps`")
+	for _, e := range n.entries {
+		arm := Arm{Name: readName(e.key)}
+		r.armKeys(&arm).read(e.value)
+		if len(arm.Steps) == 0 {
+			e.key.failf("arm `%s` has no `steps`", arm.Name)
+		}
+		arms = append(arms, arm)
 	}
-	arms := make([]Arm, len(n.entries))
-	for i, e := range n.entries {
-		var err error
-		if arms[i].Name, err = readName(e.key); err != nil {
-			return nil, err
-		}
-		if err := r.armKeys(&arms[i]).read(e.value); err != nil {
-			return nil, err
-		}
-		if len(arms[i].Steps) == 0 {
-			return nil, e.key.errorf("arm `%s` has no `steps`", e.key.text)
-		}
-	}
-	return arms, nil
+	return arms
 }
 
 func (r reader) armKeys(arm *Arm) keys {

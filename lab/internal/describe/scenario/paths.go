@@ -108,10 +108,7 @@ func fromHere(path string) (string, error) {
 // locate checks a shim's name, and restates a path on an axis from the current directory.
 func (r reader) locate(axis condition.Axis, value string) (string, error) {
 	if !condition.IsPath(axis, value) {
-		if axis == condition.Shim && value != condition.Plain(axis) {
-			return value, checkShimName(value)
-		}
-		return value, nil
+		return value, CheckExists(axis, value)
 	}
 	if r.dir == "" {
 		return value, nil
@@ -124,41 +121,42 @@ func (r reader) locate(axis condition.Axis, value string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if axis == condition.Shim {
-		_, err = LoadShim("./" + path)
-	} else if _, missing := os.Stat(path); missing != nil {
-		err = fmt.Errorf("tmux `%s` is not a pinned version, `system`, or a source that exists: %w", value, missing)
-	}
-	if err != nil {
+	if value, err = condition.Parse(axis, "./"+path); err != nil {
 		return "", err
 	}
-	return condition.Parse(axis, "./"+path)
+	return value, CheckExists(axis, value)
+}
+
+// CheckExists looks for the shim or the source that a value of an axis names, from the current directory.
+func CheckExists(axis condition.Axis, value string) (err error) {
+	if axis == condition.Shim && value != condition.Plain(axis) {
+		_, err = LoadShim(value)
+	} else if condition.IsPath(axis, value) {
+		if _, err = os.Stat(value); err != nil {
+			err = fmt.Errorf("`%s` is not a pinned version, `system`, or a source that exists: %w", value, err)
+		}
+	}
+	return err
 }
 
 // checkFiles looks for the directories that a scenario names beside itself.
-func (r reader) checkFiles(n *node, s *Scenario) error {
-	var programs []entry
-	if named := n.get("programs"); named != nil {
-		programs = named.entries
-	}
+func (r reader) checkFiles(n *node, s *Scenario) {
+	programs := cmp.Or(n.get("programs"), &node{}).entries
 	for _, e := range programs {
 		if s.Files == noFiles || !filepath.IsLocal(e.value.text) {
-			return e.value.errorf("a program's directory must be inside `files`")
+			e.value.failf("a program's directory must be inside `files`")
 		}
 	}
 	if r.dir == "" || s.Files == noFiles || strings.HasPrefix(s.Files, fromCurrent) || strings.HasPrefix(s.Files, fromBuiltin) {
-		return nil
+		return
 	}
 	dir, err := s.FilesDir("")
-	if err != nil {
-		return cmp.Or(n.get("files"), n).wrap(err)
-	}
+	cmp.Or(n.get("files"), n).check(err)
 	for _, e := range programs {
 		if source := filepath.Join(dir, e.value.text); !isDir(source) {
-			return e.value.errorf("%s is not a directory; name the directory of a Go main package", source)
+			e.value.failf("%s is not a directory; name the directory of a Go main package", source)
 		}
 	}
-	return nil
 }
 
 // Portable copies s with its paths restated from $PWD or $BUILTIN, so that it can be saved anywhere.

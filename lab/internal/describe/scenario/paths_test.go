@@ -67,8 +67,8 @@ func TestAMissingPathIsAMistakeInTheFile(t *testing.T) {
 	for line, want := range map[string]string{
 		"files: gone":         "a.yaml:2:8: `files` names ",
 		"programs: {x: gone}": "a.yaml:2:15: ",
-		"shim: gone.yaml":     "a.yaml:2:7: open ./gone.yaml",
-		"tmux: distro":        "a.yaml:2:7: tmux `distro` is not a pinned version, `system`",
+		"shim: gone.yaml":     "a.yaml:2:7: open gone.yaml",
+		"tmux: distro":        "a.yaml:2:7: `distro` is not a pinned version, `system`",
 	} {
 		inDirWith(t, map[string]string{"a.yaml": "command: x\n" + line})
 		_, err := Load("a.yaml", t.TempDir())

@@ -12,11 +12,12 @@ import (
 )
 
 // Scenario says what to do and what counts as failing. A zero number or duration was not given.
+// Encode writes the fields in this order.
 type Scenario struct {
 	Name  string
 	About string
 	// Dir is the directory of the file that was read. It is not part of the file.
-	Dir string
+	Dir string `yaml:"-"`
 
 	Matrix  []condition.Matrix
 	Trials  int
@@ -24,33 +25,33 @@ type Scenario struct {
 
 	// Files is the directory to copy: a path from Dir, "none", or a path under $PWD or $BUILTIN.
 	Files     string
-	MaxCopy   int64
-	FreshCopy bool
+	MaxCopy   int64             `yaml:"max_copy"`
+	FreshCopy bool              `yaml:"fresh_copy"`
 	Programs  map[string]string // name on PATH -> directory of a Go main package, under Files
-	Packages  []string
+	Packages  []string          `yaml:"package"`
 	Setup     string
 	Env       map[string]string
 	// PrivateEnv holds KEY=VALUE, or KEY for the host's value. Bundles and baselines keep only the keys.
-	PrivateEnv []string
+	PrivateEnv []string `yaml:"private_env"`
 	Beside     string
 	Network    bool
 	Memory     int64
 	Processes  int64
-	TempSize   int64
+	TempSize   int64 `yaml:"temp_size"`
 
 	Match           string
-	ReadJUnit       string
-	FailOnLeftovers bool
+	ReadJUnit       string `yaml:"read_junit"`
+	FailOnLeftovers bool   `yaml:"fail_on_leftovers"`
 
-	BeforeAll  []Step
-	BeforeEach []Step
-	AfterEach  []Step
-	Arms       []Arm
+	BeforeAll  []Step `yaml:"before_all"`
+	BeforeEach []Step `yaml:"before_each"`
+	AfterEach  []Step `yaml:"after_each"`
+	Arms       []Arm  `yaml:"-"`
 }
 
 // Arm is one variant of a scenario.
 type Arm struct {
-	Name   string
+	Name   string `yaml:"-"`
 	About  string
 	Expect []Expectation // the first that applies counts; none means passes
 	Steps  []Step

@@ -21,13 +21,6 @@ type Shim struct {
 // Shims lists the names of the shims that racelab ships.
 func Shims() []string { return shipped(shimDir) }
 
-func checkShimName(name string) error {
-	if !slices.Contains(Shims(), name) {
-		return fault.Inputf("unknown shim `%s` (a file of that name is ./%[1]s)%s", name, hint(name, Shims()))
-	}
-	return nil
-}
-
 // LoadShim gives what the agent needs of a shipped shim or a file.
 func LoadShim(nameOrPath string) (wire.Shim, error) {
 	shim, err := ReadShim(nameOrPath)
@@ -41,27 +34,21 @@ func ReadShim(nameOrPath string) (Shim, error) {
 	if err != nil {
 		return shim, err
 	}
-	root, err := readYAML(nameOrPath, text)
-	if err != nil {
-		return shim, err
-	}
-	err = keys{
-		"format":     checkFormat,
-		"about":      to(&shim.About),
-		"program":    with(&shim.Program, readName),
-		"subcommand": with(&shim.Subcommand, readFilled),
-		"slow":       to(&shim.Slow),
-		"late":       to(&shim.Late),
-	}.read(root)
-	switch {
-	case err != nil:
-		return shim, err
-	case shim.Program == "":
-		return shim, root.errorf("a shim needs the `program` that it stands in for")
-	case (shim.Slow == 0) == (shim.Late == 0):
-		return shim, root.errorf("a shim needs one of `slow` and `late`")
-	}
-	return shim, nil
+	err = readYAML(nameOrPath, text, func(root *node) {
+		keysOf(&shim.Shim).and(keys{
+			"format":     checkFormat,
+			"about":      to(&shim.About),
+			"program":    with(&shim.Program, readName),
+			"subcommand": with(&shim.Subcommand, readFilled),
+		}).read(root)
+		if shim.Program == "" {
+			root.failf("a shim needs the `program` that it stands in for")
+		}
+		if (shim.Slow == 0) == (shim.Late == 0) {
+			root.failf("a shim needs one of `slow` and `late`")
+		}
+	})
+	return shim, err
 }
 
 func shimText(nameOrPath string) ([]byte, error) {
@@ -69,8 +56,8 @@ func shimText(nameOrPath string) ([]byte, error) {
 		file, _ := under(fromCurrent, nameOrPath)
 		return readFile(file)
 	}
-	if err := checkShimName(nameOrPath); err != nil {
-		return nil, err
+	if !slices.Contains(Shims(), nameOrPath) {
+		return nil, fault.Inputf("unknown shim `%s` (a file of that name is ./%[1]s)%s", nameOrPath, hint(nameOrPath, Shims()))
 	}
 	return scenarios.Files.ReadFile(path.Join(shimDir, nameOrPath+extension))
 }

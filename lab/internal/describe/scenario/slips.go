@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -19,13 +18,13 @@ var bareVariable = regexp.MustCompile(`\$\$|\$([A-Za-z_]\w*)`)
 var usualVariables = []string{"GOMAXPROCS", "HOME", "HOSTNAME", "LANG", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "TMUX_TMPDIR", "USER"}
 
 // checkSlips finds what is well formed and could only go wrong, before it costs a container or counts as a failure.
-func checkSlips(root *node, s *Scenario) (err error) {
+func checkSlips(root *node, s *Scenario) {
 	eachStepKey(root, func(value *node) {
-		if value.name == "shell" && err == nil {
-			err = value.wrap(checkEnded(value.text))
+		if value.name == "shell" {
+			value.check(checkEnded(value.text))
 		}
 	})
-	return cmp.Or(err, checkVariables(root, s))
+	checkVariables(root, s)
 }
 
 // checkEnded refuses a script that stops in the middle of a quote or a command, whichever shell /bin/sh is.
@@ -43,15 +42,8 @@ func checkEnded(script string) (err error) {
 
 // checkVariables refuses a $NAME that is one slip away from a name that the file or racelab sets.
 // Any other may come from the image or a flag, so only the agent can tell that it is unset.
-func checkVariables(root *node, s *Scenario) error {
-	known := []string{"TRIAL", "TRIAL_DIR", "OUTPUT"}
-	for key := range s.Env {
-		known = append(known, key)
-	}
-	for _, variable := range s.PrivateEnv {
-		key, _, _ := strings.Cut(variable, "=")
-		known = append(known, key)
-	}
+func checkVariables(root *node, s *Scenario) {
+	known := slices.Concat(ownVariables, slices.Collect(maps.Keys(s.Env)), s.Public().PrivateEnv)
 	for _, m := range s.Matrix {
 		for axis := range m {
 			if key, varied := axis.Key(); varied {
@@ -74,17 +66,16 @@ func checkVariables(root *node, s *Scenario) error {
 	for _, text := range texts {
 		for _, name := range variablesIn(text) {
 			if comparisons -= len(known); comparisons < 0 {
-				return nil
+				return
 			}
 			if slices.Contains(known, name) || slices.Contains(usualVariables, name) {
 				continue
 			}
 			if i := slices.IndexFunc(known, func(meant string) bool { return isSlip(name, meant) }); i >= 0 {
-				return text.errorf("unknown variable `$%s`; did you mean `$%s`? If the image or a flag sets it, write ${%[1]s}", name, known[i])
+				text.failf("unknown variable `$%s`; did you mean `$%s`? If the image or a flag sets it, write ${%[1]s}", name, known[i])
 			}
 		}
 	}
-	return nil
 }
 
 // eachStepKey visits the value of every key in a scenario's steps, at any depth.

@@ -1,8 +1,6 @@
 package scenario
 
 import (
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,8 +13,8 @@ import (
 
 // Step is a step as written. Exactly one field of the first group is set.
 type Step struct {
-	Args     []string // run in list form: exact, with no variables
-	Run      string   // run as text: split like a shell's words, with variables
+	Args     []string `yaml:"run"` // in list form: exact, with no variables
+	Run      string   // as text: split like a shell's words, with variables
 	Shell    string
 	Connect  string
 	File     string
@@ -26,8 +24,7 @@ type Step struct {
 
 	Dir      string
 	Keep     string
-	Exit     int
-	AnyExit  bool
+	Exit     ExitCode
 	Want     *string // a program's output, or a socket's or file's state
 	Matches  string
 	Outcomes map[string]string
@@ -35,14 +32,27 @@ type Step struct {
 	Every    time.Duration
 
 	Otherwise string
-	KeepGoing bool
+	KeepGoing bool `yaml:"keep_going"`
 	Message   string
-	PassesAs  string
+	PassesAs  string `yaml:"passes_as"`
 
 	Mark       string
 	Measure    string
 	From       string
-	OnlyFailed bool
+	OnlyFailed bool `yaml:"only_failed"`
+}
+
+// ExitCode is the code that a step wants of its program.
+type ExitCode int
+
+// AnyExit accepts every code.
+const AnyExit ExitCode = -1
+
+func (c ExitCode) String() string {
+	if c == AnyExit {
+		return "any"
+	}
+	return strconv.Itoa(int(c))
 }
 
 // What `want` takes on a socket or a file.
@@ -72,186 +82,157 @@ var (
 )
 
 func (s *Step) keys() keys {
-	return keys{
-		"run":         s.readRun,
-		"shell":       with(&s.Shell, readFilled),
-		"connect":     with(&s.Connect, readAddress),
-		"file":        with(&s.File, readPath),
-		"pause":       to(&s.Pause),
-		"until":       with(&s.Until, readProbe),
-		"together":    with(&s.Together, readActors),
-		"dir":         with(&s.Dir, readPath),
-		"keep":        with(&s.Keep, checked(checkKept)),
-		"exit":        s.readExit,
-		"want":        to(&s.Want),
-		"matches":     with(&s.Matches, readPattern),
-		"outcomes":    with(&s.Outcomes, pairs((*node).asText, readFailureName)),
-		"within":      to(&s.Within),
-		"every":       to(&s.Every),
-		"otherwise":   with(&s.Otherwise, readFailureName),
-		"keep_going":  to(&s.KeepGoing),
-		"message":     with(&s.Message, readTemplate),
-		"passes_as":   with(&s.PassesAs, readFilled),
-		"mark":        with(&s.Mark, readName),
-		"measure":     with(&s.Measure, readName),
-		"from":        with(&s.From, readName),
-		"only_failed": to(&s.OnlyFailed),
-	}
+	return keysOf(s).and(keys{
+		"run":       s.readRun,
+		"shell":     with(&s.Shell, readFilled),
+		"connect":   with(&s.Connect, readAddress),
+		"file":      with(&s.File, readPath),
+		"until":     with(&s.Until, readProbe),
+		"together":  with(&s.Together, readActors),
+		"dir":       with(&s.Dir, readPath),
+		"keep":      with(&s.Keep, readKept),
+		"exit":      with(&s.Exit, readExit),
+		"matches":   with(&s.Matches, readPattern),
+		"outcomes":  with(&s.Outcomes, pairs((*node).asText, readFailureName)),
+		"otherwise": with(&s.Otherwise, readFailureName),
+		"message":   with(&s.Message, readTemplate),
+		"passes_as": with(&s.PassesAs, readFilled),
+		"mark":      with(&s.Mark, readName),
+		"measure":   with(&s.Measure, readName),
+		"from":      with(&s.From, readName),
+	})
 }
 
-func readSteps(n *node) ([]Step, error) {
+func readSteps(n *node) []Step {
 	if len(n.asList()) == 0 {
-		return nil, n.errorf("`%s` has no steps", n.name)
+		n.failf("`%s` has no steps", n.name)
 	}
 	return each(readStep)(n)
 }
 
-func readStep(n *node) (Step, error) {
-	var s Step
-	if n.kind != mapping {
-		return s, n.mismatch("a step, such as `run: ./test.sh`")
-	}
-	if err := s.keys().read(n); err != nil {
-		return s, err
-	}
-	action, err := actionOf(n)
-	if err != nil {
-		return s, err
-	}
+func readStep(n *node) (s Step) {
+	n.require(n.kind == mapping, "a step, such as `run: ./test.sh`")
+	s.keys().read(n)
+	action := actionOf(n)
 	for _, e := range n.entries {
-		word := e.word()
-		if action == "together" && slices.Contains(failureOptions, word) {
-			return s, e.key.errorf("`%s` belongs in an actor's step, since `together` itself checks nothing", word)
+		switch word := e.word(); {
+		case action == "together" && slices.Contains(failureOptions, word):
+			e.key.failf("`%s` belongs in an actor's step, since `together` itself checks nothing", word)
+		case word == action, slices.Contains(commonOptions, word), slices.Contains(actionOptions[action], word):
+		case action == "until":
+			e.key.failf("`%s` belongs inside `until`, with what is polled", word)
+		default:
+			e.key.failf("`%s` does not go with `%s`", word, action)
 		}
-		if word == action || slices.Contains(commonOptions, word) || slices.Contains(actionOptions[action], word) {
-			continue
-		}
-		if action == "until" {
-			return s, e.key.errorf("`%s` belongs inside `until`, with what is polled", word)
-		}
-		return s, e.key.errorf("`%s` does not go with `%s`", word, action)
 	}
-	return s, s.readWant(n, action)
+	if want := n.get("want"); want != nil {
+		s.readWant(want, action)
+	}
+	return s
 }
 
-func actionOf(n *node) (string, error) {
-	action := ""
-	for _, e := range n.entries {
-		if _, isAction := actionOptions[e.word()]; !isAction {
-			continue
-		}
-		if action != "" {
-			return "", e.key.errorf("a step does one thing, and this has both `%s` and `%s`; start the next step with `- `", action, e.word())
-		}
-		action = e.word()
+func actionOf(n *node) string {
+	actions := slices.Sorted(maps.Keys(actionOptions))
+	given := n.keysAmong(actions...)
+	if len(given) == 0 {
+		n.failf("this step does nothing%s", hint("", actions))
 	}
-	if action == "" {
-		return "", n.errorf("this step does nothing%s", hint("", slices.Sorted(maps.Keys(actionOptions))))
+	if len(given) > 1 {
+		given[1].failf("a step does one thing, and this has both `%s` and `%s`; start the next step with `- `", given[0].text, given[1].text)
 	}
-	return action, nil
+	return given[0].text
 }
 
-func (s *Step) readRun(n *node) (err error) {
+func (s *Step) readRun(n *node) {
 	if n.kind != list {
-		s.Run, err = checked(func(text string) error {
-			_, err := splitWords(text)
-			return err
-		})(n)
-		return err
+		s.Run = n.asText()
+		_, err := splitWords(s.Run)
+		n.check(err)
+	} else if s.Args = read[[]string](n); len(s.Args) == 0 || s.Args[0] == "" {
+		n.failf("`%s` names no program", n.name)
 	}
-	if s.Args, err = each((*node).asText)(n); err == nil && (len(s.Args) == 0 || s.Args[0] == "") {
-		return n.errorf("`%s` names no program", n.name)
-	}
-	return err
 }
 
-func (s *Step) readExit(n *node) (err error) {
-	if s.AnyExit = n.text == "any"; s.AnyExit {
-		return nil
+func readExit(n *node) ExitCode {
+	if n.text == "any" {
+		return AnyExit
 	}
-	if s.Exit, err = strconv.Atoi(n.text); err != nil || s.Exit < 0 || s.Exit > 255 {
-		return n.mismatch("a code from 0 to 255, or any")
-	}
-	return nil
+	code, err := strconv.Atoi(n.text)
+	n.require(err == nil && code >= 0 && code <= 255, "a code from 0 to 255, or any")
+	return ExitCode(code)
 }
 
-func (s *Step) readWant(step *node, action string) (err error) {
-	n := step.get("want")
-	switch {
-	case n == nil:
-	case action == "connect":
-		*s.Want, err = n.oneOf("state of a socket", wantAnswers, wantRefused)
-	case action == "file":
-		*s.Want, err = n.oneOf("state of a file", wantExists, wantMissing, wantNonEmpty)
+func (s *Step) readWant(n *node, action string) {
+	switch action {
+	case "connect":
+		*s.Want = n.oneOf("state of a socket", wantAnswers, wantRefused)
+	case "file":
+		*s.Want = n.oneOf("state of a file", wantExists, wantMissing, wantNonEmpty)
 		if *s.Want == wantMissing && (s.Matches != "" || s.Keep != "") {
-			return n.errorf("a missing file has no text to match or keep")
+			n.failf("a missing file has no text to match or keep")
 		}
 	default:
-		err = n.wrap(checkTemplate(*s.Want))
+		n.check(checkTemplate(*s.Want))
 	}
-	return err
 }
 
-func readProbe(n *node) (*Step, error) {
+func readProbe(n *node) *Step {
 	for _, e := range n.entries {
 		word := e.word()
 		if slices.Contains(commonOptions, word) || slices.Contains(actionOptions["until"], word) {
-			return nil, e.key.errorf("`%s` belongs beside `until`, not inside it", word)
+			e.key.failf("`%s` belongs beside `until`, not inside it", word)
 		}
 		if _, isAction := actionOptions[word]; isAction && !slices.Contains(probeActions, word) {
-			return nil, e.key.errorf("`until` cannot poll `%s`%s", word, hint("", probeActions))
+			e.key.failf("`until` cannot poll `%s`%s", word, hint("", probeActions))
 		}
 	}
-	probe, err := readStep(n)
-	return &probe, err
+	return new(readStep(n))
 }
 
-func readActors(n *node) ([][]Step, error) {
-	if len(n.items) < 2 {
-		return nil, n.mismatch("two or more actors, each a step or a list of steps")
-	}
+func readActors(n *node) [][]Step {
+	n.require(len(n.items) >= 2, "two or more actors, each a step or a list of steps")
 	return each(readSteps)(n)
 }
 
-func readTemplate(n *node) (string, error) {
-	if _, err := readFilled(n); err != nil {
-		return "", err
-	}
-	return checked(checkTemplate)(n)
+func readTemplate(n *node) string {
+	n.check(checkTemplate(readFilled(n)))
+	return n.text
 }
 
-// readPath refuses what only a shell would expand. Taken as it stands it would never exist, and a check for that would always hold.
-func readPath(n *node) (string, error) {
+// readPath refuses what only a shell would expand. Taken as it stands it would never exist, and a check for that would always pass.
+func readPath(n *node) string {
 	if strings.HasPrefix(n.text, "~/") {
-		return "", n.errorf("`%s` does not expand `~`; write $HOME", n.name)
+		n.failf("`%s` does not expand `~`; write $HOME", n.name)
 	}
 	if strings.Contains(n.text, "*") || strings.Contains(n.text, "$(") {
-		return "", n.errorf("`%s` takes one path, with no glob or substitution; use `shell`, and `keep` its output", n.name)
+		n.failf("`%s` takes one path, with no glob or substitution; use `shell`, and `keep` its output", n.name)
 	}
 	return readTemplate(n)
 }
 
 // readAddress refuses what would be taken for the path of a socket that never answers.
-func readAddress(n *node) (string, error) {
-	if _, err := strconv.Atoi(n.text); err == nil || strings.Contains(n.text, "://") {
-		return "", n.mismatch("HOST:PORT, such as localhost:8080, or a Unix socket's path")
-	}
+func readAddress(n *node) string {
+	_, notPort := strconv.Atoi(n.text)
+	n.require(notPort != nil && !strings.Contains(n.text, "://"), "HOST:PORT, such as localhost:8080, or a Unix socket's path")
 	return readPath(n)
 }
 
-func readFailureName(n *node) (string, error) {
+func readFailureName(n *node) string {
 	if n.text == wire.OutcomePass {
-		return "", n.errorf("`%s` cannot name a failure", n.text)
+		n.failf("`%s` cannot name a failure", n.text)
 	}
 	return readFilled(n)
 }
 
-func checkKept(name string) error {
-	switch {
-	case name == "TRIAL", name == "TRIAL_DIR", name == "OUTPUT":
-		return fmt.Errorf("racelab sets %s itself; keep the output under another name", name)
-	case !condition.IsVariableName(name):
-		return errors.New("`keep` wants a variable's name, without `$`: letters, digits and _")
+// ownVariables are those that racelab sets.
+var ownVariables = []string{"TRIAL", "TRIAL_DIR", "OUTPUT"}
+
+func readKept(n *node) string {
+	if slices.Contains(ownVariables, n.asText()) {
+		n.failf("racelab sets %s itself; keep the output under another name", n.text)
 	}
-	return nil
+	if !condition.IsVariableName(n.text) {
+		n.failf("`keep` wants a variable's name, without `$`: letters, digits and _")
+	}
+	return n.text
 }

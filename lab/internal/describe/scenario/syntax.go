@@ -18,16 +18,16 @@ var usualCauses = []struct {
 		"not valid YAML: text that holds `: `, or starts with a quote or `[`, must be in quotes as a whole, or on its own lines after `|`"},
 }
 
-func syntaxError(at position, message, text string) error {
-	if lines := strings.Split(text, "\n"); at.line >= 1 && at.line <= len(lines) {
+func explainSyntax(line int, message, text string) string {
+	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
 		for _, usual := range usualCauses {
-			if usual.line.MatchString(lines[at.line-1]) {
-				return at.errorf("%s", usual.cause)
+			if usual.line.MatchString(lines[line-1]) {
+				return usual.cause
 			}
 		}
 	}
 	if strings.Contains(message, "not allowed in this context") {
-		return at.errorf("not valid YAML: %s; check the indentation of this line and the next", message)
+		message += "; check the indentation of this line and the next"
 	}
-	return at.errorf("not valid YAML: %s", message)
+	return "not valid YAML: " + message
 }

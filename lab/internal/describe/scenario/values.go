@@ -3,7 +3,9 @@ package scenario
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/docker/go-units"
 
@@ -20,14 +22,16 @@ var (
 	sizeText  = regexp.MustCompile(`^\d+(\.\d+)? ?[A-Za-z]+$`)
 )
 
+var (
+	readName         = checked(checkName)
+	readVariableName = checked(condition.CheckVariable)
+)
+
 // checked reads text that check accepts.
-func checked(check func(string) error) func(*node) (string, error) {
-	return func(n *node) (string, error) {
-		text, err := n.asText()
-		if err != nil {
-			return "", err
-		}
-		return text, n.wrap(check(text))
+func checked(check func(string) error) func(*node) string {
+	return func(n *node) string {
+		n.check(check(n.asText()))
+		return n.text
 	}
 }
 
@@ -44,91 +48,69 @@ type Name string
 // Check refuses what cannot be part of an id.
 func (n Name) Check() error { return checkName(string(n)) }
 
-func readName(n *node) (string, error) { return checked(checkName)(n) }
-
-func readVariableName(n *node) (string, error) { return checked(condition.CheckVariable)(n) }
-
-func readPattern(n *node) (string, error) {
-	return checked(func(text string) error {
-		_, err := regexp.Compile(text)
-		return err
-	})(n)
+func readPattern(n *node) string {
+	_, err := regexp.Compile(n.asText())
+	n.check(err)
+	return n.text
 }
 
-func readFilled(n *node) (string, error) {
-	return checked(func(text string) error {
-		if text == "" {
-			return fmt.Errorf("`%s` is empty", n.name)
-		}
-		return nil
-	})(n)
-}
-
-func readCount[T int | int64](n *node) (T, error) {
-	var count T
-	if err := decode(n, &count); err != nil || count < 1 {
-		return 0, n.mismatch("a whole number, 1 or more")
+func readFilled(n *node) string {
+	if n.asText() == "" {
+		n.failf("`%s` is empty", n.name)
 	}
-	return count, nil
+	return n.text
 }
 
-func readProcesses(n *node) (int64, error) {
-	count, err := readCount[int64](n)
-	if err == nil && count < wire.LeastProcesses {
-		return 0, n.errorf("`processes` must be %d or more, since the agent's threads count", wire.LeastProcesses)
+func readCount(n *node) int {
+	count, err := strconv.Atoi(n.text)
+	n.require(err == nil && count >= 1, "a whole number, 1 or more")
+	return count
+}
+
+func readProcesses(n *node) int64 {
+	count := readCount(n)
+	if count < wire.LeastProcesses {
+		n.failf("`processes` must be %d or more, since the agent's threads count", wire.LeastProcesses)
 	}
-	return count, err
+	return int64(count)
 }
 
-func readSize(n *node) (int64, error) {
+func readSize(n *node) int64 {
 	size, err := units.RAMInBytes(n.text)
-	if err != nil || size <= 0 || !sizeText.MatchString(n.text) {
-		return 0, n.mismatch("a size with its unit, such as 512MiB or 2GiB")
+	n.require(err == nil && size > 0 && sizeText.MatchString(n.text), "a size with its unit, such as 512MiB or 2GiB")
+	return size
+}
+
+func readDuration(n *node) time.Duration {
+	if number, err := strconv.ParseFloat(n.text, 64); err == nil && number > 0 {
+		n.failf("`%s: %s` needs a unit, such as %[2]ss or %[2]sms", n.name, n.text)
 	}
-	return size, nil
+	duration, err := time.ParseDuration(strings.ReplaceAll(n.text, " ", ""))
+	n.require(err == nil && duration > 0, "a duration above zero, such as 50ms, 5s or 2m")
+	return duration
 }
 
 // each reads a list, or a lone value, item by item.
-func each[T any](read func(*node) (T, error)) func(*node) ([]T, error) {
-	return func(n *node) ([]T, error) {
-		var values []T
+func each[T any](read func(*node) T) func(*node) []T {
+	return func(n *node) (values []T) {
 		for _, item := range n.asList() {
-			value, err := read(item)
-			if err != nil {
-				return nil, err
-			}
-			values = append(values, value)
+			values = append(values, read(item))
 		}
-		return values, nil
-	}
-}
-
-// optional reads a value that must be told from one that was not given.
-func optional[T any](read func(*node) (T, error)) func(*node) (*T, error) {
-	return func(n *node) (*T, error) {
-		value, err := read(n)
-		return &value, err
+		return values
 	}
 }
 
 // pairs reads a mapping whose keys the user chooses.
-func pairs(readKey, readValue func(*node) (string, error)) func(*node) (map[string]string, error) {
-	return func(n *node) (map[string]string, error) {
-		entries, err := n.asEntries()
-		if err != nil || len(entries) == 0 {
-			return nil, err
+func pairs(readKey, readValue func(*node) string) func(*node) map[string]string {
+	return func(n *node) map[string]string {
+		if len(n.asEntries()) == 0 {
+			return nil
 		}
 		values := map[string]string{}
-		for _, e := range entries {
-			key, err := readKey(e.key)
-			if err != nil {
-				return nil, err
-			}
-			if values[key], err = readValue(e.value); err != nil {
-				return nil, err
-			}
+		for _, e := range n.entries {
+			values[readKey(e.key)] = readValue(e.value)
 		}
-		return values, nil
+		return values
 	}
 }
 
@@ -140,7 +122,7 @@ func checkEnvKey(key string) error {
 }
 
 // readEnv takes a mapping, or KEY=VALUE as the flag does.
-func readEnv(n *node) (map[string]string, error) {
+func readEnv(n *node) map[string]string {
 	if n.kind == mapping || len(n.asList()) == 0 {
 		return pairs(checked(checkEnvKey), (*node).asText)(n)
 	}
@@ -148,23 +130,20 @@ func readEnv(n *node) (map[string]string, error) {
 	for _, item := range n.asList() {
 		key, value, ok := strings.Cut(item.text, "=")
 		if !ok {
-			return nil, fmt.Errorf("%w; `private_env` passes on the host's value", item.mismatch("KEY=VALUE"))
+			item.failf("%s; `private_env` passes on the host's value", item.mismatch("KEY=VALUE"))
 		}
 		if _, twice := env[key]; twice {
-			return nil, item.errorf("%s is set twice", key)
+			item.failf("%s is set twice", key)
 		}
-		if err := checkEnvKey(key); err != nil {
-			return nil, item.wrap(err)
-		}
+		item.check(checkEnvKey(key))
 		env[key] = value
 	}
-	return env, nil
+	return env
 }
 
-func readPrivateVariable(n *node) (string, error) {
-	if n.kind != scalar {
-		return "", n.mismatch("KEY or KEY=VALUE")
-	}
+func readPrivateVariable(n *node) string {
+	n.require(n.kind == scalar, "KEY or KEY=VALUE")
 	key, _, _ := strings.Cut(n.text, "=")
-	return n.text, n.wrap(checkEnvKey(key))
+	n.check(checkEnvKey(key))
+	return n.text
 }

@@ -42,32 +42,20 @@ func readFile(path string) ([]byte, error) {
 	return text, nil
 }
 
-// readYAML turns a file into nodes, and checks its format.
-func readYAML(filename string, raw []byte) (*node, error) {
+// readYAML turns a file into nodes, checks its format, and has use look at them. It gives the first mistake.
+func readYAML(filename string, raw []byte, use func(root *node)) (err error) {
+	defer catchMistake(&err)
 	start := position{filename, 1, 1}
-	if len(raw) > maxBytes {
-		return nil, start.errorf("the file is over the limit of %d MiB", maxBytes>>20)
-	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(raw))
-	if err != nil {
-		return nil, start.wrap(err)
-	}
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	if err := checkCharacters(start, text); err != nil {
-		return nil, err
-	}
-
+	text := plainText(start, raw)
 	r := yamlReader{file: filename, anchors: map[string]ast.Node{}, targets: map[*ast.AliasNode]ast.Node{}}
 	tokens := lexer.Tokenize(text)
-	if err := r.checkTokens(tokens); err != nil {
-		return nil, err
-	}
+	r.checkTokens(tokens)
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
-		return nil, syntaxError(r.at(syntax.GetToken()), syntax.GetMessage(), text)
-	} else if err != nil {
-		return nil, start.wrap(err)
+		at := r.at(syntax.GetToken())
+		at.failf("%s", explainSyntax(at.line, syntax.GetMessage(), text))
 	}
+	start.check(err)
 
 	var root *node
 	for _, document := range file.Docs {
@@ -75,48 +63,47 @@ func readYAML(filename string, raw []byte) (*node, error) {
 			continue
 		}
 		if root != nil {
-			return nil, r.at(document.Body.GetToken()).errorf("a second document starts here; a file holds one")
+			r.at(document.Body.GetToken()).failf("a second document starts here; a file holds one")
 		}
-		if root, err = r.convert(document.Body, "", 0); err != nil {
-			return nil, err
-		}
+		root = r.convert(document.Body, "", 0)
 	}
 	if root == nil {
-		return nil, start.errorf("the file is empty")
+		start.failf("the file is empty")
 	}
-	return root, checkFormat(root.get("format"))
+	if version := root.get("format"); version != nil {
+		checkFormat(version)
+	}
+	use(root)
+	return nil
 }
 
-func checkCharacters(at position, text string) error {
-	for text != "" {
-		char, size := utf8.DecodeRuneInString(text)
+// plainText is a file as UTF-8, with Unix line ends.
+func plainText(at position, raw []byte) string {
+	if len(raw) > maxBytes {
+		at.failf("the file is over the limit of %d MiB", maxBytes>>20)
+	}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(raw))
+	at.check(err)
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	for i, char := range text {
 		switch {
-		case char == utf8.RuneError && size == 1, char == 0:
-			return at.errorf("byte %#02x is not UTF-8 text; save the file as UTF-8", text[0])
+		case char == 0, char == utf8.RuneError && !strings.HasPrefix(text[i:], string(char)):
+			at.failf("byte %#02x is not UTF-8 text; save the file as UTF-8", text[i])
 		case char == '\n':
 			at.line, at.column = at.line+1, 0
 		}
 		at.column++
-		text = text[size:]
 	}
-	return nil
+	return text
 }
 
-func checkFormat(n *node) error {
-	if n == nil {
-		return nil
+func checkFormat(n *node) {
+	switch version := read[int](n); {
+	case version > format:
+		n.failf("format %d is newer than this racelab, which reads format %d; upgrade racelab", version, format)
+	case version != format:
+		n.failf("unknown format %d; write `format: %d`", version, format)
 	}
-	var version int
-	if err := decode(n, &version); err != nil {
-		return err
-	}
-	if version > format {
-		return n.errorf("format %d is newer than this racelab, which reads format %d; upgrade racelab", version, format)
-	}
-	if version != format {
-		return n.errorf("unknown format %d; write `format: %d`", version, format)
-	}
-	return nil
 }
 
 type yamlReader struct {
@@ -135,7 +122,7 @@ func (r *yamlReader) at(t *token.Token) position {
 }
 
 // checkTokens applies the limits before the parser runs, whose time grows faster than its input.
-func (r *yamlReader) checkTokens(tokens token.Tokens) error {
+func (r *yamlReader) checkTokens(tokens token.Tokens) {
 	var brackets, aliases int
 	var indents []int
 	opens := func(t *token.Token) {
@@ -158,45 +145,37 @@ func (r *yamlReader) checkTokens(tokens token.Tokens) error {
 			aliases++
 		case token.CommentType:
 			if strings.HasPrefix(t.Value, "{") && t.Prev != nil && t.Prev.Type == token.StringType && t.Prev.Position.Line == t.Position.Line {
-				return r.at(t).errorf("YAML takes `#%s` for a comment; put the word in quotes", strings.Fields(t.Value)[0])
+				r.at(t).failf("YAML takes `#%s` for a comment; put the word in quotes", strings.Fields(t.Value)[0])
 			}
 		}
-		switch {
-		case brackets+len(indents) > maxDepth:
-			return r.tooDeep(t)
-		case aliases > maxAliases:
-			return r.at(t).errorf("over the limit of %d aliases", maxAliases)
-		case i > 2*maxValues:
-			return r.tooMany(t)
+		r.checkLimits(t, brackets+len(indents), i/2)
+		if aliases > maxAliases {
+			r.at(t).failf("over the limit of %d aliases", maxAliases)
 		}
 	}
-	return nil
 }
 
-func (r *yamlReader) tooDeep(t *token.Token) error {
-	return r.at(t).errorf("nested deeper than the limit of %d levels", maxDepth)
-}
-
-func (r *yamlReader) tooMany(t *token.Token) error {
-	return r.at(t).errorf("over the limit of %d keys and values, or %d MiB, with aliases written out", maxValues, maxBytes>>20)
-}
-
-func (r *yamlReader) convert(from ast.Node, name string, depth int) (*node, error) {
-	t := from.GetToken()
-	if r.values++; r.values > maxValues || r.bytes > maxBytes {
-		return nil, r.tooMany(t)
+func (r *yamlReader) checkLimits(t *token.Token, depth, values int) {
+	if values > maxValues || r.bytes > maxBytes {
+		r.at(t).failf("over the limit of %d keys and values, or %d MiB, with aliases written out", maxValues, maxBytes>>20)
 	}
 	if depth > maxDepth {
-		return nil, r.tooDeep(t)
+		r.at(t).failf("nested deeper than the limit of %d levels", maxDepth)
 	}
+}
+
+func (r *yamlReader) convert(from ast.Node, name string, depth int) *node {
+	t := from.GetToken()
+	r.values++
+	r.checkLimits(t, depth, r.values)
 	n := &node{position: r.at(t), name: name, kind: scalar}
 	switch from := from.(type) {
 	case *ast.AnchorNode:
-		value, err := r.convert(from.Value, name, depth)
+		value := r.convert(from.Value, name, depth)
 		if r.inAlias == 0 {
 			r.anchors[from.Name.GetToken().Value] = from.Value
 		}
-		return value, err
+		return value
 	case *ast.AliasNode:
 		return r.resolve(from, name, depth)
 	case *ast.TagNode:
@@ -204,17 +183,13 @@ func (r *yamlReader) convert(from ast.Node, name string, depth int) (*node, erro
 	case *ast.MappingKeyNode:
 		return r.convert(from.Value, name, depth)
 	case *ast.MappingNode:
-		return n, r.fill(n, from.Values, depth)
+		r.fill(n, from.Values, depth)
 	case *ast.MappingValueNode:
-		return n, r.fill(n, []*ast.MappingValueNode{from}, depth)
+		r.fill(n, []*ast.MappingValueNode{from}, depth)
 	case *ast.SequenceNode:
 		n.kind = list
 		for _, value := range from.Values {
-			item, err := r.convert(value, name, depth+1)
-			if err != nil {
-				return nil, err
-			}
-			n.items = append(n.items, item)
+			n.items = append(n.items, r.convert(value, name, depth+1))
 		}
 	case *ast.LiteralNode:
 		n.text = from.Value.Value
@@ -228,14 +203,14 @@ func (r *yamlReader) convert(from ast.Node, name string, depth int) (*node, erro
 		}
 	}
 	r.bytes += len(n.text)
-	return n, nil
+	return n
 }
 
-func (r *yamlReader) resolve(alias *ast.AliasNode, name string, depth int) (*node, error) {
+func (r *yamlReader) resolve(alias *ast.AliasNode, name string, depth int) *node {
 	if r.targets[alias] == nil {
 		anchor := alias.Value.GetToken().Value
 		if r.targets[alias] = r.anchors[anchor]; r.targets[alias] == nil {
-			return nil, r.at(alias.GetToken()).errorf("no anchor `&%s` ends before this alias; quote text that starts with `*`", anchor)
+			r.at(alias.GetToken()).failf("no anchor `&%s` ends before this alias; quote text that starts with `*`", anchor)
 		}
 	}
 	r.inAlias++
@@ -243,64 +218,54 @@ func (r *yamlReader) resolve(alias *ast.AliasNode, name string, depth int) (*nod
 	return r.convert(r.targets[alias], name, depth)
 }
 
-func (r *yamlReader) untag(tagged *ast.TagNode, name string, depth int) (*node, error) {
+func (r *yamlReader) untag(tagged *ast.TagNode, name string, depth int) *node {
 	tag := tagged.Start.Value
 	if (tag != "!!str" && tag != "!!binary") || tagged.Value == nil {
-		return nil, r.at(tagged.Start).errorf("unknown tag `%s`; quote text that starts with `!`", tag)
+		r.at(tagged.Start).failf("unknown tag `%s`; quote text that starts with `!`", tag)
 	}
-	n, err := r.convert(tagged.Value, name, depth+1)
-	if err != nil || tag == "!!str" {
-		return n, err
+	n := r.convert(tagged.Value, name, depth+1)
+	if tag == "!!binary" {
+		bytes, err := base64.StdEncoding.DecodeString(n.text)
+		n.check(err)
+		n.text = string(bytes)
 	}
-	bytes, err := base64.StdEncoding.DecodeString(n.text)
-	n.text = string(bytes)
-	return n, n.wrap(err)
+	return n
 }
 
-func (r *yamlReader) fill(n *node, pairs []*ast.MappingValueNode, depth int) error {
+func (r *yamlReader) fill(n *node, pairs []*ast.MappingValueNode, depth int) {
 	n.kind = mapping
-	lines := map[string]int{}
+	seen := keyLines{}
 	var merged []entry
 	for i, pair := range pairs {
-		key, err := r.convert(pair.Key, "", depth+1)
-		if err != nil {
-			return err
-		}
-		if key.kind != scalar {
-			return key.mismatch("a key")
-		}
+		key := r.convert(pair.Key, "", depth+1)
+		key.require(key.kind == scalar, "a key")
 		if i == 0 {
 			n.position = key.position
 		}
-		if line, twice := lines[key.text]; twice {
-			return duplicateKey(key, line)
-		}
-		lines[key.text] = key.line
-		value, err := r.convert(pair.Value, key.text, depth+1)
-		if err != nil {
-			return err
-		}
+		seen.add(key.text, key)
+		value := r.convert(pair.Value, key.text, depth+1)
 		if !pair.Key.IsMergeKey() {
 			n.entries = append(n.entries, entry{key, value})
 			continue
 		}
 		for _, source := range value.asList() {
-			entries, err := source.asEntries()
-			if err != nil {
-				return err
-			}
-			merged = append(merged, entries...)
+			merged = append(merged, source.asEntries()...)
 		}
 	}
 	for _, e := range merged {
-		if _, given := lines[e.key.text]; !given {
-			lines[e.key.text] = e.key.line
+		if _, given := seen[e.key.text]; !given {
+			seen.add(e.key.text, e.key)
 			n.entries = append(n.entries, e)
 		}
 	}
-	return nil
 }
 
-func duplicateKey(key *node, firstLine int) error {
-	return key.errorf("duplicate key `%s`; the first is on line %d", key.text, firstLine)
+// keyLines has the line of each key of a mapping, to refuse a second.
+type keyLines map[string]int
+
+func (k keyLines) add(word string, key *node) {
+	if first, twice := k[word]; twice {
+		key.failf("duplicate key `%s`; the first is on line %d", key.text, first)
+	}
+	k[word] = key.line
 }
