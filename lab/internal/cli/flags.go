@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -143,11 +142,11 @@ func (f *trialFlags) matrix() (condition.Matrix, error) {
 		}
 	}
 	for _, entry := range f.vary {
-		key, list, ok := strings.Cut(entry, "=")
-		if !ok || !condition.IsVariableName(key) {
+		axis, values, err := condition.ParseVary(entry)
+		if err != nil {
 			return nil, fault.Inputf("--vary takes KEY=a,b and not `%s`", entry)
 		}
-		lists[condition.Variable(key)] = append(lists[condition.Variable(key)], strings.Split(list, ",")...)
+		lists[axis] = append(lists[axis], values...)
 	}
 	if len(f.holds) > 0 {
 		lists[condition.Hold] = []string{strings.Join(f.holds, "; ")}
@@ -157,7 +156,7 @@ func (f *trialFlags) matrix() (condition.Matrix, error) {
 		for _, text := range values {
 			value, err := condition.Parse(axis, text)
 			if err == nil {
-				err = checkExists(axis, value)
+				err = scenario.CheckExists(axis, value)
 			}
 			if err != nil {
 				return nil, fault.Inputf("--%s: %w", axis, err)
@@ -166,16 +165,4 @@ func (f *trialFlags) matrix() (condition.Matrix, error) {
 		}
 	}
 	return matrix, nil
-}
-
-func checkExists(axis condition.Axis, value string) (err error) {
-	switch {
-	case axis == condition.Shim && value != condition.Plain(axis):
-		_, err = scenario.LoadShim(value)
-	case axis == condition.Tmux && condition.IsPath(axis, value):
-		if _, err = os.Stat(value); err != nil {
-			err = fmt.Errorf("`%s` is not a pinned version, `system`, or a source that exists: %w", value, err)
-		}
-	}
-	return err
 }

@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"strconv"
-	"strings"
-
 	"github.com/docker/go-units"
 
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/report/page"
 )
@@ -39,12 +37,8 @@ func (r *rateFlag) Type() string { return "rate" }
 func (r *rateFlag) String() string { return page.Percent(float64(*r)) }
 
 func (r *rateFlag) Set(text string) error {
-	digits, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
-	rate, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if isPercent {
-		rate /= 100
-	}
-	if valid := err == nil && 0 < rate && rate < 1; !valid {
+	rate, ok := condition.ParseRate(text)
+	if !ok || rate == 0 || rate == 1 {
 		return fault.Inputf("want a rate between 0 and 1, such as 0.05 or 5%%")
 	}
 	*r = rateFlag(rate)

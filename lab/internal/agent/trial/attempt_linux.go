@@ -58,21 +58,20 @@ func (a *attempt) lookup(name string) (string, bool) {
 var errNotKept = errors.New("the step that keeps it was not reached")
 
 func (a *attempt) expand(template wire.Template) (string, error) {
-	text, err := expand(template, a.lookup)
-	return text, a.excuse(err)
+	return a.expandBy(template, a.lookup)
 }
 
-func (a *attempt) excuse(err error) error {
-	undefined, ok := errors.AsType[undefinedError](err)
-	if !ok {
-		return err
+func (a *attempt) expandBy(template wire.Template, lookup func(name string) (string, bool)) (string, error) {
+	text, undefined := expand(template, lookup)
+	if undefined == "" {
+		return text, nil
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.cutShort && a.memo.keeps[undefined.name] {
-		return fmt.Errorf("${%s} is not defined: %w", undefined.name, errNotKept)
+	if a.cutShort && a.memo.keeps[undefined] {
+		return "", fmt.Errorf("${%s} is not defined: %w", undefined, errNotKept)
 	}
-	return err
+	return "", faultf(wire.BadSetup, "${%s} in %q is not defined: it is not in the environment, and no earlier step kept it", undefined, template)
 }
 
 func (a *attempt) keep(name, value string) {

@@ -159,14 +159,14 @@ func (a *attempt) clock(step *wire.Step, start time.Time, found finding) error {
 func (a *attempt) judge(step *wire.Step, found finding) error {
 	if !found.holds && step.Message != "" && found.ownOutcome != wire.OutcomeTimeout {
 		var err error
-		found.message, err = expand(step.Message, func(name string) (string, bool) {
+		found.message, err = a.expandBy(step.Message, func(name string) (string, bool) {
 			if name == "OUTPUT" {
 				return shorten(found.read), true
 			}
 			return a.lookup(name)
 		})
 		if err != nil {
-			return a.excuse(err)
+			return err
 		}
 	}
 	a.mu.Lock()

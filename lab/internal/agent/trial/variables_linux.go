@@ -3,6 +3,7 @@ package trial
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,42 +63,17 @@ func (e environment) withKept(name, value string) environment {
 	return e.with(name + "=" + value)
 }
 
-// expand fills in a template. A dollar sign before anything but another or a brace is itself.
-func expand(template wire.Template, lookup func(name string) (string, bool)) (string, error) {
-	rest := string(template)
-	if !strings.Contains(rest, "$") {
-		return rest, nil
-	}
-	var text strings.Builder
-	for {
-		before, after, found := strings.Cut(rest, "$")
-		text.WriteString(before)
-		if !found {
-			return text.String(), nil
-		}
-		if !strings.HasPrefix(after, "{") {
-			text.WriteByte('$')
-			rest = strings.TrimPrefix(after, "$")
-			continue
-		}
-		name, after, closed := strings.Cut(after[1:], "}")
-		if !closed {
-			return "", faultf(wire.BadSetup, "%q has a ${ with no }; write $$ for a dollar sign", template)
+// expand fills in a template, and gives the first name that lookup lacks.
+func expand(template wire.Template, lookup func(name string) (string, bool)) (text, undefined string) {
+	text = os.Expand(string(template), func(name string) string {
+		if name == "$" {
+			return name
 		}
 		value, defined := lookup(name)
 		if !defined {
-			return "", undefinedError{name, faultf(wire.BadSetup,
-				"${%s} in %q is not defined: it is not in the environment, and no earlier step kept it", name, template)}
+			undefined = cmp.Or(undefined, name)
 		}
-		text.WriteString(value)
-		rest = after
-	}
+		return value
+	})
+	return text, undefined
 }
-
-type undefinedError struct {
-	name  string
-	fault error
-}
-
-func (e undefinedError) Error() string { return e.fault.Error() }
-func (e undefinedError) Unwrap() error { return e.fault }

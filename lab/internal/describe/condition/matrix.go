@@ -85,13 +85,8 @@ func (m Matrix) product(base Condition) []Condition {
 	for _, axis := range m.Axes() {
 		var longer []Condition
 		for _, c := range conditions {
-			for i, value := range m[axis] {
-				if i < len(m[axis])-1 {
-					longer = append(longer, c.With(axis, value))
-				} else {
-					c[axis] = value
-					longer = append(longer, c)
-				}
+			for _, value := range m[axis] {
+				longer = append(longer, c.With(axis, value))
 			}
 		}
 		conditions = longer

@@ -97,12 +97,13 @@ func join(base, path string) string {
 	return filepath.Join(base, path)
 }
 
-func fromHere(path string) (string, error) {
+// relative gives the way from dir to path. Either may start at the current directory.
+func relative(dir, path string) (string, error) {
 	here, err := os.Getwd()
 	if err != nil {
 		return "", err
 	}
-	return filepath.Rel(here, join(here, path))
+	return filepath.Rel(join(here, dir), join(here, path))
 }
 
 // locate checks a shim's name, and restates a path on an axis from the current directory.
@@ -117,7 +118,7 @@ func (r reader) locate(axis condition.Axis, value string) (string, error) {
 	if !current {
 		path = join(r.dir, value)
 	}
-	path, err := fromHere(path)
+	path, err := relative(".", path)
 	if err != nil {
 		return "", err
 	}
@@ -161,44 +162,35 @@ func (r reader) checkFiles(n *node, s *Scenario) {
 
 // Portable copies s with its paths restated from $PWD or $BUILTIN, so that it can be saved anywhere.
 func (s *Scenario) Portable(cacheDir string) (*Scenario, error) {
-	portable := s.Clone()
-	var err error
-	if portable.Files, err = s.portableFiles(cacheDir); err != nil {
+	builtin, err := builtinDir(cacheDir)
+	if err != nil {
 		return nil, err
 	}
-	return portable, portable.restatePaths(func(path string) (string, error) {
-		path, err := fromHere(path)
+	return s.restated(cacheDir, func(path string) (string, error) {
+		if rest, ok := under(builtin, path); ok && isDir(path) { // only `files` knows $BUILTIN
+			return rooted(fromBuiltin, rest), nil
+		}
+		path, err := relative(".", path)
 		return rooted(fromCurrent, path), err
 	})
 }
 
 // MovedTo copies s with its paths restated from dir, for a file that stays with its project.
 func (s *Scenario) MovedTo(dir, cacheDir string) (*Scenario, error) {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return nil, err
+	moved, err := s.restated(cacheDir, func(path string) (string, error) { return relative(dir, path) })
+	if err == nil {
+		moved.Dir, err = filepath.Abs(dir)
 	}
-	fromDir := func(path string) (string, error) {
-		path, err := filepath.Abs(path)
-		if err != nil {
-			return "", err
-		}
-		return filepath.Rel(dir, path)
-	}
-	moved := s.Clone()
-	moved.Dir = dir
-	files, err := s.FilesDir(cacheDir)
-	if err == nil && files != "" {
-		moved.Files, err = fromDir(files)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return moved, moved.restatePaths(fromDir)
+	return moved, err
 }
 
-// restatePaths changes every path on an axis. It gives restate paths from the current directory.
-func (s *Scenario) restatePaths(restate func(string) (string, error)) error {
+// restated copies s and changes every path in it. It gives restate absolute paths, or ones from the current directory.
+func (s *Scenario) restated(cacheDir string, restate func(string) (string, error)) (*Scenario, error) {
+	s = s.Clone()
+	files, err := s.FilesDir(cacheDir)
+	if err == nil && files != "" {
+		s.Files, err = restate(files)
+	}
 	matrices := slices.Clone(s.Matrix)
 	for _, arm := range s.Arms {
 		for _, e := range arm.Expect {
@@ -206,15 +198,12 @@ func (s *Scenario) restatePaths(restate func(string) (string, error)) error {
 		}
 	}
 	for _, m := range matrices {
-		err := restateAxes(m, func(value string) (string, error) {
+		err = cmp.Or(err, restateAxes(m, func(value string) (string, error) {
 			path, _ := under(fromCurrent, value)
 			return restate(path)
-		})
-		if err != nil {
-			return err
-		}
+		}))
 	}
-	return nil
+	return s, err
 }
 
 func restateAxes(m condition.Matrix, restate func(string) (string, error)) error {
@@ -233,22 +222,6 @@ func restateAxes(m condition.Matrix, restate func(string) (string, error)) error
 		}
 	}
 	return nil
-}
-
-func (s *Scenario) portableFiles(cacheDir string) (string, error) {
-	dir, err := s.FilesDir(cacheDir)
-	if err != nil || dir == "" {
-		return noFiles, err
-	}
-	builtin, err := builtinDir(cacheDir)
-	if err != nil {
-		return "", err
-	}
-	if rest, ok := under(builtin, dir); ok {
-		return rooted(fromBuiltin, rest), nil
-	}
-	path, err := fromHere(dir)
-	return rooted(fromCurrent, path), err
 }
 
 // rooted is not filepath.Join, in which a leading .. would cancel the root.
