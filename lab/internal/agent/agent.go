@@ -4,6 +4,7 @@
 //	program  main: picks the role from the arguments
 //	wire     the requests and events that racelab and the agent exchange
 //	trial    setup, blocks, steps and load
+//	judge    whether a trial failed, by testresult (each runner's output) and signature
 //	process  starting, reaping and finding processes
 //	launch   why a program cannot start
 //	limits   cgroup limits and counters

@@ -138,9 +138,9 @@ func TestSteps(t *testing.T) {
 		}
 	})
 	t.Run("JUnit files are never an earlier trial's", func(t *testing.T) {
-		got := c.trials(t, wire.Block{Count: 2, JUnit: "sub/*.xml", Steps: steps(sh("[ $TRIAL = 2 ] || echo one >sub/a.xml"))})
-		assert.Equal(t, [][]byte{[]byte("one\n")}, got[0].JUnit)
-		assert.Empty(t, got[1].JUnit)
+		got := c.trials(t, wire.Block{Count: 2, JUnit: "sub/*.xml", Steps: steps(sh("[ $TRIAL = 2 ] || echo '<testsuite><testcase name=\"one\"/></testsuite>' >sub/a.xml"))})
+		assert.Equal(t, []wire.Test{{Name: "one"}}, got[0].Tests)
+		assert.Empty(t, got[1].Tests)
 	})
 	t.Run("a stop abandons the running trial and no later block", func(t *testing.T) {
 		c.order(t, wire.Block{Count: 3, Load: 1, Timeout: time.Hour, Steps: steps(sh("[ $TRIAL = 1 ] || sleep 3001"))})
@@ -229,8 +229,8 @@ func TestAJobCountsAndKillsOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	job, err := os.ReadFile("testdata/job.json")
 	require.NoError(t, err)
-	match := `{"setup": {}} {"block": {"first": 1, "count": 1, "match": "wanted", "masked": "rerun", "steps": [{"run": {"args":
-		["sh", "-c", "case $TRIAL in 1) echo wanted; false;; 2) false;; 3) echo rerun wanted;; 4) echo wanted;; esac"]}}]}}`
+	match := `{"setup": {}} {"block": {"first": 1, "count": 1, "match": "wanted", "steps": [{"run": {"args":
+		["sh", "-c", "case $TRIAL in 1) echo wanted; false;; 2) false;; 3) echo wanted; echo 1 passed, 1 rerun in 0.1s;; 4) echo wanted;; esac"]}}]}}`
 	c := start(t, options{files: []file{
 		{name: "job.json", text: string(job)}, {name: "match.json", text: match}, {name: "bad.json", text: `{"setup": {}} {"blok": {}}`},
 	}})

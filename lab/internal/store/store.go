@@ -182,15 +182,8 @@ type Latency struct {
 	TimedOut     bool    `json:"timed_out,omitempty"`
 }
 
-// Test is one test's result within a trial. Skipped tests are left out.
-type Test struct {
-	Name      string `json:"name"`
-	Failed    bool   `json:"failed,omitempty"`
-	Masked    bool   `json:"masked,omitempty"` // it passed only after a rerun; Failed is set too
-	Other     bool   `json:"other,omitempty"`  // its failure missed --match; Failed is not set
-	Quiet     bool   `json:"quiet,omitempty"`  // the output names it only when it fails
-	Signature string `json:"signature,omitempty"`
-}
+// Test is one test's result within a trial.
+type Test = wire.Test
 
 // Milliseconds converts to the unit of every stored time.
 func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

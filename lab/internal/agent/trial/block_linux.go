@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/files"
+	"github.com/racelab/racelab/lab/internal/agent/judge"
 	"github.com/racelab/racelab/lab/internal/agent/limits"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -25,6 +26,7 @@ type block struct {
 	waiter *waiter
 	load   *load
 	habit  *habit
+	judge  *judge.Judge
 }
 
 func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire.Trial)) (*wire.Usage, error) {
@@ -37,6 +39,10 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 		waiter: newWaiter(l.children, stop),
 		habit:  l.habitOf(request),
 	}
+	var err error
+	if b.judge, err = judge.New(request); err != nil {
+		return nil, faultf(wire.BadInput, "%v", err)
+	}
 	blocking := max(actorsIn(b.BeforeEach), actorsIn(b.Steps), actorsIn(b.AfterEach))
 	if b.Beside != "" {
 		blocking++
@@ -44,7 +50,7 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 	l.reserveThreads(blocking)
 
 	b.load = &load{lab: l, waiter: b.waiter, count: b.Load, command: b.Beside}
-	err := b.load.start()
+	err = b.load.start()
 	before := l.group.Sample()
 	for i := 0; i < b.Count && err == nil; i++ {
 		var trial *wire.Trial
@@ -76,9 +82,10 @@ func (b *block) runTrial(number int) (*wire.Trial, error) {
 	}
 	hits := b.lab.group.Hits()
 	a := &actor{attempt: b.lab.newAttempt(b.memo, number, dir), waiter: b.waiter}
-	trial := &wire.Trial{Number: number}
+	trial, hearing := &wire.Trial{Number: number}, b.judge.Open()
+	a.output.tee = hearing.Write
 
-	v, spoiled := b.runPhases(a, trial)
+	v, spoiled := b.runPhases(a, trial, hearing)
 	var full error
 	if v.failed || spoiled != nil {
 		full = fullTmpfs()
@@ -113,6 +120,9 @@ func (b *block) runTrial(number int) (*wire.Trial, error) {
 	default:
 		trial.Status, trial.Outcome = wire.Pass, cmp.Or(v.outcome, wire.OutcomePass)
 	}
+	if err := hearing.Decide(trial); err != nil {
+		return nil, faultf(wire.BadInput, "%v", err)
+	}
 	return trial, nil
 }
 
@@ -140,7 +150,7 @@ func (l *lab) freshDirs() (trialDir string, err error) {
 }
 
 // runPhases runs before_each and the steps.
-func (b *block) runPhases(a *actor, trial *wire.Trial) (verdict, error) {
+func (b *block) runPhases(a *actor, trial *wire.Trial, hearing *judge.Hearing) (verdict, error) {
 	if err := b.eachJUnitFile(a, os.Remove); err != nil {
 		a.cutShort = true
 		return verdict{}, err
@@ -168,7 +178,7 @@ func (b *block) runPhases(a *actor, trial *wire.Trial) (verdict, error) {
 		}
 		text, err := os.ReadFile(name)
 		room -= int64(len(text))
-		trial.JUnit = append(trial.JUnit, text)
+		hearing.JUnit = append(hearing.JUnit, text)
 		return err
 	})
 }

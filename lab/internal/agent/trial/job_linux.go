@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
-	"unicode"
 
+	"github.com/racelab/racelab/lab/internal/agent/signature"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -23,23 +23,17 @@ func Job(file string, count int, out, errOut io.Writer) error {
 	if err != nil {
 		return err
 	}
-	tallies := make([]tally, len(requests))
-	for i, request := range requests {
-		if block := request.Block; block != nil {
-			block.Count = cmp.Or(count, block.Count)
-			if err := tallies[i].prepare(block); err != nil {
-				return fmt.Errorf("%s: request %d: %w", file, i+1, err)
-			}
-		}
-	}
 	l, err := newLab()
 	if err != nil {
 		return err
 	}
 	l.catchSignals(true)
 	defer l.killDescendants()
-	for i, request := range requests {
-		t := &tallies[i]
+	for _, request := range requests {
+		t := &tally{block: request.Block}
+		if t.block != nil {
+			t.block.Count = cmp.Or(count, t.block.Count)
+		}
 		ended := l.answer(order{request, &t.stop}, func(event wire.Event) {
 			switch {
 			case l.exiting.Load():
@@ -53,7 +47,7 @@ func Job(file string, count int, out, errOut io.Writer) error {
 			}
 		})
 		if t.others > 0 {
-			fmt.Fprintf(errOut, "other failures, which do not match %s: %d\n", t.match, t.others)
+			fmt.Fprintf(errOut, "other failures, which do not match %s: %d\n", t.block.Match, t.others)
 		}
 		if t.errors > 0 {
 			fmt.Fprintf(errOut, "errors, not counted: %d; the first: %s\n", t.errors, t.firstError)
@@ -66,24 +60,13 @@ func Job(file string, count int, out, errOut io.Writer) error {
 }
 
 type tally struct {
-	match, masked                    *regexp.Regexp
-	mayNotStart                      bool
+	block                            *wire.Block
 	stop                             atomic.Bool
 	trials, failures, others, errors int
+	unheld                           int // trials in which some hold did not fire
 	firstError                       string
 	firstFailure, unstarted          *wire.Trial
 }
-
-func (t *tally) prepare(block *wire.Block) (err error) {
-	t.mayNotStart = block.MayNotStart
-	if t.match, err = regexp.Compile(block.Match); err == nil && block.Masked != "" {
-		t.masked, err = regexp.Compile(block.Masked)
-	}
-	return err
-}
-
-// announcement is a line that names a test which did not fail.
-var announcement = regexp.MustCompile(`(?m)^( *(=== |--- (PASS|SKIP): )|.*::.* (PASSED|SKIPPED)).*$`)
 
 func (t *tally) add(trial *wire.Trial) {
 	if trial.Status == wire.Error {
@@ -92,12 +75,15 @@ func (t *tally) add(trial *wire.Trial) {
 		return
 	}
 	t.trials++
+	if slices.Contains(trial.Held, 0) {
+		t.unheld++
+	}
 	switch {
-	case trial.Status == wire.Pass && (t.masked == nil || !t.masked.Match(trial.Output)):
-	case !t.mayNotStart && (trial.Outcome == "exit 126" || trial.Outcome == "exit 127"):
+	case trial.Status == wire.Pass:
+	case !t.block.MayNotStart && (trial.Outcome == "exit 126" || trial.Outcome == "exit 127"):
 		t.unstarted = trial
 		t.stop.Store(true)
-	case t.match.MatchString(trial.Message) || t.match.Match(announcement.ReplaceAll(trial.Output, nil)):
+	case trial.Status == wire.Fail:
 		t.failures++
 		t.firstFailure = cmp.Or(t.firstFailure, trial)
 	default:
@@ -109,28 +95,24 @@ func (t *tally) add(trial *wire.Trial) {
 func (t *tally) report(out, errOut io.Writer) error {
 	switch {
 	case t.unstarted != nil:
-		return errors.New("no count, because a program could not start:" + lastLines(t.unstarted))
+		return errors.New("no count, because a program could not start:" + excerpt(t.unstarted))
 	case t.trials == 0:
 		return errors.New("no count, because every trial was an error")
-	case t.firstFailure != nil && lastLines(t.firstFailure) != "":
-		fmt.Fprintf(errOut, "first failure, in trial %d:%s\n", t.firstFailure.Number, lastLines(t.firstFailure))
+	case t.firstFailure != nil && excerpt(t.firstFailure) != "":
+		fmt.Fprintf(errOut, "first failure, in trial %d:%s\n", t.firstFailure.Number, excerpt(t.firstFailure))
+	}
+	if t.unheld > 0 {
+		fmt.Fprintf(errOut, "a hold did not fire in %d of %d trials\n", t.unheld, t.trials)
 	}
 	_, err := fmt.Fprintf(out, "%d/%d\n", t.failures, t.trials)
 	return err
 }
 
-// lastLines indents the end of what a trial said, without anything that a terminal would act on.
-func lastLines(trial *wire.Trial) string {
-	const shown = 8
-	lines := strings.FieldsFunc(string(trial.Output)+"\n"+trial.Message, func(r rune) bool { return r == '\n' })
+// excerpt indents the telling part of a failure.
+func excerpt(trial *wire.Trial) string {
 	var text strings.Builder
-	for _, line := range lines[max(0, len(lines)-shown):] {
-		fmt.Fprintf(&text, "\n    %.200s", strings.Map(func(r rune) rune {
-			if r != '\t' && !unicode.IsGraphic(r) {
-				return '?'
-			}
-			return r
-		}, line))
+	for _, line := range signature.Excerpt(trial.Failure + "\n" + trial.Message) {
+		fmt.Fprintf(&text, "\n    %.200s", line)
 	}
 	return text.String()
 }

@@ -17,11 +17,15 @@ type output struct {
 	tail  []byte // a ring, once it is full
 	next  int    // the ring's oldest byte
 	total int64
+	tee   func([]byte) // if set, gets all of it
 }
 
 func (o *output) write(text []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.tee != nil {
+		o.tee(text)
+	}
 	o.total += int64(len(text))
 	for _, part := range []*[]byte{&o.head, &o.tail} {
 		n := min(len(text), outputHalf-len(*part))

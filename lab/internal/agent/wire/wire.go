@@ -74,9 +74,8 @@ type Block struct {
 	JUnit           Template      `json:"junit,omitempty"` // path or glob; removed before each trial and read after it
 	FailOnLeftovers bool          `json:"fail_on_leftovers,omitempty"`
 
-	// Only `agent job` reads these two regular expressions; racelab applies its own to what it is sent.
-	Match  string `json:"match,omitempty"`  // a failure whose Message and Output both miss it is a trial, and no failure
-	Masked string `json:"masked,omitempty"` // a pass whose Output matches is a failure, subject to Match
+	Match string `json:"match,omitempty"` // a regular expression; a failure that misses it has the status Other
+
 	// MayNotStart lets `agent job` count exit 126 and 127, at which it otherwise stops: a program is missing.
 	MayNotStart bool `json:"may_not_start,omitempty"`
 }
@@ -125,15 +124,17 @@ const (
 	CannotStart FaultKind = "cannot-start" // not found, wrong architecture, missing interpreter
 	CannotHold  FaultKind = "cannot-hold"  // the kernel or the engine does not allow holds
 	BadSetup    FaultKind = "bad-setup"
+	BadInput    FaultKind = "bad-input" // such as a pattern that selects no test
 )
 
 // Status is how a trial counts.
 type Status string
 
-// An error is the lab's, and counts as neither of the others.
+// An error is the lab's, and counts as none of the others.
 const (
 	Pass  Status = "pass"
 	Fail  Status = "fail"
+	Other Status = "other" // it failed, but not as Block.Match says
 	Error Status = "error"
 )
 
@@ -142,7 +143,8 @@ const (
 	OutcomePass      = "pass"
 	OutcomeTimeout   = "timeout"
 	OutcomeLeftovers = "leftovers"
-	OutcomeError     = "error" // of every trial whose Status is Error
+	OutcomeMasked    = "masked" // it passed only because a test was run again
+	OutcomeError     = "error"  // of every trial whose Status is Error
 
 	// A check that does not hold, in a step with no Otherwise.
 	OutcomeWrongOutput  = "wrong-output"
@@ -154,7 +156,7 @@ const (
 	OutcomeWrongContent = "wrong-content"
 )
 
-// Trial is one attempt as the agent saw it.
+// Trial is one attempt as the agent saw and judged it.
 type Trial struct {
 	Number    int           `json:"number"`
 	Status    Status        `json:"status"`
@@ -169,7 +171,22 @@ type Trial struct {
 	ShimFired int           `json:"shim_fired,omitempty"`
 	Held      []int         `json:"held,omitempty"` // how often each of Block.Holds fired
 	Calls     []Call        `json:"calls,omitempty"`
-	JUnit     [][]byte      `json:"junit,omitempty"` // the files that Block.JUnit matched
+
+	Signature string   `json:"signature,omitempty"` // for an error, its cause
+	Masked    bool     `json:"masked,omitempty"`    // it passed only after a rerun; Status is Fail
+	Tests     []Test   `json:"tests,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
+	Failure   string   `json:"-"` // the text that Signature was drawn from, for `agent job` to show
+}
+
+// Test is one test's result within a trial. Skipped tests are left out. It is stored as it is sent.
+type Test struct {
+	Name      string `json:"name"`
+	Failed    bool   `json:"failed,omitempty"`
+	Masked    bool   `json:"masked,omitempty"` // it passed only after a rerun; Failed is set too
+	Other     bool   `json:"other,omitempty"`  // its failure missed --match; Failed is not set
+	Quiet     bool   `json:"quiet,omitempty"`  // the output names it only when it fails
+	Signature string `json:"signature,omitempty"`
 }
 
 // Latency is one timed step.

@@ -12,6 +12,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/fault"
 )
 
 // stream leads to a container's agent. Closing it removes the container.
@@ -96,6 +97,8 @@ func (s *session) receive(ctx context.Context, timeout time.Duration) (wire.Even
 			return wire.Event{}, ctx.Err()
 		case !open:
 			return wire.Event{}, &experiment.LostError{Why: s.stream.Why(ctx)}
+		case event.Fault != nil && event.Fault.Kind == wire.BadInput:
+			return wire.Event{}, fault.Inputf("%s", event.Fault.Message)
 		case event.Fault != nil:
 			return wire.Event{}, &experiment.Fault{Fault: *event.Fault}
 		}
@@ -122,10 +125,7 @@ func (s *session) Run(ctx context.Context, block plan.Block, first int, each fun
 	if err != nil {
 		return experiment.Done{}, err
 	}
-	judge, err := experiment.NewJudge(block.Cell.Subject.Scenario)
-	if err != nil {
-		return experiment.Done{}, err
-	}
+	record := recorder(block.Cell.Subject.Scenario)
 	request.First = first
 	s.send(wire.Request{Block: &request})
 	for wanted := true; ; {
@@ -136,11 +136,7 @@ func (s *session) Run(ctx context.Context, block plan.Block, first int, each fun
 		case event.Done != nil:
 			return experiment.Done{Usage: *event.Done, Spent: event.Spent}, nil
 		case event.Trial != nil && wanted:
-			result, err := judge.Trial(*event.Trial)
-			if err != nil {
-				return experiment.Done{}, err
-			}
-			if wanted = each(result); !wanted {
+			if wanted = each(record(event.Trial)); !wanted {
 				s.send(wire.Request{Stop: true})
 			}
 		}

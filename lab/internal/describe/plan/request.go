@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/testresult"
 )
 
 // minSetupTimeout keeps a short limit for trials from cutting off the hook that runs once.
@@ -84,6 +84,7 @@ func (b Block) Request() (wire.Block, error) {
 		Holds:           cell.Condition.Holds(),
 		Watch:           b.Watch,
 		JUnit:           written.JUnitPath(),
+		Match:           written.Match,
 		FailOnLeftovers: written.FailOnLeftovers,
 	}, nil
 }

@@ -13,14 +13,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/signature"
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
 	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/labtest"
-	"github.com/racelab/racelab/lab/internal/signature"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
-	"github.com/racelab/racelab/lab/internal/testresult"
 )
 
 // cgoModule has C with a header in a directory of its own, a replaced module, a module from the
@@ -81,7 +81,7 @@ func TestRaceAndCgoBuildWithAndWithoutAHostCompiler(t *testing.T) {
 			assert.Nil(t, file.Section(".interp"), "it needs no C library")
 
 			output, _ := exec.CommandContext(t.Context(), binary, runs[0].Args[1:]...).CombinedOutput()
-			tests := testresult.FromGo(output)
+			tests := testresult.Read(string(output)).Tests
 			require.Len(t, tests, 2, "%s", output)
 			assert.False(t, tests[0].Failed)
 			assert.Equal(t, "data race: m.TestRace and m.TestRace.func1", signature.Of(tests[1].Text))

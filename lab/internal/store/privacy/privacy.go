@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/signature"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
-	"github.com/racelab/racelab/lab/internal/signature"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 

@@ -18,11 +18,11 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/source/tool"
-	"github.com/racelab/racelab/lab/internal/testresult"
 )
 
 // Target says where test binaries will run.

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/testresult"
 )
 
 func TestGoTestIsRecognised(t *testing.T) {
@@ -122,7 +122,7 @@ func TestCompiledTestsRunInTheirDirectoriesAndAreToldApart(t *testing.T) {
 			output = append(output, text...)
 			assert.True(t, isStatic(cmd.Path))
 		}
-		assert.Equal(t, want, testresult.FromGo(output), command)
+		assert.Equal(t, want, testresult.Read(string(output)).Tests, command)
 	}
 }
 

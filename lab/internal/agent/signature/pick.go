@@ -1,11 +1,11 @@
 package signature
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/testresult"
+	"github.com/racelab/racelab/lab/internal/agent/lazy"
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
 )
 
 // pickers each know one kind of output, and give "" for any other. Line numbers are left out where
@@ -35,27 +35,29 @@ func dataRace(lines []string) string {
 }
 
 var (
-	stackFrame   = regexp.MustCompile(`^(?:\S*/)?([\w-]+\.\S+)\([^()]*\)$`)
-	libraryFrame = regexp.MustCompile(`^(runtime|testing|sync|internal|reflect)[./]`)
-	recovered    = regexp.MustCompile(` \[recovered.*\]$`)
+	stackFrame   = lazy.Regexp(`^(?:\S*/)?([\w-]+\.\S+)\([^()]*\)$`)
+	libraryFrame = lazy.Regexp(`^(runtime|testing|sync|internal|reflect)[./]`)
+	recovered    = lazy.Regexp(` \[recovered.*\]$`)
 )
 
 // ownFunction reads a stack's line, and gives "" unless it is a function of the program itself.
 func ownFunction(line string) string {
-	if m := stackFrame.FindStringSubmatch(line); m != nil && !libraryFrame.MatchString(line) {
+	if m := stackFrame().FindStringSubmatch(line); m != nil && !libraryFrame().MatchString(line) {
 		return m[1]
 	}
 	return ""
 }
 
+func beginsCrash(line string) bool {
+	return line == "WARNING: DATA RACE" || testresult.BeginsGoCrash(line)
+}
+
 func goPanic(lines []string) string {
-	start := slices.IndexFunc(lines, func(line string) bool {
-		return strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
-	})
+	start := slices.IndexFunc(lines, testresult.BeginsGoCrash)
 	if start < 0 || !endedTheProgram(lines[start:]) {
 		return ""
 	}
-	message := recovered.ReplaceAllString(lines[start], "")
+	message := recovered().ReplaceAllString(lines[start], "")
 	if strings.HasPrefix(message, "panic: test timed out") {
 		if rest := lines[start+1:]; len(rest) > 1 && strings.TrimSpace(rest[0]) == "running tests:" {
 			return message + " in " + strings.Fields(rest[1])[0]
@@ -87,8 +89,8 @@ func endedTheProgram(fromPanic []string) bool {
 }
 
 var (
-	goMarker = regexp.MustCompile(`(?:=== (?:RUN|CONT|NAME)|--- (?:PASS|FAIL|SKIP):) +(\S+)`)
-	goLog    = regexp.MustCompile(`^\s+(\S+\.go):\d+:(.*)`)
+	goMarker = lazy.Regexp(`(?:=== (?:RUN|CONT|NAME)|--- (?:PASS|FAIL|SKIP):) +(\S+)`)
+	goLog    = lazy.Regexp(`^\s+(\S+\.go):\d+:(.*)`)
 )
 
 // goFailure gives the last thing that the first failing test logged. Go does not mark which lines
@@ -98,7 +100,7 @@ func goFailure(lines []string) string {
 	current, failed, marked := "", "", false
 	for i, line := range lines {
 		if strings.Contains(line, "=== ") || strings.Contains(line, "--- ") {
-			if m := goMarker.FindStringSubmatch(line); m != nil {
+			if m := goMarker().FindStringSubmatch(line); m != nil {
 				current, marked = m[1], true
 				if strings.HasPrefix(m[0], "--- FAIL") && (failed == "" || strings.HasPrefix(current, failed+"/")) {
 					failed = current
@@ -106,7 +108,7 @@ func goFailure(lines []string) string {
 				continue
 			}
 		}
-		if strings.Contains(line, ".go:") && goLog.MatchString(line) {
+		if strings.Contains(line, ".go:") && goLog().MatchString(line) {
 			// A testify error is marked, so it outranks what is logged after it.
 			if previous, ok := lastLog[current]; !ok || !isTestify(lines, previous) {
 				lastLog[current] = i
@@ -130,7 +132,7 @@ func isTestify(lines []string, at int) bool {
 }
 
 func goLogEntry(lines []string, at int) string {
-	m := goLog.FindStringSubmatch(lines[at])
+	m := goLog().FindStringSubmatch(lines[at])
 	parts := []string{m[1] + ":", m[2]}
 	indent := lines[at][:len(lines[at])-len(strings.TrimLeft(lines[at], " \t"))]
 	inTrace := isTestify(lines, at)
@@ -180,10 +182,10 @@ func pythonTraceback(lines []string) string {
 }
 
 var (
-	complaint = regexp.MustCompile(`(?i)(error|exception)\b|\b(fail(s|ed|ure)?|fatal|panic(ked)?|assert(ion)?|not ok|not found|no such|cannot|can't|unable|denied|refused|timed out|broken pipe|expected|want)\b`)
+	complaint = lazy.Regexp(`(?i)(error|exception)\b|\b(fail(s|ed|ure)?|fatal|panic(ked)?|assert(ion)?|not ok|not found|no such|cannot|can't|unable|denied|refused|timed out|broken pipe|expected|want)\b`)
 	// tally is a line that any failure ends with.
-	tally     = regexp.MustCompile(`^(FAIL(ED)?($|\t| \()|PASS$|exit status \d+$|make(\[\d+\])?: |npm (ERR!|error)|=+ .* in \d|\W*\d+ (passed|failed|failing|tests?)\b|(Tests|Test Suites|test result):|error: test failed|note: run with|--- (PASS|SKIP)|\s+at \S)`)
-	shellLine = regexp.MustCompile(`^(\S+: )(line )?\d+: (\D)`)
+	tally     = lazy.Regexp(`^(FAIL(ED)?($|\t| \()|PASS$|exit status \d+$|make(\[\d+\])?: |npm (ERR!|error)|=+ .* in \d|\W*\d+ (passed|failed|failing|tests?)\b|(Tests|Test Suites|test result):|error: test failed|note: run with|--- (PASS|SKIP)|\s+at \S)`)
+	shellLine = lazy.Regexp(`^(\S+: )(line )?\d+: (\D)`)
 )
 
 // searchedLines is how far from the end a complaint is still likely to be the cause.
@@ -191,19 +193,28 @@ const searchedLines = 40
 
 // lastComplaint adds the last line where that is another, since the complaint may be only noise.
 func lastComplaint(lines []string) string {
+	i := complaintAt(lines)
+	if i < 0 {
+		return ""
+	}
+	line := lines[i]
+	if strings.HasSuffix(line, ":") && i+1 < len(lines) {
+		i++
+		line += " " + lines[i]
+	}
+	if last := lastLine(lines[i+1:]); last != "" && !tally().MatchString(last) {
+		line += " | " + last
+	}
+	return shellLine().ReplaceAllString(line, "$1$3")
+}
+
+func complaintAt(lines []string) int {
 	for i := len(lines) - 1; i >= max(0, len(lines)-searchedLines); i-- {
-		if line := lines[i]; complaint.MatchString(line) && !tally.MatchString(line) {
-			if strings.HasSuffix(line, ":") && i+1 < len(lines) {
-				i++
-				line += " " + lines[i]
-			}
-			if last := lastLine(lines[i+1:]); last != "" && !tally.MatchString(last) {
-				line += " | " + last
-			}
-			return shellLine.ReplaceAllString(line, "$1$3")
+		if complaint().MatchString(lines[i]) && !tally().MatchString(lines[i]) {
+			return i
 		}
 	}
-	return ""
+	return -1
 }
 
 func lastLine(lines []string) string {
@@ -211,7 +222,7 @@ func lastLine(lines []string) string {
 		return ""
 	}
 	for _, line := range slices.Backward(lines[max(0, len(lines)-searchedLines):]) {
-		if !tally.MatchString(line) {
+		if !tally().MatchString(line) {
 			return line
 		}
 	}

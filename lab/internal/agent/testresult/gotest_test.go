@@ -27,6 +27,13 @@ func verdicts(tests []Test) []string {
 	return lines
 }
 
+func fromGo(output []byte) []Test { return Read(string(output)).Tests }
+
+func noTestsRan(output []byte) bool {
+	report := Read(string(output))
+	return report.Idle && !report.Ran
+}
+
 func textOf(tests []Test, name string) string {
 	if i := slices.IndexFunc(tests, func(t Test) bool { return t.Name == name }); i >= 0 {
 		return tests[i].Text
@@ -45,7 +52,7 @@ func sample(t *testing.T, program string, args ...string) []byte {
 
 func TestOutputOfARealTestBinary(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "sample.test")
-	require.Empty(t, string(sample(t, "go", "test", "-c", "-vet=off", "-o", binary)))
+	require.Empty(t, string(sample(t, "go", "test", "-c", "-trimpath", "-vet=off", "-o", binary)))
 
 	for _, c := range []struct {
 		flags string
@@ -66,35 +73,35 @@ func TestOutputOfARealTestBinary(t *testing.T) {
 		for _, form := range []string{"-test.v=true", "-test.v=test2json"} {
 			t.Run(c.flags+" "+form, func(t *testing.T) {
 				output := sample(t, binary, append(strings.Fields(c.flags), form, "-test.parallel=4")...)
-				tests := FromGo(output)
+				tests := fromGo(output)
 				require.ElementsMatch(t, c.want, verdicts(tests), "%s", output)
 				for _, test := range tests {
 					assert.False(t, test.Quiet)
 					if test.Failed {
-						assert.Contains(t, test.Text, c.text)
+						assert.Contains(t, test.Text+test.Crash, c.text)
 						assert.NotContains(t, test.Text, "from b")
 					}
 				}
-				assert.False(t, NoTestsRan(output))
+				assert.False(t, noTestsRan(output))
 			})
 		}
 	}
 
 	t.Run("a panic in the background is the running subtest's", func(t *testing.T) {
-		tests := FromGo(sample(t, binary, "-test.v", "-test.run=WaitsItsTurn|Goroutine"))
+		tests := fromGo(sample(t, binary, "-test.v", "-test.run=WaitsItsTurn|Goroutine"))
 		assert.Equal(t, []string{"fail TestGoroutine/inside"}, verdicts(tests))
 	})
 	t.Run("without -v only failures are named", func(t *testing.T) {
-		tests := FromGo(sample(t, binary, "-test.run=Passes|Fails|Table|Panics"))
+		tests := fromGo(sample(t, binary, "-test.run=Passes|Fails|Table|Panics"))
 		require.Equal(t, []string{"fail TestFails", "fail TestTable/deep/bad_one", "fail TestPanics/inside"}, verdicts(tests))
 		assert.True(t, tests[0].Quiet)
 		assert.Contains(t, tests[1].Text, "deep failure")
-		assert.Contains(t, tests[2].Text, "panic: boom")
+		assert.Contains(t, tests[2].Crash, "panic: boom")
 	})
 	t.Run("a pass in a second run of the binary masks the failure", func(t *testing.T) {
 		first := sample(t, binary, "-test.v", "-test.run=FirstOnly|Fails|Passes")
 		t.Setenv("RERUN", "1")
-		tests := FromGo(append(first, sample(t, binary, "-test.v", "-test.run=FirstOnly|Fails")...))
+		tests := fromGo(append(first, sample(t, binary, "-test.v", "-test.run=FirstOnly|Fails")...))
 		assert.Equal(t, []string{"pass TestPasses", "fail TestFails", "masked TestFirstOnly"}, verdicts(tests))
 		assert.Contains(t, textOf(tests, "TestFirstOnly"), "first call")
 	})
@@ -102,45 +109,29 @@ func TestOutputOfARealTestBinary(t *testing.T) {
 		output := slices.Concat(
 			[]byte(PackageLine("m/a")+"\n"), sample(t, binary, "-test.v", "-test.run=Exits"),
 			[]byte(PackageLine("m/b")+"\n"), sample(t, binary, "-test.v", "-test.run=Passes"))
-		assert.Equal(t, []string{"fail m/a.TestExits", "pass m/b.TestPasses"}, verdicts(FromGo(output)))
+		assert.Equal(t, []string{"fail m/a.TestExits", "pass m/b.TestPasses"}, verdicts(fromGo(output)))
 	})
 	t.Run("a pattern that matches no subtest", func(t *testing.T) {
 		none := sample(t, binary, "-test.v", "-test.run=Table/nothing")
 		some := sample(t, binary, "-test.v", "-test.run=Table/good")
-		assert.True(t, NoTestsRan(none))
-		assert.True(t, NoTestsRan(slices.Concat(none, none)))
-		assert.False(t, NoTestsRan(slices.Concat(none, some)))
-		assert.False(t, NoTestsRan(slices.Concat(some, none)))
+		assert.True(t, noTestsRan(none))
+		assert.True(t, noTestsRan(slices.Concat(none, none)))
+		assert.False(t, noTestsRan(slices.Concat(none, some)))
+		assert.False(t, noTestsRan(slices.Concat(some, none)))
 	})
 }
 
 func TestOutputOfGoTestTellsPackagesApart(t *testing.T) {
 	for _, form := range []string{"-v", "-json"} {
-		output := sample(t, "go", "test", "-vet=off", form, "-run=Fails|Passes", "./...")
-		assert.ElementsMatch(t, []string{"pass sample.TestPasses", "fail sample.TestFails", "pass sample/other.TestFails"}, verdicts(FromGo(output)), "%s", output)
+		output := sample(t, "go", "test", "-trimpath", "-vet=off", form, "-run=Fails|Passes", "./...")
+		assert.ElementsMatch(t, []string{"pass sample.TestPasses", "fail sample.TestFails", "pass sample/other.TestFails"}, verdicts(fromGo(output)), "%s", output)
 	}
 }
 
 func TestARetryOfAQuietGoTestMasksTheFailure(t *testing.T) {
 	const failing = "--- FAIL: TestA (0.00s)\nFAIL\nFAIL\tm/a\t0.01s\nFAIL\n"
-	assert.Equal(t, []string{"masked TestA"}, verdicts(FromGo([]byte(failing+"ok  \tm/a\t0.01s\n"))))
-	assert.Equal(t, []string{"fail m/a.TestA"}, verdicts(FromGo([]byte(failing+"ok  \tm/b\t0.01s\n"))))
-}
-
-func TestRunsThatShowNothing(t *testing.T) {
-	for output, want := range map[string][2]bool{ // no test ran, all were skipped
-		"=== RUN   TestA\n    a_test.go:5: no tmux\n--- SKIP: TestA (0.00s)\nPASS\n": {false, true},
-		"--- SKIP: TestA (0.00s)\n--- PASS: TestB (0.00s)\nPASS\n":                   {false, false},
-		"====== 2 skipped, 1 deselected in 0.01s ======\n":                           {false, true},
-		"1 passed, 2 skipped in 0.01s\n":                                             {false, false},
-		"\x1b[33m===== \x1b[1m2 deselected\x1b[0m in 0.01s =====\n":                  {true, false},
-		"no tests ran in 0.00s\n":                                                    {true, false},
-		"no tests ran in 0.00s\n1 failed in 0.20s\n":                                 {false, false},
-		"1 deselected, 1 error in 0.10s\n":                                           {false, false},
-		"":                                                                           {false, false},
-	} {
-		assert.Equal(t, want, [2]bool{PytestRanNothing([]byte(output)), AllSkipped([]byte(output))}, output)
-	}
+	assert.Equal(t, []string{"masked TestA"}, verdicts(fromGo([]byte(failing+"ok  \tm/a\t0.01s\n"))))
+	assert.Equal(t, []string{"fail m/a.TestA"}, verdicts(fromGo([]byte(failing+"ok  \tm/b\t0.01s\n"))))
 }
 
 const timedOut = `panic: test timed out after 1s
@@ -169,25 +160,20 @@ FAIL
 func TestEndsThatNeedAClockOrACompilerForC(t *testing.T) {
 	started := "=== RUN   TestIdle\n=== PAUSE TestIdle\n=== RUN   TestHangs\n=== RUN   TestHangs/inside\n"
 	for name, output := range map[string]string{"verbose": started + timedOut, "quiet": timedOut, "killed": started} {
-		assert.Equal(t, []string{"fail TestHangs/inside"}, verdicts(FromGo([]byte(output))), name)
+		assert.Equal(t, []string{"fail TestHangs/inside"}, verdicts(fromGo([]byte(output))), name)
 	}
-	tests := FromGo([]byte(strings.ReplaceAll(raced, "\n", "\r\n")))
+	tests := fromGo([]byte(strings.ReplaceAll(raced, "\n", "\r\n")))
 	assert.Equal(t, []string{"fail TestCount", "pass TestNext"}, verdicts(tests))
 	assert.Contains(t, tests[0].Text, "DATA RACE")
 }
 
 func TestAPanicThatATestOnlyPrintsFailsNothing(t *testing.T) {
 	output := "=== RUN   TestChild\npanic: expected\n\ngoroutine 1 [running]:\n--- PASS: TestChild (0.01s)\nPASS\n"
-	assert.Equal(t, []string{"pass TestChild"}, verdicts(FromGo([]byte(output))))
+	assert.Equal(t, []string{"pass TestChild"}, verdicts(fromGo([]byte(output))))
 }
 
-func TestOtherOutputHasNoTestsAndCostsNoMemory(t *testing.T) {
-	output := []byte(strings.Repeat("--- a/file\nPASS\n=== header ===\n", 1000))
-	assert.Zero(t, testing.AllocsPerRun(1, func() {
-		if FromGo(output) != nil || Reran(output) || NoTestsRan(output) {
-			t.Error("found tests")
-		}
-	}))
+func TestOtherOutputHasNoTests(t *testing.T) {
+	assert.Zero(t, Read(strings.Repeat("--- a/file\nPASS\n=== header ===\n", 1000)))
 }
 
 func FuzzFromGo(f *testing.F) {
@@ -195,9 +181,8 @@ func FuzzFromGo(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, output []byte) {
-		tests := FromGo(output)
-		MarkReruns(tests, output)
-		NoTestsRan(output)
+		tests := fromGo(output)
+		Read(string(output)).MarkReruns(tests)
 		requireConsistent(t, tests)
 	})
 }

@@ -1,10 +1,10 @@
 package testresult
 
 import (
-	"bytes"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/lazy"
 )
 
 const packagePrefix = "=== PKG   "
@@ -14,27 +14,12 @@ func PackageLine(importPath string) string { return packagePrefix + importPath }
 
 var (
 	// A test's own output may lack its last newline, so these can start in mid-line.
-	startLine   = regexp.MustCompile(`=== (RUN|PAUSE|CONT|NAME) +((?:Test|Example|Fuzz)\S*)?$`)
-	resultLine  = regexp.MustCompile(`--- (PASS|FAIL|SKIP): ((?:Test|Example|Fuzz)\S*) \(-?\d+\.\d+s\)$`)
-	packageEnd  = regexp.MustCompile(`^(?:ok  |FAIL|\?   )\t(\S+)(?:\s|$)`)
-	runningLine = regexp.MustCompile(`^\t\t(\S+) \(\S+\)$`)
-	testFrame   = regexp.MustCompile(`^\S*?\.((?:Test|Example|Fuzz)[^.(\s]*)[.(]`)
+	startLine   = lazy.Regexp(`=== (RUN|PAUSE|CONT|NAME) +((?:Test|Example|Fuzz)\S*)?$`)
+	resultLine  = lazy.Regexp(`--- (PASS|FAIL|SKIP): ((?:Test|Example|Fuzz)\S*) \(-?\d+\.\d+s\)$`)
+	packageEnd  = lazy.Regexp(`^(?:ok  |FAIL|\?   )\t(\S+)(?:\s|$)`)
+	runningLine = lazy.Regexp(`^\t\t(\S+) \(\S+\)$`)
+	testFrame   = lazy.Regexp(`^\S*?\.((?:Test|Example|Fuzz)[^.(\s]*)[.(]`)
 )
-
-// FromGo reads the output of Go test binaries or of go test, in any of their forms. Where it
-// covers several packages, a test's name is IMPORTPATH.NAME.
-func FromGo(output []byte) []Test {
-	if !bytes.Contains(output, []byte("=== RUN ")) && !bytes.Contains(output, []byte("--- FAIL: ")) &&
-		!bytes.Contains(output, []byte("--- PASS: ")) && !bytes.Contains(output, []byte("\trunning tests:")) {
-		return nil
-	}
-	r := goReader{binary: newBinaryRun()}
-	for line := range strings.Lines(string(PlainGo(output))) {
-		r.read(strings.TrimRight(line, "\r\n"))
-	}
-	r.endBinary()
-	return r.tests()
-}
 
 // attempt is one test from its start to its result.
 type attempt struct {
@@ -44,47 +29,108 @@ type attempt struct {
 	paused      bool
 	parallel    bool
 	childFailed bool
-	text        strings.Builder
+	text        text
+	crash       string
 }
 
 // binaryRun is one run of one test binary.
 type binaryRun struct {
+	*keeper
 	pkg        string
 	attempts   []*attempt
 	latest     map[string]*attempt
 	current    *attempt // whose output this is
 	lastFailed *attempt
-	crash      strings.Builder // from a panic to the end
-	ended      bool            // it printed PASS or FAIL
-	ok         bool            // go test said so of its package
+	crash      text // from a panic to the end
+	ended      bool // it printed PASS or FAIL
+	ok         bool // go test said so of its package
 }
 
-func newBinaryRun() *binaryRun { return &binaryRun{latest: map[string]*attempt{}} }
-
+// goReader reads the output of Go test binaries or of go test, in any of their forms. Where it
+// covers several packages, a test's name is IMPORTPATH.NAME.
 type goReader struct {
-	binary    *binaryRun
-	finished  []*binaryRun
-	announced bool
-	verbose   bool
+	*keeper
+	streams            []*goStream          // the first has all that is not JSON
+	packages           map[string]*goStream // the others
+	finished           []*binaryRun
+	announced, verbose bool
+	ran, skipped, idle bool
 }
 
-func (r *goReader) endBinary() {
-	if len(r.binary.attempts) > 0 || r.binary.crash.Len() > 0 || r.binary.pkg != "" {
-		r.binary.blameUnfinished()
-		r.finished = append(r.finished, r.binary)
-	}
-	r.binary = newBinaryRun()
+// goStream is the output of one binary after another.
+type goStream struct {
+	*goReader
+	binary     *binaryRun
+	unfinished string
+	warned     bool // that the binary has no test to run
+}
+
+func newGoReader(k *keeper) *goReader {
+	r := &goReader{keeper: k, packages: map[string]*goStream{}}
+	r.newStream()
+	return r
+}
+
+func (r *goReader) newStream() *goStream {
+	s := &goStream{goReader: r}
+	s.endBinary()
+	r.streams = append(r.streams, s)
+	return s
+}
+
+func (*goReader) marks() []string {
+	return []string{"=== RUN ", "--- FAIL: ", "--- PASS: ", "--- SKIP: ", "\trunning tests:", "no tests to run", packagePrefix, "ok  \t"}
 }
 
 func (r *goReader) read(line string) {
+	plain := r.streams[0]
+	if event, ok := ReadGoEvent(line); ok && !plain.binary.anyRunning() {
+		r.readEvent(event)
+	} else {
+		plain.read(line)
+	}
+}
+
+func (r *goReader) report() Report {
+	for _, s := range r.streams {
+		s.endBinary()
+	}
+	tests := r.tests()
+	return Report{Tests: tests, Ran: r.ran && (len(tests) > 0 || !r.skipped), Skipped: r.skipped, Idle: r.idle}
+}
+
+func (r *goStream) endBinary() {
+	if b := r.binary; b != nil && (len(b.attempts) > 0 || !b.crash.empty() || b.pkg != "") {
+		b.blameUnfinished()
+		r.finished = append(r.finished, b)
+	}
+	r.binary = &binaryRun{keeper: r.keeper, latest: map[string]*attempt{}}
+}
+
+// noteWork tells a binary that ran a test from one that had none. A parent passes even where the pattern fits none of its subtests.
+func (r *goStream) noteWork(line string) {
+	switch {
+	case line == "testing: warning: no tests to run":
+		r.warned, r.idle = true, true
+	case line == "PASS" && r.warned:
+		r.warned = false
+	case strings.HasPrefix(line, "ok  \t") && strings.HasSuffix(line, "[no tests to run]"):
+		r.idle = true
+	case line == "PASS", strings.HasPrefix(line, "ok  \t"), strings.HasPrefix(line, "FAIL"), strings.HasPrefix(line, "panic: "):
+		r.ran = true
+	}
+}
+
+func (r *goStream) read(line string) {
 	line = strings.ReplaceAll(line, "\x16", "")
+	r.noteWork(line)
 	if pkg, ok := strings.CutPrefix(line, packagePrefix); ok {
 		r.endBinary()
 		r.binary.pkg, r.announced = pkg, true
 		return
 	}
 	if strings.Contains(line, "=== ") {
-		if m := startLine.FindStringSubmatch(line); m != nil {
+		if m := startLine().FindStringSubmatch(line); m != nil {
 			r.verbose = true
 			r.nextBinaryIfEnded(m[1] == "RUN", m[2])
 			r.binary.switchTo(m[1], m[2], strings.TrimSuffix(line, m[0]))
@@ -93,8 +139,9 @@ func (r *goReader) read(line string) {
 	}
 	if strings.Contains(line, "--- ") {
 		// Where a test logs another binary's output, the line starts with its own file and line.
-		if m := resultLine.FindStringSubmatch(line); m != nil && !r.binary.quotes(strings.TrimSuffix(line, m[0]), m[2]) {
+		if m := resultLine().FindStringSubmatch(line); m != nil && !r.binary.quotes(strings.TrimSuffix(line, m[0]), m[2]) {
 			r.nextBinaryIfEnded(!r.binary.isRunning(m[2]), m[2])
+			r.skipped = r.skipped || m[1] == "SKIP"
 			r.binary.finish(m[1], m[2], strings.TrimSuffix(line, m[0]))
 			return
 		}
@@ -104,7 +151,7 @@ func (r *goReader) read(line string) {
 		return
 	}
 	if strings.Contains(line, "\t") && !r.announced {
-		if m := packageEnd.FindStringSubmatch(line); m != nil {
+		if m := packageEnd().FindStringSubmatch(line); m != nil {
 			r.binary.pkg, r.binary.ok = m[1], strings.HasPrefix(line, "ok")
 			r.endBinary()
 			return
@@ -113,7 +160,7 @@ func (r *goReader) read(line string) {
 	r.binary.addOutput(line)
 }
 
-func (r *goReader) nextBinaryIfEnded(starts bool, name string) {
+func (r *goStream) nextBinaryIfEnded(starts bool, name string) {
 	if starts && r.binary.ended && !r.announced && !strings.Contains(name, "/") {
 		r.endBinary()
 	}
@@ -152,7 +199,7 @@ func (b *binaryRun) switchTo(verb, name, before string) {
 		return
 	}
 	b.addOutput(before)
-	b.crash.Reset() // the binary goes on, so that was only a test's output
+	b.crash = text{} // the binary goes on, so that was only a test's output
 	if verb == "RUN" && name != "" {
 		b.begin(name)
 	}
@@ -164,10 +211,10 @@ func (b *binaryRun) switchTo(verb, name, before string) {
 
 func (b *binaryRun) finish(result, name, before string) {
 	b.addOutput(before)
-	if b.crash.Len() > 0 && b.current != nil {
-		b.current.text.WriteString(b.crash.String())
+	if !b.crash.empty() && b.current != nil {
+		b.add(&b.current.text, strings.TrimSuffix(b.crash.String(), "\n"))
 	}
-	b.crash.Reset()
+	b.crash = text{}
 	if !b.isRunning(name) {
 		b.begin(name)
 	}
@@ -184,7 +231,9 @@ func (a *attempt) hasOwnResult() bool {
 }
 
 func (a *attempt) setResult(result string) {
-	a.result = result
+	if a.result = result; result != "FAIL" {
+		a.text = text{}
+	}
 	for p := a.parent; p != nil && result == "FAIL" && !p.childFailed; p = p.parent {
 		p.childFailed = true
 	}
@@ -192,11 +241,11 @@ func (a *attempt) setResult(result string) {
 
 func (b *binaryRun) addOutput(line string) {
 	switch {
-	case strings.TrimSpace(line) == "" && b.crash.Len() == 0:
-	case b.crash.Len() > 0, strings.HasPrefix(line, "panic: "), strings.HasPrefix(line, "fatal error: "):
-		b.crash.WriteString(line + "\n")
+	case strings.TrimSpace(line) == "" && b.crash.empty():
+	case !b.crash.empty(), BeginsGoCrash(line):
+		b.addWithin(&b.crash, line, keptOfCrash)
 	case b.current != nil && !b.ended:
-		b.current.text.WriteString(line + "\n")
+		b.add(&b.current.text, line)
 	}
 }
 
@@ -229,8 +278,9 @@ func (r *goReader) tests() []Test {
 			test := &tests[index[name]]
 			if a.result == "FAIL" {
 				if !test.Failed {
-					test.Heading, test.Text = "--- FAIL: "+a.name, a.text.String()
+					test.Heading, test.Text, test.Crash = "--- FAIL: "+a.name, a.text.String(), a.crash
 				}
+				test.Matched = test.Matched || a.text.matched
 				test.Failed, test.Masked, failedIn[name] = true, false, b
 			} else if test.Failed && failedIn[name] != b {
 				test.Masked = true

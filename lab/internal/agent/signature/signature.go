@@ -5,12 +5,13 @@ package signature
 import (
 	"fmt"
 	"hash/crc32"
-	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/racelab/racelab/lab/internal/testresult"
+	"github.com/racelab/racelab/lab/internal/agent/lazy"
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // Of picks the telling part of text and masks what changes from one trial to the next. It gives ""
 // for no output.
 func Of(text string) string {
-	lines := cleanLines(string(testresult.PlainGo([]byte(text))))
+	lines := cleanLines(text)
 	for _, pick := range pickers {
 		if telling := pick(lines); strings.TrimSpace(telling) != "" {
 			return shorten(mask(strings.Join(strings.Fields(telling), " ")))
@@ -32,17 +33,34 @@ func Of(text string) string {
 	return ""
 }
 
-var escapes = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)?|[ -/]*[0-~])`)
+// Excerpt gives the few lines of a failure's text that say most: from the start of a crash, or
+// else around its last complaint. They have nothing that a terminal would act on.
+func Excerpt(text string) []string {
+	const shown, following = 12, 4
+	lines := cleanLines(text)
+	end := len(lines)
+	if start := slices.IndexFunc(lines, beginsCrash); start >= 0 {
+		end = start + shown
+	} else if at := complaintAt(lines); at >= 0 {
+		end = at + 1 + following
+	}
+	return lines[max(0, min(end, len(lines))-shown):min(end, len(lines))]
+}
+
+var escapes = lazy.Regexp(`\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\)?|[ -/]*[0-~])`)
 
 // cleanLines gives the lines that are not blank, as a terminal would have shown them.
 func cleanLines(text string) []string {
 	var lines []string
 	for line := range strings.Lines(text) {
+		if event, ok := testresult.ReadGoEvent(line); ok {
+			line = event.Output
+		}
 		line = strings.TrimRight(line, "\r\n")
 		line = line[strings.LastIndexByte(line, '\r')+1:]
 		line = line[:min(len(line), maxLineBytes)]
 		if strings.Contains(line, "\x1b") {
-			line = escapes.ReplaceAllString(line, "")
+			line = escapes().ReplaceAllString(line, "")
 		}
 		line = strings.Map(func(r rune) rune {
 			if unicode.IsGraphic(r) || r == '\t' {

@@ -5,13 +5,18 @@ import (
 	"strings"
 )
 
+// BeginsGoCrash tells the line with which Go's runtime begins to end a program.
+func BeginsGoCrash(line string) bool {
+	return strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
+}
+
 // blameUnfinished decides which tests a binary's panic, time limit or sudden end counts against.
 // Tests that were only waiting, or running beside the culprit, get no result.
 func (b *binaryRun) blameUnfinished() {
 	crash := b.crash.String()
 	for _, a := range b.culprits(crash) {
 		a.setResult("FAIL")
-		a.text.WriteString(crash)
+		a.crash, a.text.matched = crash, a.text.matched || b.crash.matched
 	}
 }
 
@@ -48,7 +53,7 @@ func (b *binaryRun) namedRunning(crash string) []*attempt {
 	list, _, _ := strings.Cut(crash, "\n\n")
 	var named []*attempt
 	for line := range strings.SplitSeq(list, "\n") {
-		if m := runningLine.FindStringSubmatch(line); m != nil {
+		if m := runningLine().FindStringSubmatch(line); m != nil {
 			if !b.isRunning(m[1]) {
 				b.begin(m[1])
 			}
@@ -86,7 +91,7 @@ func testInStack(crash string) string {
 	_, stacks, _ := strings.Cut(crash, "\ngoroutine ")
 	stack, _, _ := strings.Cut(stacks, "\n\n")
 	for line := range strings.Lines(stack) {
-		if m := testFrame.FindStringSubmatch(strings.TrimPrefix(line, "created by ")); m != nil {
+		if m := testFrame().FindStringSubmatch(strings.TrimPrefix(line, "created by ")); m != nil {
 			return m[1]
 		}
 	}

@@ -2,23 +2,18 @@ package testresult
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/agent/lazy"
 )
-
-// MaxJUnitBytes limits the JUnit files of one trial, together.
-const MaxJUnitBytes = wire.JUnitLimit
 
 type junitCase struct {
 	Name      string         `xml:"name,attr"`
@@ -51,20 +46,13 @@ func (f junitFailure) text() string {
 	if !strings.Contains(text, f.Message) {
 		text = strings.TrimSpace(f.Message + "\n" + text)
 	}
-	return pytestColours.ReplaceAllString(text, "")
+	return pytestColours().ReplaceAllString(text, "")
 }
 
-var pytestColours = regexp.MustCompile(`#x1B\[[0-9;]*m`)
+var pytestColours = lazy.Regexp(`#x1B\[[0-9;]*m`)
 
 // FromJUnit reads the JUnit files of one trial. A test's name is CLASSNAME.NAME.
 func FromJUnit(files [][]byte) ([]Test, error) {
-	size := 0
-	for _, file := range files {
-		size += len(file)
-	}
-	if size > MaxJUnitBytes {
-		return nil, fmt.Errorf("the JUnit files have %d bytes, over the limit of %d MiB", size, MaxJUnitBytes>>20)
-	}
 	results := junitResults{index: map[string]int{}}
 	for _, file := range files {
 		if err := results.readFile(file); err != nil {
@@ -94,21 +82,8 @@ type junitResults struct {
 }
 
 func (r *junitResults) readFile(file []byte) error {
-	file, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
-	if err != nil {
-		return err
-	}
-	decoder := xml.NewDecoder(bytes.NewReader(withoutControls(file)))
-	decoder.CharsetReader = func(label string, input io.Reader) (io.Reader, error) {
-		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
-			return input, nil // or the declaration could not have been read
-		}
-		encoding, err := htmlindex.Get(label)
-		if err != nil {
-			return nil, err
-		}
-		return encoding.NewDecoder().Reader(input), nil
-	}
+	decoder := xml.NewDecoder(bytes.NewReader(withoutControls(asUTF8(file))))
+	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	hasSuite := false
 	var suites []string // the open ones' names
 	r.seen = map[string]bool{}
@@ -149,14 +124,33 @@ func (r *junitResults) readFile(file []byte) error {
 	}
 }
 
-var controlReference = regexp.MustCompile(`&#(0*([0-8]|1[124-9]|2\d|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));`)
+// asUTF8 reads UTF-16 by its byte order mark, and what is not UTF-8 as Latin-1. The agent has no
+// tables of other encodings, in which this garbles a name but loses no test.
+func asUTF8(file []byte) []byte {
+	var units []uint16
+	switch {
+	case bytes.HasPrefix(file, []byte{0xff, 0xfe}), bytes.HasPrefix(file, []byte{0xfe, 0xff}):
+		order := map[byte]binary.ByteOrder{0xff: binary.LittleEndian, 0xfe: binary.BigEndian}[file[0]]
+		units = make([]uint16, len(file)/2)
+		_, _ = binary.Decode(file, order, units) // the file has as many
+	case utf8.Valid(file):
+		return file
+	default:
+		for _, b := range file {
+			units = append(units, uint16(b))
+		}
+	}
+	return []byte(string(utf16.Decode(units)))
+}
+
+var controlReference = lazy.Regexp(`&#(0*([0-8]|1[124-9]|2\d|3[01])|x0*([0-8bcefBCEF]|1[[:xdigit:]]));`)
 
 // withoutControls drops the characters that XML forbids and runners write anyway, such as a colour's escape.
 func withoutControls(file []byte) []byte {
 	if bytes.Contains(file, []byte("&#")) {
-		file = controlReference.ReplaceAll(file, nil)
+		file = controlReference().ReplaceAll(file, nil)
 	}
-	return slices.DeleteFunc(colours.ReplaceAll(file, nil), func(b byte) bool { return b < ' ' && b != '\t' && b != '\n' && b != '\r' })
+	return slices.DeleteFunc(colours().ReplaceAll(file, nil), func(b byte) bool { return b < ' ' && b != '\t' && b != '\n' && b != '\r' })
 }
 
 func nameOf(suite xml.StartElement) string {

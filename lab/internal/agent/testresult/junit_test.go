@@ -32,7 +32,7 @@ func TestPytestRerunsAreNamedFromItsOutput(t *testing.T) {
 	for _, xml := range []string{"serial.xml", "xdist.xml"} {
 		for _, output := range []string{"xdist-summary.txt", "xdist-verbose.txt", "serial-colour.txt"} {
 			tests := readJUnit(t, string(pytestFile(t, xml)))
-			assert.True(t, MarkReruns(tests, pytestFile(t, output)))
+			assert.True(t, Read(string(pytestFile(t, output))).MarkReruns(tests))
 			assert.ElementsMatch(t, []string{
 				"pass test_cases.test_passes", "masked test_cases.test_once", "fail test_cases.test_always",
 				"masked test_cases.test_setup_once", "fail test_cases.test_teardown",
@@ -46,25 +46,25 @@ func TestPytestRerunsAreNamedFromItsOutput(t *testing.T) {
 func TestRerunsWithoutNamesAreNotGuessed(t *testing.T) {
 	output := pytestFile(t, "quiet.txt")
 	tests := readJUnit(t, string(pytestFile(t, "xdist.xml")))
-	assert.True(t, Reran(output))
-	assert.False(t, MarkReruns(tests, output))
+	assert.True(t, Read(string(output)).Reran)
+	assert.False(t, Read(string(output)).MarkReruns(tests))
 	assert.Contains(t, verdicts(tests), "pass test_cases.test_once")
 
 	only := []Test{{Name: "only"}}
-	assert.True(t, MarkReruns(only, output))
+	assert.True(t, Read(string(output)).MarkReruns(only))
 	assert.Equal(t, []string{"masked only"}, verdicts(only))
 }
 
 func TestNodeIDsFindTheirTests(t *testing.T) {
 	tests := []Test{{Name: "a.b.Suite.test[x/y z.py::w]"}, {Name: "prefix.c.test"}, {Name: "cc.test"}}
-	MarkReruns(tests, []byte("RERUN a/b.py::Suite::test[x/y z.py::w]\nRERUN c.py::test\n3 passed, 2 rerun in 1.0s\n"))
+	Read("RERUN a/b.py::Suite::test[x/y z.py::w]\nRERUN c.py::test\n3 passed, 2 rerun in 1.0s\n").MarkReruns(tests)
 	assert.Equal(t, []string{"masked a.b.Suite.test[x/y z.py::w]", "masked prefix.c.test", "pass cc.test"}, verdicts(tests))
 }
 
 func TestOnlyPytestsSummaryCountsAsARerun(t *testing.T) {
-	assert.True(t, Reran([]byte("===== 1 passed, 2 warnings, 1 rerun in 61.20s (0:01:01) =====\r\n")))
+	assert.True(t, Read("===== 1 passed, 2 warnings, 1 rerun in 61.20s (0:01:01) =====\r\n").Reran)
 	for _, output := range []string{"plugins: rerunfailures-10.2", "1 passed, 0 rerun in 1s", "will do 1 rerun in 5s", ""} {
-		assert.False(t, Reran([]byte(output)), output)
+		assert.False(t, Read(output).Reran, output)
 	}
 }
 
@@ -87,12 +87,6 @@ func TestRepeatedTestcases(t *testing.T) {
 	assert.Equal(t, []string{"fail t"}, verdicts(readJUnit(t, suite("pytest", pass+pass+fail))))
 	assert.Equal(t, []string{"pass t"}, verdicts(readJUnit(t, suite("pytest", pass), suite("pytest", pass))))
 	assert.Equal(t, []string{"fail t"}, verdicts(readJUnit(t, suite("go", fail+pass))))
-}
-
-func TestAFailureBehindExit0IsMasked(t *testing.T) {
-	tests := readJUnit(t, `<testsuite><testcase name="t"><failure/></testcase><testcase name="t"/><testcase name="u"/></testsuite>`)
-	MaskFailures(tests)
-	assert.Equal(t, []string{"masked t", "pass u"}, verdicts(tests))
 }
 
 func TestNodesSuitesNameItsTestsAndATodoIsNoFailure(t *testing.T) {
@@ -132,8 +126,6 @@ func TestBadJUnitNamesItsCause(t *testing.T) {
 	for cause, file := range map[string]string{
 		"unexpected EOF":       surefire[:200],
 		"no testsuite element": "<html></html>",
-		"limit of 16 MiB":      strings.Repeat(" ", MaxJUnitBytes+1),
-		"klingon":              `<?xml version="1.0" encoding="klingon"?><testsuite/>`,
 	} {
 		_, err := FromJUnit([][]byte{[]byte(file)})
 		assert.ErrorContains(t, err, cause)

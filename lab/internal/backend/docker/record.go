@@ -1,0 +1,52 @@
+package docker
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
+)
+
+// resultOf restates a trial that the agent has judged.
+func resultOf(seen *wire.Trial) experiment.Result {
+	result := experiment.Result{Text: seen.Output, Calls: seen.Calls, Trial: store.Trial{
+		Status:    store.Status(seen.Status),
+		Outcome:   seen.Outcome,
+		MS:        store.Milliseconds(seen.Duration),
+		TimedOut:  seen.TimedOut,
+		Signature: seen.Signature,
+		Masked:    seen.Masked,
+		Tests:     seen.Tests,
+		Leftovers: seen.Leftovers,
+		ShimFired: seen.ShimFired,
+		Held:      seen.Held,
+		Warnings:  seen.Warnings,
+	}}
+	for _, latency := range seen.Latencies {
+		result.Latencies = append(result.Latencies, store.Latency{
+			Name: latency.Name, MS: store.Milliseconds(latency.Duration),
+			ResolutionMS: store.Milliseconds(latency.Resolution), TimedOut: latency.TimedOut,
+		})
+	}
+	return result
+}
+
+// recorder gives resultOf without the values that a scenario takes from the host. They are never
+// stored, so they cannot be hidden later.
+func recorder(written *scenario.Scenario) func(*wire.Trial) experiment.Result {
+	keys := slices.DeleteFunc(slices.Clone(written.PrivateEnv), func(entry string) bool { return strings.Contains(entry, "=") })
+	if len(keys) == 0 {
+		return resultOf
+	}
+	passedOn := privacy.NewValues(keys)
+	return func(seen *wire.Trial) experiment.Result {
+		result := resultOf(seen)
+		result.Text = []byte(passedOn.Hide(string(result.Text)))
+		result.RewriteText(passedOn.Hide)
+		return result
+	}
+}
