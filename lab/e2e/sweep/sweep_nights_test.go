@@ -11,9 +11,11 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -78,16 +80,15 @@ func logNoise(t *testing.T, nights []*store.Run) {
 }
 
 func blocksOf(t *testing.T, run *store.Run, id string) []gate.Sample {
-	blocks := map[int]gate.Sample{}
+	var tally experiment.Tally
 	require.NoError(t, run.Trials(func(trial store.Trial) error {
-		if trial.Cell == id && trial.Status != store.Error {
-			block := blocks[trial.Block]
-			block.AddTrial(trial)
-			blocks[trial.Block] = block
-		}
+		trial.Round = trial.Block
+		tally.Add(trial)
 		return nil
 	}))
-	return slices.Collect(maps.Values(blocks))
+	return lo.Map(tally.Cell(id).Rounds, func(block experiment.RoundTally, _ int) gate.Sample {
+		return gate.Sample{Trials: block.Trials, Failures: block.Failures, Latency: block.Latencies}
+	})
 }
 
 // excessVariance is that of a rate's log odds, less the binomial part, or that of a median's

@@ -102,7 +102,7 @@ func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	require.NotEmpty(t, result.Sweep.Regressions())
 	move := result.Sweep.Regressions()[0]
 	assert.Equal(t, "unit/command/plain", move.Cell)
-	assert.Equal(t, store.FromGit, move.Rebuilt.From)
+	assert.Equal(t, sweep.FromGit, move.Rebuilt.From)
 	assert.Zero(t, move.Beside.Failures)
 	for _, name := range []string{"junit.xml", "report.html", "summary.md"} {
 		assert.Contains(t, n.Read("results/reports/"+name), "for the baseline", name)

@@ -1,24 +1,22 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store"
-	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
 func (a *app) sweepCommands() []*cobra.Command {
@@ -77,28 +75,6 @@ func (a *app) planSweep(f *sweepFlags, path string) (*sweep.Plan, error) {
 	return sweep.NewPlan(file, f.shard, a.cacheDir)
 }
 
-// runToResume gives nil where a new run is to start.
-func runToResume(f *sweepFlags, p *sweep.Plan, named []string) (*store.Run, error) {
-	var run *store.Run
-	var err error
-	switch {
-	case !f.resume && len(named) > 0:
-		return nil, fault.Inputf("sweep takes one file, and %s is a second; list several scenarios in a sweep file", named[0])
-	case !f.resume:
-		return nil, nil
-	case len(named) == 0:
-		run, err = p.Latest(f.out)
-	default:
-		run, err = openRun(f.out, named[0])
-	}
-	if run == nil || err != nil {
-		return nil, err
-	}
-	// The run's files are in the store beside it.
-	f.out = filepath.Dir(run.Dir)
-	return run, p.Continues(run)
-}
-
 func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 	if cmd.ArgsLenAtDash() >= 0 {
 		return fault.Inputf("sweep takes a file; put the command in it, as `command:` under `scenarios:`")
@@ -110,9 +86,12 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	resumed, err := runToResume(f, p, args[1:])
-	if err != nil {
-		return err
+	if f.resume {
+		if f.out, err = p.Resume(f.out, lo.NthOrEmpty(args, 1)); err != nil {
+			return err
+		}
+	} else if len(args) > 1 {
+		return fault.Inputf("sweep takes one file, and %s is a second; list several scenarios in a sweep file", args[1])
 	}
 	if f.dryRun {
 		return a.listCells(p.Cells, f.json)
@@ -120,68 +99,22 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 	if err := checkReportsDir(f.reports); err != nil {
 		return err
 	}
-
-	ctx := cmd.Context()
-	b, err := a.openBench(ctx, &f.trialFlags)
-	if err != nil {
-		return err
-	}
-	defer b.close()
-	if err := b.openSweep(p, resumed, f); err != nil {
-		return err
-	}
-	b.ending, err = sweep.Run(ctx, p, sweep.Lab{
-		Maker: b.maker, Runner: b.runner, Writer: b.writer, Progress: &screenProgress{show: b.runner.ShowTrials}, Note: b.note, Now: time.Now,
-	})
-	result, err := b.judge(err)
+	result, err := a.conduct(cmd.Context(), &f.trialFlags, func(e *experiment.Experiment) error { return sweep.Run(cmd.Context(), e, p) })
 	if err != nil {
 		return err
 	}
 	a.writeReports(result, f.reports)
 	if result.Exit != verdict.ExitInterrupted {
-		b.prune(result.Stored, p.File.Retention)
-	}
-	return b.app.conclude(result, b.flags.json)
-}
-
-func (b *bench) openSweep(p *sweep.Plan, resumed *store.Run, f *sweepFlags) error {
-	if resumed == nil {
-		if f.resume {
-			b.note("there is no run of this sweep to resume; starting one")
+		// The gate's verdict stands whatever becomes of old runs.
+		pruned, err := sweep.Prune(result.Stored, p.File.Retention)
+		if err != nil {
+			a.note("racelab: prune old runs: " + err.Error())
 		}
-		name := p.File.Name
-		if f.shard.Of > 0 {
-			name += fmt.Sprintf("-%d-of-%d", f.shard.Part, f.shard.Of)
+		if pruned != (sweep.Pruned{}) {
+			a.note(pruned.String())
 		}
-		if err := b.begin(store.KindSweep, name); err != nil {
-			return err
-		}
-		return p.Begin(b.writer)
 	}
-	if then, now := resumed.Manifest.Hosts[0], b.engine.Host(); then.Arch != now.Arch || then.CPUs != now.CPUs {
-		return fault.Inputf("%s cannot be resumed here: it began on %d %s CPUs, and this engine has %d %s", resumed.Dir, then.CPUs, then.Arch, now.CPUs, now.Arch)
-	}
-	if err := b.runner.Resume(resumed.Dir); err != nil {
-		return err
-	}
-	if resumed.Manifest.Ending == store.Finished && len(resumed.Manifest.Faults) == 0 {
-		b.note(resumed.Dir + " has already finished; leave out --resume for a new sweep")
-	} else {
-		b.note("resuming " + resumed.Dir)
-	}
-	b.writer = b.runner.Writer()
-	return nil
-}
-
-// prune only warns, since the gate's verdict stands whatever becomes of old runs.
-func (b *bench) prune(run *store.Run, keep history.Retention) {
-	pruned, err := history.Prune(run, keep)
-	if err != nil {
-		b.note("racelab: prune old runs: " + err.Error())
-	}
-	if pruned != (history.Pruned{}) {
-		b.note(fmt.Sprintf("pruned: runs %d, output of runs %d, stored archives %d", pruned.Runs, pruned.Output, pruned.Objects))
-	}
+	return a.conclude(result, f.json)
 }
 
 func checkReportsDir(dir string) error {
@@ -193,33 +126,10 @@ func checkReportsDir(dir string) error {
 
 // writeReports saves what a CI job shows. A report that cannot be saved is a fault, and hides no red.
 func (a *app) writeReports(result *verdict.Result, alsoDir string) {
-	for _, file := range []struct{ name, format string }{{"junit.xml", "junit"}, {"report.html", "html"}, {"summary.md", "markdown"}} {
-		var text bytes.Buffer
-		err := report.Write(&text, file.format, result)
-		for _, dir := range []string{result.Stored.Dir, alsoDir} {
-			if err == nil && dir != "" {
-				err = errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, file.name), text.Bytes(), 0o644))
-			}
-		}
-		if err != nil {
-			fmt.Fprintf(a.errOut, "racelab: write %s: %v\n", file.name, err)
-			result.Exit = verdict.Worst(result.Exit, verdict.ExitLabFault)
-			return
-		}
+	if err := report.SaveForCI(result, lo.Compact([]string{result.Stored.Dir, alsoDir})...); err != nil {
+		a.note("racelab: " + err.Error())
+		result.Exit = verdict.Worst(result.Exit, verdict.ExitLabFault)
+		return
 	}
 	fmt.Fprintf(a.errOut, "junit.xml, report.html and summary.md are in %s\n", cmp.Or(alsoDir, result.Stored.Dir))
 }
-
-// screenProgress shows each stretch of a sweep's screen.
-type screenProgress struct {
-	show func(int, time.Duration) func()
-	stop func()
-}
-
-func (s *screenProgress) Start(trials int, deadline time.Time) {
-	s.stop = s.show(trials, max(0, time.Until(deadline)))
-}
-
-func (s *screenProgress) Trial(bool) {}
-
-func (s *screenProgress) Stop() { s.stop() }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -26,10 +27,10 @@ func (b *bundle) copyFindings(run *store.Run) error {
 		})
 	case store.KindSweep:
 		return errors.Join(
-			copyJSON(b, run, store.BaselineFile, func(*store.Baseline) {}),
-			copyJSON(b, run, store.SweepFile, func(sweep *store.Sweep) {
-				for i, cell := range sweep.Cells {
-					sweep.Cells[i].Rebuilt.Why = b.filter.Text(cell.Rebuilt.Why)
+			copyJSON(b, run, sweep.BaselineFile, func(*sweep.Baseline) {}),
+			copyJSON(b, run, sweep.SweepFile, func(stored *sweep.Stored) {
+				for _, cell := range stored.Cells {
+					cell.Rebuilt.Why = b.filter.Text(cell.Rebuilt.Why)
 				}
 			}))
 	}

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -100,4 +102,9 @@ func makeResultsDir(dir string) error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644)
+}
+
+// Objects lists the hashes of what the subject keeps in the store.
+func (s Subject) Objects() []string {
+	return lo.Compact(append(lo.Values(s.TmuxSources), s.Files, s.Programs))
 }

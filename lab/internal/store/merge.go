@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -39,8 +41,11 @@ func (s *Shards) Missing() []int {
 	return missing
 }
 
-// Merge joins shards of one plan into a new run under resultsDir, and returns its directory.
-func Merge(resultsDir string, shards []*Run) (string, error) {
+// Join writes a method's own files into a merged run, from those of its shards, which come in order.
+type Join func(merged *Writer, shards []*Run) error
+
+// Merge joins shards of one plan into a new run under resultsDir, and returns its directory. Own may be nil.
+func Merge(resultsDir string, shards []*Run, own Join) (string, error) {
 	if err := checkShards(shards); err != nil {
 		return "", err
 	}
@@ -57,7 +62,7 @@ func Merge(resultsDir string, shards []*Run) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(w.join(shards), w.Close(ending)); err != nil {
+	if err := errors.Join(w.join(shards, own), w.Close(ending)); err != nil {
 		return "", errors.Join(err, os.RemoveAll(w.Dir()))
 	}
 	return w.Dir(), nil
@@ -127,16 +132,8 @@ func joinManifests(shards []*Run) (Manifest, Ending) {
 		joined.Hosts = append(joined.Hosts, m.Hosts...)
 		joined.Shards.Parts = append(joined.Shards.Parts, m.Shards.Parts...)
 		joined.Sequential = joined.Sequential || m.Sequential
-		for _, subject := range m.Subjects {
-			if !slices.ContainsFunc(joined.Subjects, func(s Subject) bool { return s.ID == subject.ID }) {
-				joined.Subjects = append(joined.Subjects, subject)
-			}
-		}
-		for _, text := range m.Faults {
-			if !slices.Contains(joined.Faults, text) {
-				joined.Faults = append(joined.Faults, text)
-			}
-		}
+		joined.Subjects = lo.UniqBy(append(joined.Subjects, m.Subjects...), func(s Subject) string { return s.ID })
+		joined.Faults = lo.Union(joined.Faults, m.Faults)
 		endings = append(endings, m.Ending)
 	}
 	for _, ending := range []Ending{"", Interrupted, Faulted, FailedFast, OutOfBudget} {
@@ -181,7 +178,7 @@ func copyObjects(shard *Run, into Archives) error {
 // offsets are what the shards before this one used up.
 type offsets struct{ host, container, block int }
 
-func (w *Writer) join(shards []*Run) error {
+func (w *Writer) join(shards []*Run, own Join) error {
 	merged := Merged{Format: Format}
 	var used offsets
 	for _, shard := range shards {
@@ -191,10 +188,10 @@ func (w *Writer) join(shards []*Run) error {
 		}
 		merged.Runs = append(merged.Runs, filepath.Base(shard.Dir))
 	}
-	if err := WriteFile(filepath.Join(w.dir, MergeFile), merged); err != nil || w.manifest.Kind != KindSweep {
+	if err := w.WriteFile(MergeFile, merged); err != nil || own == nil {
 		return err
 	}
-	return w.joinSweeps(shards)
+	return own(w, shards)
 }
 
 func (w *Writer) copyShard(shard *Run, by offsets) (offsets, error) {
@@ -239,27 +236,6 @@ func (w *Writer) copyShard(shard *Run, by offsets) (offsets, error) {
 		return w.Trial(trial)
 	})
 	return used, err
-}
-
-// joinSweeps can keep any shard's baseline, since the plan's hash covers it.
-func (w *Writer) joinSweeps(shards []*Run) error {
-	joined, baseline, err := shards[0].Sweep()
-	if err != nil {
-		return err
-	}
-	for _, shard := range shards[1:] {
-		sweep, _, err := shard.Sweep()
-		if err != nil {
-			return err
-		}
-		joined.Cells = append(joined.Cells, sweep.Cells...)
-	}
-	if baseline != nil {
-		if err := WriteFile(filepath.Join(w.dir, BaselineFile), baseline); err != nil {
-			return err
-		}
-	}
-	return WriteFile(filepath.Join(w.dir, SweepFile), joined)
 }
 
 // MissingShards says which shards a merged run lacks, or gives "".

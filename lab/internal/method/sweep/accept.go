@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,17 +9,27 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/view"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
+// acceptance is the mark on a run that was made a baseline.
+type acceptance struct {
+	Format int       `json:"format"`
+	At     time.Time `json:"at"`
+}
+
 // Accept makes a judged run the baseline at path, and says what is weak about it. Without force it
 // refuses a run that lacks part of its plan, and a path that holds something else.
-func Accept(result *verdict.Result, path string, force bool) (*store.Baseline, []string, error) {
+func Accept(result *verdict.Result, path string, force bool) (*Baseline, []string, error) {
 	run := result.Stored
 	if kind := run.Manifest.Kind; kind != store.KindSweep && kind != store.KindRun {
 		return nil, nil, fault.Inputf("%s is a %s; only a sweep or a plain run can be a baseline", run.Dir, kind)
@@ -34,18 +45,15 @@ func Accept(result *verdict.Result, path string, force bool) (*store.Baseline, [
 	if len(gaps) > 0 && !force {
 		return nil, nil, fault.Inputf("%s is not complete: %s; complete it, or take it as it is with --force", run.Dir, strings.Join(gaps, "; "))
 	}
-	former, err := store.ReadBaseline(path)
+	former, err := ReadBaseline(path)
 	if err != nil && !force {
 		return nil, nil, fault.Inputf("%w; --force replaces it", err)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return nil, nil, fault.Inputf("write the baseline: %w", err)
-	}
-	if err := store.WriteFile(path, baseline); err != nil {
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), store.WriteFile(path, baseline)); err != nil {
 		return nil, nil, fault.Inputf("write the baseline: %w", err)
 	}
 	warnings := slices.Concat(gaps, doubtsOf(result, baseline), lossesOf(result, former, baseline))
-	if err := store.WriteFile(filepath.Join(run.Dir, store.AcceptedFile), store.Accepted{Format: store.Format, At: time.Now().UTC()}); err != nil {
+	if err := store.WriteFile(filepath.Join(run.Dir, history.AcceptedFile), acceptance{store.Format, time.Now().UTC()}); err != nil {
 		warnings = append(warnings, fmt.Sprintf("the run could not be marked as accepted: %v", err))
 	}
 	return baseline, warnings, nil
@@ -72,7 +80,7 @@ func gapsOf(result *verdict.Result) []string {
 	return gaps
 }
 
-func doubtsOf(result *verdict.Result, baseline *store.Baseline) []string {
+func doubtsOf(result *verdict.Result, baseline *Baseline) []string {
 	var doubts []string
 	for _, s := range baseline.Subjects {
 		const consequence = "where the store lacks them, a move is held against the declared band"
@@ -84,15 +92,8 @@ func doubtsOf(result *verdict.Result, baseline *store.Baseline) []string {
 			doubts = append(doubts, fmt.Sprintf("the files of %s had uncommitted changes, so git cannot rebuild them; %s. Commit, sweep and accept again", s.Name, consequence))
 		}
 	}
-	short, broken := 0, 0
-	for _, cell := range result.Cells {
-		if cell.Trials < cell.Stored.Planned {
-			short++
-		}
-		if cell.Expectation == verdict.ExpectationBroken {
-			broken++
-		}
-	}
+	short := lo.CountBy(result.Cells, func(c summary.Cell) bool { return c.Trials < c.Stored.Planned })
+	broken := len(view.WithExpectation(result.Cells, verdict.ExpectationBroken))
 	if short > 0 {
 		doubts = append(doubts, fmt.Sprintf("%d of %d cells have fewer trials than planned", short, len(result.Cells)))
 	}
@@ -103,18 +104,14 @@ func doubtsOf(result *verdict.Result, baseline *store.Baseline) []string {
 }
 
 // lossesOf says what the former baseline guarded, and the new one does not.
-func lossesOf(result *verdict.Result, former, baseline *store.Baseline) []string {
+func lossesOf(result *verdict.Result, former, baseline *Baseline) []string {
 	if former == nil {
 		return nil
 	}
 	var losses []string
-	kept := baseline.ByID()
-	dropped := slices.DeleteFunc(slices.Clone(former.Cells), func(cell store.BaselineCell) bool {
-		_, found := kept[cell.ID]
-		return found
-	})
+	dropped := lo.Keys(lo.OmitByKeys(former.ByID(), lo.Keys(baseline.ByID())))
 	if len(dropped) > 0 {
-		losses = append(losses, fmt.Sprintf("%d of the former baseline's %d cells are gone, such as %s", len(dropped), len(former.Cells), dropped[0].ID))
+		losses = append(losses, fmt.Sprintf("%d of the former baseline's %d cells are gone, such as %s", len(dropped), len(former.Cells), slices.Min(dropped)))
 	}
 	if baseline.Started.Before(former.Started) {
 		losses = append(losses, "this run is older than the former baseline, "+former.Run)
@@ -133,7 +130,7 @@ func OwnBaseline(run *store.Run) (string, error) {
 	if run.Manifest.Kind != store.KindSweep {
 		return "", fault.Inputf("%s is not a sweep, so it has no baseline of its own; name a file with --baseline", run.Dir)
 	}
-	stored, _, err := run.Sweep()
+	stored, _, err := readStored(run)
 	if err != nil {
 		return "", err
 	}
@@ -145,21 +142,18 @@ func OwnBaseline(run *store.Run) (string, error) {
 }
 
 // baselineOf leaves out the trials of a confirmation, which only suspects got.
-func baselineOf(result *verdict.Result) (*store.Baseline, error) {
+func baselineOf(result *verdict.Result) (*Baseline, error) {
 	run := result.Stored
 	dir, err := filepath.Abs(run.Dir)
 	if err != nil {
 		return nil, err
 	}
-	baseline := &store.Baseline{Format: store.Format, Run: filepath.Base(dir), Started: run.Manifest.Started, Version: run.Manifest.Version}
+	baseline := &Baseline{Format: store.Format, Run: filepath.Base(dir), Started: run.Manifest.Started, Version: run.Manifest.Version}
 	for _, host := range run.Manifest.Hosts {
 		host.Name = ""
 		baseline.Hosts = append(baseline.Hosts, host)
 	}
-	containers := map[int]store.Container{}
-	for _, container := range run.Containers {
-		containers[container.Number] = container
-	}
+	containers := containersOf(run)
 	written := map[string]*scenario.Scenario{}
 	for _, cell := range result.Cells {
 		if cell.Trials == 0 {
@@ -174,18 +168,15 @@ func baselineOf(result *verdict.Result) (*store.Baseline, error) {
 			baseline.Subjects = append(baseline.Subjects, public)
 		}
 		container := containers[cell.Blocks[0].Container]
-		accepted := store.BaselineCell{
+		accepted := BaselineCell{
 			ID: cell.ID, Subject: id, Arm: cell.Arm, Condition: cell.Condition, Host: cell.Stored.Host,
 			Definition: history.Definition(written[id], cell.Stored.StepsFrom),
-			Image:      container.Image, ImageID: container.ImageID,
-			Trials: cell.Trials, Failures: cell.Failures, Latency: map[string]store.BaselineLatency{},
-		}
-		if cell.Observed.Tmux != nil {
-			accepted.Tmux = *cell.Observed.Tmux
+			Image:      container.Image, ImageID: container.ImageID, Tmux: lo.FromPtr(cell.Observed.Tmux),
+			Trials: cell.Trials, Failures: cell.Failures, Latency: map[string]BaselineLatency{},
 		}
 		for name, latency := range cell.Latency {
 			if latency.N > 0 {
-				accepted.Latency[name] = store.BaselineLatency{N: latency.N, Quantiles: gate.Thin(latency.Sorted)}
+				accepted.Latency[name] = BaselineLatency{N: latency.N, Quantiles: gate.Thin(latency.Sorted)}
 			}
 		}
 		baseline.Cells = append(baseline.Cells, accepted)
@@ -193,7 +184,7 @@ func baselineOf(result *verdict.Result) (*store.Baseline, error) {
 	if len(baseline.Cells) == 0 {
 		return nil, fault.Inputf("%s has no trials", run.Dir)
 	}
-	slices.SortFunc(baseline.Cells, func(a, b store.BaselineCell) int { return strings.Compare(a.ID, b.ID) })
+	slices.SortFunc(baseline.Cells, func(a, b BaselineCell) int { return strings.Compare(a.ID, b.ID) })
 	return baseline, nil
 }
 
@@ -213,4 +204,8 @@ func publicSubject(run *store.Run, id string) (store.Subject, *scenario.Scenario
 	}
 	stored.Written, stored.AsRun = written.Public().Encode(), asRun.Public().Encode()
 	return stored, written, nil
+}
+
+func containersOf(run *store.Run) map[int]store.Container {
+	return lo.KeyBy(run.Containers, func(c store.Container) int { return c.Number })
 }

@@ -4,28 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // confirm runs the rounds that the gate asks for, and tells whether the time was enough.
-func (n *night) confirm(ctx context.Context, until deadline) (bool, error) {
+func (n *night) confirm(ctx context.Context, budget experiment.Budget) (bool, error) {
 	for {
-		suspects := slices.DeleteFunc(n.ledger.Suspects(), func(s gate.Suspect) bool { return n.cells[s.Cell.ID] == nil })
+		suspects := slices.DeleteFunc(n.suspects(), func(s gate.Suspect) bool { return n.cells[s.Cell.ID] == nil })
 		next := gate.Next(suspects)
-		if len(next) == 0 || until.passed() {
+		if len(next) == 0 || budget.Spent() {
 			return len(next) == 0, nil
 		}
 		// Each of a cell's rounds needs containers of its own. Different cells may share them.
-		n.Runner.RetireAll()
+		n.RetireAll()
 		for _, cell := range next {
-			if err := n.round(ctx, cell.ID, len(cell.Rounds)+1, until); err != nil {
+			if err := n.round(ctx, n.planned(cell.ID), len(cell.Rounds)+1, budget); err != nil {
 				return false, err
 			}
 		}
@@ -33,59 +33,30 @@ func (n *night) confirm(ctx context.Context, until deadline) (bool, error) {
 }
 
 // round runs what one round still lacks of tonight's build and of the baseline's, in a random order.
-func (n *night) round(ctx context.Context, id string, number int, until deadline) error {
-	if until.passed() {
+// It makes up for errors of the lab, as long as some trials come through.
+func (n *night) round(ctx context.Context, planned *PlannedCell, number int, budget experiment.Budget) error {
+	if budget.Spent() {
 		return nil
 	}
-	planned := &n.stored.Cells[slices.IndexFunc(n.stored.Cells, func(c store.SweepCell) bool { return c.ID == id })]
 	beside, err := n.besideCell(ctx, planned)
 	if err != nil {
 		return err
 	}
-	sides := []*plan.Cell{inStage(n.cells[id], store.StageConfirm)}
-	if beside != nil {
-		sides = append(sides, beside)
-	}
-	n.random.Shuffle(len(sides), func(i, j int) { sides[i], sides[j] = sides[j], sides[i] })
-	for _, side := range sides {
-		cause := n.fill(ctx, *planned, side, number, until)
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case cause == nil:
-		case side == beside:
-			return n.useBand(planned, fmt.Errorf("it no longer runs: %w", cause))
-		default:
-			delete(n.cells, id)
-			return n.fault(ctx, side.Scenario, cause)
-		}
-	}
-	return nil
-}
-
-// fill makes up for errors of the lab, as long as some trials come through.
-func (n *night) fill(ctx context.Context, planned store.SweepCell, side *plan.Cell, round int, until deadline) error {
-	for fruitless := 0; ; {
-		owed := n.ledger.Owed(planned, side.Stage, round)
-		if owed == 0 || until.passed() {
+	sides := lo.Compact([]*plan.Cell{inStage(n.cells[planned.ID], StageConfirm), beside})
+	for err == nil && !budget.Spent() {
+		groups := lo.FilterMap(sides, func(side *plan.Cell, _ int) (experiment.Group, bool) {
+			owed := n.owed(planned, side.Stage, number)
+			return experiment.Group{Cells: []*plan.Cell{side}, Trials: owed}, owed > 0
+		})
+		if len(groups) == 0 {
 			return nil
 		}
-		why := "no trial ran"
-		if err := n.Runner.Run(ctx, []plan.Block{{Cell: side, Count: owed, Round: round}}, func(_ *plan.Cell, result experiment.Result) bool {
-			n.ledger.Add(result.Trial)
-			if result.Status == store.Error {
-				why = "its trials are errors: " + result.Signature
-			}
-			return !until.passed()
-		}); err != nil {
-			return err
-		}
-		if n.ledger.Owed(planned, side.Stage, round) == owed {
-			if fruitless++; fruitless == attempts {
-				return errors.New(why)
-			}
-		}
+		err = n.Play(ctx, experiment.Round{Groups: groups, Budget: budget, Number: number, Turn: gate.RoundSize(planned.Planned), KeepContainers: true})
 	}
+	if failed, isCells := errors.AsType[*experiment.CellError](err); isCells && failed.Cell == beside {
+		return n.useBand(planned, fmt.Errorf("it no longer runs: %w", err))
+	}
+	return n.giveUp(ctx, err)
 }
 
 func inStage(cell *plan.Cell, stage string) *plan.Cell {
@@ -95,8 +66,8 @@ func inStage(cell *plan.Cell, stage string) *plan.Cell {
 }
 
 // besideCell gives the cell in the baseline's own build, or nil where the band stands in for it.
-func (n *night) besideCell(ctx context.Context, planned *store.SweepCell) (*plan.Cell, error) {
-	if cell := n.beside[planned.ID]; cell != nil || planned.Rebuilt.From == store.FromNowhere {
+func (n *night) besideCell(ctx context.Context, planned *PlannedCell) (*plan.Cell, error) {
+	if cell := n.beside[planned.ID]; cell != nil || planned.Rebuilt.From == FromNowhere {
 		return cell, nil
 	}
 	n.Note("confirming " + planned.ID)
@@ -105,8 +76,8 @@ func (n *night) besideCell(ctx context.Context, planned *store.SweepCell) (*plan
 	var cell *plan.Cell
 	cause := own.err
 	if cause == nil {
-		cell = inStage(plan.NewCell(own.subject, accepted.Arm, accepted.Condition), store.StageBaseline)
-		cause = n.Runner.Prepare(ctx, cell)
+		cell = inStage(plan.NewCell(own.subject, accepted.Arm, accepted.Condition), StageBaseline)
+		cause = n.Prepare(ctx, cell)
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -114,17 +85,13 @@ func (n *night) besideCell(ctx context.Context, planned *store.SweepCell) (*plan
 	if cause != nil {
 		return nil, n.useBand(planned, cause)
 	}
-	n.beside[planned.ID], planned.Rebuilt = cell, store.Rebuilt{From: own.from}
-	return cell, n.save()
+	n.beside[planned.ID], planned.Rebuilt = cell, Rebuilt{From: own.from}
+	return cell, n.Save(SweepFile, n.stored)
 }
 
-func (n *night) useBand(planned *store.SweepCell, cause error) error {
+func (n *night) useBand(planned *PlannedCell, cause error) error {
 	n.Note(fmt.Sprintf("%s is held against the declared band, since the baseline's own build cannot be run: %v", planned.ID, cause))
 	delete(n.beside, planned.ID)
-	planned.Rebuilt = store.Rebuilt{From: store.FromNowhere, Why: cause.Error()}
-	return n.save()
-}
-
-func (n *night) save() error {
-	return store.WriteFile(filepath.Join(n.Writer.Dir(), store.SweepFile), n.stored)
+	planned.Rebuilt = Rebuilt{From: FromNowhere, Why: cause.Error()}
+	return n.Save(SweepFile, n.stored)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/shell"
@@ -106,14 +105,10 @@ func (b *band) Check() error {
 type share float64
 
 func (s *share) UnmarshalText(text []byte) error {
-	digits, percent := strings.CutSuffix(string(text), "%")
-	value, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	if percent {
-		value /= 100
-	}
-	if err != nil || !(value >= 0 && value <= 1) {
+	rate, ok := condition.ParseRate(string(text))
+	if !ok {
 		return fmt.Errorf("`%s` is not a rate; write one such as 0.2 or 20%%", text)
 	}
-	*s = share(value)
+	*s = share(rate)
 	return nil
 }

@@ -16,15 +16,14 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/store"
-	"github.com/racelab/racelab/lab/internal/store/history"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/scenarios"
 )
 
 // DefaultTrials is the size at which the gate's error rates are measured.
 const DefaultTrials = 100
 
-var defaultBand = store.Band{Rate: 0.2, Median: 2}
+var defaultBand = gate.Band{Rate: 0.2, Median: 2}
 
 // File is a sweep file, with its scenarios loaded and its overrides applied.
 type File struct {
@@ -32,8 +31,8 @@ type File struct {
 	Name      string
 	Baseline  string // a path from the current directory
 	Budget    time.Duration
-	Band      store.Band
-	Retention history.Retention
+	Band      gate.Band
+	Retention Retention
 	Scenarios []*scenario.Scenario
 }
 
@@ -44,7 +43,7 @@ type written struct {
 	Baseline  string
 	Budget    time.Duration
 	Band      band
-	Retention struct{ Output, Runs count }
+	Retention Retention
 	Trials    count
 	Timeout   time.Duration
 	Matrix    condition.Matrix
@@ -101,8 +100,7 @@ func shippedSweep(name string) ([]byte, bool) {
 }
 
 func (f *File) fill(w *written, dir, cacheDir string) error {
-	f.Name, f.Budget = cmp.Or(string(w.Name), scenario.NameFor(f.Path)), w.Budget
-	f.Retention = history.Retention{Output: int(w.Retention.Output), Runs: int(w.Retention.Runs)}
+	f.Name, f.Budget, f.Retention = cmp.Or(string(w.Name), scenario.NameFor(f.Path)), w.Budget, w.Retention
 	if w.Baseline != "" {
 		f.Baseline = beside(dir, w.Baseline)
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
-	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
 )
 
 func cellsOf(t *testing.T, path string) (*sweep.File, []string) {
@@ -73,7 +73,7 @@ scenarios:
 	assert.Equal(t, "all", file.Name)
 	assert.Equal(t, 10*time.Minute, file.Budget)
 	assert.Equal(t, filepath.Join("ci", "base.json"), file.Baseline)
-	assert.Equal(t, store.Band{Rate: 0.05, Median: 2}, file.Band)
+	assert.Equal(t, gate.Band{Rate: 0.05, Median: 2}, file.Band)
 	assert.Equal(t, []int{100, 7}, []int{file.Scenarios[0].Trials, file.Scenarios[1].Trials})
 	assert.Equal(t, []string{"./t", "a b"}, file.Scenarios[1].Arms[0].Steps[0].CommandArgs())
 

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
+	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/history"
@@ -46,7 +47,7 @@ func TestHistoryHasEachRunOnceAndSurvivesADamagedOne(t *testing.T) {
 	damaged := w.sweep().Stored.Dir
 	require.NoError(t, os.WriteFile(filepath.Join(damaged, store.TrialsFile), []byte("junk\n"), 0o644))
 	w.commit(alphaFlakes)
-	_, err := store.Merge(w.results, []*store.Run{w.shard(shard.Shard{Part: 1, Of: 2}).Stored, w.shard(shard.Shard{Part: 2, Of: 2}).Stored})
+	_, err := store.Merge(w.results, []*store.Run{w.shard(shard.Shard{Part: 1, Of: 2}).Stored, w.shard(shard.Shard{Part: 2, Of: 2}).Stored}, sweep.Join)
 	require.NoError(t, err)
 
 	past, err := history.Load(w.results, history.Query{Cells: []string{"alpha/command/load=2"}})

@@ -1,10 +1,13 @@
 package sweep
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -44,8 +47,8 @@ const (
 // is mentioned, and can still be green.
 const enoughTrials = 100
 
-func (n storedNight) notices(moves []Move) []Notice {
-	notices := slices.Concat(n.runNotices(), n.leftOut(), n.baselineNotices(), n.moveNotices(moves))
+func (l ledger) notices(moves []Move) []Notice {
+	notices := slices.Concat(l.runNotices(), l.leftOut(), l.baselineNotices(), l.moveNotices(moves))
 	return append([]Notice{}, notices...)
 }
 
@@ -65,20 +68,16 @@ func about(cells []string, one, many string, notice Notice) []Notice {
 	return []Notice{notice}
 }
 
-func (n storedNight) cellsWhere(is func(cell store.SweepCell, stored store.BaselineCell, known bool) bool) []string {
-	var ids []string
-	for _, cell := range n.sweep.Cells {
-		if stored, known := n.stored[cell.ID]; is(cell, stored, known) {
-			ids = append(ids, cell.ID)
-		}
-	}
-	return ids
+func (l ledger) cellsWhere(is func(*PlannedCell) bool) []string {
+	return lo.FilterMap(l.stored.Cells, func(cell *PlannedCell, _ int) (string, bool) { return cell.ID, is(cell) })
 }
 
-func (n storedNight) runNotices() []Notice {
+func (l ledger) known(cell *PlannedCell) bool { return lo.HasKey(l.accepted, cell.ID) }
+
+func (l ledger) runNotices() []Notice {
 	var notices []Notice
-	manifest := n.run.Manifest
-	if text := n.run.MissingShards(); text != "" {
+	manifest := l.run.Manifest
+	if text := l.run.MissingShards(); text != "" {
 		notices = append(notices, Notice{Kind: MissingShard, Inconclusive: true, Text: text, Next: "Run what is missing, and merge again."})
 	} else if len(manifest.Shards.Missing()) > 0 {
 		notices = append(notices, Notice{
@@ -88,7 +87,7 @@ func (n storedNight) runNotices() []Notice {
 	}
 	if manifest.Ending == "" || manifest.Ending == store.Interrupted {
 		notice := Notice{Kind: Unfinished, Inconclusive: true, Text: "The sweep did not finish.", Next: "Repeat its command with --resume."}
-		if n.run.IsMerged() {
+		if l.run.IsMerged() {
 			notice.Text, notice.Next = "A shard did not finish.", "Repeat its command with --resume, and merge again."
 		}
 		notices = append(notices, notice)
@@ -96,22 +95,22 @@ func (n storedNight) runNotices() []Notice {
 	return notices
 }
 
-func (n storedNight) moreTime() string {
+func (l ledger) moreTime() string {
 	switch {
-	case n.run.Manifest.Ending == store.OutOfBudget:
+	case l.run.Manifest.Ending == store.OutOfBudget:
 		return "The budget ran out: raise it, or go on with --resume."
-	case len(n.run.Manifest.Faults) > 0:
+	case len(l.run.Manifest.Faults) > 0:
 		// A resumed run keeps the files of the scenarios that it had begun.
 		return "Mend the fault and sweep again; if it was the engine's, add --resume."
 	}
 	return "Repeat the command with --resume."
 }
 
-func (n storedNight) leftOut() []Notice {
-	notice := Notice{Kind: LeftOut, Next: n.moreTime()}
+func (l ledger) leftOut() []Notice {
+	notice := Notice{Kind: LeftOut, Next: l.moreTime()}
 	lacking, planned, empty := 0, 0, 0
-	cells := n.cellsWhere(func(cell store.SweepCell, _ store.BaselineCell, _ bool) bool {
-		trials := n.ledger.Screened(cell.ID).Trials
+	cells := l.cellsWhere(func(cell *PlannedCell) bool {
+		trials := l.screened(cell.ID)
 		planned += cell.Planned
 		lacking += max(0, cell.Planned-trials)
 		if trials == 0 {
@@ -128,57 +127,53 @@ func (n storedNight) leftOut() []Notice {
 	return about(cells, "cell has", "cells have", notice)
 }
 
-func (n storedNight) accept() string {
-	if n.run.Manifest.Shards != nil && !n.run.IsMerged() && n.run.Manifest.Shards.Of > 1 {
+func (l ledger) accept() string {
+	if l.run.Manifest.Shards != nil && !l.run.IsMerged() && l.run.Manifest.Shards.Of > 1 {
 		return "merge the shards and `racelab accept` the result"
 	}
-	path := n.sweep.Baseline
-	if path == "" {
-		path = "FILE"
-	}
-	return fmt.Sprintf("`racelab accept %s --baseline %s`", n.run.Dir, path)
+	return fmt.Sprintf("`racelab accept %s --baseline %s`", l.run.Dir, cmp.Or(l.stored.Baseline, "FILE"))
 }
 
-func (n storedNight) baselineNotices() []Notice {
-	if n.baseline == nil {
+func (l ledger) baselineNotices() []Notice {
+	if l.baseline == nil {
 		text := "There is no baseline yet"
-		if n.sweep.Baseline != "" {
-			text += " at " + n.sweep.Baseline
+		if l.stored.Baseline != "" {
+			text += " at " + l.stored.Baseline
 		}
 		return []Notice{{
 			Kind: FirstNight, Inconclusive: true, Text: text + ", so cells were held only against their expectations.",
-			Next: "To make this run the baseline: " + n.accept() + ".",
+			Next: "To make this run the baseline: " + l.accept() + ".",
 		}}
 	}
-	meant := "If that is meant: " + n.accept() + "."
-	added := n.cellsWhere(func(_ store.SweepCell, _ store.BaselineCell, known bool) bool { return !known })
-	changed := n.cellsWhere(func(cell store.SweepCell, stored store.BaselineCell, known bool) bool {
-		return known && cell.Definition != stored.Definition
+	meant := "If that is meant: " + l.accept() + "."
+	added := l.cellsWhere(func(cell *PlannedCell) bool { return !l.known(cell) })
+	changed := l.cellsWhere(func(cell *PlannedCell) bool {
+		return l.known(cell) && cell.Definition != l.accepted[cell.ID].Definition
 	})
 	return slices.Concat(
 		about(added, "new cell is", "new cells are", Notice{
 			Kind: NewCell, Inconclusive: true, Next: meant, Text: " not in the baseline, and had nothing to be compared with.",
 		}),
-		about(n.sweep.Missing, "cell of the baseline is", "cells of the baseline are", Notice{
+		about(l.stored.Missing, "cell of the baseline is", "cells of the baseline are", Notice{
 			Kind: MissingCell, Inconclusive: true, Next: meant, Text: " missing from this sweep's plan.",
 		}),
 		about(changed, "cell's", "cells'", Notice{
 			Kind: ChangedScenario, Inconclusive: true, Next: meant,
 			Text: " scenario has changed since the baseline. The comparison is with the scenario as it was then.",
 		}),
-		n.otherHosts(),
+		l.otherHosts(),
 	)
 }
 
-func (n storedNight) otherHosts() []Notice {
-	hosts := n.run.Manifest.Hosts
+func (l ledger) otherHosts() []Notice {
+	hosts := l.run.Manifest.Hosts
 	byChange := map[string][]string{}
-	for _, cell := range n.run.Cells {
-		stored, known := n.stored[cell.ID]
+	for _, cell := range l.run.Cells {
+		stored, known := l.accepted[cell.ID]
 		if !known || cell.Host >= len(hosts) {
 			continue
 		}
-		if then, now := n.baseline.Hosts[stored.Host].Kind(), hosts[cell.Host].Kind(); then != now {
+		if then, now := l.baseline.Hosts[stored.Host].Kind(), hosts[cell.Host].Kind(); then != now {
 			change := fmt.Sprintf(" a baseline from another kind of host (%s; tonight: %s), so the screen can miss a move.", then, now)
 			byChange[change] = append(byChange[change], cell.ID)
 		}
@@ -186,30 +181,24 @@ func (n storedNight) otherHosts() []Notice {
 	var notices []Notice
 	for _, change := range slices.Sorted(maps.Keys(byChange)) {
 		notices = append(notices, about(byChange[change], "cell has", "cells have", Notice{
-			Kind: OtherHost, Inconclusive: true, Text: change, Next: "For a baseline from this kind: " + n.accept() + ".",
+			Kind: OtherHost, Inconclusive: true, Text: change, Next: "For a baseline from this kind: " + l.accept() + ".",
 		})...)
 	}
 	return notices
 }
 
 func movedCells(moves []Move, is func(Move) bool) []string {
-	var ids []string
-	for _, move := range moves {
-		if is(move) {
-			ids = append(ids, move.Cell)
-		}
-	}
-	return slices.Compact(ids)
+	return lo.Uniq(lo.FilterMap(moves, func(m Move, _ int) (string, bool) { return m.Cell, is(m) }))
 }
 
-func (n storedNight) moveNotices(moves []Move) []Notice {
+func (l ledger) moveNotices(moves []Move) []Notice {
 	pending := func(worse bool) []string {
 		return movedCells(moves, func(m Move) bool { return m.Status == gate.Pending && m.Worse == worse })
 	}
-	otherImage := n.otherImages()
+	otherImage := l.otherImages()
 	notices := slices.Concat(
 		about(pending(true), "cell looks", "cells look", Notice{
-			Kind: Unconfirmed, Inconclusive: true, Next: n.moreTime(), Text: " worse than the baseline, and the confirmation did not finish.",
+			Kind: Unconfirmed, Inconclusive: true, Next: l.moreTime(), Text: " worse than the baseline, and the confirmation did not finish.",
 		}),
 		about(pending(false), "cell looks", "cells look", Notice{
 			Kind: Unconfirmed, Text: " better than the baseline, and the confirmation did not finish.",
@@ -221,32 +210,24 @@ func (n storedNight) moveNotices(moves []Move) []Notice {
 			Kind: OtherImage, Text: " baseline build ran in an image other than the one that was accepted, so a move that the image caused counts as the host's.",
 		}),
 	)
-	var reasons []string
-	for _, move := range moves {
-		if move.Rebuilt.From == store.FromNowhere && !slices.Contains(reasons, move.Rebuilt.Why) {
-			reasons = append(reasons, move.Rebuilt.Why)
-		}
-	}
-	for _, why := range reasons {
-		cells := movedCells(moves, func(m Move) bool { return m.Rebuilt == store.Rebuilt{From: store.FromNowhere, Why: why} })
+	banded := lo.Filter(moves, func(m Move, _ int) bool { return m.Rebuilt.From == FromNowhere })
+	for _, why := range lo.UniqMap(banded, func(m Move, _ int) string { return m.Rebuilt.Why }) {
+		cells := movedCells(banded, func(m Move) bool { return m.Rebuilt.Why == why })
 		notices = append(notices, about(cells, "cell was", "cells were", Notice{
 			Kind: Banded, Next: "A band cannot tell a changed host from a regression.",
 			Text: fmt.Sprintf(" held against the declared band (%g points of rate, %g times the median), since the baseline's own build could not be run: %s.",
-				100*n.sweep.Band.Rate, n.sweep.Band.Median, why),
+				100*l.stored.Band.Rate, l.stored.Band.Median, why),
 		})...)
 	}
 	return notices
 }
 
 // otherImages finds the cells whose baseline build did not run in the very image that was accepted.
-func (n storedNight) otherImages() map[string]bool {
-	images := map[int]string{}
-	for _, container := range n.run.Containers {
-		images[container.Number] = container.ImageID
-	}
+func (l ledger) otherImages() map[string]bool {
+	containers := containersOf(l.run)
 	other := map[string]bool{}
-	for _, block := range n.run.Blocks {
-		if id, beside := strings.CutSuffix(block.Cell, "#"+store.StageBaseline); beside && images[block.Container] != n.stored[id].ImageID {
+	for _, block := range l.run.Blocks {
+		if id, beside := strings.CutSuffix(block.Cell, "#"+StageBaseline); beside && containers[block.Container].ImageID != l.accepted[id].ImageID {
 			other[id] = true
 		}
 	}

@@ -94,15 +94,15 @@ func moveParts(moves []Move) []page.Part {
 	for _, m := range moves[:min(len(moves), shownMoves)] {
 		again, beside := page.Unknown, page.Unknown
 		if m.Again.N > 0 {
-			again = m.Describe(m.Again)
+			again = m.describe(m.Again)
 		}
 		if m.Beside.N > 0 {
-			beside = m.Describe(m.Beside)
-		} else if m.Rebuilt.From == store.FromNowhere {
+			beside = m.describe(m.Beside)
+		} else if m.Rebuilt.From == FromNowhere {
 			beside = "band"
 		}
 		table.Rows = append(table.Rows, []string{
-			m.Cell, m.Measure(), m.Describe(m.Stored), m.Describe(m.Tonight), again, beside,
+			m.Cell, m.Measure(), m.describe(m.Stored), m.describe(m.Tonight), again, beside,
 			fmt.Sprintf("%d/%d", m.Agreed, m.Rounds), moveVerdict(m),
 		})
 	}

@@ -2,10 +2,14 @@ package sweep
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -14,16 +18,19 @@ import (
 
 // Plan is what one invocation of a sweep is to do. Making it builds nothing.
 type Plan struct {
-	File     *File
-	Baseline *store.Baseline // nil on the first night
-	Cells    []*plan.Cell    // this shard's; their subjects have no files yet
-	Shards   *store.Shards
-	Stored   store.Sweep
+	File  *File
+	Cells []*plan.Cell // this shard's; their subjects have no files yet
+
+	baseline *Baseline // nil on the first night
+	shards   *store.Shards
+	stored   Stored
+	resuming bool
+	resumed  *store.Run // nil where a new run is to start
 }
 
 // NewPlan expands a sweep's cells, takes the shard's part, and reads the baseline.
 func NewPlan(file *File, part shard.Shard, cacheDir string) (*Plan, error) {
-	baseline, err := store.ReadBaseline(file.Baseline)
+	baseline, err := ReadBaseline(file.Baseline)
 	if err != nil {
 		return nil, err
 	}
@@ -44,78 +51,86 @@ func NewPlan(file *File, part shard.Shard, cacheDir string) (*Plan, error) {
 		return nil, err
 	}
 
-	p := &Plan{File: file, Baseline: baseline, Stored: store.Sweep{
+	p := &Plan{File: file, baseline: baseline, stored: Stored{
 		Format: store.Format, Name: file.Name, File: file.Path, Baseline: file.Baseline, Band: file.Band,
-		Plan: shard.PlanHash(all, string(context)), BudgetMS: store.Milliseconds(file.Budget), Cells: []store.SweepCell{},
+		Plan: shard.PlanHash(all, string(context)), BudgetMS: store.Milliseconds(file.Budget), Cells: []*PlannedCell{},
 	}}
-	p.Cells, p.Shards = part.Split(all, string(context))
+	p.Cells, p.shards = part.Split(all, string(context))
 	for _, cell := range p.Cells {
-		p.Stored.Cells = append(p.Stored.Cells, store.SweepCell{
+		p.stored.Cells = append(p.stored.Cells, &PlannedCell{
 			ID: cell.ID, Planned: cell.Planned, Definition: history.Definition(cell.Subject.Scenario, cell.StepsFrom),
 		})
 	}
-	unplanned := baseline.ByID()
-	for _, cell := range all {
-		delete(unplanned, cell.ID)
-	}
-	for id := range unplanned {
-		p.Stored.Missing = append(p.Stored.Missing, id)
-	}
-	slices.Sort(p.Stored.Missing)
+	p.stored.Missing = lo.Without(lo.Keys(baseline.ByID()), lo.Map(all, func(c *plan.Cell, _ int) string { return c.ID })...)
+	slices.Sort(p.stored.Missing)
 	return p, nil
 }
 
-// Begin stores the plan in a new run, with a copy of the baseline, so that the run can be judged alone.
-func (p *Plan) Begin(w *store.Writer) error {
-	if p.Baseline != nil {
-		if err := store.WriteFile(filepath.Join(w.Dir(), store.BaselineFile), p.Baseline); err != nil {
-			return err
-		}
+// Resume has the plan go on with a stored run, or with the newest of the same sweep and shard if ref is "".
+// It gives the directory of runs to use, since a run's files are in the store beside it.
+func (p *Plan) Resume(resultsDir, ref string) (_ string, err error) {
+	p.resuming = true
+	if p.resumed, err = p.find(resultsDir, ref); p.resumed == nil || err != nil {
+		return resultsDir, err
 	}
-	if err := w.Update(func(m *store.Manifest) { m.Shards = p.Shards }); err != nil {
-		return err
+	stored, _, err := readStored(p.resumed)
+	// The trials of another plan would not be of one experiment with these.
+	if err == nil && (stored.Plan != p.stored.Plan || !p.sameShard(p.resumed)) {
+		err = fault.Inputf("%s cannot be resumed: its scenarios, flags, shard or baseline were not these; repeat the command that began it, or start anew without --resume", p.resumed.Dir)
 	}
-	return store.WriteFile(filepath.Join(w.Dir(), store.SweepFile), p.Stored)
+	return filepath.Dir(p.resumed.Dir), err
 }
 
-// Latest finds the newest run of the same sweep and shard, or gives nil.
-func (p *Plan) Latest(resultsDir string) (*store.Run, error) {
-	dirs, err := store.List(resultsDir)
-	if err != nil {
-		return nil, err
-	}
-	for _, dir := range slices.Backward(dirs) {
-		var stored store.Sweep
-		if store.ReadFile(filepath.Join(dir, store.SweepFile), &stored) != nil || stored.Name != p.Stored.Name {
-			continue
-		}
-		run, err := store.Open(dir)
+func (p *Plan) find(resultsDir, ref string) (*store.Run, error) {
+	if ref != "" {
+		dir, err := store.Find(resultsDir, ref)
 		if err != nil {
 			return nil, err
 		}
-		if p.sameShard(run) {
-			return run, nil
+		return store.Open(dir)
+	}
+	dirs, err := store.List(resultsDir)
+	for _, dir := range slices.Backward(dirs) {
+		if !isRunOf(p.stored.Name, dir) {
+			continue
+		}
+		if run, err := store.Open(dir); err != nil || p.sameShard(run) {
+			return run, err
 		}
 	}
-	return nil, nil
+	return nil, err
 }
 
 func (p *Plan) sameShard(run *store.Run) bool {
 	theirs := run.Manifest.Shards
-	if p.Shards == nil || theirs == nil {
-		return p.Shards == theirs
+	if p.shards == nil || theirs == nil {
+		return p.shards == theirs
 	}
-	return !run.IsMerged() && theirs.Of == p.Shards.Of && slices.Equal(theirs.Parts, p.Shards.Parts)
+	return !run.IsMerged() && theirs.Of == p.shards.Of && slices.Equal(theirs.Parts, p.shards.Parts)
 }
 
-// Continues refuses a run that this plan did not begin, since its trials would not be of one experiment.
-func (p *Plan) Continues(run *store.Run) error {
-	stored, _, err := run.Sweep()
-	if err != nil {
+// open begins the run and stores the plan in it, or resumes it.
+func (p *Plan) open(e *experiment.Experiment) error {
+	if run := p.resumed; run != nil {
+		if then, now := run.Manifest.Hosts[0], e.Host(); then.Arch != now.Arch || then.CPUs != now.CPUs {
+			return fault.Inputf("%s cannot be resumed here: it began on %d %s CPUs, and this engine has %d %s", run.Dir, then.CPUs, then.Arch, now.CPUs, now.Arch)
+		}
+		if run.Manifest.Ending == store.Finished && len(run.Manifest.Faults) == 0 {
+			e.Note(run.Dir + " has already finished; leave out --resume for a new sweep")
+		} else {
+			e.Note("resuming " + run.Dir)
+		}
+		return e.Resume(run.Dir)
+	}
+	if p.resuming {
+		e.Note("there is no run of this sweep to resume; starting one")
+	}
+	name := p.File.Name
+	if p.shards != nil {
+		name += fmt.Sprintf("-%d-of-%d", p.shards.Parts[0], p.shards.Of)
+	}
+	if err := e.Begin(store.KindSweep, name); err != nil {
 		return err
 	}
-	if stored.Plan != p.Stored.Plan || !p.sameShard(run) {
-		return fault.Inputf("%s cannot be resumed: its scenarios, flags, shard or baseline were not these; repeat the command that began it, or start anew without --resume", run.Dir)
-	}
-	return nil
+	return p.stored.save(e.Save, p.baseline)
 }

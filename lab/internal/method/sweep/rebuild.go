@@ -15,7 +15,7 @@ import (
 // rebuilt is one of the baseline's subjects, ready to run again, or why it is not.
 type rebuilt struct {
 	subject *plan.Subject
-	from    store.Origin
+	from    Origin
 	err     error
 }
 
@@ -28,7 +28,7 @@ func (n *night) rebuild(ctx context.Context, id string, tonight *plan.Subject) r
 	var own rebuilt
 	if own.subject, own.from, own.err = n.remake(ctx, accepted, tonight); own.err == nil {
 		// An id of its own keeps it out of tonight's containers even when the two builds are the same.
-		own.subject.Stored.ID = id + "-" + store.StageBaseline
+		own.subject.Stored.ID = id + "-" + StageBaseline
 		own.subject.Stored.Shims = accepted.Shims
 		own.subject.Images = map[string]string{}
 		for _, cell := range n.baseline.Cells {
@@ -41,11 +41,11 @@ func (n *night) rebuild(ctx context.Context, id string, tonight *plan.Subject) r
 	return own
 }
 
-func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *plan.Subject) (*plan.Subject, store.Origin, error) {
-	archives := n.before.Archives()
+func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *plan.Subject) (*plan.Subject, Origin, error) {
+	archives := n.run.Archives()
 	if !slices.ContainsFunc(accepted.Objects(), func(hash string) bool { return !archives.Has(hash) }) {
 		asRun, err := withValues(accepted.Name, accepted.AsRun, tonight.Scenario)
-		return &plan.Subject{Scenario: asRun, Stored: accepted}, store.FromStore, err
+		return &plan.Subject{Scenario: asRun, Stored: accepted}, FromStore, err
 	}
 	for path, hash := range accepted.TmuxSources {
 		if !archives.Has(hash) {
@@ -53,7 +53,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		}
 	}
 
-	origin, source := store.FromFiles, plan.Source{}
+	origin, source := FromFiles, plan.Source{}
 	switch revision := accepted.Revision; {
 	case accepted.Files == tonight.Stored.Files:
 	case isBuiltin(accepted):
@@ -63,16 +63,16 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 	case revision.Dirty:
 		return nil, "", errors.New("its files had uncommitted changes, and the store no longer has them")
 	default:
-		origin, source = store.FromGit, plan.Source{Revision: revision.Commit}
+		origin, source = FromGit, plan.Source{Revision: revision.Commit}
 		n.Note(fmt.Sprintf("building the baseline's %s from commit %.12s", accepted.Name, revision.Commit))
 	}
 	written, err := withValues(accepted.Name, accepted.Written, tonight.Scenario)
 	if err != nil {
 		return nil, "", err
 	}
-	made, err := n.Maker.Make(ctx, written, source)
+	made, err := n.Make(ctx, written, source)
 	if err != nil {
-		if origin == store.FromGit {
+		if origin == FromGit {
 			err = fmt.Errorf("commit %.12s could not be built (a shallow clone needs its history fetched): %w", source.Revision, err)
 		}
 		return nil, "", err

@@ -2,99 +2,52 @@ package sweep
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
-	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-// Runner is what a sweep needs of package runner.
-type Runner interface {
-	Prepare(ctx context.Context, cells ...*plan.Cell) error
-	Run(ctx context.Context, blocks []plan.Block, each func(*plan.Cell, experiment.Result) bool) error
-	// RetireAll removes the idle containers, so that the next blocks get fresh ones.
-	RetireAll()
-}
-
-// Maker is what a sweep needs of package subject.
-type Maker interface {
-	Make(ctx context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error)
-}
-
-// Progress follows the screen.
-type Progress interface {
-	// Start says how many trials are to come, and when they must end, if ever.
-	Start(trials int, deadline time.Time)
-	Trial(failed bool)
-	Stop()
-}
-
-// Lab is what a sweep runs on.
-type Lab struct {
-	Maker    Maker
-	Runner   Runner
-	Writer   *store.Writer
-	Progress Progress
-	Note     func(string)
-	Now      func() time.Time
-}
-
 // night is a sweep under way.
 type night struct {
-	Lab
-	before   *store.Run // the run as it stood at the start
-	stored   *store.Sweep
-	baseline *store.Baseline
-	accepted map[string]store.BaselineCell
-	ledger   *gate.Ledger
-	random   *rand.Rand
-
+	*experiment.Experiment
+	ledger
 	cells   map[string]*plan.Cell // those that were built and still work
 	rebuilt map[string]rebuilt    // the baseline's subjects, by id
 	beside  map[string]*plan.Cell // the baseline's own cells, by the id of tonight's
 }
 
-// Run does what the writer's run still lacks of the plan, so it serves a new run and a resumed one alike.
+// Run begins a run of the plan or resumes one, and does what it still lacks.
 // What goes wrong with one scenario or cell is stored as a fault, and the others go on.
-func Run(ctx context.Context, p *Plan, lab Lab) (store.Ending, error) {
-	n, err := open(lab)
+func Run(ctx context.Context, e *experiment.Experiment, p *Plan) error {
+	if err := p.open(e); err != nil {
+		return err
+	}
+	// Whatever failed before is about to be tried again.
+	if err := e.Update(func(m *store.Manifest) { m.Shards, m.Faults = p.shards, nil }); err != nil {
+		return err
+	}
+	run, err := store.Open(e.Dir())
 	if err != nil {
-		return store.Faulted, err
+		return err
+	}
+	n := &night{Experiment: e, cells: map[string]*plan.Cell{}, rebuilt: map[string]rebuilt{}, beside: map[string]*plan.Cell{}}
+	if n.ledger, err = openLedger(run, &e.Tally); err != nil {
+		return err
 	}
 	for _, written := range p.File.Scenarios {
 		if err := n.prepare(ctx, written, p.Cells); err != nil {
-			return store.Faulted, err
+			return err
 		}
 	}
-	return n.spend(ctx, p.File.Budget)
-}
-
-func open(lab Lab) (*night, error) {
-	// Whatever failed before is about to be tried again.
-	if err := lab.Writer.Update(func(m *store.Manifest) { m.Faults = nil }); err != nil {
-		return nil, err
-	}
-	run, err := store.Open(lab.Writer.Dir())
-	if err != nil {
-		return nil, err
-	}
-	stored, baseline, err := run.Sweep()
-	if err != nil {
-		return nil, err
-	}
-	n := &night{
-		Lab: lab, before: run, stored: stored, baseline: baseline, accepted: baseline.ByID(), ledger: gate.NewLedger(stored, baseline),
-		random: rand.New(rand.NewPCG(run.Manifest.Seed, uint64(len(run.Blocks)))),
-		cells:  map[string]*plan.Cell{}, rebuilt: map[string]rebuilt{}, beside: map[string]*plan.Cell{},
-	}
-	return n, n.ledger.Read(run)
+	return n.spend(ctx, e.Budget(p.File.Budget))
 }
 
 // fault stores what went wrong with a scenario. It gives an error only if the sweep cannot go on.
@@ -103,7 +56,7 @@ func (n *night) fault(ctx context.Context, name string, cause error) error {
 		return ctx.Err()
 	}
 	text := fmt.Sprintf("%s: %v", name, cause)
-	return n.Writer.Update(func(m *store.Manifest) {
+	return n.Update(func(m *store.Manifest) {
 		if !slices.Contains(m.Faults, text) {
 			m.Faults = append(m.Faults, text)
 			n.Note(text + "\nthe rest of the sweep goes on")
@@ -111,15 +64,19 @@ func (n *night) fault(ctx context.Context, name string, cause error) error {
 	})
 }
 
+// giveUp drops the cell that an error belongs to. Any other error ends the sweep.
+func (n *night) giveUp(ctx context.Context, err error) error {
+	failed, isCells := errors.AsType[*experiment.CellError](err)
+	if !isCells {
+		return err
+	}
+	delete(n.cells, failed.Cell.InStage("").ID)
+	return n.fault(ctx, failed.Cell.Scenario, err)
+}
+
 // prepare builds one scenario's part of the plan.
 func (n *night) prepare(ctx context.Context, written *scenario.Scenario, outline []*plan.Cell) error {
-	planned := map[string]bool{}
-	for _, cell := range outline {
-		if cell.Scenario == written.Name {
-			planned[cell.ID] = true
-		}
-	}
-	if len(planned) == 0 {
+	if !slices.ContainsFunc(outline, func(cell *plan.Cell) bool { return cell.Scenario == written.Name }) {
 		return nil
 	}
 	made, err := n.make(ctx, written)
@@ -134,10 +91,10 @@ func (n *night) prepare(ctx context.Context, written *scenario.Scenario, outline
 	broken := map[recipe]bool{}
 	for _, cell := range cells {
 		image := recipe{cell.Condition.Image(), cell.Condition.Tmux()}
-		if !planned[cell.ID] || broken[image] {
+		if n.planned(cell.ID) == nil || broken[image] {
 			continue
 		}
-		err := n.Runner.Prepare(ctx, cell)
+		err := n.Prepare(ctx, cell)
 		if err == nil {
 			n.cells[cell.ID] = cell
 			continue
@@ -153,46 +110,32 @@ func (n *night) prepare(ctx context.Context, written *scenario.Scenario, outline
 
 // make takes the files that a resumed run began on, whatever has been edited since.
 func (n *night) make(ctx context.Context, written *scenario.Scenario) (*plan.Subject, error) {
-	for _, cell := range n.before.Cells {
-		if stored, found := n.before.Subject(cell.Subject); found && cell.Scenario == written.Name && cell.Stage == "" {
+	for _, cell := range n.run.Cells {
+		if stored, found := n.run.Subject(cell.Subject); found && cell.Scenario == written.Name && cell.Stage == "" {
 			return plan.Load(stored)
 		}
 	}
-	return n.Maker.Make(ctx, written, plan.Source{})
+	return n.Make(ctx, written, plan.Source{})
 }
-
-// deadline is when a phase must end. Its zero value is never.
-type deadline struct {
-	at  time.Time
-	now func() time.Time
-}
-
-func (d deadline) passed() bool { return !d.at.IsZero() && !d.now().Before(d.at) }
 
 // spend keeps a third of the time that is left for confirmation. What that does not use goes back to the screen.
-func (n *night) spend(ctx context.Context, budget time.Duration) (store.Ending, error) {
-	end := deadline{now: n.Now}
-	if budget > 0 {
-		end.at = n.Now().Add(budget)
-	}
+func (n *night) spend(ctx context.Context, budget experiment.Budget) error {
 	for {
-		screenEnd := end
-		if left := end.at.Sub(n.Now()); budget > 0 && n.baseline != nil && left > budget/20 {
-			screenEnd.at = end.at.Add(-left / 3)
+		forScreen := budget.Part(0)
+		if n.baseline != nil && forScreen.Limit > budget.Limit/20 {
+			forScreen.Limit -= forScreen.Limit / 3
 		}
-		screened, err := n.screen(ctx, screenEnd)
+		screened, err := n.screen(ctx, forScreen)
 		if err != nil {
-			return store.Faulted, err
+			return err
 		}
-		confirmed, err := n.confirm(ctx, end)
-		switch {
-		case err != nil:
-			return store.Faulted, err
-		case screened && confirmed:
-			return store.Finished, nil
-		case end.passed():
+		if confirmed, err := n.confirm(ctx, budget); err != nil || screened && confirmed {
+			return err
+		}
+		if budget.Spent() {
+			n.Ending = store.OutOfBudget
 			// Failures and passes need not take equally long, so the results had a part in where the screen ended.
-			return store.OutOfBudget, n.Writer.Update(func(m *store.Manifest) { m.Sequential = m.Sequential || !screened })
+			return n.Update(func(m *store.Manifest) { m.Sequential = m.Sequential || !screened })
 		}
 	}
 }
@@ -201,59 +144,33 @@ func (n *night) spend(ctx context.Context, budget time.Duration) (store.Ending, 
 const attempts = 3
 
 // screen runs the planned trials that are not yet stored, and tells whether the time was enough.
-func (n *night) screen(ctx context.Context, until deadline) (bool, error) {
-	blocks, trials := n.unscreened()
-	n.Progress.Start(trials, until.at)
-	defer n.Progress.Stop()
-	each := func(_ *plan.Cell, result experiment.Result) bool {
-		n.ledger.Add(result.Trial)
-		n.Progress.Trial(result.Status == store.Fail)
-		return !until.passed()
-	}
-	for attempt := 0; len(blocks) > 0; attempt++ {
-		if until.passed() {
+func (n *night) screen(ctx context.Context, budget experiment.Budget) (bool, error) {
+	blocks := n.unscreened()
+	defer n.ShowTrials(lo.SumBy(blocks, func(b plan.Block) int { return b.Count }), budget.Limit)()
+	for attempt := 0; len(blocks) > 0; blocks = n.unscreened() {
+		if budget.Spent() {
 			return false, nil
 		}
 		if attempt == attempts {
 			break
 		}
-		if n.Runner.Run(ctx, blocks, each) != nil {
-			// The error does not say whose it is. One block at a time, it does.
-			blocks, _ = n.unscreened()
-			if err := n.isolate(ctx, blocks, each, until); err != nil {
-				return false, err
-			}
+		err := n.Run(ctx, blocks, func(*plan.Cell, experiment.Result) bool { return !budget.Spent() })
+		if err == nil {
+			attempt++
+		} else if err := n.giveUp(ctx, err); err != nil {
+			return false, err
 		}
-		blocks, _ = n.unscreened()
 	}
 	return true, ctx.Err()
 }
 
-func (n *night) unscreened() (blocks []plan.Block, trials int) {
+func (n *night) unscreened() []plan.Block {
 	var cells []*plan.Cell
 	done := map[string]int{}
 	for _, planned := range n.stored.Cells {
 		if cell := n.cells[planned.ID]; cell != nil {
-			cells = append(cells, cell)
-			done[cell.ID] = n.ledger.Screened(cell.ID).Trials
-			trials += max(0, cell.Planned-done[cell.ID])
+			cells, done[cell.ID] = append(cells, cell), n.screened(cell.ID)
 		}
 	}
-	return plan.Blocks(cells, done, n.before.Manifest.Seed), trials
-}
-
-// isolate runs blocks one at a time, and gives up the cells that cannot be run.
-func (n *night) isolate(ctx context.Context, blocks []plan.Block, each func(*plan.Cell, experiment.Result) bool, until deadline) error {
-	for _, block := range blocks {
-		if n.cells[block.Cell.ID] == nil || until.passed() {
-			continue
-		}
-		if cause := n.Runner.Run(ctx, []plan.Block{block}, each); cause != nil {
-			delete(n.cells, block.Cell.ID)
-			if err := n.fault(ctx, block.Cell.Scenario, cause); err != nil {
-				return err
-			}
-		}
-	}
-	return ctx.Err()
+	return plan.Blocks(cells, done, n.Seed)
 }

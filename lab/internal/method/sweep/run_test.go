@@ -36,10 +36,10 @@ func TestTheFirstNightIsInconclusiveAndTheNextGreen(t *testing.T) {
 }
 
 func TestARegressionIsRedAndNamedWhereverTheBaselinesBuildComesFrom(t *testing.T) {
-	for origin, lose := range map[store.Origin]func(*world){
-		store.FromStore:   func(*world) {},
-		store.FromGit:     (*world).startEmpty,
-		store.FromNowhere: func(w *world) { w.startEmpty(); delete(w.commits, "c1") },
+	for origin, lose := range map[sweep.Origin]func(*world){
+		sweep.FromStore:   func(*world) {},
+		sweep.FromGit:     (*world).startEmpty,
+		sweep.FromNowhere: func(w *world) { w.startEmpty(); delete(w.commits, "c1") },
 	} {
 		t.Run(string(origin), func(t *testing.T) {
 			w := accepted(t)
@@ -49,7 +49,7 @@ func TestARegressionIsRedAndNamedWhereverTheBaselinesBuildComesFrom(t *testing.T
 			assert.Equal(t, verdict.ExitBroken, result.Exit)
 			require.Equal(t, alphaRates, regressions(result))
 			assert.Equal(t, origin, sweep.Of(result).Moves[0].Rebuilt.From)
-			assert.Equal(t, origin == store.FromNowhere, strings.Contains(notices(result)[sweep.Banded].Text, "commit c1"))
+			assert.Equal(t, origin == sweep.FromNowhere, strings.Contains(notices(result)[sweep.Banded].Text, "commit c1"))
 			for _, format := range []string{"text", "markdown", "html", "junit"} {
 				var text strings.Builder
 				require.NoError(t, report.Write(&text, format, result))
@@ -69,7 +69,7 @@ func TestEachRoundHasContainersOfItsOwn(t *testing.T) {
 	}
 	rounds := map[use]int{}
 	require.NoError(t, w.sweep().Stored.Trials(func(trial store.Trial) error {
-		at := use{strings.TrimSuffix(trial.Cell, "#"+store.StageConfirm), trial.Container}
+		at := use{strings.TrimSuffix(trial.Cell, "#"+sweep.StageConfirm), trial.Container}
 		if round, seen := rounds[at]; seen {
 			assert.Equal(t, round, trial.Round)
 		}
@@ -206,7 +206,8 @@ func TestAnotherPlanCannotResumeARun(t *testing.T) {
 	w := newWorld(t)
 	run := w.sweep().Stored
 	w.write(strings.Replace(twoCommands, "./beta", "./gamma", 1))
-	assert.ErrorContains(t, w.plan(shard.Shard{}).Continues(run), "cannot be resumed")
+	_, err := w.plan(shard.Shard{}).Resume(w.results, run.Dir)
+	assert.ErrorContains(t, err, "cannot be resumed")
 }
 
 func TestABaselineHoldsNothingPrivate(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
-	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
@@ -23,7 +23,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
-	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
 // behaviour is what a scenario's trials do at one commit.
@@ -34,7 +33,7 @@ type behaviour struct {
 	noStart   bool
 }
 
-// world is a scripted repository and engine. Each trial takes one second of its clock.
+// world is a scripted repository and engine. Each trial takes one second of its clock, and `ms` is its latency.
 type world struct {
 	t        *testing.T
 	commits  map[string]map[string]behaviour // by commit, then by scenario
@@ -46,13 +45,7 @@ type world struct {
 	// killAfter interrupts the sweep after so many more trials.
 	killAfter int
 
-	clock     time.Time
-	writer    *store.Writer
-	cancel    context.CancelFunc
-	numbers   map[string]int
-	block     int
-	container map[string]int
-	started   int
+	clock time.Time
 }
 
 const twoCommands = `format: 1
@@ -83,89 +76,46 @@ func (w *world) commit(changes map[string]behaviour) {
 	w.commits[w.head] = changes
 }
 
-func (w *world) Make(_ context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error) {
+// build stores the commit's name as the subject's files.
+func (w *world) build(made *plan.Subject, from plan.Source) error {
 	commit := cmp.Or(from.Revision, w.head)
-	if _, known := w.commits[commit]; !known || w.commits[commit][written.Name].noBuild {
-		return nil, fault.Buildf("does not compile")
+	if _, known := w.commits[commit]; !known || w.commits[commit][made.Stored.Name].noBuild {
+		return fault.Buildf("does not compile")
 	}
 	files, err := store.OpenArchives(w.results).Put(func(to io.Writer) error {
 		_, err := io.WriteString(to, commit)
 		return err
 	})
 	require.NoError(w.t, err)
-	portable, err := written.Portable(w.t.TempDir())
+	portable, err := made.Scenario.Portable(w.t.TempDir())
+	made.Stored.Written, made.Stored.AsRun = portable.Encode(), portable.Encode()
+	made.Stored.Files, made.Stored.Revision = files, &store.Revision{Commit: commit, Dirty: w.dirty}
+	return err
+}
+
+func (w *world) trial(r sim.Request) (experiment.Result, error) {
+	commit, err := os.ReadFile(store.OpenArchives(w.results).Path(r.Cell.Subject.Stored.Files))
 	require.NoError(w.t, err)
-	return plan.Load(store.Subject{
-		ID: written.Name + commit, Name: written.Name, Written: portable.Encode(), AsRun: portable.Encode(), Files: files,
-		Revision: &store.Revision{Commit: commit, Dirty: w.dirty},
-	})
-}
-
-func (w *world) Prepare(_ context.Context, cells ...*plan.Cell) error {
-	for _, cell := range cells {
-		require.NoError(w.t, w.writer.Cell(cell.Cell))
-		require.NoError(w.t, w.writer.Update(func(m *store.Manifest) { m.Subjects = append(m.Subjects, cell.Subject.Stored) }))
+	does := w.commits[string(commit)][r.Cell.Scenario]
+	if does.noStart {
+		return experiment.Result{}, errors.New("no such file")
 	}
-	return nil
-}
-
-func (w *world) RetireAll() { clear(w.container) }
-
-func (w *world) Run(ctx context.Context, blocks []plan.Block, each func(*plan.Cell, experiment.Result) bool) error {
-	for _, block := range blocks {
-		cell := block.Cell
-		commit, err := os.ReadFile(store.OpenArchives(w.results).Path(cell.Subject.Stored.Files))
-		require.NoError(w.t, err)
-		does := w.commits[string(commit)][cell.Scenario]
-		if does.noStart {
-			return errors.New("no such file")
-		}
-		require.NoError(w.t, w.writer.Cell(cell.Cell))
-		if w.container[cell.Subject.Stored.ID] == 0 {
-			w.started++
-			w.container[cell.Subject.Stored.ID] = w.started
-			require.NoError(w.t, w.writer.Container(store.Container{Number: w.started, ImageID: "image"}))
-		}
-		w.block++
-		for range block.Count {
-			if ctx.Err() != nil {
-				return ctx.Err()
-			}
-			if !each(cell, experiment.Result{Trial: w.trial(block, does)}) {
-				return nil
-			}
-		}
-		require.NoError(w.t, w.writer.Block(store.Block{Number: w.block, Cell: cell.ID, Container: w.container[cell.Subject.Stored.ID]}))
+	result := sim.FailIf(does.failEvery > 0 && r.Number%does.failEvery == 0)
+	if result.Status == store.Fail {
+		result.Signature, result.Text = "boom", []byte("boom")
 	}
-	return nil
-}
-
-func (w *world) trial(block plan.Block, does behaviour) store.Trial {
-	id := block.Cell.ID
-	w.numbers[id]++
-	trial := store.Trial{
-		Cell: id, Number: w.numbers[id], Block: w.block, Container: w.container[block.Cell.Subject.Stored.ID], Round: block.Round,
-		Status: store.Pass, Outcome: "ok", MS: w.slowdown * cmp.Or(does.ms, 10) * (1 + float64(w.numbers[id]%5)/100),
-	}
-	if does.failEvery > 0 && trial.Number%does.failEvery == 0 {
-		trial.Status, trial.Outcome, trial.Signature = store.Fail, "exit 1", "boom"
-		var err error
-		trial.Output, err = w.writer.Output([]byte("boom"))
-		require.NoError(w.t, err)
-	}
-	require.NoError(w.t, w.writer.Trial(trial))
+	result.MS = w.slowdown * cmp.Or(does.ms, 10) * (1 + float64(r.Number%5)/100)
 	w.clock = w.clock.Add(time.Second)
-	if w.killAfter--; w.killAfter == 0 {
-		w.cancel()
-	}
-	return trial
+	return result, nil
 }
 
-type noProgress struct{}
+// engine is the simulated back end on the world's clock.
+type engine struct {
+	*sim.Backend
+	world *world
+}
 
-func (noProgress) Start(int, time.Time) {}
-func (noProgress) Trial(bool)           {}
-func (noProgress) Stop()                {}
+func (e engine) Now() time.Time { return e.world.clock }
 
 func (w *world) plan(part shard.Shard) *sweep.Plan {
 	file, err := sweep.Load("nightly.yaml", w.t.TempDir())
@@ -177,43 +127,32 @@ func (w *world) plan(part shard.Shard) *sweep.Plan {
 
 func (w *world) sweep() *verdict.Result { return w.shard(shard.Shard{}) }
 
-func (w *world) shard(part shard.Shard) *verdict.Result {
-	p := w.plan(part)
-	var err error
-	w.writer, err = store.Create(w.results, "nightly", store.Manifest{Kind: store.KindSweep, Hosts: []store.Host{w.host}, Started: w.clock})
-	require.NoError(w.t, err)
-	require.NoError(w.t, p.Begin(w.writer))
-	w.numbers, w.block, w.started = map[string]int{}, 0, 0
-	return w.carryOut(p)
-}
+func (w *world) shard(part shard.Shard) *verdict.Result { return w.carryOut(w.plan(part)) }
 
 func (w *world) resume() *verdict.Result {
 	p := w.plan(shard.Shard{})
-	run, err := p.Latest(w.results)
-	require.NoError(w.t, err)
-	require.NoError(w.t, p.Continues(run))
-	w.writer, err = store.Resume(run.Dir)
+	_, err := p.Resume(w.results, "")
 	require.NoError(w.t, err)
 	return w.carryOut(p)
 }
 
 func (w *world) carryOut(p *sweep.Plan) *verdict.Result {
-	var ctx context.Context
-	ctx, w.cancel = context.WithCancel(w.t.Context())
-	defer w.cancel()
-	w.container = map[string]int{}
-	ending, err := sweep.Run(ctx, p, sweep.Lab{
-		Maker: w, Runner: w, Writer: w.writer, Progress: noProgress{}, Note: func(string) {}, Now: func() time.Time { return w.clock },
-	})
-	if errors.Is(err, context.Canceled) {
-		ending, err = store.Interrupted, nil
+	ctx, cancel := context.WithCancel(w.t.Context())
+	defer cancel()
+	b := sim.NewBackend(1)
+	b.Machine, b.Build = w.host, w.build
+	b.Script = func(r sim.Request) (experiment.Result, error) {
+		if w.killAfter--; w.killAfter == 0 {
+			cancel()
+		}
+		return w.trial(r)
 	}
+	e := experiment.New(engine{b, w}, experiment.Options{Out: w.results})
+	run, err := e.Finish(sweep.Run(ctx, e, p))
 	require.NoError(w.t, err)
-	require.NoError(w.t, w.writer.Close(ending))
-	result := judge(w.t, w.writer.Dir())
-	_, err = history.Prune(result.Stored, p.File.Retention)
+	_, err = sweep.Prune(run, p.File.Retention)
 	require.NoError(w.t, err)
-	return result
+	return judge(w.t, run.Dir)
 }
 
 func judge(t *testing.T, dir string) *verdict.Result {

@@ -68,7 +68,7 @@ func (w *world) shardElsewhere(part, of int) *store.Run {
 }
 
 func merge(t *testing.T, shards ...*store.Run) *verdict.Result {
-	dir, err := store.Merge(t.TempDir(), shards)
+	dir, err := store.Merge(t.TempDir(), shards, sweep.Join)
 	require.NoError(t, err)
 	return judge(t, dir)
 }
@@ -146,7 +146,7 @@ func TestMergeRefusesShardsThatDoNotBelongTogether(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
-			_, err := store.Merge("merged", []*store.Run{w.shardElsewhere(1, 2), c.other(w)})
+			_, err := store.Merge("merged", []*store.Run{w.shardElsewhere(1, 2), c.other(w)}, sweep.Join)
 			require.ErrorContains(t, err, c.want)
 			assert.True(t, fault.IsInput(err))
 			assert.NoDirExists(t, "merged")

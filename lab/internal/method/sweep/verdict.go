@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // Gate is the verdict of a sweep.
@@ -37,12 +39,12 @@ type Move struct {
 	Stored  Reading     `json:"stored"`  // in the baseline's file
 	Tonight Reading     `json:"tonight"` // in the screen
 	// Again and Beside are tonight's build and the baseline's own, in the rounds of the confirmation.
-	Again   Reading       `json:"again"`
-	Beside  Reading       `json:"beside"`
-	Rounds  int           `json:"rounds"`
-	Agreed  int           `json:"rounds_agreed"`
-	P       float64       `json:"p"`
-	Rebuilt store.Rebuilt `json:"baseline_build,omitzero"`
+	Again   Reading `json:"again"`
+	Beside  Reading `json:"beside"`
+	Rounds  int     `json:"rounds"`
+	Agreed  int     `json:"rounds_agreed"`
+	P       float64 `json:"p"`
+	Rebuilt Rebuilt `json:"baseline_build,omitzero"`
 }
 
 // Reading is a rate, or a median in milliseconds. Value is nil without trials, and for a median that timed out.
@@ -63,11 +65,20 @@ func read(sample gate.Sample, measure gate.Measure) Reading {
 	return reading
 }
 
-func (r Reading) describe(latency string) string {
+// Measure names what moved.
+func (m Move) Measure() string {
+	if m.Latency == "" {
+		return "failure rate"
+	}
+	return "median " + m.Latency
+}
+
+// describe puts one of the move's readings into words.
+func (m Move) describe(r Reading) string {
 	switch {
 	case r.N == 0:
 		return "no trials"
-	case latency == "":
+	case m.Latency == "":
 		return fmt.Sprintf("%d/%d", r.Failures, r.N)
 	case r.Value == nil:
 		return "timed out"
@@ -77,42 +88,24 @@ func (r Reading) describe(latency string) string {
 	return fmt.Sprintf("%.3g ms", *r.Value)
 }
 
-// Measure names what moved.
-func (m Move) Measure() string {
-	if m.Latency == "" {
-		return "failure rate"
-	}
-	return "median " + m.Latency
-}
-
-// Describe puts one of the move's readings into words.
-func (m Move) Describe(r Reading) string { return r.describe(m.Latency) }
-
 // String says what a confirmed move was, from the fresh trials of its confirmation.
 func (m Move) String() string {
 	verb := "fell"
 	if m.Worse {
 		verb = "rose"
 	}
-	if m.Rebuilt.From == store.FromNowhere {
+	if m.Rebuilt.From == FromNowhere {
 		return fmt.Sprintf("the %s of %s %s from %s in the baseline to %s, outside the declared band",
-			m.Measure(), m.Cell, verb, m.Describe(m.Stored), m.Describe(m.Again))
+			m.Measure(), m.Cell, verb, m.describe(m.Stored), m.describe(m.Again))
 	}
 	return fmt.Sprintf("the %s of %s %s to %s, against %s for the baseline's own build run beside it",
-		m.Measure(), m.Cell, verb, m.Describe(m.Again), m.Describe(m.Beside))
+		m.Measure(), m.Cell, verb, m.describe(m.Again), m.describe(m.Beside))
 }
 
 // Regressions lists the moves that turn the gate red, rates before medians.
 func (g *Gate) Regressions() []Move {
-	var rates, medians []Move
-	for _, move := range g.Moves {
-		switch {
-		case move.Red && move.Latency == "":
-			rates = append(rates, move)
-		case move.Red:
-			medians = append(medians, move)
-		}
-	}
+	red := lo.Filter(g.Moves, func(m Move, _ int) bool { return m.Red })
+	rates, medians := lo.FilterReject(red, func(m Move, _ int) bool { return m.Latency == "" })
 	return slices.Concat(rates, medians)
 }
 
@@ -129,27 +122,23 @@ func Of(r *verdict.Result) *Gate {
 
 // Judge gives a stored sweep its verdict.
 func Judge(result *verdict.Result) (verdict.Answer, int, error) {
-	sweep, baseline, err := result.Stored.Sweep()
+	tally, err := experiment.TallyOf(result.Stored)
 	if err != nil {
 		return nil, 0, err
 	}
-	ledger := gate.NewLedger(sweep, baseline)
-	if err := ledger.Read(result.Stored); err != nil {
+	l, err := openLedger(result.Stored, tally)
+	if err != nil {
 		return nil, 0, err
 	}
-
-	n := storedNight{run: result.Stored, sweep: sweep, baseline: baseline, stored: baseline.ByID(), ledger: ledger}
-	g := &Gate{Name: sweep.Name, Moves: n.moves()}
-	g.Notices = n.notices(g.Moves)
-	if baseline != nil {
-		g.Baseline = &GateBaseline{Run: baseline.Run, Started: baseline.Started}
+	g := &Gate{Name: l.stored.Name, Moves: lo.Map(l.suspects(), l.move)}
+	g.Notices = l.notices(g.Moves)
+	if l.baseline != nil {
+		g.Baseline = &GateBaseline{Run: l.baseline.Run, Started: l.baseline.Started}
 	}
-	g.Compared = len(n.cellsWhere(func(cell store.SweepCell, _ store.BaselineCell, known bool) bool {
-		return known && ledger.Screened(cell.ID).Trials > 0
-	}))
+	g.Compared = len(l.cellsWhere(func(cell *PlannedCell) bool { return l.known(cell) && l.screened(cell.ID) > 0 }))
 
 	exit := result.Exit
-	if len(sweep.Cells) == 0 {
+	if len(l.stored.Cells) == 0 {
 		// There can be more shards than conditions.
 		exit = verdict.ExitHeld
 	}
@@ -162,33 +151,16 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	return Answer{g}, exit, nil
 }
 
-// storedNight is a stored sweep with its baseline.
-type storedNight struct {
-	run      *store.Run
-	sweep    *store.Sweep
-	baseline *store.Baseline
-	stored   map[string]store.BaselineCell
-	ledger   *gate.Ledger
-}
-
-func (n storedNight) moves() []Move {
-	rebuilt := map[string]store.Rebuilt{}
-	for _, cell := range n.sweep.Cells {
-		rebuilt[cell.ID] = cell.Rebuilt
+func (l ledger) move(s gate.Suspect, _ int) Move {
+	pooled := s.Cell.Pooled()
+	move := Move{
+		Cell: s.Cell.ID, Latency: string(s.Measure), Worse: s.Worse, Status: s.Status, Red: s.Red(),
+		Stored: read(s.Cell.Stored, s.Measure), Tonight: read(s.Cell.Tonight, s.Measure),
+		Again: read(pooled.Tonight, s.Measure), Beside: read(pooled.Baseline, s.Measure),
+		Rounds: s.Rounds, Agreed: s.Agreed, P: s.P, Rebuilt: l.planned(s.Cell.ID).Rebuilt,
 	}
-	moves := []Move{}
-	for _, s := range n.ledger.Suspects() {
-		pooled := s.Cell.Pooled()
-		move := Move{
-			Cell: s.Cell.ID, Latency: string(s.Measure), Worse: s.Worse, Status: s.Status, Red: s.Red(),
-			Stored: read(s.Cell.Stored, s.Measure), Tonight: read(s.Cell.Tonight, s.Measure),
-			Again: read(pooled.Tonight, s.Measure), Beside: read(pooled.Baseline, s.Measure),
-			Rounds: s.Rounds, Agreed: s.Agreed, P: s.P, Rebuilt: rebuilt[s.Cell.ID],
-		}
-		if latency, found := n.stored[move.Cell].Latency[move.Latency]; found {
-			move.Stored.N = latency.N
-		}
-		moves = append(moves, move)
+	if latency, found := l.accepted[move.Cell].Latency[move.Latency]; found {
+		move.Stored.N = latency.N
 	}
-	return moves
+	return move
 }

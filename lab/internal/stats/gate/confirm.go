@@ -20,8 +20,8 @@ type Round struct{ Tonight, Baseline Sample }
 
 // Band is how far a cell may be from its stored figures when the baseline's build cannot be run.
 type Band struct {
-	Rate   float64 // added to the bound of the stored rate's interval
-	Median float64 // a factor
+	Rate   float64 `json:"rate"`   // added to the bound of the stored rate's interval
+	Median float64 `json:"median"` // a factor
 }
 
 type vote int

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
-	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
@@ -21,7 +21,7 @@ func definition(t *testing.T, text, arm string) string {
 }
 
 func TestAReleasedBaselineStillMatches(t *testing.T) {
-	baseline, err := store.ReadBaseline(filepath.FromSlash("../../../e2e/released/testdata/stored/project/nightly.baseline.json"))
+	baseline, err := sweep.ReadBaseline(filepath.FromSlash("../../../e2e/released/testdata/stored/project/nightly.baseline.json"))
 	require.NoError(t, err)
 	require.Len(t, baseline.Cells, 4)
 	for _, cell := range baseline.Cells {

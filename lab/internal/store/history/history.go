@@ -5,6 +5,7 @@ package history
 import (
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -91,6 +92,15 @@ func Load(resultsDir string, query Query) (*History, error) {
 	return h, nil
 }
 
+// AcceptedFile marks a run that was made a baseline.
+const AcceptedFile = "accepted.json"
+
+// IsAccepted tells whether the run in dir was ever made a baseline.
+func IsAccepted(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, AcceptedFile))
+	return err == nil
+}
+
 // mergedShards names the runs whose trials a merged run holds too.
 func mergedShards(dirs []string) map[string]bool {
 	names := map[string]bool{}
@@ -137,7 +147,7 @@ func (r reader) wantedOf(run *store.Run) (map[string]wanted, error) {
 			continue
 		}
 		point := Point{
-			Run: filepath.Base(run.Dir), Started: run.Manifest.Started, Accepted: isAccepted(run.Dir),
+			Run: filepath.Base(run.Dir), Started: run.Manifest.Started, Accepted: IsAccepted(run.Dir),
 			Definition: Definition(scenarios[subject.ID], stored.StepsFrom),
 		}
 		if hosts := run.Manifest.Hosts; stored.Host < len(hosts) {

@@ -1,24 +1,32 @@
-package history
+package sweep
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
 // Retention says how many of a sweep's newest runs keep what. Zero keeps everything.
 type Retention struct {
-	Output int // failing trials' output, and the copied files in the store
-	Runs   int // the records, from which history is drawn
+	Output count // failing trials' output, and the copied files in the store
+	Runs   count // the records, from which history is drawn
 }
 
 // Pruned counts what Prune removed.
 type Pruned struct{ Output, Runs, Objects int }
+
+func (p Pruned) String() string {
+	return fmt.Sprintf("pruned: runs %d, output of runs %d, stored archives %d", p.Runs, p.Output, p.Objects)
+}
 
 // pruning gathers what the runs that stay still need from the store, and what the others let go.
 type pruning struct {
@@ -31,7 +39,7 @@ type pruning struct {
 // Prune applies a retention to the stored runs of the same sweep and shard as current. It leaves alone
 // other runs, live ones, any that was accepted, and all that the current baseline names.
 func Prune(current *store.Run, keep Retention) (Pruned, error) {
-	sweep, baseline, err := current.Sweep()
+	sweep, baseline, err := readStored(current)
 	if err != nil || keep == (Retention{}) {
 		return Pruned{}, err
 	}
@@ -43,7 +51,7 @@ func Prune(current *store.Run, keep Retention) (Pruned, error) {
 	if baseline != nil {
 		p.needed = objects(baseline.Subjects)
 	}
-	age := 0
+	var age count
 	for _, dir := range slices.Backward(dirs) {
 		run, err := store.Open(dir)
 		if err != nil {
@@ -51,7 +59,7 @@ func Prune(current *store.Run, keep Retention) (Pruned, error) {
 			continue
 		}
 		isCurrent := filepath.Base(dir) == filepath.Base(current.Dir)
-		kin := sameSweep(run, current, sweep.Name)
+		kin := isRunOf(sweep.Name, dir) && slices.Equal(run.Manifest.Shards.Missing(), current.Manifest.Shards.Missing())
 		if kin {
 			age++
 		}
@@ -69,7 +77,7 @@ func Prune(current *store.Run, keep Retention) (Pruned, error) {
 	return p.Pruned, err
 }
 
-func (p *pruning) prune(run *store.Run, age int, keep Retention) error {
+func (p *pruning) prune(run *store.Run, age count, keep Retention) error {
 	hashes := objects(run.Manifest.Subjects)
 	switch {
 	case keep.Runs > 0 && age > keep.Runs:
@@ -103,27 +111,12 @@ func (p *pruning) pruneStore(archives store.Archives) error {
 }
 
 func objects(subjects []store.Subject) []string {
-	var hashes []string
-	for _, subject := range subjects {
-		hashes = append(hashes, subject.Objects()...)
-	}
-	return hashes
-}
-
-func sameSweep(run, current *store.Run, name string) bool {
-	var sweep store.Sweep
-	return run.Manifest.Kind == store.KindSweep && slices.Equal(run.Manifest.Shards.Missing(), current.Manifest.Shards.Missing()) &&
-		store.ReadFile(filepath.Join(run.Dir, store.SweepFile), &sweep) == nil && sweep.Name == name
-}
-
-func isAccepted(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, store.AcceptedFile))
-	return err == nil
+	return lo.FlatMap(subjects, func(s store.Subject, _ int) []string { return s.Objects() })
 }
 
 // isBaseline also covers a baseline's file that was saved inside a run's directory.
-func isBaseline(dir string, baseline *store.Baseline, path string) bool {
-	if isAccepted(dir) || baseline != nil && baseline.Run == filepath.Base(dir) {
+func isBaseline(dir string, baseline *Baseline, path string) bool {
+	if history.IsAccepted(dir) || baseline != nil && baseline.Run == filepath.Base(dir) {
 		return true
 	}
 	return slices.Contains(strings.Split(filepath.ToSlash(path), "/"), filepath.Base(dir))

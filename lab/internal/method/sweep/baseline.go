@@ -1,0 +1,120 @@
+package sweep
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// Baseline is an accepted run in one file: its figures, and how to build what it measured.
+type Baseline struct {
+	Format   int             `json:"format"`
+	Run      string          `json:"run"` // its directory's name
+	Started  time.Time       `json:"started"`
+	Version  string          `json:"racelab"`
+	Hosts    []store.Host    `json:"hosts"`    // without their names
+	Subjects []store.Subject `json:"subjects"` // without private values or the host's paths
+	Cells    []BaselineCell  `json:"cells"`
+}
+
+// BaselineCell is one cell's accepted figures.
+type BaselineCell struct {
+	ID         string                     `json:"id"`
+	Subject    string                     `json:"subject"`
+	Arm        string                     `json:"arm"`
+	Condition  condition.Condition        `json:"condition"`
+	Definition string                     `json:"definition"`
+	Host       int                        `json:"host,omitempty"`
+	Image      string                     `json:"image"` // named by its recipe, with every pin
+	ImageID    string                     `json:"image_id"`
+	Tmux       string                     `json:"tmux,omitempty"`
+	Trials     int                        `json:"trials"`
+	Failures   int                        `json:"failures"`
+	Latency    map[string]BaselineLatency `json:"latency"`
+}
+
+// BaselineLatency is enough of a latency to screen against.
+type BaselineLatency struct {
+	N         int       `json:"n"`
+	Quantiles Quantiles `json:"quantiles_ms"`
+}
+
+// Quantiles are evenly spaced values of a latency. They are stored as one line of text, which keeps
+// a baseline's diff readable and has room for +Inf, a wait that timed out.
+type Quantiles []float64
+
+// MarshalText keeps four digits of each.
+func (q Quantiles) MarshalText() ([]byte, error) {
+	words := make([]string, len(q))
+	for i, value := range q {
+		words[i] = strconv.FormatFloat(value, 'g', 4, 64)
+	}
+	return []byte(strings.Join(words, " ")), nil
+}
+
+// UnmarshalText reads what MarshalText wrote.
+func (q *Quantiles) UnmarshalText(text []byte) error {
+	*q = nil
+	for word := range strings.FieldsSeq(string(text)) {
+		value, err := strconv.ParseFloat(word, 64)
+		if err != nil || !(value >= 0) {
+			return fault.Inputf("%q is not a time in milliseconds", word)
+		}
+		*q = append(*q, value)
+	}
+	return nil
+}
+
+// ReadBaseline reads and checks a baseline. It gives nil when there is no such file.
+func ReadBaseline(path string) (*Baseline, error) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var baseline Baseline
+	if err := store.ReadFile(path, &baseline); err != nil {
+		return nil, err
+	}
+	if baseline.Run == "" || len(baseline.Cells) == 0 {
+		return nil, fault.Inputf("%s is not a baseline; `racelab accept` writes one", path)
+	}
+	seen := map[string]bool{}
+	for _, cell := range baseline.Cells {
+		_, known := baseline.Subject(cell.Subject)
+		switch {
+		case seen[cell.ID]:
+			return nil, fault.Inputf("%s is damaged: it lists %s twice", path, cell.ID)
+		case cell.Trials < 1 || cell.Failures < 0 || cell.Failures > cell.Trials:
+			return nil, fault.Inputf("%s is damaged: %s has %d failures in %d trials", path, cell.ID, cell.Failures, cell.Trials)
+		case !known || cell.Host < 0 || cell.Host >= len(baseline.Hosts):
+			return nil, fault.Inputf("%s is damaged: %s names a subject or a host that the file does not list", path, cell.ID)
+		}
+		seen[cell.ID] = true
+	}
+	return &baseline, nil
+}
+
+// Subject finds a subject by its id.
+func (b *Baseline) Subject(id string) (store.Subject, bool) {
+	return lo.Find(b.Subjects, func(s store.Subject) bool { return s.ID == id })
+}
+
+// ByID indexes the cells. A nil baseline has none.
+func (b *Baseline) ByID() map[string]BaselineCell {
+	return lo.KeyBy(lo.FromPtr(b).Cells, func(cell BaselineCell) string { return cell.ID })
+}
+
+// sample is the cell's figures as the gate takes them.
+func (c BaselineCell) sample() gate.Sample {
+	quantiles := lo.MapValues(c.Latency, func(l BaselineLatency, _ string) []float64 { return l.Quantiles })
+	return gate.Sample{Trials: c.Trials, Failures: c.Failures, Latency: quantiles}
+}

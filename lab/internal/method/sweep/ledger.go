@@ -1,0 +1,72 @@
+package sweep
+
+import (
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// ledger sorts a sweep's trials into what the gate needs. A running sweep and its verdict both ask
+// a ledger, so the two cannot differ.
+type ledger struct {
+	stored   *Stored
+	baseline *Baseline // nil on the first night
+	accepted map[string]BaselineCell
+	run      *store.Run // for a running sweep, as it stood at the start
+	tally    *experiment.Tally
+}
+
+func openLedger(run *store.Run, tally *experiment.Tally) (ledger, error) {
+	stored, baseline, err := readStored(run)
+	return ledger{stored: stored, baseline: baseline, accepted: baseline.ByID(), run: run, tally: tally}, err
+}
+
+// sample is one round of a cell or of its stage. The screen is round 0.
+func (l ledger) sample(id string, round int) gate.Sample {
+	r := l.tally.Cell(id).Round(round)
+	return gate.Sample{Trials: r.Trials, Failures: r.Failures, Latency: r.Latencies}
+}
+
+// screened counts a cell's trials before any confirmation.
+func (l ledger) screened(id string) int { return l.tally.Score(id).Trials }
+
+func staged(id, stage string) string { return id + "#" + stage }
+
+// owed is how many trials one side of a round still lacks.
+func (l ledger) owed(cell *PlannedCell, stage string, round int) int {
+	if stage == StageBaseline && cell.Rebuilt.From == FromNowhere {
+		return 0
+	}
+	return max(0, gate.RoundSize(cell.Planned)-l.sample(staged(cell.ID, stage), round).Trials)
+}
+
+func (l ledger) planned(id string) *PlannedCell {
+	cell, _ := lo.Find(l.stored.Cells, func(c *PlannedCell) bool { return c.ID == id })
+	return cell
+}
+
+// suspects applies the gate's rule to the trials so far.
+func (l ledger) suspects() []gate.Suspect {
+	var cells []*gate.Cell
+	for _, planned := range l.stored.Cells {
+		accepted, known := l.accepted[planned.ID]
+		if !known {
+			continue
+		}
+		cell := &gate.Cell{ID: planned.ID, Stored: accepted.sample(), Tonight: l.sample(planned.ID, 0)}
+		if planned.Rebuilt.From == FromNowhere {
+			cell.Band = &l.stored.Band
+		}
+		for round := 1; l.owed(planned, StageConfirm, round)+l.owed(planned, StageBaseline, round) == 0; round++ {
+			cell.Rounds = append(cell.Rounds, gate.Round{
+				Tonight:  l.sample(staged(cell.ID, StageConfirm), round),
+				Baseline: l.sample(staged(cell.ID, StageBaseline), round),
+			})
+		}
+		cells = append(cells, cell)
+	}
+	// Every shard has the whole baseline, so all correct for the same number of measures.
+	return gate.Judge(cells, lo.SumBy(lo.Values(l.accepted), func(c BaselineCell) int { return 1 + len(c.Latency) }))
+}

@@ -1,0 +1,108 @@
+package sweep
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// The files that a sweep adds to its run.
+const (
+	SweepFile    = "sweep.json"
+	BaselineFile = "baseline.json" // a copy of the baseline that it was held against
+)
+
+// The stages of a confirmation.
+const (
+	StageConfirm  = "confirm"  // tonight's build
+	StageBaseline = "baseline" // the baseline's own build, beside it
+)
+
+// Stored is what a sweep set out to do.
+type Stored struct {
+	Format   int       `json:"format"`
+	Name     string    `json:"name"`
+	File     string    `json:"file"`               // as given
+	Baseline string    `json:"baseline,omitempty"` // as given; it need not exist yet
+	Plan     string    `json:"plan"`               // a hash of the whole sweep's cells and its baseline
+	BudgetMS float64   `json:"budget_ms,omitempty"`
+	Band     gate.Band `json:"band"`
+	// Cells are this run's part of the plan, with those that could not be built.
+	Cells []*PlannedCell `json:"cells"`
+	// Missing are the baseline's cells that the whole plan lacks.
+	Missing []string `json:"missing,omitempty"`
+}
+
+// PlannedCell is a cell of a sweep's plan.
+type PlannedCell struct {
+	ID         string `json:"id"`
+	Planned    int    `json:"planned"`
+	Definition string `json:"definition"` // a hash of what its trials do
+	// Rebuilt is set once the cell needs confirming.
+	Rebuilt Rebuilt `json:"rebuilt,omitzero"`
+}
+
+// Rebuilt says how the baseline's own build was had again.
+type Rebuilt struct {
+	From Origin `json:"from"`
+	Why  string `json:"why,omitempty"` // it could not be
+}
+
+// Origin is where the baseline's own build came from.
+type Origin string
+
+// The origins.
+const (
+	FromStore   Origin = "store"
+	FromGit     Origin = "git"
+	FromFiles   Origin = "files" // tonight's are the same
+	FromNowhere Origin = "band"
+)
+
+// readStored reads a run's plan, and its baseline, which is nil on the first night.
+func readStored(run *store.Run) (*Stored, *Baseline, error) {
+	var stored Stored
+	if err := run.ReadFile(SweepFile, &stored); err != nil {
+		return nil, nil, err
+	}
+	if slices.Contains(stored.Cells, nil) {
+		return nil, nil, fault.Inputf("%s is damaged: %s has an empty cell", run.Dir, SweepFile)
+	}
+	baseline, err := ReadBaseline(filepath.Join(run.Dir, BaselineFile))
+	return &stored, baseline, err
+}
+
+// save keeps a copy of the baseline with the plan, so that the run can be judged alone.
+func (s *Stored) save(write func(name string, content any) error, baseline *Baseline) error {
+	if baseline != nil {
+		if err := write(BaselineFile, baseline); err != nil {
+			return err
+		}
+	}
+	return write(SweepFile, s)
+}
+
+// Join gives a merged run its plan. Any shard's baseline will do, since the plan's hash covers it.
+func Join(merged *store.Writer, shards []*store.Run) error {
+	joined, baseline, err := readStored(shards[0])
+	if err != nil {
+		return err
+	}
+	for _, shard := range shards[1:] {
+		var part Stored
+		if err := shard.ReadFile(SweepFile, &part); err != nil {
+			return err
+		}
+		joined.Cells = append(joined.Cells, part.Cells...)
+	}
+	return joined.save(merged.WriteFile, baseline)
+}
+
+// isRunOf tells whether a directory contains a run of the sweep of that name.
+func isRunOf(name, dir string) bool {
+	var stored Stored
+	return store.ReadFile(filepath.Join(dir, SweepFile), &stored) == nil && stored.Name == name
+}
