@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 )
@@ -12,6 +13,17 @@ type app struct {
 	errOut   io.Writer // progress and warnings
 	args     []string
 	cacheDir string
+}
+
+// print writes a document as text or as JSON.
+func (a *app) print(document fmt.Stringer, asJSON bool) error {
+	if !asJSON {
+		_, err := fmt.Fprint(a.out, document)
+		return err
+	}
+	encoder := json.NewEncoder(a.out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
 }
 
 // exitCode ends a command that has already said why.

@@ -89,10 +89,10 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	root.SetOut(a.out)
 	root.SetErr(a.errOut)
-	root.AddCommand(a.runCommand(), a.reportCommand())
+	root.AddCommand(a.runCommand(), a.reportCommand(), a.listCommand(), a.initCommand())
 	root.AddCommand(slices.Concat(
 		a.huntCommands(), a.compareCommands(), a.bisectCommands(), a.evidenceCommands(),
-		a.sweepCommands(), a.scenariosCommands(), a.labCommands(),
+		a.sweepCommands(), a.upkeepCommands(),
 	)...)
 	return root
 }

@@ -1,20 +1,21 @@
 package cli
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/catalog"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
-	"github.com/racelab/racelab/lab/internal/report/page"
-	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
+	"github.com/racelab/racelab/lab/internal/method/run"
 )
 
 type runFlags struct {
@@ -50,13 +51,29 @@ Each condition's flag takes a list, and replaces that axis of the scenario's mat
 }
 
 func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
+	p, err := f.plan(cmd, args)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		return a.listCells(p.Cells, f.json)
+	}
+	if err := p.CheckEnv(); err != nil {
+		return err
+	}
+	if names := p.Unasked(f.PrivateEnv); len(names) > 0 {
+		a.note("taking " + strings.Join(names, ", ") + " from your environment")
+	}
+	limits := run.Limits{FailFast: f.failFast, Budget: f.budget, OpenEnded: f.budget > 0 && !f.given("trials")}
+	return a.measure(cmd.Context(), &f.trialFlags, func(e *experiment.Experiment) error { return p.Run(cmd.Context(), e, limits) })
+}
+
+func (f *runFlags) plan(cmd *cobra.Command, args []string) (*run.Plan, error) {
 	if cmd.ArgsLenAtDash() < 0 {
-		stored, err := storedRunIn(args, f.out)
-		if err != nil {
-			return err
-		}
-		if stored != "" {
-			return a.repeat(cmd.Context(), f, stored)
+		if stored, err := run.StoredIn(args, f.out); err != nil {
+			return nil, err
+		} else if stored != "" {
+			return f.planAgain(stored)
 		}
 		if len(args) == 0 {
 			args = scenario.Builtins()
@@ -64,145 +81,34 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
 	}
 	scenarios, err := f.scenarios(cmd, args)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// Planning once without files finds a bad matrix before anything is built.
-	var outline []*plan.Subject
-	for _, written := range scenarios {
-		outline = append(outline, &plan.Subject{Scenario: written})
+	return run.Of(scenarios, f.shard)
+}
+
+// A repeat is the same experiment, so it takes no flag that would make it another.
+var repeatFlags = []string{"out", "json", "seed", "jobs", "trials", "env", "dry-run", "budget", "fail-fast"}
+
+func (f *runFlags) planAgain(dir string) (*run.Plan, error) {
+	var refused error
+	f.set.Visit(func(flag *pflag.Flag) {
+		if !slices.Contains(repeatFlags, flag.Name) {
+			refused = fault.Inputf("--%s would change the experiment that %s stored; to do that, run its scenario", flag.Name, dir)
+		}
+	})
+	if err := cmp.Or(refused, f.check()); err != nil {
+		return nil, err
 	}
-	cells, err := cellsOf(outline)
+	earlier, err := method.Judge(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if f.dryRun {
-		cells, _ = f.shard.Split(cells, "")
-		return a.listCells(cells, f.json)
+	if !f.given("seed") {
+		f.seed = earlier.Stored.Manifest.Seed
 	}
-
-	for _, unmade := range outline {
-		if _, err := unmade.Env(); err != nil {
-			return err
-		}
-	}
-
-	ctx := cmd.Context()
-	b, err := a.openBench(ctx, &f.trialFlags)
-	if err != nil {
-		return err
-	}
-	defer b.close()
-	var subjects []*plan.Subject
-	for _, written := range scenarios {
-		made, err := b.maker.Make(ctx, written, plan.Source{})
-		if err != nil {
-			return err
-		}
-		subjects = append(subjects, made)
-	}
-	if cells, err = cellsOf(subjects); err != nil {
-		return err
-	}
-	name := scenarios[0].Name
-	if len(scenarios) > 1 {
-		name = fmt.Sprintf("%d-scenarios", len(scenarios))
-	}
-	if err := b.begin(store.KindRun, name, subjects...); err != nil {
-		return err
-	}
-	cells, shards := f.shard.Split(cells, "")
-	if err := b.writer.Update(func(m *store.Manifest) { m.Shards = shards }); err != nil {
-		return b.finish(err)
-	}
-	return b.finish(b.runCells(ctx, cells, f))
-}
-
-func cellsOf(subjects []*plan.Subject) ([]*plan.Cell, error) {
-	var all []*plan.Cell
-	for _, made := range subjects {
-		cells, err := plan.Cells(made)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, cells...)
-	}
-	return all, nil
-}
-
-// runCells runs the planned trials, or goes over them again and again where only a budget was given.
-func (b *bench) runCells(ctx context.Context, cells []*plan.Cell, f *runFlags) error {
-	blocks := func(pass uint64) []plan.Block { return plan.Blocks(cells, nil, b.seed+pass) }
-	total := plannedTrials(cells)
-	openEnded := f.budget > 0 && !f.given("trials")
-	if openEnded {
-		total = 0
-		blocks = func(pass uint64) []plan.Block { return plan.Pass(cells, pass, b.seed) }
-		for _, cell := range cells {
-			cell.Planned = 0
-		}
-	}
-	if err := b.runner.Prepare(ctx, cells...); err != nil {
-		return err
-	}
-	// A budget's end depends on the results too, since failures and passes need not take equally long.
-	if err := b.writer.Update(func(m *store.Manifest) { m.Sequential = f.failFast || f.budget > 0 }); err != nil {
-		return err
-	}
-	if f.jobs > 1 && !slices.ContainsFunc(cells, func(c *plan.Cell) bool { return c.Condition.Cores() > 0 }) {
-		b.note("--jobs has no effect, because every cell may use all cores; add --cores 1")
-	}
-
-	budget, done := b.runner.Budget(f.budget), 0
-	defer b.runner.ShowTrials(total, f.budget)()
-	each := func(_ *plan.Cell, result experiment.Result) bool {
-		done++
-		switch {
-		case f.failFast && result.Status == store.Fail:
-			b.ending = store.FailedFast
-		case budget.Spent() && done != total:
-			b.ending = store.OutOfBudget
-		}
-		return b.ending == store.Finished
-	}
-	for pass := uint64(0); ; pass++ {
-		before := done
-		if err := b.runner.Run(ctx, blocks(pass), each); err != nil || !openEnded || b.ending != store.Finished || done == before {
-			return err
-		}
-	}
-}
-
-func plannedTrials(cells []*plan.Cell) int {
-	total := 0
-	for _, cell := range cells {
-		total += cell.Planned
-	}
-	return total
+	return run.Again(earlier, f.Trials, f.PrivateEnv)
 }
 
 func (a *app) listCells(cells []*plan.Cell, asJSON bool) error {
-	if !asJSON {
-		for _, cell := range cells {
-			fmt.Fprintf(a.out, "%s  (%d trials, expect %s)\n", cell.ID, cell.Planned, cell.Expect)
-		}
-		fmt.Fprintf(a.out, "%s, %s\n", page.Quantity(len(cells), "cell"), page.Quantity(plannedTrials(cells), "trial"))
-		return nil
-	}
-	type plannedCell struct {
-		ID        string              `json:"id"`
-		Scenario  string              `json:"scenario"`
-		Arm       string              `json:"arm"`
-		Condition condition.Condition `json:"condition"`
-		Planned   int                 `json:"planned"`
-	}
-	document := struct {
-		Format int           `json:"format"`
-		Cells  []plannedCell `json:"cells"`
-	}{Format: store.Format}
-	for _, cell := range cells {
-		document.Cells = append(document.Cells, plannedCell{cell.ID, cell.Scenario, cell.Arm, cell.Condition, cell.Planned})
-	}
-	encoder := json.NewEncoder(a.out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(document)
+	return a.print(catalog.OfCells(cells), asJSON)
 }

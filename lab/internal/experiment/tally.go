@@ -13,12 +13,8 @@ const TrialLatency = "trial"
 // from disk, so both judge by the same rule. Errors of the lab are not trials. Its zero value is ready to use.
 type Tally struct{ cells map[string]*CellTally }
 
-// Score counts trials. Other failures missed --match, and are neither failures nor passes.
-type Score struct {
-	Trials   int `json:"trials"`
-	Failures int `json:"failures"`
-	Other    int `json:"other_failures,omitempty"`
-}
+// Score is the one count of trials.
+type Score = store.Score
 
 // CellTally is one cell's trials.
 type CellTally struct {
@@ -36,30 +32,6 @@ type RoundTally struct {
 	Number       int
 	TestFailures map[string]int
 	Latencies    map[string][]float64 // in ms, by name; +Inf for a wait that timed out
-}
-
-// NotPassed counts failures of both kinds.
-func (s Score) NotPassed() int { return s.Failures + s.Other }
-
-// Rate is 0 without trials.
-func (s Score) Rate() float64 { return float64(s.Failures) / float64(max(s.Trials, 1)) }
-
-// Add sums two scores.
-func (s *Score) Add(other Score) {
-	s.Trials += other.Trials
-	s.Failures += other.Failures
-	s.Other += other.Other
-}
-
-// Count adds one trial.
-func (s *Score) Count(status store.Status) {
-	s.Trials++
-	switch status {
-	case store.Fail:
-		s.Failures++
-	case store.Other:
-		s.Other++
-	}
 }
 
 // TallyOf counts a stored run's trials.
@@ -106,13 +78,9 @@ func (r *RoundTally) addLatency(name string, ms float64, timedOut bool) {
 }
 
 func (c *CellTally) addTest(test store.Test, round *RoundTally) {
-	status := store.Pass
-	switch {
-	case test.Failed:
-		status = store.Fail
+	status := store.StatusOf(test)
+	if status == store.Fail {
 		round.TestFailures[test.Name]++
-	case test.Other:
-		status = store.Other
 	}
 	score := c.Tests[test.Name]
 	score.Count(status)

@@ -124,10 +124,6 @@ func ImageSpec(cell *plan.Cell, archives store.Archives) (image.Spec, error) {
 // Start makes a container for the block's cell, and has its agent set it up.
 func (b *Backend) Start(ctx context.Context, block plan.Block, cpuset []int) (experiment.Container, store.Container, error) {
 	cell := block.Cell
-	agentPath, err := b.agent()
-	if err != nil {
-		return nil, store.Container{}, err
-	}
 	built, err := b.imageOf(ctx, cell)
 	if err != nil {
 		return nil, store.Container{}, err
@@ -137,24 +133,34 @@ func (b *Backend) Start(ctx context.Context, block plan.Block, cpuset []int) (ex
 		return nil, store.Container{}, err
 	}
 	written := cell.Subject.Scenario
-	container, err := b.Engine.Start(ctx, engine.Spec{
-		Image: built.ID, Agent: agentPath, Layers: layers,
+	setup.Filtered = block.Filtered()
+	s, observed, err := b.startAgent(ctx, engine.Spec{
+		Image: built.ID, Layers: layers,
 		CPUs: cell.Condition.CPUs(), CPUSet: cpuset, Network: written.Network,
 		Processes: cmp.Or(written.Processes, DefaultProcesses),
 		Memory:    cmp.Or(written.Memory, DefaultMemory),
 		TempSize:  cmp.Or(written.TempSize, DefaultTempSize),
-	})
+	}, setup)
 	if err != nil {
-		return nil, store.Container{}, err
-	}
-	s := newSession(container)
-	setup.Filtered = block.Filtered()
-	observed, err := s.setUp(ctx, setup)
-	if err != nil {
-		s.Close()
 		return nil, store.Container{}, err
 	}
 	return s, store.Container{Image: built.Name, ImageID: built.ID, TmuxBuild: built.TmuxBuild, Observed: observed}, nil
+}
+
+func (b *Backend) startAgent(ctx context.Context, spec engine.Spec, setup wire.Setup) (_ *session, _ wire.Observed, err error) {
+	if spec.Agent, err = b.agent(); err != nil {
+		return nil, wire.Observed{}, err
+	}
+	container, err := b.Engine.Start(ctx, spec)
+	if err != nil {
+		return nil, wire.Observed{}, err
+	}
+	s := newSession(container)
+	observed, err := s.setUp(ctx, setup)
+	if err != nil {
+		s.Close()
+	}
+	return s, observed, err
 }
 
 // Setup gives the agent's setup for a cell, and the archives that it unpacks: their paths on the host by their names.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -122,3 +124,6 @@ func Cells(subject *Subject) ([]*Cell, error) {
 	}
 	return cells, nil
 }
+
+// Trials is how many the cells plan in all.
+func Trials(cells []*Cell) int { return lo.SumBy(cells, func(c *Cell) int { return c.Planned }) }

@@ -11,56 +11,48 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/docker/cli/cli/config"
+	"github.com/docker/cli/cli/config/configfile"
 	"github.com/docker/docker/client"
 )
 
-// dial makes a client for the chosen engine. The choice goes into the environment because testcontainers
-// reads it nowhere else, and would otherwise try one socket after another.
-func dial() (*client.Client, error) {
-	at, err := chooseEndpoint()
+// dial makes a client for the chosen engine, and reads the docker command's settings.
+func dial() (*client.Client, *configfile.ConfigFile, error) {
+	home, _ := os.UserHomeDir()
+	settings, err := config.Load(cmp.Or(os.Getenv(config.EnvOverrideConfigDir), filepath.Join(home, ".docker")))
+	if err != nil && !errors.Is(err, fs.ErrPermission) && os.Getenv(client.EnvOverrideHost) == "" {
+		return nil, nil, err
+	}
+	at, err := chooseEndpoint(settings)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if strings.HasPrefix(at.address, "ssh://") {
-		return nil, fmt.Errorf("cannot reach %s: racelab does not speak ssh; forward the engine's socket with "+
+		return nil, nil, fmt.Errorf("cannot reach %s: racelab does not speak ssh; forward the engine's socket with "+
 			"`ssh -NL /tmp/engine.sock:/var/run/docker.sock HOST` and set DOCKER_HOST=unix:///tmp/engine.sock", at.address)
 	}
-	os.Setenv(client.EnvOverrideHost, at.address)
-	if at.certificates != "" {
-		os.Setenv(client.EnvOverrideCertPath, at.certificates)
-		os.Setenv(client.EnvTLSVerify, "1")
+	options := []client.Opt{client.FromEnv, client.WithHost(at.address), client.WithAPIVersionNegotiation()}
+	if dir := at.certificates; dir != "" {
+		options = append(options, client.WithTLSClientConfig(filepath.Join(dir, "ca.pem"), filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")))
 	}
-	// Ryuk is an image, and there may be no registry. The watchdog does its job.
-	os.Setenv("TESTCONTAINERS_RYUK_DISABLED", "true")
-	// Only Ryuk needs this path, and finding it out costs two slow requests.
-	os.Setenv("TESTCONTAINERS_DOCKER_SOCKET_OVERRIDE", client.DefaultDockerHost)
-	// It would be put before the names of images that exist only on this engine.
-	os.Unsetenv("TESTCONTAINERS_HUB_IMAGE_NAME_PREFIX")
-
-	docker, err := client.NewClientWithOpts(client.FromEnv, client.WithAPIVersionNegotiation())
+	docker, err := client.NewClientWithOpts(options...)
 	if err != nil {
-		return nil, unreachable(at.address, err)
+		return nil, nil, unreachable(at.address, err)
 	}
-	return docker, nil
+	return docker, settings, nil
 }
 
 type endpoint struct{ address, certificates string }
 
 // chooseEndpoint follows the docker command: DOCKER_HOST, then the current context, then the usual sockets.
-func chooseEndpoint() (endpoint, error) {
+func chooseEndpoint(settings *configfile.ConfigFile) (endpoint, error) {
 	if address := os.Getenv(client.EnvOverrideHost); address != "" {
 		return endpoint{address: address}, nil
 	}
+	if name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), settings.CurrentContext, "default"); name != "default" {
+		return contextEndpoint(filepath.Dir(settings.Filename), name)
+	}
 	home, _ := os.UserHomeDir()
-	configDir := cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
-	var config struct{ CurrentContext string }
-	err := readJSON(filepath.Join(configDir, "config.json"), &config)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-		return endpoint{}, err
-	}
-	if name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), config.CurrentContext, "default"); name != "default" {
-		return contextEndpoint(configDir, name)
-	}
 	sockets := []string{strings.TrimPrefix(client.DefaultDockerHost, "unix://"), filepath.Join(home, ".docker", "run", "docker.sock")}
 	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
 		sockets = append(sockets, filepath.Join(dir, "docker.sock"))
@@ -78,7 +70,8 @@ func contextEndpoint(configDir, name string) (endpoint, error) {
 	var meta struct {
 		Endpoints struct{ Docker struct{ Host string } }
 	}
-	if err := readJSON(filepath.Join(configDir, "contexts", "meta", id, "meta.json"), &meta); err != nil {
+	text, err := os.ReadFile(filepath.Join(configDir, "contexts", "meta", id, "meta.json"))
+	if err := cmp.Or(err, json.Unmarshal(text, &meta)); err != nil {
 		return endpoint{}, fmt.Errorf("cannot read the docker context %q; choose another, or set DOCKER_HOST: %w", name, err)
 	}
 	at := endpoint{address: meta.Endpoints.Docker.Host}
@@ -90,15 +83,4 @@ func contextEndpoint(configDir, name string) (endpoint, error) {
 		at.certificates = certificates
 	}
 	return at, nil
-}
-
-func readJSON(path string, into any) error {
-	text, err := os.ReadFile(path)
-	if err != nil || len(text) == 0 {
-		return err
-	}
-	if err := json.Unmarshal(text, into); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
 }

@@ -47,10 +47,6 @@ func (e *Engine) create(ctx context.Context, s boxSpec) (*box, error) {
 	if !found {
 		return nil, fmt.Errorf("the engine has no image %s", s.image)
 	}
-	provider, err := e.provider()
-	if err != nil {
-		return nil, err
-	}
 	if s.resources.PidsLimit == nil {
 		s.resources.PidsLimit = new(int64(defaultProcesses))
 	}
@@ -89,7 +85,7 @@ func (e *Engine) create(ctx context.Context, s boxSpec) (*box, error) {
 	creating, cancel := context.WithTimeout(context.WithoutCancel(ctx), 4*patience)
 	defer cancel()
 	e.count(+1)
-	handle, err := provider.CreateContainer(creating, request)
+	handle, err := e.provider.CreateContainer(creating, request)
 	if err != nil {
 		return nil, err
 	}

@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"sync"
 	"time"
 
+	"github.com/docker/cli/cli/config/configfile"
 	"github.com/docker/docker/client"
 	"github.com/testcontainers/testcontainers-go"
 
@@ -23,7 +25,8 @@ const patience = 30 * time.Second
 // Engine is a connection to Docker, and the owner of the containers that it starts.
 type Engine struct {
 	docker   *client.Client
-	provider func() (*testcontainers.DockerProvider, error)
+	settings *configfile.ConfigFile // the docker command's
+	provider *testcontainers.DockerProvider
 	host     store.Host
 	owner    string
 
@@ -34,24 +37,12 @@ type Engine struct {
 
 // Connect reaches the engine that the docker command would use, and no other.
 func Connect(ctx context.Context) (*Engine, error) {
-	docker, err := dial()
+	docker, settings, err := dial()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	ping, err := docker.Ping(ctx)
-	if err != nil {
-		docker.Close()
-		return nil, unreachable(docker.DaemonHost(), err)
-	}
-	docker.NegotiateAPIVersionPing(ping)
-
-	e := &Engine{docker: docker, owner: rand.Text()}
-	e.provider = sync.OnceValues(e.newProvider)
-	// testcontainers asks the engine about itself several times; that need not hold up the caller.
-	go e.provider() //nolint:errcheck // create reports it
-
 	info, err := docker.Info(ctx)
 	if err != nil {
 		docker.Close()
@@ -61,11 +52,11 @@ func Connect(ctx context.Context) (*Engine, error) {
 		docker.Close()
 		return nil, fmt.Errorf("the engine runs %s containers; switch it to Linux containers", info.OSType)
 	}
-	e.host = store.Host{
+	host := store.Host{
 		Name: info.Name, Engine: info.ServerVersion, OS: info.OperatingSystem, Kernel: info.KernelVersion,
 		Arch: goArch(info.Architecture), CPUs: info.NCPU, Cgroup: info.CgroupVersion, Storage: info.Driver,
 	}
-	return e, nil
+	return &Engine{docker: docker, settings: settings, provider: newProvider(docker), host: host, owner: rand.Text()}, nil
 }
 
 func unreachable(address string, err error) error {
@@ -80,21 +71,19 @@ type silence struct{}
 
 func (silence) Printf(string, ...any) {}
 
-func (e *Engine) newProvider() (provider *testcontainers.DockerProvider, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = unreachable(e.docker.DaemonHost(), fmt.Errorf("%v", cause))
-		}
-	}()
+// newProvider does without NewDockerProvider, which takes its settings only from the whole process's
+// environment, and tries one engine after another.
+func newProvider(docker *client.Client) *testcontainers.DockerProvider {
 	// Naming the default network keeps testcontainers from looking for one, or making its own.
-	provider, err = testcontainers.NewDockerProvider(testcontainers.WithLogger(silence{}),
-		testcontainers.WithDefaultBridgeNetwork(testcontainers.Bridge), testcontainers.DefaultNetwork(testcontainers.Bridge)) //nolint:staticcheck // nothing replaces it
-	if err != nil {
-		return nil, err
-	}
-	provider.Close()
-	provider.SetClient(e.docker)
-	return provider, nil
+	options := &testcontainers.DockerProviderOptions{GenericProviderOptions: &testcontainers.GenericProviderOptions{Logger: silence{}}}
+	testcontainers.WithDefaultBridgeNetwork(testcontainers.Bridge).ApplyDockerTo(options)
+	testcontainers.DefaultNetwork(testcontainers.Bridge).ApplyDockerTo(options) //nolint:staticcheck // nothing replaces it
+	provider := &testcontainers.DockerProvider{DockerProviderOptions: options}
+	provider.SetClient(docker)
+	// Ryuk is an image, and there may be no registry: the watchdog does its job. This switch has no setter.
+	noRyuk := reflect.ValueOf(provider).Elem().FieldByName("config").FieldByName("RyukDisabled")
+	*(*bool)(noRyuk.Addr().UnsafePointer()) = true
+	return provider
 }
 
 func goArch(machine string) string {

@@ -42,12 +42,13 @@ func TestTheCurrentContextChoosesTheEngine(t *testing.T) {
 	t.Setenv("DOCKER_HOST", "")
 	t.Setenv("DOCKER_CONTEXT", "")
 
-	at, err := chooseEndpoint()
+	docker, _, err := dial()
 	require.NoError(t, err)
-	assert.Equal(t, "tcp://127.0.0.1:1", at.address)
+	assert.Equal(t, "tcp://127.0.0.1:1", docker.DaemonHost())
+	assert.Empty(t, os.Getenv("DOCKER_HOST"), "the choice stays out of the environment")
 
 	t.Setenv("DOCKER_CONTEXT", "gone")
-	_, err = chooseEndpoint()
+	_, _, err = dial()
 	require.ErrorContains(t, err, `docker context "gone"`)
 }
 

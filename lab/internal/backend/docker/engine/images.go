@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,8 +20,6 @@ import (
 	"github.com/docker/docker/api/types/build"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
-	"github.com/docker/docker/api/types/registry"
-	"github.com/testcontainers/testcontainers-go"
 
 	"github.com/racelab/racelab/lab/internal/fault"
 )
@@ -77,27 +76,31 @@ func (e *Engine) Images(ctx context.Context, repository string) ([]Image, error)
 // firstAnswer is how long a registry may stay silent.
 const firstAnswer = 20 * time.Second
 
-// credentials are the user's for the image's registry, or "" to ask without any.
-func credentials(ctx context.Context, name string) string {
-	_, config, err := testcontainers.DockerImageAuth(ctx, name)
+// credentials are the user's for the image's registry, or "" to ask without any. Only that registry's helper is run.
+func (e *Engine) credentials(name string) string {
+	named, err := reference.ParseNormalizedNamed(name)
 	if err != nil {
 		return ""
 	}
-	encoded, _ := registry.EncodeAuthConfig(config)
-	return encoded
+	login, err := e.settings.GetAuthConfig(reference.Domain(named))
+	if err != nil {
+		return ""
+	}
+	encoded, _ := json.Marshal(login) // plain data always encodes
+	return base64.URLEncoding.EncodeToString(encoded)
 }
 
 // CanPull asks the image's registry for its manifest.
 func (e *Engine) CanPull(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, firstAnswer)
 	defer cancel()
-	_, err := e.docker.DistributionInspect(ctx, name, credentials(ctx, name))
+	_, err := e.docker.DistributionInspect(ctx, name, e.credentials(name))
 	return err
 }
 
 // Pull fetches an image with the user's credentials. It gives up soon on a registry that stays silent.
 func (e *Engine) Pull(ctx context.Context, name string) error {
-	options := image.PullOptions{RegistryAuth: credentials(ctx, name)}
+	options := image.PullOptions{RegistryAuth: e.credentials(name)}
 	pulling, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timer := time.AfterFunc(firstAnswer, cancel)

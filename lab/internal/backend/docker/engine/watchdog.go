@@ -59,7 +59,7 @@ func Watch(owner string, pipe io.Reader) error {
 	if said, _ := io.ReadAll(pipe); string(said) == allRemoved {
 		return nil
 	}
-	docker, err := dial()
+	docker, _, err := dial()
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package cli
+package upkeep
 
 import (
 	"context"
@@ -37,21 +37,21 @@ func (r *removals) RemoveAll(context.Context) ([]string, error) {
 func TestCleanRemovesOnlyWhatNoLiveRunNeeds(t *testing.T) {
 	dead, live := engine.Found{ID: "dead", Abandoned: true}, engine.Found{ID: "live"}
 	for _, c := range []struct {
-		cleaner cleaner
+		cleaner Cleaner
 		found   []engine.Found
 		removed []string
 		says    string
 		err     error
 	}{
-		{cleaner{}, []engine.Found{dead, live}, []string{"dead"}, "left alone: 1", nil},
-		{cleaner{images: true}, []engine.Found{dead}, []string{"dead", "base"}, "removed image base", nil},
-		{cleaner{images: true}, []engine.Found{live}, nil, "no abandoned containers", image.ErrInUse},
-		{cleaner{images: true, dryRun: true}, []engine.Found{dead}, nil, "would remove container dead\nwould remove image base", nil},
+		{Cleaner{}, []engine.Found{dead, live}, []string{"dead"}, "left alone: 1", nil},
+		{Cleaner{Images: true}, []engine.Found{dead}, []string{"dead", "base"}, "removed image base", nil},
+		{Cleaner{Images: true}, []engine.Found{live}, nil, "no abandoned containers", image.ErrInUse},
+		{Cleaner{Images: true, DryRun: true}, []engine.Found{dead}, nil, "would remove container dead\nwould remove image base", nil},
 	} {
 		var out strings.Builder
-		c.cleaner.out = &out
+		c.cleaner.Out = &out
 		r := &removals{found: c.found}
-		require.ErrorIs(t, c.cleaner.clean(t.Context(), r, r), c.err)
+		require.ErrorIs(t, c.cleaner.Clean(t.Context(), r, r), c.err)
 		assert.Equal(t, c.removed, r.removed)
 		assert.Contains(t, out.String(), c.says)
 	}

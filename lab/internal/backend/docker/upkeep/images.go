@@ -1,0 +1,179 @@
+package upkeep
+
+import (
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/google/renameio/v2"
+
+	"github.com/racelab/racelab/lab/internal/backend/docker"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// ListImages writes a table of the images, and the versions that can be built.
+func ListImages(out io.Writer, images []engine.Image) error {
+	if len(images) == 0 {
+		fmt.Fprintln(out, "No images yet. A run builds what it needs.")
+	} else {
+		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "image\tsize\tmade")
+		for _, one := range images {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", one.Name, units.HumanSizeWithPrecision(float64(one.Size), 3), one.Created.Format(time.DateOnly))
+		}
+		if err := table.Flush(); err != nil {
+			return err
+		}
+	}
+	_, err := fmt.Fprintf(out, "\nPinned tmux versions: %s\n", strings.Join(condition.TmuxVersions(), ", "))
+	return err
+}
+
+// BuildImages builds the spec with each tmux version in turn, or with none, and writes each image's name.
+func BuildImages(ctx context.Context, out io.Writer, builder *image.Builder, spec image.Spec, versions []string) error {
+	scratch, err := os.MkdirTemp("", "racelab-tmux-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	specs, err := withTmux(spec, versions, store.OpenArchives(scratch))
+	if err != nil {
+		return err
+	}
+	for _, spec := range specs {
+		built, err := builder.Ensure(ctx, spec)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(out, built.Name)
+	}
+	return nil
+}
+
+func withTmux(spec image.Spec, versions []string, scratch store.Archives) ([]image.Spec, error) {
+	if at := slices.Index(versions, "all"); at >= 0 {
+		versions = slices.Replace(versions, at, at+1, condition.TmuxVersions()...)
+	}
+	if len(versions) == 0 {
+		return []image.Spec{spec}, spec.Check()
+	}
+	var specs []image.Spec
+	for _, version := range versions {
+		tmux, err := condition.Parse(condition.Tmux, version)
+		if err != nil {
+			return nil, err
+		}
+		next := spec
+		if !condition.IsPath(condition.Tmux, tmux) {
+			next.Tmux = tmux
+		} else if next.TmuxSource, err = tmuxArchive(tmux, scratch); err != nil {
+			return nil, err
+		}
+		if err := next.Check(); err != nil {
+			return nil, err
+		}
+		specs = append(specs, next)
+	}
+	return specs, nil
+}
+
+// tmuxArchive packs a checkout as a run does, so that the run finds the image.
+func tmuxArchive(path string, scratch store.Archives) (string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", fault.Inputf("tmux source: %w", err)
+	}
+	if !info.IsDir() {
+		return path, nil
+	}
+	hash, err := scratch.Put(func(w io.Writer) error { return source.Pack(w, path, source.PackOptions{}) })
+	return scratch.Path(hash), err
+}
+
+// SaveImages writes the named images, or else all that trials run in, and gives their names.
+func SaveImages(ctx context.Context, lab *docker.Backend, path string, named []string) ([]string, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fault.Inputf("cannot write %s: it is not a regular file", path)
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o644))
+	if err != nil {
+		return nil, fault.Inputf("cannot write %s: %w", path, err)
+	}
+	defer file.Cleanup() //nolint:errcheck // only a temporary file is at stake
+	names, err := imagesToSave(ctx, lab.Engine, lab.Images, named)
+	if err != nil {
+		return nil, err
+	}
+	if err := save(ctx, lab.Engine, names, file, filepath.Ext(path)); err != nil {
+		return nil, fmt.Errorf("save to %s: %w", path, err)
+	}
+	return names, file.CloseAtomicallyReplace()
+}
+
+func imagesToSave(ctx context.Context, e *engine.Engine, b *image.Builder, named []string) ([]string, error) {
+	for _, name := range named {
+		if _, found, err := e.Inspect(ctx, name); err != nil {
+			return nil, err
+		} else if !found {
+			return nil, fault.Inputf("the engine has no image %s; see `racelab images`", name)
+		}
+	}
+	if len(named) > 0 {
+		return named, nil
+	}
+	images, err := b.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, one := range images {
+		if !image.IsBuildStage(one.Name) {
+			named = append(named, one.Name)
+		}
+	}
+	if len(named) == 0 {
+		return nil, errors.New("there are no images to save; build some with `racelab images build`")
+	}
+	return named, nil
+}
+
+func save(ctx context.Context, e *engine.Engine, names []string, to io.Writer, extension string) error {
+	if extension != ".gz" && extension != ".tgz" {
+		return e.Save(ctx, names, to)
+	}
+	compressed, err := gzip.NewWriterLevel(to, gzip.BestSpeed)
+	if err != nil {
+		return err
+	}
+	return errors.Join(e.Save(ctx, names, compressed), compressed.Close())
+}
+
+// LoadImages reads what SaveImages wrote, and gives the images' names.
+func LoadImages(ctx context.Context, lab *docker.Backend, path string) ([]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fault.Inputf("%w", err)
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return nil, fault.Inputf("%s is a directory; give the file that `racelab images save` wrote", path)
+	}
+	names, err := lab.Engine.Load(ctx, file)
+	if err != nil {
+		return nil, fmt.Errorf("load %s: %w", path, err)
+	}
+	return names, nil
+}
