@@ -95,7 +95,7 @@ func guideFailedTests(cell summary.Cell) (names []string) {
 }
 
 func guideSaysFixed(t *testing.T, run guideResult) {
-	assert.Equal(t, compare.ChangeFixed, run.Verdict)
+	assert.Equal(t, compare.Fixed, run.Verdict)
 }
 
 func guideFindsARace(t *testing.T, run guideResult) {

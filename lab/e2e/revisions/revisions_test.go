@@ -11,7 +11,7 @@ import (
 	"github.com/racelab/racelab/lab/e2e/user"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/method/compare"
-	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // historyRepo is a git repository for compare and bisect.
@@ -68,8 +68,8 @@ func TestCompareCallsTheWorkingTreeFixedAndLeavesGitAlone(t *testing.T) {
 	compared := repo.Racelab("compare", "HEAD", ".", "--require", "fixed", "--json", "--", "./test.sh").Exits(0)
 	var result compare.Comparison
 	compared.Decode(&result)
-	assert.Equal(t, compare.ChangeFixed, result.Verdict)
-	assert.Equal(t, paired.Score{Trials: 158}, result.Contrasts[0].Head)
+	assert.Equal(t, compare.Fixed, result.Verdict)
+	assert.Equal(t, store.Score{Trials: 158}, result.Contrasts[0].Head)
 	assert.Less(t, result.Contrasts[0].Base.Trials, 50)
 	assert.Equal(t, before, state())
 

@@ -1,28 +1,15 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"path/filepath"
-
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/describe/condition"
-	"github.com/racelab/racelab/lab/internal/describe/plan"
-	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
-	"github.com/racelab/racelab/lab/internal/method/compare"
-	"github.com/racelab/racelab/lab/internal/source"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
-type bisectFlags struct {
-	trialFlags
-}
-
 func (a *app) bisectCommands() []*cobra.Command {
-	var f bisectFlags
+	var f trialFlags
 	cmd := &cobra.Command{
 		Use:   "bisect GOOD BAD (SCENARIO | -- COMMAND [ARG...])",
 		Short: "Find the commit where a failure rate changed",
@@ -40,91 +27,18 @@ It skips a commit that does not build, or where the command cannot start or exit
 	return []*cobra.Command{cmd}
 }
 
-func (a *app) bisect(cmd *cobra.Command, f *bisectFlags, args []string) error {
+func (a *app) bisect(cmd *cobra.Command, f *trialFlags, args []string) error {
 	ends, rest := leadingRevisions(cmd, args)
 	if len(ends) < 2 {
 		return fault.Inputf("bisect needs two revisions and what to run, as in `racelab bisect v1.4.0 HEAD -- ./test.sh`")
 	}
-	written, conditions, err := f.oneArm(cmd, rest)
+	written, err := f.oneScenario(cmd, rest)
 	if err != nil {
 		return err
 	}
-	if len(conditions) != 1 {
-		return fault.Inputf("bisect follows one rate, and there are %d conditions; give each axis one value, or use --plain or --under", len(conditions))
-	}
-	ctx := cmd.Context()
-	commits, err := a.historyBetween(ctx, written, ends[0], ends[1])
-	if err != nil {
+	ctx, job := cmd.Context(), bisect.Job{Scenario: written, Trials: f.Trials, Budget: f.budget}
+	if job.Commits, err = bisect.Between(ctx, written, ends[0], ends[1], a.cacheDir); err != nil {
 		return err
 	}
-	b, err := a.openBench(ctx, &f.trialFlags)
-	if err != nil {
-		return err
-	}
-	defer b.close()
-	if err := b.begin(store.KindBisect, "bisect"); err != nil {
-		return err
-	}
-	job := bisect.Job{Commits: commits, Trials: f.Trials, Seed: b.seed, Budget: budgetFromNow(cmp.Or(f.budget, bisect.DefaultBudget))}
-	if f.budget == 0 {
-		job.Patience = compare.DefaultPatience
-	}
-	job.Build = b.commitBuilder(written, conditions[0], commits)
-	return b.finish(b.runBisection(ctx, job))
-}
-
-func (a *app) historyBetween(ctx context.Context, written *scenario.Scenario, good, bad string) ([]store.Commit, error) {
-	if good == "." || bad == "." {
-		return nil, fault.Inputf("bisect searches commits, and . is the working tree; use HEAD, or `racelab compare HEAD .`")
-	}
-	dir, err := written.FilesDir(a.cacheDir)
-	if err != nil {
-		return nil, err
-	}
-	if dir == "" {
-		return nil, fault.Inputf("%s copies no files, so every commit would run the same; give it `files:`", written.Name)
-	}
-	listed, err := source.Commits(ctx, dir, good, bad)
-	commits := make([]store.Commit, len(listed))
-	for i, commit := range listed {
-		commits[i] = store.Commit{SHA: commit.SHA, Subject: commit.Subject}
-	}
-	return commits, err
-}
-
-func (b *bench) commitBuilder(written *scenario.Scenario, under condition.Condition, commits []store.Commit) func(context.Context, int) (*plan.Cell, error) {
-	return func(ctx context.Context, index int) (*plan.Cell, error) {
-		made, err := b.maker.Make(ctx, written, plan.Source{Revision: commits[index].SHA})
-		if err != nil {
-			return nil, err
-		}
-		name := commits[index].Short()
-		switch index {
-		case 0:
-			name = "good"
-		case len(commits) - 1:
-			name = "bad"
-		}
-		cell := revisionCell(made, name, under)
-		return cell, b.runner.Prepare(ctx, cell)
-	}
-}
-
-func (b *bench) runBisection(ctx context.Context, job bisect.Job) error {
-	job.Save = func(commits []store.Commit) error {
-		return store.WriteFile(filepath.Join(b.writer.Dir(), store.BisectionFile), store.Bisection{Format: store.Format, Commits: commits})
-	}
-	if err := job.Save(job.Commits); err != nil {
-		return err
-	}
-	if err := b.writer.Update(func(m *store.Manifest) { m.Sequential = true }); err != nil {
-		return err
-	}
-	say := b.occasionalNotes()
-	job.Progress = func(standing *bisect.Bisection) { say(standing.SoFar()) }
-	outOfBudget, err := bisect.Run(ctx, b.runner, job)
-	if outOfBudget {
-		b.ending = store.OutOfBudget
-	}
-	return err
+	return a.measure(ctx, f, func(e *experiment.Experiment) error { return bisect.Run(ctx, e, job) })
 }

@@ -66,7 +66,7 @@ func comparedPair(cells []summary.Cell) (best pair, found bool) {
 	for _, base := range cells {
 		for _, head := range cells {
 			switch {
-			case base.Arm != store.BaseArm || head.Arm != store.HeadArm || distance(base, head) != 1:
+			case base.Arm != compare.BaseArm || head.Arm != compare.HeadArm || distance(base, head) != 1:
 			case *head.Rate > *base.Rate:
 				pairs = append(pairs, pair{head, &base})
 			default:

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/racelab/racelab/lab/internal/method/bisect"
+	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -18,9 +20,9 @@ func (b *bundle) copyFindings(run *store.Run) error {
 	case store.KindHunt:
 		return b.copyHunt(run)
 	case store.KindCompare:
-		return copyJSON(b, run, store.ComparisonFile, func(*store.Comparison) {})
+		return copyJSON(b, run, compare.File, func(*compare.Question) {})
 	case store.KindBisect:
-		return copyJSON(b, run, store.BisectionFile, func(bisection *store.Bisection) {
+		return copyJSON(b, run, bisect.File, func(bisection *bisect.History) {
 			for i, commit := range bisection.Commits {
 				bisection.Commits[i].Subject, bisection.Commits[i].Skipped = b.filter.Text(commit.Subject), b.filter.Text(commit.Skipped)
 			}

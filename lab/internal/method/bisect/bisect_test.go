@@ -12,7 +12,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/sim"
-	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
@@ -22,9 +21,9 @@ import (
 func TestEveryPlaceOfTheChangeIsFound(t *testing.T) {
 	for commits := 1; commits <= 5; commits++ {
 		for culprit := 1; culprit <= commits; culprit++ {
-			result, _, err := search(t, sim.New(1), history{commits: commits, culprit: culprit, after: 1}, 1)
+			result, _, err := search(t, sim.NewBackend(1), history{commits: commits, culprit: culprit, after: 1}, 1)
 			require.NoError(t, err)
-			require.Equal(t, bisect.BisectFound, result.Outcome)
+			require.Equal(t, bisect.Found, result.Outcome)
 			assert.Equal(t, strconv.Itoa(culprit), *result.Commit)
 			assert.GreaterOrEqual(t, *result.Probability, bisect.Certainty)
 		}
@@ -32,7 +31,7 @@ func TestEveryPlaceOfTheChangeIsFound(t *testing.T) {
 }
 
 func TestFewCommitsAreBuiltAndEachOnce(t *testing.T) {
-	result, built, err := search(t, sim.New(1), history{commits: 5000, culprit: 1234, after: 1}, 1)
+	result, built, err := search(t, sim.NewBackend(1), history{commits: 5000, culprit: 1234, after: 1}, 1)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"1234"}, result.Candidates)
 	assert.Less(t, len(built), 25)
@@ -40,7 +39,7 @@ func TestFewCommitsAreBuiltAndEachOnce(t *testing.T) {
 }
 
 func TestCommitsThatDoNotBuildAreSkipped(t *testing.T) {
-	result, _, err := search(t, sim.New(1), history{commits: 16, culprit: 12, after: 1, unbuildable: []int{7, 8, 9, 13}}, 1)
+	result, _, err := search(t, sim.NewBackend(1), history{commits: 16, culprit: 12, after: 1, unbuildable: []int{7, 8, 9, 13}}, 1)
 	require.NoError(t, err)
 	require.NotNil(t, result.Commit)
 	assert.Equal(t, "12", *result.Commit)
@@ -49,9 +48,9 @@ func TestCommitsThatDoNotBuildAreSkipped(t *testing.T) {
 
 func TestACulpritNextToSkippedCommitsIsARange(t *testing.T) {
 	for _, culprit := range []int{6, 7, 8} {
-		result, _, err := search(t, sim.New(1), history{commits: 16, culprit: culprit, after: 1, unbuildable: []int{6, 7}}, 1)
+		result, _, err := search(t, sim.NewBackend(1), history{commits: 16, culprit: culprit, after: 1, unbuildable: []int{6, 7}}, 1)
 		require.NoError(t, err)
-		assert.Equal(t, bisect.BisectRange, result.Outcome)
+		assert.Equal(t, bisect.Range, result.Outcome)
 		assert.Nil(t, result.Commit)
 		assert.Equal(t, []string{"6", "7", "8"}, result.Candidates)
 	}
@@ -67,51 +66,49 @@ func TestACommitThatCannotBeMeasuredIsNeverTakenForGoodOrBad(t *testing.T) {
 		"other failures": func(trial *store.Trial) error { trial.Status = store.Other; return nil },
 		"only errors":    func(trial *store.Trial) error { trial.Status = store.Error; return nil },
 	} {
-		lab := sim.New(1)
-		lab.Edit = func(cell *plan.Cell, trial *store.Trial) error {
-			if cell.Arm == "4" {
+		atFour := func(commit int, trial *store.Trial) error {
+			if commit == 4 {
 				return edit(trial)
 			}
 			return nil
 		}
-		result, _, err := search(t, lab, history{commits: 8, culprit: 5, after: 1}, 1)
+		result, _, err := search(t, sim.NewBackend(1), history{commits: 8, culprit: 5, after: 1, edit: atFour}, 1)
 		require.NoError(t, err, name)
-		assert.Equal(t, bisect.BisectRange, result.Outcome, name)
+		assert.Equal(t, bisect.Range, result.Outcome, name)
 		assert.Equal(t, []string{"4", "5"}, result.Candidates, name)
 	}
 }
 
 func TestAFaultOfTheLabEndsTheSearch(t *testing.T) {
 	gone := errors.New("the engine is gone")
-	lab := sim.New(1)
-	lab.Edit = func(cell *plan.Cell, _ *store.Trial) error {
-		if cell.Arm == "4" {
+	atFour := func(commit int, _ *store.Trial) error {
+		if commit == 4 {
 			return gone
 		}
 		return nil
 	}
-	result, _, err := search(t, lab, history{commits: 8, culprit: 5, after: 1}, 1)
+	result, _, err := search(t, sim.NewBackend(1), history{commits: 8, culprit: 5, after: 1, edit: atFour}, 1)
 	require.ErrorIs(t, err, gone)
 	assert.Empty(t, result.Commits[4].Skipped)
 }
 
 func TestAnEndThatDoesNotBuildIsAnError(t *testing.T) {
-	_, _, err := search(t, sim.New(1), history{commits: 8, culprit: 5, after: 1, unbuildable: []int{8}}, 1)
+	_, _, err := search(t, sim.NewBackend(1), history{commits: 8, culprit: 5, after: 1, unbuildable: []int{8}}, 1)
 	assert.True(t, fault.IsBuild(err))
 	assert.ErrorContains(t, err, "commit 8")
 }
 
 func TestASearchCutShortNamesWhatIsLeftButNoCulprit(t *testing.T) {
-	result, _, err := search(t, sim.New(1), history{commits: 1000, culprit: 700, after: 1, budget: 16 * time.Second}, 1)
+	result, _, err := search(t, sim.NewBackend(1), history{commits: 1000, culprit: 700, after: 1, budget: 16 * time.Second}, 1)
 	require.NoError(t, err)
-	assert.Equal(t, bisect.BisectUnfinished, result.Outcome)
+	assert.Equal(t, bisect.Unfinished, result.Outcome)
 	assert.Nil(t, result.Commit)
 	assert.Contains(t, result.Candidates, "700")
 }
 
 func TestEndsThatAlwaysFailAreNoChange(t *testing.T) {
-	result, built, err := search(t, sim.New(1), history{commits: 8, before: 1, after: 1}, 1)
+	result, built, err := search(t, sim.NewBackend(1), history{commits: 8, before: 1, after: 1}, 1)
 	require.NoError(t, err)
-	assert.Equal(t, bisect.BisectNoChange, result.Outcome)
+	assert.Equal(t, bisect.NoChange, result.Outcome)
 	assert.Equal(t, []int{0, 8}, built)
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/view"
@@ -32,7 +33,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 // SoFar is one line of progress.
 func (b *Bisection) SoFar() string {
 	if b.Probability == nil {
-		return fmt.Sprintf("do the ends differ? good %s, bad %s", b.Before.Text(), b.After.Text())
+		return fmt.Sprintf("do the ends differ? good %s, bad %s", paired.Text(b.Before), paired.Text(b.After))
 	}
 	return fmt.Sprintf("%d of %d commits left", len(b.Candidates), len(b.Commits)-1)
 }
@@ -49,18 +50,18 @@ func probabilityText(p float64) string {
 }
 
 func bisectionFinding(b *Bisection) string {
-	ends := fmt.Sprintf("the good end failed %s and the bad end %s", b.Before.Text(), b.After.Text())
+	ends := fmt.Sprintf("the good end failed %s and the bad end %s", paired.Text(b.Before), paired.Text(b.After))
 	switch b.Outcome {
-	case BisectNoChange:
+	case NoChange:
 		return fmt.Sprintf("No culprit: %s, and their rates differ by less than %.3g points.", ends, 100*b.Margin)
-	case BisectEndsUnknown:
+	case EndsUnknown:
 		return fmt.Sprintf("No culprit: %s, which does not show that the rate changed.", ends)
 	}
 	moved := "rose"
 	if b.After.Rate() < b.Before.Rate() {
 		moved = "fell"
 	}
-	change := fmt.Sprintf("%s from %s to %s", moved, b.Before.Text(), b.After.Text())
+	change := fmt.Sprintf("%s from %s to %s", moved, paired.Text(b.Before), paired.Text(b.After))
 	start := slices.IndexFunc(b.Commits, func(c BisectedCommit) bool { return c.SHA == b.Candidates[0] })
 	first, last := b.Commits[start], b.Commits[start+len(b.Candidates)-1]
 	where := fmt.Sprintf("%s (%s)", first.Short(), first.Subject)
@@ -69,9 +70,9 @@ func bisectionFinding(b *Bisection) string {
 	}
 	text := fmt.Sprintf("failures %s at %s, with probability %s", change, where, probabilityText(*b.Probability))
 	switch b.Outcome {
-	case BisectFound:
+	case Found:
 		return "Found: " + text + "."
-	case BisectRange:
+	case Range:
 		return "A range: " + text + "; skipped commits hide which."
 	default:
 		return "Unfinished: so far, " + text + "."
@@ -97,7 +98,7 @@ func commitTable(b *Bisection) page.Table {
 		if commit.Skipped != "" {
 			rate = "skipped"
 		} else if commit.Trials > 0 {
-			rate = commit.Score.RateText(true)
+			rate = paired.RateText(commit.Score, true)
 		}
 		if i > 0 && b.Probability != nil {
 			probability = probabilityText(commit.Probability)
@@ -128,13 +129,13 @@ func skippedCommitParts(b *Bisection) []page.Part {
 
 func bisectionAdvice(b *Bisection) []page.Part {
 	switch {
-	case b.Outcome == BisectFound:
+	case b.Outcome == Found:
 		return nil
-	case b.Outcome == BisectRange:
+	case b.Outcome == Range:
 		return []page.Part{page.Paragraph("Read the commits of the range, or make the command work on the skipped ones and bisect again.")}
-	case b.Outcome == BisectUnfinished:
+	case b.Outcome == Unfinished:
 		return []page.Part{page.Paragraph("Give it a longer --budget, or a condition that sets the two rates further apart (--under RECIPE).")}
-	case b.Outcome == BisectNoChange:
+	case b.Outcome == NoChange:
 		return []page.Part{page.Paragraph("The failure is older than the good end, or came from outside the repository. Try an older good end.")}
 	case b.Before.Failures+b.After.Failures == 0:
 		return []page.Part{page.Paragraph("Neither end failed. Find a condition with `racelab hunt`, and bisect with --under RECIPE.")}

@@ -1,21 +1,23 @@
 package bisect_test
 
 import (
-	"context"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
-	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -26,46 +28,45 @@ type history struct {
 	before, after float64
 	unbuildable   []int
 	budget        time.Duration
+	// edit, if set, may change or refuse each trial.
+	edit func(commit int, trial *store.Trial) error
 }
 
-// search runs the real strategy, and judges what the lab saw and what was saved.
-func search(t *testing.T, lab *sim.Lab, h history, seed uint64) (result *bisect.Bisection, built []int, err error) {
+// search runs the real method, and judges what it saw without the disk.
+func search(t *testing.T, lab *sim.Backend, h history, seed uint64) (result *bisect.Bisection, built []int, err error) {
 	t.Helper()
-	saved := make([]store.Commit, h.commits+1)
-	for i := range saved {
-		saved[i].SHA = strconv.Itoa(i)
+	commits := lo.Times(h.commits+1, func(i int) bisect.Commit { return bisect.Commit{SHA: strconv.Itoa(i)} })
+	lab.Build = func(_ *plan.Subject, from plan.Source) error {
+		index := lo.Must(strconv.Atoi(from.Revision))
+		if built = append(built, index); slices.Contains(h.unbuildable, index) {
+			return fault.Buildf("syntax error")
+		}
+		return nil
 	}
-	job := bisect.Job{
-		Commits: saved, Seed: seed, Patience: compare.DefaultPatience,
-		Budget: compare.Budget{Limit: bisect.DefaultBudget, Elapsed: lab.Elapsed},
-		Save: func(commits []store.Commit) error {
-			saved = slices.Clone(commits)
-			return nil
-		},
-		Build: func(_ context.Context, index int) (*plan.Cell, error) {
-			built = append(built, index)
-			if slices.Contains(h.unbuildable, index) {
-				return nil, fault.Buildf("syntax error")
-			}
-			if index < h.culprit {
-				return lab.Cell(strconv.Itoa(index), nil, h.before), nil
-			}
-			return lab.Cell(strconv.Itoa(index), nil, h.after), nil
-		},
+	lab.Script = func(r sim.Request) (result experiment.Result, err error) {
+		index := lo.Must(strconv.Atoi(r.Container.From.Revision))
+		if result = sim.FailIf(r.Fails(lo.Ternary(index < h.culprit, h.before, h.after))); h.edit != nil {
+			err = h.edit(index, &result.Trial)
+		}
+		return result, err
 	}
-	if h.budget > 0 {
-		job.Budget.Limit = h.budget
-	}
-	_, err = bisect.Run(t.Context(), lab, job)
-	return bisect.Bisect(&lab.Tally, saved), built, err
+	e := experiment.New(lab, experiment.Options{Seed: seed})
+	err = bisect.Run(t.Context(), e, bisect.Job{Scenario: scenario.ForCommand([]string{"test"}), Commits: commits, Budget: h.budget})
+	return bisect.Bisect(&e.Tally, commits, new(stats.ChangeFinder)), built, err
 }
 
-// simulate puts the change at a random one of 64 commits, and gives the shares of right and wrong culprits.
-func simulate(t *testing.T, before, after, correlation float64, runs int) (right, wrong float64) {
+type figures struct {
+	right, wrong float64 // shares of the runs that named a culprit
+	trials       int     // of the median run
+}
+
+// simulate puts the change at a random one of 64 commits.
+func simulate(t *testing.T, before, after, correlation float64, runs int) figures {
 	t.Helper()
+	var right, wrong float64
 	var trials, builds, containers []int
 	for seed := range uint64(runs) {
-		lab := sim.New(seed)
+		lab := sim.NewBackend(seed)
 		lab.Correlation = correlation
 		h := history{commits: 64, culprit: 1 + rand.New(rand.NewPCG(seed, 2)).IntN(64), before: before, after: after}
 		result, built, err := search(t, lab, h, seed)
@@ -83,28 +84,24 @@ func simulate(t *testing.T, before, after, correlation float64, runs int) (right
 	right, wrong = right/float64(runs), wrong/float64(runs)
 	t.Logf("%g to %g, correlation %g: right %.1f%%, wrong %.1f%%; median %d trials, %d containers, %d builds",
 		before, after, correlation, 100*right, 100*wrong, median(trials), median(containers), median(builds))
-	return right, wrong
+	return figures{right, wrong, median(trials)}
 }
 
-func checkFindsTheCommit(t *testing.T, runs int) {
-	t.Helper()
+func TestFindsTheCommitAmongSixtyFour(t *testing.T) {
+	const runs = 80
 	for _, correlation := range []float64{0, 0.3} {
-		right, _ := simulate(t, 0.02, 0.3, correlation, runs)
-		assert.GreaterOrEqual(t, right, 0.95)
+		assert.GreaterOrEqual(t, simulate(t, 0.02, 0.3, correlation, runs).right, 0.95)
 	}
-	right, _ := simulate(t, 0.3, 0.02, 0, runs)
-	assert.GreaterOrEqual(t, right, 0.95, "a rate that falls")
+	assert.GreaterOrEqual(t, simulate(t, 0.3, 0.02, 0, runs).right, 0.95, "a rate that falls")
 }
 
 func checkNoChange(t *testing.T, runs int, rates ...float64) {
 	t.Helper()
 	for _, correlation := range []float64{0, 0.3} {
 		for _, rate := range rates {
-			_, wrong := simulate(t, rate, rate, correlation, runs)
-			assert.LessOrEqual(t, wrong, 0.002)
+			assert.LessOrEqual(t, simulate(t, rate, rate, correlation, runs).wrong, 0.002)
 		}
 	}
 }
 
-func TestFindsTheCommitAmongSixtyFour(t *testing.T)      { checkFindsTheCommit(t, 80) }
 func TestAHistoryWithoutChangeHasNoCulprit(t *testing.T) { checkNoChange(t, 25, 0, 0.3) }

@@ -2,14 +2,26 @@
 
 package bisect_test
 
-import "testing"
+import (
+	"testing"
 
-// TestFigures prints the simulated figures of docs/methods.md.
+	"github.com/stretchr/testify/assert"
+)
+
+// TestFigures prints the simulated figures of docs/methods.md, and fails if one falls short of its bound.
 func TestFigures(t *testing.T) {
 	const runs = 1000
-	checkFindsTheCommit(t, runs)
 	checkNoChange(t, runs, 0.02, 0.3)
-	simulate(t, 0, 1, 0, runs)
-	simulate(t, 0, 0.05, 0, runs)
-	simulate(t, 0.3, 0.5, 0, runs)
+	for _, c := range []struct {
+		before, after, correlation float64
+		right                      float64 // the least share
+		trials                     int     // the most, in the median run
+	}{
+		{0.02, 0.3, 0, 0.99, 460}, {0.02, 0.3, 0.3, 0.98, 1000}, {0.3, 0.02, 0, 0.99, 460},
+		{0, 1, 0, 1, 55}, {0, 0.05, 0, 0.99, 1320}, {0.3, 0.5, 0, 0.99, 1500},
+	} {
+		f := simulate(t, c.before, c.after, c.correlation, runs)
+		assert.GreaterOrEqual(t, f.right, c.right, c)
+		assert.LessOrEqual(t, f.trials, c.trials, c)
+	}
 }

@@ -3,8 +3,8 @@ package bisect
 import (
 	"path/filepath"
 
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
@@ -17,16 +17,16 @@ const Certainty = 0.99
 // falseAlarm is the probability of no change at which the ends' votes are put down to chance after all.
 const falseAlarm = 0.9
 
-// BisectOutcome is how far a bisection got.
-type BisectOutcome string
+// Outcome is how far a bisection got.
+type Outcome string
 
 // The outcomes of a bisection.
 const (
-	BisectFound       BisectOutcome = "found"
-	BisectRange       BisectOutcome = "range"        // skipped commits hide which of several it is
-	BisectNoChange    BisectOutcome = "no-change"    // the ends' rates lie within the margin
-	BisectEndsUnknown BisectOutcome = "ends-unknown" // the ends were not shown to differ
-	BisectUnfinished  BisectOutcome = "unfinished"
+	Found       Outcome = "found"
+	Range       Outcome = "range"        // skipped commits hide which of several it is
+	NoChange    Outcome = "no-change"    // the ends' rates lie within the margin
+	EndsUnknown Outcome = "ends-unknown" // the ends were not shown to differ
+	Unfinished  Outcome = "unfinished"
 )
 
 // Bisection is the verdict of bisect.
@@ -34,27 +34,27 @@ type Bisection struct {
 	// Commit is the first commit with the new rate, and nil unless it was found.
 	Commit *string `json:"commit"`
 	// Probability is that of Commit or, without one, of Candidates. It is nil without either.
-	Probability *float64      `json:"probability"`
-	Outcome     BisectOutcome `json:"outcome"`
+	Probability *float64 `json:"probability"`
+	Outcome     Outcome  `json:"outcome"`
 	// Candidates, oldest first, holds the change: one commit, a range, or what an unfinished search had left.
 	Candidates []string `json:"candidates"`
 	// Before and After pool the trials on either side of Candidates, or are the ends' where there are none.
-	Before  paired.Score     `json:"before"`
-	After   paired.Score     `json:"after"`
+	Before  store.Score      `json:"before"`
+	After   store.Score      `json:"after"`
 	Margin  float64          `json:"margin,omitempty"`
 	Commits []BisectedCommit `json:"commits"`
 }
 
 // BisectedCommit is one commit's trials, and the probability that the rate changed there.
 type BisectedCommit struct {
-	store.Commit
-	paired.Score
+	Commit
+	store.Score
 	Probability float64 `json:"probability"`
 }
 
-// Bisect judges a history of two or more commits from its trials so far.
-func Bisect(tally *paired.Tally, commits []store.Commit) *Bisection {
-	b := &Bisection{Outcome: BisectEndsUnknown, Candidates: []string{}, Commits: make([]BisectedCommit, len(commits))}
+// Bisect judges a history of two or more commits from its trials so far. Reusing changes saves time.
+func Bisect(tally *experiment.Tally, commits []Commit, changes *stats.ChangeFinder) *Bisection {
+	b := &Bisection{Outcome: EndsUnknown, Candidates: []string{}, Commits: make([]BisectedCommit, len(commits))}
 	places := make([][]stats.Batch, len(commits))
 	for i, commit := range commits {
 		b.Commits[i].Commit = commit
@@ -71,14 +71,14 @@ func Bisect(tally *paired.Tally, commits []store.Commit) *Bisection {
 	good, bad := tally.Cell(commits[0].Cell), tally.Cell(commits[len(commits)-1].Cell)
 	b.Before, b.After = good.Score, bad.Score
 	if paired.Vote(good, bad, paired.Failures, stats.Alpha).Worse != 0 {
-		if posterior := tally.Changes.Posterior(places); posterior[0] < falseAlarm {
+		if posterior := changes.Posterior(places); posterior[0] < falseAlarm {
 			b.conclude(posterior)
 			return b
 		}
 	}
-	margin := paired.MarginFor(compare.DefaultMargin, good.Score, bad.Score)
+	margin := paired.MarginFor(paired.DefaultMargin, good.Score, bad.Score)
 	if good.Failures > 0 && bad.Failures > 0 && paired.WithinMargin(paired.RateDifference(good, bad, paired.Failures, true), margin) {
-		b.Outcome, b.Margin = BisectNoChange, margin
+		b.Outcome, b.Margin = NoChange, margin
 	}
 	return b
 }
@@ -90,14 +90,14 @@ func (b *Bisection) conclude(posterior []float64) {
 	first, last, probability := b.likeliestSpan()
 	switch {
 	case probability < Certainty:
-		b.Outcome = BisectUnfinished
+		b.Outcome = Unfinished
 		first, last, probability = b.credibleSpan()
 	case first < last:
-		b.Outcome = BisectRange
+		b.Outcome = Range
 	default:
-		b.Outcome, b.Commit = BisectFound, &b.Commits[first].SHA
+		b.Outcome, b.Commit = Found, &b.Commits[first].SHA
 	}
-	b.Probability, b.Before, b.After = &probability, paired.Score{}, paired.Score{}
+	b.Probability, b.Before, b.After = &probability, store.Score{}, store.Score{}
 	for i, commit := range b.Commits {
 		if first <= i && i <= last {
 			b.Candidates = append(b.Candidates, commit.SHA)
@@ -154,19 +154,19 @@ type Answer struct {
 
 // Judge gives a stored bisection its verdict.
 func Judge(r *verdict.Result) (verdict.Answer, int, error) {
-	var history store.Bisection
-	if err := r.Stored.ReadFile(store.BisectionFile, &history); err != nil {
+	var history History
+	if err := r.Stored.ReadFile(File, &history); err != nil {
 		return nil, 0, err
 	}
 	if len(history.Commits) < 2 {
-		return nil, 0, fault.Inputf("%s lists fewer than two commits", filepath.Join(r.Run, store.BisectionFile))
+		return nil, 0, fault.Inputf("%s lists fewer than two commits", filepath.Join(r.Run, File))
 	}
-	tally, err := paired.Of(r.Stored)
+	tally, err := experiment.TallyOf(r.Stored)
 	if err != nil {
 		return nil, 0, err
 	}
-	b := Bisect(tally, history.Commits)
-	if b.Outcome == BisectFound {
+	b := Bisect(tally, history.Commits, new(stats.ChangeFinder))
+	if b.Outcome == Found {
 		return Answer{b}, verdict.ExitHeld, nil
 	}
 	return Answer{b}, verdict.ExitInconclusive, nil

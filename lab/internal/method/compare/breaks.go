@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -28,9 +29,9 @@ type BreakResult struct {
 	Patch   string       `json:"patch"`
 	Verdict BreakVerdict `json:"verdict"`
 	// Broken and Unbroken are summed over the conditions.
-	Broken   paired.Score `json:"broken"`
-	Unbroken paired.Score `json:"unbroken"`
-	CaughtBy []Catch      `json:"caught_by"`
+	Broken   store.Score `json:"broken"`
+	Unbroken store.Score `json:"unbroken"`
+	CaughtBy []Catch     `json:"caught_by"`
 	// AlsoFailed is the tests that failed only with the break, but too seldom to rule out chance.
 	AlsoFailed []string `json:"also_failed,omitempty"`
 	Arm        string   `json:"-"`
@@ -47,8 +48,8 @@ func (b BreakResult) FailsOtherwise() bool {
 type Catch struct {
 	Test      *string             `json:"test"`
 	Condition condition.Condition `json:"condition"`
-	Broken    paired.Score        `json:"broken"`
-	Unbroken  paired.Score        `json:"unbroken"`
+	Broken    store.Score         `json:"broken"`
+	Unbroken  store.Score         `json:"unbroken"`
 }
 
 // TrialsToMiss is how many trials under each condition must show nothing before a break is called missed.
@@ -60,20 +61,20 @@ func (r Rule) TrialsToMiss() int {
 }
 
 // JudgeBreaks judges each break against the unbroken head.
-func (r Rule) JudgeBreaks(tally *paired.Tally, cells []store.Cell) []BreakResult {
+func (r Rule) JudgeBreaks(tally *experiment.Tally, cells []store.Cell) []BreakResult {
 	var results []BreakResult
 	for _, b := range r.Breaks {
-		results = append(results, r.judgeBreak(tally, b, pairCells(cells, b.Arm, store.UnbrokenArm)))
+		results = append(results, r.judgeBreak(tally, b, pairCells(cells, b.Arm, UnbrokenArm)))
 	}
 	return results
 }
 
-func (r Rule) judgeBreak(tally *paired.Tally, b store.Break, pairs []cellPair) BreakResult {
+func (r Rule) judgeBreak(tally *experiment.Tally, b Break, pairs []cellPair) BreakResult {
 	result := BreakResult{Patch: b.Patch, Arm: b.Arm, Verdict: BreakInconclusive, CaughtBy: []Catch{}}
 	// Only what fails without the break can seem to catch it by chance, so those share the error rate.
 	chances := len(pairs)
 	for _, pair := range pairs {
-		chances += len(tally.Cell(pair.second.ID).FailedTests())
+		chances += len(failedTests(tally.Cell(pair.second.ID)))
 	}
 	exhausted, onlyBroken := len(pairs) > 0, map[string]bool{}
 	for _, pair := range pairs {
@@ -85,7 +86,7 @@ func (r Rule) judgeBreak(tally *paired.Tally, b store.Break, pairs []cellPair) B
 			catch.Condition = pair.first.Condition
 			result.CaughtBy = append(result.CaughtBy, catch)
 		}
-		for _, name := range broken.FailedTests() {
+		for _, name := range failedTests(broken) {
 			if unbroken.Tests[name].Failures == 0 {
 				onlyBroken[name] = true
 			}
@@ -111,8 +112,8 @@ func (r Rule) judgeBreak(tally *paired.Tally, b store.Break, pairs []cellPair) B
 
 // catches lists the tests that the break was shown to make fail, or else the command itself.
 // It also says whether anything failed enough to be worth more trials.
-func (r Rule) catches(broken, unbroken *paired.Cell, alpha float64) (found []Catch, suspect bool) {
-	try := func(test *string, with, without paired.Score, lost paired.Losses) {
+func (r Rule) catches(broken, unbroken *experiment.CellTally, alpha float64) (found []Catch, suspect bool) {
+	try := func(test *string, with, without store.Score, lost paired.Losses) {
 		votes := paired.Vote(broken, unbroken, lost, alpha)
 		shown := votes.Worse > 0
 		if !r.Sequential {
@@ -124,13 +125,17 @@ func (r Rule) catches(broken, unbroken *paired.Cell, alpha float64) (found []Cat
 		suspect = suspect || with.Failures > 0 && (without.Failures == 0 ||
 			stats.FisherGreater(with.Failures, with.Trials, without.Failures, without.Trials) <= worthFollowing)
 	}
-	for _, name := range broken.FailedTests() {
-		with := paired.Score{Trials: broken.Trials, Failures: broken.Tests[name].Failures}
-		without := paired.Score{Trials: unbroken.Trials, Failures: unbroken.Tests[name].Failures}
-		try(&name, with, without, func(r paired.Round) int { return r.TestFailures[name] })
+	for _, name := range failedTests(broken) {
+		with := store.Score{Trials: broken.Trials, Failures: broken.Tests[name].Failures}
+		without := store.Score{Trials: unbroken.Trials, Failures: unbroken.Tests[name].Failures}
+		try(&name, with, without, func(r experiment.RoundTally) int { return r.TestFailures[name] })
 	}
 	if len(found) == 0 {
 		try(nil, broken.Score, unbroken.Score, paired.Failures)
 	}
 	return found, suspect
+}
+
+func failedTests(cell *experiment.CellTally) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(cell.Tests)), func(name string) bool { return cell.Tests[name].Failures == 0 })
 }

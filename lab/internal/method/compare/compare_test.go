@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -21,40 +21,38 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 		want       compare.Change
 		exit       int
 	}{
-		"a fix":                                 {[]rates{{1, 0}}, 0, compare.ChangeFixed, 0},
-		"a fix at a fixed size":                 {[]rates{{1, 0}}, 100, compare.ChangeFixed, 0},
-		"too few trials to bound the head":      {[]rates{{1, 0}}, 20, compare.ChangeImproved, 0},
-		"too few trials for anything":           {[]rates{{1, 0}}, 3, compare.ChangeInconclusive, 3},
-		"0/20 against 0/20":                     {[]rates{{0, 0}}, 20, compare.ChangeInconclusive, 3},
-		"a base that never fails":               {[]rates{{0, 0}}, 0, compare.ChangeInconclusive, 3},
-		"a regression":                          {[]rates{{0, 0.3}}, 0, compare.ChangeRegressed, 1},
-		"a regression at a fixed size":          {[]rates{{0, 1}}, 10, compare.ChangeRegressed, 1},
-		"no fix":                                {[]rates{{1, 1}}, 0, compare.ChangeUnchanged, 0},
-		"a fix of the one condition that bit":   {[]rates{{1, 0}, {0, 0}, {0.005, 0}}, 0, compare.ChangeFixed, 0},
-		"a fix under one condition of two":      {[]rates{{1, 0}, {1, 1}}, 0, compare.ChangeImproved, 0},
-		"a fix that breaks another condition":   {[]rates{{1, 0}, {0, 0.1}}, 0, compare.ChangeRegressed, 1},
-		"no fix, beside a condition that hides": {[]rates{{1, 1}, {0, 0}}, 0, compare.ChangeUnchanged, 0},
+		"a fix":                                 {[]rates{{1, 0}}, 0, compare.Fixed, 0},
+		"a fix at a fixed size":                 {[]rates{{1, 0}}, 100, compare.Fixed, 0},
+		"too few trials to bound the head":      {[]rates{{1, 0}}, 20, compare.Improved, 0},
+		"too few trials for anything":           {[]rates{{1, 0}}, 3, compare.Inconclusive, 3},
+		"0/20 against 0/20":                     {[]rates{{0, 0}}, 20, compare.Inconclusive, 3},
+		"a base that never fails":               {[]rates{{0, 0}}, 0, compare.Inconclusive, 3},
+		"a regression":                          {[]rates{{0, 0.3}}, 0, compare.Regressed, 1},
+		"a regression at a fixed size":          {[]rates{{0, 1}}, 10, compare.Regressed, 1},
+		"no fix":                                {[]rates{{1, 1}}, 0, compare.Unchanged, 0},
+		"a fix of the one condition that bit":   {[]rates{{1, 0}, {0, 0}, {0.005, 0}}, 0, compare.Fixed, 0},
+		"a fix under one condition of two":      {[]rates{{1, 0}, {1, 1}}, 0, compare.Improved, 0},
+		"a fix that breaks another condition":   {[]rates{{1, 0}, {0, 0.1}}, 0, compare.Regressed, 1},
+		"no fix, beside a condition that hides": {[]rates{{1, 1}, {0, 0}}, 0, compare.Unchanged, 0},
 	} {
-		lab := sim.New(1)
-		job := newJob(lab, 1, c.trials, c.conditions...)
-		result := judged(t, lab, job)
+		lab := newLab(1, c.trials, c.conditions...)
+		result := lab.judged(t)
 		assert.Equal(t, c.want, result.Verdict, name)
 		assert.Equal(t, c.exit, result.ExitCode(), name)
-		assert.False(t, job.Budget.Spent(), name)
+		assert.Equal(t, store.Finished, lab.e.Ending, name)
 		if c.trials > 0 {
-			assert.Equal(t, 2*c.trials, lab.Trials, name)
+			assert.Equal(t, 2*c.trials, lab.Backend.Trials, name)
 		}
 		result.Asked.RequireFixed = true
-		assert.Equal(t, c.want != compare.ChangeFixed, result.ExitCode() == verdict.ExitBroken, name)
+		assert.Equal(t, c.want != compare.Fixed, result.ExitCode() == verdict.ExitBroken, name)
 	}
 }
 
 func TestBelowTightensTheBound(t *testing.T) {
-	lab := sim.New(1)
-	job := newJob(lab, 1, 0, rates{1, 0})
-	job.Rule.Below = 0.01
-	result := judged(t, lab, job)
-	assert.Equal(t, compare.ChangeFixed, result.Verdict)
+	lab := newLab(1, 0, rates{1, 0})
+	lab.Below = 0.01
+	result := lab.judged(t)
+	assert.Equal(t, compare.Fixed, result.Verdict)
 	assert.InDelta(t, 0.00995, result.Contrasts[0].HeadHigh, 0.00005)
 }
 
@@ -63,34 +61,31 @@ func TestOtherFailuresOfTheHeadAreNotPasses(t *testing.T) {
 		rates
 		want compare.Change
 	}{
-		{rates{1, 1}, compare.ChangeInconclusive},
-		{rates{0.2, 1}, compare.ChangeRegressed},
-		{rates{1, 0.1}, compare.ChangeImproved},
+		{rates{1, 1}, compare.Inconclusive},
+		{rates{0.2, 1}, compare.Regressed},
+		{rates{1, 0.1}, compare.Improved},
 	} {
-		lab := sim.New(1)
-		lab.Edit = func(cell *plan.Cell, trial *store.Trial) error {
-			if cell.Arm == store.HeadArm && trial.Status == store.Fail {
+		lab := newLab(1, 0, c.rates)
+		lab.edit = func(cell *plan.Cell, trial *store.Trial) {
+			if cell.Arm == compare.HeadArm && trial.Status == store.Fail {
 				trial.Status, trial.Signature = store.Other, "no such file"
 			}
-			return nil
 		}
-		result := judged(t, lab, newJob(lab, 1, 0, c.rates))
+		result := lab.judged(t)
 		assert.Equal(t, c.want, result.Verdict, c.rates)
 		assert.Equal(t, []compare.NewSignature{{Text: "no such file", Count: result.Contrasts[0].Head.Other}}, result.NewSignatures)
 	}
 }
 
 func TestABaseWithOnlyOtherFailuresShowsNoFix(t *testing.T) {
-	lab := sim.New(1)
-	lab.Edit = func(_ *plan.Cell, trial *store.Trial) error {
+	lab := newLab(1, 0, rates{1, 0})
+	lab.edit = func(_ *plan.Cell, trial *store.Trial) {
 		if trial.Status == store.Fail {
 			trial.Status = store.Other
 		}
-		return nil
 	}
-	job := newJob(lab, 1, 0, rates{1, 0})
-	assert.Equal(t, compare.ChangeInconclusive, judged(t, lab, job).Verdict)
-	assert.False(t, job.Budget.Spent())
+	assert.Equal(t, compare.Inconclusive, lab.judged(t).Verdict)
+	assert.Equal(t, store.Finished, lab.e.Ending)
 }
 
 func TestSkippingTheTestIsNoFix(t *testing.T) {
@@ -100,49 +95,45 @@ func TestSkippingTheTestIsNoFix(t *testing.T) {
 		want       compare.Change
 		missing    []string
 	}{
-		"skipped":                   {[]store.Test{steady, flaky}, []store.Test{steady}, compare.ChangeInconclusive, []string{flaky.Name}},
-		"the only test is skipped":  {[]store.Test{flaky}, nil, compare.ChangeInconclusive, []string{flaky.Name}},
-		"only its parent is left":   {[]store.Test{flaky}, []store.Test{{Name: "TestTable"}}, compare.ChangeInconclusive, []string{flaky.Name}},
-		"perhaps renamed":           {[]store.Test{flaky}, []store.Test{steady}, compare.ChangeFixed, []string{flaky.Name}},
-		"output names only failure": {[]store.Test{{Name: "TestQuiet", Failed: true, Quiet: true}}, nil, compare.ChangeFixed, nil},
+		"skipped":                   {[]store.Test{steady, flaky}, []store.Test{steady}, compare.Inconclusive, []string{flaky.Name}},
+		"the only test is skipped":  {[]store.Test{flaky}, nil, compare.Inconclusive, []string{flaky.Name}},
+		"only its parent is left":   {[]store.Test{flaky}, []store.Test{{Name: "TestTable"}}, compare.Inconclusive, []string{flaky.Name}},
+		"perhaps renamed":           {[]store.Test{flaky}, []store.Test{steady}, compare.Fixed, []string{flaky.Name}},
+		"output names only failure": {[]store.Test{{Name: "TestQuiet", Failed: true, Quiet: true}}, nil, compare.Fixed, nil},
 	} {
-		lab := sim.New(1)
-		lab.Edit = func(cell *plan.Cell, trial *store.Trial) error {
-			if trial.Tests = c.head; cell.Arm == store.BaseArm {
+		lab := newLab(1, 0, rates{1, 0})
+		lab.edit = func(cell *plan.Cell, trial *store.Trial) {
+			if trial.Tests = c.head; cell.Arm == compare.BaseArm {
 				trial.Tests = c.base
 			}
-			return nil
 		}
-		job := newJob(lab, 1, 0, rates{1, 0})
-		result := judged(t, lab, job)
+		result := lab.judged(t)
 		assert.Equal(t, c.want, result.Verdict, name)
 		assert.Equal(t, c.missing, result.MissingTests, name)
-		assert.False(t, job.Budget.Spent(), name)
+		assert.Equal(t, store.Finished, lab.e.Ending, name)
 	}
 }
 
 func TestAFixtureThatIsListedOnlyWhenItFailsIsNotASkippedTest(t *testing.T) {
-	lab := sim.New(1)
-	lab.Edit = func(_ *plan.Cell, trial *store.Trial) error {
+	lab := newLab(1, 0, rates{0.5, 0})
+	lab.edit = func(_ *plan.Cell, trial *store.Trial) {
 		if trial.Tests = []store.Test{{Name: "Suite.test"}}; trial.Status == store.Fail {
 			trial.Tests = []store.Test{{Name: "Suite.initializationError", Failed: true}}
 		}
-		return nil
 	}
-	result := judged(t, lab, newJob(lab, 1, 0, rates{0.5, 0}))
-	assert.Equal(t, compare.ChangeFixed, result.Verdict)
+	result := lab.judged(t)
+	assert.Equal(t, compare.Fixed, result.Verdict)
 	assert.Empty(t, result.MissingTests)
 }
 
 func TestTheArmsTakeTurnsInASeededOrder(t *testing.T) {
 	order := func(seed uint64) string {
 		arms := ""
-		lab := sim.New(1)
-		lab.Edit = func(cell *plan.Cell, _ *store.Trial) error {
+		lab := newLab(seed, 100, rates{1, 0})
+		lab.edit = func(cell *plan.Cell, _ *store.Trial) {
 			arms += cell.Arm[:1]
-			return nil
 		}
-		judged(t, lab, newJob(lab, seed, 100, rates{1, 0}))
+		lab.judged(t)
 		assert.Equal(t, 40, lab.Containers)
 		return arms
 	}
@@ -153,41 +144,26 @@ func TestTheArmsTakeTurnsInASeededOrder(t *testing.T) {
 }
 
 func TestTheBudgetEndsIt(t *testing.T) {
-	lab := sim.New(1)
-	job := newJob(lab, 1, 0, rates{0, 0})
-	job.Budget.Limit, job.Patience = time.Minute, 0
-	outOfBudget, err := compare.Run(t.Context(), lab, job)
-	require.NoError(t, err)
-	assert.True(t, outOfBudget)
+	lab := newLab(1, 0, rates{0, 0})
+	lab.Budget = time.Minute
+	lab.judged(t)
+	assert.Equal(t, store.OutOfBudget, lab.e.Ending)
 	assert.InDelta(t, 60, lab.Elapsed().Seconds(), 1)
 }
 
 func TestNothingButErrorsEndsIt(t *testing.T) {
-	lab := sim.New(1)
-	lab.Edit = func(_ *plan.Cell, trial *store.Trial) error {
+	lab := newLab(1, 0, rates{1, 0})
+	lab.edit = func(_ *plan.Cell, trial *store.Trial) {
 		trial.Status = store.Error
-		return nil
 	}
-	_, err := compare.Run(t.Context(), lab, newJob(lab, 1, 0, rates{1, 0}))
-	assert.ErrorIs(t, err, compare.ErrOnlyErrors)
-}
-
-func breakJob(lab *sim.Lab, seed uint64, trials int, unbroken float64, broken ...float64) compare.Job {
-	job := newJob(lab, seed, trials)
-	job.Rule.Base = ""
-	job.Cells = []*plan.Cell{lab.Cell(store.UnbrokenArm, nil, unbroken)}
-	for i, rate := range broken {
-		name := string(rune('a' + i))
-		job.Rule.Breaks = append(job.Rule.Breaks, store.Break{Patch: name, Arm: name})
-		job.Cells = append(job.Cells, lab.Cell(name, nil, rate))
-	}
-	return job
+	err := compare.Run(t.Context(), lab.e, lab.Job)
+	assert.ErrorIs(t, err, experiment.ErrOnlyErrors)
 }
 
 func TestBreaksAreCaughtOrMissed(t *testing.T) {
 	for _, trials := range []int{0, 40} {
-		lab := sim.New(1)
-		result := judged(t, lab, breakJob(lab, 1, trials, 0, 1, 0.3, 0))
+		lab := breakLab(1, trials, 0, 1, 0.3, 0)
+		result := lab.judged(t)
 		assert.Equal(t, compare.BreakCaught, result.Breaks[0].Verdict)
 		assert.Equal(t, compare.BreakCaught, result.Breaks[1].Verdict)
 		assert.Equal(t, compare.BreakMissed, result.Breaks[2].Verdict)
@@ -196,35 +172,33 @@ func TestBreaksAreCaughtOrMissed(t *testing.T) {
 }
 
 func TestAControlThatAlwaysFailsCatchesNothing(t *testing.T) {
-	lab := sim.New(1)
-	result := judged(t, lab, breakJob(lab, 1, 0, 1, 1))
+	lab := breakLab(1, 0, 1, 1)
+	result := lab.judged(t)
 	assert.Equal(t, compare.BreakInconclusive, result.Breaks[0].Verdict)
 	assert.Equal(t, verdict.ExitInconclusive, result.ExitCode())
 }
 
 func TestABreakWhoseFailuresMissMatchIsNotMissed(t *testing.T) {
-	lab := sim.New(1)
-	lab.Edit = func(_ *plan.Cell, trial *store.Trial) error {
+	lab := breakLab(1, 0, 0, 1)
+	lab.edit = func(_ *plan.Cell, trial *store.Trial) {
 		if trial.Status == store.Fail {
 			trial.Status = store.Other
 		}
-		return nil
 	}
-	assert.Equal(t, compare.BreakInconclusive, judged(t, lab, breakJob(lab, 1, 0, 0, 1)).Breaks[0].Verdict)
+	assert.Equal(t, compare.BreakInconclusive, lab.judged(t).Breaks[0].Verdict)
 }
 
 func TestOnlyTheTestsThatTheBreakMadeFailAreNamed(t *testing.T) {
-	lab := sim.New(1)
-	lab.Edit = func(cell *plan.Cell, trial *store.Trial) error {
+	lab := breakLab(1, 0, 0.3, 0.3)
+	lab.edit = func(cell *plan.Cell, trial *store.Trial) {
 		trial.Tests = []store.Test{
 			{Name: "TestAlwaysRed", Failed: true}, {Name: "TestFlaky", Failed: trial.Status == store.Fail},
-			{Name: "TestGuard", Failed: cell.Arm != store.UnbrokenArm}, {Name: "TestGreen"},
-			{Name: "TestRare", Failed: cell.Arm != store.UnbrokenArm && trial.Round == 1},
+			{Name: "TestGuard", Failed: cell.Arm != compare.UnbrokenArm}, {Name: "TestGreen"},
+			{Name: "TestRare", Failed: cell.Arm != compare.UnbrokenArm && lab.Backend.Trials < 2},
 		}
 		trial.Status = store.Fail
-		return nil
 	}
-	result := judged(t, lab, breakJob(lab, 1, 0, 0.3, 0.3))
+	result := lab.judged(t)
 	require.Len(t, result.Breaks[0].CaughtBy, 1)
 	assert.Equal(t, "TestGuard", *result.Breaks[0].CaughtBy[0].Test)
 	assert.Equal(t, []string{"TestRare"}, result.Breaks[0].AlsoFailed)
@@ -235,8 +209,8 @@ func caughtShare(t *testing.T, unbroken, broken float64, runs int) float64 {
 	t.Helper()
 	caught := 0.0
 	for seed := range uint64(runs) {
-		lab := sim.New(seed)
-		if judged(t, lab, breakJob(lab, seed, 0, unbroken, broken)).Breaks[0].Verdict == compare.BreakCaught {
+		lab := breakLab(seed, 0, unbroken, broken)
+		if lab.judged(t).Breaks[0].Verdict == compare.BreakCaught {
 			caught++
 		}
 	}

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/experiment"
 )
 
 // missingTests lists the tests that failed in the base and did not run in the head.
-func missingTests(tally *paired.Tally, contrasts []Contrast) []string {
+func missingTests(tally *experiment.Tally, contrasts []Contrast) []string {
 	var missing []string
 	for _, c := range contrasts {
 		missing = append(missing, missingFrom(tally.Cell(c.HeadCell), tally.Cell(c.BaseCell))...)
@@ -17,12 +17,12 @@ func missingTests(tally *paired.Tally, contrasts []Contrast) []string {
 	return slices.Compact(missing)
 }
 
-func missingFrom(head, base *paired.Cell) []string {
+func missingFrom(head, base *experiment.CellTally) []string {
 	// Output that lists only the failed tests cannot show that one is gone.
 	if head.Trials == 0 || base.Quiet || head.Quiet {
 		return nil
 	}
-	return slices.DeleteFunc(base.FailedTests(), func(name string) bool {
+	return slices.DeleteFunc(failedTests(base), func(name string) bool {
 		// Some runners report a failed fixture as a test, which exists only in the trials where it fails.
 		score := base.Tests[name]
 		onlyWhenFailing := score.NotPassed() == score.Trials && score.Trials < base.Trials
@@ -31,7 +31,7 @@ func missingFrom(head, base *paired.Cell) []string {
 }
 
 // dropsATest tells whether the head lacks a test that failed in the base, and has none that could be it under a new name.
-func dropsATest(head, base *paired.Cell) bool {
+func dropsATest(head, base *experiment.CellTally) bool {
 	if len(missingFrom(head, base)) == 0 {
 		return false
 	}

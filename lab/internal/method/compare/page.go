@@ -53,17 +53,17 @@ func (c *Comparison) Page(result *verdict.Result) page.Page {
 
 // SoFar is one line of progress.
 func (c *Comparison) SoFar() string {
-	var base, head paired.Score
+	var base, head store.Score
 	for _, contrast := range c.Contrasts {
 		base.Add(contrast.Base)
 		head.Add(contrast.Head)
 	}
 	if head.Trials > 0 {
-		return fmt.Sprintf("base %s, head %s, so far %s", base.Text(), head.Text(), c.Verdict)
+		return fmt.Sprintf("base %s, head %s, so far %s", paired.Text(base), paired.Text(head), c.Verdict)
 	}
 	var parts []string
 	for _, b := range c.Breaks {
-		parts = append(parts, b.Patch+" "+b.Broken.Text())
+		parts = append(parts, b.Patch+" "+paired.Text(b.Broken))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -87,11 +87,11 @@ func tellingContrast(c *Comparison) Contrast {
 	weight := func(x Contrast) float64 {
 		w := x.Base.Rate() + x.Head.Rate()
 		switch {
-		case x.TestDropped && c.Verdict == ChangeInconclusive:
+		case x.TestDropped && c.Verdict == Inconclusive:
 			w += 8
 		case x.Verdict == c.Verdict:
 			w += 4
-		case x.Better() && c.Verdict == ChangeImproved:
+		case x.Better() && c.Verdict == Improved:
 			w += 2
 		}
 		return w
@@ -110,22 +110,22 @@ func comparisonFinding(r judged) string {
 		return "inconclusive: no trial ran."
 	}
 	c := tellingContrast(r.Comparison)
-	text := fmt.Sprintf("%s: the base failed %s and the head %s", r.Verdict, c.Base.Text(), c.Head.Text())
+	text := fmt.Sprintf("%s: the base failed %s and the head %s", r.Verdict, paired.Text(c.Base), paired.Text(c.Head))
 	if len(c.Condition) > 0 {
 		text += " under " + c.Condition.String()
 	}
 	switch {
 	case c.TestDropped:
 		return text + ", but the head does not run the test that failed."
-	case r.Verdict == ChangeFixed:
+	case r.Verdict == Fixed:
 		return fmt.Sprintf("%s, so the head's rate is at most %s.", text, headBound(c))
-	case r.Verdict == ChangeUnchanged:
+	case r.Verdict == Unchanged:
 		return fmt.Sprintf("%s; the rates differ by less than %.3g points.", text, 100*c.Margin)
-	case r.Verdict == ChangeImproved && slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return !c.HeadClean() }):
+	case r.Verdict == Improved && slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return !c.HeadClean() }):
 		return text + "; the head fails less often, but it still fails."
-	case r.Verdict == ChangeImproved:
+	case r.Verdict == Improved:
 		return text + ", which is too few clean trials to call it fixed."
-	case r.Verdict == ChangeInconclusive && c.Base.NotPassed() == 0:
+	case r.Verdict == Inconclusive && c.Base.NotPassed() == 0:
 		return text + "; a base that never failed cannot show a fix."
 	}
 	return text + "."
@@ -141,7 +141,7 @@ func armRevision(r judged, typed, arm string) string {
 		if cell.Arm != arm || stored.Revision == nil {
 			continue
 		}
-		commit := store.Commit{SHA: stored.Revision.Commit}.Short()
+		commit := paired.Short(stored.Revision.Commit)
 		if stored.Revision.Dirty {
 			commit += " with changes"
 		}
@@ -161,12 +161,12 @@ func contrastParts(r judged) []page.Part {
 			label = l.ConditionLabel(c.Condition)
 			prefix = label + ": "
 		}
-		table.Rows = append(table.Rows, []string{label, c.Base.RateText(sequential), c.Head.RateText(sequential), string(c.Verdict)})
+		table.Rows = append(table.Rows, []string{label, paired.RateText(c.Base, sequential), paired.RateText(c.Head, sequential), string(c.Verdict)})
 		if c.Base.NotPassed()+c.Head.NotPassed() > 0 {
 			details = append(details, prefix+contrastDetail(c, r.Asked.Below))
 		}
 	}
-	arms := fmt.Sprintf("The base is %s and the head is %s", armRevision(r, r.Asked.Base, store.BaseArm), armRevision(r, r.Asked.Head, store.HeadArm))
+	arms := fmt.Sprintf("The base is %s and the head is %s", armRevision(r, r.Asked.Base, BaseArm), armRevision(r, r.Asked.Head, HeadArm))
 	if len(r.Contrasts) == 1 {
 		table.Header, table.Rows[0] = table.Header[1:], table.Rows[0][1:]
 	}
@@ -193,9 +193,9 @@ func contrastParts(r judged) []page.Part {
 func contrastDetail(c Contrast, below float64) string {
 	text := "No pair of containers disagreed."
 	if disagreed := c.Votes.FirstLost + c.Votes.SecondLost; disagreed > 0 {
-		worse, lost := store.BaseArm, c.Votes.FirstLost
+		worse, lost := BaseArm, c.Votes.FirstLost
 		if c.Votes.SecondLost > lost {
-			worse, lost = store.HeadArm, c.Votes.SecondLost
+			worse, lost = HeadArm, c.Votes.SecondLost
 		}
 		text = fmt.Sprintf("Of %s of containers that disagreed, the %s did worse in %d.", page.Quantity(disagreed, "pair"), worse, lost)
 	}
@@ -214,16 +214,16 @@ func contrastDetail(c Contrast, below float64) string {
 // comparedTests lists the tests that failed in either arm, over all conditions.
 func comparedTests(r judged) page.Table {
 	type testInArm struct{ test, arm string }
-	scores, armTrials, quiet := map[testInArm]paired.Score{}, map[string]int{}, map[string]bool{}
+	scores, armTrials, quiet := map[testInArm]store.Score{}, map[string]int{}, map[string]bool{}
 	var names []string
 	for _, cell := range r.Cells {
-		if cell.Arm != store.BaseArm && cell.Arm != store.HeadArm {
+		if cell.Arm != BaseArm && cell.Arm != HeadArm {
 			continue
 		}
 		armTrials[cell.Arm] += cell.Trials
 		for _, test := range cell.Tests {
 			score := scores[testInArm{test.Name, cell.Arm}]
-			score.Add(paired.Score{Trials: test.Trials, Failures: test.Failures, Other: test.OtherFailures})
+			score.Add(store.Score{Trials: test.Trials, Failures: test.Failures, Other: test.OtherFailures})
 			scores[testInArm{test.Name, cell.Arm}] = score
 			quiet[test.Name] = quiet[test.Name] || test.Quiet
 			if score.NotPassed() > 0 {
@@ -239,13 +239,13 @@ func comparedTests(r judged) page.Table {
 		if score.Trials == 0 {
 			return "no result"
 		}
-		return score.Text()
+		return paired.Text(score)
 	}
 	slices.Sort(names)
 	names = slices.Compact(names)
 	table := page.Table{Header: []string{"test", "base", "head"}}
 	for _, name := range names[:min(len(names), comparedNames)] {
-		table.Rows = append(table.Rows, []string{name, entry(name, store.BaseArm), entry(name, store.HeadArm)})
+		table.Rows = append(table.Rows, []string{name, entry(name, BaseArm), entry(name, HeadArm)})
 	}
 	if len(names) > comparedNames {
 		table.Rows = append(table.Rows, []string{fmt.Sprintf("and %d more", len(names)-comparedNames), "", ""})
@@ -280,29 +280,29 @@ func comparisonAdvice(r judged) []page.Part {
 	switch {
 	case c.TestDropped:
 		advice = append(advice, "Make the head run that test. If it was meant to go, leave it out of the command, so that both revisions run the same tests.")
-	case r.Verdict == ChangeInconclusive && c.Base.Failures == 0 && c.Base.Other > 0:
+	case r.Verdict == Inconclusive && c.Base.Failures == 0 && c.Base.Other > 0:
 		advice = append(advice, "The base failed, but never in the way that --match asks for. Hold the pattern against its failures below.")
-	case r.Verdict == ChangeInconclusive && c.Base.Failures == 0 && c.HeadClean():
+	case r.Verdict == Inconclusive && c.Base.Failures == 0 && c.HeadClean():
 		advice = append(advice,
 			"Make the base fail first: with the base checked out, `racelab hunt` searches for a condition and writes a recipe. Then compare with --under RECIPE.",
 			"Or try conditions yourself, such as --load 4, --cpus 0.5 or --cores 1.",
 			fmt.Sprintf("The base's rate can still be up to %s. For a failure rarer than that, %s.",
 				page.Percent(Rule{Sequential: r.Stored.Manifest.Sequential}.Interval(c.Base).High), longer))
-	case r.Verdict == ChangeInconclusive && c.Base.NotPassed() > 0 && c.Head.Other > c.Head.Failures:
+	case r.Verdict == Inconclusive && c.Base.NotPassed() > 0 && c.Head.Other > c.Head.Failures:
 		advice = append(advice, "The head may only be failing in another way now; read those failures below.")
-	case r.Verdict == ChangeInconclusive && (c.DifferenceLow > 0 || c.DifferenceHigh < 0):
+	case r.Verdict == Inconclusive && (c.DifferenceLow > 0 || c.DifferenceHigh < 0):
 		advice = append(advice, fmt.Sprintf("The rates seem to differ, but too few pairs of containers agree on it to rule out chance. To settle it, %s.", longer))
-	case r.Verdict == ChangeInconclusive:
+	case r.Verdict == Inconclusive:
 		width := math.Max(-c.DifferenceLow, c.DifferenceHigh)
 		advice = append(advice, fmt.Sprintf("No change is shown yet, and unchanged needs the rates within %.3g points, where they could be %.3g apart. To settle it, %s.",
 			100*c.Margin, 100*width, longer))
-	case r.Verdict == ChangeImproved && !slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return !c.HeadClean() }):
+	case r.Verdict == Improved && !slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return !c.HeadClean() }):
 		advice = append(advice, fmt.Sprintf("Up to about %d clean trials of the head would show fixed; %s.", stats.TrialsToBound(c.FixedBelow), longer))
 	}
-	if r.Verdict != ChangeRegressed && slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return c.Head.Other > 0 }) {
+	if r.Verdict != Regressed && slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return c.Head.Other > 0 }) {
 		advice = append(advice, "Failures that miss --match are not passes, so the head cannot be called fixed. Mend them, or narrow the command to the test in question.")
 	}
-	if r.Asked.RequireFixed && r.Verdict != ChangeFixed {
+	if r.Asked.RequireFixed && r.Verdict != Fixed {
 		advice = append(advice, "--require fixed is not met.")
 	}
 	if len(advice) == 0 {
@@ -328,11 +328,11 @@ func breaksFinding(breaks []BreakResult) string {
 
 func breakParts(r judged) []page.Part {
 	table := page.Table{Header: []string{"break", "failures", "verdict", "made these fail"}}
-	var control paired.Score
+	var control store.Score
 	var advice page.List
 	for _, b := range r.Breaks {
 		control = b.Unbroken
-		table.Rows = append(table.Rows, []string{b.Patch, b.Broken.Text(), string(b.Verdict), page.Some(catchNames(r, b), comparedNames, ", ")})
+		table.Rows = append(table.Rows, []string{b.Patch, paired.Text(b.Broken), string(b.Verdict), page.Some(catchNames(r, b), comparedNames, ", ")})
 		if len(b.AlsoFailed) > 0 {
 			advice = append(advice, b.Patch+": these failed only with it, but too seldom to rule out chance: "+page.Some(b.AlsoFailed, comparedNames, ", ")+".")
 		}
@@ -347,8 +347,8 @@ func breakParts(r judged) []page.Part {
 			advice = append(advice, b.Patch+": too few trials to tell it from the unbroken head. Leave out -n, or give it a longer --budget.")
 		}
 	}
-	table.Rows = slices.Insert(table.Rows, 0, []string{store.UnbrokenArm, control.Text(), "control", ""})
-	parts := []page.Part{page.Paragraph("Each patch was applied alone to " + armRevision(r, r.Asked.Head, store.UnbrokenArm) + "."), table}
+	table.Rows = slices.Insert(table.Rows, 0, []string{UnbrokenArm, paired.Text(control), "control", ""})
+	parts := []page.Part{page.Paragraph("Each patch was applied alone to " + armRevision(r, r.Asked.Head, UnbrokenArm) + "."), table}
 	if len(advice) > 0 {
 		parts = append(parts, advice)
 	}
@@ -362,7 +362,7 @@ func catchNames(r judged, b BreakResult) (names []string) {
 		if catch.Test != nil {
 			name = *catch.Test
 		}
-		name += " " + catch.Broken.Text()
+		name += " " + paired.Text(catch.Broken)
 		if len(l.Header()) > 0 {
 			name += " (" + l.ConditionLabel(catch.Condition) + ")"
 		}

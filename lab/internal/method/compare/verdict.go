@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
@@ -16,17 +17,11 @@ type Change string
 
 // The verdicts of compare.
 const (
-	ChangeFixed        Change = "fixed"
-	ChangeImproved     Change = "improved"
-	ChangeUnchanged    Change = "unchanged"
-	ChangeRegressed    Change = "regressed"
-	ChangeInconclusive Change = "inconclusive"
-)
-
-// Defaults of record.Comparison.
-const (
-	DefaultBelow  = 0.05
-	DefaultMargin = 0.10
+	Fixed        Change = "fixed"
+	Improved     Change = "improved"
+	Unchanged    Change = "unchanged"
+	Regressed    Change = "regressed"
+	Inconclusive Change = "inconclusive"
 )
 
 // Comparison is the verdict of compare. Its fields stand at the top of the JSON document.
@@ -36,9 +31,9 @@ type Comparison struct {
 	Contrasts     []Contrast     `json:"comparisons,omitempty"`
 	NewSignatures []NewSignature `json:"new_signatures,omitempty"`
 	// MissingTests failed in the base, and were skipped or absent in the head.
-	MissingTests []string         `json:"missing_tests,omitempty"`
-	Breaks       []BreakResult    `json:"breaks,omitempty"`
-	Asked        store.Comparison `json:"-"`
+	MissingTests []string      `json:"missing_tests,omitempty"`
+	Breaks       []BreakResult `json:"breaks,omitempty"`
+	Asked        Question      `json:"-"`
 }
 
 // NewSignature is a failure of the head that the base never showed.
@@ -51,8 +46,8 @@ type NewSignature struct {
 type Contrast struct {
 	Condition condition.Condition `json:"condition"`
 	Verdict   Change              `json:"verdict"`
-	Base      paired.Score        `json:"base"`
-	Head      paired.Score        `json:"head"`
+	Base      store.Score         `json:"base"`
+	Head      store.Score         `json:"head"`
 	Votes     paired.Votes        `json:"votes"`
 	// For fixed, HeadHigh must be under FixedBelow: the lower of --below and a quarter of BaseLow.
 	BaseLow    float64 `json:"base_rate_low"`
@@ -72,7 +67,7 @@ type Contrast struct {
 }
 
 // Better reports whether the head was shown to fail less than the base.
-func (c Contrast) Better() bool { return c.Verdict == ChangeFixed || c.Verdict == ChangeImproved }
+func (c Contrast) Better() bool { return c.Verdict == Fixed || c.Verdict == Improved }
 
 // HeadClean reports whether every trial of the head passed.
 func (c Contrast) HeadClean() bool { return c.Head.NotPassed() == 0 }
@@ -82,13 +77,13 @@ func FixedBound(below, baseLow float64) float64 { return min(below, baseLow/4) }
 
 // Rule judges a comparison from counts alone.
 type Rule struct {
-	store.Comparison
+	Question
 	// Sequential says that results could decide when to stop, so every method must hold at every look.
 	Sequential bool
 }
 
 // Interval is the 95% interval of a rate, by the method that fits how the run stops.
-func (r Rule) Interval(s paired.Score) stats.Interval {
+func (r Rule) Interval(s store.Score) stats.Interval {
 	if r.Sequential {
 		return stats.Robbins(s.Failures, s.Trials)
 	}
@@ -118,8 +113,8 @@ func pairCells(cells []store.Cell, first, second string) []cellPair {
 }
 
 // Compare judges base against head under each condition, and over all of them.
-func (r Rule) Compare(tally *paired.Tally, cells []store.Cell) (Change, []Contrast) {
-	pairs := pairCells(cells, store.BaseArm, store.HeadArm)
+func (r Rule) Compare(tally *experiment.Tally, cells []store.Cell) (Change, []Contrast) {
+	pairs := pairCells(cells, BaseArm, HeadArm)
 	contrasts := make([]Contrast, len(pairs))
 	for i, pair := range pairs {
 		// The conditions share one error rate.
@@ -127,30 +122,30 @@ func (r Rule) Compare(tally *paired.Tally, cells []store.Cell) (Change, []Contra
 	}
 	overall := r.overall(contrasts)
 	anyBetter := slices.ContainsFunc(contrasts, Contrast.Better)
-	anyUnchanged := anyContrast(contrasts, ChangeUnchanged)
+	anyUnchanged := anyContrast(contrasts, Unchanged)
 	for i, c := range contrasts {
 		// A condition that does not bring the failure out only has to show that the head is no worse there.
 		quiet := c.HeadClean() && c.HeadHigh < r.Below && (anyBetter || anyUnchanged && c.Base.NotPassed() == 0)
 		switch {
-		case overall == ChangeRegressed || overall == ChangeFixed || AnyTestDropped(contrasts):
+		case overall == Regressed || overall == Fixed || AnyTestDropped(contrasts):
 			contrasts[i].Settled = true
-		case c.Verdict == ChangeImproved:
+		case c.Verdict == Improved:
 			contrasts[i].Settled = !c.HeadClean()
 		default:
-			contrasts[i].Settled = c.Verdict != ChangeInconclusive || quiet
+			contrasts[i].Settled = c.Verdict != Inconclusive || quiet
 		}
 	}
 	return overall, contrasts
 }
 
-func (r Rule) contrast(tally *paired.Tally, pair cellPair, alpha float64) Contrast {
+func (r Rule) contrast(tally *experiment.Tally, pair cellPair, alpha float64) Contrast {
 	base, head := tally.Cell(pair.first.ID), tally.Cell(pair.second.ID)
 	// Votes count failures of both kinds, so that a head which only fails differently wins none.
 	votes := paired.Vote(base, head, paired.NotPassed, alpha)
 	difference := paired.RateDifference(base, head, paired.Failures, r.Sequential)
 	c := Contrast{
 		Condition: pair.first.Condition, BaseCell: pair.first.ID, HeadCell: pair.second.ID,
-		Verdict: ChangeInconclusive, Base: base.Score, Head: head.Score, Votes: votes,
+		Verdict: Inconclusive, Base: base.Score, Head: head.Score, Votes: votes,
 		BaseLow: r.Interval(base.Score).Low, HeadHigh: r.Interval(head.Score).High,
 		DifferenceLow: difference.Low, DifferenceHigh: difference.High,
 		Margin: paired.MarginFor(r.Margin, base.Score, head.Score),
@@ -162,16 +157,16 @@ func (r Rule) contrast(tally *paired.Tally, pair cellPair, alpha float64) Contra
 	}
 	switch {
 	case worse < 0:
-		c.Verdict = ChangeRegressed
+		c.Verdict = Regressed
 	case worse > 0 && dropsATest(head, base):
 		c.TestDropped = true
 	case worse > 0 && votes.Worse > 0 && c.HeadClean() && c.HeadHigh < c.FixedBelow:
-		c.Verdict = ChangeFixed
+		c.Verdict = Fixed
 	case worse > 0 && c.Base.Rate() > c.Head.Rate():
-		c.Verdict = ChangeImproved
+		c.Verdict = Improved
 	case c.Base.Failures > 0 && c.Head.Failures > 0 && paired.WithinMargin(difference, c.Margin) &&
 		paired.WithinMargin(paired.RateDifference(base, head, paired.NotPassed, r.Sequential), c.Margin):
-		c.Verdict = ChangeUnchanged
+		c.Verdict = Unchanged
 	}
 	return c
 }
@@ -204,29 +199,29 @@ func (r Rule) overall(contrasts []Contrast) Change {
 	cleanEverywhere, looksWorse, undecided := true, false, false
 	for _, c := range contrasts {
 		cleanEverywhere = cleanEverywhere && c.HeadClean() && c.HeadHigh < r.Below
-		if c.Verdict == ChangeInconclusive {
+		if c.Verdict == Inconclusive {
 			undecided = undecided || c.Base.NotPassed()+c.Head.NotPassed() > 0
 			looksWorse = looksWorse || stats.FisherGreater(c.Head.NotPassed(), c.Head.Trials, c.Base.NotPassed(), c.Base.Trials) <= stats.Alpha
 		}
 	}
 	switch {
-	case anyContrast(contrasts, ChangeRegressed):
-		return ChangeRegressed
+	case anyContrast(contrasts, Regressed):
+		return Regressed
 	case AnyTestDropped(contrasts):
-		return ChangeInconclusive
-	case anyContrast(contrasts, ChangeFixed) && cleanEverywhere:
-		return ChangeFixed
+		return Inconclusive
+	case anyContrast(contrasts, Fixed) && cleanEverywhere:
+		return Fixed
 	case slices.ContainsFunc(contrasts, Contrast.Better) && !looksWorse:
-		return ChangeImproved
-	case anyContrast(contrasts, ChangeUnchanged) && !undecided:
-		return ChangeUnchanged
+		return Improved
+	case anyContrast(contrasts, Unchanged) && !undecided:
+		return Unchanged
 	}
-	return ChangeInconclusive
+	return Inconclusive
 }
 
 // Judge gives the whole verdict.
-func (r Rule) Judge(tally *paired.Tally, cells []store.Cell) *Comparison {
-	result := &Comparison{Asked: r.Comparison, Breaks: r.JudgeBreaks(tally, cells)}
+func (r Rule) Judge(tally *experiment.Tally, cells []store.Cell) *Comparison {
+	result := &Comparison{Asked: r.Question, Breaks: r.JudgeBreaks(tally, cells)}
 	if r.Base != "" {
 		result.Verdict, result.Contrasts = r.Compare(tally, cells)
 		result.NewSignatures = newSignatures(tally, result.Contrasts)
@@ -235,7 +230,7 @@ func (r Rule) Judge(tally *paired.Tally, cells []store.Cell) *Comparison {
 	return result
 }
 
-func newSignatures(tally *paired.Tally, contrasts []Contrast) []NewSignature {
+func newSignatures(tally *experiment.Tally, contrasts []Contrast) []NewSignature {
 	counts := map[string]int{}
 	for _, c := range contrasts {
 		for text, count := range tally.Cell(c.HeadCell).Signatures {
@@ -260,10 +255,10 @@ func (c *Comparison) ExitCode() int {
 	measured := slices.ContainsFunc(c.Contrasts, func(c Contrast) bool { return c.Head.Trials > 0 })
 	var codes []int
 	switch {
-	case c.Verdict == ChangeRegressed, c.Asked.RequireFixed && c.Verdict != ChangeFixed && measured:
+	case c.Verdict == Regressed, c.Asked.RequireFixed && c.Verdict != Fixed && measured:
 		codes = append(codes, verdict.ExitBroken)
 	// A fix often brings its test with it, so the base need not fail for the breaks to have their answer.
-	case c.Verdict == ChangeInconclusive && (len(c.Breaks) == 0 || c.Asked.RequireFixed):
+	case c.Verdict == Inconclusive && (len(c.Breaks) == 0 || c.Asked.RequireFixed):
 		codes = append(codes, verdict.ExitInconclusive)
 	}
 	for _, b := range c.Breaks {
@@ -281,16 +276,16 @@ func (c *Comparison) ExitCode() int {
 func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	run := result.Stored
 	rule := Rule{Sequential: run.Manifest.Sequential}
-	if err := run.ReadFile(store.ComparisonFile, &rule.Comparison); err != nil {
+	if err := run.ReadFile(File, &rule.Question); err != nil {
 		return nil, 0, err
 	}
-	tally, err := paired.Of(run)
+	tally, err := experiment.TallyOf(run)
 	if err != nil {
 		return nil, 0, err
 	}
 	comparison := rule.Judge(tally, run.Cells)
 	if slices.ContainsFunc(comparison.Contrasts, func(c Contrast) bool {
-		return tally.Cell(c.BaseCell).ContainersDisagree() || tally.Cell(c.HeadCell).ContainersDisagree()
+		return paired.ContainersDisagree(tally.Cell(c.BaseCell)) || paired.ContainersDisagree(tally.Cell(c.HeadCell))
 	}) {
 		result.Warnings = append(result.Warnings, "An arm's containers disagree more than chance allows. The host changed during the run, or a trial "+
 			"leaves state for the next. The votes allow for that, but the rates' intervals are too narrow. Try a quiet machine, or --fresh-copy.")

@@ -18,10 +18,10 @@ func storedComparison(t *testing.T, rounds ...[2]string) (*compare.Comparison, [
 	t.Helper()
 	writer, err := store.Create(t.TempDir(), "compare", store.Manifest{Kind: store.KindCompare, Sequential: true})
 	require.NoError(t, err)
-	asked := store.Comparison{Format: store.Format, Base: "a", Head: "b", Below: compare.DefaultBelow, Margin: compare.DefaultMargin}
-	require.NoError(t, store.WriteFile(filepath.Join(writer.Dir(), store.ComparisonFile), asked))
+	asked := compare.Question{Format: store.Format, Base: "a", Head: "b", Below: compare.DefaultBelow, Margin: paired.DefaultMargin}
+	require.NoError(t, store.WriteFile(filepath.Join(writer.Dir(), compare.File), asked))
 	block := 0
-	for side, arm := range []string{store.BaseArm, store.HeadArm} {
+	for side, arm := range []string{compare.BaseArm, compare.HeadArm} {
 		require.NoError(t, writer.Cell(store.Cell{ID: arm, Arm: arm}))
 		for i, round := range rounds {
 			for _, mark := range round[side] {
@@ -43,7 +43,7 @@ func storedComparison(t *testing.T, rounds ...[2]string) (*compare.Comparison, [
 func TestOneBadContainerIsOneVoteAndAWarning(t *testing.T) {
 	const clean, failing = "....................", "xxxxxxxxxxxxxxxxxxxx"
 	result, warnings := storedComparison(t, [2]string{failing, clean}, [2]string{clean, clean}, [2]string{clean, clean})
-	assert.Equal(t, compare.ChangeInconclusive, result.Verdict)
+	assert.Equal(t, compare.Inconclusive, result.Verdict)
 	assert.Equal(t, 1, result.Contrasts[0].Votes.FirstLost)
 	require.Len(t, warnings, 1)
 	assert.Contains(t, warnings[0], "containers disagree")
@@ -52,5 +52,5 @@ func TestOneBadContainerIsOneVoteAndAWarning(t *testing.T) {
 func TestARoundOfUnequalSizesHasNoVote(t *testing.T) {
 	result, _ := storedComparison(t, [2]string{"xx", "."}, [2]string{"", "x"}, [2]string{".x", ".."})
 	assert.Equal(t, paired.Votes{FirstLost: 1}, result.Contrasts[0].Votes)
-	assert.Equal(t, paired.Score{Trials: 4, Failures: 1}, result.Contrasts[0].Head)
+	assert.Equal(t, store.Score{Trials: 4, Failures: 1}, result.Contrasts[0].Head)
 }

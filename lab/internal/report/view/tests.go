@@ -8,7 +8,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/report/page"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 const shownTests = 20
@@ -77,7 +76,7 @@ func testParts(cells []summary.Cell) []page.Part {
 }
 
 func isCompared(cell summary.Cell) bool {
-	return cell.Arm != cell.Stored.StepsFrom && (cell.Arm == store.BaseArm || cell.Arm == store.UnbrokenArm)
+	return cell.Arm != cell.Stored.StepsFrom && (cell.Arm == "base" || cell.Arm == "unbroken")
 }
 
 func testsCaption(cells []summary.Cell, failed []testTotal, named int) string {

@@ -1,8 +1,7 @@
-// Package bisect decides which commit to try next in the search for the one where a failure rate changed.
-// Package verdict keeps the probabilities, and says when there have been enough trials.
 package bisect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,11 +10,12 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -31,84 +31,100 @@ const (
 	onlyOtherAfter = 10
 )
 
-// Job is one search.
-type Job struct {
-	Commits []store.Commit // from the good end to the bad
-	// Build makes the cell of the commit at an index. It is called once at most, when the commit is first needed.
-	Build func(ctx context.Context, index int) (*plan.Cell, error)
-	// Save stores the commits whenever one was built or skipped.
-	Save   func([]store.Commit) error
-	Trials int // in each visit to a commit; 0 sizes visits to the rates
-	Budget compare.Budget
-	Seed   uint64
-	// Patience is after how many trials without a failure at either end the search is given up. 0 never does.
-	Patience int
-	// Progress, if set, hears how things stand after each visit.
-	Progress func(*Bisection)
-}
-
 type search struct {
-	Job
-	*compare.Rounds
+	*experiment.Experiment
+	job        Job
+	commits    []Commit
+	under      condition.Condition
+	budget     experiment.Budget
 	cells      map[int]*plan.Cell
 	untestable map[string]bool // by cell
 	visits     int
 }
 
-// Run searches until it has an answer, and says whether the budget ended it first.
-func Run(ctx context.Context, r compare.Runner, job Job) (outOfBudget bool, err error) {
-	s := &search{Job: job, Rounds: compare.NewRounds(r, job.Budget, job.Seed), cells: map[int]*plan.Cell{}, untestable: map[string]bool{}}
-	s.Commits = slices.Clone(job.Commits)
-	s.Watch = func(trial store.Trial) {
-		if trial.Outcome == skipOutcome {
-			s.untestable[trial.Cell] = true
-		}
+// Run searches until it has an answer. It builds a commit when that is first needed.
+func Run(ctx context.Context, e *experiment.Experiment, job Job) error {
+	conditions, err := paired.Conditions(store.KindBisect, job.Scenario)
+	if err != nil {
+		return err
 	}
-	for started := false; ; started = true {
-		standing := Bisect(&s.Tally, s.Commits)
-		if started && s.Progress != nil {
-			s.Progress(standing)
+	if len(conditions) != 1 {
+		return fault.Inputf("bisect follows one rate, and there are %d conditions; give each axis one value, or use --plain or --under", len(conditions))
+	}
+	s := &search{
+		Experiment: e, job: job, commits: job.Commits, under: conditions[0], budget: e.Budget(cmp.Or(job.Budget, DefaultBudget)),
+		cells: map[int]*plan.Cell{}, untestable: map[string]bool{},
+	}
+	if err := e.Begin(store.KindBisect, "bisect"); err != nil {
+		return err
+	}
+	if err := errors.Join(s.save(), e.Update(func(m *store.Manifest) { m.Sequential = true })); err != nil {
+		return err
+	}
+	return s.narrow(ctx)
+}
+
+func (s *search) narrow(ctx context.Context) (err error) {
+	var changes stats.ChangeFinder
+	for started := false; err == nil; started = true {
+		standing := Bisect(&s.Tally, s.commits, &changes)
+		if started {
+			s.Status(standing.SoFar)
 		}
-		if s.over(standing) {
-			return false, nil
-		}
-		if s.Budget.Spent() {
-			return true, nil
-		}
-		if standing.Outcome == BisectEndsUnknown {
+		switch {
+		case s.over(standing):
+			return nil
+		case s.budget.Spent():
+			s.Ending = store.OutOfBudget
+			return nil
+		case standing.Outcome == EndsUnknown:
 			err = s.visitEnds(ctx)
-		} else {
+		default:
 			err = s.visit(ctx, s.choose(standing), s.visitSize(standing))
 		}
-		if err != nil {
-			return false, err
-		}
 	}
+	return err
+}
+
+func (s *search) save() error { return s.Save(File, History{Format: store.Format, Commits: s.commits}) }
+
+func (s *search) play(ctx context.Context, trials int, cells ...*plan.Cell) error {
+	return s.Play(ctx, experiment.Round{
+		Groups: []experiment.Group{{Cells: cells, Trials: trials}}, Budget: s.budget,
+		Each: func(cell *plan.Cell, result experiment.Result) {
+			s.untestable[cell.ID] = s.untestable[cell.ID] || result.Outcome == skipOutcome
+		},
+	})
 }
 
 func (s *search) over(standing *Bisection) bool {
 	switch standing.Outcome {
-	case BisectUnfinished:
+	case Unfinished:
 		return false
-	case BisectEndsUnknown:
-		return s.Patience > 0 && standing.Before.Failures+standing.After.Failures == 0 && standing.Before.Trials >= s.Patience
+	case EndsUnknown:
+		return s.job.Budget == 0 && standing.Before.Failures+standing.After.Failures == 0 && standing.Before.Trials >= paired.Patience
 	default:
 		return true
 	}
 }
 
-func (s *search) last() int { return len(s.Commits) - 1 }
+func (s *search) last() int { return len(s.commits) - 1 }
 
 func (s *search) cell(ctx context.Context, index int) (*plan.Cell, error) {
-	if s.cells[index] == nil {
-		cell, err := s.Build(ctx, index)
-		if err != nil {
-			return nil, err
-		}
-		s.cells[index], s.Commits[index].Cell = cell, cell.ID
-		return cell, s.Save(s.Commits)
+	if cell := s.cells[index]; cell != nil {
+		return cell, nil
 	}
-	return s.cells[index], nil
+	made, err := s.Make(ctx, s.job.Scenario, plan.Source{Revision: s.commits[index].SHA})
+	if err != nil {
+		return nil, err
+	}
+	ends := map[int]string{0: "good", s.last(): "bad"}
+	cell := paired.Cell(made, cmp.Or(ends[index], s.commits[index].Short()), s.under)
+	if err := s.Prepare(ctx, cell); err != nil {
+		return nil, err
+	}
+	s.cells[index], s.commits[index].Cell = cell, cell.ID
+	return cell, s.save()
 }
 
 // visitEnds gives the two ends one vote of the pair test. An end cannot be skipped.
@@ -117,15 +133,12 @@ func (s *search) visitEnds(ctx context.Context) error {
 	for _, index := range []int{0, s.last()} {
 		cell, err := s.cell(ctx, index)
 		if err != nil {
-			return fmt.Errorf("commit %s: %w", s.Commits[index].Short(), err)
+			return fmt.Errorf("commit %s: %w", s.commits[index].Short(), err)
 		}
 		ends = append(ends, cell)
 	}
-	size := s.Trials
-	if size == 0 {
-		size = s.VoteSize(ends[0].ID, ends[1].ID, len(ends))
-	}
-	if err := s.Play(ctx, compare.Group{Cells: ends, Trials: size}); err != nil {
+	size := cmp.Or(s.job.Trials, paired.VoteSize(&s.Tally, ends[0].ID, ends[1].ID, s.budget.Limit))
+	if err := s.play(ctx, size, ends...); err != nil {
 		return err
 	}
 	return errors.Join(s.unmeasurable(ends[0]), s.unmeasurable(ends[1]))
@@ -134,7 +147,7 @@ func (s *search) visitEnds(ctx context.Context) error {
 func (s *search) visit(ctx context.Context, index, trials int) error {
 	cell, err := s.cell(ctx, index)
 	if err == nil {
-		err = s.Play(ctx, compare.Group{Cells: []*plan.Cell{cell}, Trials: trials})
+		err = s.play(ctx, trials, cell)
 	}
 	if err == nil {
 		err = s.unmeasurable(cell)
@@ -142,8 +155,8 @@ func (s *search) visit(ctx context.Context, index, trials int) error {
 	if index == 0 || index == s.last() || ctx.Err() != nil || !blamesCommit(err) {
 		return err
 	}
-	s.Commits[index].Skipped = err.Error()
-	return s.Save(s.Commits)
+	s.commits[index].Skipped = err.Error()
+	return s.save()
 }
 
 // unmeasurable says why a cell's trials tell nothing about the failure, if they do not.
@@ -161,7 +174,7 @@ func (s *search) unmeasurable(cell *plan.Cell) error {
 // by now, so bad input too can only come from the commit's files.
 func blamesCommit(err error) bool {
 	var refusal *experiment.Fault
-	return fault.IsBuild(err) || fault.IsInput(err) || errors.Is(err, compare.ErrOnlyErrors) ||
+	return fault.IsBuild(err) || fault.IsInput(err) || errors.Is(err, experiment.ErrOnlyErrors) ||
 		errors.As(err, &refusal) && refusal.Kind != wire.CannotHold
 }
 
@@ -171,17 +184,17 @@ func (s *search) choose(standing *Bisection) int {
 	if s.visits++; s.visits%endsEvery == 0 {
 		return s.visits / endsEvery % 2 * s.last()
 	}
-	cumulative := make([]float64, len(s.Commits))
+	cumulative := make([]float64, len(s.commits))
 	for i := 1; i <= s.last(); i++ {
 		cumulative[i] = cumulative[i-1] + standing.Commits[i].Probability
 	}
 	total := cumulative[s.last()]
 	after, _ := slices.BinarySearch(cumulative, total/2)
 	before := after - 1
-	for s.Commits[before].Skipped != "" {
+	for s.commits[before].Skipped != "" {
 		before--
 	}
-	for s.Commits[after].Skipped != "" {
+	for s.commits[after].Skipped != "" {
 		after++
 	}
 	// Doubt that the rate changed at all is met by both sides alike.
@@ -196,14 +209,14 @@ func (s *search) choose(standing *Bisection) int {
 // visitSize is enough trials to move the odds about twentyfold, unless those take far longer than the
 // container does: then it pays to look at the probabilities again sooner.
 func (s *search) visitSize(standing *Bisection) int {
-	if s.Trials > 0 {
-		return s.Trials
+	if s.job.Trials > 0 {
+		return s.job.Trials
 	}
-	smoothed := func(score paired.Score) float64 {
+	smoothed := func(score store.Score) float64 {
 		return (float64(score.Failures) + 0.5) / float64(score.Trials-score.Other+1)
 	}
 	p, q := smoothed(standing.Before), smoothed(standing.After)
 	bhattacharyya := -math.Log(math.Sqrt(p*q) + math.Sqrt((1-p)*(1-q)))
-	affordable := s.TrialsCosting(4, s.Commits[0].Cell, s.Commits[s.last()].Cell)
+	affordable := paired.TrialsCosting(&s.Tally, 4, s.commits[0].Cell, s.commits[s.last()].Cell)
 	return max(2, int(min(math.Ceil(3/max(bhattacharyya, 1e-9)), float64(affordable))))
 }

@@ -1,0 +1,58 @@
+// Package bisect finds the commit at which a failure rate changed, though single trials mislead.
+package bisect
+
+import (
+	"context"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/source"
+)
+
+// File contains the History, in the run's directory.
+const File = "bisect.json"
+
+// History is what bisect searched. The answer comes from the trials.
+type History struct {
+	Format  int      `json:"format"`
+	Commits []Commit `json:"commits"` // from the good end to the bad
+}
+
+// Commit is one commit of a bisected history.
+type Commit struct {
+	SHA     string `json:"sha"`
+	Subject string `json:"subject"`           // the first line of its message
+	Cell    string `json:"cell,omitempty"`    // empty until it is built
+	Skipped string `json:"skipped,omitempty"` // why it cannot be measured
+}
+
+// Short is enough of the hash to name the commit.
+func (c Commit) Short() string { return paired.Short(c.SHA) }
+
+// Job is one search.
+type Job struct {
+	Scenario *scenario.Scenario
+	Commits  []Commit      // from the good end to the bad; Run notes in them what it built and skipped
+	Trials   int           // in each visit to a commit; 0 sizes visits to the rates
+	Budget   time.Duration // 0 for the default
+}
+
+// Between lists the commits from good to bad, in the repository of the scenario's files.
+func Between(ctx context.Context, written *scenario.Scenario, good, bad, cacheDir string) ([]Commit, error) {
+	if good == "." || bad == "." {
+		return nil, fault.Inputf("bisect searches commits, and . is the working tree; use HEAD, or `racelab compare HEAD .`")
+	}
+	dir, err := written.FilesDir(cacheDir)
+	if err != nil {
+		return nil, err
+	}
+	if dir == "" {
+		return nil, fault.Inputf("%s copies no files, so every commit would run the same; give it `files:`", written.Name)
+	}
+	listed, err := source.Commits(ctx, dir, good, bad)
+	return lo.Map(listed, func(c source.Commit, _ int) Commit { return Commit{SHA: c.SHA, Subject: c.Subject} }), err
+}
