@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -40,14 +41,14 @@ type bench struct {
 type answer struct {
 	Run   string         `json:"run"`
 	Cells []summary.Cell `json:"cells"`
-	Hunt  store.Hunt     `json:"hunt"`
+	Hunt  hunt.Hunt      `json:"hunt"`
 }
 
 type result struct {
 	took          time.Duration
-	finding       *store.Finding
+	finding       *hunt.Finding
 	recipe, fixed summary.Counts
-	fixedHunt     *store.Hunt
+	fixedHunt     *hunt.Hunt
 	stress        string
 }
 

@@ -21,8 +21,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // guideStep is what the guide says of one of its racelab commands.
@@ -144,5 +144,5 @@ func TestTheGuideTakesAPytestTestToAVerdict(t *testing.T) {
 type guideResult struct {
 	verdict.Result
 	compare.Comparison
-	Hunt store.Hunt
+	Hunt hunt.Hunt
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/e2e/user"
-	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 )
 
 func huntedScript(t *testing.T, script string) *user.Workspace {
@@ -17,10 +17,10 @@ func huntedScript(t *testing.T, script string) *user.Workspace {
 	return w
 }
 
-func huntOf(e user.Ending) store.Hunt {
+func huntOf(e user.Ending) hunt.Hunt {
 	e.T.Helper()
 	var printed struct {
-		Hunt store.Hunt `json:"hunt"`
+		Hunt hunt.Hunt `json:"hunt"`
 	}
 	e.Decode(&printed)
 	return printed.Hunt

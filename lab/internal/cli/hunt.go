@@ -1,24 +1,15 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/describe/condition"
-	"github.com/racelab/racelab/lab/internal/describe/plan"
-	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/report/page"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 type huntFlags struct {
@@ -82,81 +73,7 @@ func (a *app) hunt(cmd *cobra.Command, f *huntFlags, args []string) error {
 	if len(scenarios) != 1 {
 		return fault.Inputf("hunt takes one scenario, or a command after `--`")
 	}
-	written := scenarios[0]
-	base, err := hunt.StartingCondition(written.Matrix)
-	if err != nil {
-		return err
-	}
-	if len(written.Arms) > 1 {
-		fmt.Fprintf(a.errOut, "hunting the arm %s; --arm names another\n", written.Arms[0].Name)
-	}
-	written.Arms, written.Matrix = written.Arms[:1], matrixOf(base)
-
-	ctx := cmd.Context()
-	b, err := a.openBench(ctx, &f.trialFlags)
-	if err != nil {
-		return err
-	}
-	defer b.close()
-	made, err := b.maker.Make(ctx, written, plan.Source{})
-	if err != nil {
-		return err
-	}
-	if err := b.begin(store.KindHunt, "hunt-"+written.Name, made); err != nil {
-		return err
-	}
-	return b.finish(b.hunt(ctx, written, hunt.Options{
-		Subject: made, Arm: written.Arms[0].Name, Base: base, CPUs: b.engine.Host().CPUs,
-		Budget: f.budget, MaxHold: f.maxHold, Trials: f.Trials, Seed: b.seed, Private: privateValues(written),
-	}))
-}
-
-func (b *bench) hunt(ctx context.Context, written *scenario.Scenario, options hunt.Options) error {
-	// Images are built before the budget starts to run.
-	if err := b.runner.Prepare(ctx, hunt.PlainCell(options)); err != nil {
-		return err
-	}
-	started := time.Now()
-	options.Note = func(text string) {
-		b.note(fmt.Sprintf("%4.0fs  %s", time.Since(started).Seconds(), page.OneLine(text)))
-	}
-	options.Save = func(answer *store.Hunt) error { return store.WriteHunt(b.writer.Dir(), answer) }
-	options.Recipe = func(name, about string, under condition.Condition) error {
-		recipe := written.Clone()
-		recipe.About, recipe.Matrix, recipe.Trials = page.OneLine(about), matrixOf(under), plan.DefaultTrials
-		recipe.Arms[0].Expect = nil
-		recipe, err := recipe.Portable(b.app.cacheDir)
-		if err != nil {
-			return err
-		}
-		return renameio.WriteFile(filepath.Join(b.writer.Dir(), name), []byte(recipe.Encode()), 0o644)
-	}
-	answer, err := hunt.Run(ctx, b.runner, options)
-	if answer.Coverage.OutOfBudget {
-		b.ending = store.OutOfBudget
-	}
-	return err
-}
-
-func matrixOf(c condition.Condition) []condition.Matrix {
-	if len(c) == 0 {
-		return nil
-	}
-	matrix := condition.Matrix{}
-	for axis, value := range c {
-		matrix[axis] = []string{value}
-	}
-	return []condition.Matrix{matrix}
-}
-
-func privateValues(s *scenario.Scenario) []string {
-	var values []string
-	for _, setting := range s.PrivateEnv {
-		key, value, given := strings.Cut(setting, "=")
-		if !given {
-			value = os.Getenv(key)
-		}
-		values = append(values, value)
-	}
-	return values
+	return a.measure(cmd.Context(), &f.trialFlags, func(e *experiment.Experiment) error {
+		return hunt.Run(cmd.Context(), e, scenarios[0], hunt.Options{Budget: f.budget, MaxHold: f.maxHold, Trials: f.Trials})
+	})
 }

@@ -45,7 +45,7 @@ func choose(result *verdict.Result) []pair {
 	return pairs[:min(len(pairs), maxPairs)]
 }
 
-func huntPairs(found *store.Hunt, cells []summary.Cell) (pairs []pair) {
+func huntPairs(found *hunt.Hunt, cells []summary.Cell) (pairs []pair) {
 	if found == nil {
 		return nil
 	}

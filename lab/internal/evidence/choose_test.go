@@ -11,7 +11,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // measuredCell has 20 trials, and is named ARM@LOAD.
@@ -45,7 +44,7 @@ func TestAComparisonShowsBothRevisionsUnderOneCondition(t *testing.T) {
 }
 
 func TestAHuntShowsEachRecipeAndThenItsControl(t *testing.T) {
-	found := &store.Hunt{Findings: []store.Finding{{}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@2", ControlCell: "a@0"}}}
+	found := &hunt.Hunt{Findings: []hunt.Finding{{}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@1", ControlCell: "a@0"}, {Cell: "a@2", ControlCell: "a@0"}}}
 	assert.Equal(t, []string{"a@1", "a@2", "a@0"}, chosen(verdict.Result{Answer: hunt.Answer{Hunt: found}}, measuredCell("a", 0, 0), measuredCell("a", 1, 19), measuredCell("a", 2, 20)))
 }
 

@@ -6,8 +6,11 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -54,34 +57,9 @@ func copyJSON[T any](b *bundle, run *store.Run, name string, makePublic func(*T)
 
 func (b *bundle) copyHunt(run *store.Run) error {
 	var recipes []string
-	err := copyJSON(b, run, store.HuntFile, func(hunt *store.Hunt) {
-		var texts []*string
-		for i := range hunt.Findings {
-			finding := &hunt.Findings[i]
-			recipes = append(recipes, finding.Recipe)
-			finding.Cell, finding.Condition = b.cellID(finding.Cell), b.cellID(finding.Condition)
-			texts = append(texts, finding.Test, &finding.Cause, &finding.Signature)
-			for _, timeline := range [][]store.Event{finding.Passing, finding.Failing} {
-				for j := range timeline {
-					texts = append(texts, &timeline[j].Process, &timeline[j].Call)
-				}
-			}
-		}
-		for i := range hunt.Timeouts {
-			recipes = append(recipes, hunt.Timeouts[i].Recipe)
-			texts = append(texts, &hunt.Timeouts[i].Cause, &hunt.Timeouts[i].Condition)
-		}
-		for _, broken := range [][]store.Broken{hunt.Unprovoked, hunt.WatchingBreaks, hunt.Unrepeated} {
-			for i := range broken {
-				texts = append(texts, broken[i].Test, &broken[i].Signature)
-			}
-		}
-		for _, text := range texts {
-			if text != nil {
-				*text = b.filter.Text(*text)
-			}
-		}
-		hunt.Warnings, hunt.Coverage.NoHolds = b.texts(hunt.Warnings), b.filter.Text(hunt.Coverage.NoHolds)
+	err := copyJSON(b, run, hunt.File, func(found *hunt.Hunt) {
+		recipes = lo.FromSlicePtr(found.Files())
+		found.Reword(b.filter.Text, b.cellID)
 	})
 	for _, name := range recipes {
 		if err == nil && name != "" {

@@ -49,3 +49,9 @@ func StatusOf(test Test) Status {
 	}
 	return Pass
 }
+
+// Always reports whether there were trials, and all failed.
+func (s Score) Always() bool { return s.Trials > 0 && s.Failures == s.Trials }
+
+// NearlyAlways reports whether at least nine trials in ten failed.
+func (s Score) NearlyAlways() bool { return s.Trials > 0 && 10*s.Failures >= 9*s.Trials }

@@ -3,19 +3,27 @@ package hunt
 import (
 	"cmp"
 	"fmt"
-	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/dustin/go-humanize"
+	"github.com/google/renameio/v2"
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // report makes a lead a finding. Without a confirmation it is the best so far of a hunt that was cut short.
 func (h *hunter) report(l *lead, c *confirmation) {
 	under := h.conditionOf(l.change)
-	f := store.Finding{Test: nameOf(l.test), Condition: under.String(), Curve: l.curve}
+	f := Finding{Test: lo.EmptyableToPtr(l.test), Condition: under.String(), Curve: l.curve}
 	if l.margin != nil {
 		f.MarginMS = new(store.Milliseconds(*l.margin))
 	}
@@ -28,22 +36,22 @@ func (h *hunter) report(l *lead, c *confirmation) {
 		f.Cell, f.ControlCell = h.cell(l.change, stageConfirm).ID, h.cell(change{}, stageConfirm).ID
 		f.Cause = fmt.Sprintf("fails %d/%d (control %d/%d) %s", f.Under.Failures, f.Under.Trials, f.Control.Failures, f.Control.Trials, h.when(l.change))
 		if len(l.places) > 0 {
-			f.Curve = sortedCurve(append(slices.Clone(l.curve), store.Point{HoldMS: store.Milliseconds(l.length), Tally: c.under}))
+			f.Curve = sortedCurve(append(slices.Clone(l.curve), Point{HoldMS: store.Milliseconds(l.length), Score: c.under}))
 		}
 		f.Passing, f.Failing = h.timelines(l)
 	}
 
 	f.Recipe = cmp.Or(h.findings[l.test].Recipe, numbered("recipe", len(h.findings)))
-	h.fail(h.Recipe(f.Recipe, subjectOf(l.test)+" "+f.Cause, under))
+	h.writeRecipe(f.Recipe, subjectOf(l.test)+" "+f.Cause, under)
 	h.findings[l.test] = f
 }
 
-func (h *hunter) reportTimeout(c change, seen store.Tally) {
+func (h *hunter) reportTimeout(c change, seen store.Score) {
 	under := h.conditionOf(c)
-	t := store.Timeout{Condition: under.String(), LimitMS: store.Milliseconds(h.limit), Tally: seen}
+	t := Timeout{Condition: under.String(), LimitMS: store.Milliseconds(h.limit), Score: seen}
 	t.Cause = fmt.Sprintf("ran out of time in %d/%d %s", seen.Failures, seen.Trials, h.when(c))
 	t.Recipe = numbered("timeout", len(h.answer.Timeouts))
-	h.fail(h.Recipe(t.Recipe, "the command "+t.Cause, under))
+	h.writeRecipe(t.Recipe, "the command "+t.Cause, under)
 	h.answer.Timeouts = append(h.answer.Timeouts, t)
 }
 
@@ -59,8 +67,8 @@ func subjectOf(test string) string { return cmp.Or(test, "the command") }
 // when says a change in words.
 func (h *hunter) when(c change) string {
 	var holds, parts []string
-	for _, p := range slices.SortedStableFunc(slices.Values(c.places), byTime) {
-		holds = append(holds, h.who(p)+" is held before "+h.what(p))
+	for _, p := range slices.SortedStableFunc(slices.Values(c.places), place.ByTime) {
+		holds = append(holds, p.Words+occurrences(p))
 	}
 	if len(holds) > 0 {
 		parts = append(parts, "when "+strings.Join(holds, " and "))
@@ -87,72 +95,48 @@ func plural(n int, one, many string) string {
 	return strconv.Itoa(n) + " " + many
 }
 
-func (h *hunter) who(p *place) string {
-	c := p.call
-	name := h.programName(c.Program, c.Title)
-	if word := strings.Trim(p.hold.Args, "*"); word != "" && !strings.Contains(word, " ") && c.Exec == wire.AfterExec {
-		name += " (" + word + ")"
-	}
-	if c.Exec == wire.BeforeExec && (c.Title == c.ParentTitle || !isTitle(c.Program, c.Title)) {
-		name = "a fork of " + name
-	}
-	if c.On == wire.OnThread && c.Name == "start" {
-		name = "a new thread of " + name
-	} else if c.On == wire.OnThread {
-		name = "a thread of " + name
-	}
-	if c.Exec == wire.BeforeExec || c.Parent == wire.LabProgram {
-		return name
-	}
-	return name + ", started by " + h.programName(c.Parent, c.ParentTitle) + ","
-}
-
-// isTitle is true of a name such as "nginx: worker", by which a program tells its processes apart.
-func isTitle(program, title string) bool { return strings.HasPrefix(title, program+": ") }
-
-func (h *hunter) programName(program, title string) string {
-	if isTitle(program, title) {
-		return "the " + strings.Replace(title, ":", "", 1)
-	}
-	return h.words.mask(program)
-}
-
-func (h *hunter) what(p *place) string {
-	text := h.callText(p.call)
-	switch p.call.Name {
-	case "start":
-		text = "it starts"
-	case "futex":
-		text = "it waits for another thread (futex)"
-	case "poll":
-		text = "it waits for a timer (poll)"
-	}
-	switch first, last := p.hold.First, p.hold.Last; {
+// occurrences says which of a place's repeats a hold is for.
+func occurrences(p *place.Place) string {
+	switch first, last := p.Hold.First, p.Hold.Last; {
 	case first < last:
-		text += ", the " + ordinal(first) + " to " + ordinal(last) + " such calls"
+		return ", the " + humanize.Ordinal(first) + " to " + humanize.Ordinal(last) + " such calls"
 	case first > 0:
-		text += ", the " + ordinal(first) + " such call"
-	case !slices.Contains(h.places, p):
-		text += ", each time"
+		return ", the " + humanize.Ordinal(first) + " such call"
+	case p.Repeats:
+		return ", each time"
 	}
-	return text
+	return ""
 }
 
-func (h *hunter) callText(c wire.Call) string {
-	on := h.words.target(c)
-	if name := path.Base(on); path.IsAbs(on) && wordPattern.MatchString(name) {
-		on = name
+// timelines shows the calls around the race in a trial that passed and in one that failed.
+func (h *hunter) timelines(l *lead) (passing, failing []place.Event) {
+	const tries = 3
+	if h.calls == nil || h.watchingBreaks(l.test) {
+		return nil, nil
 	}
-	if on == "" || c.Name == "futex" {
-		return c.Name
+	aimed := lo.FirstOrEmpty(h.holds(l.change))
+	for range tries {
+		trials := h.run(request{change: l.change, stage: stageWatch, count: 1, watch: true})
+		if tally(trials, l.test).Always() {
+			failing = h.calls.Timeline(trials[0].Calls, aimed)
+			break
+		}
 	}
-	return c.Name + "(" + on + ")"
+	for _, trace := range h.passing {
+		if passing = h.calls.Timeline(trace, aimed); passing != nil {
+			break
+		}
+	}
+	return passing, failing
 }
 
-func ordinal(n int) string {
-	suffix := "th"
-	if last := n % 10; last >= 1 && last <= 3 && n/10%10 != 1 {
-		suffix = []string{"st", "nd", "rd"}[last-1]
+// writeRecipe stores the scenario as it was written, under one condition.
+func (h *hunter) writeRecipe(name, about string, under condition.Condition) {
+	recipe, err := scenario.Parse(name, []byte(h.Subject.Stored.Written))
+	if err == nil && h.lab.Dir() != "" {
+		recipe.About, recipe.Matrix, recipe.Trials = page.OneLine(about), matrixOf(under), plan.DefaultTrials
+		recipe.Arms[0].Expect = nil
+		err = renameio.WriteFile(filepath.Join(h.lab.Dir(), name), []byte(recipe.Encode()), 0o644)
 	}
-	return strconv.Itoa(n) + suffix
+	h.fail(err)
 }

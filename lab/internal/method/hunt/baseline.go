@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/method/hunt/calls"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -24,8 +27,7 @@ const (
 
 // measurePlain runs the command as given, and sets the budget and the caps by how long it takes.
 func (h *hunter) measurePlain() {
-	given := h.Budget
-	h.Budget, h.Trials = cmp.Or(given, longestBudget), cmp.Or(h.Trials, DefaultTrials)
+	h.Trials = cmp.Or(h.Trials, DefaultTrials)
 	h.notef("measuring the plain rate")
 	var spent time.Duration
 	for range mostPlain {
@@ -36,7 +38,7 @@ func (h *hunter) measurePlain() {
 		}
 		fewest, enough := fewestPlain, plainTime
 		if h.answer.Plain.Failures > 0 {
-			enough = cmp.Or(given, DefaultBudget) / 6
+			enough = cmp.Or(h.Budget, DefaultBudget) / 6
 		}
 		if h.answer.Plain.Always() && !h.unchanged[0].TimedOut {
 			fewest = fewestAlways
@@ -52,7 +54,7 @@ func (h *hunter) measurePlain() {
 		}
 		return
 	}
-	h.setLimits(trials, given)
+	h.setLimits(trials)
 	h.listTests(trials)
 	h.noteOneOffCommand()
 	if !slices.ContainsFunc(trials, func(t trial) bool { return t.Status != store.Other }) {
@@ -63,18 +65,18 @@ func (h *hunter) measurePlain() {
 // countPlain adds trials of the command as given to its own rate.
 func (h *hunter) countPlain(trials ...trial) {
 	for _, t := range trials {
-		h.answer.Plain = sum(h.answer.Plain, store.Tally{Failures: count(len(t.broken()) > 0), Trials: 1})
+		h.answer.Plain.Add(store.Score{Failures: count(len(t.broken()) > 0), Trials: 1})
 	}
 	h.unchanged, h.answer.Unprovoked = append(h.unchanged, trials...), nil
 	for _, test := range brokenIn(h.unchanged) {
 		h.plain[test] = tally(h.unchanged, test)
 		h.answer.Unprovoked = append(h.answer.Unprovoked,
-			store.Broken{Test: nameOf(test), Tally: h.plain[test], Signature: commonSignature(h.unchanged, test)})
+			Broken{Test: lo.EmptyableToPtr(test), Score: h.plain[test], Signature: commonSignature(h.unchanged, test)})
 	}
 }
 
-func (h *hunter) plainTally(test string) store.Tally {
-	return store.Tally{Failures: h.plain[test].Failures, Trials: h.answer.Plain.Trials}
+func (h *hunter) plainTally(test string) store.Score {
+	return store.Score{Failures: h.plain[test].Failures, Trials: h.answer.Plain.Trials}
 }
 
 // recheckPlain asks whether a failure that no change repeated needs a change at all.
@@ -84,12 +86,12 @@ func (h *hunter) recheckPlain() {
 	if needed() {
 		h.notef("some trials failed and nothing repeated that; measuring the plain rate again")
 	}
-	for start, done := time.Now(), 0; needed() && done < most && time.Since(start) < longest && h.left() > 2*block*h.typical; done += block {
+	for start, done := h.budget.Elapsed(), 0; needed() && done < most && h.budget.Elapsed()-start < longest && h.budget.Left() > 2*block*h.typical; done += block {
 		h.countPlain(h.run(request{stage: stagePlain, count: block})...)
 	}
 }
 
-func (h *hunter) setLimits(trials []trial, givenBudget time.Duration) {
+func (h *hunter) setLimits(trials []trial) {
 	finished := slices.DeleteFunc(slices.Clone(trials), func(t trial) bool { return t.TimedOut })
 	if len(finished) == 0 {
 		finished = trials
@@ -97,7 +99,7 @@ func (h *hunter) setLimits(trials []trial, givenBudget time.Duration) {
 	slices.SortFunc(finished, func(a, b trial) int { return cmp.Compare(a.MS, b.MS) })
 	h.typical = finished[len(finished)/2].duration()
 	slowest := finished[len(finished)-1].duration()
-	h.Budget = cmp.Or(givenBudget, min(max(DefaultBudget, trialsInBudget*h.typical), longestBudget).Round(time.Second))
+	h.budget.Limit = cmp.Or(h.Budget, min(max(DefaultBudget, trialsInBudget*h.typical), longestBudget).Round(time.Second))
 
 	h.MaxHold = cmp.Or(h.MaxHold, DefaultMaxHold)
 	h.maxTotal = holdsInTotal * h.MaxHold
@@ -111,12 +113,9 @@ func (h *hunter) setLimits(trials []trial, givenBudget time.Duration) {
 }
 
 func (h *hunter) listTests(trials []trial) {
-	var names []string
-	for _, t := range trials {
-		for _, test := range t.Tests {
-			names = append(names, test.Name)
-		}
-	}
+	names := lo.FlatMap(trials, func(t trial, _ int) []string {
+		return lo.Map(t.Tests, func(test store.Test, _ int) string { return test.Name })
+	})
 	slices.Sort(names)
 	names = leaves(slices.Compact(names))
 	if h.answer.Coverage.Tests = len(names); len(names) == 0 {
@@ -129,13 +128,6 @@ func (h *hunter) listTests(trials []trial) {
 
 // needsNoHunt is true of a test that fails so often by itself that no condition could stand out.
 func (h *hunter) needsNoHunt(test string) bool { return h.plain[test].NearlyAlways() }
-
-func nameOf(test string) *string {
-	if test == wholeCommand {
-		return nil
-	}
-	return &test
-}
 
 // watch lists the places to hold, and finds out whether the watching alone does harm.
 func (h *hunter) watch() {
@@ -152,7 +144,7 @@ func (h *hunter) watch() {
 		}
 	}
 	if len(trials) > 0 && !slices.ContainsFunc(trials, func(t trial) bool { return !t.stalled }) {
-		h.answer.WatchingBreaks = []store.Broken{{Tally: store.Tally{Failures: len(trials), Trials: len(trials)}, Signature: trials[0].Signature}}
+		h.answer.WatchingBreaks = []Broken{{Score: store.Score{Failures: len(trials), Trials: len(trials)}, Signature: trials[0].Signature}}
 		return
 	}
 	h.unheld = slices.Clone(trials)
@@ -161,22 +153,23 @@ func (h *hunter) watch() {
 	}
 
 	// Two at once need a second container, where what is the same only within one container differs.
-	one.change = asking(trials)
+	one.change = change{places: calls.Asking(lo.Map(trials, func(t trial, _ int) calls.Trace { return t.Calls })), length: time.Nanosecond}
 	trials = append(trials, slices.Concat(h.runTogether(one, one)...)...)
 	slices.SortStableFunc(trials, func(a, b trial) int { return count(h.failsAnew(a)) - count(h.failsAnew(b)) })
+	var traces []calls.Trace
 	for i, t := range trials {
 		if i < fewWatched || !h.failsAnew(t) && i < 2*fewWatched {
-			h.traces = append(h.traces, t.Calls)
+			traces = append(traces, t.Calls)
 		}
 		if !h.failsAnew(t) {
 			h.passing = append(h.passing, t.Calls)
 		}
 	}
-	if len(h.traces) > 0 && len(h.traces[0]) >= wire.MaxWatchedCalls {
+	if len(traces) > 0 && len(traces[0]) >= wire.MaxWatchedCalls {
 		h.warnf("Only a trial's first %d calls were listed, so nothing later was held; hunt fewer tests at a time.", wire.MaxWatchedCalls)
 	}
-	h.words = learn(h.traces, h.Private)
-	h.places = findPlaces(h.traces, h.words)
+	h.calls = calls.Read(traces, privateValues(h.Subject.Scenario))
+	h.places = h.calls.Places()
 }
 
 // failsAnew leaves aside the tests that fail anyway.
@@ -189,7 +182,7 @@ func (h *hunter) judgeWatching() {
 	for _, test := range brokenIn(h.unheld) {
 		watched := tally(h.unheld, test)
 		if _, found := h.findings[test]; !found && exceeds(watched, h.plainTally(test)) {
-			h.answer.WatchingBreaks = append(h.answer.WatchingBreaks, store.Broken{Test: nameOf(test), Tally: watched, Signature: h.signatures[test]})
+			h.answer.WatchingBreaks = append(h.answer.WatchingBreaks, Broken{Test: lo.EmptyableToPtr(test), Score: watched, Signature: h.signatures[test]})
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -26,7 +27,7 @@ const (
 
 // A confirmation is fresh trials of a change, and of the control that ran between them.
 type confirmation struct {
-	under, control store.Tally
+	under, control store.Score
 	signature      string
 }
 
@@ -34,19 +35,19 @@ func (c *confirmation) stands() bool {
 	return exceeds(c.under, c.control)
 }
 
-func exceeds(a, b store.Tally) bool {
+func exceeds(a, b store.Score) bool {
 	return a.Trials > 0 && b.Trials > 0 && stats.FisherGreater(a.Failures, a.Trials, b.Failures, b.Trials) <= significant
 }
 
 // holdIsToBlame checks a lead against trials under the filter with next to no hold, since the plain
 // control runs without the filter. The watched trials already show that much for most leads.
-func (h *hunter) holdIsToBlame(l *lead, under store.Tally) bool {
+func (h *hunter) holdIsToBlame(l *lead, under store.Score) bool {
 	const block = 3
 	if len(l.places) == 0 {
 		return true
 	}
 	unheld := &h.unheld
-	if slices.ContainsFunc(l.places, func(p *place) bool { return wire.OnRequest(p.hold.Call) }) {
+	if slices.ContainsFunc(l.places, func(p *place.Place) bool { return wire.OnRequest(p.Hold.Call) }) {
 		unheld = new([]trial) // the watched trials had a lighter filter
 	}
 	for !exceeds(under, tally(*unheld, l.test)) && len(*unheld) < under.Trials {
@@ -128,7 +129,7 @@ func (h *hunter) settle() {
 }
 
 // keepImproving hands back to the search a recipe that works, but not every time.
-func (h *hunter) keepImproving(l *lead, seen store.Tally) {
+func (h *hunter) keepImproving(l *lead, seen store.Score) {
 	h.weak = append(h.weak, &lead{change: l.change, test: l.test, seen: seen})
 	for _, c := range slices.Backward(wider(l.change)) {
 		h.suspects = slices.Insert(h.suspects, 0, &lead{change: c, test: l.test})
@@ -147,7 +148,7 @@ func (h *hunter) confirm(leads []*lead) []*confirmation {
 		if len(l.cpu) > 0 {
 			block = 5 // as in `run`: under a quota, a block's first trial is not like the rest
 			// One failure may have left behind what failed all the others.
-			h.runner.Retire(h.cell(l.change, stageConfirm))
+			h.lab.Retire(h.cell(l.change, stageConfirm))
 		}
 	}
 	trials := make([][]trial, len(changes))
@@ -164,10 +165,10 @@ func (h *hunter) confirm(leads []*lead) []*confirmation {
 	for range maxLooksAtCounts {
 		for done := 0; done < h.Trials && slices.ContainsFunc(leads, isAlive); done += block {
 			// Near the budget's end, fewer trials and a whole answer are worth more than a cut-off one.
-			if len(trials[0]) > FewestTrials && h.left() < h.confirmationCost(leads)*time.Duration(block+4)/time.Duration(h.Trials) {
+			if len(trials[0]) > FewestTrials && h.budget.Left() < h.confirmationCost(leads)*time.Duration(block+4)/time.Duration(h.Trials) {
 				break
 			}
-			for _, i := range h.random.Perm(len(changes)) {
+			for _, i := range h.lab.Random.Perm(len(changes)) {
 				trials[i] = append(trials[i], h.run(request{change: changes[i], stage: stageConfirm, count: min(block, h.Trials-done)})...)
 			}
 		}
@@ -203,7 +204,7 @@ func (h *hunter) findMargin(l *lead, all []*lead) {
 	h.notef("measuring the shortest hold that fails %s", subjectOf(l.test))
 	passes, fails := shortestHold/2, l.length
 	for float64(fails) > marginRatio*float64(passes) && fails-passes > shortestHold {
-		if h.stopped() || h.left() < min(h.confirmationCost(all), h.Budget/2)+3*(h.typical+fails) {
+		if h.stopped() || h.budget.Left() < min(h.confirmationCost(all), h.budget.Limit/2)+3*(h.typical+fails) {
 			return
 		}
 		c := l.change
@@ -212,7 +213,7 @@ func (h *hunter) findMargin(l *lead, all []*lead) {
 		if seen.Trials == 0 || c.length >= fails {
 			return
 		}
-		l.curve = append(l.curve, store.Point{HoldMS: store.Milliseconds(c.length), Tally: seen})
+		l.curve = append(l.curve, Point{HoldMS: store.Milliseconds(c.length), Score: seen})
 		if seen.Rate() >= 0.5 {
 			fails = c.length
 		} else {
@@ -222,7 +223,7 @@ func (h *hunter) findMargin(l *lead, all []*lead) {
 	l.margin = &fails
 }
 
-func (h *hunter) bestOfFive(c change, test string) store.Tally {
+func (h *hunter) bestOfFive(c change, test string) store.Score {
 	const majority = 3
 	name := h.conditionOf(c).String()
 	for {
@@ -233,7 +234,7 @@ func (h *hunter) bestOfFive(c change, test string) store.Tally {
 		}
 		trials := h.run(request{change: c, stage: stageMargin, count: needed})
 		if len(trials) == 0 {
-			return store.Tally{}
+			return store.Score{}
 		}
 		h.probes[name] = append(h.probes[name], trials...)
 	}
@@ -248,6 +249,6 @@ func roundLength(length time.Duration) time.Duration {
 	return length.Round(unit)
 }
 
-func sortedCurve(points []store.Point) []store.Point {
-	return slices.SortedStableFunc(slices.Values(points), func(a, b store.Point) int { return cmp.Compare(a.HoldMS, b.HoldMS) })
+func sortedCurve(points []Point) []Point {
+	return slices.SortedStableFunc(slices.Values(points), func(a, b Point) int { return cmp.Compare(a.HoldMS, b.HoldMS) })
 }

@@ -27,8 +27,8 @@ func (h *hunter) shortages() []condition.Condition {
 	all := []condition.Condition{
 		{condition.Cores: "1"},
 		{condition.GOMAXPROCS: "1"},
-		{condition.GOMAXPROCS: strconv.Itoa(min(4*h.CPUs, 64))},
-		{condition.Load: strconv.Itoa(min(2*h.CPUs, 64))},
+		{condition.GOMAXPROCS: strconv.Itoa(min(4*h.lab.Host().CPUs, 64))},
+		{condition.Load: strconv.Itoa(min(2*h.lab.Host().CPUs, 64))},
 		{condition.Cores: "1", condition.Load: "3"},
 		{condition.CPUs: "0.5", condition.Load: "2"},
 		{condition.CPUs: "0.25", condition.Load: "2"},
@@ -42,7 +42,7 @@ func (h *hunter) mayAdd(c condition.Condition) bool {
 			return false
 		}
 	}
-	return h.CPUs > 1 || c.Cores() == 0
+	return h.lab.Host().CPUs > 1 || c.Cores() == 0
 }
 
 // tryCPUs runs each shortage with the cores to itself.
@@ -105,7 +105,7 @@ func (h *hunter) keepsFailing(l *lead) bool {
 	want := min(max(int(4*time.Second/max(h.typical+l.length, time.Millisecond)), 2*h.repeats(l.test)), longest)
 	for l.seen.Failures == l.seen.Trials && l.seen.Trials < want {
 		trials := h.run(request{change: l.change, stage: stageSearch, count: block})
-		if l.seen = sum(l.seen, tally(trials, l.test)); len(trials) == 0 {
+		if l.seen.Add(tally(trials, l.test)); len(trials) == 0 {
 			return false
 		}
 	}
@@ -122,7 +122,7 @@ func (h *hunter) strengthen() {
 			return h.conditionOf(other.change).String() == h.conditionOf(l.change).String()
 		})
 		if i >= 0 {
-			byTest[l.test][i].seen = sum(byTest[l.test][i].seen, l.seen)
+			byTest[l.test][i].seen.Add(l.seen)
 		} else {
 			byTest[l.test] = append(byTest[l.test], l)
 		}
@@ -148,7 +148,7 @@ func byRate(a, b *lead) int {
 }
 
 // shrunk is a rate with two more trials that passed, which keeps 6/6 from beating 19/20.
-func shrunk(seen store.Tally) float64 { return sum(seen, store.Tally{Trials: 2}).Rate() }
+func shrunk(seen store.Score) float64 { return float64(seen.Failures) / float64(seen.Trials+2) }
 
 // harsher varies the best lead: with less CPU, or joined with a lead of the other kind.
 func (h *hunter) harsher(leads []*lead) []*lead {
@@ -182,8 +182,8 @@ func (h *hunter) harsher(leads []*lead) []*lead {
 func (h *hunter) halve(leads []*lead) *lead {
 	for trials := 5; len(leads) > 1; trials *= 2 {
 		for _, l := range leads {
-			if h.left() > min(h.confirmationCost(leads[:1]), h.Budget/3) {
-				l.seen = sum(l.seen, tally(h.run(request{change: l.change, stage: stageSearch, count: trials}), l.test))
+			if h.budget.Left() > min(h.confirmationCost(leads[:1]), h.budget.Limit/3) {
+				l.seen.Add(tally(h.run(request{change: l.change, stage: stageSearch, count: trials}), l.test))
 			}
 		}
 		slices.SortStableFunc(leads, byRate)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -12,12 +13,12 @@ import (
 type lead struct {
 	change
 	test string
-	seen store.Tally
+	seen store.Score
 	// trials are those that repeated a hold.
 	trials []trial
 
 	margin *time.Duration
-	curve  []store.Point
+	curve  []Point
 }
 
 func (h *hunter) waveSize() int { return 2 * max(h.width(), 2) }
@@ -32,7 +33,7 @@ func (h *hunter) groups() []change {
 	var groups []change
 	for _, p := range h.places {
 		i := slices.IndexFunc(groups, func(g change) bool {
-			return len(g.places) < size && !slices.ContainsFunc(g.places, func(q *place) bool { return h.canMask(p, q) })
+			return len(g.places) < size && !slices.ContainsFunc(g.places, func(q *place.Place) bool { return h.canMask(p, q) })
 		})
 		if i < 0 {
 			i, groups = len(groups), append(groups, change{length: h.MaxHold})
@@ -44,8 +45,8 @@ func (h *hunter) groups() []change {
 
 // canMask reports whether one hold could delay the observer of the other, and so hide its race.
 // Holds on one thread cannot, nor can two so far apart that the first is over before the second.
-func (h *hunter) canMask(p, q *place) bool {
-	return !p.sameTask(q) && (p.call.At-q.call.At).Abs() < 2*h.MaxHold
+func (h *hunter) canMask(p, q *place.Place) bool {
+	return p.Task != q.Task && (p.At-q.At).Abs() < 2*h.MaxHold
 }
 
 // secondLooks tries alone what did not fire in its group, or could have been masked there, and tries
@@ -53,33 +54,30 @@ func (h *hunter) canMask(p, q *place) bool {
 func (h *hunter) secondLooks() []change {
 	const likeliest = 24
 	var alone, brief []change
-	shared := map[*place]bool{}
+	shared := map[*place.Place]bool{}
 	for _, group := range h.groups() {
 		for _, p := range group.places {
 			shared[p] = len(group.places) > 1
 		}
 	}
 	for i, p := range h.places {
-		if shared[p] && (i < likeliest || !p.held) || i < likeliest && !p.held {
-			alone = append(alone, change{places: []*place{p}, length: h.MaxHold})
+		if shared[p] && (i < likeliest || !h.held[p]) || i < likeliest && !h.held[p] {
+			alone = append(alone, change{places: []*place.Place{p}, length: h.MaxHold})
 		}
 		if i < likeliest {
-			brief = append(brief, change{places: []*place{p}, length: roundLength(h.MaxHold / 10)})
+			brief = append(brief, change{places: []*place.Place{p}, length: roundLength(h.MaxHold / 10)})
 		}
 	}
 	return append(alone, brief...)
 }
 
 func (h *hunter) tryHolds(wave []change) {
-	done, earlier := 0, len(h.suspects)
-	for _, p := range h.places {
-		done += count(p.tried)
-	}
-	h.notef("%d of %d places tried; next: %s", done, len(h.places), h.when(change{places: wave[0].places[:1]}))
+	earlier := len(h.suspects)
+	h.notef("%d of %d places tried; next: %s", len(h.held), len(h.places), h.when(change{places: wave[0].places[:1]}))
 	for i, trials := range h.runEach(wave) {
 		for _, t := range trials {
 			for j, p := range wave[i].places {
-				p.tried, p.held = true, p.held || j < len(t.Held) && t.Held[j] > 0
+				h.held[p] = h.held[p] || j < len(t.Held) && t.Held[j] > 0
 			}
 			if t.stalled {
 				h.stalls = append(h.stalls, wave[i])
@@ -96,7 +94,7 @@ func (h *hunter) tryHolds(wave []change) {
 	}
 	// A call that comes only once is hit in every trial, and still after the code has changed.
 	slices.SortStableFunc(h.suspects[earlier:], func(a, b *lead) int {
-		return count(a.places[0].hold.First > 0) - count(b.places[0].hold.First > 0)
+		return count(a.places[0].Hold.First > 0) - count(b.places[0].Hold.First > 0)
 	})
 }
 
@@ -138,14 +136,14 @@ func (h *hunter) follow(suspect change, test string) {
 
 // wider holds more occurrences of one call, for a program whose threads do not make them in the same order each time.
 func wider(c change) (changes []change) {
-	if len(c.places) != 1 || c.places[0].hold.First == 0 || c.places[0].hold.First < c.places[0].hold.Last || len(c.cpu) > 0 {
+	if len(c.places) != 1 || c.places[0].Hold.First == 0 || c.places[0].Hold.First < c.places[0].Hold.Last || len(c.cpu) > 0 {
 		return nil
 	}
-	first := max(c.places[0].hold.First-1, 1)
+	first := max(c.places[0].Hold.First-1, 1)
 	for _, span := range [][2]int{{0, 0}, {first, first + holdsInTotal - 1}} {
 		p := *c.places[0]
-		p.hold.First, p.hold.Last = span[0], span[1]
-		if changes = append(changes, change{places: []*place{&p}, length: c.length}); first == 1 {
+		p.Hold.First, p.Hold.Last = span[0], span[1]
+		if changes = append(changes, change{places: []*place.Place{&p}, length: c.length}); first == 1 {
 			break // the total ends both after the same calls
 		}
 	}
@@ -189,7 +187,7 @@ func (h *hunter) repeat(c change, test string) *lead {
 
 // narrow finds the fewest of a group's holds that still do harm: one alone, or else all that cannot be left out.
 func (h *hunter) narrow(c change, harmed func(trial) bool) change {
-	firstHarmful := func(subset func(i int) []*place) (change, bool) {
+	firstHarmful := func(subset func(i int) []*place.Place) (change, bool) {
 		subsets := make([]change, len(c.places))
 		for i := range subsets {
 			subsets[i] = change{places: subset(i), length: c.length}
@@ -203,10 +201,10 @@ func (h *hunter) narrow(c change, harmed func(trial) bool) change {
 	}
 	smaller := false
 	if len(c.places) > 1 {
-		c, _ = firstHarmful(func(i int) []*place { return c.places[i : i+1] })
+		c, _ = firstHarmful(func(i int) []*place.Place { return c.places[i : i+1] })
 	}
 	for len(c.places) > 2 {
-		if c, smaller = firstHarmful(func(i int) []*place { return slices.Delete(slices.Clone(c.places), i, i+1) }); !smaller {
+		if c, smaller = firstHarmful(func(i int) []*place.Place { return slices.Delete(slices.Clone(c.places), i, i+1) }); !smaller {
 			break
 		}
 	}
@@ -222,7 +220,7 @@ func (h *hunter) single(l *lead) *lead {
 	for i := range l.places {
 		one := &lead{change: change{places: l.places[i : i+1], length: l.length}, test: l.test}
 		for range h.repeats(l.test) {
-			if one.seen = sum(one.seen, tally(h.run(request{change: one.change, stage: stageSearch, count: 1}), l.test)); !one.seen.Always() {
+			if one.seen.Add(tally(h.run(request{change: one.change, stage: stageSearch, count: 1}), l.test)); !one.seen.Always() {
 				break
 			}
 		}
@@ -240,14 +238,14 @@ func (h *hunter) sharpen(l *lead) *lead {
 		return l
 	}
 	from := l.places[0]
-	later := slices.DeleteFunc(slices.Clone(h.places), func(p *place) bool {
-		return !p.sameTask(from) || p.call.At <= from.call.At || p.isWait()
+	later := slices.DeleteFunc(slices.Clone(h.places), func(p *place.Place) bool {
+		return p.Task != from.Task || p.At <= from.At || p.Waits
 	})
-	slices.SortFunc(later, byTime)
+	slices.SortFunc(later, place.ByTime)
 	later = later[:min(len(later), 4*h.waveSize())]
-	slices.SortStableFunc(later, func(a, b *place) int { return cmp.Compare(b.score, a.score) })
+	slices.SortStableFunc(later, func(a, b *place.Place) int { return cmp.Compare(b.Score, a.Score) })
 	later = later[:min(len(later), max(h.width(), 3))]
-	slices.SortFunc(later, byTime)
+	slices.SortFunc(later, place.ByTime)
 
 	changes := make([]change, len(later))
 	for i := range later {
@@ -274,8 +272,8 @@ func (h *hunter) stallCost(c change) time.Duration {
 func (h *hunter) followStalls() {
 	const most, again = 3, 2
 	for _, c := range h.stalls[:min(len(h.stalls), most)] {
-		seen := store.Tally{Failures: 1, Trials: 1}
-		canRepeat := h.left() > h.stallCost(c) && len(c.cpu) == 0
+		seen := store.Score{Failures: 1, Trials: 1}
+		canRepeat := h.budget.Left() > h.stallCost(c) && len(c.cpu) == 0
 		if !canRepeat && len(h.answer.Timeouts) > 0 {
 			continue
 		}
@@ -283,7 +281,7 @@ func (h *hunter) followStalls() {
 			h.notef("a trial ran out of time; repeating it with fewer changes")
 			c = h.narrow(c, func(t trial) bool { return t.stalled })
 			for _, t := range slices.Concat(h.runEach(slices.Repeat([]change{c}, again))...) {
-				seen = sum(seen, store.Tally{Failures: count(t.stalled), Trials: 1})
+				seen.Add(store.Score{Failures: count(t.stalled), Trials: 1})
 			}
 		}
 		if h.reportTimeout(c, seen); canRepeat && seen.Always() {

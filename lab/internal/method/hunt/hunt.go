@@ -1,20 +1,25 @@
 // Package hunt searches for the condition that makes a command fail: a hold at one of the places
 // where its processes meet, or a shortage of CPU. It decides which trials to run next, and runs them
-// all through a Runner. It knows nothing of any particular program.
+// all through an Experiment. It knows nothing of any particular program.
 package hunt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt/calls"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -33,30 +38,17 @@ const (
 	holdsInTotal = 4
 )
 
-// Runner runs trials. Trials is called from several goroutines.
-type Runner interface {
-	Trials(ctx context.Context, block plan.Block) ([]experiment.Result, error)
-	ShareCores(share bool)
-	Retire(cells ...*plan.Cell)
-}
-
 // Options says what to hunt. A zero Budget, MaxHold or Trials takes its default.
 type Options struct {
 	Subject *plan.Subject
 	Arm     string
 	Base    condition.Condition // the command as given; the search adds to it
-	CPUs    int                 // the engine's
 	Budget  time.Duration
 	MaxHold time.Duration
 	Trials  int // fresh trials that confirm a finding
-	Seed    uint64
-	Private []string // values that must not appear in the answer
 
-	Note func(text string) // says what is being tried
-	// Recipe writes a scenario file for a condition, under that name in the run's directory.
-	Recipe func(name, about string, under condition.Condition) error
-	// Save is called whenever the answer has grown, so that a killed hunt keeps it.
-	Save func(*store.Hunt) error
+	// Save, if set, is called whenever the answer has grown, so that a killed hunt keeps it.
+	Save func(*Hunt) error
 }
 
 // wholeCommand stands where a test's name would, for a failure that is no one test's.
@@ -64,49 +56,48 @@ const wholeCommand = ""
 
 type hunter struct {
 	Options
-	runner Runner
-	ctx    context.Context //nolint:containedctx // a hunter lives for one call of Run
+	lab    *experiment.Experiment
+	ctx    context.Context //nolint:containedctx // a hunter lives for one call of Search
 	err    error           // once set, no further trial runs
-	random *rand.Rand
-	answer store.Hunt
+	budget experiment.Budget
+	answer Hunt
 
 	spoils bool // a failed trial makes its container useless
 
-	started        time.Time
 	maxTotal       time.Duration
 	typical, limit time.Duration // a plain trial's duration, and the time limit of those in the search
 
 	tests      []string               // those that can be hunted; wholeCommand alone without per-test results
 	unchanged  []trial                // the plain trials, and the controls
-	plain      map[string]store.Tally // of those, by test; absent for one that never failed
+	plain      map[string]store.Score // of those, by test; absent for one that never failed
 	unheld     []trial                // under the filter, with nothing held
-	passing    []trace                // the watched trials that passed
+	passing    []calls.Trace          // the watched trials that passed
 	failures   map[string]int         // by test, in all trials
 	signatures map[string]string
-	traces     []trace
-	words      vocabulary
-	places     []*place
-	tried      map[string]bool // CPU conditions
+	calls      *calls.Watched
+	places     []*place.Place
+	held       map[*place.Place]bool // of those tried, whether the hold fired
+	tried      map[string]bool       // CPU conditions
 	leftOut    map[string]string
 
 	suspects []*lead          // failed once, and not looked at again yet
 	weak     []*lead          // fail only sometimes
 	strong   map[string]*lead // by test: failed every time, and await confirmation
-	findings map[string]store.Finding
+	findings map[string]Finding
 	attempts map[string]int // confirmations, by test
 	stalls   []change
 	probes   map[string][]trial // for margins, by condition: tests that one hold breaks share them
 }
 
-// Run hunts until it has an answer, has tried everything, or is out of budget. It returns what it
+// Search hunts until it has an answer, has tried everything, or is out of budget. It returns what it
 // has along with any error.
-func Run(ctx context.Context, r Runner, options Options) (*store.Hunt, error) {
+func Search(ctx context.Context, e *experiment.Experiment, options Options) (*Hunt, error) {
 	h := &hunter{
-		Options: options, runner: r, ctx: ctx, started: time.Now(), random: rand.New(rand.NewPCG(options.Seed, 1)),
-		answer: store.Hunt{Format: store.Format},
-		plain:  map[string]store.Tally{}, signatures: map[string]string{}, failures: map[string]int{}, probes: map[string][]trial{},
+		Options: options, lab: e, ctx: ctx, budget: e.Budget(cmp.Or(options.Budget, longestBudget)), held: map[*place.Place]bool{},
+		answer: Hunt{Format: store.Format},
+		plain:  map[string]store.Score{}, signatures: map[string]string{}, failures: map[string]int{}, probes: map[string][]trial{},
 		tried: map[string]bool{}, leftOut: map[string]string{},
-		strong: map[string]*lead{}, findings: map[string]store.Finding{}, attempts: map[string]int{},
+		strong: map[string]*lead{}, findings: map[string]Finding{}, attempts: map[string]int{},
 	}
 	if h.measurePlain(); len(h.tests) > 0 {
 		h.save()
@@ -141,8 +132,8 @@ func (h *hunter) keepBestSoFar() {
 func (h *hunter) listUnrepeated() {
 	for _, test := range slices.Sorted(maps.Keys(h.failures)) {
 		if h.isUnexplained(test) && !exceeds(tally(h.unheld, test), h.plainTally(test)) {
-			seen := store.Tally{Failures: h.failures[test], Trials: h.answer.Coverage.Trials}
-			h.answer.Unrepeated = append(h.answer.Unrepeated, store.Broken{Test: nameOf(test), Tally: seen, Signature: h.signatures[test]})
+			seen := store.Score{Failures: h.failures[test], Trials: h.answer.Coverage.Trials}
+			h.answer.Unrepeated = append(h.answer.Unrepeated, Broken{Test: lo.EmptyableToPtr(test), Score: seen, Signature: h.signatures[test]})
 		}
 	}
 }
@@ -209,9 +200,7 @@ func (h *hunter) hasAll(has func(test string) bool) bool {
 	return !slices.ContainsFunc(h.tests, func(test string) bool { return !has(test) })
 }
 
-func (h *hunter) left() time.Duration { return h.Budget - time.Since(h.started) }
-
-func (h *hunter) stopped() bool { return h.err != nil || h.left() <= 0 }
+func (h *hunter) stopped() bool { return h.err != nil || h.budget.Spent() }
 
 // searchIsOver keeps back the time that it takes to measure and confirm what has been found.
 func (h *hunter) searchIsOver() bool {
@@ -223,12 +212,12 @@ func (h *hunter) searchIsOver() bool {
 	if len(h.stalls) > 0 {
 		needed += h.stallCost(h.stalls[0]) + h.limit // one more wave could stall too
 	}
-	return h.stopped() || h.left() <= min(needed, h.Budget*2/3)
+	return h.stopped() || h.budget.Left() <= min(needed, h.budget.Limit*2/3)
 }
 
 func (h *hunter) notef(format string, args ...any) {
 	if !h.stopped() {
-		h.Note(fmt.Sprintf(format, args...))
+		h.lab.Note(fmt.Sprintf("%4.0fs  %s", h.budget.Elapsed().Seconds(), page.OneLine(fmt.Sprintf(format, args...))))
 	}
 }
 
@@ -243,19 +232,15 @@ func (h *hunter) fail(err error) {
 }
 
 func (h *hunter) save() {
-	h.answer.Findings = []store.Finding{}
+	h.answer.Findings = []Finding{}
 	for _, test := range slices.Sorted(maps.Keys(h.findings)) {
 		h.answer.Findings = append(h.answer.Findings, h.findings[test])
 	}
 	c := &h.answer.Coverage
-	c.BudgetMS, c.SpentMS = store.Milliseconds(h.Budget), store.Milliseconds(time.Since(h.started).Round(time.Millisecond))
+	c.BudgetMS, c.SpentMS = store.Milliseconds(h.budget.Limit), store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond))
 	c.MaxHoldMS, c.MaxTotalMS = store.Milliseconds(h.MaxHold), store.Milliseconds(h.maxTotal)
-	c.OutOfBudget = c.OutOfBudget || h.left() <= 0
-	c.Places, c.PlacesTried, c.PlacesHeld = len(h.places), 0, 0
-	for _, p := range h.places {
-		c.PlacesTried += count(p.tried)
-		c.PlacesHeld += count(p.held)
-	}
+	c.OutOfBudget = c.OutOfBudget || h.budget.Spent()
+	c.Places, c.PlacesTried, c.PlacesHeld = len(h.places), len(h.held), lo.Count(lo.Values(h.held), true)
 	c.Conditions, c.ConditionsLeftOut = []string{}, nil
 	for _, shortage := range h.shortages() {
 		switch name := shortage.String(); {
@@ -267,7 +252,9 @@ func (h *hunter) save() {
 			c.ConditionsLeftOut = append(c.ConditionsLeftOut, name)
 		}
 	}
-	h.fail(h.Save(&h.answer))
+	if h.Save != nil {
+		h.fail(h.Save(&h.answer))
+	}
 }
 
 func count(yes bool) int {

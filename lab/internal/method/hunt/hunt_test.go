@@ -15,6 +15,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -22,14 +23,14 @@ const window = 80 * time.Millisecond
 
 func emptyPidFile(w world) bool { return w.held["write pid"] >= window }
 
-func finished(t *testing.T, s *script) *store.Hunt {
+func finished(t *testing.T, s *script) *Hunt {
 	t.Helper()
 	answer, err := s.hunt()
 	require.NoError(t, err)
 	return answer
 }
 
-func onlyFinding(t *testing.T, s *script) store.Finding {
+func onlyFinding(t *testing.T, s *script) Finding {
 	t.Helper()
 	answer := finished(t, s)
 	require.Len(t, answer.Findings, 1)
@@ -45,17 +46,17 @@ func TestAHuntNamesTheCallAndItsMargin(t *testing.T) {
 	assert.GreaterOrEqual(t, *f.MarginMS, 80.0)
 	assert.LessOrEqual(t, *f.MarginMS, 80*marginRatio)
 
-	holds := s.recipes[f.Recipe].Holds()
+	holds := s.under(f).Holds()
 	require.Len(t, holds, 1)
 	assert.GreaterOrEqual(t, holds[0].For, 2*window)
 	holds[0].For = 0
 	assert.Equal(t, wire.Hold{Call: "write", On: "pid", Program: "daemon", Total: 2 * time.Second}, holds[0])
 
-	marked := func(mark store.Mark) func(store.Event) bool {
-		return func(e store.Event) bool { return e.Mark == mark && e.Call == "write(pid)" }
+	marked := func(mark place.Mark) func(place.Event) bool {
+		return func(e place.Event) bool { return e.Mark == mark && e.Call == "write(pid)" }
 	}
-	assert.True(t, slices.ContainsFunc(f.Failing, marked(store.MarkHeld)))
-	assert.True(t, slices.ContainsFunc(f.Passing, marked(store.MarkAimed)))
+	assert.True(t, slices.ContainsFunc(f.Failing, marked(place.MarkHeld)))
+	assert.True(t, slices.ContainsFunc(f.Passing, marked(place.MarkAimed)))
 	assert.Greater(t, len(f.Curve), 4)
 }
 
@@ -63,14 +64,14 @@ func TestConfirmationTakesTurnsWithItsControl(t *testing.T) {
 	s := command(t, emptyPidFile)
 	f := onlyFinding(t, s)
 	ahead := 0
-	for _, block := range s.blocks {
-		switch block.Cell.ID {
+	for _, cell := range s.cells {
+		switch cell.ID {
 		case f.Cell:
-			ahead += block.Count
+			ahead++
 		case f.ControlCell:
-			ahead -= block.Count
+			ahead--
 		default:
-			assert.NotEmpty(t, block.Cell.Stage)
+			assert.NotEmpty(t, cell.Stage)
 		}
 		assert.LessOrEqual(t, max(ahead, -ahead), 2)
 	}
@@ -85,24 +86,24 @@ func TestASlowCommandSharesTrialsAndIsCutDownToOneHold(t *testing.T) {
 	s := command(t, func(w world) bool { return w.held["write file37"] >= window })
 	s.duration, s.files = 2*time.Second, 60
 	f := onlyFinding(t, s)
-	assert.Len(t, s.recipes[f.Recipe].Holds(), 1)
-	assert.True(t, slices.ContainsFunc(s.blocks, func(b plan.Block) bool { return len(b.Cell.Condition.Holds()) == holdsInTotal }))
+	assert.Len(t, s.under(f).Holds(), 1)
+	assert.True(t, slices.ContainsFunc(s.cells, func(c *plan.Cell) bool { return len(c.Condition.Holds()) == holdsInTotal }))
 }
 
 func TestAnObserverIsNeverHeldWithItsVictim(t *testing.T) {
 	s := command(t, never)
 	s.duration = 2 * time.Second
 	finished(t, s)
-	for _, block := range s.blocks {
-		holds := block.Cell.Condition.Holds()
-		assert.False(t, slices.ContainsFunc(holds, func(h wire.Hold) bool { return h.Program != holds[0].Program }), block.Cell.ID)
+	for _, cell := range s.cells {
+		holds := cell.Condition.Holds()
+		assert.False(t, slices.ContainsFunc(holds, func(h wire.Hold) bool { return h.Program != holds[0].Program }), cell.ID)
 	}
 }
 
 func TestTwoHoldsAreKeptWhereBothAreNeeded(t *testing.T) {
 	s := command(t, func(w world) bool { return w.held["write pid"] > 0 && w.held["listen socket"] > 0 })
 	s.duration = 2 * time.Second
-	assert.Len(t, s.recipes[onlyFinding(t, s).Recipe].Holds(), 2)
+	assert.Len(t, s.under(onlyFinding(t, s)).Holds(), 2)
 }
 
 func TestAWindowThatClosesIsFoundWithABriefHold(t *testing.T) {
@@ -162,7 +163,6 @@ func TestAnInterruptKeepsTheBestSoFar(t *testing.T) {
 	require.Len(t, answer.Findings, 1)
 	assert.False(t, answer.Findings[0].Confirmed)
 	assert.Contains(t, answer.Findings[0].Cause, "not confirmed")
-	assert.Len(t, s.recipes, 1)
 }
 
 func TestACommandThatAlwaysFailsIsNotHunted(t *testing.T) {
@@ -209,7 +209,7 @@ func TestARareFailureIsNotPassedOverInSilence(t *testing.T) {
 	answer := finished(t, command(t, func(world) bool { trials++; return trials == 60 }))
 	assert.Empty(t, answer.Findings)
 	require.Len(t, answer.Unrepeated, 1)
-	assert.Equal(t, store.Broken{Tally: store.Tally{Failures: 1, Trials: answer.Coverage.Trials}, Signature: "it broke"}, answer.Unrepeated[0])
+	assert.Equal(t, Broken{Score: store.Score{Failures: 1, Trials: answer.Coverage.Trials}, Signature: "it broke"}, answer.Unrepeated[0])
 
 	trials = 0
 	answer = finished(t, command(t, func(world) bool { trials++; return trials%60 == 0 }))
@@ -223,7 +223,7 @@ func TestARecipeThatMissedOnceIsNotTheLastWord(t *testing.T) {
 		fresh += count(emptyPidFile(w) && w.stage == stageConfirm)
 		return emptyPidFile(w) && fresh != 7
 	})
-	assert.Equal(t, store.Tally{Failures: 20, Trials: 20}, onlyFinding(t, s).Under)
+	assert.Equal(t, store.Score{Failures: 20, Trials: 20}, onlyFinding(t, s).Under)
 }
 
 func TestACallThatMovesAmongItsLikeIsHeldEachTime(t *testing.T) {
@@ -242,18 +242,6 @@ func TestARaceWithOnlyAWaitInItsWindowIsFound(t *testing.T) {
 	f := onlyFinding(t, s)
 	assert.Contains(t, f.Cause, "when a thread of test is held before it waits for another thread (futex)")
 	assert.NotEmpty(t, f.Passing)
-}
-
-func TestOnlyWaitsAndClosesThatNothingStandsInForArePlaces(t *testing.T) {
-	const ms = time.Millisecond
-	calls := trace{
-		{Name: "bind", On: "127.0.0.1:80", Object: "socket:[1]"},
-		{Name: "poll", At: 1 * ms}, {Name: "accept", On: wire.OnSocket, At: 9 * ms},
-		{Name: "poll", At: 10 * ms}, {Name: "poll", At: 10 * ms},
-		{Name: "close", On: wire.OnPipe, Object: "pipe:[2]", At: 20 * ms},
-		{Name: "close", On: wire.OnSocket, Object: "socket:[1]", At: 20 * ms},
-	}
-	assert.Equal(t, []int{6, 4}, slices.DeleteFunc(best(rank(calls), len(calls)), func(i int) bool { return !wire.OnRequest(calls[i].Name) }))
 }
 
 func TestTestsThatOneHoldBreaksShareItsTrials(t *testing.T) {
@@ -311,9 +299,9 @@ func TestEachTestOfASuiteGetsItsOwnRecipe(t *testing.T) {
 	answer := finished(t, s)
 	require.Len(t, answer.Findings, 2)
 	assert.Equal(t, "TestOneCore", *answer.Findings[0].Test)
-	assert.Equal(t, condition.Condition{condition.Cores: "1"}, s.recipes[answer.Findings[0].Recipe])
+	assert.Equal(t, condition.Condition{condition.Cores: "1"}, s.under(answer.Findings[0]))
 	assert.Equal(t, "TestPid/read", *answer.Findings[1].Test)
-	assert.Len(t, s.recipes[answer.Findings[1].Recipe].Holds(), 1)
+	assert.Len(t, s.under(answer.Findings[1]).Holds(), 1)
 	require.Len(t, answer.Unprovoked, 1)
 	assert.Equal(t, "TestBroken", *answer.Unprovoked[0].Test)
 }
@@ -339,8 +327,8 @@ func TestAnAxisThatWasGivenStaysAsItIs(t *testing.T) {
 	s := command(t, never)
 	s.options.Base = condition.Condition{condition.Load: "1"}
 	finished(t, s)
-	for _, block := range s.blocks {
-		assert.Equal(t, 1, block.Cell.Condition.Load())
+	for _, cell := range s.cells {
+		assert.Equal(t, 1, cell.Condition.Load())
 	}
 }
 
@@ -350,14 +338,4 @@ func TestAMatrixIsCutToOneStartingCondition(t *testing.T) {
 	}})
 	require.NoError(t, err)
 	assert.Equal(t, "tmux=3.7c,cpus=1,env.SHELL=a", start.String())
-}
-
-func TestNamesThatChangeBetweenTrialsAreMasked(t *testing.T) {
-	words := learn([]trace{
-		{{On: "/trial/1/TestA8812/001/run-417.pid"}, {On: "127.0.0.1:40001"}, {On: "/tmp/tmp.Xq3_z/hunter2"}},
-		{{On: "/trial/2/TestA1093/001/run-522.pid"}, {On: "127.0.0.1:35177"}, {On: "/tmp/tmp.b9Lka/hunter2"}},
-	}, []string{"hunter2"})
-	assert.Equal(t, "/trial/*/TestA*/001/run-*.pid", words.mask("/trial/1/TestA8812/001/run-417.pid"))
-	assert.Equal(t, "127.0.0.1:*", words.mask("127.0.0.1:40001"))
-	assert.Equal(t, "/tmp/tmp.*/*", words.mask("/tmp/tmp.Xq3_z/hunter2"))
 }

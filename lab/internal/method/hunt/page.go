@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/plot"
 
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/plots"
@@ -54,11 +55,9 @@ func testOrCommand(test *string) string {
 	return *test
 }
 
-func tallyText(t store.Tally) string { return fmt.Sprintf("%d/%d", t.Failures, t.Trials) }
-
 func huntSentence(r *verdict.Result) string {
 	hunt := Of(r)
-	always := slices.DeleteFunc(slices.Clone(hunt.Unprovoked), func(b store.Broken) bool { return !b.Always() })
+	constant := slices.DeleteFunc(slices.Clone(hunt.Unprovoked), func(b Broken) bool { return !b.Always() })
 	switch {
 	case len(hunt.Findings) == 1:
 		return testOrCommand(hunt.Findings[0].Test) + " " + hunt.Findings[0].Cause + "."
@@ -70,16 +69,16 @@ func huntSentence(r *verdict.Result) string {
 		return fmt.Sprintf("%d tests can be made to fail, each with its own recipe: %s.", len(names), page.Some(names, 5, ", "))
 	case hunt.Plain.Trials == 0:
 		return "The hunt stopped before its first trial ended; a larger --budget gives it time."
-	case len(always) > 0:
+	case len(constant) > 0:
 		return fmt.Sprintf("%s already always fails (%s plain trials), so there is no flake to hunt in it; fix that failure first.",
-			testOrCommand(always[0].Test), tallyText(always[0].Tally))
+			testOrCommand(constant[0].Test), constant[0].Score.Fraction())
 	case hunt.Plain.NearlyAlways() && hunt.Coverage.Places == 0:
-		return fmt.Sprintf("The command already fails %s plain trials, so it needs no hunt.", tallyText(hunt.Plain))
+		return fmt.Sprintf("The command already fails %s plain trials, so it needs no hunt.", hunt.Plain.Fraction())
 	case len(hunt.Unprovoked) > 0:
-		return fmt.Sprintf("The command already fails %s plain trials, and no condition that was tried raises that rate significantly.", tallyText(hunt.Plain))
+		return fmt.Sprintf("The command already fails %s plain trials, and no condition that was tried raises that rate significantly.", hunt.Plain.Fraction())
 	case len(hunt.WatchingBreaks) > 0:
 		return fmt.Sprintf("Watching alone breaks it (%s watched trials, against %s plain ones), so holds can say nothing; no other condition made it fail.",
-			tallyText(hunt.WatchingBreaks[0].Tally), tallyText(hunt.Plain))
+			hunt.WatchingBreaks[0].Score.Fraction(), hunt.Plain.Fraction())
 	}
 	sentence := "Found nothing in " + page.Quantity(hunt.Coverage.Trials, "trial")
 	if len(hunt.Unrepeated) > 0 {
@@ -97,8 +96,8 @@ func huntSentence(r *verdict.Result) string {
 	return sentence + ". That is not proof that there is no race."
 }
 
-func findingParts(r *verdict.Result, f store.Finding, number int) []page.Part {
-	rate := func(t store.Tally) string { return page.Rate(summary.Count(t.Failures, t.Trials, false)) }
+func findingParts(r *verdict.Result, f Finding, number int) []page.Part {
+	rate := func(t store.Score) string { return page.Rate(summary.Count(t.Failures, t.Trials, false)) }
 	parts := []page.Part{page.Paragraph("It " + f.Cause + ".")}
 	if f.Confirmed {
 		parts = append(parts, page.Table{Header: []string{"fresh trials", "failures/trials and rate (95% interval)"}, Rows: [][]string{
@@ -154,7 +153,7 @@ func withoutSearchFlags(args []string) (kept []string) {
 	return kept
 }
 
-func timelineParts(caption string, events []store.Event) []page.Part {
+func timelineParts(caption string, events []place.Event) []page.Part {
 	if len(events) == 0 {
 		return nil
 	}
@@ -168,7 +167,7 @@ func timelineParts(caption string, events []store.Event) []page.Part {
 	return []page.Part{table}
 }
 
-func curveFigure(f store.Finding, number int) page.Figure {
+func curveFigure(f Finding, number int) page.Figure {
 	return page.Figure{
 		Name:    fmt.Sprintf("rate-against-hold-%d", number),
 		Caption: "The failure rate against the hold's length, with 95% intervals.",
@@ -187,18 +186,18 @@ func curveFigure(f store.Finding, number int) page.Figure {
 	}
 }
 
-func brokenParts(broken []store.Broken, about string) []page.Part {
+func brokenParts(broken []Broken, about string) []page.Part {
 	if len(broken) == 0 {
 		return nil
 	}
 	table := page.Table{Header: []string{"what", "failures/trials", "failure"}}
 	for _, b := range broken {
-		table.Rows = append(table.Rows, []string{testOrCommand(b.Test), tallyText(b.Tally), b.Signature})
+		table.Rows = append(table.Rows, []string{testOrCommand(b.Test), b.Score.Fraction(), b.Signature})
 	}
 	return []page.Part{page.Paragraph(about), table}
 }
 
-func timeoutParts(timeouts []store.Timeout) []page.Part {
+func timeoutParts(timeouts []Timeout) []page.Part {
 	if len(timeouts) == 0 {
 		return nil
 	}
@@ -210,13 +209,13 @@ func timeoutParts(timeouts []store.Timeout) []page.Part {
 		"That can be a hang or mere slowness, so it is not counted as a wrong result.", page.Millis(timeouts[0].LimitMS))), list}
 }
 
-func coverageParts(hunt *store.Hunt) []page.Part {
+func coverageParts(hunt *Hunt) []page.Part {
 	c := hunt.Coverage
 	if hunt.Plain.Trials == 0 {
 		return nil
 	}
 	list := page.List{fmt.Sprintf("%s in %s, of a budget of %s; plain trials failed %s",
-		page.Quantity(c.Trials, "trial"), page.Millis(c.SpentMS), page.Millis(c.BudgetMS), tallyText(hunt.Plain))}
+		page.Quantity(c.Trials, "trial"), page.Millis(c.SpentMS), page.Millis(c.BudgetMS), hunt.Plain.Fraction())}
 	if c.Tests > 0 {
 		list = append(list, page.Quantity(c.Tests, "test")+" with results of their own")
 	}

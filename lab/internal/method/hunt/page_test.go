@@ -10,7 +10,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-func huntResult(hunt store.Hunt, command ...string) *verdict.Result {
+func huntResult(hunt Hunt, command ...string) *verdict.Result {
 	return &verdict.Result{
 		Summary: &summary.Summary{Run: "results/x"}, Answer: Answer{&hunt},
 		Stored: &store.Run{Manifest: store.Manifest{Kind: store.KindHunt, Ending: store.Finished, Command: command}},
@@ -18,17 +18,17 @@ func huntResult(hunt store.Hunt, command ...string) *verdict.Result {
 }
 
 func TestAHuntsSentenceSaysWhichAnswerItIs(t *testing.T) {
-	passed, some, all := store.Tally{Trials: 20}, store.Tally{Failures: 5, Trials: 20}, store.Tally{Failures: 20, Trials: 20}
-	for want, hunt := range map[string]store.Hunt{
-		"TestA fails on one core.":         {Plain: passed, Findings: []store.Finding{{Test: new("TestA"), Cause: "fails on one core"}}},
-		"own recipe: TestA, TestB.":        {Plain: passed, Findings: []store.Finding{{Test: new("TestA")}, {Test: new("TestB")}}},
-		"already always fails (20/20":      {Plain: all, Unprovoked: []store.Broken{{Tally: all}}},
-		"already fails 5/20":               {Plain: some, Unprovoked: []store.Broken{{Tally: some}}},
-		"Watching alone breaks it":         {Plain: passed, WatchingBreaks: []store.Broken{{Tally: all}}},
-		"though it ran out of time in 3/3": {Plain: passed, Timeouts: []store.Timeout{{Cause: "ran out of time in 3/3"}}},
-		"failed in 5 of the search's 20":   {Plain: passed, Unrepeated: []store.Broken{{Tally: some}}},
-		"budget ended before":              {Plain: passed, Coverage: store.Coverage{OutOfBudget: true}},
-		"90 trials. That is not proof":     {Plain: passed, Coverage: store.Coverage{Trials: 90}},
+	passed, some, all := store.Score{Trials: 20}, store.Score{Failures: 5, Trials: 20}, store.Score{Failures: 20, Trials: 20}
+	for want, hunt := range map[string]Hunt{
+		"TestA fails on one core.":         {Plain: passed, Findings: []Finding{{Test: new("TestA"), Cause: "fails on one core"}}},
+		"own recipe: TestA, TestB.":        {Plain: passed, Findings: []Finding{{Test: new("TestA")}, {Test: new("TestB")}}},
+		"already always fails (20/20":      {Plain: all, Unprovoked: []Broken{{Score: all}}},
+		"already fails 5/20":               {Plain: some, Unprovoked: []Broken{{Score: some}}},
+		"Watching alone breaks it":         {Plain: passed, WatchingBreaks: []Broken{{Score: all}}},
+		"though it ran out of time in 3/3": {Plain: passed, Timeouts: []Timeout{{Cause: "ran out of time in 3/3"}}},
+		"failed in 5 of the search's 20":   {Plain: passed, Unrepeated: []Broken{{Score: some}}},
+		"budget ended before":              {Plain: passed, Coverage: Coverage{OutOfBudget: true}},
+		"90 trials. That is not proof":     {Plain: passed, Coverage: Coverage{Trials: 90}},
 		"stopped before its first trial":   {},
 	} {
 		assert.Contains(t, huntSentence(huntResult(hunt)), want)
@@ -36,12 +36,12 @@ func TestAHuntsSentenceSaysWhichAnswerItIs(t *testing.T) {
 }
 
 func TestAScenariosRecipeIsOfferedToAllItsArms(t *testing.T) {
-	r := huntResult(store.Hunt{}, "hunt", "race.yaml", "--arm", "naive")
+	r := huntResult(Hunt{}, "hunt", "race.yaml", "--arm", "naive")
 	assert.Equal(t, "racelab run r.yaml\nracelab run --under r.yaml race.yaml", recipeCommands(r, "r.yaml"))
 }
 
 func TestTheCommandThatTestsAFixKeepsTheEnvironmentAndDropsTheSearch(t *testing.T) {
-	r := huntResult(store.Hunt{}, "hunt", "--budget", "5m", "--package", "jq", "-n8", "--env", "TOKEN=secret", "--max-hold=1s", "--json", "--", "./t.sh", "-n", "a b")
+	r := huntResult(Hunt{}, "hunt", "--budget", "5m", "--package", "jq", "-n8", "--env", "TOKEN=secret", "--max-hold=1s", "--json", "--", "./t.sh", "-n", "a b")
 	const rest = " --under r.yaml --package jq --env TOKEN -- ./t.sh -n 'a b'"
 	assert.Equal(t, "racelab run r.yaml\nracelab run"+rest+"\nracelab compare HEAD ."+rest, recipeCommands(r, "r.yaml"))
 }

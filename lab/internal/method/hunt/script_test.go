@@ -11,13 +11,17 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt/calls"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -26,14 +30,14 @@ type world struct {
 	condition.Condition
 	held  map[string]time.Duration // by call and base name, such as "write pid"
 	fired int
-	// afterFailure says that a trial has failed under the filter since the containers were new.
+	// afterFailure says that a trial has failed in this container.
 	afterFailure bool
 	stage        string
 	filtered     bool
 	random       *rand.Rand
 }
 
-// script is a Runner whose trials take virtual time, and fail as its functions say.
+// script is a command whose trials take virtual time, and fail as its functions say.
 type script struct {
 	t        *testing.T
 	duration time.Duration
@@ -49,11 +53,9 @@ type script struct {
 
 	mu        sync.Mutex
 	random    *rand.Rand
-	running   int
-	hasFailed bool
+	busyUntil time.Time
 	trials    int
-	blocks    []plan.Block
-	recipes   map[string]condition.Condition
+	cells     []*plan.Cell // of each trial
 	took      time.Duration
 }
 
@@ -64,11 +66,11 @@ func command(t *testing.T, fails func(world) bool) *script {
 }
 
 // calls is a test that starts a daemon and reads its pid file, with new pids and a new directory in each trial.
-func (s *script) calls(n int) trace {
+func (s *script) calls(n int) calls.Trace {
 	dir := fmt.Sprintf("/tmp/tmp.%xq", n*7919+4096)
 	test := wire.Call{Process: wire.Process{Program: "test", Parent: wire.LabProgram, Exec: wire.AfterExec}, PID: 10 * n}
 	daemon := wire.Call{Process: wire.Process{Program: "daemon", Args: "--dir " + dir, Parent: "test", Exec: wire.AfterExec}, PID: 10*n + 1, ParentPID: 10 * n}
-	var calls trace
+	var calls calls.Trace
 	add := func(c wire.Call, name, on string, changes bool) {
 		c.Name, c.On, c.Changes, c.At = name, on, changes, time.Duration(len(calls))*time.Millisecond/10
 		calls = append(calls, c)
@@ -91,41 +93,16 @@ func (s *script) calls(n int) trace {
 	return calls
 }
 
-func (s *script) ShareCores(bool) {}
-
-func (s *script) Retire(...*plan.Cell) { s.hasFailed = false }
-
-func (s *script) Trials(ctx context.Context, block plan.Block) (results []experiment.Result, err error) {
+func (s *script) trial(r sim.Request) (experiment.Result, error) {
+	block := r.Block
 	if s.refuse != nil {
 		if err := s.refuse(block); err != nil {
-			return nil, err
-		}
-	}
-	s.mu.Lock()
-	s.blocks = append(s.blocks, block)
-	s.running++
-	s.mu.Unlock()
-	for range block.Count {
-		result := s.trial(block)
-		select {
-		case <-time.After(time.Duration(result.MS * float64(time.Millisecond))):
-			results = append(results, result)
-		case <-ctx.Done():
-			err = ctx.Err()
+			return experiment.Result{}, err
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c := block.Cell; c.Stage == stageConfirm || c.Stage == stageMargin || c.Condition.Load() > 0 || c.Condition.Cores() > 0 {
-		assert.Equal(s.t, 1, s.running, "%s must have the cores to itself", c.ID)
-	}
-	s.running--
-	return results, err
-}
-
-func (s *script) trial(block plan.Block) experiment.Result {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.cells = append(s.cells, block.Cell)
 	s.trials++
 	holds := block.Cell.Condition.Holds()
 	w := world{Condition: block.Cell.Condition, held: map[string]time.Duration{}, filtered: block.Watch || len(holds) > 0, random: s.random}
@@ -133,10 +110,10 @@ func (s *script) trial(block plan.Block) experiment.Result {
 	calls = slices.DeleteFunc(calls, func(c wire.Call) bool {
 		return wire.OnRequest(c.Name) && !slices.ContainsFunc(holds, func(h wire.Hold) bool { return h.Call == c.Name })
 	})
-	w.stage, w.afterFailure = block.Cell.Stage, s.hasFailed && w.filtered
+	w.stage, w.afterFailure = block.Cell.Stage, r.Container.Failures > 0
 	result := experiment.Result{Trial: store.Trial{Status: store.Pass, Held: make([]int, len(holds))}}
 	for i, hold := range holds {
-		for nth, at := range occurrences(hold, calls) {
+		for nth, at := range calls.Occurrences(hold) {
 			if hold.Covers(nth + 1) {
 				c := &calls[at]
 				c.Held, delay = hold.For, delay+hold.For
@@ -157,7 +134,6 @@ func (s *script) trial(block plan.Block) experiment.Result {
 		failed := fails(w)
 		if failed {
 			result.Status, result.Signature = store.Fail, "it broke"
-			s.hasFailed = s.hasFailed || w.filtered
 		}
 		if name != wholeCommand {
 			result.Tests = append(result.Tests, store.Test{Name: name, Failed: failed})
@@ -169,26 +145,35 @@ func (s *script) trial(block plan.Block) experiment.Result {
 	if block.Watch {
 		result.Calls = calls
 	}
-	return result
+	if c := block.Cell; c.Stage == stageConfirm && !result.TimedOut || c.Condition.Load() > 0 || c.Condition.Cores() > 0 {
+		assert.False(s.t, time.Now().Before(s.busyUntil), "%s must have the cores to itself", c.ID)
+	}
+	s.busyUntil = lo.Latest(s.busyUntil, time.Now().Add(time.Duration(result.MS*float64(time.Millisecond))))
+	return result, nil
 }
 
-func (s *script) hunt() (answer *store.Hunt, err error) {
-	s.random, s.recipes = rand.New(rand.NewPCG(s.seed, 0)), map[string]condition.Condition{}
+// under is the condition that a finding's recipe has.
+func (s *script) under(f Finding) condition.Condition {
+	cell, _ := lo.Find(s.cells, func(c *plan.Cell) bool { return c.Condition.String() == f.Condition })
+	return cell.Condition
+}
+
+func (s *script) hunt() (answer *Hunt, err error) {
+	s.random = rand.New(rand.NewPCG(s.seed, 0))
 	synctest.Test(s.t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		if s.cancelAt > 0 {
 			defer time.AfterFunc(s.cancelAt, cancel).Stop()
 		}
-		o := s.options
-		o.Subject, o.Arm, o.CPUs = &plan.Subject{Scenario: scenario.ForCommand([]string{"test"})}, "command", 2
-		o.Note, o.Save = func(string) {}, func(*store.Hunt) error { return nil }
-		o.Recipe = func(name, _ string, under condition.Condition) error {
-			s.recipes[name] = under
-			return nil
-		}
+		backend := sim.NewBackend(s.seed)
+		backend.Script, backend.Sleeps, backend.ContainerTime = s.trial, true, 0
+		e, o := experiment.New(backend, experiment.Options{}), s.options
+		o.Subject, err = e.Make(ctx, scenario.ForCommand([]string{"test"}), plan.Source{})
+		require.NoError(t, err)
+		o.Arm = "command"
 		started := time.Now()
-		answer, err = Run(ctx, s, o)
+		answer, err = Search(ctx, e, o)
 		s.took = time.Since(started)
 	})
 	return answer, err

@@ -1,11 +1,46 @@
 package hunt
 
 import (
+	"context"
+	"os"
 	"slices"
+	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/store"
 )
+
+// Run is the method: it hunts the first arm of a scenario, in a run of its own.
+func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenario, options Options) (err error) {
+	if options.Base, err = StartingCondition(written.Matrix); err != nil {
+		return err
+	}
+	if options.Arm = written.Arms[0].Name; len(written.Arms) > 1 {
+		e.Note("hunting the arm " + options.Arm + "; --arm names another")
+	}
+	written.Arms, written.Matrix = written.Arms[:1], matrixOf(options.Base)
+	if options.Subject, err = e.Make(ctx, written, plan.Source{}); err != nil {
+		return err
+	}
+	if err := e.Begin(store.KindHunt, "hunt-"+written.Name, options.Subject); err != nil {
+		return err
+	}
+	// Images are built before the budget starts to run.
+	if err := e.Prepare(ctx, PlainCell(options)); err != nil {
+		return err
+	}
+	options.Save = func(answer *Hunt) error { return e.Save(File, answer) }
+	answer, err := Search(ctx, e, options)
+	if answer.Coverage.OutOfBudget {
+		e.Ending = store.OutOfBudget
+	}
+	return err
+}
 
 // StartingCondition picks from a scenario's matrix the one condition that the search adds to. An axis
 // with several values is put at its plain value, or at its first where the plain one would not do.
@@ -33,4 +68,23 @@ func StartingCondition(matrices []condition.Matrix) (condition.Condition, error)
 // PlainCell is the first cell that a hunt runs. All the others use the same image.
 func PlainCell(o Options) *plan.Cell {
 	return plan.NewCell(o.Subject, o.Arm, o.Base).InStage(stagePlain)
+}
+
+func matrixOf(c condition.Condition) []condition.Matrix {
+	if len(c) == 0 {
+		return nil
+	}
+	return []condition.Matrix{lo.MapValues(c, func(value string, _ condition.Axis) []string { return []string{value} })}
+}
+
+func privateValues(s *scenario.Scenario) []string {
+	var values []string
+	for _, setting := range s.PrivateEnv {
+		key, value, given := strings.Cut(setting, "=")
+		if !given {
+			value = os.Getenv(key)
+		}
+		values = append(values, value)
+	}
+	return values
 }

@@ -29,7 +29,7 @@ func (h *hunter) findsSpoiledContainers(l *lead) bool {
 	if tally(slices.Concat(h.runEach(slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures < telling {
 		return false
 	}
-	h.runner.Retire(PlainCell(h.Options))
+	h.lab.Retire(PlainCell(h.Options))
 	// In new containers the same trials pass, unless it was their own load that failed them.
 	if tally(slices.Concat(h.runEach(slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures > 0 {
 		return false

@@ -1,19 +1,20 @@
 package hunt
 
 import (
-	"context"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -31,7 +32,7 @@ const patience = 5 * time.Second
 
 // A change is what the search adds to the command's own condition.
 type change struct {
-	places []*place
+	places []*place.Place
 	length time.Duration // of each hold
 	cpu    condition.Condition
 }
@@ -41,7 +42,7 @@ func (c change) size() int { return len(c.places) + len(c.cpu) }
 func (h *hunter) holds(c change) []wire.Hold {
 	var holds []wire.Hold
 	for _, p := range c.places {
-		hold := p.hold
+		hold := p.Hold
 		hold.For, hold.Total = c.length, h.maxTotal
 		holds = append(holds, hold)
 	}
@@ -81,12 +82,7 @@ func (t trial) broken() []string {
 	if t.Status != store.Fail || t.stalled {
 		return nil
 	}
-	var names []string
-	for _, test := range t.Tests {
-		if test.Failed {
-			names = append(names, test.Name)
-		}
-	}
+	names := lo.FilterMap(t.Tests, func(test store.Test, _ int) (string, bool) { return test.Name, test.Failed })
 	if len(names) == 0 {
 		return []string{wholeCommand}
 	}
@@ -110,26 +106,13 @@ func leaves(names []string) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return parents[name] })
 }
 
-func tally(trials []trial, test string) store.Tally {
-	t := store.Tally{Trials: len(trials)}
-	for _, one := range trials {
-		t.Failures += count(slices.Contains(one.broken(), test))
-	}
-	return t
-}
-
-func sum(a, b store.Tally) store.Tally {
-	return store.Tally{Failures: a.Failures + b.Failures, Trials: a.Trials + b.Trials}
+func tally(trials []trial, test string) store.Score {
+	return store.Score{Trials: len(trials), Failures: lo.CountBy(trials, func(t trial) bool { return slices.Contains(t.broken(), test) })}
 }
 
 // brokenIn lists each test that failed in any of the trials.
 func brokenIn(trials []trial) []string {
-	var tests []string
-	for _, t := range trials {
-		tests = append(tests, t.broken()...)
-	}
-	slices.Sort(tests)
-	return slices.Compact(tests)
+	return slices.Compact(slices.Sorted(slices.Values(lo.FlatMap(trials, func(t trial, _ int) []string { return t.broken() }))))
 }
 
 // A request is one block of trials.
@@ -155,8 +138,8 @@ func (h *hunter) run(r request) (trials []trial) {
 // runTogether runs blocks side by side on the same cores. Held trials mostly sleep, so this is many
 // times faster; what it turns up is only a suspect.
 func (h *hunter) runTogether(requests ...request) [][]trial {
-	h.runner.ShareCores(true)
-	defer h.runner.ShareCores(false)
+	h.lab.ShareCores(true)
+	defer h.lab.ShareCores(false)
 	return h.runAll(h.width(), requests...)
 }
 
@@ -178,7 +161,7 @@ func (h *hunter) width() int {
 	if h.typical > h.MaxHold {
 		perCPU = 2
 	}
-	return min(perCPU*h.CPUs, 12)
+	return min(perCPU*h.lab.Host().CPUs, 12)
 }
 
 // runAll gives each request's trials, without the lab's errors. It gives fewer once the hunt has stopped.
@@ -187,7 +170,7 @@ func (h *hunter) runAll(width int, requests ...request) [][]trial {
 	if h.stopped() {
 		return trials
 	}
-	ctx, cancel := context.WithTimeout(h.ctx, h.left())
+	ctx, cancel := h.budget.Context(h.ctx)
 	defer cancel()
 	results, errs := make([][]experiment.Result, len(requests)), make([]error, len(requests))
 	var group errgroup.Group
@@ -195,7 +178,7 @@ func (h *hunter) runAll(width int, requests ...request) [][]trial {
 	for i, r := range requests {
 		block := plan.Block{Cell: h.cell(r.change, r.stage), Count: r.count, Watch: r.watch}
 		group.Go(func() error {
-			results[i], errs[i] = h.runner.Trials(ctx, block)
+			results[i], errs[i] = h.lab.Trials(ctx, block)
 			return nil
 		})
 	}
@@ -210,7 +193,7 @@ func (h *hunter) runAll(width int, requests ...request) [][]trial {
 			h.cope(r, errs[i])
 		}
 		if h.spoils && slices.ContainsFunc(trials[i], h.failsAnew) {
-			h.runner.Retire(h.cell(r.change, r.stage))
+			h.lab.Retire(h.cell(r.change, r.stage))
 		}
 	}
 	h.fail(h.ctx.Err())

@@ -12,36 +12,31 @@ import (
 
 // Answer is a stored hunt, as a report takes it.
 type Answer struct {
-	Hunt *store.Hunt `json:"hunt"`
+	Hunt *Hunt `json:"hunt"`
 }
 
 // Of is a judged run's hunt, or nil for a run of another method.
-func Of(r *verdict.Result) *store.Hunt {
+func Of(r *verdict.Result) *Hunt {
 	answer, _ := r.Answer.(Answer)
 	return answer.Hunt
 }
 
 // Judge reads what a hunt found.
 func Judge(r *verdict.Result) (verdict.Answer, int, error) {
-	hunt, err := r.Stored.Hunt()
-	if errors.Is(err, fs.ErrNotExist) {
-		hunt, err = &store.Hunt{Format: store.Format, Findings: []store.Finding{}}, nil
-	}
-	if err != nil {
+	hunt := &Hunt{Format: store.Format, Findings: []Finding{}}
+	// A hunt that stopped before it had any answer has no file.
+	if err := r.Stored.ReadFile(File, hunt); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, 0, err
 	}
-	for i, finding := range hunt.Findings {
-		hunt.Findings[i].Recipe = filepath.Join(r.Run, finding.Recipe)
-	}
-	for i, timeout := range hunt.Timeouts {
-		hunt.Timeouts[i].Recipe = filepath.Join(r.Run, timeout.Recipe)
+	for _, name := range hunt.Files() {
+		*name = filepath.Join(r.Run, *name)
 	}
 	return Answer{hunt}, exitOf(hunt, r.Stored.Manifest.Ending), nil
 }
 
-func exitOf(hunt *store.Hunt, ending store.Ending) int {
+func exitOf(hunt *Hunt, ending store.Ending) int {
 	switch {
-	case len(hunt.Unprovoked) > 0, slices.ContainsFunc(hunt.Findings, func(f store.Finding) bool { return f.Confirmed }):
+	case len(hunt.Unprovoked) > 0, slices.ContainsFunc(hunt.Findings, func(f Finding) bool { return f.Confirmed }):
 		return verdict.ExitBroken
 	case len(hunt.Findings) > 0, len(hunt.WatchingBreaks) > 0, hunt.Plain.Trials == 0:
 		return verdict.ExitInconclusive

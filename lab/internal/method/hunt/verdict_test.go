@@ -13,26 +13,26 @@ import (
 )
 
 func TestAHuntsExitCodeFollowsItsAnswer(t *testing.T) {
-	plain := store.Tally{Trials: 20}
+	plain := store.Score{Trials: 20}
 	for name, c := range map[string]struct {
-		hunt   *store.Hunt
+		hunt   *Hunt
 		ending store.Ending
 		want   int
 	}{
-		"nothing":            {&store.Hunt{Plain: plain}, store.Finished, verdict.ExitHeld},
-		"nothing, in budget": {&store.Hunt{Plain: plain}, store.OutOfBudget, verdict.ExitHeld},
-		"only timeouts":      {&store.Hunt{Plain: plain, Timeouts: []store.Timeout{{}}}, store.Finished, verdict.ExitHeld},
-		"confirmed":          {&store.Hunt{Plain: plain, Findings: []store.Finding{{Confirmed: true, Recipe: "r.yaml"}}}, store.Finished, verdict.ExitBroken},
-		"fails by itself":    {&store.Hunt{Plain: plain, Unprovoked: []store.Broken{{}}}, store.Finished, verdict.ExitBroken},
-		"not confirmed":      {&store.Hunt{Plain: plain, Findings: []store.Finding{{Recipe: "r.yaml"}}}, store.OutOfBudget, verdict.ExitInconclusive},
-		"watching breaks it": {&store.Hunt{Plain: plain, WatchingBreaks: []store.Broken{{}}}, store.Finished, verdict.ExitInconclusive},
-		"killed":             {&store.Hunt{Plain: plain}, "", verdict.ExitInconclusive},
+		"nothing":            {&Hunt{Plain: plain}, store.Finished, verdict.ExitHeld},
+		"nothing, in budget": {&Hunt{Plain: plain}, store.OutOfBudget, verdict.ExitHeld},
+		"only timeouts":      {&Hunt{Plain: plain, Timeouts: []Timeout{{}}}, store.Finished, verdict.ExitHeld},
+		"confirmed":          {&Hunt{Plain: plain, Findings: []Finding{{Confirmed: true, Recipe: "r.yaml"}}}, store.Finished, verdict.ExitBroken},
+		"fails by itself":    {&Hunt{Plain: plain, Unprovoked: []Broken{{}}}, store.Finished, verdict.ExitBroken},
+		"not confirmed":      {&Hunt{Plain: plain, Findings: []Finding{{Recipe: "r.yaml"}}}, store.OutOfBudget, verdict.ExitInconclusive},
+		"watching breaks it": {&Hunt{Plain: plain, WatchingBreaks: []Broken{{}}}, store.Finished, verdict.ExitInconclusive},
+		"killed":             {&Hunt{Plain: plain}, "", verdict.ExitInconclusive},
 		"killed at once":     {nil, "", verdict.ExitInconclusive},
 	} {
 		dir := t.TempDir()
 		if c.hunt != nil {
 			c.hunt.Format = store.Format
-			require.NoError(t, store.WriteHunt(dir, c.hunt))
+			require.NoError(t, store.WriteFile(filepath.Join(dir, File), c.hunt))
 		}
 		result := &verdict.Result{Summary: &summary.Summary{Run: dir}, Stored: &store.Run{Dir: dir, Manifest: store.Manifest{Ending: c.ending}}}
 		answer, exit, err := Judge(result)

@@ -1,4 +1,4 @@
-package hunt
+package calls
 
 import (
 	"path"
@@ -6,11 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
-
-// A trace is the calls of one watched trial, in order.
-type trace []wire.Call
 
 var (
 	wordPattern = regexp.MustCompile(`[\pL\pN_]+`)
@@ -23,7 +22,7 @@ var (
 type vocabulary map[string]bool
 
 // learn leaves out the words of private, which must not reach a recipe or a report.
-func learn(traces []trace, private []string) vocabulary {
+func learn(traces []Trace, private []string) vocabulary {
 	seenIn := map[string]int{}
 	for _, calls := range traces {
 		texts, words := map[string]bool{}, map[string]bool{}
@@ -82,14 +81,7 @@ func (v vocabulary) site(c wire.Call) wire.Hold {
 // loosen drops from a site all that is not needed to tell it from the other calls. What remains reads
 // better, and still fits when the command gets another argument or its code is changed.
 func loosen(site wire.Hold, calls []wire.Call) wire.Hold {
-	reach := func(h wire.Hold) (count int) {
-		for _, c := range calls {
-			if h.Matches(c) {
-				count++
-			}
-		}
-		return count
-	}
+	reach := func(h wire.Hold) int { return lo.CountBy(calls, h.Matches) }
 	wanted := reach(site)
 	try := func(field *string, values ...string) {
 		full := *field

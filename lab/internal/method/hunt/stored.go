@@ -1,9 +1,14 @@
-package store
+package hunt
 
-import "path/filepath"
+import (
+	"github.com/samber/lo"
 
-// HuntFile is where in its run's directory a hunt keeps its answer.
-const HuntFile = "hunt.json"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// File is where in its run's directory a hunt keeps its answer.
+const File = "hunt.json"
 
 // Hunt is what a hunt found, and how far it looked.
 type Hunt struct {
@@ -13,7 +18,7 @@ type Hunt struct {
 	// long enough delay does that to any program.
 	Timeouts []Timeout `json:"timeouts,omitempty"`
 	// Plain is the command as given, before the search.
-	Plain Tally `json:"plain"`
+	Plain store.Score `json:"plain"`
 	// Unprovoked lists what failed with no help, and WatchingBreaks what failed from being watched.
 	Unprovoked     []Broken `json:"unprovoked,omitempty"`
 	WatchingBreaks []Broken `json:"watching_breaks,omitempty"`
@@ -23,25 +28,10 @@ type Hunt struct {
 	Warnings   []string `json:"warnings,omitempty"`
 }
 
-// Tally is failures of trials.
-type Tally struct {
-	Failures int `json:"failures"`
-	Trials   int `json:"trials"`
-}
-
-// Rate is 0 without trials.
-func (t Tally) Rate() float64 { return float64(t.Failures) / float64(max(t.Trials, 1)) }
-
-// Always reports whether there were trials, and all failed.
-func (t Tally) Always() bool { return t.Trials > 0 && t.Failures == t.Trials }
-
-// NearlyAlways reports whether at least nine trials in ten failed.
-func (t Tally) NearlyAlways() bool { return t.Trials > 0 && 10*t.Failures >= 9*t.Trials }
-
 // Broken is how often one test failed. A nil test is the command as a whole.
 type Broken struct {
 	Test *string `json:"test"`
-	Tally
+	store.Score
 	Signature string `json:"signature,omitempty"`
 }
 
@@ -55,41 +45,23 @@ type Finding struct {
 	MarginMS *float64 `json:"margin_ms"`
 	// Confirmed is false for the best so far of a hunt that was cut short. Under then counts the
 	// trials that chose it, which flatter it.
-	Confirmed   bool    `json:"confirmed"`
-	Condition   string  `json:"condition"`
-	Signature   string  `json:"signature,omitempty"`
-	Under       Tally   `json:"under"`
-	Control     Tally   `json:"control"`
-	Cell        string  `json:"cell,omitempty"`
-	ControlCell string  `json:"control_cell,omitempty"`
-	Curve       []Point `json:"curve,omitempty"`
-	Passing     []Event `json:"passing_timeline,omitempty"`
-	Failing     []Event `json:"failing_timeline,omitempty"`
+	Confirmed   bool          `json:"confirmed"`
+	Condition   string        `json:"condition"`
+	Signature   string        `json:"signature,omitempty"`
+	Under       store.Score   `json:"under"`
+	Control     store.Score   `json:"control"`
+	Cell        string        `json:"cell,omitempty"`
+	ControlCell string        `json:"control_cell,omitempty"`
+	Curve       []Point       `json:"curve,omitempty"`
+	Passing     []place.Event `json:"passing_timeline,omitempty"`
+	Failing     []place.Event `json:"failing_timeline,omitempty"`
 }
 
 // Point is the failures at one length of the hold.
 type Point struct {
 	HoldMS float64 `json:"hold_ms"`
-	Tally
+	store.Score
 }
-
-// Event is one line of a timeline.
-type Event struct {
-	AtMS    float64 `json:"at_ms"`
-	Process string  `json:"process"`
-	Call    string  `json:"call"`
-	Mark    Mark    `json:"mark,omitempty"`
-}
-
-// Mark picks out the call that a recipe aims at.
-type Mark string
-
-// The marks.
-const (
-	MarkAimed    Mark = "not held"
-	MarkHeld     Mark = "held"
-	MarkReleased Mark = "let go"
-)
 
 // Timeout is a condition under which trials ran out of time.
 type Timeout struct {
@@ -97,7 +69,7 @@ type Timeout struct {
 	Cause     string  `json:"cause"`
 	Recipe    string  `json:"recipe"`
 	LimitMS   float64 `json:"limit_ms"`
-	Tally
+	store.Score
 }
 
 // Coverage is what the search tried, and what it left out.
@@ -119,13 +91,39 @@ type Coverage struct {
 	OutOfBudget       bool     `json:"out_of_budget"`
 }
 
-// WriteHunt stores a hunt's answer in its run's directory.
-func WriteHunt(runDir string, hunt *Hunt) error {
-	return WriteFile(filepath.Join(runDir, HuntFile), hunt)
+// Files points at the names of the files that lie beside the answer.
+func (h *Hunt) Files() (names []*string) {
+	for i := range h.Findings {
+		names = append(names, &h.Findings[i].Recipe)
+	}
+	for i := range h.Timeouts {
+		names = append(names, &h.Timeouts[i].Recipe)
+	}
+	return names
 }
 
-// Hunt reads the run's answer. The error is fs.ErrNotExist for a hunt that stopped before it had any.
-func (r *Run) Hunt() (*Hunt, error) {
-	hunt := new(Hunt)
-	return hunt, ReadFile(filepath.Join(r.Dir, HuntFile), hunt)
+// Reword replaces every text that came from the program under test, and the name of every cell and condition.
+func (h *Hunt) Reword(text, cell func(string) string) {
+	var texts []*string
+	for i := range h.Findings {
+		f := &h.Findings[i]
+		f.Cell, f.Condition = cell(f.Cell), cell(f.Condition)
+		texts = append(texts, f.Test, &f.Cause, &f.Signature)
+		for _, timeline := range [][]place.Event{f.Passing, f.Failing} {
+			for j := range timeline {
+				texts = append(texts, &timeline[j].Process, &timeline[j].Call)
+			}
+		}
+	}
+	for i := range h.Timeouts {
+		texts = append(texts, &h.Timeouts[i].Cause, &h.Timeouts[i].Condition)
+	}
+	for _, broken := range [][]Broken{h.Unprovoked, h.WatchingBreaks, h.Unrepeated} {
+		for i := range broken {
+			texts = append(texts, broken[i].Test, &broken[i].Signature)
+		}
+	}
+	for _, one := range lo.Compact(texts) {
+		*one = text(*one)
+	}
 }

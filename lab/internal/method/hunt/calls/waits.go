@@ -1,37 +1,35 @@
-package hunt
+package calls
 
 import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 )
 
 // The scores of the calls that are watched on request. Half the watched trials have them, so they count double.
 const (
-	givesUpAddressOrLock = 16
-	closesConnection     = 2
-	threadWaits          = 8
-	mainWaits            = 2
-	timerWaits           = 6
+	waitsOrGivesUp   = 8 // a wait that slept, or a close that gives up an address or a lock
+	closesConnection = 2
 
 	// A wait that nothing followed for this long really slept.
 	shortestSleep = 2 * time.Millisecond
 )
 
-// asking is a change that holds nothing, and has a watched trial list the calls on request too.
-func asking(trials []trial) change {
+// Asking gives holds that never fire, and that have a watched trial list the calls on request too.
+func Asking(traces []Trace) []*place.Place {
 	names := []string{"futex", "poll"}
 	isForkedShell := func(c wire.Call) bool { return c.Exec == wire.BeforeExec && (c.File == "dash" || c.File == "busybox") }
 	// These shells let SIGCHLD fail a filtered close, and then hang on the pipe that they left open.
-	if !slices.ContainsFunc(trials, func(t trial) bool { return slices.ContainsFunc(t.Calls, isForkedShell) }) {
+	if !slices.ContainsFunc(lo.Flatten(traces), isForkedShell) {
 		names = append(names, "close")
 	}
-	c := change{length: time.Nanosecond}
-	for _, name := range names {
-		c.places = append(c.places, &place{hold: wire.Hold{Call: name, Program: wire.LabProgram}})
-	}
-	return c
+	return lo.Map(names, func(name string, _ int) *place.Place {
+		return &place.Place{Hold: wire.Hold{Call: name, Program: wire.LabProgram}}
+	})
 }
 
 // rankOnRequest scores the calls that reach a race which has no other call in its window.
@@ -45,29 +43,24 @@ func (e *evidence) rankOnRequest(scores []float64) {
 	}
 	changed, seen := map[int]int{}, map[streak]int{}
 	for i, c := range e.calls {
-		changed[c.PID] += count(changes(c))
+		changed[c.PID] += int(one(changes(c)))
 		key := streak{task: taskOf(c), name: c.Name, changes: changed[c.PID]}
-		var score float64
 		switch c.Name {
 		case "close":
 			scores[i] = e.rankClose(c)
 			continue
 		case "futex":
 			key.slept = e.sleeps(i, func(next wire.Call) bool { return taskOf(next) == taskOf(c) })
-			if score = mainWaits; c.Thread != 0 {
-				score = threadWaits
-			}
 		case "poll":
 			// Go's threads take turns at polling.
 			if key.thread = 0; !e.sleeps(i, func(next wire.Call) bool { return next.PID == c.PID }) {
 				continue
 			}
-			score = timerWaits
 		default:
 			continue
 		}
 		if seen[key]++; seen[key] <= maxLooks {
-			scores[i] = score / float64(seen[key])
+			scores[i] = waitsOrGivesUp / float64(seen[key])
 		}
 	}
 }
@@ -83,7 +76,7 @@ func (e *evidence) sleeps(i int, own func(wire.Call) bool) bool {
 func (e *evidence) rankClose(c wire.Call) float64 {
 	switch {
 	case slices.ContainsFunc(e.things(c), func(thing string) bool { return slices.Contains(e.owned[c.PID], thing) }):
-		return givesUpAddressOrLock
+		return waitsOrGivesUp
 	case c.On == wire.OnSocket && e.addresses[c.Object] != "":
 		return closesConnection
 	}

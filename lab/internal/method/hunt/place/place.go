@@ -1,0 +1,65 @@
+// Package place is what the search knows of somewhere that a process can be delayed. Each kind of
+// place has a package that finds its own in watched trials.
+package place
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
+
+// Most is far more places of one kind than any budget reaches; it bounds the work of naming them.
+const Most = 3000
+
+// Place is one occurrence of something that is worth holding.
+type Place struct {
+	Hold  wire.Hold // without its length
+	Words string    // such as "daemon is held before write(pid)"
+	Task  Task      // who came there in a watched trial
+	At    time.Duration
+	Score float64 // orders the places of one kind
+
+	Repeats bool // it has other occurrences
+	Waits   bool // it says when a task is late, and not what for
+}
+
+// Task is a thread in one watched trial.
+type Task struct{ Trial, Process, Thread int }
+
+// ByTime orders places as they came up.
+func ByTime(a, b *Place) int { return cmp.Compare(a.At, b.At) }
+
+// Ranked sums the scores of equal holds, so that a place which seldom comes up sinks, and puts the likeliest first.
+func Ranked(seen []*Place) []*Place {
+	var places []*Place
+	known := map[wire.Hold]*Place{}
+	for _, p := range seen {
+		if first := known[p.Hold]; first != nil {
+			first.Score += p.Score
+		} else {
+			known[p.Hold], places = p, append(places, p)
+		}
+	}
+	slices.SortStableFunc(places, func(a, b *Place) int { return cmp.Compare(b.Score, a.Score) })
+	return places[:min(len(places), Most)]
+}
+
+// Event is one line of a timeline.
+type Event struct {
+	AtMS    float64 `json:"at_ms"`
+	Process string  `json:"process"`
+	Call    string  `json:"call"`
+	Mark    Mark    `json:"mark,omitempty"`
+}
+
+// Mark picks out the place that a recipe aims at.
+type Mark string
+
+// The marks.
+const (
+	MarkAimed    Mark = "not held"
+	MarkHeld     Mark = "held"
+	MarkReleased Mark = "let go"
+)
