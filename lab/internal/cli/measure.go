@@ -24,32 +24,24 @@ func (a *app) measure(ctx context.Context, flags *trialFlags, run func(*experime
 
 // conduct runs a method on the engine, and judges what it stored.
 func (a *app) conduct(ctx context.Context, flags *trialFlags, run func(*experiment.Experiment) error) (*verdict.Result, error) {
-	e, closeBackend, err := a.open(ctx, flags)
-	if err != nil {
-		return nil, err
-	}
-	defer closeBackend()
-	return a.judge(e, run(e))
-}
-
-func (a *app) open(ctx context.Context, flags *trialFlags) (e *experiment.Experiment, closeBackend func(), err error) {
 	if err := flags.check(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	backend, err := docker.Open(ctx, flags.out, a.cacheDir, a.note)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	options := experiment.Options{Out: flags.out, Jobs: flags.jobs, Seed: flags.seed, Version: version(), Command: a.args, Notes: a.errOut}
-	if !flags.given("seed") && flags.seed == 0 {
-		// Short enough to type, and exact as a JSON number.
-		options.Seed = rand.Uint64N(1_000_000)
-	}
-	return experiment.New(backend, options), func() {
+	defer func() {
 		if err := backend.Close(); err != nil {
 			a.note("racelab: could not remove every container: " + err.Error() + "; `racelab clean` tries again")
 		}
-	}, nil
+	}()
+	if !flags.given("seed") && flags.seed == 0 {
+		// Short enough to type, and exact as a JSON number.
+		flags.seed = rand.Uint64N(1_000_000)
+	}
+	e := experiment.New(backend, experiment.Options{Out: flags.out, Jobs: flags.jobs, Seed: flags.seed, Version: version(), Command: a.args, Notes: a.errOut})
+	return a.judge(e, run(e))
 }
 
 func (a *app) note(text string) { fmt.Fprintln(a.errOut, text) }

@@ -9,7 +9,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // maxPairs keeps the script short enough to read.

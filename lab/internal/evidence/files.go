@@ -20,7 +20,7 @@ var secretName = regexp.MustCompile(`^(\.env(\..*)?|\.netrc|\.npmrc|\.pypirc|\.g
 
 // listFiles notes what a subject put in the store.
 func (b *bundle) listFiles(archives store.Archives, subject store.Subject) error {
-	for _, source := range slices.Sorted(maps.Keys(subject.TmuxSources)) {
+	for _, source := range slices.Sorted(maps.Keys(subject.ToolSources)) {
 		b.list(b.filter.Homes(source) + " (all of this tmux source)")
 	}
 	return errors.Join(b.listArchive(archives, subject.Files, ""), b.listArchive(archives, subject.Programs, " (compiled)"))

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+
+	"github.com/samber/lo"
 )
 
 // cores hands out the engine's CPUs, so that one cell's load never shares a core with another's trials.
@@ -52,10 +54,7 @@ func (c *cores) take(count int) (cpuset []int, release func()) {
 
 // leastUsed prefers high numbers, because the first CPU tends to get the host's interrupts.
 func (c *cores) leastUsed(count int) []int {
-	cpus := make([]int, len(c.users))
-	for i := range cpus {
-		cpus[i] = i
-	}
+	cpus := lo.Range(len(c.users))
 	slices.SortFunc(cpus, func(a, b int) int { return cmp.Or(c.users[a]-c.users[b], b-a) })
 	return slices.Sorted(slices.Values(cpus[:count]))
 }

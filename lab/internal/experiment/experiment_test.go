@@ -51,7 +51,7 @@ func (f fixture) stored(t *testing.T) (*store.Run, []store.Trial) {
 
 // scripted passes every trial for which the script gives no error.
 func scripted(script func(sim.Request) error) *sim.Backend {
-	lab := sim.NewBackend(1)
+	lab := sim.New(1)
 	lab.Script = func(r sim.Request) (experiment.Result, error) { return experiment.Result{}, script(r) }
 	return lab
 }
@@ -73,7 +73,7 @@ func statuses(trials []store.Trial) (all []store.Status) {
 }
 
 func TestCellsThatDifferOnlyInLoadShareAContainer(t *testing.T) {
-	lab := sim.NewBackend(1)
+	lab := sim.New(1)
 	f := setUp(t, lab, 1, "trials: 10\nmatrix: {cpus: [none, 0.5], load: [0, 4]}")
 	require.NoError(t, f.runAll(t))
 	run, trials := f.stored(t)
@@ -95,7 +95,7 @@ func TestALimitThatWasNotAppliedStopsTheRun(t *testing.T) {
 		"cores: 3":  "needs more CPUs than the engine's 2",
 		"cpus: 2.5": "more than the engine's 2 CPUs",
 	} {
-		lab := sim.NewBackend(1)
+		lab := sim.New(1)
 		lab.Started = func(c *sim.Container) { c.Observed.CPUs, c.Observed.CPUSet = nil, []int{0, 1} }
 		f := setUp(t, lab, 1, "matrix: {"+matrix+"}")
 		require.ErrorContains(t, f.runAll(t), want)
@@ -125,7 +125,7 @@ func TestACellThatAlwaysLosesItsContainerIsGivenUpAndOthersGoOn(t *testing.T) {
 }
 
 func TestNoTrialIsStoredAfterTheCallerStops(t *testing.T) {
-	f := setUp(t, sim.NewBackend(1), 1, "trials: 100")
+	f := setUp(t, sim.New(1), 1, "trials: 100")
 	require.NoError(t, f.Run(t.Context(), plan.Blocks(f.cells, nil, 1), func(_ *plan.Cell, result experiment.Result) bool {
 		_, trials := f.stored(t)
 		assert.Len(t, trials, result.Number, "a trial is on disk before it is reported")
@@ -137,7 +137,7 @@ func TestNoTrialIsStoredAfterTheCallerStops(t *testing.T) {
 
 func TestAnInterruptIsNotALostContainer(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
-	f := setUp(t, sim.NewBackend(1), 1, "trials: 100")
+	f := setUp(t, sim.New(1), 1, "trials: 100")
 	err := f.Run(ctx, plan.Blocks(f.cells, nil, 1), func(*plan.Cell, experiment.Result) bool {
 		interrupt()
 		return true
@@ -176,13 +176,13 @@ func TestJobsRunAtOnceAndNeverShareACore(t *testing.T) {
 }
 
 func TestAResumedRunGoesOnFromItsNumbers(t *testing.T) {
-	f := setUp(t, sim.NewBackend(1), 1, "trials: 2")
+	f := setUp(t, sim.New(1), 1, "trials: 2")
 	require.NoError(t, f.runAll(t))
 	run, err := f.Finish(context.Canceled)
 	require.NoError(t, err)
 	assert.Equal(t, store.Interrupted, run.Manifest.Ending)
 
-	f.Experiment = experiment.New(sim.NewBackend(1), f.Options)
+	f.Experiment = experiment.New(sim.New(1), f.Options)
 	require.NoError(t, f.Resume(run.Dir))
 	assert.Equal(t, 2, f.Tally.Score(f.cells[0].ID).Trials)
 	results, err := f.Trials(t.Context(), plan.Block{Cell: f.cells[0], Count: 1})
@@ -205,7 +205,7 @@ func TestASpentContainerIsReplacedAtNoCost(t *testing.T) {
 }
 
 func TestAContainerThatEndedWhileIdleCostsNoTrial(t *testing.T) {
-	lab := sim.NewBackend(1)
+	lab := sim.New(1)
 	lab.Started = func(c *sim.Container) { c.Gone = c.Number == 1 }
 	f := setUp(t, lab, 1, "trials: 1")
 	require.NoError(t, f.runAll(t))
@@ -216,7 +216,7 @@ func TestAContainerThatEndedWhileIdleCostsNoTrial(t *testing.T) {
 }
 
 func TestStoredOutputIsBounded(t *testing.T) {
-	lab := sim.NewBackend(1)
+	lab := sim.New(1)
 	lab.Script = func(r sim.Request) (experiment.Result, error) {
 		result := sim.FailIf(true)
 		result.Text = append(make([]byte, 200_000), byte(r.Number))

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 )
@@ -132,14 +134,8 @@ func (p *pool) put(c *container) []*container {
 func (p *pool) remove(unwanted func(*container) bool) []*container {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var removed []*container
-	p.containers = slices.DeleteFunc(p.containers, func(c *container) bool {
-		if !unwanted(c) {
-			return false
-		}
-		removed = append(removed, c)
-		return true
-	})
+	removed, kept := lo.FilterReject(p.containers, func(c *container, _ int) bool { return unwanted(c) })
+	p.containers = kept
 	return removed
 }
 

@@ -25,9 +25,3 @@ func (discard) Block(store.Block) error            { return nil }
 func (discard) Trial(store.Trial) error            { return nil }
 func (discard) Output([]byte) (string, error)      { return "", nil }
 func (discard) Close(store.Ending) error           { return nil }
-
-// Writer serves the methods that still write for themselves.
-func (e *Experiment) Writer() *store.Writer {
-	writer, _ := e.records.(*store.Writer)
-	return writer
-}

@@ -15,7 +15,7 @@ import (
 )
 
 func TestCellsTakeTurnsAndEachRoundHasItsOwnContainers(t *testing.T) {
-	lab := sim.NewBackend(1)
+	lab := sim.New(1)
 	e := experiment.New(lab, experiment.Options{})
 	good, bad := lab.Cell("good", nil, 0), lab.Cell("bad", nil, 1)
 	lead := 0
@@ -32,7 +32,7 @@ func TestCellsTakeTurnsAndEachRoundHasItsOwnContainers(t *testing.T) {
 }
 
 func TestARoundEndsWithItsBudgetAndAPartWithTheWhole(t *testing.T) {
-	lab := sim.NewBackend(1)
+	lab := sim.New(1)
 	lab.TrialTime, lab.ContainerTime = time.Second, 0
 	e := experiment.New(lab, experiment.Options{})
 	whole := e.Budget(10 * time.Second)
@@ -47,7 +47,7 @@ func TestARoundEndsWithItsBudgetAndAPartWithTheWhole(t *testing.T) {
 }
 
 func TestRoundsOfNothingButErrorsAreGivenUp(t *testing.T) {
-	lab := sim.NewBackend(1)
+	lab := sim.New(1)
 	lab.Script = func(sim.Request) (experiment.Result, error) {
 		return experiment.Result{Trial: store.Trial{Status: store.Error}}, nil
 	}
@@ -60,7 +60,7 @@ func TestRoundsOfNothingButErrorsAreGivenUp(t *testing.T) {
 }
 
 func TestTwoBuildsCannotShareACell(t *testing.T) {
-	f := setUp(t, sim.NewBackend(1), 1, "")
+	f := setUp(t, sim.New(1), 1, "")
 	patched, err := f.Make(t.Context(), f.cells[0].Subject.Scenario, plan.Source{Patch: "fix.patch"})
 	require.NoError(t, err)
 	twin := plan.NewCell(patched, f.cells[0].Arm, nil)
@@ -72,13 +72,13 @@ func TestTwoBuildsCannotShareACell(t *testing.T) {
 
 func TestARunThatFailsIsKeptOnlyIfItHasATrial(t *testing.T) {
 	cause := errors.New("no disk")
-	f := setUp(t, sim.NewBackend(1), 1, "")
+	f := setUp(t, sim.New(1), 1, "")
 	run, err := f.Finish(cause)
 	require.ErrorIs(t, err, cause)
 	assert.Nil(t, run)
 	assert.NoDirExists(t, f.Dir())
 
-	f = setUp(t, sim.NewBackend(1), 1, "")
+	f = setUp(t, sim.New(1), 1, "")
 	require.NoError(t, f.runAll(t))
 	run, err = f.Finish(cause)
 	require.NoError(t, err)

@@ -63,11 +63,8 @@ func observedParts(r *verdict.Result, names map[string]string) []page.Part {
 
 func imageFact(container store.Container) string {
 	fact := fmt.Sprintf("Image %s (%.12s)", container.Image, strings.TrimPrefix(container.ImageID, "sha256:"))
-	if container.Observed.Tmux != "" {
-		fact += ": " + container.Observed.Tmux
-	}
-	if container.TmuxBuild != "" {
-		fact += ", " + container.TmuxBuild
+	if tool := container.Tool(); tool != "" {
+		fact += ": " + tool
 	}
 	return fact
 }

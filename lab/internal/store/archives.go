@@ -106,5 +106,5 @@ func makeResultsDir(dir string) error {
 
 // Objects lists the hashes of what the subject keeps in the store.
 func (s Subject) Objects() []string {
-	return lo.Compact(append(lo.Values(s.TmuxSources), s.Files, s.Programs))
+	return lo.Compact(append(lo.Values(s.ToolSources), s.Files, s.Programs))
 }

@@ -4,7 +4,10 @@ package store
 
 import (
 	"fmt"
+	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
@@ -96,7 +99,7 @@ type Subject struct {
 	Files       string               `json:"files,omitempty"`
 	Programs    string               `json:"programs,omitempty"`
 	Shims       map[string]wire.Shim `json:"shims,omitempty"`        // by the value on the shim axis
-	TmuxSources map[string]string    `json:"tmux_sources,omitempty"` // value on the tmux axis -> hash in the store
+	ToolSources map[string]string    `json:"tmux_sources,omitempty"` // value on the tmux axis -> hash in the store
 	Revision    *Revision            `json:"revision,omitempty"`
 }
 
@@ -128,8 +131,13 @@ type Container struct {
 	Number    int           `json:"number"` // from 1, within the run
 	Image     string        `json:"image"`
 	ImageID   string        `json:"image_id"`
-	TmuxBuild string        `json:"tmux_build,omitempty"` // build options, or the package's version
+	ToolBuild string        `json:"tmux_build,omitempty"` // build options, or the package's version
 	Observed  wire.Observed `json:"observed"`
+}
+
+// Tool says which version of the pinned tool the container had, and how that was built.
+func (c Container) Tool() string {
+	return strings.Join(lo.Compact([]string{c.Observed.Tmux, c.ToolBuild}), ", ")
 }
 
 // Block is consecutive trials of one cell in one container. It is stored after its last trial.

@@ -39,7 +39,7 @@ type Backend struct {
 	built map[imageKey]image.Image
 }
 
-type imageKey struct{ subject, base, tmux, earlier string }
+type imageKey struct{ subject, image, earlier string }
 
 // Open connects to the engine. Subjects keep their files under resultsDir.
 func Open(ctx context.Context, resultsDir, cacheDir string, note func(string)) (*Backend, error) {
@@ -78,7 +78,7 @@ func (b *Backend) Prepare(ctx context.Context, cell *plan.Cell) error {
 func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	key := imageKey{cell.Subject.Stored.ID, cell.Condition.Image(), cell.Condition.Tmux(), cell.Subject.Images[cell.Condition.String()]}
+	key := imageKey{cell.Subject.Stored.ID, cell.Condition.ImageKey(), cell.Subject.Images[cell.Condition.String()]}
 	if built, ok := b.built[key]; ok {
 		return built, nil
 	}
@@ -107,7 +107,7 @@ func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, er
 func ImageSpec(cell *plan.Cell, archives store.Archives) (image.Spec, error) {
 	written, stored := cell.Subject.Scenario, cell.Subject.Stored
 	spec := image.Spec{Base: cell.Condition.Image(), Packages: written.Packages, Tmux: cell.Condition.Tmux(), Setup: written.Setup}
-	if hash, ok := stored.TmuxSources[spec.Tmux]; ok {
+	if hash, ok := stored.ToolSources[spec.Tmux]; ok {
 		spec.Tmux, spec.TmuxSource = "", archives.Path(hash)
 	}
 	if written.Setup == "" {
@@ -144,7 +144,7 @@ func (b *Backend) Start(ctx context.Context, block plan.Block, cpuset []int) (ex
 	if err != nil {
 		return nil, store.Container{}, err
 	}
-	return s, store.Container{Image: built.Name, ImageID: built.ID, TmuxBuild: built.TmuxBuild, Observed: observed}, nil
+	return s, store.Container{Image: built.Name, ImageID: built.ID, ToolBuild: built.ToolBuild, Observed: observed}, nil
 }
 
 func (b *Backend) startAgent(ctx context.Context, spec engine.Spec, setup wire.Setup) (_ *session, _ wire.Observed, err error) {

@@ -5,38 +5,24 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"sync"
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
-// stream leads to a container's agent. Closing it removes the container.
-type stream interface {
-	io.ReadWriteCloser
-	// Why says what ended the stream.
-	Why(ctx context.Context) string
-}
-
 // session is the conversation with one container's agent.
 type session struct {
-	stream stream
+	stream *engine.Container
 	events chan wire.Event // closed when the stream ends
 	closed chan struct{}
-	close  func()
 }
 
-func newSession(stream stream) *session {
+func newSession(stream *engine.Container) *session {
 	s := &session{stream: stream, events: make(chan wire.Event, 4), closed: make(chan struct{})}
-	s.close = sync.OnceFunc(func() {
-		close(s.closed)
-		// The engine removes what is left when racelab ends, so a failure here loses nothing.
-		_ = stream.Close()
-	})
 	go s.listen()
 	return s
 }
@@ -144,4 +130,8 @@ func (s *session) Run(ctx context.Context, block plan.Block, first int, each fun
 }
 
 // Close removes the container.
-func (s *session) Close() { s.close() }
+func (s *session) Close() {
+	close(s.closed)
+	// The engine removes what is left when racelab ends, so a failure here loses nothing.
+	_ = s.stream.Close()
+}

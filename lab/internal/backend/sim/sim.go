@@ -70,8 +70,8 @@ type Container struct {
 	rates   map[string]float64 // its own, by cell
 }
 
-// NewBackend has two CPUs, independent trials that take 50 ms, and containers that take 700 ms to start.
-func NewBackend(seed uint64) *Backend {
+// New has two CPUs, independent trials that take 50 ms, and containers that take 700 ms to start.
+func New(seed uint64) *Backend {
 	b := &Backend{
 		Machine:   store.Host{Name: "sim", Arch: "amd64", CPUs: 2, Cgroup: "v2"},
 		TrialTime: 50 * time.Millisecond, ContainerTime: 700 * time.Millisecond,

@@ -13,7 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-// storeAxisFiles keeps the shims and tmux sources that the matrix names, so that the run can be repeated without them.
+// storeAxisFiles keeps the shims and tool sources that the matrix names, so that the run can be repeated without them.
 func (m *Maker) storeAxisFiles(subject *plan.Subject) error {
 	conditions, err := condition.Expand(subject.Scenario.Matrix)
 	if err != nil {
@@ -26,26 +26,27 @@ func (m *Maker) storeAxisFiles(subject *plan.Subject) error {
 				return err
 			}
 		}
-		if tmux := under.Tmux(); tmux != "" && condition.IsPath(condition.Tmux, tmux) && sources[tmux] == "" {
-			if sources[tmux], err = m.storeTmuxSource(tmux); err != nil {
+		if path := under.ToolSource(); path != "" && sources[path] == "" {
+			if sources[path], err = StoreTool(m.ResultsDir, path); err != nil {
 				return err
 			}
 		}
 	}
-	subject.Stored.Shims, subject.Stored.TmuxSources = shims, sources
+	subject.Stored.Shims, subject.Stored.ToolSources = shims, sources
 	return nil
 }
 
-func (m *Maker) storeTmuxSource(path string) (string, error) {
+// StoreTool puts a tool's tarball or checkout in the store, and gives its hash.
+func StoreTool(resultsDir, path string) (string, error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return "", fault.Inputf("tmux source: %w", err)
+		return "", fault.Inputf("read the source: %w", err)
 	}
-	archives := store.OpenArchives(m.ResultsDir)
+	archives := store.OpenArchives(resultsDir)
 	if !info.IsDir() {
 		return archives.PutFile(path)
 	}
 	return archives.Put(func(w io.Writer) error {
-		return source.Pack(w, path, source.PackOptions{Exclude: []string{m.ResultsDir}})
+		return source.Pack(w, path, source.PackOptions{Exclude: []string{resultsDir}})
 	})
 }

@@ -21,7 +21,7 @@ import (
 func TestEveryPlaceOfTheChangeIsFound(t *testing.T) {
 	for commits := 1; commits <= 5; commits++ {
 		for culprit := 1; culprit <= commits; culprit++ {
-			result, _, err := search(t, sim.NewBackend(1), history{commits: commits, culprit: culprit, after: 1}, 1)
+			result, _, err := search(t, sim.New(1), history{commits: commits, culprit: culprit, after: 1}, 1)
 			require.NoError(t, err)
 			require.Equal(t, bisect.Found, result.Outcome)
 			assert.Equal(t, strconv.Itoa(culprit), *result.Commit)
@@ -31,7 +31,7 @@ func TestEveryPlaceOfTheChangeIsFound(t *testing.T) {
 }
 
 func TestFewCommitsAreBuiltAndEachOnce(t *testing.T) {
-	result, built, err := search(t, sim.NewBackend(1), history{commits: 5000, culprit: 1234, after: 1}, 1)
+	result, built, err := search(t, sim.New(1), history{commits: 5000, culprit: 1234, after: 1}, 1)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"1234"}, result.Candidates)
 	assert.Less(t, len(built), 25)
@@ -39,7 +39,7 @@ func TestFewCommitsAreBuiltAndEachOnce(t *testing.T) {
 }
 
 func TestCommitsThatDoNotBuildAreSkipped(t *testing.T) {
-	result, _, err := search(t, sim.NewBackend(1), history{commits: 16, culprit: 12, after: 1, unbuildable: []int{7, 8, 9, 13}}, 1)
+	result, _, err := search(t, sim.New(1), history{commits: 16, culprit: 12, after: 1, unbuildable: []int{7, 8, 9, 13}}, 1)
 	require.NoError(t, err)
 	require.NotNil(t, result.Commit)
 	assert.Equal(t, "12", *result.Commit)
@@ -48,7 +48,7 @@ func TestCommitsThatDoNotBuildAreSkipped(t *testing.T) {
 
 func TestACulpritNextToSkippedCommitsIsARange(t *testing.T) {
 	for _, culprit := range []int{6, 7, 8} {
-		result, _, err := search(t, sim.NewBackend(1), history{commits: 16, culprit: culprit, after: 1, unbuildable: []int{6, 7}}, 1)
+		result, _, err := search(t, sim.New(1), history{commits: 16, culprit: culprit, after: 1, unbuildable: []int{6, 7}}, 1)
 		require.NoError(t, err)
 		assert.Equal(t, bisect.Range, result.Outcome)
 		assert.Nil(t, result.Commit)
@@ -72,7 +72,7 @@ func TestACommitThatCannotBeMeasuredIsNeverTakenForGoodOrBad(t *testing.T) {
 			}
 			return nil
 		}
-		result, _, err := search(t, sim.NewBackend(1), history{commits: 8, culprit: 5, after: 1, edit: atFour}, 1)
+		result, _, err := search(t, sim.New(1), history{commits: 8, culprit: 5, after: 1, edit: atFour}, 1)
 		require.NoError(t, err, name)
 		assert.Equal(t, bisect.Range, result.Outcome, name)
 		assert.Equal(t, []string{"4", "5"}, result.Candidates, name)
@@ -87,19 +87,19 @@ func TestAFaultOfTheLabEndsTheSearch(t *testing.T) {
 		}
 		return nil
 	}
-	result, _, err := search(t, sim.NewBackend(1), history{commits: 8, culprit: 5, after: 1, edit: atFour}, 1)
+	result, _, err := search(t, sim.New(1), history{commits: 8, culprit: 5, after: 1, edit: atFour}, 1)
 	require.ErrorIs(t, err, gone)
 	assert.Empty(t, result.Commits[4].Skipped)
 }
 
 func TestAnEndThatDoesNotBuildIsAnError(t *testing.T) {
-	_, _, err := search(t, sim.NewBackend(1), history{commits: 8, culprit: 5, after: 1, unbuildable: []int{8}}, 1)
+	_, _, err := search(t, sim.New(1), history{commits: 8, culprit: 5, after: 1, unbuildable: []int{8}}, 1)
 	assert.True(t, fault.IsBuild(err))
 	assert.ErrorContains(t, err, "commit 8")
 }
 
 func TestASearchCutShortNamesWhatIsLeftButNoCulprit(t *testing.T) {
-	result, _, err := search(t, sim.NewBackend(1), history{commits: 1000, culprit: 700, after: 1, budget: 16 * time.Second}, 1)
+	result, _, err := search(t, sim.New(1), history{commits: 1000, culprit: 700, after: 1, budget: 16 * time.Second}, 1)
 	require.NoError(t, err)
 	assert.Equal(t, bisect.Unfinished, result.Outcome)
 	assert.Nil(t, result.Commit)
@@ -107,7 +107,7 @@ func TestASearchCutShortNamesWhatIsLeftButNoCulprit(t *testing.T) {
 }
 
 func TestEndsThatAlwaysFailAreNoChange(t *testing.T) {
-	result, built, err := search(t, sim.NewBackend(1), history{commits: 8, before: 1, after: 1}, 1)
+	result, built, err := search(t, sim.New(1), history{commits: 8, before: 1, after: 1}, 1)
 	require.NoError(t, err)
 	assert.Equal(t, bisect.NoChange, result.Outcome)
 	assert.Equal(t, []int{0, 8}, built)

@@ -66,7 +66,7 @@ func simulate(t *testing.T, before, after, correlation float64, runs int) figure
 	var right, wrong float64
 	var trials, builds, containers []int
 	for seed := range uint64(runs) {
-		lab := sim.NewBackend(seed)
+		lab := sim.New(seed)
 		lab.Correlation = correlation
 		h := history{commits: 64, culprit: 1 + rand.New(rand.NewPCG(seed, 2)).IntN(64), before: before, after: after}
 		result, built, err := search(t, lab, h, seed)

@@ -34,7 +34,7 @@ type lab struct {
 }
 
 func labOf(seed uint64, trials int, rateOf func(*plan.Cell) float64) *lab {
-	l := &lab{Backend: sim.NewBackend(seed), Job: compare.Job{
+	l := &lab{Backend: sim.New(seed), Job: compare.Job{
 		Question: compare.Question{Head: "b", Trials: trials, Below: compare.DefaultBelow, Margin: paired.DefaultMargin},
 		Scenario: scenario.ForCommand([]string{"test"}),
 	}}

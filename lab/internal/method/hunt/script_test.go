@@ -166,7 +166,7 @@ func (s *script) hunt() (answer *Hunt, err error) {
 		if s.cancelAt > 0 {
 			defer time.AfterFunc(s.cancelAt, cancel).Stop()
 		}
-		backend := sim.NewBackend(s.seed)
+		backend := sim.New(s.seed)
 		backend.Script, backend.Sleeps, backend.ContainerTime = s.trial, true, 0
 		e, o := experiment.New(backend, experiment.Options{}), s.options
 		o.Subject, err = e.Make(ctx, scenario.ForCommand([]string{"test"}), plan.Source{})

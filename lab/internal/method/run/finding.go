@@ -78,7 +78,7 @@ func (c contrast) rateEffect(sequential bool) (p float64, words string) {
 		return 1, ""
 	}
 	less, lessUnder := "without", c.pairs[0][low].Condition
-	if !view.IsPlain(lessUnder, c.axis) || c.axis == condition.Tmux {
+	if !view.IsPlain(lessUnder, c.axis) || c.axis.IsTool() {
 		less = "with " + view.Setting(lessUnder, c.axis)
 	}
 	return stats.Fisher(worth[0].Failures, worth[0].Trials, worth[1].Failures, worth[1].Trials),

@@ -28,7 +28,7 @@ func planned(t *testing.T, text string) *Plan {
 // judged runs trials of one second, of which every fourth fails.
 func judged(t *testing.T, p *Plan, limits Limits) *verdict.Result {
 	t.Helper()
-	lab := sim.NewBackend(1)
+	lab := sim.New(1)
 	lab.TrialTime, lab.ContainerTime = time.Second, 0
 	lab.Script = func(r sim.Request) (experiment.Result, error) { return sim.FailIf(r.Number%4 == 0), nil }
 	lab.Build = func(made *plan.Subject, _ plan.Source) error {

@@ -47,9 +47,9 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		asRun, err := withValues(accepted.Name, accepted.AsRun, tonight.Scenario)
 		return &plan.Subject{Scenario: asRun, Stored: accepted}, FromStore, err
 	}
-	for path, hash := range accepted.TmuxSources {
+	for path, hash := range accepted.ToolSources {
 		if !archives.Has(hash) {
-			return nil, "", fmt.Errorf("the tmux source %s has changed, and the store no longer has the old one", path)
+			return nil, "", fmt.Errorf("the source %s has changed, and the store no longer has the old one", path)
 		}
 	}
 
@@ -77,7 +77,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		}
 		return nil, "", err
 	}
-	made.Stored.TmuxSources = accepted.TmuxSources
+	made.Stored.ToolSources = accepted.ToolSources
 	return made, origin, nil
 }
 

@@ -87,10 +87,9 @@ func (n *night) prepare(ctx context.Context, written *scenario.Scenario, outline
 	if err != nil {
 		return err
 	}
-	type recipe struct{ image, tmux string }
-	broken := map[recipe]bool{}
+	broken := map[string]bool{}
 	for _, cell := range cells {
-		image := recipe{cell.Condition.Image(), cell.Condition.Tmux()}
+		image := cell.Condition.ImageKey()
 		if n.planned(cell.ID) == nil || broken[image] {
 			continue
 		}

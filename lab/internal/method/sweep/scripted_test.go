@@ -139,7 +139,7 @@ func (w *world) resume() *verdict.Result {
 func (w *world) carryOut(p *sweep.Plan) *verdict.Result {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	defer cancel()
-	b := sim.NewBackend(1)
+	b := sim.New(1)
 	b.Machine, b.Build = w.host, w.build
 	b.Script = func(r sim.Request) (experiment.Result, error) {
 		if w.killAfter--; w.killAfter == 0 {

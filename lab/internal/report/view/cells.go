@@ -52,7 +52,7 @@ func LayoutOf(cells []summary.Cell) Layout {
 		switch {
 		case !slices.ContainsFunc(cells, func(c summary.Cell) bool { return ValueOn(c.Condition, axis) != first }):
 			l.Constant[axis] = first
-		case axis == condition.Tmux || !slices.ContainsFunc(cells, func(c summary.Cell) bool { return IsPlain(c.Condition, axis) }):
+		case axis.IsTool() || !slices.ContainsFunc(cells, func(c summary.Cell) bool { return IsPlain(c.Condition, axis) }):
 			l.Columns = append(l.Columns, axis)
 		default:
 			l.Changes = append(l.Changes, axis)
@@ -63,7 +63,7 @@ func LayoutOf(cells []summary.Cell) Layout {
 
 // ValueOn is a condition's value on an axis, which it need not name.
 func ValueOn(c condition.Condition, axis condition.Axis) string {
-	if value, named := c[axis]; named || axis == condition.Tmux {
+	if value, named := c[axis]; named || axis.IsTool() {
 		return value
 	}
 	return condition.Plain(axis)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/pkg/stdcopy"
 )
@@ -77,25 +78,34 @@ func (b *box) runToEnd(ctx context.Context, stdout io.Writer) error {
 		return err
 	}
 	defer stream.Close()
-	defer context.AfterFunc(ctx, stream.Close)()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	awaitExit := b.awaitExit(ctx)
 	if err := b.handle.Start(ctx); err != nil {
 		return err
 	}
-	var output tail
-	if _, err := stdcopy.StdCopy(io.MultiWriter(stdout, &output), &output, stream.Reader); err != nil {
-		return cmp.Or(ctx.Err(), err)
+	output, err := drain(ctx, stream, stdout)
+	if err != nil {
+		return err
 	}
 	ended, known := awaitExit(patience)
 	switch {
 	case !known || ended.err != nil:
 		return cmp.Or(ctx.Err(), errCut)
 	case ended.code != 0:
-		return &ExitError{Code: int(ended.code), Output: output.lastLines()}
+		return &ExitError{Code: int(ended.code), Output: output}
 	}
 	return nil
+}
+
+// drain reads a command's output to its end, and gives its last lines.
+func drain(ctx context.Context, stream types.HijackedResponse, stdout io.Writer) (string, error) {
+	defer context.AfterFunc(ctx, stream.Close)()
+	var output tail
+	if _, err := stdcopy.StdCopy(io.MultiWriter(stdout, &output), &output, stream.Reader); err != nil {
+		return "", cmp.Or(ctx.Err(), err)
+	}
+	return output.lastLines(), nil
 }
 
 var errCut = errors.New("the connection to the engine was cut")
@@ -206,10 +216,9 @@ func (b *box) exec(ctx context.Context, options container.ExecOptions, stdout io
 		return err
 	}
 	defer stream.Close()
-	defer context.AfterFunc(ctx, stream.Close)()
-	var output tail
-	if _, err := stdcopy.StdCopy(io.MultiWriter(stdout, &output), &output, stream.Reader); err != nil {
-		return cmp.Or(ctx.Err(), err)
+	output, err := drain(ctx, stream, stdout)
+	if err != nil {
+		return err
 	}
 	// The stream can end a moment before the engine books the exit, or long before if the command closes it.
 	for {
@@ -220,7 +229,7 @@ func (b *box) exec(ctx context.Context, options container.ExecOptions, stdout io
 		case state.Running:
 			pause(ctx)
 		case state.ExitCode != 0:
-			return &ExitError{Code: state.ExitCode, Output: output.lastLines()}
+			return &ExitError{Code: state.ExitCode, Output: output}
 		default:
 			return nil
 		}

@@ -93,9 +93,9 @@ func (b *Builder) Ensure(ctx context.Context, s Spec) (Image, error) {
 	result := Image{Name: built.Name, ID: built.ID}
 	switch {
 	case s.systemTmux():
-		result.TmuxBuild = "the distribution's package"
+		result.ToolBuild = "the distribution's package"
 	case s.Tmux != "" || s.TmuxSource != "":
-		result.TmuxBuild = built.Labels[tmuxLabel]
+		result.ToolBuild = built.Labels[tmuxLabel]
 	}
 	return result, nil
 }

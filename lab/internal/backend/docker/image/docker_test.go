@@ -68,8 +68,8 @@ func projectTar(t *testing.T) []byte {
 func TestThePinnedImageHasItsTmuxAndTheUsualTools(t *testing.T) {
 	l := realLab(t)
 	built := ensure(t, l.Builder, Spec{Tmux: "3.7c"})
-	assert.Regexp(t, `^configure --enable-static; source sha256 [0-9a-f]{64}$`, built.TmuxBuild)
-	assert.Contains(t, string(pinsOf("3.7c")), built.TmuxBuild[len(built.TmuxBuild)-64:])
+	assert.Regexp(t, `^configure --enable-static; source sha256 [0-9a-f]{64}$`, built.ToolBuild)
+	assert.Contains(t, string(pinsOf("3.7c")), built.ToolBuild[len(built.ToolBuild)-64:])
 	assert.Equal(t, "tmux 3.7c\n", l.output(built.Name, "bash", "-lc", "dash -c 'tmux -V' | grep tmux | cat"))
 }
 
@@ -77,7 +77,7 @@ func TestPinnedTmuxAttachesInAnImageWithNoShellNoLocaleAndNoTerminfo(t *testing.
 	l := realLab(t)
 	built := ensure(t, l.Builder, Spec{Base: l.usersImage("FROM scratch\nWORKDIR /tmp"), Tmux: "3.7c"})
 	l.temporary(built.Name)
-	assert.Contains(t, built.TmuxBuild, "--enable-static")
+	assert.Contains(t, built.ToolBuild, "--enable-static")
 
 	// A client that attaches from another server's pane has a terminal, and so needs its description.
 	const tmux = "/opt/racelab/bin/tmux"

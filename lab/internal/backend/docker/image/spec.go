@@ -29,7 +29,7 @@ type Spec struct {
 type Image struct {
 	Name      string
 	ID        string
-	TmuxBuild string // how its tmux was built; "" when none was asked for
+	ToolBuild string // how its tmux was built; "" when none was asked for
 }
 
 // A name, with an architecture, version or release if wanted. Nothing in it is special to a shell or an option to apt.

@@ -20,8 +20,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
 	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -50,7 +50,7 @@ func BuildImages(ctx context.Context, out io.Writer, builder *image.Builder, spe
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	specs, err := withTmux(spec, versions, store.OpenArchives(scratch))
+	specs, err := withTmux(spec, versions, scratch)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,8 @@ func BuildImages(ctx context.Context, out io.Writer, builder *image.Builder, spe
 	return nil
 }
 
-func withTmux(spec image.Spec, versions []string, scratch store.Archives) ([]image.Spec, error) {
+// withTmux packs a checkout into scratch as a run does, so that the run finds the image.
+func withTmux(spec image.Spec, versions []string, scratch string) ([]image.Spec, error) {
 	if at := slices.Index(versions, "all"); at >= 0 {
 		versions = slices.Replace(versions, at, at+1, condition.TmuxVersions()...)
 	}
@@ -80,8 +81,10 @@ func withTmux(spec image.Spec, versions []string, scratch store.Archives) ([]ima
 		next := spec
 		if !condition.IsPath(condition.Tmux, tmux) {
 			next.Tmux = tmux
-		} else if next.TmuxSource, err = tmuxArchive(tmux, scratch); err != nil {
+		} else if hash, err := prepare.StoreTool(scratch, tmux); err != nil {
 			return nil, err
+		} else {
+			next.TmuxSource = store.OpenArchives(scratch).Path(hash)
 		}
 		if err := next.Check(); err != nil {
 			return nil, err
@@ -89,19 +92,6 @@ func withTmux(spec image.Spec, versions []string, scratch store.Archives) ([]ima
 		specs = append(specs, next)
 	}
 	return specs, nil
-}
-
-// tmuxArchive packs a checkout as a run does, so that the run finds the image.
-func tmuxArchive(path string, scratch store.Archives) (string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return "", fault.Inputf("tmux source: %w", err)
-	}
-	if !info.IsDir() {
-		return path, nil
-	}
-	hash, err := scratch.Put(func(w io.Writer) error { return source.Pack(w, path, source.PackOptions{}) })
-	return scratch.Path(hash), err
 }
 
 // SaveImages writes the named images, or else all that trials run in, and gives their names.

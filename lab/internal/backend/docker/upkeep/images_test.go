@@ -14,7 +14,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func TestImagesAreListedWithTheirSizes(t *testing.T) {
@@ -28,7 +27,7 @@ func TestImagesAreListedWithTheirSizes(t *testing.T) {
 func TestAllStandsForEveryPinAndACheckoutIsPacked(t *testing.T) {
 	checkout := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(checkout, "tmux.c"), nil, 0o600))
-	specs, err := withTmux(image.Spec{}, []string{"all", checkout}, store.OpenArchives(t.TempDir()))
+	specs, err := withTmux(image.Spec{}, []string{"all", checkout}, t.TempDir())
 	require.NoError(t, err)
 	require.Len(t, specs, len(condition.TmuxVersions())+1)
 	assert.Equal(t, condition.TmuxVersions()[0], specs[0].Tmux)

@@ -10,6 +10,23 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
+// A tool is a program that the lab builds at a pinned version, or from a source, and puts first on PATH.
+// tmux is the only one. Beyond this file, only the image builder and the agent know what it is.
+
+// IsTool tells whether the axis picks a tool's version. Such an axis has no value that means "without".
+func (a Axis) IsTool() bool { return a == Tmux }
+
+// ToolSource is the path of the tarball or checkout that c builds its tool from, or "".
+func (c Condition) ToolSource() string {
+	if path := c.Tmux(); path != "" && IsPath(Tmux, path) {
+		return path
+	}
+	return ""
+}
+
+// ImageKey is equal for conditions under which one subject has one image.
+func (c Condition) ImageKey() string { return c.Image() + " " + c.Tmux() }
+
 // SystemTmux is the distribution's own package.
 const SystemTmux = "system"
 
