@@ -6,9 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // errEmptyBaseline catches a script's unset variable, which must not mean the default file.
@@ -28,11 +26,7 @@ RUN is a run's directory, or latest. Nothing else moves a baseline. This needs n
 			if cmd.Flags().Changed("baseline") && path == "" {
 				return errEmptyBaseline
 			}
-			dir, err := store.Find(out, args[0])
-			if err != nil {
-				return err
-			}
-			result, err := method.Judge(dir)
+			result, err := judged(out, args)
 			if err != nil {
 				return err
 			}
@@ -48,12 +42,12 @@ RUN is a run's directory, or latest. Nothing else moves a baseline. This needs n
 			for _, warning := range warnings {
 				fmt.Fprintln(a.errOut, "warning:", warning)
 			}
-			fmt.Fprintf(a.out, "%s is now the baseline in %s (cells: %d). Commit that file.\n", dir, path, len(baseline.Cells))
+			fmt.Fprintf(a.out, "%s is now the baseline in %s (cells: %d). Commit that file.\n", result.Stored.Dir, path, len(baseline.Cells))
 			return nil
 		},
 	}
 	cmd.Flags().StringVar(&path, "baseline", "", "the `file` to write (default: the one that the sweep was held against)")
 	cmd.Flags().BoolVar(&force, "force", false, "take a run that is not complete, or replace a file that is not a baseline")
-	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that holds the runs")
+	outFlag(cmd, &out)
 	return cmd
 }

@@ -27,7 +27,15 @@ func splitAtDash(cmd *cobra.Command, args []string) (own, command []string) {
 func (f *trialFlags) scenarios(cmd *cobra.Command, args []string) ([]*scenario.Scenario, error) {
 	names, command := splitAtDash(cmd, args)
 	if cmd.ArgsLenAtDash() < 0 {
-		return f.load(names)
+		cache, err := cacheDir()
+		if err != nil {
+			return nil, err
+		}
+		loaded, err := scenario.LoadAll(names, cache)
+		if err != nil {
+			return nil, err
+		}
+		return f.applyAll(loaded)
 	}
 	if len(command) == 0 {
 		return nil, fault.Inputf("no command follows `--`")
@@ -39,18 +47,6 @@ func (f *trialFlags) scenarios(cmd *cobra.Command, args []string) ([]*scenario.S
 		return nil, fault.Inputf("the argument %q is not UTF-8, and cannot be stored exactly; put the command in a script", command[i])
 	}
 	return f.applyAll([]*scenario.Scenario{scenario.ForCommand(command)})
-}
-
-func (f *trialFlags) load(names []string) ([]*scenario.Scenario, error) {
-	cache, err := cacheDir()
-	if err != nil {
-		return nil, err
-	}
-	loaded, err := scenario.LoadAll(names, cache)
-	if err != nil {
-		return nil, err
-	}
-	return f.applyAll(loaded)
 }
 
 func (f *trialFlags) applyAll(scenarios []*scenario.Scenario) ([]*scenario.Scenario, error) {
@@ -84,4 +80,26 @@ func (f *trialFlags) override() (o scenario.Override, err error) {
 	}
 	o.Axes, err = f.matrix()
 	return o, err
+}
+
+// leadingRevisions takes what stands before `--`, or else before the last argument, which names a scenario.
+func leadingRevisions(cmd *cobra.Command, args []string) (revisions, rest []string) {
+	count := cmd.ArgsLenAtDash()
+	if count < 0 {
+		count = max(len(args)-1, 0)
+	}
+	count = min(count, 2)
+	return args[:count:count], args[count:]
+}
+
+// oneScenario loads the command or the scenario that follows the revisions.
+func (f *trialFlags) oneScenario(cmd *cobra.Command, args []string) (*scenario.Scenario, error) {
+	scenarios, err := f.scenarios(cmd, args)
+	if err != nil {
+		return nil, err
+	}
+	if len(scenarios) != 1 {
+		return nil, fault.Inputf("%s needs one scenario, or a command after `--`", cmd.Name())
+	}
+	return scenarios[0], nil
 }

@@ -28,11 +28,11 @@ The folder holds the files that were copied into the containers; this command li
 			if to == "" {
 				return fault.Inputf("name the folder to write with --to DIR")
 			}
-			run, err := openRun(out, append(args, "latest")[0])
+			result, err := judged(out, args)
 			if err != nil {
 				return err
 			}
-			contents, err := evidence.Write(cmd.Context(), run, to, options)
+			contents, err := evidence.Write(cmd.Context(), result.Stored, to, options)
 			if err == nil {
 				a.describeBundle(to, contents)
 			}
@@ -41,7 +41,7 @@ The folder holds the files that were copied into the containers; this command li
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the `directory` to write; new or empty")
 	cmd.Flags().BoolVar(&options.WithEnv, "with-env", false, "keep the values given with --env KEY=VALUE")
-	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that holds the runs")
+	outFlag(cmd, &out)
 	return []*cobra.Command{cmd}
 }
 

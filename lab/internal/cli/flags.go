@@ -46,14 +46,8 @@ var axisHelp = map[condition.Axis]string{
 }
 
 func (f *trialFlags) register(cmd *cobra.Command) {
-	f.registerRun(cmd)
 	f.registerScenario(cmd)
-}
-
-// registerRun adds the flags that say where and how a run goes.
-func (f *trialFlags) registerRun(cmd *cobra.Command) {
-	f.set = cmd.Flags()
-	f.set.StringVar(&f.out, "out", defaultResults, "the `directory` that holds the runs")
+	outFlag(cmd, &f.out)
 	f.set.BoolVar(&f.json, "json", false, "print one JSON document")
 	f.set.Uint64Var(&f.seed, "seed", 0, "the seed of the trials' order (default: a new one)")
 	f.set.IntVar(&f.jobs, "jobs", 1, "blocks to run at once; only cells with --cores can, each on cores of its own")

@@ -1,7 +1,11 @@
 package cli
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/docker/go-units"
+	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -43,4 +47,29 @@ func (r *rateFlag) Set(text string) error {
 	}
 	*r = rateFlag(rate)
 	return nil
+}
+
+// formatFlag is --format, with --json as a shorthand.
+type formatFlag struct {
+	known []string
+	name  string
+	json  bool
+}
+
+func (f *formatFlag) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.name, "format", "text", "one of "+strings.Join(f.known, ", "))
+	cmd.Flags().BoolVar(&f.json, "json", false, "the same as --format json")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if f.json {
+			f.name = "json"
+		}
+		if !slices.Contains(f.known, f.name) {
+			return fault.Inputf("unknown format `%s`; use one of %s", f.name, strings.Join(f.known, ", "))
+		}
+		return nil
+	}
+}
+
+func outFlag(cmd *cobra.Command, out *string) {
+	cmd.Flags().StringVar(out, "out", defaultResults, "the `directory` that holds the runs")
 }

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,9 +12,8 @@ import (
 
 func (a *app) historyCommand() *cobra.Command {
 	var query history.Query
-	var format, out string
-	var asJSON bool
-	formats := []string{"text", "json", "markdown", "html"}
+	var out string
+	format := formatFlag{known: []string{"text", "json", "markdown", "html"}}
 	cmd := &cobra.Command{
 		Use:   "history [CELL...]",
 		Short: "Show each cell's rate and medians over the stored runs",
@@ -25,12 +22,6 @@ CELL is any part of a cell's id. The html format is a page with plots. This need
 		Example: `  racelab history respawn-race/naive --last 10
   racelab history --format html > history.html`,
 		RunE: func(_ *cobra.Command, args []string) error {
-			if asJSON {
-				format = "json"
-			}
-			if !slices.Contains(formats, format) {
-				return fault.Inputf("unknown format `%s`; use one of %s", format, strings.Join(formats, ", "))
-			}
 			if query.Last < 0 {
 				return fault.Inputf("--last cannot be negative")
 			}
@@ -45,17 +36,14 @@ CELL is any part of a cell's id. The html format is a page with plots. This need
 				return fault.Inputf("no cell in %s has `%s` in its id or its command", out, strings.Join(args, "` or `"))
 			case len(past.Cells) == 0:
 				return fault.Inputf("%s holds no sweep or plain run with trials; name another directory with --out", out)
-			case format == "json":
-				encoder := json.NewEncoder(a.out)
-				encoder.SetIndent("", "  ")
-				return encoder.Encode(past)
+			case format.name == "json":
+				return a.printJSON(past)
 			}
-			return report.Render(a.out, format, report.HistoryPage(past))
+			return report.Render(a.out, format.name, report.HistoryPage(past))
 		},
 	}
 	cmd.Flags().IntVar(&query.Last, "last", 0, "show only each cell's newest `N` runs")
-	cmd.Flags().StringVar(&format, "format", "text", "one of "+strings.Join(formats, ", "))
-	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
-	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that holds the runs")
+	format.register(cmd)
+	outFlag(cmd, &out)
 	return cmd
 }

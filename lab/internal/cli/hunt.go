@@ -66,14 +66,11 @@ func (a *app) hunt(cmd *cobra.Command, f *huntFlags, args []string) error {
 	if err := f.checkSearch(); err != nil {
 		return err
 	}
-	scenarios, err := f.scenarios(cmd, args)
+	written, err := f.oneScenario(cmd, args)
 	if err != nil {
 		return err
 	}
-	if len(scenarios) != 1 {
-		return fault.Inputf("hunt takes one scenario, or a command after `--`")
-	}
 	return a.measure(cmd.Context(), &f.trialFlags, func(e *experiment.Experiment) error {
-		return hunt.Run(cmd.Context(), e, scenarios[0], hunt.Options{Budget: f.budget, MaxHold: f.maxHold, Trials: f.Trials})
+		return hunt.Run(cmd.Context(), e, written, hunt.Options{Budget: f.budget, MaxHold: f.maxHold, Trials: f.Trials})
 	})
 }

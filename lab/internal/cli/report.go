@@ -3,12 +3,9 @@ package cli
 import (
 	"io"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
@@ -16,9 +13,8 @@ import (
 )
 
 func (a *app) reportCommand() *cobra.Command {
-	var format, out string
-	var asJSON bool
-	formats := strings.Join(report.Formats(), ", ")
+	var out string
+	format := formatFlag{known: report.Formats()}
 	cmd := &cobra.Command{
 		Use:   "report [RUN]",
 		Short: "Print a stored run",
@@ -28,35 +24,25 @@ This needs no Docker, and exits 0 whatever the run found.`,
   racelab report results/reference --format html > report.html`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if asJSON {
-				format = "json"
-			}
-			if !slices.Contains(report.Formats(), format) {
-				return fault.Inputf("unknown format `%s`; use one of %s", format, formats)
-			}
-			dir, err := store.Find(out, append(args, "latest")[0])
+			result, err := judged(out, args)
 			if err != nil {
 				return err
 			}
-			result, err := method.Judge(dir)
-			if err != nil {
-				return err
-			}
-			return report.Write(a.out, format, result)
+			return report.Write(a.out, format.name, result)
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "text", "one of "+formats)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
-	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that holds the runs")
+	format.register(cmd)
+	outFlag(cmd, &out)
 	return cmd
 }
 
-func openRun(resultsDir, ref string) (*store.Run, error) {
-	dir, err := store.Find(resultsDir, ref)
+// judged opens the run that the first argument names, or else the latest.
+func judged(resultsDir string, args []string) (*verdict.Result, error) {
+	dir, err := store.Find(resultsDir, append(args, "latest")[0])
 	if err != nil {
 		return nil, err
 	}
-	return store.Open(dir)
+	return method.Judge(dir)
 }
 
 // conclude prints the result of a command that judges, and gives its exit code.

@@ -1,9 +1,12 @@
+// Package cli is racelab's command line: it parses flags, handles signals and sets the exit code.
 package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -96,3 +99,31 @@ func (a *app) rootCommand() *cobra.Command {
 	)...)
 	return root
 }
+
+// app is what every command shares.
+type app struct {
+	out      io.Writer // results
+	errOut   io.Writer // progress and warnings
+	args     []string
+	cacheDir string
+}
+
+// print writes a document as text or as JSON.
+func (a *app) print(document fmt.Stringer, asJSON bool) error {
+	if !asJSON {
+		_, err := fmt.Fprint(a.out, document)
+		return err
+	}
+	return a.printJSON(document)
+}
+
+func (a *app) printJSON(document any) error {
+	encoder := json.NewEncoder(a.out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
+}
+
+// exitCode ends a command that has already said why.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
