@@ -94,6 +94,10 @@ func (a *actor) runSteps(steps []wire.Step) (finished bool, err error) {
 }
 
 func (a *actor) perform(step *wire.Step) (finding, error) {
+	if line, ok := step.Announcement(); ok {
+		a.output.write([]byte("\n" + line + "\n"))
+		return finding{holds: true, at: time.Now()}, nil
+	}
 	switch {
 	case a.stop.Load():
 		return finding{}, errStopped

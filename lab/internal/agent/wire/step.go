@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"path"
 	"strings"
 	"time"
 )
@@ -32,6 +33,25 @@ type Step struct {
 	Measure    string `json:"measure,omitempty"`     // names a latency that ends with this step
 	From       string `json:"from,omitempty"`        // the mark at which it starts; by default the step's own start
 	OnlyFailed bool   `json:"only_failed,omitempty"` // measure only in trials that have already failed
+}
+
+// WithArgs copies a Run step, and gives it other words.
+func (s Step) WithArgs(args []Template) Step {
+	s.Run = new(*s.Run)
+	s.Run.Args = args
+	return s
+}
+
+// Announcer is a program that the agent only pretends to start: it prints its argument as a line. A
+// Go test binary never says which package it is, and an image may have no echo to say it.
+const Announcer = "racelab-announce"
+
+// Announcement gives the line of a step that runs Announcer.
+func (s Step) Announcement() (line string, ok bool) {
+	if s.Run == nil || len(s.Run.Args) != 2 || path.Base(string(s.Run.Args[0])) != Announcer {
+		return "", false
+	}
+	return string(s.Run.Args[1]), true
 }
 
 // Run starts a program and waits for it to exit, but not for what it left behind.

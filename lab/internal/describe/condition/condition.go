@@ -23,12 +23,13 @@ const (
 	Load       Axis = "load"
 	Shim       Axis = "shim"
 	Hold       Axis = "hold"
+	Test       Axis = "test"
 )
 
 const variablePrefix = "env."
 
 // Axes lists the fixed axes in order.
-func Axes() []Axis { return []Axis{Image, Tmux, CPUs, Cores, GOMAXPROCS, Load, Shim, Hold} }
+func Axes() []Axis { return []Axis{Image, Tmux, CPUs, Cores, GOMAXPROCS, Load, Shim, Hold, Test} }
 
 // Variable is the axis that varies the environment variable key.
 func Variable(key string) Axis { return Axis(variablePrefix + key) }
@@ -45,7 +46,7 @@ func Plain(axis Axis) string {
 		return "default"
 	case CPUs, Shim, Hold:
 		return none
-	case Cores:
+	case Cores, Test:
 		return "all"
 	case Load:
 		return "0"

@@ -65,6 +65,9 @@ func Parse(axis Axis, text string) (string, error) {
 		return parseCount(axis, text, 1, ", or "+Plain(axis))
 	case Load:
 		return parseCount(axis, text, 0, "")
+	case Test:
+		names, err := splitTests(text)
+		return TestList(names...), err
 	case Hold:
 		holds, err := wire.ParseHolds(text)
 		if err != nil {

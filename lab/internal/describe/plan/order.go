@@ -8,6 +8,7 @@ type Block struct {
 	Count int
 	Round int  // stored with each trial, for strategies that let blocks vote
 	Watch bool // list each trial's system calls
+	List  bool // print the tests for Cell.Listed, and run none
 }
 
 // Filtered says whether the block needs a container whose system calls can be held and watched.

@@ -68,7 +68,10 @@ func (c *Cell) Setup() (wire.Setup, error) {
 // Request is the block as the agent takes it, numbered from 1.
 func (b Block) Request() (wire.Block, error) {
 	cell, written := b.Cell, b.Cell.Subject.Scenario
-	arm, err := written.Arm(cell.StepsFrom)
+	steps, err := cell.steps()
+	if err == nil && b.List {
+		steps, err = listing(steps)
+	}
 	if err != nil {
 		return wire.Block{}, err
 	}
@@ -77,7 +80,7 @@ func (b Block) Request() (wire.Block, error) {
 		Count:           b.Count,
 		Timeout:         cell.Timeout(),
 		BeforeEach:      scenario.Compile(written.BeforeEach),
-		Steps:           scenario.Compile(arm.Steps),
+		Steps:           steps,
 		AfterEach:       scenario.Compile(written.AfterEach),
 		Load:            cell.Condition.Load(),
 		Beside:          written.Beside,

@@ -96,25 +96,6 @@ func (c *compiler) hostLinksC(ctx context.Context) bool {
 	return cmd.Run() == nil
 }
 
-// A test binary never says which package it is, and an image may have no echo to say it.
-const (
-	announcer       = "racelab-announce"
-	announcerSource = "package main\n\nimport \"os\"\n\nfunc main() { os.Stdout.WriteString(\"\\n\" + os.Args[1] + \"\\n\") }\n"
-)
-
-func (c *compiler) buildAnnouncer(ctx context.Context) error {
-	temp, err := os.MkdirTemp("", "racelab-announce-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(temp)
-	if err := os.WriteFile(filepath.Join(temp, "main.go"), []byte(announcerSource), 0o644); err != nil {
-		return err
-	}
-	_, err = tool.Output(ctx, c.plainBuild(ctx, temp, filepath.Join(c.out, announcer), "main.go"))
-	return err
-}
-
 // plainBuild builds for the target with the project's toolchain, but without its module and flags.
 func (c *compiler) plainBuild(ctx context.Context, dir, out string, packages ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, filepath.Join(c.env.GOROOT, "bin", "go"), append([]string{"build", "-ldflags=-s -w", "-o", out}, packages...)...)

@@ -92,15 +92,10 @@ func Compile(ctx context.Context, dir string, args []string, t Target, outDir st
 	}
 	// By what was typed and not by what was found, so that a test has one name in every revision.
 	several := len(named) > 1 || strings.Contains(strings.Join(c.packages, " "), "...")
-	if several {
-		if err := c.buildAnnouncer(ctx); err != nil {
-			return nil, err
-		}
-	}
 	var runs []TestRun
 	for _, p := range chosen {
 		if several {
-			runs = append(runs, TestRun{Args: []string{path.Join(wire.BinDir, announcer), testresult.PackageLine(p.ImportPath)}})
+			runs = append(runs, TestRun{Args: []string{path.Join(wire.BinDir, wire.Announcer), testresult.PackageLine(p.ImportPath)}})
 		}
 		runs = append(runs, TestRun{Args: append([]string{path.Join(wire.BinDir, p.binary)}, c.binaryArgs()...), Dir: p.runDir})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -116,6 +117,10 @@ func TestCompiledTestsRunInTheirDirectoriesAndAreToldApart(t *testing.T) {
 		require.NoError(t, err, command)
 		var output []byte
 		for _, run := range runs {
+			if filepath.Base(run.Args[0]) == wire.Announcer {
+				output = append(output, run.Args[1]+"\n"...)
+				continue
+			}
 			cmd := exec.CommandContext(t.Context(), filepath.Join(out, filepath.Base(run.Args[0])), run.Args[1:]...)
 			cmd.Dir = filepath.Join(dir, run.Dir)
 			text, _ := cmd.CombinedOutput()

@@ -1,0 +1,133 @@
+package gotest
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/fault"
+)
+
+// Runner lists and selects among the runs that Compile gave. A test's name is that of its results.
+type Runner struct{}
+
+// Runs tells whether a step starts a compiled test binary.
+func (Runner) Runs(step wire.Step) bool {
+	if step.Run == nil || len(step.Run.Args) == 0 {
+		return false
+	}
+	compiled, _ := path.Match(wire.BinDir+"/*/*.test", string(step.Run.Args[0])) // the pattern is well formed
+	return compiled
+}
+
+// testFlag gives what Compile passed for one of the binary's flags.
+func testFlag(step wire.Step, name string) string {
+	for _, arg := range step.Run.Args {
+		if value, ok := strings.CutPrefix(string(arg), "-test."+name+"="); ok {
+			return strings.ReplaceAll(value, "$$", "$")
+		}
+	}
+	return ""
+}
+
+// withFlag sets a flag ahead of the user's own arguments, which may end the flags.
+func withFlag(step wire.Step, name, value string) wire.Step {
+	prefix := "-test." + name + "="
+	args := slices.DeleteFunc(slices.Clone(step.Run.Args), func(arg wire.Template) bool { return strings.HasPrefix(string(arg), prefix) })
+	return step.WithArgs(slices.Insert(args, 1, wire.Literal(prefix+value)))
+}
+
+// List has each binary print its tests.
+func (r Runner) List(steps []wire.Step) []wire.Step {
+	steps = slices.Clone(steps)
+	for i, step := range steps {
+		if r.Runs(step) {
+			steps[i] = withFlag(step, "list", ".")
+		}
+	}
+	return steps
+}
+
+var listedTest = regexp.MustCompile(`^(Test|Example|Fuzz)[\pL\pN_]*$`)
+
+// Listed gives the top-level tests that the command's -run and -skip leave, in the order in which they run.
+func (r Runner) Listed(steps []wire.Step, output string) []string {
+	var commands []*goTest
+	for _, step := range steps {
+		if r.Runs(step) {
+			commands = append(commands, &goTest{test: map[string]string{"run": testFlag(step, "run"), "skip": testFlag(step, "skip")}})
+		}
+	}
+	var tests []string
+	prefix := ""
+	for line := range strings.SplitSeq(output, "\n") {
+		if pkg, ok := strings.CutPrefix(line, testresult.PackageLine("")); ok {
+			prefix = pkg + "."
+		} else if listedTest.MatchString(line) && slices.ContainsFunc(commands, func(g *goTest) bool { return g.selects(line) }) {
+			tests = append(tests, prefix+line)
+		}
+	}
+	return tests
+}
+
+// A name may begin with an import path, and a subtest's may have dots of its own.
+var qualified = regexp.MustCompile(`^(?:(.*?)\.)??((?:Test|Example|Fuzz)[\pL\pN_]*(?:/.*)?)$`)
+
+// Select does not start a package that has none of the tests.
+func (r Runner) Select(steps []wire.Step, tests []string) ([]wire.Step, error) {
+	var selected []wire.Step
+	pkg := ""
+	for _, step := range steps {
+		if line, ok := step.Announcement(); ok {
+			pkg = strings.TrimPrefix(line, testresult.PackageLine(""))
+		}
+		if !r.Runs(step) {
+			selected = append(selected, step)
+			continue
+		}
+		var patterns []string
+		for _, test := range tests {
+			if m := qualified.FindStringSubmatch(test); m != nil && cmp.Or(m[1], pkg) == cmp.Or(pkg, m[1]) {
+				patterns = append(patterns, patternsOf(m[2], testFlag(step, "run"))...)
+			}
+		}
+		if len(patterns) > 0 {
+			selected = append(selected, withFlag(step, "run", strings.Join(patterns, "|")))
+		} else if pkg != "" {
+			selected = selected[:len(selected)-1]
+		}
+		pkg = ""
+	}
+	if !slices.ContainsFunc(selected, r.Runs) {
+		return nil, fault.Inputf("go test: the command has %w named %s", ErrNoTest, strings.Join(tests, " or "))
+	}
+	return selected, nil
+}
+
+// patternsOf selects one test, and of its subtests those that the command's own -run does.
+func patternsOf(name, run string) []string {
+	var exact []string
+	for level := range strings.SplitSeq(name, "/") {
+		exact = append(exact, "^"+regexp.QuoteMeta(level)+"$")
+	}
+	top, _, _ := strings.Cut(name, "/")
+	own, _ := parseFilter(run) // Compile has checked it
+	var patterns []string
+	for _, levels := range own {
+		if levels[0].MatchString(top) {
+			pattern := strings.Join(exact, "/")
+			for _, deeper := range levels[min(len(exact), len(levels)):] {
+				pattern += "/" + deeper.String()
+			}
+			patterns = append(patterns, pattern)
+		}
+	}
+	if len(patterns) == 0 {
+		return []string{strings.Join(exact, "/")}
+	}
+	return slices.Compact(patterns)
+}

@@ -1,0 +1,45 @@
+// Package testkind is what racelab knows of test runners, on the host: how to list a command's tests
+// and run only some. Each runner is a package below, with what it must build. Results are read inside
+// the container, by package agent/testresult.
+package testkind
+
+import (
+	"slices"
+
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
+	"github.com/racelab/racelab/lab/internal/testkind/pytest"
+)
+
+// Runner rewrites the steps of an arm, as they run. It leaves the steps that it is given as they are.
+type Runner interface {
+	// Runs tells whether a step starts this runner.
+	Runs(step wire.Step) bool
+	// List gives steps that print the tests and run none, and Listed reads what they printed.
+	List(steps []wire.Step) []wire.Step
+	Listed(steps []wire.Step, output string) []string
+	// Select gives steps that run only the tests named.
+	Select(steps []wire.Step, tests []string) ([]wire.Step, error)
+}
+
+var runners = []Runner{gotest.Runner{}, pytest.Runner{}}
+
+// Of finds the runner that the steps start.
+func Of(steps []wire.Step) (Runner, error) {
+	for _, runner := range runners {
+		if slices.ContainsFunc(steps, runner.Runs) {
+			return runner, nil
+		}
+	}
+	return nil, fault.Inputf("single tests can be chosen only where the command itself is go test or pytest; use its own filter")
+}
+
+// ResultName is the name that a listed test has in a trial's results.
+func ResultName(test string) string {
+	if pytest.IsNodeID(test) {
+		return testresult.JUnitName(test)
+	}
+	return test
+}
