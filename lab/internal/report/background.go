@@ -22,85 +22,57 @@ const observedHeading = "Versions and limits, as observed"
 // backgroundSections tell a reader who was not there what ran where, how to repeat it, and how far to trust it.
 func backgroundSections(r *verdict.Result, doc page.Page) []page.Section {
 	return []page.Section{
-		{Heading: observedHeading, Parts: observedParts(r, doc.SubjectNames), Background: true},
+		{Heading: observedHeading, Parts: []page.Part{originList(r, doc.SubjectNames), observedTable(r.Cells)}, Background: true},
 		{Heading: "Repeat it", Parts: repeatParts(r.Stored.Manifest, doc.Private), Background: true, Essential: true},
 		{Heading: "What this run does not show", Parts: []page.Part{limitsOf(r, doc.NotShown)}, Background: true, Essential: true},
 	}
 }
 
-func observedParts(r *verdict.Result, names map[string]string) []page.Part {
-	manifest := r.Stored.Manifest
-	facts := page.List{fmt.Sprintf("racelab %s, started %s, seed %d", manifest.Version, manifest.Started.UTC().Format("2006-01-02 15:04 MST"), manifest.Seed)}
-	add := func(fact string) {
-		if !slices.Contains(facts, fact) {
-			facts = append(facts, fact)
+func originList(r *verdict.Result, names map[string]string) page.List {
+	o := r.Origin
+	facts := page.List{fmt.Sprintf("racelab %s, started %s, seed %d", o.Version, o.Started.UTC().Format("2006-01-02 15:04 MST"), o.Seed)}
+	for _, h := range o.Hosts {
+		facts = append(facts, fmt.Sprintf("Host: %s, Linux %s, %s, %s, engine %s, cgroup %s", h.OS, h.Kernel, h.Arch, page.Quantity(h.CPUs, "CPU"), h.Engine, h.Cgroup))
+	}
+	for _, model := range o.Processors {
+		facts = append(facts, "Processor: "+model)
+	}
+	for _, image := range o.Images {
+		facts = append(facts, strings.TrimSuffix(fmt.Sprintf("Image %s (%.12s): %s", image.Name, strings.TrimPrefix(image.ID, "sha256:"), image.Tool), ": "))
+	}
+	for _, subject := range r.Stored.Manifest.Subjects {
+		if revision, known := o.Revisions[subject.ID]; known {
+			changes := lo.Ternary(revision.Dirty, " with uncommitted changes", "")
+			facts = append(facts, fmt.Sprintf("Files of %s: commit %.12s%s", cmp.Or(names[subject.ID], subject.Name), revision.Commit, changes))
 		}
 	}
-	for _, host := range manifest.Hosts {
-		add(fmt.Sprintf("Host: %s, Linux %s, %s, %s, engine %s, cgroup %s", host.OS, host.Kernel, host.Arch, page.Quantity(host.CPUs, "CPU"), host.Engine, host.Cgroup))
-	}
-	for _, container := range r.Stored.Containers {
-		if container.Observed.CPUModel != "" {
-			add("Processor: " + container.Observed.CPUModel)
-		}
-	}
-	for _, container := range r.Stored.Containers {
-		add(imageFact(container))
-	}
-	for _, subject := range manifest.Subjects {
-		subject.Name = cmp.Or(names[subject.ID], subject.Name)
-		if revision := subject.Revision; revision != nil && revision.Dirty {
-			add(fmt.Sprintf("Files of %s: commit %.12s with uncommitted changes", subject.Name, revision.Commit))
-		} else if revision != nil {
-			add(fmt.Sprintf("Files of %s: commit %.12s", subject.Name, revision.Commit))
-		}
-	}
-	if table := observedTable(r.Cells); len(table.Rows) > 0 {
-		return []page.Part{facts, table}
-	}
-	return []page.Part{facts}
-}
-
-func imageFact(container store.Container) string {
-	fact := fmt.Sprintf("Image %s (%.12s)", container.Image, strings.TrimPrefix(container.ImageID, "sha256:"))
-	if tool := container.Tool(); tool != "" {
-		fact += ": " + tool
-	}
-	return fact
+	return lo.Uniq(facts)
 }
 
 // observedTable has a row for each set of limits that the agent read back.
 func observedTable(cells []summary.Cell) page.Table {
-	cells = slices.DeleteFunc(slices.Clone(cells), func(c summary.Cell) bool { return len(c.Containers) == 0 })
-	limits := func(cell summary.Cell) [4]string {
-		observed := cell.Containers[0].Observed
-		row := [4]string{cmp.Or(number(observed.CPUs), "none"), strconv.Itoa(len(observed.CPUSet)), "none", "none"}
-		if observed.MemoryBytes != nil {
-			row[2] = units.BytesSize(float64(*observed.MemoryBytes))
+	observed := lo.FilterMap(cells, func(c summary.Cell, _ int) (summary.Observed, bool) { return c.Observed, len(c.Containers) > 0 })
+	limits := func(o summary.Observed) [4]string {
+		row := [4]string{cmp.Or(number(o.CPUs), "none"), strconv.Itoa(lo.FromPtr(o.Cores)), "none", "none"}
+		if o.MemoryBytes != nil {
+			row[2] = units.BytesSize(float64(*o.MemoryBytes))
 		}
-		if observed.Processes != nil {
-			row[3] = strconv.FormatInt(*observed.Processes, 10)
+		if o.Processes != nil {
+			row[3] = strconv.FormatInt(*o.Processes, 10)
 		}
 		return row
 	}
 	table := page.Table{Header: []string{"cells", "CPU quota", "cores", "memory limit", "process limit", "time throttled", "other work on the host"}}
-	for _, same := range lo.PartitionBy(cells, limits) {
+	for _, same := range lo.PartitionBy(observed, limits) {
 		row := limits(same[0])
-		table.Rows = append(table.Rows, slices.Concat([]string{strconv.Itoa(len(same))}, row[:], []string{
-			shareRange(same, func(o summary.Observed) *float64 { return o.ThrottledShare }),
-			shareRange(same, func(o summary.Observed) *float64 { return o.OtherWorkShare }),
-		}))
+		throttled, otherWork := lo.UnzipBy2(same, func(o summary.Observed) (*float64, *float64) { return o.ThrottledShare, o.OtherWorkShare })
+		table.Rows = append(table.Rows, slices.Concat([]string{strconv.Itoa(len(same))}, row[:], []string{shareRange(throttled), shareRange(otherWork)}))
 	}
 	return table
 }
 
-func shareRange(cells []summary.Cell, of func(summary.Observed) *float64) string {
-	var shares []float64
-	for _, cell := range cells {
-		if share := of(cell.Observed); share != nil {
-			shares = append(shares, *share)
-		}
-	}
+func shareRange(read []*float64) string {
+	shares := lo.FromSlicePtr(lo.Compact(read))
 	if len(shares) == 0 {
 		return page.Unknown
 	}

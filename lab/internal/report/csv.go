@@ -4,24 +4,25 @@ import (
 	"encoding/csv"
 	"io"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/report/view"
 )
 
 // writeCSV writes a row for each cell, with a column for each axis and each latency's figures.
 func writeCSV(w io.Writer, r *verdict.Result) error {
-	named, measured := condition.Condition{}, map[string]summary.Latency{}
+	named := condition.Condition{}
 	for _, cell := range r.Cells {
 		maps.Copy(named, cell.Condition)
-		maps.Copy(measured, cell.Latency)
 	}
-	axes, latencies := named.Axes(), slices.Sorted(maps.Keys(measured))
+	axes, latencies := named.Axes(), view.LatencyNames(r.Cells)
 
 	header := []string{"id", "scenario", "arm"}
 	for _, axis := range axes {
@@ -54,12 +55,8 @@ func csvRow(cell summary.Cell, axes []condition.Axis, latencies []string) []stri
 	for _, count := range []int{cell.Trials, cell.Failures, cell.Errors, cell.Masked, cell.OtherFailures, cell.Leftovers} {
 		row = append(row, strconv.Itoa(count))
 	}
-	signature := ""
-	if len(cell.Signatures) > 0 {
-		signature = cell.Signatures[0].Text
-	}
 	row = append(row, number(cell.Rate), number(cell.RateLow), number(cell.RateHigh), cell.Expectation,
-		number(cell.Observed.ThrottledShare), signature, strings.Join(cell.Warnings, " "))
+		number(cell.Observed.ThrottledShare), lo.FirstOrEmpty(cell.Signatures).Text, strings.Join(cell.Warnings, " "))
 	for _, name := range latencies {
 		l := cell.Latency[name]
 		row = append(row, strconv.Itoa(l.N), number(l.MedianMS), number(l.LowMS), number(l.HighMS), number(l.P95MS), number(l.MaxMS))

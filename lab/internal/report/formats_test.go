@@ -17,12 +17,15 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/experiment/summary/summarytest"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/run"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/view"
+	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -220,4 +223,22 @@ func TestAFigureIsAlsoAPicture(t *testing.T) {
 		require.NoError(t, err)
 		assert.Greater(t, picture.Bounds().Dx(), 1000)
 	}
+}
+
+func TestTheJSONHasWhatThePageClaims(t *testing.T) {
+	result := matrixRun(t)
+	var printed struct {
+		Finding string
+		Origin  summary.Origin
+		run.Answer
+	}
+	require.NoError(t, json.Unmarshal([]byte(inFormat(t, "json", result)), &printed))
+	assert.Equal(t, PageOf(result).Finding, printed.Finding)
+	assert.Equal(t, []summary.Image{{Name: "racelab/tmux", ID: "sha256:0123456789abcdef", Tool: "tmux 3.7c"}}, printed.Origin.Images)
+	effects := printed.Findings[0].Effects
+	require.Len(t, effects, 2)
+	assert.Equal(t, []string{"paused", "", "0", "4"}, []string{effects[0].Arm, effects[0].Latency, effects[0].Lower, effects[0].Higher})
+	assert.InEpsilon(t, stats.Fisher(0, 80, 32, 80), effects[0].P, 1e-9)
+	assert.Equal(t, "window", effects[1].Latency)
+	assert.Less(t, effects[1].P, printed.Findings[0].Level)
 }

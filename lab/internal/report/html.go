@@ -2,9 +2,12 @@ package report
 
 import (
 	_ "embed"
+	"fmt"
 	"html/template"
 	"io"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/report/page"
 )
@@ -12,20 +15,46 @@ import (
 //go:embed page.html
 var pageTemplate string
 
-// htmlPart is a Part as the template takes it: exactly one field is set, and its texts are fit to post.
-type htmlPart struct {
-	Paragraph, Warning string
-	List               []string
-	Table              *htmlTable
-	Code               *page.Code
-	Figures            []htmlFigure
+// writeHTML gives each part to the template that has the name of its type. A template passes every
+// text through line or text, which make it fit to post.
+func writeHTML(w io.Writer, doc page.Page) error {
+	private := redaction{doc.Private}
+	templates := template.New("page")
+	templates.Funcs(template.FuncMap{
+		"line":       func(text any) string { return private.line(fmt.Sprint(text)) },
+		"text":       private.text,
+		"trimSuffix": strings.TrimSuffix,
+		"entries":    func(t page.Table, row int) []htmlEntry { return htmlEntries(t, row, private) },
+		"svg":        func(f page.Figure) (template.HTML, error) { return inlineSVG(f, private) },
+		"grouped":    groupFigures,
+		"part": func(part any) (template.HTML, error) {
+			var out strings.Builder
+			err := templates.ExecuteTemplate(&out, fmt.Sprintf("%T", part), part)
+			return template.HTML(out.String()), err
+		},
+	})
+	if _, err := templates.Parse(pageTemplate); err != nil {
+		return err
+	}
+	doc.Sections = shown(doc, false)
+	return templates.Execute(w, doc)
 }
 
-type htmlTable struct {
-	Caption string
-	Grid    bool
-	Header  []string
-	Rows    [][]htmlEntry
+// groupFigures joins figures that follow one another, so that they share a row where the screen is wide.
+func groupFigures(parts []page.Part) (grouped []any) {
+	for _, part := range parts {
+		figure, isFigure := part.(page.Figure)
+		before, followsOne := lo.LastOrEmpty(grouped).([]page.Figure)
+		switch {
+		case !isFigure:
+			grouped = append(grouped, part)
+		case followsOne:
+			grouped[len(grouped)-1] = append(before, figure)
+		default:
+			grouped = append(grouped, []page.Figure{figure})
+		}
+	}
+	return grouped
 }
 
 type htmlEntry struct {
@@ -35,80 +64,16 @@ type htmlEntry struct {
 	Bar   *float64 // in percent
 }
 
-type htmlFigure struct {
-	Caption string
-	SVG     template.HTML
-}
-
-type htmlSection struct {
-	Heading string
-	Parts   []htmlPart
-}
-
-func writeHTML(w io.Writer, doc page.Page) error {
-	parsed, err := template.New("page").Parse(pageTemplate)
-	if err != nil {
-		return err
-	}
-	private := redaction{doc.Private}
-	document := struct {
-		Title, Finding string
-		Sections       []htmlSection
-	}{Title: private.line(doc.Title), Finding: private.line(doc.Finding)}
-	for _, section := range doc.Sections {
-		parts, err := htmlParts(documentParts(section.Parts, private), private)
-		if err != nil {
-			return err
-		}
-		document.Sections = append(document.Sections, htmlSection{private.line(section.Heading), parts})
-	}
-	return parsed.Execute(w, document)
-}
-
-func htmlParts(parts []page.Part, private redaction) (out []htmlPart, err error) {
-	for _, part := range parts {
-		switch part := part.(type) {
-		case page.Paragraph:
-			out = append(out, htmlPart{Paragraph: private.line(string(part))})
-		case page.Warning:
-			out = append(out, htmlPart{Warning: private.line(string(part))})
-		case page.List:
-			out = append(out, htmlPart{List: private.lines(part)})
-		case page.Table:
-			out = append(out, htmlPart{Table: tableForHTML(part, private)})
-		case page.Code:
-			out = append(out, htmlPart{Code: &page.Code{Caption: private.line(part.Caption), Text: private.text(part.Text), Folded: part.Folded}})
-		case page.Figure:
-			svg, err := inlineSVG(part, private)
-			if err != nil {
-				return nil, err
-			}
-			// Figures that follow one another share a row where the screen is wide.
-			if len(out) == 0 || out[len(out)-1].Figures == nil {
-				out = append(out, htmlPart{})
-			}
-			last := &out[len(out)-1]
-			last.Figures = append(last.Figures, htmlFigure{private.line(part.Caption), svg})
-		}
-	}
-	return out, nil
-}
-
-func tableForHTML(t page.Table, private redaction) *htmlTable {
+func htmlEntries(t page.Table, row int, private redaction) []htmlEntry {
 	const longestFigure = 30
-	table := &htmlTable{Caption: strings.TrimSuffix(private.line(t.Caption), ":"), Grid: t.Keys > 0, Header: private.lines(t.Header)}
-	for i, row := range t.Rows {
-		entries := make([]htmlEntry, len(row))
-		for j, text := range private.lines(row) {
-			entries[j] = htmlEntry{Text: text, Key: j < t.Keys}
-			if len(text) <= longestFigure {
-				entries[j].Words = strings.Fields(text)
-			}
-			if t.Bars != nil && j >= t.Keys && text != "" {
-				entries[j].Bar = new(100 * t.Bars[i][j])
-			}
+	return lo.Map(private.lines(t.Rows[row]), func(text string, column int) htmlEntry {
+		entry := htmlEntry{Text: text, Key: column < t.Keys}
+		if len(text) <= longestFigure {
+			entry.Words = strings.Fields(text)
 		}
-		table.Rows = append(table.Rows, entries)
-	}
-	return table
+		if t.Bars != nil && t.Bars[row][column] != nil {
+			entry.Bar = new(100 * *t.Bars[row][column])
+		}
+		return entry
+	})
 }

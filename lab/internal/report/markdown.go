@@ -7,6 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/report/page"
 )
@@ -26,25 +29,16 @@ var allowances = []allowance{
 }
 
 func writeMarkdown(w io.Writer, doc page.Page) error {
-	private := redaction{doc.Private}
-	sections := slices.Clone(doc.Sections)
-	for i := range sections {
-		sections[i].Parts = documentParts(sections[i].Parts, private)
-	}
+	sections := shown(doc, false)
 	var m markdown
 	var head string
 	var bodies []string
 	const noteBytes = 400
 	size := 0
 	for _, allowed := range allowances {
-		m = markdown{allowance: allowed, private: private}
-		head, bodies = m.head(doc), nil
-		size = len(head) + noteBytes
-		for _, section := range sections {
-			bodies = append(bodies, m.section(section))
-			size += len(bodies[len(bodies)-1])
-		}
-		if size <= markdownLimit {
+		m = markdown{allowance: allowed, private: redaction{doc.Private}}
+		head, bodies = m.head(doc), lo.Map(sections, func(section page.Section, _ int) string { return m.section(section) })
+		if size = len(head) + len(strings.Join(bodies, "")) + noteBytes; size <= markdownLimit {
 			break
 		}
 	}
@@ -115,10 +109,7 @@ func (m *markdown) part(part page.Part) string {
 	case page.Warning:
 		return "> **Warning:** " + m.inline(string(part))
 	case page.List:
-		var items []string
-		for _, item := range part[:min(len(part), m.rows)] {
-			items = append(items, "- "+m.inline(item))
-		}
+		items := lo.Map(lo.Take(part, m.rows), func(item string, _ int) string { return "- " + m.inline(item) })
 		return strings.Join(items, "\n") + m.rest(len(part), m.rows, "item")
 	case page.Table:
 		return m.captioned(part.Caption, m.table(part))
@@ -131,11 +122,7 @@ func (m *markdown) part(part page.Part) string {
 func (m *markdown) table(t page.Table) string {
 	columns := min(len(t.Header), m.columns)
 	line := func(row []string) string {
-		entries := make([]string, columns)
-		for i := range entries {
-			entries[i] = m.inline(row[i])
-		}
-		return "| " + strings.Join(entries, " | ") + " |"
+		return "| " + strings.Join(lo.Times(columns, func(i int) string { return m.inline(row[i]) }), " | ") + " |"
 	}
 	lines := []string{line(t.Header), "|" + strings.Repeat("---|", columns)}
 	for _, row := range t.Rows[:min(len(t.Rows), m.rows)] {
@@ -171,9 +158,11 @@ func (m *markdown) captioned(caption, block string) string {
 
 func (m *markdown) short(text string) string {
 	whole := m.private.line(text)
-	text = shorten(whole, m.characters)
-	m.cut = m.cut || text != whole
-	return text
+	if utf8.RuneCountInString(whole) <= m.characters {
+		return whole
+	}
+	m.cut = true
+	return string([]rune(whole)[:m.characters-1]) + "…"
 }
 
 var (

@@ -2,36 +2,47 @@ package report
 
 import (
 	"strings"
-	"unicode/utf8"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/report/page"
 )
 
-// terminalParts resolves each either for a terminal.
-func terminalParts(parts []page.Part) (resolved []page.Part) {
-	for _, part := range parts {
-		if choice, isChoice := part.(page.Either); isChoice {
-			resolved = append(resolved, choice.Terminal...)
-		} else {
-			resolved = append(resolved, part)
+// shown is the sections that a terminal or a document has, with only the parts that its renderer knows.
+func shown(doc page.Page, terminal bool) (sections []page.Section) {
+	for _, section := range doc.Sections {
+		if terminal && section.Background {
+			continue
+		}
+		if section.Parts = shownParts(section.Parts, terminal, redaction{doc.Private}); len(section.Parts) > 0 {
+			sections = append(sections, section)
 		}
 	}
-	return resolved
+	return sections
 }
 
-// documentParts resolves each either for Markdown or HTML, and reads the output that it shows.
-func documentParts(parts []page.Part, private redaction) (resolved []page.Part) {
-	for _, part := range parts {
+func shownParts(parts []page.Part, terminal bool, private redaction) []page.Part {
+	return lo.FlatMap(parts, func(part page.Part, _ int) []page.Part {
 		switch part := part.(type) {
 		case page.Either:
-			resolved = append(resolved, documentParts(part.Document, private)...)
+			return shownParts(lo.Ternary(terminal, part.Terminal, part.Document), terminal, private)
 		case page.Output:
-			resolved = append(resolved, outputCode(part, private))
-		default:
-			resolved = append(resolved, part)
+			return []page.Part{outputCode(part, private)}
 		}
+		return lo.Ternary(isEmpty(part), nil, []page.Part{part})
+	})
+}
+
+func isEmpty(part page.Part) bool {
+	switch part := part.(type) {
+	case page.Paragraph:
+		return part == ""
+	case page.List:
+		return len(part) == 0
+	case page.Table:
+		return len(part.Rows) == 0
 	}
-	return resolved
+	return part == nil
 }
 
 func outputCode(o page.Output, private redaction) page.Code {
@@ -42,14 +53,6 @@ func outputCode(o page.Output, private redaction) page.Code {
 		return page.Code{Caption: o.Caption + ":", Text: o.Signature}
 	}
 	return page.Code{Caption: o.Caption + ": " + o.Signature, Text: text, Folded: true}
-}
-
-// shorten keeps the start of a text, in at most so many characters.
-func shorten(text string, most int) string {
-	if utf8.RuneCountInString(text) <= most {
-		return text
-	}
-	return string([]rune(text)[:most-1]) + "…"
 }
 
 // excerpt keeps the start and the end of an output, in about so many bytes, and marks the cut.

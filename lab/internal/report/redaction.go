@@ -1,6 +1,8 @@
 package report
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
@@ -19,9 +21,5 @@ func (p redaction) text(text string) string {
 func (p redaction) line(text string) string { return page.OneLine(p.text(text)) }
 
 func (p redaction) lines(texts []string) []string {
-	lines := make([]string, len(texts))
-	for i, text := range texts {
-		lines[i] = p.line(text)
-	}
-	return lines
+	return lo.Map(texts, func(text string, _ int) string { return p.line(text) })
 }

@@ -14,13 +14,14 @@ import (
 	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
+const shownWarnings = 20
+
 // PageOf lays out a judged run: what its method leads with, and then what every run has.
 func PageOf(r *verdict.Result) page.Page {
 	doc := r.Answer.Page(r)
 	doc.Private = privacy.Of(r.Stored.Manifest)
 	doc.Sections = append(doc.Sections, page.Section{Heading: "Warnings", Parts: warningParts(r), Essential: true})
 	doc.Sections = append(doc.Sections, backgroundSections(r, doc)...)
-	doc.Sections = slices.DeleteFunc(doc.Sections, func(s page.Section) bool { return len(s.Parts) == 0 })
 	return doc
 }
 
@@ -36,26 +37,22 @@ func EvidencePage(r *verdict.Result, script string) page.Page {
 }
 
 // warningParts gives each warning once, with the cells that it is about.
-func warningParts(r *verdict.Result) (parts []page.Part) {
-	for _, warning := range r.Warnings {
-		parts = append(parts, page.Warning(warning))
-	}
+func warningParts(r *verdict.Result) []page.Part {
 	type located struct {
 		summary.Doubt
-		cell *summary.Cell
+		where string
 	}
 	var all []located
-	for i, cell := range r.Cells {
+	l := view.LayoutOf(r.Cells)
+	for _, cell := range r.Cells {
 		for _, doubt := range cell.Doubts {
-			all = append(all, located{doubt, &r.Cells[i]})
+			all = append(all, located{doubt, l.Label(cell)})
 		}
 	}
-	const shownWarnings = 20
-	l := view.LayoutOf(r.Cells)
-	folded := lo.PartitionBy(all, func(d located) [2]string { return [2]string{d.Seen, d.Advice} })
-	for _, same := range folded[:min(len(folded), shownWarnings)] {
-		doubt := same[0].Doubt
-		where := l.Label(*same[0].cell)
+	parts := lo.Map(r.Warnings, func(text string, _ int) page.Part { return page.Warning(text) })
+	folded, rest := page.First(lo.PartitionBy(all, func(d located) [2]string { return [2]string{d.Seen, d.Advice} }), shownWarnings, "warning")
+	for _, same := range folded {
+		doubt, where := same[0].Doubt, same[0].where
 		if len(same) > 1 {
 			where = fmt.Sprintf("in %d of %d cells, such as %s", len(same), len(r.Cells), where)
 		}
@@ -64,8 +61,5 @@ func warningParts(r *verdict.Result) (parts []page.Part) {
 		}
 		parts = append(parts, page.Warning(doubt.String()))
 	}
-	if len(folded) > shownWarnings {
-		parts = append(parts, page.Paragraph(page.Quantity(len(folded)-shownWarnings, "more warning")+"; --format json has them all."))
-	}
-	return parts
+	return append(parts, rest)
 }

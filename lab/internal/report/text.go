@@ -1,12 +1,14 @@
 package report
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strings"
 
 	"github.com/jedib0t/go-pretty/v6/table"
 	"github.com/jedib0t/go-pretty/v6/text"
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -16,42 +18,30 @@ const (
 	terminalWidth = 100
 	// widestGrid leaves room for four arms and a latency. The other layout has a row for each cell, and reads far worse.
 	widestGrid = 125
+	columnGap  = "  "
 )
 
 // writeText puts the finding last, where a terminal leaves it in view.
 func writeText(w io.Writer, doc page.Page) error {
-	var blocks []string
-	if doc.Title != "" {
-		blocks = append(blocks, wrap(doc.Title, "", ""))
-	}
-	for _, section := range doc.Sections {
-		if section.Background {
-			continue
-		}
-		var parts []string
-		for _, part := range terminalParts(section.Parts) {
-			if block := textOf(part); block != "" {
-				parts = append(parts, block)
-			}
-		}
+	blocks := []string{wrap(doc.Title, "", "")}
+	for _, section := range shown(doc, true) {
+		parts := lo.Compact(lo.Map(section.Parts, func(part page.Part, _ int) string { return textOf(part) }))
 		if len(parts) > 0 && section.Heading != "" {
 			parts[0] = "== " + page.OneLine(section.Heading) + " ==\n" + parts[0]
 		}
 		blocks = append(blocks, parts...)
 	}
-	if doc.Finding != "" {
-		blocks = append(blocks, wrap(doc.Finding, "", ""))
-	}
-	_, err := io.WriteString(w, strings.Join(blocks, "\n\n")+"\n")
+	blocks = append(blocks, wrap(doc.Finding, "", ""))
+	_, err := fmt.Fprintln(w, strings.Join(lo.Compact(blocks), "\n\n"))
 	return err
 }
 
 // WriteWarnings writes a run's warnings alone, as the text report words them.
 func WriteWarnings(w io.Writer, r *verdict.Result) error {
 	var out strings.Builder
-	for _, section := range PageOf(r).Sections {
-		for _, part := range terminalParts(section.Parts) {
-			if _, isWarning := part.(page.Warning); isWarning && !section.Background {
+	for _, section := range shown(PageOf(r), true) {
+		for _, part := range section.Parts {
+			if _, isWarning := part.(page.Warning); isWarning {
 				out.WriteString(textOf(part) + "\n")
 			}
 		}
@@ -67,11 +57,7 @@ func textOf(part page.Part) string {
 	case page.Warning:
 		return wrap(string(part), "Warning: ", "  ")
 	case page.List:
-		items := make([]string, len(part))
-		for i, item := range part {
-			items[i] = wrap(item, "- ", "  ")
-		}
-		return strings.Join(items, "\n")
+		return strings.Join(lo.Map(part, func(item string, _ int) string { return wrap(item, "- ", "  ") }), "\n")
 	case page.Table:
 		if part.Narrow != nil && tableWidth(part) > widestGrid {
 			part = *part.Narrow
@@ -116,23 +102,12 @@ func wrap(paragraph, first, rest string) string {
 }
 
 func textTable(t page.Table) string {
-	if len(t.Rows) == 0 {
-		return ""
-	}
 	writer := table.NewWriter()
-	writer.SetStyle(table.Style{Box: table.BoxStyle{MiddleVertical: "  ", MiddleSeparator: "  ", MiddleHorizontal: "-"}, Options: table.Options{SeparateColumns: true, SeparateHeader: true}})
+	writer.SetStyle(table.Style{Box: table.BoxStyle{MiddleVertical: columnGap, MiddleSeparator: columnGap, MiddleHorizontal: "-"}, Options: table.Options{SeparateColumns: true, SeparateHeader: true}})
 	writer.SuppressTrailingSpaces()
-	for i, entries := range textEntries(t) {
-		row := make(table.Row, len(entries))
-		for j, entry := range entries {
-			row[j] = entry
-		}
-		if i == 0 {
-			writer.AppendHeader(row)
-		} else {
-			writer.AppendRow(row)
-		}
-	}
+	rows := lo.Map(textEntries(t), func(row []string, _ int) table.Row { return lo.ToAnySlice(row) })
+	writer.AppendHeader(rows[0])
+	writer.AppendRows(rows[1:])
 	// One column of long text wraps, if that is enough to make the table fit.
 	widths := columnWidths(t)
 	widest := slices.Index(widths, slices.Max(widths))
@@ -183,9 +158,5 @@ func columnWidths(t page.Table) []int {
 }
 
 func tableWidth(t page.Table) int {
-	total := -2
-	for _, width := range columnWidths(t) {
-		total += width + 2
-	}
-	return total
+	return lo.Sum(columnWidths(t)) + len(columnGap)*(len(t.Header)-1)
 }

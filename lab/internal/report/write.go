@@ -42,9 +42,12 @@ func Render(w io.Writer, format string, doc page.Page) error {
 	return fault.Inputf("unknown format %q; use one of text, markdown, html", format)
 }
 
-// writeJSON writes one object, with the fields of the result and then those of its answer.
+// writeJSON writes one object: the fields of the result, the page's finding, and the fields of the answer.
 func writeJSON(w io.Writer, r *verdict.Result) error {
-	document, err := json.Marshal(r)
+	document, err := json.Marshal(struct {
+		*verdict.Result
+		Finding string `json:"finding"`
+	}{r, r.Answer.Page(r).Finding})
 	if err != nil {
 		return err
 	}

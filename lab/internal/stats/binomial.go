@@ -5,8 +5,8 @@ import "math"
 // negligible is the share of a sum under which the remaining terms of a tail are dropped.
 const negligible = 1e-17
 
-// LogBeta is the logarithm of the beta function: the evidence of a-1 failures and b-1 passes under a uniform prior.
-func LogBeta(a, b float64) float64 { return logGamma(a) + logGamma(b) - logGamma(a+b) }
+// logBeta is the logarithm of the beta function: the evidence of a-1 failures and b-1 passes under a uniform prior.
+func logBeta(a, b float64) float64 { return logGamma(a) + logGamma(b) - logGamma(a+b) }
 
 func logGamma(x float64) float64 {
 	value, _ := math.Lgamma(x)

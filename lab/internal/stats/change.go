@@ -43,7 +43,7 @@ func (f *ChangeFinder) likelihood(batch Batch) *surface {
 		for i := range rateSteps {
 			sine := math.Sin((float64(i) + 0.5) / rateSteps * math.Pi / 2)
 			a, b := weight*sine*sine, weight*(1-sine*sine)
-			s[c][i] = LogBeta(a+float64(batch.Failures), b+float64(batch.Trials-batch.Failures)) - LogBeta(a, b)
+			s[c][i] = logBeta(a+float64(batch.Failures), b+float64(batch.Trials-batch.Failures)) - logBeta(a, b)
 		}
 	}
 	if f.known == nil {

@@ -36,8 +36,8 @@ func TestIntervalsHoldTheirEstimateAndNest(t *testing.T) {
 		assert.InDelta(t, 1-anytime.High, stats.Robbins(n-k, n).Low, 1e-9)
 		k2, n2 := drawCounts(t)
 		difference := float64(k)/float64(n) - float64(k2)/float64(n2)
-		assert.True(t, stats.Newcombe(k, n, k2, n2).Contains(difference))
-		assert.True(t, stats.RobbinsDifference(k, n, k2, n2).Contains(difference))
+		assert.True(t, contains(stats.Newcombe(k, n, k2, n2), difference))
+		assert.True(t, contains(stats.RobbinsDifference(k, n, k2, n2), difference))
 	})
 }
 
@@ -84,7 +84,7 @@ func TestRanksTreatATimeoutLikeAnySlowestValue(t *testing.T) {
 		assert.InDelta(t, stats.MannWhitneyGreater(a, b), stats.MannWhitneyGreater(timedOut(a), timedOut(b)), 0)
 		sorted := slices.Sorted(slices.Values(timedOut(a)))
 		if interval, ok := stats.MedianInterval(sorted); ok {
-			assert.True(t, interval.Contains(stats.Median(sorted)))
+			assert.True(t, contains(interval, stats.Median(sorted)))
 		}
 	})
 }
@@ -110,7 +110,7 @@ func TestClopperPearsonCoversEveryRate(t *testing.T) {
 	for rate := 0.001; rate < 1; rate += 0.013 {
 		covered := 0.0
 		for k := range n + 1 {
-			if stats.ClopperPearson(k, n).Contains(rate) {
+			if contains(stats.ClopperPearson(k, n), rate) {
 				covered += distuv.Binomial{N: n, P: rate}.Prob(float64(k))
 			}
 		}
@@ -138,7 +138,7 @@ func TestThePairTestAndRobbinsHoldAtEveryLook(t *testing.T) {
 		return total
 	}
 	assert.InDelta(t, 0.035, everWrong(0.5, pairsDiffer), 0.015)
-	assert.InDelta(t, 0.03, everWrong(0.1, func(k, n int) bool { return !stats.Robbins(k, n).Contains(0.1) }), 0.02)
+	assert.InDelta(t, 0.03, everWrong(0.1, func(k, n int) bool { return !contains(stats.Robbins(k, n), 0.1) }), 0.02)
 }
 
 func TestBlocksThatShareARateSeldomDisagree(t *testing.T) {
@@ -171,3 +171,5 @@ func TestThePosteriorOfAChange(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{0, 0, 0.5, 0.5}, finder.Posterior([][]stats.Batch{clean, clean, nil, failing}), 0.01)
 	assert.Greater(t, finder.Posterior([][]stats.Batch{failing, failing})[0], 0.5)
 }
+
+func contains(i stats.Interval, x float64) bool { return i.Low <= x && x <= i.High }

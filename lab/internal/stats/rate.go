@@ -14,9 +14,6 @@ const Alpha = 0.05
 // Interval is a closed range of values.
 type Interval struct{ Low, High float64 }
 
-// Contains reports whether x lies in the interval.
-func (i Interval) Contains(x float64) bool { return i.Low <= x && x <= i.High }
-
 // ClopperPearson is the exact 95% interval of a rate after k failures in n trials, where n was fixed beforehand.
 func ClopperPearson(k, n int) Interval {
 	if n <= 0 {

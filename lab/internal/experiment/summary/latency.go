@@ -29,22 +29,18 @@ func (t *timings) add(latency store.Latency) {
 func (t *timings) describe() Latency {
 	slices.Sort(t.values)
 	latency := Latency{N: len(t.values), TimedOut: t.timedOut, Sorted: t.values}
-	if latency.N == 0 {
-		return latency
-	}
-	latency.MedianMS = finite(stats.Median(t.values))
-	latency.P95MS = finite(stats.Quantile(t.values, 0.95))
-	latency.MaxMS = finite(t.values[latency.N-1])
+	at := func(q float64) *float64 { return finite(stats.Quantile(t.values, q)) }
+	latency.P5MS, latency.P25MS, latency.MedianMS = at(0.05), at(0.25), at(0.5)
+	latency.P75MS, latency.P95MS, latency.MaxMS = at(0.75), at(0.95), at(1)
 	if interval, ok := stats.MedianInterval(t.values); ok {
 		latency.LowMS, latency.HighMS = finite(interval.Low), finite(interval.High)
 	}
-	if len(t.resolutions) > 0 {
-		slices.Sort(t.resolutions)
-		latency.ResolutionMS = finite(stats.Median(t.resolutions))
-	}
+	slices.Sort(t.resolutions)
+	latency.ResolutionMS = finite(stats.Median(t.resolutions))
 	return latency
 }
 
+// finite is nil for a figure that has no values, or that falls on a wait that timed out.
 func finite(x float64) *float64 {
 	if math.IsInf(x, 0) || math.IsNaN(x) {
 		return nil

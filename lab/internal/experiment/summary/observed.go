@@ -3,9 +3,32 @@ package summary
 import (
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/store"
 )
+
+// Observed is what was read inside the cell's containers. A nil limit is no limit.
+type Observed struct {
+	Tmux           *string  `json:"tmux"`
+	CPUs           *float64 `json:"cpus"`
+	Cores          *int     `json:"cores"`
+	MemoryBytes    *int64   `json:"memory_bytes"`
+	Processes      *int64   `json:"processes"`
+	ThrottledShare *float64 `json:"throttled_share"`  // of the time, at most 1
+	OtherWorkShare *float64 `json:"other_work_share"` // of its cores' time, spent on work outside the container
+}
+
+// observe takes the limits from a cell's first container; all of them are given the same.
+func observe(containers []store.Container, u usage) Observed {
+	first := lo.FirstOrEmpty(containers).Observed
+	return Observed{
+		Tmux: lo.EmptyableToPtr(first.Tmux), CPUs: first.CPUs, Cores: lo.EmptyableToPtr(len(first.CPUSet)),
+		MemoryBytes: first.MemoryBytes, Processes: first.Processes,
+		ThrottledShare: share(u.throttled, u.throttledOf), OtherWorkShare: share(u.otherWork, u.capacity),
+	}
+}
 
 // jiffy is the step in which the kernel reports each CPU's busy time.
 const jiffy = 10 * time.Millisecond
@@ -50,21 +73,4 @@ func share(part, whole time.Duration) *float64 {
 		return nil
 	}
 	return new(min(1, max(0, float64(part)/float64(whole))))
-}
-
-// observe takes the limits from a cell's first container; the runner gives all of them the same.
-func observe(containers []store.Container, u usage) Observed {
-	observed := Observed{ThrottledShare: share(u.throttled, u.throttledOf), OtherWorkShare: share(u.otherWork, u.capacity)}
-	if len(containers) == 0 {
-		return observed
-	}
-	first := containers[0].Observed
-	observed.CPUs = first.CPUs
-	if first.Tmux != "" {
-		observed.Tmux = &first.Tmux
-	}
-	if len(first.CPUSet) > 0 {
-		observed.Cores = new(len(first.CPUSet))
-	}
-	return observed
 }

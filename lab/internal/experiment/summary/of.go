@@ -1,20 +1,19 @@
 package summary
 
 import (
+	"slices"
+
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // Of reads a run's trials once, keeping a few numbers of each, and summarises them.
 func Of(run *store.Run) (*Summary, error) {
-	tallies := make(map[string]*tally, len(run.Cells))
-	var ordered []*tally
-	for _, cell := range run.Cells {
-		if tallies[cell.ID] == nil {
-			tallies[cell.ID] = newTally(cell)
-			ordered = append(ordered, tallies[cell.ID])
-		}
-	}
+	cells := lo.UniqBy(run.Cells, func(cell store.Cell) string { return cell.ID })
+	ordered := lo.Map(cells, func(cell store.Cell, _ int) *tally { return newTally(cell) })
+	tallies := lo.KeyBy(ordered, func(t *tally) string { return t.ID })
 	err := run.Trials(func(trial store.Trial) error {
 		tallies[trial.Cell].add(trial)
 		return nil
@@ -22,34 +21,27 @@ func Of(run *store.Run) (*Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-
 	shareQuietTests(ordered)
 
-	containers := make(map[int]store.Container, len(run.Containers))
-	for _, container := range run.Containers {
-		containers[container.Number] = container
-	}
+	containers := lo.KeyBy(run.Containers, func(c store.Container) int { return c.Number })
 	for _, block := range run.Blocks {
 		if t := tallies[block.Cell]; t != nil {
 			t.usage.add(block.Usage, containers[block.Container].Observed)
 		}
 	}
 
-	sum := &Summary{Format: store.Format, Run: run.Dir, Cells: []Cell{}, Warnings: runWarnings(run), Intervals: ClopperPearson}
+	sum := &Summary{Format: store.Format, Run: run.Dir, Cells: []Cell{}, Warnings: runWarnings(run), Intervals: ClopperPearson, Origin: originOf(run)}
 	if run.Manifest.Sequential {
 		sum.Intervals = Robbins
 	}
 	for _, t := range ordered {
-		cell := t.cell(run.Manifest.Sequential, containers)
-		cell.Doubts = doubts(t, &cell, run.Manifest, len(ordered))
-		cell.Warnings = make([]string, len(cell.Doubts))
-		for i, doubt := range cell.Doubts {
-			cell.Warnings[i] = doubt.String()
-		}
-		if cell.Stored.Stage == "" {
-			sum.Cells = append(sum.Cells, cell)
+		t.finish(run.Manifest.Sequential, containers)
+		t.Doubts = slices.Concat(t.lostTrials(run.Manifest.Ending), t.unfired(), t.suspectFailures(), t.disturbances(len(ordered)), t.coarseLatencies())
+		t.Warnings = lo.Map(t.Doubts, func(d Doubt, _ int) string { return d.String() })
+		if t.Stored.Stage == "" {
+			sum.Cells = append(sum.Cells, t.Cell)
 		} else {
-			sum.Staged = append(sum.Staged, cell)
+			sum.Staged = append(sum.Staged, t.Cell)
 		}
 	}
 	return sum, nil

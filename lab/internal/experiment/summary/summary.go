@@ -3,6 +3,8 @@
 package summary
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -13,11 +15,12 @@ type Summary struct {
 	Format int    `json:"format"`
 	Run    string `json:"run"`
 	Cells  []Cell `json:"cells"`
-	// Staged holds the cells that a strategy measured on the side.
+	// Staged holds the cells that a method measured on the side.
 	Staged   []Cell   `json:"staged_cells,omitempty"`
 	Warnings []string `json:"warnings"` // about the run as a whole
 	// Intervals names the method behind every rate's interval.
 	Intervals string `json:"intervals"`
+	Origin    Origin `json:"origin"`
 }
 
 // The methods for a rate's interval.
@@ -65,21 +68,13 @@ type Cell struct {
 	Warnings         []string           `json:"warnings"`
 
 	Stored store.Cell `json:"-"`
-	Blocks []Block    `json:"-"`
+	// Blocks are for methods that allow for correlated trials.
+	Blocks []store.Score `json:"-"`
 	// Doubts are Warnings in parts, so that a report can fold those of many cells together.
 	Doubts     []Doubt           `json:"-"`
 	Course     []Moment          `json:"-"`
 	Containers []store.Container `json:"-"`
 	TotalMS    float64           `json:"-"` // the sum of its trials' durations
-}
-
-// Ended says when a cell's failures ended: early, as a wrong result does, or at a time limit, as
-// a starved or hung trial does.
-type Ended struct {
-	Early          int      `json:"early"`
-	AtLimit        int      `json:"at_limit"`
-	SlowestEarlyMS *float64 `json:"slowest_early_ms"`
-	LimitMS        float64  `json:"limit_ms"` // the trial's; a poll can have a shorter one
 }
 
 // Moment is one trial's place in the course of the run.
@@ -88,20 +83,11 @@ type Moment struct {
 	Failed  bool
 }
 
-// Block is a cell's share of one block, for methods that allow for correlated trials.
-type Block struct {
-	Number    int
-	Container int
-	Round     int
-	Trials    int
-	Failures  int
-}
-
 // Signature is a group of equal failures.
 type Signature struct {
 	Text   string `json:"text"`
 	Count  int    `json:"count"`
-	Output string `json:"-"` // an example, for record.Run.Output
+	Output string `json:"-"` // an example, for store.Run.Output
 }
 
 // Test is one test's results within a cell.
@@ -119,6 +105,9 @@ type Latency struct {
 	MedianMS     *float64 `json:"median_ms"`
 	LowMS        *float64 `json:"low_ms"`
 	HighMS       *float64 `json:"high_ms"`
+	P5MS         *float64 `json:"p5_ms"`
+	P25MS        *float64 `json:"p25_ms"`
+	P75MS        *float64 `json:"p75_ms"`
 	P95MS        *float64 `json:"p95_ms"`
 	MaxMS        *float64 `json:"max_ms"`
 	ResolutionMS *float64 `json:"resolution_ms"`
@@ -127,20 +116,9 @@ type Latency struct {
 	Sorted []float64 `json:"-"`
 }
 
-// Observed is what was read inside the cell's containers.
-type Observed struct {
-	Tmux           *string  `json:"tmux"`
-	CPUs           *float64 `json:"cpus"`
-	Cores          *int     `json:"cores"`
-	ThrottledShare *float64 `json:"throttled_share"`  // of the time, at most 1
-	OtherWorkShare *float64 `json:"other_work_share"` // of its cores' time, spent on work outside the container
-}
-
 // Dispersion is how many of a cell's trials are worth one independent trial.
-func (c Cell) Dispersion() float64 {
-	failures, trials := make([]int, len(c.Blocks)), make([]int, len(c.Blocks))
-	for i, block := range c.Blocks {
-		failures[i], trials[i] = block.Failures, block.Trials
-	}
-	return stats.Dispersion(failures, trials)
+func (c Cell) Dispersion() float64 { return stats.Dispersion(c.byBlock()) }
+
+func (c Cell) byBlock() (failures, trials []int) {
+	return lo.UnzipBy2(c.Blocks, func(b store.Score) (int, int) { return b.Failures, b.Trials })
 }

@@ -54,8 +54,8 @@ func TestUnknownNumbersAreNullAndEmptyListsAreLists(t *testing.T) {
 	assert.JSONEq(t, `{"id": "race/naive/plain", "scenario": "race", "arm": "naive", "condition": {},
 		"trials": 0, "failures": 0, "errors": 0, "expectation": "", "rate": null, "rate_low": null, "rate_high": null,
 		"outcomes": {}, "signatures": [], "warnings": [],
-		"latency": {"trial": {"n": 0, "median_ms": null, "low_ms": null, "high_ms": null, "p95_ms": null, "max_ms": null, "resolution_ms": null}},
-		"observed": {"tmux": null, "cpus": null, "cores": null, "throttled_share": null, "other_work_share": null}}`, string(text))
+		"latency": {"trial": {"n": 0, "median_ms": null, "low_ms": null, "high_ms": null, "p5_ms": null, "p25_ms": null, "p75_ms": null, "p95_ms": null, "max_ms": null, "resolution_ms": null}},
+		"observed": {"tmux": null, "cpus": null, "cores": null, "memory_bytes": null, "processes": null, "throttled_share": null, "other_work_share": null}}`, string(text))
 }
 
 func TestARunThatCouldStopEarlyGetsWiderIntervals(t *testing.T) {

@@ -5,7 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -18,48 +19,64 @@ const (
 // Overflow is the text of the signature that counts the failures past a cell's first 200 signatures.
 const Overflow = "(further signatures, not kept apart)"
 
-// tally gathers one cell's records.
+// tally gathers one cell's records. What needs no finishing goes straight into the Cell.
 type tally struct {
-	stored    store.Cell
-	counts    Counts
-	errors    int
-	leftovers int
-	passLeft  bool // a trial left a process running, and passed
-	totalMS   float64
-	ended     Ended
-	outcomes  map[string]int
+	Cell
+	counter
 
-	signatures, others, causes, commands, notes groups
+	others, causes, commands, notes groups
 
 	latencies    map[string]*timings
-	tests        map[string]*testTally
+	tests        map[string]*counter
 	testsDropped bool
-	blocks       []Block
 	blockIndex   map[int]int
 	containers   map[int]bool
-	course       []Moment
+	passLeft     bool // a trial left a process running, and passed
 	shimFired    int
 	held         map[int]int
 	cannotRun    int // failures with a shell's "not found" or "not executable"
 	usage        usage
 }
 
-type testTally struct {
-	counts     Counts
+// counter counts the trials of a cell, or of one test in it.
+type counter struct {
+	score      store.Score
+	masked     int
 	signatures groups
 	quiet      bool
 }
 
+func (c *counter) count(status store.Status, masked bool, signature, output string) {
+	c.score.Count(status)
+	if status == store.Fail && masked {
+		c.masked++
+	}
+	if status == store.Fail && signature != "" {
+		c.signatures.add(signature, output)
+	}
+}
+
+func (c *counter) counts() Counts {
+	return Counts{Trials: c.score.Trials, Failures: c.score.Failures, OtherFailures: c.score.Other, Masked: c.masked}
+}
+
 func newTally(cell store.Cell) *tally {
 	return &tally{
-		stored:     cell,
-		outcomes:   map[string]int{},
+		Cell:       Cell{ID: cell.ID, Scenario: cell.Scenario, Arm: cell.Arm, Condition: cell.Condition.Without(), Stored: cell, Outcomes: map[string]int{}},
 		latencies:  map[string]*timings{TrialLatency: {}},
-		tests:      map[string]*testTally{},
+		tests:      map[string]*counter{},
 		blockIndex: map[int]int{},
 		containers: map[int]bool{},
 		held:       map[int]int{},
 	}
+}
+
+// entry is what a map has for a key, which it is given if it had nothing.
+func entry[V any](byName map[string]*V, name string) *V {
+	if byName[name] == nil {
+		byName[name] = new(V)
+	}
+	return byName[name]
 }
 
 func (t *tally) add(trial store.Trial) {
@@ -70,25 +87,34 @@ func (t *tally) add(trial store.Trial) {
 	text := cmp.Or(trial.Signature, trial.Outcome)
 	switch trial.Status {
 	case store.Error:
-		t.errors++
+		t.Errors++
 		t.causes.add(text, trial.Output)
 		return
 	case store.Fail:
 		t.addFailure(trial)
-		t.signatures.add(text, trial.Output)
 	case store.Other:
-		t.counts.OtherFailures++
 		t.others.add(text, trial.Output)
 	}
-	t.counts.Trials++
-	t.outcomes[trial.Outcome]++
-	t.totalMS += trial.MS
-	t.course = append(t.course, Moment{Seconds: float32(trial.AtMS / 1000), Failed: trial.Status == store.Fail})
-	t.addToBlock(trial)
-	t.addLatencies(trial)
-	t.addTests(trial)
+	t.count(trial.Status, trial.Masked, text, trial.Output)
+	t.Outcomes[trial.Outcome]++
+	t.TotalMS += trial.MS
+	t.Course = append(t.Course, Moment{Seconds: float32(trial.AtMS / 1000), Failed: trial.Status == store.Fail})
+	if _, known := t.blockIndex[trial.Block]; !known {
+		t.blockIndex[trial.Block] = len(t.Blocks)
+		t.Blocks = append(t.Blocks, store.Score{})
+	}
+	t.Blocks[t.blockIndex[trial.Block]].Count(trial.Status)
+	t.latencies[TrialLatency].add(store.Latency{MS: trial.MS, TimedOut: trial.TimedOut})
+	for _, latency := range trial.Latencies {
+		entry(t.latencies, latency.Name).add(latency)
+	}
+	for _, result := range trial.Tests {
+		test := t.test(result.Name)
+		test.count(store.StatusOf(result), result.Masked, result.Signature, trial.Output)
+		test.quiet = test.quiet || result.Quiet
+	}
 	if len(trial.Leftovers) > 0 {
-		t.leftovers++
+		t.Leftovers++
 		t.passLeft = t.passLeft || trial.Status == store.Pass
 	}
 	for _, command := range trial.Leftovers {
@@ -101,136 +127,69 @@ func (t *tally) add(trial store.Trial) {
 }
 
 func (t *tally) addFailure(trial store.Trial) {
-	t.counts.Failures++
-	if trial.Masked {
-		t.counts.Masked++
-	}
 	if trial.Outcome == "exit 126" || trial.Outcome == "exit 127" {
 		t.cannotRun++
 	}
+	if t.Ended == nil {
+		t.Ended = &Ended{LimitMS: t.Stored.TimeoutMS}
+	}
 	if trial.TimedOut {
-		t.ended.AtLimit++
-		return
-	}
-	t.ended.Early++
-	if t.ended.SlowestEarlyMS == nil || trial.MS > *t.ended.SlowestEarlyMS {
-		t.ended.SlowestEarlyMS = new(trial.MS)
+		t.Ended.add(Ended{AtLimit: 1})
+	} else {
+		t.Ended.add(Ended{Early: 1, SlowestEarlyMS: new(trial.MS), LimitMS: t.Stored.TimeoutMS})
 	}
 }
 
-func (t *tally) addToBlock(trial store.Trial) {
-	index, known := t.blockIndex[trial.Block]
-	if !known {
-		index = len(t.blocks)
-		t.blockIndex[trial.Block] = index
-		t.blocks = append(t.blocks, Block{Number: trial.Block, Container: trial.Container, Round: trial.Round})
+// test is a test's counter. Past maxTests it is one that is thrown away.
+func (t *tally) test(name string) *counter {
+	if len(t.tests) == maxTests && t.tests[name] == nil {
+		t.testsDropped = true
+		return &counter{}
 	}
-	t.blocks[index].Trials++
-	if trial.Status == store.Fail {
-		t.blocks[index].Failures++
-	}
-}
-
-func (t *tally) addLatencies(trial store.Trial) {
-	t.latencies[TrialLatency].add(store.Latency{MS: trial.MS, TimedOut: trial.TimedOut})
-	for _, latency := range trial.Latencies {
-		if t.latencies[latency.Name] == nil {
-			t.latencies[latency.Name] = &timings{}
-		}
-		t.latencies[latency.Name].add(latency)
-	}
-}
-
-func (t *tally) addTests(trial store.Trial) {
-	for _, result := range trial.Tests {
-		test := t.tests[result.Name]
-		if test == nil {
-			if len(t.tests) == maxTests {
-				t.testsDropped = true
-				continue
-			}
-			test = &testTally{}
-			t.tests[result.Name] = test
-		}
-		test.counts.Trials++
-		test.quiet = test.quiet || result.Quiet
-		if result.Other {
-			test.counts.OtherFailures++
-		}
-		if result.Masked {
-			test.counts.Masked++
-		}
-		if result.Failed {
-			test.counts.Failures++
-			if result.Signature != "" {
-				test.signatures.add(result.Signature, trial.Output)
-			}
-		}
-	}
+	return entry(t.tests, name)
 }
 
 // shareQuietTests gives every cell of an arm the tests that its output named only where they failed.
 func shareQuietTests(tallies []*tally) {
-	type arm struct{ subject, name string }
-	quiet := map[arm]map[string]bool{}
-	for _, t := range tallies {
-		key := arm{t.stored.Subject, t.stored.StepsFrom}
-		if quiet[key] == nil {
-			quiet[key] = map[string]bool{}
-		}
-		for name, test := range t.tests {
-			if test.quiet {
-				quiet[key][name] = true
-			}
-		}
-	}
-	for _, t := range tallies {
-		for name := range quiet[arm{t.stored.Subject, t.stored.StepsFrom}] {
-			if t.tests[name] == nil && len(t.tests) < maxTests {
-				t.tests[name] = &testTally{quiet: true}
+	for _, arm := range lo.PartitionBy(tallies, func(t *tally) [2]string { return [2]string{t.Stored.Subject, t.Stored.StepsFrom} }) {
+		quiet := lo.FlatMap(arm, func(t *tally, _ int) []string {
+			return lo.FilterKeys(t.tests, func(_ string, test *counter) bool { return test.quiet })
+		})
+		for _, name := range lo.Uniq(quiet) {
+			for _, t := range arm {
+				if t.tests[name] == nil {
+					t.test(name).quiet = true
+				}
 			}
 		}
 	}
 }
 
-func (t *tally) cell(sequential bool, containers map[int]store.Container) Cell {
-	cell := Cell{
-		ID: t.stored.ID, Scenario: t.stored.Scenario, Arm: t.stored.Arm, Condition: t.stored.Condition,
-		Counts: t.counts.withRate(sequential), Errors: t.errors, Outcomes: t.outcomes,
-		Signatures: t.signatures.sorted(), OtherSignatures: t.others.sorted(), ErrorCauses: t.causes.sorted(),
-		Leftovers: t.leftovers, LeftoverCommands: t.commands.sorted(),
-		Latency: make(map[string]Latency, len(t.latencies)),
-		Stored:  t.stored, Blocks: t.blocks, Course: t.course, TotalMS: t.totalMS,
-	}
-	if cell.Condition == nil {
-		cell.Condition = condition.Condition{}
-	}
-	if cell.Failures > 0 {
-		cell.Ended = new(t.ended)
-		cell.Ended.LimitMS = t.stored.TimeoutMS
-	}
-	for name, values := range t.latencies {
-		cell.Latency[name] = values.describe()
-	}
+// finish completes the Cell.
+func (t *tally) finish(sequential bool, containers map[int]store.Container) {
+	t.Counts = t.counts().withRate(sequential)
+	t.Signatures, t.OtherSignatures = t.signatures.sorted(), t.others.sorted()
+	t.ErrorCauses, t.LeftoverCommands = t.causes.sorted(), t.commands.sorted()
+	t.Latency = lo.MapValues(t.latencies, func(values *timings, _ string) Latency { return values.describe() })
 	// Most tests of a suite have the same counts, and an interval is slow to find.
 	rated := map[Counts]Counts{}
 	for _, name := range slices.Sorted(maps.Keys(t.tests)) {
 		test := t.tests[name]
+		counts := test.counts()
 		if test.quiet {
-			test.counts.Trials = t.counts.Trials
+			counts.Trials = t.Trials
 		}
-		if _, known := rated[test.counts]; !known {
-			rated[test.counts] = test.counts.withRate(sequential)
+		if _, known := rated[counts]; !known {
+			rated[counts] = counts.withRate(sequential)
 		}
-		cell.Tests = append(cell.Tests, Test{Name: name, Quiet: test.quiet, Counts: rated[test.counts], Signatures: test.signatures.sorted()})
+		t.Tests = append(t.Tests, Test{Name: name, Quiet: test.quiet, Counts: rated[counts], Signatures: test.signatures.sorted()})
 	}
 	for _, number := range slices.Sorted(maps.Keys(t.containers)) {
 		if container, known := containers[number]; known {
-			cell.Containers = append(cell.Containers, container)
+			t.Containers = append(t.Containers, container)
 		}
 	}
-	cell.Observed = observe(cell.Containers, t.usage)
-	return cell
+	t.Observed = observe(t.Containers, t.usage)
 }
 
 // groups counts equal texts, and keeps one example of each.
@@ -243,13 +202,8 @@ func (g *groups) add(text, output string) {
 	if (*g)[text] == nil && len(*g) >= maxSignatures {
 		text, output = Overflow, ""
 	}
-	group := (*g)[text]
-	if group == nil {
-		group = &Signature{Text: text}
-		(*g)[text] = group
-	}
-	group.Count++
-	group.Output = cmp.Or(group.Output, output)
+	group := entry(*g, text)
+	*group = Signature{Text: text, Count: group.Count + 1, Output: cmp.Or(group.Output, output)}
 }
 
 func (g *groups) sorted() []Signature {

@@ -1,11 +1,14 @@
 package summary
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -35,22 +38,15 @@ func (d Doubt) String() string {
 	return strings.TrimSpace(strings.TrimSuffix(text, ".") + ". " + d.Advice)
 }
 
-func doubts(t *tally, cell *Cell, manifest store.Manifest, cells int) []Doubt {
-	return slices.Concat(
-		lostTrials(cell, manifest.Ending), unfired(t, cell), suspectFailures(t, cell),
-		disturbances(t, cell, cells), coarseLatencies(cell),
-	)
-}
-
-func lostTrials(cell *Cell, ending store.Ending) (found []Doubt) {
-	for _, cause := range cell.ErrorCauses {
+func (t *tally) lostTrials(ending store.Ending) (found []Doubt) {
+	for _, cause := range t.ErrorCauses {
 		found = append(found, Doubt{
 			Seen:   "Trials were lost to an error of the lab: " + cause.Text,
-			Detail: fmt.Sprintf("%d of %d", cause.Count, cell.Trials+cell.Errors),
+			Detail: fmt.Sprintf("%d of %d", cause.Count, t.Trials+t.Errors),
 			Advice: "They count as neither passes nor failures.",
 		})
 	}
-	if cell.Trials+cell.Errors < cell.Stored.Planned {
+	if t.Trials+t.Errors < t.Stored.Planned {
 		advice := "The run ended early, so the intervals are wider. Run it again for the full count."
 		switch ending {
 		case store.OutOfBudget:
@@ -58,22 +54,22 @@ func lostTrials(cell *Cell, ending store.Ending) (found []Doubt) {
 		case store.FailedFast:
 			advice = "The run stopped at a failure. Leave out --fail-fast to measure a rate."
 		}
-		found = append(found, Doubt{"Fewer trials ran than planned", fmt.Sprintf("%d of %d", cell.Trials, cell.Stored.Planned), advice})
+		found = append(found, Doubt{"Fewer trials ran than planned", fmt.Sprintf("%d of %d", t.Trials, t.Stored.Planned), advice})
 	}
 	return found
 }
 
-func unfired(t *tally, cell *Cell) (found []Doubt) {
-	if cell.Trials == 0 {
+func (t *tally) unfired() (found []Doubt) {
+	if t.Trials == 0 {
 		return nil
 	}
-	if shim := cell.Condition.Shim(); shim != "" && t.shimFired == 0 {
+	if shim := t.Condition.Shim(); shim != "" && t.shimFired == 0 {
 		found = append(found, Doubt{
 			Seen:   fmt.Sprintf("The shim %s never fired", shim),
 			Advice: "These trials ran as if without it. A shim sees only programs found through PATH: check its program and subcommand.",
 		})
 	}
-	for i, hold := range cell.Condition.Holds() {
+	for i, hold := range t.Condition.Holds() {
 		if t.held[i] == 0 {
 			found = append(found, Doubt{
 				Seen:   fmt.Sprintf("The hold %s never fired", hold),
@@ -84,32 +80,32 @@ func unfired(t *tally, cell *Cell) (found []Doubt) {
 	return found
 }
 
-func suspectFailures(t *tally, cell *Cell) (found []Doubt) {
-	of := func(count int) string { return fmt.Sprintf("%d of %d trials", count, cell.Trials) }
-	if cell.Failures > 0 && t.cannotRun == cell.Failures {
+func (t *tally) suspectFailures() (found []Doubt) {
+	of := func(count int) string { return fmt.Sprintf("%d of %d trials", count, t.Trials) }
+	if t.Failures > 0 && t.cannotRun == t.Failures {
 		found = append(found, Doubt{
-			"Every failure was exit 126 or 127", of(cell.Failures),
+			"Every failure was exit 126 or 127", of(t.Failures),
 			"A shell exits so when a program is missing or not executable, so this is probably no race. Add the program with --package, --setup or --image.",
 		})
 	}
-	if cell.Masked > 0 {
+	if t.Masked > 0 {
 		found = append(found, Doubt{
-			"Trials passed only after a rerun", of(cell.Masked),
+			"Trials passed only after a rerun", of(t.Masked),
 			"They count as failures, which the test runner's reruns hide. Turn reruns off to see them fail.",
 		})
 	}
-	if cell.OtherFailures > 0 {
+	if t.OtherFailures > 0 {
 		found = append(found, Doubt{
-			"Trials failed in a way that --match does not match", of(cell.OtherFailures),
+			"Trials failed in a way that --match does not match", of(t.OtherFailures),
 			"They are not passes, and they can hide the failure that you are after. Fix them, or widen --match.",
 		})
 	}
-	if cell.Leftovers > 0 {
+	if t.Leftovers > 0 {
 		advice := "Each was killed before the next trial."
 		if t.passLeft {
 			advice += " If the trial should have stopped them, --fail-on-leftovers counts that as a failure."
 		}
-		found = append(found, Doubt{"Trials left processes running", of(cell.Leftovers) + "; most often " + cell.LeftoverCommands[0].Text, advice})
+		found = append(found, Doubt{"Trials left processes running", of(t.Leftovers) + "; most often " + t.LeftoverCommands[0].Text, advice})
 	}
 	if t.testsDropped {
 		found = append(found, Doubt{
@@ -118,44 +114,32 @@ func suspectFailures(t *tally, cell *Cell) (found []Doubt) {
 		})
 	}
 	for _, note := range t.notes.sorted() {
-		found = append(found, Doubt{Seen: note.Text, Detail: fmt.Sprintf("%d of %d trials", note.Count, cell.Trials+cell.Errors)})
+		found = append(found, Doubt{Seen: note.Text, Detail: fmt.Sprintf("%d of %d trials", note.Count, t.Trials+t.Errors)})
 	}
 	return found
 }
 
-func disturbances(t *tally, cell *Cell, cells int) (found []Doubt) {
+func (t *tally) disturbances(cells int) (found []Doubt) {
 	if certain := share(t.usage.otherWork-t.usage.rounding, t.usage.capacity); certain != nil && *certain > heavyWork {
 		found = append(found, Doubt{
-			"Other work on the host was heavy", fmt.Sprintf("%.0f%% of the cores' time", 100**cell.Observed.OtherWorkShare),
+			"Other work on the host was heavy", fmt.Sprintf("%.0f%% of the cores' time", 100**t.Observed.OtherWorkShare),
 			"It acts as load that nobody asked for, and can move rates and latencies. Run again on a quiet machine.",
 		})
 	}
-	if len(cell.Blocks) < 2 || len(cell.Blocks) == cell.Trials || cell.Failures == 0 || cell.Failures == cell.Trials {
-		return found
-	}
-	failures, trials := make([]int, len(cell.Blocks)), make([]int, len(cell.Blocks))
-	lowest, highest := cell.Blocks[0], cell.Blocks[0]
-	for i, block := range cell.Blocks {
-		failures[i], trials[i] = block.Failures, block.Trials
-		if block.Failures*lowest.Trials < lowest.Failures*block.Trials {
-			lowest = block
-		}
-		if block.Failures*highest.Trials > highest.Failures*block.Trials {
-			highest = block
-		}
-	}
-	if stats.BlocksDisagree(failures, trials) < falseAlarms/float64(cells) {
+	if stats.BlocksDisagree(t.byBlock()) < falseAlarms/float64(cells) {
+		byRate := func(a, b store.Score) int { return cmp.Compare(a.Rate(), b.Rate()) }
 		found = append(found, Doubt{
-			"Blocks of trials disagree more than chance allows", fmt.Sprintf("from %d/%d to %d/%d", lowest.Failures, lowest.Trials, highest.Failures, highest.Trials),
+			"Blocks of trials disagree more than chance allows",
+			fmt.Sprintf("from %s to %s", slices.MinFunc(t.Blocks, byRate).Fraction(), slices.MaxFunc(t.Blocks, byRate).Fraction()),
 			"The host changed during the run, or a trial leaves state for the next, so the interval is too narrow. Try a quiet machine, or --fresh-copy.",
 		})
 	}
 	return found
 }
 
-func coarseLatencies(cell *Cell) (found []Doubt) {
-	for _, name := range slices.Sorted(maps.Keys(cell.Latency)) {
-		latency := cell.Latency[name]
+func (t *tally) coarseLatencies() (found []Doubt) {
+	for _, name := range slices.Sorted(maps.Keys(t.Latency)) {
+		latency := t.Latency[name]
 		if latency.MedianMS != nil && latency.ResolutionMS != nil && *latency.MedianMS < coarse**latency.ResolutionMS {
 			found = append(found, Doubt{
 				fmt.Sprintf("The latency %s is near its resolution", name),
@@ -180,26 +164,10 @@ func runWarnings(run *store.Run) []string {
 	for _, fault := range run.Manifest.Faults {
 		warnings = append(warnings, "The lab could not do its job: "+fault)
 	}
-	if missing := MissingShards(run.Manifest); len(missing) > 0 {
-		names := make([]string, len(missing))
-		for i, part := range missing {
-			names[i] = strconv.Itoa(part)
-		}
+	if missing := run.Manifest.Shards.Missing(); len(missing) > 0 {
+		names := lo.Map(missing, func(part, _ int) string { return strconv.Itoa(part) })
 		warnings = append(warnings, fmt.Sprintf("Of %d shards, these are missing: %s. Their cells are not in this report; run them and join all with racelab merge.",
 			run.Manifest.Shards.Of, strings.Join(names, ", ")))
 	}
 	return warnings
-}
-
-// MissingShards lists the parts of a split plan that a run does not hold.
-func MissingShards(manifest store.Manifest) (missing []int) {
-	if manifest.Shards == nil {
-		return nil
-	}
-	for part := 1; part <= manifest.Shards.Of; part++ {
-		if !slices.Contains(manifest.Shards.Parts, part) {
-			missing = append(missing, part)
-		}
-	}
-	return missing
 }

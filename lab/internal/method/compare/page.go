@@ -43,7 +43,7 @@ func (c *Comparison) Page(result *verdict.Result) page.Page {
 		doc.Sections = append(doc.Sections, page.Section{Heading: "Plots", Parts: view.Figures(r.Cells), Background: true})
 	}
 	doc.Finding = strings.Join(findings, " ")
-	doc.Sections = append(doc.Sections, view.FailureSections(result, false)...)
+	doc.Sections = append(doc.Sections, page.Section{Heading: "Failures", Parts: view.Signatures(r.Stored, r.Cells)})
 	doc.SubjectNames = map[string]string{}
 	for _, cell := range slices.Backward(r.Stored.Cells) {
 		doc.SubjectNames[cell.Subject] = cell.Arm

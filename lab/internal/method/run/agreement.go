@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"math"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
@@ -17,7 +19,8 @@ type Agreement struct {
 	// Agrees is nil where no cell differs, and some cell's is nil.
 	Agrees *bool           `json:"agrees"`
 	Cells  []CellAgreement `json:"cells"`
-	Hosts  []store.Host    `json:"-"` // of the stored run
+	// OtherHost is the stored run's, where it is of another kind than this one.
+	OtherHost *store.Host `json:"other_host,omitempty"`
 }
 
 // CellAgreement is one cell, then and now.
@@ -42,19 +45,19 @@ func judgeRepeat(result *verdict.Result) (*Agreement, error) {
 	if err != nil {
 		return nil, err
 	}
-	now := map[string]summary.Cell{}
-	for _, cell := range result.Cells {
-		now[cell.ID] = cell
+	now := lo.KeyBy(result.Cells, func(c summary.Cell) string { return c.ID })
+	agreement := &Agreement{Of: stored.Of}
+	here := lo.FirstOrEmpty(result.Origin.Hosts)
+	if there, found := lo.Find(stored.Hosts, func(h store.Host) bool { return h.CPUs != here.CPUs || h.Arch != here.Arch || h.Kernel != here.Kernel }); found {
+		there.Name, agreement.OtherHost = "", &there
 	}
-	agreement := &Agreement{Of: stored.Of, Hosts: stored.Hosts}
 	var p []float64
 	for _, cell := range stored.Cells {
-		again := now[cell.ID]
-		agreement.Cells = append(agreement.Cells, CellAgreement{ID: cell.ID, Stored: summary.Count(cell.Failures, cell.Trials, false), Now: again.Counts})
+		then, again := summary.Count(cell.Failures, cell.Trials, false), now[cell.ID]
+		agreement.Cells = append(agreement.Cells, CellAgreement{ID: cell.ID, Stored: then, Now: again.Counts})
 		// Trials that share a block are worth less, in the stored run as in the new.
-		spread := again.Dispersion()
-		worth := func(count int) int { return int(math.Round(float64(count) / spread)) }
-		p = append(p, stats.Fisher(worth(cell.Failures), worth(cell.Trials), worth(again.Failures), worth(again.Trials)))
+		a, b := independent(then, again.Dispersion()), independent(again.Counts, again.Dispersion())
+		p = append(p, stats.Fisher(a.Failures, a.Trials, b.Failures, b.Trials))
 	}
 	differs, unknown := false, false
 	for i, adjusted := range stats.Holm(p) {

@@ -13,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/view"
 	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 const (
@@ -23,7 +24,30 @@ const (
 	notableRatio = 1.5
 )
 
-// contrast holds pairs of one arm's cells that differ in one axis alone, and in the same way.
+// Finding is what one scenario's cells show.
+type Finding struct {
+	Scenario string `json:"scenario"`
+	Text     string `json:"text"`
+	// Effects are those that Text names. Each has a P under Level.
+	Effects []Effect `json:"effects"`
+	Level   float64  `json:"level"`
+	brief   string   // Text without a latency
+}
+
+// Effect is a difference that one axis makes to one arm.
+type Effect struct {
+	Arm     string         `json:"arm"`
+	Axis    condition.Axis `json:"axis"`
+	Latency string         `json:"latency,omitempty"` // empty for the failure rate
+	// Lower and Higher are the axis's values under which the rate or the median was so.
+	Lower  string  `json:"lower"`
+	Higher string  `json:"higher"`
+	P      float64 `json:"p"` // of Fisher's test for a rate, and of the U test for a latency
+	Text   string  `json:"text"`
+	ratio  float64 // of the medians
+}
+
+// contrast is pairs of one arm's cells that differ in one axis alone, and in the same way.
 type contrast struct {
 	axis  condition.Axis
 	pairs [][2]summary.Cell
@@ -50,122 +74,118 @@ func contrasts(arm []summary.Cell) (found []contrast) {
 	return found
 }
 
-// rateEffect is how strongly a contrast's rates differ, and the words for it.
-func (c contrast) rateEffect(sequential bool) (p float64, words string) {
-	var sides, worth [2]summary.Counts
+func (c contrast) effect(lower, higher summary.Cell) Effect {
+	return Effect{Arm: lower.Arm, Axis: c.axis, Lower: view.ValueOn(lower.Condition, c.axis), Higher: view.ValueOn(higher.Condition, c.axis), P: 1}
+}
+
+// rateEffect is how strongly a contrast's rates differ.
+func (c contrast) rateEffect(sequential bool) Effect {
+	var sides, worth [2]store.Score
 	for _, pair := range c.pairs {
 		// Pooling cells of unequal size could show an effect of another axis as this one's.
 		if len(c.pairs) > 1 && pair[0].Trials != pair[1].Trials {
 			continue
 		}
-		spread := max(pair[0].Dispersion(), pair[1].Dispersion())
 		for i, cell := range pair {
-			sides[i].Failures += cell.Failures
-			sides[i].Trials += cell.Trials
-			worth[i].Failures += int(math.Round(float64(cell.Failures) / spread))
-			worth[i].Trials += int(math.Round(float64(cell.Trials) / spread))
+			sides[i].Add(store.Score{Failures: cell.Failures, Trials: cell.Trials})
+			worth[i].Add(independent(cell.Counts, max(pair[0].Dispersion(), pair[1].Dispersion())))
 		}
 	}
-	if worth[0].Trials == 0 || worth[1].Trials == 0 {
-		return 1, ""
-	}
 	low, high := 0, 1
-	if sides[0].Failures*sides[1].Trials > sides[1].Failures*sides[0].Trials {
+	if sides[0].Rate() > sides[1].Rate() {
 		low, high = 1, 0
 	}
+	e, a, b := c.effect(c.pairs[0][low], c.pairs[0][high]), worth[low], worth[high]
 	// Fisher's test alone does not allow for a run that its results stopped.
-	if sequential && stats.Robbins(worth[low].Failures, worth[low].Trials).High >= stats.Robbins(worth[high].Failures, worth[high].Trials).Low {
-		return 1, ""
+	if a.Trials == 0 || b.Trials == 0 || sequential && stats.Robbins(a.Failures, a.Trials).High >= stats.Robbins(b.Failures, b.Trials).Low {
+		return e
 	}
-	less, lessUnder := "without", c.pairs[0][low].Condition
-	if !view.IsPlain(lessUnder, c.axis) || c.axis.IsTool() {
-		less = "with " + view.Setting(lessUnder, c.axis)
+	less := "without"
+	if e.Lower != condition.Plain(c.axis) || c.axis.IsTool() {
+		less = fmt.Sprintf("with %s=%s", c.axis, e.Lower)
 	}
-	return stats.Fisher(worth[0].Failures, worth[0].Trials, worth[1].Failures, worth[1].Trials),
-		fmt.Sprintf("%s with %s and %s %s", page.Fraction(sides[high]), view.Setting(c.pairs[0][high].Condition, c.axis), page.Fraction(sides[low]), less)
+	e.P = stats.Fisher(a.Failures, a.Trials, b.Failures, b.Trials)
+	e.Text = fmt.Sprintf("%s with %s=%s and %s %s", sides[high].Fraction(), c.axis, e.Higher, sides[low].Fraction(), less)
+	return e
 }
 
-// finding says in one sentence what one scenario's cells show. The brief form leaves out latency.
-func finding(cells []summary.Cell, sequential bool) (sentence, brief string) {
-	arms := view.ByArm(cells)
-	all := make([][]contrast, len(arms))
-	tests := 0
-	for i, arm := range arms {
-		all[i] = contrasts(arm)
-		tests += len(all[i])
+// independent is about as many independent trials as counts with this dispersion are worth.
+func independent(c summary.Counts, dispersion float64) store.Score {
+	return store.Score{Failures: int(math.Round(float64(c.Failures) / dispersion)), Trials: int(math.Round(float64(c.Trials) / dispersion))}
+}
+
+// latencyEffect is the change of a scenario's own latency across a contrast's first pair, which is
+// the one nearest to plain.
+func (c contrast) latencyEffect(measure string) Effect {
+	quick, slow := c.pairs[0][0], c.pairs[0][1]
+	median := func(cell summary.Cell) float64 { return lo.FromPtr(cell.Latency[measure].MedianMS) }
+	if median(quick) > median(slow) {
+		quick, slow = slow, quick
 	}
+	e := c.effect(quick, slow)
+	if measure == summary.TrialLatency || median(quick) <= 0 || median(slow) < notableRatio*median(quick) {
+		return e
+	}
+	e.Latency, e.ratio = measure, median(slow)/median(quick)
+	e.P = 2 * stats.MannWhitneyGreater(slow.Latency[measure].Sorted, quick.Latency[measure].Sorted)
+	e.Text = fmt.Sprintf("%s's median %s went from %s to %s with %s=%s", e.Arm, measure, page.Millis(median(quick)), page.Millis(median(slow)), c.axis, e.Higher)
+	return e
+}
+
+// findingOf says in one sentence what one scenario's cells show.
+func findingOf(cells []summary.Cell, sequential bool) Finding {
+	arms := view.ByArm(cells)
+	all := lo.Map(arms, func(arm []summary.Cell, _ int) []contrast { return contrasts(arm) })
 	// Bonferroni's correction, since the sentence picks the strongest of all these tests.
-	level := falseClaims / 2 / float64(max(1, tests))
+	f := Finding{Scenario: cells[0].Scenario, Effects: []Effect{}, Level: falseClaims / 2 / float64(max(1, len(slices.Concat(all...))))}
 
 	var clauses []string
-	slower, largest := "", notableRatio
+	var slower Effect
 	for i, arm := range arms {
-		clause := armFinding(arm, all[i], level, sequential, len(arms) == 1)
+		strongest := Effect{P: f.Level}
+		for _, c := range all[i] {
+			if e := c.rateEffect(sequential); e.P < strongest.P {
+				strongest = e
+			}
+			if e := c.latencyEffect(view.MeasureOf(arm)); e.P < f.Level && e.ratio >= slower.ratio {
+				slower = e
+			}
+		}
+		clause := armFinding(arm, len(arms) == 1)
+		if strongest.Text != "" {
+			clause, f.Effects = "failed "+strongest.Text, append(f.Effects, strongest)
+		}
 		if i > 0 && strings.Contains(clauses[0], " failed ") {
 			clause = strings.TrimPrefix(clause, "failed ")
 		}
 		clauses = append(clauses, arm[0].Arm+" "+clause)
-		for _, c := range all[i] {
-			if ratio, words := c.latencyEffect(view.MeasureOf(arm), level); ratio >= largest {
-				slower, largest = words, ratio
-			}
-		}
 	}
 	rates := page.Some(clauses, 6, "; ")
-	if slower == "" {
-		return rates + ".", rates + "."
+	f.Text, f.brief = rates+".", rates+"."
+	if slower.Text != "" {
+		f.Text, f.Effects = rates+"; "+slower.Text+".", append(f.Effects, slower)
 	}
-	return rates + "; " + slower + ".", rates + "."
+	return f
 }
 
-// armFinding says more of an arm that is alone in its sentence.
-func armFinding(arm []summary.Cell, all []contrast, level float64, sequential, alone bool) string {
-	var total summary.Counts
-	for _, cell := range arm {
-		total.Trials += cell.Trials
-		total.Failures += cell.Failures
-		total.OtherFailures += cell.OtherFailures
-	}
+// armFinding is for an arm whose rate no axis clearly moves. It says more of one that is alone in its sentence.
+func armFinding(arm []summary.Cell, alone bool) string {
+	total := summary.Total(arm)
 	switch {
 	case total.Trials == 0:
 		return "has no trials"
 	case total.Failures == 0 && total.OtherFailures > 0:
 		return fmt.Sprintf("had no matching failure in %s, but %d failed in other ways", page.Quantity(total.Trials, "trial"), total.OtherFailures)
-	case alone && total.Failures == 0 && len(arm) == 1:
+	case !alone:
+		return "failed " + page.Fraction(total)
+	case total.Failures == 0 && len(arm) == 1:
 		return fmt.Sprintf("never failed in %s (its rate can still be %s)", page.Quantity(total.Trials, "trial"), page.Percent(*arm[0].RateHigh))
-	case alone && total.Failures == 0:
+	case total.Failures == 0:
 		return fmt.Sprintf("never failed (%s)", page.Fraction(total))
-	case alone && total.Failures == total.Trials:
+	case total.Failures == total.Trials:
 		return fmt.Sprintf("failed every time (%s)", page.Fraction(total))
-	case alone && len(arm) == 1:
+	case len(arm) == 1:
 		return fmt.Sprintf("failed %d of %d trials (%s)", total.Failures, total.Trials, page.Percent(*arm[0].Rate))
 	}
-	strongest := "failed " + page.Fraction(total)
-	if alone {
-		strongest += ", with no clear effect of any one axis"
-	}
-	for _, c := range all {
-		if p, words := c.rateEffect(sequential); p < level {
-			strongest, level = "failed "+words, p
-		}
-	}
-	return strongest
-}
-
-// latencyEffect is the ratio of a scenario's own latency across a contrast's first pair, which is
-// the one nearest to plain, or 0 where it can be chance.
-func (c contrast) latencyEffect(measure string, level float64) (ratio float64, words string) {
-	quick, slow := c.pairs[0][0], c.pairs[0][1]
-	a, b := quick.Latency[measure], slow.Latency[measure]
-	if measure == summary.TrialLatency || a.MedianMS == nil || b.MedianMS == nil {
-		return 0, ""
-	}
-	if *a.MedianMS > *b.MedianMS {
-		quick, slow, a, b = slow, quick, b, a
-	}
-	if *a.MedianMS <= 0 || *b.MedianMS < notableRatio**a.MedianMS || 2*stats.MannWhitneyGreater(b.Sorted, a.Sorted) >= level {
-		return 0, ""
-	}
-	return *b.MedianMS / *a.MedianMS, fmt.Sprintf("%s's median %s went from %s to %s with %s",
-		slow.Arm, measure, page.Millis(*a.MedianMS), page.Millis(*b.MedianMS), strings.TrimSpace(view.Setting(slow.Condition, c.axis)))
+	return "failed " + page.Fraction(total) + ", with no clear effect of any one axis"
 }

@@ -10,14 +10,14 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func sentenceOf(cells ...summary.Cell) string {
-	sentence, _ := finding(cells, false)
-	return sentence
+	return findingOf(cells, false).Text
 }
 
-func madeUpCell(c condition.Condition, blocks ...summary.Block) summary.Cell {
+func madeUpCell(c condition.Condition, blocks ...store.Score) summary.Cell {
 	failures, trials := 0, 0
 	for _, block := range blocks {
 		failures, trials = failures+block.Failures, trials+block.Trials
@@ -34,7 +34,7 @@ func TestTheFindingSeldomTakesChanceForAnEffect(t *testing.T) {
 	for range runs {
 		var cells []summary.Cell
 		for _, c := range conditions {
-			block := summary.Block{Trials: 30}
+			block := store.Score{Trials: 30}
 			for range block.Trials {
 				block.Failures += random.IntN(2)
 			}
@@ -48,8 +48,8 @@ func TestTheFindingSeldomTakesChanceForAnEffect(t *testing.T) {
 }
 
 func TestOneBadBlockIsNoEffect(t *testing.T) {
-	clean, bad := summary.Block{Trials: 25}, summary.Block{Trials: 25, Failures: 24}
-	even := summary.Block{Trials: 25, Failures: 6}
+	clean, bad := store.Score{Trials: 25}, store.Score{Trials: 25, Failures: 24}
+	even := store.Score{Trials: 25, Failures: 6}
 	idle, loaded := madeUpCell(nil, clean, clean, clean, clean), condition.Condition{condition.Load: "4"}
 	assert.Contains(t, sentenceOf(idle, madeUpCell(loaded, clean, bad, clean, clean)), "no clear effect")
 	assert.Contains(t, sentenceOf(idle, madeUpCell(loaded, even, even, even, even)), "failed 24/100 with load=4 and 0/100 without")

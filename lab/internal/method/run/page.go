@@ -11,15 +11,14 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/view"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // Page gives each scenario its finding, tables, failures and plots.
 func (a Answer) Page(r *verdict.Result) page.Page {
 	doc := page.Page{Title: "racelab run " + filepath.Base(r.Run)}
 	scenarios := view.ByScenario(r.Cells)
-	for _, cells := range scenarios {
-		sentence, brief := finding(cells, r.Stored.Manifest.Sequential)
+	for i, cells := range scenarios {
+		sentence, brief := a.Findings[i].Text, a.Findings[i].brief
 		parts := view.About(r, cells)
 		if len(scenarios) == 1 {
 			doc.Finding = sentence
@@ -32,12 +31,10 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	var reasons page.List
 	l := view.LayoutOf(r.Cells)
 	for _, same := range lo.PartitionBy(view.Unmet(r.Cells), func(c summary.Cell) string { return c.Expectation + c.Reason }) {
-		reasons = append(reasons, fmt.Sprintf("%s (%s): %s.", same[0].Expectation, page.Some(labels(l, same), 3, "; "), same[0].Reason))
+		labels := lo.Map(same, func(c summary.Cell, _ int) string { return l.Label(c) })
+		reasons = append(reasons, fmt.Sprintf("%s (%s): %s.", same[0].Expectation, page.Some(labels, 3, "; "), same[0].Reason))
 	}
-	expectations := page.Section{Heading: "Expectations", Essential: true}
-	if len(reasons) > 0 {
-		expectations.Parts = []page.Part{reasons}
-	}
+	expectations := page.Section{Heading: "Expectations", Essential: true, Parts: []page.Part{reasons}}
 	if len(scenarios) != 1 {
 		doc.Finding = view.ExpectationsSentence(r)
 	} else if len(reasons) == 0 {
@@ -45,7 +42,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	}
 	doc.Sections = append(doc.Sections, expectations)
 	if a.Repeat != nil {
-		doc.Sections = append(doc.Sections, repeatSection(r, a.Repeat))
+		doc.Sections = append(doc.Sections, repeatSection(a.Repeat))
 		doc.Finding += " " + repeatSentence(a.Repeat)
 	}
 	if slices.ContainsFunc(r.Cells, func(c summary.Cell) bool { return c.Failures > 0 }) {
@@ -54,16 +51,8 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	return doc
 }
 
-func labels(l view.Layout, cells []summary.Cell) []string {
-	names := make([]string, len(cells))
-	for i, cell := range cells {
-		names[i] = l.Label(cell)
-	}
-	return names
-}
-
 // repeatSection holds a repeated run against the stored one.
-func repeatSection(r *verdict.Result, repeat *Agreement) page.Section {
+func repeatSection(repeat *Agreement) page.Section {
 	table := page.Table{Header: []string{"cell", "stored", "now", "rates"}}
 	for _, cell := range repeat.Cells {
 		word := "agree"
@@ -78,11 +67,7 @@ func repeatSection(r *verdict.Result, repeat *Agreement) page.Section {
 		table.Rows = append(table.Rows, []string{cell.ID, page.Fraction(cell.Stored), page.Fraction(cell.Now), word})
 	}
 	parts := []page.Part{table}
-	here := r.Stored.Manifest.Hosts[0]
-	if i := slices.IndexFunc(repeat.Hosts, func(h store.Host) bool {
-		return h.CPUs != here.CPUs || h.Arch != here.Arch || h.Kernel != here.Kernel
-	}); i >= 0 {
-		there := repeat.Hosts[i]
+	if there := repeat.OtherHost; there != nil {
 		parts = append(parts, page.Paragraph(fmt.Sprintf("The stored run is from another kind of host (%s, %s, Linux %s), and rates move with the machine.",
 			page.Quantity(there.CPUs, "CPU"), there.Arch, there.Kernel)))
 	}
@@ -90,14 +75,8 @@ func repeatSection(r *verdict.Result, repeat *Agreement) page.Section {
 }
 
 func repeatSentence(repeat *Agreement) string {
-	differing, open := 0, 0
-	for _, cell := range repeat.Cells {
-		if cell.Agrees == nil {
-			open++
-		} else if !*cell.Agrees {
-			differing++
-		}
-	}
+	differing := lo.CountBy(repeat.Cells, func(c CellAgreement) bool { return c.Agrees != nil && !*c.Agrees })
+	open := lo.CountBy(repeat.Cells, func(c CellAgreement) bool { return c.Agrees == nil })
 	all := page.Quantity(len(repeat.Cells), "cell")
 	switch {
 	case differing > 0:

@@ -1,10 +1,17 @@
 package run
 
-import "github.com/racelab/racelab/lab/internal/method/verdict"
+import (
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/view"
+)
 
 // Answer is what a plain run adds to its cells.
 type Answer struct {
-	Repeat *Agreement `json:"repeat,omitempty"`
+	Findings []Finding  `json:"scenarios"`
+	Repeat   *Agreement `json:"repeat,omitempty"`
 }
 
 // Judge ends a plain run by its cells' expectations alone.
@@ -14,7 +21,8 @@ func Judge(r *verdict.Result) (verdict.Answer, int, error) {
 		exit = verdict.Worst(exit, verdict.ExitInconclusive)
 	}
 	repeat, err := judgeRepeat(r)
-	return Answer{Repeat: repeat}, exit, err
+	findings := lo.Map(view.ByScenario(r.Cells), func(cells []summary.Cell, _ int) Finding { return findingOf(cells, r.Stored.Manifest.Sequential) })
+	return Answer{Findings: findings, Repeat: repeat}, exit, err
 }
 
 // Checks are the cells' expectations.

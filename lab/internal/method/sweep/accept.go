@@ -153,7 +153,6 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 		host.Name = ""
 		baseline.Hosts = append(baseline.Hosts, host)
 	}
-	containers := containersOf(run)
 	written := map[string]*scenario.Scenario{}
 	for _, cell := range result.Cells {
 		if cell.Trials == 0 {
@@ -167,7 +166,7 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 			}
 			baseline.Subjects = append(baseline.Subjects, public)
 		}
-		container := containers[cell.Blocks[0].Container]
+		container := lo.FirstOrEmpty(cell.Containers)
 		accepted := BaselineCell{
 			ID: cell.ID, Subject: id, Arm: cell.Arm, Condition: cell.Condition, Host: cell.Stored.Host,
 			Definition: history.Definition(written[id], cell.Stored.StepsFrom),

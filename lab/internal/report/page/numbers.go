@@ -110,10 +110,23 @@ func Quantity(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Some joins the first few of a list, and counts the rest.
-func Some(items []string, most int, separator string) string {
+// Capped is the first few of a list, and a count of the rest.
+func Capped(items []string, most int) List {
 	if len(items) <= most {
-		return strings.Join(items, separator)
+		return items
 	}
-	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:most], separator), separator, len(items)-most)
+	return append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
+}
+
+// Some is Capped on one line.
+func Some(items []string, most int, separator string) string {
+	return strings.Join(Capped(items, most), separator)
+}
+
+// First is the first few items, and a sentence about the rest, which is empty without any.
+func First[T any](items []T, most int, noun string) (first []T, rest Paragraph) {
+	if len(items) <= most {
+		return items, ""
+	}
+	return items[:most], Paragraph(Quantity(len(items)-most, "more "+noun) + "; --format json has them all.")
 }

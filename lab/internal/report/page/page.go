@@ -32,7 +32,7 @@ type Section struct {
 	Essential bool
 }
 
-// Part is one of the types below.
+// Part is one of the types below. A report leaves out one that is empty, and a section without any.
 type Part interface{ isPart() }
 
 // Paragraph is running text.
@@ -50,9 +50,9 @@ type Table struct {
 	Header  []string
 	Rows    [][]string
 
-	Keys   int         // how many leading columns name a row of a grid
-	Bars   [][]float64 // the rate in each place of a grid, for a page to draw
-	Narrow *Table      // what a terminal shows instead, if this is too wide
+	Keys   int          // how many leading columns name a row of a grid
+	Bars   [][]*float64 // the rate in each place of a grid, for a page to draw
+	Narrow *Table       // what a terminal shows instead, if this is too wide
 }
 
 // Code is a command, or a program's output.

@@ -1,10 +1,7 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
-	"strconv"
 
 	"github.com/samber/lo"
 
@@ -21,107 +18,50 @@ const (
 	documentSignatures = 20
 )
 
-// failure is a signature over several cells.
-type failure struct {
-	summary.Signature
-	arms  []string
-	other bool // it missed --match
-}
-
-func failuresOf(cells []summary.Cell) []failure {
-	var all []failure
-	for _, cell := range cells {
-		for i, signature := range slices.Concat(cell.Signatures, cell.OtherSignatures) {
-			all = append(all, failure{signature, []string{cell.Arm}, i >= len(cell.Signatures)})
-		}
-	}
-	var merged []failure
-	for _, same := range lo.PartitionBy(all, func(f failure) string { return strconv.FormatBool(f.other) + f.Text }) {
-		sum := same[0]
-		for _, f := range same[1:] {
-			sum.Count += f.Count
-			sum.Output = cmp.Or(sum.Output, f.Output)
-			if !slices.Contains(sum.arms, f.arms[0]) {
-				sum.arms = append(sum.arms, f.arms[0])
-			}
-		}
-		merged = append(merged, sum)
-	}
-	rank := func(f failure) int {
-		switch {
-		case f.Text == summary.Overflow:
-			return 2
-		case f.other:
-			return 1
-		}
-		return 0
-	}
-	slices.SortStableFunc(merged, func(a, b failure) int { return cmp.Or(rank(a)-rank(b), b.Count-a.Count) })
-	return merged
-}
-
-func (f failure) caption(nameArms bool) string {
-	count := page.Quantity(f.Count, "failure")
-	if f.other {
-		count += " that --match does not match"
-	}
-	if nameArms {
-		count += " in " + page.Some(f.arms, 4, ", ")
-	}
-	return count
-}
-
-// Failures gives each signature once, with its count and a real output.
+// Failures gives the signatures of cells, and then the tests that failed.
 func Failures(run *store.Run, cells []summary.Cell) []page.Part {
-	failures := failuresOf(cells)
+	return append(Signatures(run, cells), testParts(cells)...)
+}
+
+// Signatures gives each signature once, with its count and a real output.
+func Signatures(run *store.Run, cells []summary.Cell) []page.Part {
+	failures := summary.Failures(cells)
 	if len(failures) == 0 {
 		return nil
 	}
 	nameArms := LayoutOf(cells).arms
-	more := func(shown int) string {
-		return fmt.Sprintf("%s; --format json has them all.", page.Quantity(len(failures)-shown, "more signature"))
-	}
-	var list page.List
-	for _, f := range failures[:min(len(failures), TerminalSignatures)] {
-		list = append(list, f.caption(nameArms)+": "+f.Text)
-	}
-	if len(failures) > TerminalSignatures {
-		list = append(list, more(TerminalSignatures))
-	}
-	var document []page.Part
-	for _, f := range failures[:min(len(failures), documentSignatures)] {
-		document = append(document, Example(run, f.caption(nameArms), f.Signature))
-	}
-	if len(failures) > documentSignatures {
-		document = append(document, page.Paragraph(more(documentSignatures)))
-	}
-	if ended := endedSentence(cells); ended != "" {
-		list, document = append(list, ended), append(document, page.Paragraph(ended))
-	}
-	return append([]page.Part{page.Either{Terminal: []page.Part{list}, Document: document}}, testParts(cells)...)
+	ended := endedSentence(summary.EndedOver(cells))
+
+	first, rest := page.First(failures, TerminalSignatures, "signature")
+	list := lo.Map(first, func(f summary.Failure, _ int) string { return caption(f, nameArms) + ": " + f.Text })
+	terminal := []page.Part{page.List(lo.Compact(append(list, string(rest), ended)))}
+
+	first, rest = page.First(failures, documentSignatures, "signature")
+	examples := lo.Map(first, func(f summary.Failure, _ int) page.Part { return Example(run, caption(f, nameArms), f.Signature) })
+	return []page.Part{page.Either{Terminal: terminal, Document: append(examples, rest, page.Paragraph(ended))}}
 }
 
-func endedSentence(cells []summary.Cell) string {
-	var early, atLimit int
-	var slowest, limit float64
-	for _, cell := range cells {
-		if cell.Ended == nil {
-			continue
-		}
-		early, atLimit = early+cell.Ended.Early, atLimit+cell.Ended.AtLimit
-		if ms := cell.Ended.SlowestEarlyMS; ms != nil && *ms >= slowest {
-			slowest, limit = *ms, cell.Ended.LimitMS
-		}
+func caption(f summary.Failure, nameArms bool) string {
+	count := page.Quantity(f.Count, "failure")
+	if f.Other {
+		count += " that --match does not match"
 	}
-	within := fmt.Sprintf("within %s of the %s allowed", page.Millis(slowest), page.Millis(limit))
+	if nameArms {
+		count += " in " + page.Some(f.Arms, 4, ", ")
+	}
+	return count
+}
+
+func endedSentence(e summary.Ended) string {
+	within := fmt.Sprintf("within %s of the %s allowed", page.Millis(lo.FromPtr(e.SlowestEarlyMS)), page.Millis(e.LimitMS))
 	switch {
-	case early+atLimit == 0:
+	case e.Early+e.AtLimit == 0:
 		return ""
-	case early == 0:
+	case e.Early == 0:
 		return "Every failure ended at a time limit, which points to starvation or a hang. A longer limit tells which."
-	case atLimit > 0:
-		return fmt.Sprintf("Of the failures, %d ended early, %s, and %d at a time limit (starvation or a hang).", early, within, atLimit)
-	case slowest > limit/2:
+	case e.AtLimit > 0:
+		return fmt.Sprintf("Of the failures, %d ended early, %s, and %d at a time limit (starvation or a hang).", e.Early, within, e.AtLimit)
+	case !e.SuggestsOrdering:
 		return fmt.Sprintf("Every failure ended before the time limit, %s.", within)
 	}
 	return fmt.Sprintf("Every failure ended early, %s, which suggests ordering, not starvation.", within)

@@ -2,12 +2,12 @@ package view
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
@@ -17,7 +17,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/plots"
-	"github.com/racelab/racelab/lab/internal/stats"
 )
 
 // mostRows keeps a figure to about a screen's height. The tables have every cell.
@@ -34,21 +33,16 @@ func figureName(words ...string) string {
 
 // Figures draws one scenario's cells: their rates, each latency, and failures over the course of the run.
 func Figures(cells []summary.Cell) []page.Part {
-	cells = slices.DeleteFunc(slices.Clone(cells), func(c summary.Cell) bool { return c.Trials == 0 })
+	cells = where(cells, func(c summary.Cell) bool { return c.Trials > 0 })
 	if len(cells) == 0 {
 		return nil
 	}
 	parts := []page.Part{rateFigure(cells)}
-	named := map[string]summary.Latency{}
-	for _, cell := range cells {
-		maps.Copy(named, cell.Latency)
-	}
-	delete(named, summary.TrialLatency)
-	if failing := slices.DeleteFunc(slices.Clone(cells), func(c summary.Cell) bool { return c.Failures == 0 }); len(failing) > 0 {
+	if failing := where(cells, func(c summary.Cell) bool { return c.Failures > 0 }); len(failing) > 0 {
 		parts = append(parts, courseFigure(cells, failing))
 	}
-	for _, name := range append(slices.Sorted(maps.Keys(named)), summary.TrialLatency) {
-		timed := slices.DeleteFunc(slices.Clone(cells), func(c summary.Cell) bool { return c.Latency[name].N == c.Latency[name].TimedOut })
+	for _, name := range append(lo.Without(LatencyNames(cells), summary.TrialLatency), summary.TrialLatency) {
+		timed := where(cells, func(c summary.Cell) bool { return c.Latency[name].N > c.Latency[name].TimedOut })
 		if len(timed) > 0 {
 			parts = append(parts, latencyFigure(LayoutOf(cells), timed, name))
 		}
@@ -140,19 +134,16 @@ func rateFigure(cells []summary.Cell) page.Figure {
 
 func latencyFigure(l Layout, cells []summary.Cell, name string) page.Figure {
 	byLoad := slices.Contains(slices.Concat(l.Columns, l.Changes), condition.Load)
-	isLoad := func(axis condition.Axis) bool { return axis == condition.Load }
-	l.Columns, l.Changes = slices.DeleteFunc(l.Columns, isLoad), slices.DeleteFunc(l.Changes, isLoad)
+	l.Columns, l.Changes = lo.Without(l.Columns, condition.Load), lo.Without(l.Changes, condition.Load)
 	chart := newRowChart(slices.Concat(ByArm(cells)...), func(cell summary.Cell) (row, series string) {
 		if cell.Condition.Load() == 0 {
 			return l.Label(cell), "idle"
 		}
 		return l.Label(cell), Setting(cell.Condition, condition.Load)
 	})
-	spread := func(mark rowMark) (ms [5]float64) {
-		for i, q := range [5]float64{0.05, 0.25, 0.5, 0.75, 0.95} {
-			ms[i] = stats.Quantile(mark.Latency[name].Sorted, q)
-		}
-		return ms
+	spread := func(mark rowMark) []float64 {
+		l := mark.Latency[name]
+		return lo.FromSlicePtrOr([]*float64{l.P5MS, l.P25MS, l.MedianMS, l.P75MS, l.P95MS}, math.Inf(1))
 	}
 	shortest, longest, timedOut := math.Inf(1), 0.0, 0
 	for _, mark := range chart.marks {
@@ -179,10 +170,7 @@ func latencyFigure(l Layout, cells []summary.Cell, name string) page.Figure {
 	}
 	return chart.figure(figureName(cells[0].Scenario, "latency", name), caption, start,
 		func(c draw.Canvas, x func(float64) vg.Length, y vg.Length, mark rowMark) {
-			var at [5]vg.Length
-			for i, ms := range spread(mark) {
-				at[i] = x(min(ms, edge))
-			}
+			at := lo.Map(spread(mark), func(ms float64, _ int) vg.Length { return x(min(ms, edge)) })
 			line, glyph := plots.Series(mark.series)
 			line.Dashes, line.Width = nil, 0.7
 			c.StrokeLine2(line, at[0], y, at[4], y)

@@ -11,11 +11,7 @@ import (
 
 // ExpectationsSentence sums up a run's expectations.
 func ExpectationsSentence(r *verdict.Result) string {
-	trials := 0
-	for _, cell := range r.Cells {
-		trials += cell.Trials
-	}
-	size := fmt.Sprintf("%s, %s", page.Quantity(len(r.Cells), "cell"), page.Quantity(trials, "trial"))
+	size := fmt.Sprintf("%s, %s", page.Quantity(len(r.Cells), "cell"), page.Quantity(summary.Total(r.Cells).Trials, "trial"))
 	broken, open := len(WithExpectation(r.Cells, verdict.ExpectationBroken)), len(WithExpectation(r.Cells, verdict.ExpectationInconclusive))
 	switch {
 	case len(r.Cells) == 0:
@@ -35,36 +31,23 @@ func Results(r *verdict.Result, cells []summary.Cell) []page.Part {
 
 // About is a scenario's description, and what its cells share.
 func About(r *verdict.Result, cells []summary.Cell) []page.Part {
-	var about []string
-	if subject, known := r.Stored.Subject(cells[0].Stored.Subject); known && subject.About != "" {
-		about = append(about, strings.TrimSpace(subject.About))
+	subject, _ := r.Stored.Subject(cells[0].Stored.Subject)
+	about := strings.TrimSpace(subject.About)
+	if shared := LayoutOf(cells).Constant; len(shared) > 0 {
+		about += " Every cell has " + strings.Join(settings(shared, shared.Axes()), ", ") + "."
 	}
-	l := LayoutOf(cells)
-	if len(l.Constant) > 0 {
-		var settings []string
-		for _, axis := range l.Constant.Axes() {
-			settings = append(settings, Setting(l.Constant, axis))
-		}
-		about = append(about, "Every cell has "+strings.Join(settings, ", ")+".")
-	}
-	if len(about) == 0 {
-		return nil
-	}
-	return []page.Part{page.Paragraph(strings.Join(about, " "))}
-}
-
-// Tables gives a terminal one table, and a document every arm's latency too.
-func Tables(cells []summary.Cell) page.Part {
-	rates := rateGrid(cells)
-	medians := medianGrid(cells)
-	rates.Caption, medians.Caption = "Failures/trials and rate (95% interval):", "Median latency in ms (95% interval):"
-	terminal := CellTable(cells)
-	if both := withMedians(cells); LayoutOf(cells).arms && len(both.Rows) > 1 {
-		both.Caption, both.Narrow = "Failures/trials and rate, then median latency in ms, with 95% intervals:", new(terminal)
-		terminal = both
-	}
-	return page.Either{Terminal: []page.Part{terminal}, Document: []page.Part{rates, medians}}
+	return []page.Part{page.Paragraph(about)}
 }
 
 // FitTerminal is how many cells a terminal shows without burying the verdict.
 const FitTerminal = 40
+
+// WithExpectation picks cells by what became of their expectation.
+func WithExpectation(cells []summary.Cell, expectation string) []summary.Cell {
+	return where(cells, func(c summary.Cell) bool { return c.Expectation == expectation })
+}
+
+// Unmet is the cells whose expectation is broken, and then the inconclusive ones.
+func Unmet(cells []summary.Cell) []summary.Cell {
+	return append(WithExpectation(cells, verdict.ExpectationBroken), WithExpectation(cells, verdict.ExpectationInconclusive)...)
+}

@@ -1,0 +1,106 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+)
+
+// Total sums the counts of cells. It has no rate, since the cells' rates can differ.
+func Total(cells []Cell) (total Counts) {
+	for _, cell := range cells {
+		total.add(cell.Counts)
+	}
+	return total
+}
+
+func (c *Counts) add(other Counts) {
+	c.Trials += other.Trials
+	c.Failures += other.Failures
+	c.Masked += other.Masked
+	c.OtherFailures += other.OtherFailures
+}
+
+// Failure is a signature over several cells.
+type Failure struct {
+	Signature
+	Arms  []string
+	Other bool // it missed --match
+}
+
+// Failures joins the signatures of cells, the most frequent first, and those that missed --match after the rest.
+func Failures(cells []Cell) []Failure {
+	var all []Failure
+	for _, cell := range cells {
+		for i, signature := range slices.Concat(cell.Signatures, cell.OtherSignatures) {
+			all = append(all, Failure{signature, []string{cell.Arm}, i >= len(cell.Signatures)})
+		}
+	}
+	var merged []Failure
+	for _, same := range lo.PartitionBy(all, func(f Failure) string { return fmt.Sprint(f.Other, f.Text) }) {
+		sum := same[0]
+		for _, f := range same[1:] {
+			sum.Count, sum.Output, sum.Arms = sum.Count+f.Count, cmp.Or(sum.Output, f.Output), lo.Union(sum.Arms, f.Arms)
+		}
+		merged = append(merged, sum)
+	}
+	rank := func(f Failure) int { return lo.If(f.Text == Overflow, 2).ElseIf(f.Other, 1).Else(0) }
+	slices.SortStableFunc(merged, func(a, b Failure) int { return cmp.Or(rank(a)-rank(b), b.Count-a.Count) })
+	return merged
+}
+
+// TestTotal is one test over several cells.
+type TestTotal struct {
+	Counts
+	Worst Test // in the cell where it failed most often
+	Where *Cell
+}
+
+// FailedTests lists the tests that failed, the most frequent first, and counts all that have a name.
+func FailedTests(cells []Cell) (failed []*TestTotal, named int) {
+	totals := map[string]*TestTotal{}
+	for i, cell := range cells {
+		for _, test := range cell.Tests {
+			total := entry(totals, test.Name)
+			total.add(test.Counts)
+			if test.Failures > 0 && (total.Where == nil || *test.Rate > *total.Worst.Rate) {
+				total.Worst, total.Where = test, &cells[i]
+			}
+		}
+	}
+	failed = lo.FilterValues(totals, func(_ string, t *TestTotal) bool { return t.Failures > 0 })
+	slices.SortFunc(failed, func(a, b *TestTotal) int {
+		return cmp.Or(b.Failures-a.Failures, cmp.Compare(a.Worst.Name, b.Worst.Name))
+	})
+	return failed, len(totals)
+}
+
+// Ended says when failures ended: early, as a wrong result does, or at a time limit, as a starved
+// or hung trial does.
+type Ended struct {
+	Early          int      `json:"early"`
+	AtLimit        int      `json:"at_limit"`
+	SlowestEarlyMS *float64 `json:"slowest_early_ms"`
+	LimitMS        float64  `json:"limit_ms"` // the trial's; a poll can have a shorter one
+	// SuggestsOrdering says that every failure ended far from the limit, so starvation is unlikely.
+	SuggestsOrdering bool `json:"suggests_ordering"`
+}
+
+// EndedOver is when the failures of several cells ended. The limit is that of the slowest early one.
+func EndedOver(cells []Cell) (all Ended) {
+	for _, cell := range cells {
+		all.add(lo.FromPtr(cell.Ended))
+	}
+	return all
+}
+
+func (e *Ended) add(other Ended) {
+	e.Early += other.Early
+	e.AtLimit += other.AtLimit
+	if other.SlowestEarlyMS != nil && *other.SlowestEarlyMS >= lo.FromPtr(e.SlowestEarlyMS) {
+		e.SlowestEarlyMS, e.LimitMS = other.SlowestEarlyMS, other.LimitMS
+	}
+	e.SuggestsOrdering = e.AtLimit == 0 && e.SlowestEarlyMS != nil && *e.SlowestEarlyMS <= e.LimitMS/2
+}
