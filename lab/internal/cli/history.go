@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -27,16 +25,10 @@ CELL is any part of a cell's id. The html format is a page with plots. This need
 			}
 			query.Cells = args
 			past, err := history.Load(out, query)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case len(past.Cells) == 0 && len(past.Warnings) > 0:
-				return fault.Inputf("%s", strings.Join(past.Warnings, "\n"))
-			case len(past.Cells) == 0 && len(args) > 0:
-				return fault.Inputf("no cell in %s has `%s` in its id or its command", out, strings.Join(args, "` or `"))
-			case len(past.Cells) == 0:
-				return fault.Inputf("%s holds no sweep or plain run with trials; name another directory with --out", out)
-			case format.name == "json":
+			}
+			if format.name == "json" {
 				return a.printJSON(past)
 			}
 			return report.Render(a.out, format.name, report.HistoryPage(past))

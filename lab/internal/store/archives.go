@@ -75,7 +75,7 @@ func (s Archives) PutFile(path string) (string, error) {
 
 // CopyTo copies a subject's objects into another store, checking each against its hash.
 func (s Archives) CopyTo(other Archives, subject Subject) error {
-	for _, hash := range subject.Objects() {
+	for _, hash := range Objects(subject) {
 		if other.Has(hash) {
 			continue
 		}
@@ -104,7 +104,7 @@ func makeResultsDir(dir string) error {
 	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644)
 }
 
-// Objects lists the hashes of what the subject keeps in the store.
-func (s Subject) Objects() []string {
-	return lo.Compact(append(lo.Values(s.ToolSources), s.Files, s.Programs))
+// Objects lists the hashes of what subjects keep in the store.
+func Objects(subjects ...Subject) []string {
+	return lo.Compact(lo.FlatMap(subjects, func(s Subject, _ int) []string { return append(lo.Values(s.ToolSources), s.Files, s.Programs) }))
 }

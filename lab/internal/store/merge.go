@@ -32,13 +32,8 @@ func (r *Run) IsMerged() bool {
 
 // Missing lists the parts of the plan that a run does not hold. A run that was not split lacks none.
 func (s *Shards) Missing() []int {
-	var missing []int
-	for part := 1; s != nil && part <= s.Of; part++ {
-		if !slices.Contains(s.Parts, part) {
-			missing = append(missing, part)
-		}
-	}
-	return missing
+	split := lo.FromPtr(s)
+	return lo.Without(lo.RangeFrom(1, max(split.Of, 0)), split.Parts...)
 }
 
 // Join writes a method's own files into a merged run, from those of its shards, which come in order.
@@ -134,13 +129,10 @@ func joinManifests(shards []*Run) (Manifest, Ending) {
 		joined.Sequential = joined.Sequential || m.Sequential
 		joined.Subjects = lo.UniqBy(append(joined.Subjects, m.Subjects...), func(s Subject) string { return s.ID })
 		joined.Faults = lo.Union(joined.Faults, m.Faults)
-		endings = append(endings, m.Ending)
+		endings = append(endings, lo.Ternary(m.Ending == Interrupted, "", m.Ending))
 	}
-	for _, ending := range []Ending{"", Interrupted, Faulted, FailedFast, OutOfBudget} {
+	for _, ending := range []Ending{"", Faulted, FailedFast, OutOfBudget} {
 		if slices.Contains(endings, ending) {
-			if ending == Interrupted {
-				ending = ""
-			}
 			return joined, ending
 		}
 	}
@@ -163,12 +155,10 @@ func withoutShard(command []string) []string {
 // copyObjects copies what the shard's store still has. A CI job may have uploaded the run without it.
 func copyObjects(shard *Run, into Archives) error {
 	from := shard.Archives()
-	for _, subject := range shard.Manifest.Subjects {
-		for _, hash := range subject.Objects() {
-			if from.Has(hash) && !into.Has(hash) {
-				if _, err := into.PutFile(from.Path(hash)); err != nil {
-					return err
-				}
+	for _, hash := range Objects(shard.Manifest.Subjects...) {
+		if from.Has(hash) && !into.Has(hash) {
+			if _, err := into.PutFile(from.Path(hash)); err != nil {
+				return err
 			}
 		}
 	}
@@ -245,10 +235,7 @@ func (r *Run) MissingShards() string {
 	if len(missing) == 0 || !r.IsMerged() {
 		return ""
 	}
-	names := make([]string, len(missing))
-	for i, part := range missing {
-		names[i] = fmt.Sprintf("%d/%d", part, shards.Of)
-	}
+	names := lo.Map(missing, func(part, _ int) string { return fmt.Sprintf("%d/%d", part, shards.Of) })
 	count := "1 shard is"
 	if len(missing) > 1 {
 		count = fmt.Sprintf("%d shards are", len(missing))

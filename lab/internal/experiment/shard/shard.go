@@ -4,9 +4,12 @@ package shard
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -47,12 +50,7 @@ func Pick[T any](s Shard, items []T, key func(T) string) []T {
 	if s.Of == 0 {
 		return items
 	}
-	keys := make([]string, len(items))
-	for i, item := range items {
-		keys[i] = key(item)
-	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys)
+	keys := slices.Sorted(maps.Keys(lo.KeyBy(items, key)))
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool {
 		place, _ := slices.BinarySearch(keys, key(item))
 		return place%s.Of != s.Part-1

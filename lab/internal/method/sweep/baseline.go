@@ -55,10 +55,7 @@ type Quantiles []float64
 
 // MarshalText keeps four digits of each.
 func (q Quantiles) MarshalText() ([]byte, error) {
-	words := make([]string, len(q))
-	for i, value := range q {
-		words[i] = strconv.FormatFloat(value, 'g', 4, 64)
-	}
+	words := lo.Map(q, func(value float64, _ int) string { return strconv.FormatFloat(value, 'g', 4, 64) })
 	return []byte(strings.Join(words, " ")), nil
 }
 

@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -43,7 +44,7 @@ func (n *night) rebuild(ctx context.Context, id string, tonight *plan.Subject) r
 
 func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *plan.Subject) (*plan.Subject, Origin, error) {
 	archives := n.run.Archives()
-	if !slices.ContainsFunc(accepted.Objects(), func(hash string) bool { return !archives.Has(hash) }) {
+	if lo.EveryBy(store.Objects(accepted), archives.Has) {
 		asRun, err := withValues(accepted.Name, accepted.AsRun, tonight.Scenario)
 		return &plan.Subject{Scenario: asRun, Stored: accepted}, FromStore, err
 	}

@@ -11,8 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -64,7 +67,7 @@ type reader struct {
 }
 
 // Load reads the plain runs and the sweeps. Searches and comparisons are left out, since they choose
-// their cells by their results. A run that cannot be read is a warning.
+// their cells by their results. A run that cannot be read is a warning, and finding nothing is an error.
 func Load(resultsDir string, query Query) (*History, error) {
 	dirs, err := store.List(resultsDir)
 	if err != nil {
@@ -89,7 +92,15 @@ func Load(resultsDir string, query Query) (*History, error) {
 			h.Cells = append(h.Cells, *cell)
 		}
 	}
-	return h, nil
+	switch {
+	case len(h.Cells) > 0:
+		return h, nil
+	case len(h.Warnings) > 0:
+		return nil, fault.Inputf("%s", strings.Join(h.Warnings, "\n"))
+	case len(query.Cells) > 0:
+		return nil, fault.Inputf("no cell in %s has `%s` in its id or its command", resultsDir, strings.Join(query.Cells, "` or `"))
+	}
+	return nil, fault.Inputf("%s holds no sweep or plain run with trials; name another directory with --out", resultsDir)
 }
 
 // AcceptedFile marks a run that was made a baseline.
@@ -146,15 +157,13 @@ func (r reader) wantedOf(run *store.Run) (map[string]wanted, error) {
 		if !r.query.wants(*cell) || r.query.Last > 0 && len(cell.Points) >= r.query.Last {
 			continue
 		}
+		revision := lo.FromPtr(subject.Revision)
 		point := Point{
 			Run: filepath.Base(run.Dir), Started: run.Manifest.Started, Accepted: IsAccepted(run.Dir),
-			Definition: Definition(scenarios[subject.ID], stored.StepsFrom),
+			Definition: Definition(scenarios[subject.ID], stored.StepsFrom), Commit: revision.Commit, Dirty: revision.Dirty,
 		}
 		if hosts := run.Manifest.Hosts; stored.Host < len(hosts) {
 			point.Host = hosts[stored.Host].Kind()
-		}
-		if subject.Revision != nil {
-			point.Commit, point.Dirty = subject.Revision.Commit, subject.Revision.Dirty
 		}
 		all[stored.ID] = wanted{cell, point}
 	}
