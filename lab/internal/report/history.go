@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,11 +48,7 @@ func HistoryPage(h *history.History) page.Page {
 }
 
 func latenciesOver(cell history.Cell) []string {
-	all := map[string]summary.Latency{}
-	for _, point := range cell.Points {
-		maps.Copy(all, point.Latency)
-	}
-	return slices.Sorted(maps.Keys(all))
+	return view.LatencyNames(lo.Map(cell.Points, func(p history.Point, _ int) summary.Cell { return summary.Cell{Latency: p.Latency} }))
 }
 
 func historyName(cell history.Cell) string {
@@ -140,7 +135,7 @@ func historyFigure(name, label string, cell history.Cell, style func(*plot.Axis)
 			}
 		}
 		p := plots.New("run", label)
-		if err := plots.AddEstimates(p, "", 0, estimates); err != nil {
+		if err := plots.AddEstimates(p, estimates); err != nil {
 			return nil, err
 		}
 		rings, err := plotter.NewScatter(accepted)

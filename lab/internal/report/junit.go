@@ -70,16 +70,11 @@ func checksOf(r *verdict.Result) (checks []verdict.Check) {
 
 func writeJUnit(w io.Writer, r *verdict.Result) error {
 	private := redaction{privacy.Of(r.Stored.Manifest)}
-	all := junitSuites{Name: "racelab"}
-	for _, checks := range lo.PartitionBy(checksOf(r), func(c verdict.Check) string { return c.Suite }) {
-		suite := junitSuite{Name: private.line(checks[0].Suite)}
-		for _, c := range checks {
-			test := testCase(c, r.Stored, private)
-			suite.Cases = append(suite.Cases, test)
-			suite.add(test)
-			all.add(test)
-		}
-		all.Suites = append(all.Suites, suite)
+	every := checksOf(r)
+	all := junitSuites{Name: "racelab", junitCounts: countChecks(every)}
+	for _, checks := range lo.PartitionBy(every, func(c verdict.Check) string { return c.Suite }) {
+		cases := lo.Map(checks, func(c verdict.Check, _ int) junitCase { return testCase(c, r.Stored, private) })
+		all.Suites = append(all.Suites, junitSuite{Name: cases[0].Class, junitCounts: countChecks(checks), Cases: cases})
 	}
 	text, err := xml.MarshalIndent(all, "", "  ")
 	if err != nil {
@@ -89,16 +84,11 @@ func writeJUnit(w io.Writer, r *verdict.Result) error {
 	return err
 }
 
-func (n *junitCounts) add(test junitCase) {
-	n.Tests++
-	switch {
-	case test.Failure != nil:
-		n.Failures++
-	case test.Error != nil:
-		n.Errors++
-	case test.Skipped != nil:
-		n.Skipped++
-	}
+func countChecks(checks []verdict.Check) junitCounts {
+	byExit := lo.CountValuesBy(checks, func(c verdict.Check) int { return c.Exit })
+	n := junitCounts{Tests: len(checks), Failures: byExit[verdict.ExitBroken], Skipped: byExit[verdict.ExitInconclusive]}
+	n.Errors = n.Tests - n.Failures - n.Skipped - byExit[verdict.ExitHeld]
+	return n
 }
 
 func testCase(c verdict.Check, run *store.Run, private redaction) junitCase {

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
-	"github.com/racelab/racelab/lab/internal/experiment/summary/summarytest"
+	"github.com/racelab/racelab/lab/internal/experiment/summary/testdata/summarytest"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 

@@ -37,10 +37,6 @@ func ReadFile(path string, v any) error {
 	if err != nil {
 		return fault.Inputf("%w", err)
 	}
-	return decodeFile(path, text, v)
-}
-
-func decodeFile(path string, text []byte, v any) error {
 	// The format comes first, because a newer file need not fit v.
 	var head struct {
 		Format int `json:"format"`

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/fault"
 )
@@ -32,18 +34,13 @@ func Open(dir string) (*Run, error) {
 	if run.trialBytes, err = run.measure(TrialsFile); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(
+	damage := errors.Join(
 		readAll(run, BlocksFile, &run.Blocks),
 		readAll(run, ContainersFile, &run.Containers),
 		readAll(run, CellsFile, &run.Cells),
-	); err != nil {
-		// A newer format explains lines that do not fit.
-		if newer := ReadFile(filepath.Join(dir, ManifestFile), &run.Manifest); newer != nil {
-			return nil, newer
-		}
-		return nil, err
-	}
-	if err := ReadFile(filepath.Join(dir, ManifestFile), &run.Manifest); err != nil {
+	)
+	// A newer format explains lines that do not fit, so the manifest's error comes first.
+	if err := cmp.Or(run.ReadFile(ManifestFile, &run.Manifest), damage); err != nil {
 		return nil, err
 	}
 	return run, nil
@@ -71,10 +68,7 @@ func readAll[T any](r *Run, name string, into *[]T) error {
 // Trials calls each with every trial, in the order in which they ended.
 func (r *Run) Trials(each func(Trial) error) error {
 	path := filepath.Join(r.Dir, TrialsFile)
-	known := make(map[string]bool, len(r.Cells))
-	for _, cell := range r.Cells {
-		known[cell.ID] = true
-	}
+	known := idsOf(r.Cells)
 	return readLines(path, r.trialBytes, func(trial Trial) error {
 		if !known[trial.Cell] {
 			return fault.Inputf("%s is damaged: it has a trial of %q, which %s does not list", path, trial.Cell, CellsFile)
@@ -84,6 +78,10 @@ func (r *Run) Trials(each func(Trial) error) error {
 		}
 		return each(trial)
 	})
+}
+
+func idsOf(cells []Cell) map[string]bool {
+	return lo.SliceToMap(cells, func(cell Cell) (string, bool) { return cell.ID, true })
 }
 
 // Output reads what a trial printed. The error is fs.ErrNotExist once that has been pruned.
@@ -107,11 +105,7 @@ func (r *Run) Archives() Archives {
 
 // Subject finds a subject by its id.
 func (r *Run) Subject(id string) (Subject, bool) {
-	i := slices.IndexFunc(r.Manifest.Subjects, func(s Subject) bool { return s.ID == id })
-	if i < 0 {
-		return Subject{}, false
-	}
-	return r.Manifest.Subjects[i], true
+	return lo.Find(r.Manifest.Subjects, func(s Subject) bool { return s.ID == id })
 }
 
 // Live tells whether a racelab is still writing the run.

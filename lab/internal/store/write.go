@@ -64,10 +64,7 @@ func Resume(dir string) (*Writer, error) {
 }
 
 func openWriter(dir string, manifest Manifest, cells []Cell) (*Writer, error) {
-	w := &Writer{dir: dir, manifest: manifest, files: map[string]*appender{}, stored: map[string]bool{}}
-	for _, cell := range cells {
-		w.stored[cell.ID] = true
-	}
+	w := &Writer{dir: dir, manifest: manifest, files: map[string]*appender{}, stored: idsOf(cells)}
 	w.lock = flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o644))
 	locked, err := w.lock.TryLock()
 	if err != nil {

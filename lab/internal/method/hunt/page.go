@@ -178,7 +178,7 @@ func curveFigure(f Finding, number int) page.Figure {
 				estimates = append(estimates, plots.Estimate{X: point.HoldMS, Value: point.Rate(), Low: interval.Low, High: interval.High})
 			}
 			p := plots.New("length of the hold", "failure rate")
-			err := plots.AddEstimates(p, "", 0, estimates)
+			err := plots.AddEstimates(p, estimates)
 			plots.RateAxis(&p.Y)
 			plots.MillisAxis(&p.X)
 			return p, err

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/samber/lo"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/plotter"
@@ -42,7 +43,7 @@ func shortTicks(low, high float64) []plot.Tick {
 // Faint is a rule that shows on light and on dark paper.
 var Faint = draw.LineStyle{Color: color.NRGBA{R: 128, G: 128, B: 128, A: 80}, Width: 0.5}
 
-// Series is the look of a plot's nth series, from 0. Its dashes and its mark tell it apart without
+// Series is the look of a plot's nth series, from 0. Its mark tells it apart without
 // colour, and its colour shows on light and on dark paper.
 func Series(n int) (draw.LineStyle, draw.GlyphStyle) {
 	colours := []color.RGBA{{214, 96, 18, 255}, {46, 134, 214, 255}, {22, 156, 116, 255}, {190, 100, 170, 255}, {160, 140, 20, 255}, {132, 132, 132, 255}}
@@ -54,20 +55,15 @@ func Series(n int) (draw.LineStyle, draw.GlyphStyle) {
 		polygon{{X: -1.3}, {Y: -1.3}, {X: 1.3}, {Y: 1.3}},
 		polygon{{X: -1.2, Y: 0.9}, {X: 1.2, Y: 0.9}, {Y: -1.3}},
 	}
-	dashes := [][]vg.Length{nil, {5, 2}, {1.5, 1.5}, {6, 2, 1.5, 2}, {9, 3}, {3, 3}}
 	n %= len(colours)
-	return draw.LineStyle{Color: colours[n], Width: 1.2, Dashes: dashes[n]}, draw.GlyphStyle{Color: colours[n], Radius: 3, Shape: shapes[n]}
+	return draw.LineStyle{Color: colours[n], Width: 1.2}, draw.GlyphStyle{Color: colours[n], Radius: 3, Shape: shapes[n]}
 }
 
 // polygon is a solid mark, with its corners in radii. Hollow marks are too faint on dark paper.
 type polygon []vg.Point
 
 func (corners polygon) DrawGlyph(c *draw.Canvas, style draw.GlyphStyle, centre vg.Point) {
-	points := make([]vg.Point, len(corners))
-	for i, corner := range corners {
-		points[i] = centre.Add(corner.Scale(style.Radius))
-	}
-	c.FillPolygon(style.Color, points)
+	c.FillPolygon(style.Color, lo.Map(corners, func(corner vg.Point, _ int) vg.Point { return centre.Add(corner.Scale(style.Radius)) }))
 }
 
 // MostSeries is how many series look different.
@@ -76,11 +72,9 @@ const MostSeries = 6
 // RateAxis makes an axis run from 0% to 100%, for fractions.
 func RateAxis(axis *plot.Axis) {
 	axis.Min, axis.Max = 0, 1
-	var ticks plot.ConstantTicks
-	for _, rate := range []float64{0, 0.25, 0.5, 0.75, 1} {
-		ticks = append(ticks, plot.Tick{Value: rate, Label: page.Percent(rate)})
-	}
-	axis.Tick.Marker = ticks
+	axis.Tick.Marker = plot.ConstantTicks(lo.Map([]float64{0, 0.25, 0.5, 0.75, 1}, func(rate float64, _ int) plot.Tick {
+		return plot.Tick{Value: rate, Label: page.Percent(rate)}
+	}))
 }
 
 // ShortestMS is where a logarithmic axis puts every shorter time.
@@ -150,9 +144,8 @@ func (paint Painter) Plot(c draw.Canvas, p *plot.Plot) { paint(c, p) }
 // Estimate is a value with its interval, at a place along the x axis.
 type Estimate struct{ X, Value, Low, High float64 }
 
-// AddEstimates joins finite estimates with a line in the nth series' look, and marks their
-// intervals. A name puts it in the legend.
-func AddEstimates(p *plot.Plot, name string, n int, estimates []Estimate) error {
+// AddEstimates joins finite estimates with a line, and marks their intervals.
+func AddEstimates(p *plot.Plot, estimates []Estimate) error {
 	if len(estimates) == 0 {
 		return nil
 	}
@@ -172,11 +165,8 @@ func AddEstimates(p *plot.Plot, name string, n int, estimates []Estimate) error 
 	if err != nil {
 		return err
 	}
-	line.LineStyle, marks.GlyphStyle = Series(n)
+	line.LineStyle, marks.GlyphStyle = Series(0)
 	bars.Color, bars.Width = line.Color, 0.7
 	p.Add(bars, line, marks)
-	if name != "" {
-		p.Legend.Add(name, line, marks)
-	}
 	return nil
 }

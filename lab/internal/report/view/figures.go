@@ -126,7 +126,6 @@ func rateFigure(cells []summary.Cell) page.Figure {
 	return chart.figure(figureName(cells[0].Scenario, "rates"), "Failure rates, with their 95% intervals.", start,
 		func(c draw.Canvas, x func(float64) vg.Length, y vg.Length, mark rowMark) {
 			line, glyph := plots.Series(mark.series)
-			line.Dashes = nil
 			c.StrokeLine2(line, x(*mark.RateLow), y, x(*mark.RateHigh), y)
 			c.DrawGlyphNoClip(glyph, vg.Point{X: x(*mark.Rate), Y: y})
 		})
@@ -172,7 +171,7 @@ func latencyFigure(l Layout, cells []summary.Cell, name string) page.Figure {
 		func(c draw.Canvas, x func(float64) vg.Length, y vg.Length, mark rowMark) {
 			at := lo.Map(spread(mark), func(ms float64, _ int) vg.Length { return x(min(ms, edge)) })
 			line, glyph := plots.Series(mark.series)
-			line.Dashes, line.Width = nil, 0.7
+			line.Width = 0.7
 			c.StrokeLine2(line, at[0], y, at[4], y)
 			line.Width = 2.6
 			c.StrokeLine2(line, at[1], y, at[3], y)
