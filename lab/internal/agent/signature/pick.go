@@ -14,7 +14,7 @@ var pickers = []func(lines []string) string{dataRace, goPanic, goFailure, pytest
 
 // dataRace names the two functions that met, in an order that does not depend on which came first.
 func dataRace(lines []string) string {
-	start := slices.Index(lines, "WARNING: DATA RACE")
+	start := slices.Index(lines, testresult.GoRaceHeading)
 	if start < 0 {
 		return ""
 	}
@@ -49,12 +49,12 @@ func ownFunction(line string) string {
 }
 
 func beginsCrash(line string) bool {
-	return line == "WARNING: DATA RACE" || testresult.BeginsGoCrash(line)
+	return line == testresult.GoRaceHeading || testresult.BeginsGoCrash(line)
 }
 
 func goPanic(lines []string) string {
 	start := slices.IndexFunc(lines, testresult.BeginsGoCrash)
-	if start < 0 || !endedTheProgram(lines[start:]) {
+	if start < 0 || !slices.ContainsFunc(lines[start:], func(line string) bool { return strings.HasPrefix(line, "goroutine ") }) {
 		return ""
 	}
 	message := recovered().ReplaceAllString(lines[start], "")
@@ -72,59 +72,20 @@ func goPanic(lines []string) string {
 	return message
 }
 
-// endedTheProgram is false for a panic with no stack, and for one that a test printed and outlived.
-func endedTheProgram(fromPanic []string) bool {
-	hasStack := false
-	for _, line := range fromPanic {
-		switch {
-		case strings.HasPrefix(line, "goroutine "):
-			hasStack = true
-		case strings.HasPrefix(line, "FAIL\t"), strings.HasPrefix(line, testresult.PackageLine("")):
-			return hasStack
-		case strings.HasPrefix(line, "--- PASS"), strings.HasPrefix(line, "=== RUN"):
-			return false
-		}
-	}
-	return hasStack
-}
+var goLog = lazy.Regexp(`^\s+(\S+\.go):\d+:(.*)`)
 
-var (
-	goMarker = lazy.Regexp(`(?:=== (?:RUN|CONT|NAME)|--- (?:PASS|FAIL|SKIP):) +(\S+)`)
-	goLog    = lazy.Regexp(`^\s+(\S+\.go):\d+:(.*)`)
-)
-
-// goFailure gives the last thing that the first failing test logged. Go does not mark which lines
-// are errors, and the last is one more often than the first.
+// goFailure gives the last thing that a test logged. Go does not mark which lines are errors, and the
+// last is one more often than the first. A testify error is marked, so it outranks what follows it.
 func goFailure(lines []string) string {
-	lastLog := map[string]int{}
-	current, failed, marked := "", "", false
+	found := ""
 	for i, line := range lines {
-		if strings.Contains(line, "=== ") || strings.Contains(line, "--- ") {
-			if m := goMarker().FindStringSubmatch(line); m != nil {
-				current, marked = m[1], true
-				if strings.HasPrefix(m[0], "--- FAIL") && (failed == "" || strings.HasPrefix(current, failed+"/")) {
-					failed = current
-				}
-				continue
-			}
-		}
 		if strings.Contains(line, ".go:") && goLog().MatchString(line) {
-			// A testify error is marked, so it outranks what is logged after it.
-			if previous, ok := lastLog[current]; !ok || !isTestify(lines, previous) {
-				lastLog[current] = i
+			if found = goLogEntry(lines, i); isTestify(lines, i) {
+				break
 			}
 		}
 	}
-	at, logged := lastLog[failed]
-	switch {
-	case marked && failed == "":
-		return ""
-	case logged:
-		return goLogEntry(lines, at)
-	case failed != "":
-		return failed + " failed"
-	}
-	return ""
+	return found
 }
 
 func isTestify(lines []string, at int) bool {

@@ -3,6 +3,7 @@
 package signature
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -24,6 +25,10 @@ const (
 // Of picks the telling part of text and masks what changes from one trial to the next. It gives ""
 // for no output.
 func Of(text string) string {
+	tests := testresult.Read(text).Tests
+	if i := slices.IndexFunc(tests, func(t testresult.Test) bool { return t.Failed }); i >= 0 {
+		text = cmp.Or(tests[i].Text+tests[i].Crash, tests[i].Name+" failed")
+	}
 	lines := cleanLines(text)
 	for _, pick := range pickers {
 		if telling := pick(lines); strings.TrimSpace(telling) != "" {

@@ -27,7 +27,7 @@ var outputs = []struct{ name, text, want string }{
 	{"panic", "--- FAIL: TestB (0.00s)\npanic: send on closed channel [recovered, repanicked]\n\ngoroutine 7 [running]:\ntesting.tRunner.func1.2({0x1, 0x2})\n\t/go/testing.go:1 +0x1\npanic({0x1?, 0x2?})\n\t/go/panic.go:1\nexample.com/m.(*Pool).Put(0xc000010000)\n\tm/a.go:3\n", "panic: send on closed channel in m.(*Pool).Put"},
 	{"go test -timeout", "panic: test timed out after 2s\n\trunning tests:\n\t\tTestHangs (2s)\n\ngoroutine 5 [running]:\n", "panic: test timed out after <duration> in TestHangs"},
 	{"a child's panic that was wanted", "=== RUN   TestA\npanic: wanted\n\ngoroutine 1 [running]:\n--- PASS: TestA (0.00s)\n=== RUN   TestB\n    a_test.go:9: wrong\n--- FAIL: TestB (0.00s)\n", "a_test.go: wrong"},
-	{"data race", "WARNING: DATA RACE\n" + raceRead + raceWrite + raceEnd, "data race: m.(*Store).Get and m.fill.func1"},
+	{"data race", "=== RUN   TestX\nWARNING: DATA RACE\n" + raceRead + raceWrite + raceEnd, "data race: m.(*Store).Get and m.fill.func1"},
 	{"data race the other way", "WARNING: DATA RACE\n" + raceWrite + raceRead + raceEnd, "data race: m.(*Store).Get and m.fill.func1"},
 	{"pytest", "___ test_a ___\n>   assert x == 'sleep'\n\x1b[1mE   AssertionError: assert 'bash' == 'sleep'\x1b[0m\nE     - sleep\n\nt.py:3: AssertionError\n___ test_b ___\nE   other\n=== 2 failed in 0.31s ===\n", "AssertionError: assert 'bash' == 'sleep'"},
 	{"python", "Traceback (most recent call last):\n  File \"a.py\", line 1\nKeyError: 'x'\nbye\n", "KeyError: 'x'"},

@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// GoRaceHeading begins a report of the race detector.
+const GoRaceHeading = "WARNING: DATA RACE"
+
 // BeginsGoCrash tells the line with which Go's runtime begins to end a program.
 func BeginsGoCrash(line string) bool {
 	return strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")

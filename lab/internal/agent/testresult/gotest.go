@@ -42,6 +42,7 @@ type binaryRun struct {
 	current    *attempt // whose output this is
 	lastFailed *attempt
 	crash      text // from a panic to the end
+	race       text // without -v, a data race is reported before its test is named
 	ended      bool // it printed PASS or FAIL
 	ok         bool // go test said so of its package
 }
@@ -219,6 +220,10 @@ func (b *binaryRun) finish(result, name, before string) {
 		b.begin(name)
 	}
 	b.current = b.latest[name]
+	if !b.race.empty() {
+		b.add(&b.current.text, b.race.String())
+		b.race = text{}
+	}
 	b.current.setResult(result)
 	if result == "FAIL" && !b.current.childFailed {
 		b.lastFailed = b.current
@@ -244,6 +249,8 @@ func (b *binaryRun) addOutput(line string) {
 	case strings.TrimSpace(line) == "" && b.crash.empty():
 	case !b.crash.empty(), BeginsGoCrash(line):
 		b.addWithin(&b.crash, line, keptOfCrash)
+	case !b.anyRunning() && (line == GoRaceHeading || !b.race.empty()):
+		b.add(&b.race, line)
 	case b.current != nil && !b.ended:
 		b.add(&b.current.text, line)
 	}

@@ -1,7 +1,6 @@
 package prepare
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -18,6 +17,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source/gobuild"
+	"github.com/racelab/racelab/lab/internal/source/tool"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
@@ -110,11 +110,8 @@ func (m *Maker) buildProgram(ctx context.Context, source, to string) error {
 		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", to, ".")
 		build.Dir = source
 		build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
-		output, err := build.CombinedOutput()
-		if err != nil && len(output) > 0 {
-			return fault.Buildf("%s", bytes.TrimSpace(output))
-		}
-		return err
+		_, err := tool.Output(ctx, build)
+		return tool.AsBuildFault(err, "go build")
 	}
 	built, err := gobuild.Binary(ctx, os.DirFS(source), ".", arch, m.CacheDir)
 	if err != nil {

@@ -3,7 +3,6 @@
 package gobuild
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -18,7 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source/tool"
 )
 
 // PrebuiltDir is the directory beside the running executable in which a release carries its programs.
@@ -69,10 +68,7 @@ func Binary(ctx context.Context, src fs.FS, mainPkg, arch, cacheDir string) (str
 	if isProgram(cached) {
 		return cached, nil
 	}
-	if err := buildOnce(ctx, src, mainPkg, arch, cached); err != nil {
-		return "", err
-	}
-	return cached, nil
+	return cached, buildOnce(ctx, src, mainPkg, arch, cached)
 }
 
 func prebuilt(name string) (string, bool) {
@@ -123,12 +119,8 @@ func buildOnce(ctx context.Context, src fs.FS, mainPkg, arch, target string) err
 	build.Dir = module
 	build.Env = slices.Concat(build.Environ(), buildEnv, []string{"GOARCH=" + arch})
 	build.WaitDelay = time.Second
-	output, err := build.CombinedOutput()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if err != nil {
-		return fault.Buildf("go build %s for linux/%s: %w\n%s", mainPkg, arch, err, bytes.TrimSpace(output))
+	if _, err := tool.Output(ctx, build); err != nil {
+		return tool.AsBuildFault(err, "go build "+mainPkg+" for linux/"+arch)
 	}
 	return os.Rename(built, target)
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/fault"
 )
 
 // Error is a program that ran and failed.
@@ -30,6 +32,14 @@ func ExitCode(err error) int {
 		return failed.Code
 	}
 	return -1
+}
+
+// AsBuildFault blames the source for a compiler that ran and failed. Any other error stays as it is.
+func AsBuildFault(err error, what string) error {
+	if failed, ok := errors.AsType[*Error](err); ok {
+		return fault.Buildf("%s:\n%s", what, failed.Stderr)
+	}
+	return err
 }
 
 // Output runs a command that was made with ctx, and gives its stdout.

@@ -210,12 +210,7 @@ func goJSON[T any](ctx context.Context, cmd *exec.Cmd) ([]T, error) {
 	return values, nil
 }
 
-func asBuildFault(err error) error {
-	if failed, ok := errors.AsType[*tool.Error](err); ok {
-		return fault.Buildf("go test does not build:\n%s", failed.Stderr)
-	}
-	return err
-}
+func asBuildFault(err error) error { return tool.AsBuildFault(err, "go test does not build") }
 
 // choose keeps the packages in which the command would run something, and names their binaries.
 func (c *compiler) choose(named []goPackage) ([]goPackage, error) {
