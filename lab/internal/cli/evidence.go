@@ -20,7 +20,7 @@ func (a *app) evidenceCommands() []*cobra.Command {
 		Use:   "evidence RUN --to DIR",
 		Short: "Pack a run into a folder to attach to a bug report",
 		Long: `Pack a run, a comparison or a hunt into a folder to attach to a bug report: reports, plots, records,
-checksums, and repro.sh, which shows the failure with Docker and a shell alone.
+checksums, and repro.sh, which shows the failure with Docker and a shell alone, and tries a fix in a reader's checkout.
 The folder holds the files that were copied into the containers; this command lists them.`,
 		Example: `  racelab evidence latest --to bug-report`,
 		Args:    cobra.MaximumNArgs(1),
@@ -42,6 +42,7 @@ The folder holds the files that were copied into the containers; this command li
 	cmd.Flags().StringVar(&to, "to", "", "the `directory` to write; new or empty")
 	cmd.Flags().BoolVar(&options.WithEnv, "with-env", false, "keep the values given with --env KEY=VALUE")
 	outFlag(cmd, &out)
+	cmd.Flags().BoolVar(&options.Small, "small", false, "leave out compiled programs; repro.sh then builds them from source, and needs Go")
 	return []*cobra.Command{cmd}
 }
 

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -29,6 +30,7 @@ const checksumsFile = "SHA256SUMS"
 // Options says what goes into a bundle.
 type Options struct {
 	WithEnv bool // keep the values given with --env KEY=VALUE
+	Small   bool // leave out compiled programs, which the script then builds
 	// Agent gives the path of the agent built for an architecture.
 	Agent func(ctx context.Context, arch string) (string, error)
 }
@@ -43,9 +45,14 @@ type Contents struct {
 type bundle struct {
 	Options
 	Contents
-	dir    string
-	filter *privacy.Filter
-	listed map[string]bool // of UserFiles, and the store's objects that were looked through
+	dir      string
+	filter   *privacy.Filter
+	programs map[string]programs // by their archive's hash
+	// noCheckout says why the script cannot run on a reader's checkout.
+	noCheckout string
+	scenarios  []string        // the files' names, with the one that fails first
+	ownSource  string          // the directory of its files
+	listed     map[string]bool // of UserFiles, and the store's objects that were looked through
 }
 
 // Write makes a bundle in dir, which must be new or empty. It leaves nothing behind if it fails.
@@ -58,7 +65,7 @@ func Write(ctx context.Context, run *store.Run, dir string, options Options) (*C
 		return nil, fault.Inputf("%s has no trials, so it is evidence of nothing", run.Dir)
 	}
 	existed := err == nil
-	b := &bundle{Options: options, dir: dir, filter: privacy.Of(run.Manifest), listed: map[string]bool{}}
+	b := &bundle{Options: options, dir: dir, filter: privacy.Of(run.Manifest), listed: map[string]bool{}, programs: map[string]programs{}}
 	if options.WithEnv {
 		b.filter.Values = privacy.NewValues(nil)
 	}
@@ -117,7 +124,8 @@ func (b *bundle) writeReports(result *verdict.Result) error {
 			found.Timeouts[i].Recipe = filepath.Base(timeout.Recipe)
 		}
 	}
-	doc := report.EvidencePage(result, reproFile)
+	doc := report.PageOf(result)
+	doc.Sections = slices.Insert(doc.Sections, slices.IndexFunc(doc.Sections, func(s page.Section) bool { return s.Heading == report.ObservedHeading }), b.instructions(result))
 	for name, format := range map[string]string{"report.md": "markdown", "report.html": "html"} {
 		if err := b.render(name, func(w io.Writer) error { return report.Render(w, format, doc) }); err != nil {
 			return err
@@ -144,10 +152,13 @@ func (b *bundle) writeChecksums() error {
 	var lines strings.Builder
 	files := os.DirFS(b.dir)
 	err := fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
 		sum, err := checksum(files, name)
+		if escaped := strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`).Replace(name); escaped != name {
+			sum, name = `\`+sum, escaped // as sha256sum writes it
+		}
 		fmt.Fprintf(&lines, "%s  %s\n", sum, name)
 		return err
 	})

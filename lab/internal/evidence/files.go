@@ -23,7 +23,25 @@ func (b *bundle) listFiles(archives store.Archives, subject store.Subject) error
 	for _, source := range slices.Sorted(maps.Keys(subject.ToolSources)) {
 		b.list(b.filter.Homes(source) + " (all of this tmux source)")
 	}
-	return errors.Join(b.listArchive(archives, subject.Files, ""), b.listArchive(archives, subject.Programs, " (compiled)"))
+	if hash := subject.Programs; hash != "" && b.programs[hash].builds == nil {
+		b.programs[hash] = programs{map[string]store.Build{}, map[string]string{}}
+		if err := eachEntry(archives.Path(hash), func(header *tar.Header, content []byte) error {
+			return b.addProgram(b.programs[hash], header.Name, content)
+		}); err != nil {
+			return err
+		}
+	}
+	if subject.Files == "" || b.listed[subject.Files] {
+		return nil
+	}
+	b.listed[subject.Files] = true
+	return eachEntry(archives.Path(subject.Files), func(header *tar.Header, content []byte) error {
+		if header.Typeflag != tar.TypeDir {
+			b.list(header.Name)
+			b.inspect(header.Name, string(content)+"\n"+header.Linkname+"\n"+header.Name)
+		}
+		return nil
+	})
 }
 
 func (b *bundle) list(name string) {
@@ -32,12 +50,8 @@ func (b *bundle) list(name string) {
 	}
 }
 
-func (b *bundle) listArchive(archives store.Archives, hash, note string) error {
-	if hash == "" || b.listed[hash] {
-		return nil
-	}
-	b.listed[hash] = true
-	file, err := os.Open(archives.Path(hash))
+func eachEntry(archive string, visit func(*tar.Header, []byte) error) error {
+	file, err := os.Open(archive)
 	if err != nil {
 		return err
 	}
@@ -47,18 +61,16 @@ func (b *bundle) listArchive(archives store.Archives, hash, note string) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
+		var content []byte
+		if err == nil {
+			content, err = io.ReadAll(entries)
+		}
+		if err == nil {
+			err = visit(header, content)
+		}
 		if err != nil {
-			return fmt.Errorf("read %s: %w", file.Name(), err)
+			return fmt.Errorf("read %s: %w", archive, err)
 		}
-		if header.Typeflag == tar.TypeDir {
-			continue
-		}
-		content, err := io.ReadAll(entries)
-		if err != nil {
-			return fmt.Errorf("read %s: %w", file.Name(), err)
-		}
-		b.list(header.Name + note)
-		b.inspect(header.Name, string(content)+"\n"+header.Linkname+"\n"+header.Name)
 	}
 }
 

@@ -78,5 +78,6 @@ func (b *bundle) copyRecipe(run *store.Run, name string) error {
 	if err != nil {
 		return err
 	}
-	return b.write(name, []byte(public), 0o644)
+	_, err = b.writeScenario(name, public, sourceDir)
+	return err
 }

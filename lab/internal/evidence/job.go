@@ -44,6 +44,7 @@ type job struct {
 	cell     *plan.Cell
 	setup    wire.Setup
 	block    wire.Block
+	programs string   // the hash of their archive
 	askedFor []string // variables that the script passes on from its own environment
 }
 
@@ -52,6 +53,7 @@ func jobOf(run *store.Run, shown part) (j job, err error) {
 	if j.cell, err = plan.Stored(run, shown.Stored); err != nil {
 		return j, err
 	}
+	j.programs = j.cell.Subject.Stored.Programs
 	written := j.cell.Subject.Scenario
 	// The script takes these from its own environment: never from this one, nor from the scenario's env, which they override.
 	written.PrivateEnv = slices.DeleteFunc(written.PrivateEnv, func(entry string) bool {
@@ -89,7 +91,7 @@ func (j job) loopArgs(run *store.Run) []string {
 	bareSetup := wire.Setup{Layers: j.setup.Layers, Env: j.setup.Env, AskTmux: j.setup.AskTmux, Timeout: j.setup.Timeout}
 	// A user's image need not have a shell.
 	if !reflect.DeepEqual(j.block, bareBlock) || !reflect.DeepEqual(j.setup, bareSetup) || j.cell.Condition.Image() != "" ||
-		j.cell.Subject.Stored.Programs != "" || slices.ContainsFunc(slices.Concat(j.setup.Env, j.askedFor), loopVariable.MatchString) {
+		j.programs != "" || slices.ContainsFunc(slices.Concat(j.setup.Env, j.askedFor), loopVariable.MatchString) {
 		return nil
 	}
 	args := []string{strconv.FormatFloat(j.block.Timeout.Seconds(), 'f', -1, 64), ""}
@@ -126,6 +128,9 @@ func (j job) encode(out io.Writer) error {
 }
 
 func (b *bundle) writeAgent(ctx context.Context, arch string) error {
+	if err := os.CopyFS(filepath.Join(b.dir, "agent", "source"), agent.Source()); err != nil || b.Small {
+		return err
+	}
 	built, err := b.Agent(ctx, arch)
 	if err != nil {
 		return err
@@ -134,5 +139,5 @@ func (b *bundle) writeAgent(ctx context.Context, arch string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(b.write("agent/agent", program, 0o755), os.CopyFS(filepath.Join(b.dir, "agent", "source"), agent.Source()))
+	return b.write("agent/agent", program, 0o755)
 }

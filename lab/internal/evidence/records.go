@@ -51,7 +51,6 @@ func (b *bundle) copyRun(run *store.Run) error {
 	}
 	for _, step := range []func() error{
 		func() error { return b.writeJSON(store.ManifestFile, manifest) },
-		func() error { return b.writeScenarios(manifest.Subjects) },
 		func() error { return writeLines(b, store.CellsFile, each(cells)) },
 		func() error { return writeLines(b, store.ContainersFile, each(b.containers(run))) },
 		func() error { return writeLines(b, store.BlocksFile, each(blocks)) },
@@ -208,21 +207,4 @@ func (b *bundle) copySubject(run *store.Run, stored *store.Subject) (err error) 
 		return err
 	}
 	return b.listFiles(to, *stored)
-}
-
-func (b *bundle) writeScenarios(subjects []store.Subject) error {
-	byName := map[string]string{}
-	for _, stored := range subjects {
-		byName[stored.Name] = stored.Written
-	}
-	for name, text := range byName {
-		file := "scenario.yaml"
-		if len(byName) > 1 {
-			file = "scenario-" + filepath.Base(name) + ".yaml"
-		}
-		if err := b.write(file, []byte(text), 0o644); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -3,7 +3,7 @@ package evidence
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"path"
@@ -24,27 +24,33 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-const reproFile = "repro.sh"
+const (
+	reproFile   = "repro.sh"
+	controlRole = "control"
+)
 
 var (
-	//go:embed repro.sh.tmpl
-	reproText     string
-	reproTemplate = template.Must(template.New(reproFile).Funcs(template.FuncMap{"quote": quote, "label": label}).Parse(reproText))
+	//go:embed *.tmpl
+	templates embed.FS
+	scripts   = template.Must(template.New("").Funcs(template.FuncMap{"quote": quote, "label": label}).ParseFS(templates, "*.tmpl"))
 )
 
 type repro struct {
 	AskedFor     []string
 	Capabilities []string
 	// UsesLoop is for all cells or none, so that a failure and its control have one judge.
-	UsesLoop bool
-	Cells    []reproCell
+	UsesLoop   bool
+	Cells      []reproCell
+	Small      bool
+	GoVersions string
+	NoCheckout string
 
 	builds []string // the scripts that build images, in the order of their first use
 	built  string   // the one that the script ran last
 }
 
 type reproCell struct {
-	Title    string
+	Role, ID string
 	Comments []string
 	Build    string
 	Options  string
@@ -58,7 +64,7 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 	if len(pairs) == 0 {
 		return fault.Inputf("every trial of this run is an error of the lab, so it is evidence of nothing")
 	}
-	script := &repro{Capabilities: engine.Capabilities, UsesLoop: true}
+	script := &repro{Capabilities: engine.Capabilities, UsesLoop: true, Small: b.Small, GoVersions: b.goVersions()}
 	var jobs []job
 	for _, shown := range b.castOf(pairs) {
 		j, err := jobOf(run, shown)
@@ -72,15 +78,22 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 			return err
 		}
 	}
-	b.AskedFor = script.AskedFor
-	var text strings.Builder
-	if err := errors.Join(reproTemplate.Execute(&text, script), b.write(reproFile, []byte(text.String()), 0o755)); err != nil {
+	arch := run.Manifest.Hosts[min(jobs[0].cell.Host, len(run.Manifest.Hosts)-1)].Arch
+	if err := errors.Join(b.writeScenarios(run, jobs), b.writeBuild(jobs, buildScript{Agent: !script.UsesLoop, Arch: arch})); err != nil {
 		return err
 	}
+	b.AskedFor, script.NoCheckout = script.AskedFor, b.noCheckout
+	var text strings.Builder
+	err := errors.Join(scripts.ExecuteTemplate(&text, reproFile+".tmpl", script), b.write(reproFile, []byte(text.String()), 0o755))
 	if script.UsesLoop {
-		return b.write(loopFile, loopText, 0o644)
+		err = errors.Join(err, b.write(loopFile, loopText, 0o644))
+	} else {
+		err = errors.Join(err, b.writeAgent(ctx, arch))
 	}
-	return b.writeAgent(ctx, run.Manifest.Hosts[min(jobs[0].cell.Host, len(run.Manifest.Hosts)-1)].Arch)
+	if err != nil || !b.Small {
+		return err
+	}
+	return b.dropPrograms(ctx, arch)
 }
 
 // part is a cell as the script runs it.
@@ -105,7 +118,7 @@ func (b *bundle) castOf(pairs []pair) (cast []part) {
 			continue
 		}
 		cast = slices.DeleteFunc(cast, func(earlier part) bool { return earlier.ID == control.ID })
-		cast = append(cast, part{*control, "control", enough})
+		cast = append(cast, part{*control, controlRole, enough})
 	}
 	return cast
 }
@@ -139,7 +152,7 @@ func (b *bundle) addCell(script *repro, run *store.Run, j job) (err error) {
 			script.AskedFor = append(script.AskedFor, name)
 		}
 	}
-	entry := reproCell{Title: j.role + " " + j.ID, Comments: j.comments(), Trials: j.trials}
+	entry := reproCell{Role: j.role, ID: j.ID, Comments: j.comments(), Trials: j.trials}
 	if j.cell.About != "" {
 		entry.Comments = slices.Insert(entry.Comments, 0, j.Arm+": "+j.cell.About)
 	}

@@ -17,12 +17,13 @@ import (
 	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
-const observedHeading = "Versions and limits, as observed"
+// ObservedHeading starts the background that every page ends in.
+const ObservedHeading = "Versions and limits, as observed"
 
 // backgroundSections tell a reader who was not there what ran where, how to repeat it, and how far to trust it.
 func backgroundSections(r *verdict.Result, doc page.Page) []page.Section {
 	return []page.Section{
-		{Heading: observedHeading, Parts: []page.Part{originList(r, doc.SubjectNames), observedTable(r.Cells)}, Background: true},
+		{Heading: ObservedHeading, Parts: []page.Part{originList(r, doc.SubjectNames), observedTable(r.Cells)}, Background: true},
 		{Heading: "Repeat it", Parts: repeatParts(r.Stored.Manifest, doc.Private), Background: true, Essential: true},
 		{Heading: "What this run does not show", Parts: []page.Part{limitsOf(r, doc.NotShown)}, Background: true, Essential: true},
 	}

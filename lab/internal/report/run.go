@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -22,17 +21,6 @@ func PageOf(r *verdict.Result) page.Page {
 	doc.Private = privacy.Of(r.Stored.Manifest)
 	doc.Sections = append(doc.Sections, page.Section{Heading: "Warnings", Parts: warningParts(r), Essential: true})
 	doc.Sections = append(doc.Sections, backgroundSections(r, doc)...)
-	return doc
-}
-
-// EvidencePage is the page of a run in a folder that has a script to repeat it.
-func EvidencePage(r *verdict.Result, script string) page.Page {
-	doc := PageOf(r)
-	own := page.Section{Heading: "Run it yourself", Essential: true, Parts: []page.Part{
-		page.Code{Caption: "In the attached folder, with Docker and a shell:", Text: page.ShellWords("sh", script)},
-		page.Code{Caption: "Or the whole experiment, with racelab:", Text: "racelab run ."},
-	}}
-	doc.Sections = slices.Insert(doc.Sections, slices.IndexFunc(doc.Sections, func(s page.Section) bool { return s.Heading == observedHeading }), own)
 	return doc
 }
 

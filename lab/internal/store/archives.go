@@ -79,7 +79,9 @@ func (s Archives) CopyTo(other Archives, subject Subject) error {
 		if other.Has(hash) {
 			continue
 		}
-		if !s.Has(hash) {
+		if !s.Has(hash) && hash != subject.Files && s.Has(subject.Files) {
+			return fault.Inputf("%s is missing, as compiled programs are from a small bundle; run the scenario file beside it, which compiles them", s.Path(hash))
+		} else if !s.Has(hash) {
 			return fault.Inputf("the files of %s are no longer stored: %s is missing", subject.Name, s.Path(hash))
 		}
 		copied, err := other.PutFile(s.Path(hash))

@@ -184,6 +184,22 @@ func (s *Scenario) MovedTo(dir, cacheDir string) (*Scenario, error) {
 	return moved, err
 }
 
+// Rebased copies a portable s, for a file that lies beside dir, which is a copy of s's files.
+func (s *Scenario) Rebased(dir string) *Scenario {
+	files, _ := under(fromCurrent, s.Files)
+	s = s.Clone()
+	s.Files = noFiles
+	// Without files to find, only restate could fail.
+	s, _ = s.restated("", func(path string) (string, error) {
+		if inside, err := filepath.Rel(files, path); err == nil && filepath.IsLocal(inside) {
+			return filepath.Join(dir, inside), nil
+		}
+		return rooted(fromCurrent, path), nil
+	})
+	s.Files = dir
+	return s
+}
+
 // restated copies s and changes every path in it. It gives restate absolute paths, or ones from the current directory.
 func (s *Scenario) restated(cacheDir string, restate func(string) (string, error)) (*Scenario, error) {
 	s = s.Clone()

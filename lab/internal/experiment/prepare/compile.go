@@ -18,6 +18,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source/gobuild"
 	"github.com/racelab/racelab/lab/internal/source/tool"
+	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
@@ -95,7 +96,7 @@ func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, dir, bi
 		if info, err := os.Stat(source); err != nil || !info.IsDir() {
 			return fault.Inputf("%s: the program %s is to be built from %s, which is not a directory", s.Name, name, source)
 		}
-		if err := m.buildProgram(ctx, source, filepath.Join(binDir, name)); err != nil {
+		if err := m.buildProgram(ctx, dir, s.Programs[name], filepath.Join(binDir, name)); err != nil {
 			return fmt.Errorf("build the program %s: %w", name, err)
 		}
 	}
@@ -104,14 +105,16 @@ func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, dir, bi
 
 // buildProgram leaves a program in a module to go build, which knows its dependencies. One outside any
 // module is cached by its content, and a release archive may carry it ready-built.
-func (m *Maker) buildProgram(ctx context.Context, source, to string) error {
-	arch := m.Engine.Host().Arch
+func (m *Maker) buildProgram(ctx context.Context, root, dir, to string) error {
+	arch, source := m.Engine.Host().Arch, filepath.Join(root, dir)
 	if m.inModule(source) {
 		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", to, ".")
 		build.Dir = source
 		build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
-		_, err := tool.Output(ctx, build)
-		return tool.AsBuildFault(err, "go build")
+		if _, err := tool.Output(ctx, build); err != nil {
+			return tool.AsBuildFault(err, "go build")
+		}
+		return store.Build{Dir: dir, Env: []string{"CGO_ENABLED=0"}, Args: []string{"build", "-trimpath", "-buildvcs=false", "."}}.WriteBeside(to)
 	}
 	built, err := gobuild.Binary(ctx, os.DirFS(source), ".", arch, m.CacheDir)
 	if err != nil {

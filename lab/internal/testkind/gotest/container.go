@@ -60,7 +60,7 @@ func (c *compiler) compileInContainer(ctx context.Context, packages []goPackage)
 	if cold == nil {
 		job.In[buildWarm], cacheHome = warm, buildWarm
 	}
-	job.Env = slices.Concat(c.compilerEnv(), []string{
+	job.Env = slices.Concat(CompilerEnv(c.target.Env), []string{
 		"GOROOT=" + buildGoRoot, "GOCACHE=" + cacheHome + "/cache", "GOMODCACHE=" + c.env.GOMODCACHE, "GOWORK=" + c.env.GOWORK,
 		"GOFLAGS=" + c.env.GOFLAGS, "GOEXPERIMENT=" + c.env.GOEXPERIMENT, "GOTOOLCHAIN=local", "GOPROXY=off", "GOSUMDB=off", "CGO_ENABLED=1",
 	})

@@ -87,6 +87,9 @@ func Compile(ctx context.Context, dir string, args []string, t Target, outDir st
 	if err := os.MkdirAll(c.out, 0o777); err != nil {
 		return nil, err
 	}
+	if err := c.recordBuilds(chosen); err != nil {
+		return nil, err
+	}
 	if err := c.compile(ctx, chosen); err != nil {
 		return nil, err
 	}
@@ -141,17 +144,20 @@ func (p goPackage) testFiles() []string { return slices.Concat(p.TestGoFiles, p.
 func (c *compiler) goCommand(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.program, args...)
 	cmd.Dir = c.dir
-	cgo := "CGO_ENABLED=0"
-	if c.cgo {
-		cgo = "CGO_ENABLED=1"
-	}
-	cmd.Env = slices.Concat(cmd.Environ(), c.compilerEnv(), []string{"GOOS=linux", "GOARCH=" + c.target.Arch, cgo})
+	cmd.Env = slices.Concat(cmd.Environ(), CompilerEnv(c.target.Env), []string{"GOOS=linux", "GOARCH=" + c.target.Arch, c.cgoSetting()})
 	return cmd
 }
 
-// compilerEnv leaves out what is meant for the container alone, such as PATH, HOME or TMPDIR.
-func (c *compiler) compilerEnv() []string {
-	return slices.DeleteFunc(slices.Clone(c.target.Env), func(entry string) bool {
+func (c *compiler) cgoSetting() string {
+	if c.cgo {
+		return "CGO_ENABLED=1"
+	}
+	return "CGO_ENABLED=0"
+}
+
+// CompilerEnv leaves out what is meant for the container alone, such as PATH, HOME or TMPDIR.
+func CompilerEnv(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		key, _, _ := strings.Cut(entry, "=")
 		return !strings.HasPrefix(key, "CGO_") && !slices.Contains(strings.Fields("CC CXX GOFLAGS GOEXPERIMENT GOAMD64 GOARM64 GOFIPS140 GOTOOLCHAIN"), key)
 	})
