@@ -54,17 +54,52 @@ func TestOnOneProcessorTheSupervisorFailsAndItsFixHolds(t *testing.T) {
 	assert.Equal(t, map[string]int{"pass": 20}, cell("/fixed/").Outcomes)
 }
 
-func TestTheManualsRaceRunsAsShown(t *testing.T) {
+// shownInTheManual gives the path of an example, whose whole text the manual must contain.
+func shownInTheManual(t *testing.T, example string) string {
+	t.Helper()
 	manual, err := os.ReadFile(filepath.Join(labtest.Root(), "docs", "scenarios.md"))
 	require.NoError(t, err)
-	dir := filepath.Join(labtest.Root(), "docs", "examples", "lost-update")
-	for _, name := range []string{"increment.sh", "slow-mv.yaml", "lost-update.yaml"} {
-		text, err := os.ReadFile(filepath.Join(dir, name))
-		require.NoError(t, err)
-		require.Contains(t, string(manual), string(text))
-	}
+	path := filepath.Join(labtest.Root(), "docs", "examples", example)
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.Contains(t, string(manual), string(text))
+	return path
+}
 
-	cell := runRace(t, filepath.Join(dir, "lost-update.yaml"), "-n", "5")
+func TestTheManualsServiceRunsBesideItsTest(t *testing.T) {
+	ended := user.DockerWorkspace(t).Racelab("run", "--json", shownInTheManual(t, "redis/redis.yaml"), "--vary", "LEASE_MS=1,600000", "-n", "2").Exits(1)
+	assert.Equal(t, map[string]int{"pass": 2}, ended.Cell("LEASE_MS=600000").Outcomes)
+	assert.Equal(t, []summary.Signature{{Text: "FAIL: the lock expired during the work", Count: 2}}, ended.Cell("LEASE_MS=1").Signatures)
+}
+
+func TestEachCellHasItsOwnHooksAndNumbers(t *testing.T) {
+	w := user.DockerWorkspace(t)
+	w.Write("own.yaml", `
+files: none
+trials: 2
+vary: {MS: 200}
+memory: ${MS}MiB
+arms:
+  prepared:
+    before_all: {run: touch /tmp/once}
+    before_each: {run: touch $TRIAL_DIR/each}
+    steps:
+      - {file: /tmp/once}
+      - {file: $TRIAL_DIR/each}
+      - {pause: '${MS}ms'}
+      - {shell: cat /sys/fs/cgroup/memory.max || cat /sys/fs/cgroup/memory/memory.limit_in_bytes, want: 209715200}
+  bare:
+    steps: [{file: /tmp/once, want: missing}, {file: $TRIAL_DIR/each, want: missing}]
+`)
+	ended := w.Racelab("run", "--json", "own.yaml").Exits(0)
+	assert.Equal(t, map[string]int{"pass": 2}, ended.Cell("/bare/").Outcomes)
+	assert.Equal(t, map[string]int{"pass": 2}, ended.Cell("/prepared/").Outcomes)
+	assert.GreaterOrEqual(t, *ended.Cell("/prepared/").Latency["trial"].MedianMS, 200.0)
+}
+
+func TestTheManualsRaceRunsAsShown(t *testing.T) {
+	shownInTheManual(t, "lost-update/slow-mv.yaml")
+	cell := runRace(t, shownInTheManual(t, "lost-update/lost-update.yaml"), "-n", "5")
 	assert.Positive(t, cell("/naive/", "slow-mv").Outcomes["lost-update"])
 	assert.Equal(t, map[string]int{"pass": 5}, cell("/fixed/", "slow-mv").Outcomes)
 }

@@ -25,6 +25,10 @@ func keeps(script, name string) wire.Step {
 	return with(sh(script), func(s *wire.Step) { s.Run.Keep = name })
 }
 
+func checksStderr(script string, exit int, check wire.Stderr) wire.Step {
+	return with(sh(script), func(s *wire.Step) { s.Run.Exit, s.Run.Stderr = exit, &check })
+}
+
 func TestSteps(t *testing.T) {
 	t.Parallel()
 	c := start(t, options{
@@ -32,6 +36,7 @@ func TestSteps(t *testing.T) {
 		setup: wire.Setup{Env: []string{"GREETING=a b"}, BeforeAll: steps(keeps("echo once", "EARLY"))},
 	})
 	fileStep := func(f wire.File) []wire.Step { return steps(wire.Step{File: &f}) }
+	named := map[string]string{"server": "other", "server exited": "crashed"}
 	for name, want := range map[string]struct {
 		steps                    []wire.Step
 		status                   wire.Status
@@ -46,6 +51,21 @@ func TestSteps(t *testing.T) {
 		"a pass can be named":          {steps(with(sh("exit 2"), func(s *wire.Step) { s.Run.Exit, s.PassesAs = 2, "two" })), wire.Pass, "two", "", ""},
 		"wrong output":                 {steps(wants("echo ' a '", "b")), wire.Fail, "wrong-output", `printed "a", want "b"`, " a \n"},
 		"stderr is not checked":        {steps(wants("echo noise >&2", "")), wire.Pass, "pass", "", "noise\n"},
+		"wrong output shows stderr":    {steps(wants("printf 'a\\nb\\n' >&2", "c")), wire.Fail, "wrong-output", `printed "", want "c"; it said "b"`, "a\nb\n"},
+		"stderr matches":               {steps(checksStderr("echo no server >&2; exit 1", 1, wire.Stderr{Matches: "^no", Outcomes: named})), wire.Pass, "pass", "", "no server\n"},
+		"stdout is not stderr":         {steps(checksStderr("echo a", 0, wire.Stderr{Want: new(wire.Template("a"))})), wire.Fail, "wrong-output", `printed "" on stderr, want "a"`, "a\n"},
+		"the longest part of stderr names the failure": {
+			steps(checksStderr("echo a server exited >&2; exit 1", 1, wire.Stderr{Matches: "^no", Outcomes: named})),
+			wire.Fail, "crashed", `printed "a server exited" on stderr, which does not match ^no`, "a server exited\n",
+		},
+		"stderr names a wrong exit": {
+			steps(checksStderr("echo server >&2; exit 2", 1, wire.Stderr{Outcomes: named})), wire.Fail, "other", `sh exited with 2, want 1; it said "server"`, "server\n",
+		},
+		"a named part of stderr is unwanted": {
+			steps(checksStderr("true", 0, wire.Stderr{Outcomes: named}), checksStderr("echo server >&2", 0, wire.Stderr{Outcomes: named})),
+			wire.Fail, "other", `printed "server" on stderr`, "server\n",
+		},
+		"stderr is kept": {steps(checksStderr("echo x >&2", 0, wire.Stderr{Keep: "E"}), wants("echo x", "${E}")), wire.Pass, "pass", "", "x\nx\n"},
 		"an output's own outcome": {steps(with(wants("echo a", "b"), func(s *wire.Step) {
 			s.Run.Outcomes, s.Otherwise, s.Message = map[string]string{"a": "was-a"}, "other", "read ${OUTPUT}"
 		})), wire.Fail, "was-a", "read a", "a\n"},
@@ -167,7 +187,7 @@ func TestAProgramThatCannotStartIsAFaultWithItsCause(t *testing.T) {
 		"./plain": "not executable", "./foreign": "built for s390x", "./bare": "nor a script with a #! line", "./dangling": "link to gone",
 		"./lost": "/bin/nosuch is not found", "./env": "nosuch, cannot start: not found", "./bom": "byte order mark",
 		"./crlf": "CRLF", "./env-crlf": "CRLF", "./option-crlf": "CRLF", "./loader": "needs the loader", "./library": "libq.so",
-		"A=1": "--env", "go test": "each word", "env|A=1|nosuch": "its command cannot start", "timeout|5|./plain": "Permission denied",
+		"cd": "use `shell:`", "redis-cli": "`package: redis-tools`", "A=1": "--env", "go test": "each word", "env|A=1|nosuch": "its command cannot start", "timeout|5|./plain": "Permission denied",
 	} {
 		var words []wire.Template
 		for word := range strings.SplitSeq(string(program), "|") {

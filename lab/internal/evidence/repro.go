@@ -215,7 +215,7 @@ func envOptions(entries []string) (options []string) {
 }
 
 func containerOptions(cell *plan.Cell, askedFor []string) []string {
-	written := cell.Subject.Scenario
+	written, _ := cell.Does() // jobOf has refused what cannot be filled in
 	var options []string
 	if quota := cell.Condition.CPUs(); quota > 0 {
 		options = append(options, fmt.Sprint("--cpus ", quota))

@@ -4,6 +4,7 @@ package launch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -52,7 +53,31 @@ func Find(name, path, dir string) (string, error) {
 	case strings.Contains(name, " "):
 		return "", errors.New("not found on PATH; no shell splits the command, so give each word as an argument of its own")
 	}
-	return "", fmt.Errorf("not found on PATH (%s)", path)
+	return "", fmt.Errorf("not found on PATH (%s); %s", path, howToGet(name))
+}
+
+// builtins are commands that only a shell has.
+var builtins = strings.Fields(". : alias cd command eval exec exit export read set source trap type ulimit umask unset wait")
+
+// packages has the Debian package of programs that tests often use, where it has another name.
+var packages = map[string]string{
+	"kill": "procps", "ps": "procps", "pgrep": "procps", "pkill": "procps", "killall": "psmisc", "fuser": "psmisc",
+	"nc": "netcat-openbsd", "ss": "iproute2", "python": "python-is-python3", "pip": "python3-pip", "pytest": "python3-pytest",
+	"node": "nodejs", "redis-cli": "redis-tools", "psql": "postgresql-client",
+}
+
+func howToGet(name string) string {
+	if slices.Contains(builtins, name) {
+		return "only a shell has it, so use `shell:` in a scenario, or sh -c"
+	}
+	hint := fmt.Sprintf("add its Debian package with `package: %s` or --package %[1]s", cmp.Or(packages[name], "NAME"))
+	switch name {
+	case "kill":
+		hint += ", or use the shell's own with `shell:`"
+	case "tmux":
+		hint = "name a version with `tmux:` or --tmux"
+	}
+	return hint
 }
 
 // within does not clean the path, because link/.. is not the link's own directory.

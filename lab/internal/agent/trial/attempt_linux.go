@@ -108,6 +108,10 @@ func newMemo(lists ...[]wire.Step) *memo {
 				m.keeps[step.Run.Keep] = true
 				_, _ = m.matches(step.Run.Matches, "")
 			}
+			if step.Run != nil && step.Run.Stderr != nil {
+				m.keeps[step.Run.Stderr.Keep] = true
+				_, _ = m.matches(step.Run.Stderr.Matches, "")
+			}
 			if step.File != nil {
 				m.keeps[step.File.Keep] = true
 				_, _ = m.matches(step.File.Matches, "")

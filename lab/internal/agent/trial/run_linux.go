@@ -152,8 +152,7 @@ func (a *actor) run(run *wire.Run, to *output, deadline time.Time) (finding, err
 	if err != nil {
 		return finding{}, err
 	}
-	wantStdout := run.Want != nil || run.Matches != "" || run.Keep != ""
-	e, err := a.execute(command, to, wantStdout, deadline)
+	e, err := a.execute(command, to, readsStdout(run) || run.Stderr != nil, deadline)
 	if err != nil {
 		return finding{}, err
 	}
@@ -166,49 +165,7 @@ func (a *actor) run(run *wire.Run, to *output, deadline time.Time) (finding, err
 			return finding{}, cannotStart(name, cause)
 		}
 	}
-	found := finding{at: e.at}
-	if wantStdout {
-		found.read = strings.TrimSpace(string(e.stdout.bytes()))
-		a.keep(run.Keep, found.read)
-	}
-	if found.outcome = badEnding(run, e.status); found.outcome != "" {
-		if !wantStdout {
-			found.read = strings.TrimSpace(string(e.stderr.head))
-		}
-		if run.Exit != 0 && e.status.Exited() {
-			found.message = fmt.Sprintf("%s exited with %d, want %d", name, e.status.ExitStatus(), run.Exit)
-		}
-		return found, nil
-	}
-	found.message, err = a.checkStdout(run, found.read)
-	if found.holds = found.message == ""; !found.holds {
-		found.outcome, found.ownOutcome = wire.OutcomeWrongOutput, run.Outcomes[found.read]
-	}
-	return found, err
-}
-
-// badEnding is the outcome of an unwanted ending. AnyExit accepts any code, and no signal.
-func badEnding(run *wire.Run, status syscall.WaitStatus) string {
-	switch {
-	case status.Signaled():
-		return "signal " + signalName(status.Signal())
-	case !run.AnyExit && status.ExitStatus() != run.Exit:
-		return "exit " + strconv.Itoa(status.ExitStatus())
-	}
-	return ""
-}
-
-func (a *actor) checkStdout(run *wire.Run, stdout string) (complaint string, err error) {
-	if run.Want != nil {
-		want, err := a.expand(*run.Want)
-		if want = strings.TrimSpace(want); err != nil || stdout != want {
-			return fmt.Sprintf("printed %q, want %q", shorten(stdout), shorten(want)), err
-		}
-	}
-	if matched, err := a.memo.matches(run.Matches, stdout); !matched {
-		return fmt.Sprintf("printed %q, which does not match %s", shorten(stdout), run.Matches), err
-	}
-	return "", nil
+	return a.checkRun(run, name, e)
 }
 
 func signalName(signal syscall.Signal) string {

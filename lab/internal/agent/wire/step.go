@@ -66,6 +66,17 @@ type Run struct {
 	Want     *Template         `json:"want,omitempty"`
 	Matches  string            `json:"matches,omitempty"`  // a regular expression
 	Outcomes map[string]string `json:"outcomes,omitempty"` // an unwanted output's own outcome, before Otherwise
+	Stderr   *Stderr           `json:"stderr,omitempty"`
+}
+
+// Stderr checks what a program wrote there, trimmed of white space.
+type Stderr struct {
+	Keep    string    `json:"keep,omitempty"`
+	Want    *Template `json:"want,omitempty"`
+	Matches string    `json:"matches,omitempty"`
+	// Outcomes names a failure by the longest of these texts that stderr contains. Where there is neither
+	// Want nor Matches, to contain one is itself a failure.
+	Outcomes map[string]string `json:"outcomes,omitempty"`
 }
 
 // Connect dials a Unix socket, or TCP where Address is HOST:PORT without a slash.

@@ -51,12 +51,15 @@ type Layer struct {
 	Into    string `json:"into"`
 }
 
-// Shim is a stand-in, first on PATH, for one program. Exactly one of Slow and Late is set.
+// Shim is a stand-in, first on PATH, for one program. At most one of Slow and Late is set.
 type Shim struct {
 	Program    string        `json:"program"`
 	Subcommand string        `json:"subcommand,omitempty"` // an argument that must be present; empty for every call
 	Slow       time.Duration `json:"slow,omitempty"`       // wait, then run the program
 	Late       time.Duration `json:"late,omitempty"`       // return at once, and run the program this much later
+	// A delay that is written with a variable is stored as its text. The agent gets it filled in.
+	SlowText string `json:"slow_text,omitempty"`
+	LateText string `json:"late_text,omitempty"`
 }
 
 // Block asks for consecutive trials of one cell. Its load runs only while the block does.

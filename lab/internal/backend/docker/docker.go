@@ -132,7 +132,10 @@ func (b *Backend) Start(ctx context.Context, block plan.Block, cpuset []int) (ex
 	if err != nil {
 		return nil, store.Container{}, err
 	}
-	written := cell.Subject.Scenario
+	written, err := cell.Does()
+	if err != nil {
+		return nil, store.Container{}, err
+	}
 	setup.Filtered = block.Filtered()
 	s, observed, err := b.startAgent(ctx, engine.Spec{
 		Image: built.ID, Layers: layers,

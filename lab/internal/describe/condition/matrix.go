@@ -71,6 +71,9 @@ func Expand(matrices []Matrix) ([]Condition, error) {
 	seen := map[string]bool{}
 	for _, m := range matrices {
 		for _, c := range m.product(base) {
+			if err := c.fillHold(); err != nil {
+				return nil, err
+			}
 			if id := c.String(); !seen[id] {
 				seen[id] = true
 				conditions = append(conditions, c)

@@ -45,6 +45,9 @@ func Parse(axis Axis, text string) (string, error) {
 	if strings.EqualFold(text, Plain(axis)) {
 		return Plain(axis), nil
 	}
+	if axis == Hold && awaitsVariables(text) {
+		return text, nil // Expand fills it in, and checks it then
+	}
 	switch axis {
 	case Image:
 		if strings.ContainsFunc(text, unicode.IsSpace) {

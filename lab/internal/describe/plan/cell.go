@@ -76,7 +76,24 @@ func NewCell(subject *Subject, arm string, under condition.Condition) *Cell {
 	if written, err := subject.Scenario.Arm(arm); err == nil {
 		cell.About, cell.Expect = written.About, written.Expected(under)
 	}
+	// A value that cannot be filled in is refused by Cells, or else before the cell's container starts.
+	if own, err := cell.Does(); err == nil {
+		cell.TimeoutMS = store.Milliseconds(cmp.Or(own.Timeout, DefaultTimeout))
+	}
 	return cell.changed(func(*Cell) {})
+}
+
+// Does gives the scenario as this cell runs it: with one arm, and with nothing left to fill in.
+func (c *Cell) Does() (*scenario.Scenario, error) {
+	return c.Subject.Scenario.Under(c.StepsFrom, c.Condition)
+}
+
+// SetUpBy names the cell's arm if that has a before_all of its own, so that no other arm can share its container.
+func (c *Cell) SetUpBy() string {
+	if arm, err := c.Subject.Scenario.Arm(c.StepsFrom); err == nil && len(arm.BeforeAll) > 0 {
+		return arm.Name
+	}
+	return ""
 }
 
 // As gives a copy whose arm has another name in reports.
@@ -118,6 +135,9 @@ func Cells(subject *Subject) ([]*Cell, error) {
 	for _, arm := range written.Arms {
 		for _, under := range conditions {
 			cell := NewCell(subject, arm.Name, under)
+			if _, err := cell.Does(); err != nil {
+				return nil, err
+			}
 			cell.Planned = cmp.Or(written.Trials, DefaultTrials)
 			cells = append(cells, cell)
 		}

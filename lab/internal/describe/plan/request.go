@@ -43,7 +43,10 @@ func (c *Cell) Setup() (wire.Setup, error) {
 		return wire.Setup{}, err
 	}
 	env = append(env, c.Condition.Env()...)
-	written := c.Subject.Scenario
+	written, err := c.Does()
+	if err != nil {
+		return wire.Setup{}, err
+	}
 	// First, so that the user's own value wins. Their own image may have one too.
 	if written.ReadJUnit != "" && c.Condition.Image() == "" {
 		env = slices.Insert(env, 0, testresult.NameRerunsEnv)
@@ -60,14 +63,19 @@ func (c *Cell) Setup() (wire.Setup, error) {
 		if !stored {
 			return setup, fmt.Errorf("the shim %s was not stored with %s", name, written.Name)
 		}
+		shim, err = written.ShimUnder(shim, c.Condition)
 		setup.Shim = &shim
 	}
-	return setup, nil
+	return setup, err
 }
 
 // Request is the block as the agent takes it, numbered from 1.
 func (b Block) Request() (wire.Block, error) {
-	cell, written := b.Cell, b.Cell.Subject.Scenario
+	cell := b.Cell
+	written, err := cell.Does()
+	if err != nil {
+		return wire.Block{}, err
+	}
 	steps, err := cell.steps()
 	if err == nil && b.List {
 		steps, err = listing(steps)

@@ -8,11 +8,11 @@ import (
 
 // steps are those of the cell's arm, narrowed to the tests that its condition names.
 func (c *Cell) steps() ([]wire.Step, error) {
-	arm, err := c.Subject.Scenario.Arm(c.StepsFrom)
+	written, err := c.Does()
 	if err != nil {
 		return nil, err
 	}
-	steps, tests := scenario.Compile(arm.Steps), c.Condition.Tests()
+	steps, tests := scenario.Compile(written.Arms[0].Steps), c.Condition.Tests()
 	if len(tests) == 0 {
 		return steps, nil
 	}

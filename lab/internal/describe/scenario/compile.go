@@ -8,7 +8,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-// Compile restates steps for the agent.
+// Compile restates for the agent the steps of a scenario that Under gave.
 func Compile(steps []Step) []wire.Step {
 	var compiled []wire.Step
 	for _, s := range steps {
@@ -40,16 +40,24 @@ func (s Step) compile() wire.Step {
 		for _, actor := range s.Together {
 			step.Together = append(step.Together, Compile(actor))
 		}
-	case s.Pause == 0:
+	case s.Args != nil, s.Run != "", s.Shell != "":
 		step.Run = &wire.Run{
 			Args: s.words(), Dir: template(s.Dir), Keep: s.Keep,
 			Exit: max(0, int(s.Exit)), AnyExit: s.Exit == AnyExit, Matches: s.Matches, Outcomes: s.Outcomes,
 		}
-		if s.Want != nil {
-			step.Run.Want = new(template(*s.Want))
+		step.Run.Want = optionalTemplate(s.Want)
+		if check := s.Stderr; check != nil {
+			step.Run.Stderr = &wire.Stderr{Keep: check.Keep, Want: optionalTemplate(check.Want), Matches: check.Matches, Outcomes: check.Outcomes}
 		}
 	}
 	return step
+}
+
+func optionalTemplate(text *string) *wire.Template {
+	if text == nil {
+		return nil
+	}
+	return new(template(*text))
 }
 
 func (s Step) wants(state string) bool { return s.Want != nil && *s.Want == state }

@@ -15,10 +15,12 @@ import (
 func (s *Scenario) Encode() string { return strings.Join(s.node().lines(), "\n") + "\n" }
 
 // fieldsNode writes the fields of a struct that are set, in their order.
-func fieldsNode(from any) *node {
+func fieldsNode(from any, varied Varied) *node {
 	n := &node{}
 	for field, value := range reflect.ValueOf(from).Fields() {
-		if key, has := keyOf(field); has && isSet(value) {
+		if key, has := keyOf(field); varied[key] != "" {
+			n.set(key, textNode(varied[key]))
+		} else if has && isSet(value) {
 			n.set(key, valueNode(key, value.Interface()))
 		}
 	}
@@ -46,6 +48,8 @@ func valueNode(key string, value any) *node {
 		return loneOrList(value, Expectation.node)
 	case *Step:
 		return value.node()
+	case *Stderr:
+		return fieldsNode(*value, nil)
 	case []Step:
 		return stepsNode(value)
 	case [][]Step:
@@ -61,22 +65,26 @@ func valueNode(key string, value any) *node {
 func (s *Scenario) node() *node {
 	n := &node{}
 	n.set("format", textNode(strconv.Itoa(format)))
-	n.entries = append(n.entries, fieldsNode(*s).entries...)
-	if len(s.Arms) == 1 && s.Arms[0].Name == commandName && s.Arms[0].About == "" {
+	n.entries = append(n.entries, fieldsNode(*s, s.Varied).entries...)
+	if len(s.Arms) == 1 && s.Arms[0].hasShorthand() {
 		n.entries = append(n.entries, s.Arms[0].shorthand().entries...)
 		return n
 	}
 	arms := &node{}
 	for _, arm := range s.Arms {
-		arms.set(arm.Name, fieldsNode(arm))
+		arms.set(arm.Name, fieldsNode(arm, nil))
 	}
 	n.set("arms", arms)
 	return n
 }
 
-// shorthand is node, with `command` for a lone run step that has no options.
+func (a Arm) hasShorthand() bool {
+	return a.Name == commandName && a.About == "" && len(a.BeforeAll)+len(a.BeforeEach)+len(a.AfterEach) == 0
+}
+
+// shorthand gives the arm's keys, with `command` for a lone run step that has no options.
 func (a Arm) shorthand() *node {
-	n := fieldsNode(a)
+	n := fieldsNode(a, nil)
 	if len(a.Steps) == 1 && reflect.DeepEqual(a.Steps[0], Step{Args: a.Steps[0].Args, Run: a.Steps[0].Run}) {
 		n.entries[len(n.entries)-1] = entry{textNode("command"), a.Steps[0].node().get("run")}
 	}
@@ -100,7 +108,7 @@ func (e Expectation) node() *node {
 
 func stepsNode(steps []Step) *node { return listNode(steps, Step.node) }
 
-func (s Step) node() *node { return fieldsNode(s) }
+func (s Step) node() *node { return fieldsNode(s, s.Varied) }
 
 func matrixNode(m condition.Matrix) *node {
 	n, varied := &node{kind: mapping}, &node{}

@@ -24,12 +24,19 @@ type position struct {
 	line, column int
 }
 
-// mistake ends the reading of a file. As in other recursive parsers it travels as a panic, which readYAML
+// mistake ends the reading of a file. As in other recursive parsers it travels as a panic, which catchMistake
 // turns back into an error, so that each of the many small readers need not pass it on.
 type mistake struct{ error }
 
+func (p position) String() string {
+	if p.line == 0 { // a value that was filled in
+		return p.file
+	}
+	return fmt.Sprintf("%s:%d:%d", p.file, p.line, p.column)
+}
+
 func (p position) failf(format string, args ...any) {
-	panic(mistake{fault.Inputf("%s:%d:%d: %w", p.file, p.line, p.column, fmt.Errorf(format, args...))})
+	panic(mistake{fault.Inputf("%s: %w", p, fmt.Errorf(format, args...))})
 }
 
 // check fails at this position if there is an error.

@@ -30,6 +30,7 @@ type Override struct {
 	Memory    int64
 	Processes int64
 	TempSize  int64
+	Varied    Varied // those of them that a file writes with a variable
 
 	// These add to the scenario's.
 	Packages   []string
@@ -72,7 +73,7 @@ func (r reader) sharedKeys(o *Override) keys {
 		"network":           to(&o.Network),
 		"fresh_copy":        to(&o.FreshCopy),
 		"fail_on_leftovers": to(&o.FailOnLeftovers),
-	})
+	}).varying(&o.Varied, "timeout", "memory", "processes", "temp_size")
 }
 
 // Apply changes the scenarios, and gives those that still have an arm. Each wanted arm must be in one of them.
@@ -115,11 +116,21 @@ func (o Override) applySettings(s *Scenario) {
 	s.FreshCopy = *cmp.Or(o.FreshCopy, &s.FreshCopy)
 	s.FailOnLeftovers = *cmp.Or(o.FailOnLeftovers, &s.FailOnLeftovers)
 	s.Packages = append(s.Packages, o.Packages...)
-	if s.Env == nil {
-		s.Env = maps.Clone(o.Env)
-	}
-	maps.Copy(s.Env, o.Env)
+	fixed := map[string]bool{"timeout": o.Timeout > 0, "memory": o.Memory > 0, "processes": o.Processes > 0, "temp_size": o.TempSize > 0}
+	maps.DeleteFunc(s.Varied, func(key, _ string) bool { return fixed[key] })
+	s.Varied, s.Env = joined(s.Varied, o.Varied), joined(s.Env, o.Env)
 	s.SetPrivateEnv(o.PrivateEnv)
+}
+
+// joined gives the pairs of both maps, or nil for none. Those of the second win.
+func joined[M ~map[K]V, K comparable, V any](first, second M) M {
+	if len(first)+len(second) == 0 {
+		return nil
+	}
+	both := M{}
+	maps.Copy(both, first)
+	maps.Copy(both, second)
+	return both
 }
 
 // SetPrivateEnv adds each KEY=VALUE or KEY in place of what s had for that key.
@@ -146,9 +157,7 @@ func (o Override) applyConditions(s *Scenario, cacheDir string) (err error) {
 	}
 	s.Matrix = nil
 	for _, change := range changes {
-		axes := condition.Matrix{}
-		maps.Copy(axes, o.Axes.Clone())
-		maps.Copy(axes, change.Clone())
+		axes := joined(o.Axes, change).Clone()
 		if err := o.locate(axes); err != nil {
 			return err
 		}

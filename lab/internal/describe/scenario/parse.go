@@ -50,7 +50,7 @@ func (r reader) scenario(n *node) *Scenario {
 func (r reader) scenarioKeys(s *Scenario, shared *Override, short *Arm) keys {
 	return r.sharedKeys(shared).and(keys{
 		"format":      checkFormat,
-		"name":        with(&s.Name, readName),
+		"name":        with(&s.Name, checked(checkTitle)),
 		"about":       to(&s.About),
 		"files":       with(&s.Files, readFilled),
 		"programs":    with(&s.Programs, pairs(readName, readFilled)),
@@ -95,8 +95,11 @@ func (r reader) arms(n *node) (arms []Arm) {
 
 func (r reader) armKeys(arm *Arm) keys {
 	return keys{
-		"about":  to(&arm.About),
-		"expect": with(&arm.Expect, r.expectations),
-		"steps":  with(&arm.Steps, readSteps),
+		"about":       to(&arm.About),
+		"expect":      with(&arm.Expect, r.expectations),
+		"before_all":  with(&arm.BeforeAll, each(readStep)),
+		"before_each": with(&arm.BeforeEach, each(readStep)),
+		"after_each":  with(&arm.AfterEach, each(readStep)),
+		"steps":       with(&arm.Steps, readSteps),
 	}
 }

@@ -37,7 +37,8 @@ type Scenario struct {
 	Network    bool
 	Memory     int64
 	Processes  int64
-	TempSize   int64 `yaml:"temp_size"`
+	TempSize   int64  `yaml:"temp_size"`
+	Varied     Varied `yaml:"-"`
 
 	Match           string
 	ReadJUnit       string `yaml:"read_junit"`
@@ -54,7 +55,11 @@ type Arm struct {
 	Name   string `yaml:"-"`
 	About  string
 	Expect []Expectation // the first that applies counts; none means passes
-	Steps  []Step
+	// Its hooks run inside the scenario's: after them before a trial, and before them after it.
+	BeforeAll  []Step `yaml:"before_all"`
+	BeforeEach []Step `yaml:"before_each"`
+	AfterEach  []Step `yaml:"after_each"`
+	Steps      []Step
 }
 
 // Expectation is what an arm should do under the conditions that When selects.
@@ -100,11 +105,12 @@ func (s *Scenario) Public() *Scenario {
 func (s *Scenario) Clone() *Scenario {
 	c := *s
 	c.Matrix = cloneEach(s.Matrix, condition.Matrix.Clone)
-	c.Programs, c.Env = maps.Clone(s.Programs), maps.Clone(s.Env)
+	c.Programs, c.Env, c.Varied = maps.Clone(s.Programs), maps.Clone(s.Env), maps.Clone(s.Varied)
 	c.Packages, c.PrivateEnv = slices.Clone(s.Packages), slices.Clone(s.PrivateEnv)
 	c.BeforeAll, c.BeforeEach, c.AfterEach = cloneSteps(s.BeforeAll), cloneSteps(s.BeforeEach), cloneSteps(s.AfterEach)
 	c.Arms = cloneEach(s.Arms, func(arm Arm) Arm {
 		arm.Expect = cloneEach(arm.Expect, func(e Expectation) Expectation { return Expectation{e.When.Clone(), e.Then} })
+		arm.BeforeAll, arm.BeforeEach, arm.AfterEach = cloneSteps(arm.BeforeAll), cloneSteps(arm.BeforeEach), cloneSteps(arm.AfterEach)
 		arm.Steps = cloneSteps(arm.Steps)
 		return arm
 	})
@@ -118,10 +124,18 @@ func (s Step) clone() Step {
 	if s.Until != nil {
 		s.Until = new(s.Until.clone())
 	}
-	if s.Want != nil {
-		s.Want = new(*s.Want)
+	s.Want, s.Varied = clonePointer(s.Want), maps.Clone(s.Varied)
+	if s.Stderr = clonePointer(s.Stderr); s.Stderr != nil {
+		s.Stderr.Want, s.Stderr.Outcomes = clonePointer(s.Stderr.Want), maps.Clone(s.Stderr.Outcomes)
 	}
 	return s
+}
+
+func clonePointer[T any](value *T) *T {
+	if value == nil {
+		return nil
+	}
+	return new(*value)
 }
 
 func cloneEach[T any](values []T, clone func(T) T) []T {

@@ -48,18 +48,19 @@ func TestTheSchemaAndTheManualHaveTheParsersKeys(t *testing.T) {
 		"":               reader{}.scenarioKeys(&Scenario{}, &Override{}, &Arm{}),
 		"#/$defs/arm":    reader{}.armKeys(&Arm{}),
 		"#/$defs/matrix": reader{}.axisKeys(nil),
+		"#/$defs/stderr": new(Stderr).keys(),
 		"#/$defs/step":   new(Step).keys(),
 	} {
 		assert.Equal(t, known.names(), slices.Sorted(maps.Keys(compileSchema(t, pointer).Properties)), pointer)
 		for key := range known {
-			assert.Contains(t, manual, "`"+key+"`")
+			assert.True(t, strings.Contains(manual, "`"+key+"`"), "the manual lacks `%s`", key)
 		}
 	}
 }
 
 func TestTheSchemaAcceptsWhatIsShippedShownAndWritten(t *testing.T) {
 	schema := compileSchema(t, "")
-	texts := []string{everyKey(t), readText(t, "docs", "examples", "lost-update", "lost-update.yaml")}
+	texts := []string{everyKey(t), swept, hooked, readText(t, "docs", "examples", "lost-update", "lost-update.yaml")}
 	for _, name := range Builtins() {
 		texts = append(texts, readText(t, "scenarios", name+extension))
 	}

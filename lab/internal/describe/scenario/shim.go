@@ -35,16 +35,20 @@ func ReadShim(nameOrPath string) (Shim, error) {
 		return shim, err
 	}
 	err = readYAML(nameOrPath, text, func(root *node) {
-		keysOf(&shim.Shim).and(keys{
+		var varied Varied
+		keys{
 			"format":     checkFormat,
 			"about":      to(&shim.About),
 			"program":    with(&shim.Program, readName),
 			"subcommand": with(&shim.Subcommand, readFilled),
-		}).read(root)
+			"slow":       to(&shim.Slow),
+			"late":       to(&shim.Late),
+		}.varying(&varied, "slow", "late").read(root)
+		shim.SlowText, shim.LateText = varied["slow"], varied["late"]
 		if shim.Program == "" {
 			root.failf("a shim needs the `program` that it stands in for")
 		}
-		if (shim.Slow == 0) == (shim.Late == 0) {
+		if len(root.keysAmong("slow", "late")) != 1 {
 			root.failf("a shim needs one of `slow` and `late`")
 		}
 	})

@@ -89,7 +89,7 @@ func eachStepKey(n *node, visit func(value *node)) {
 			for _, arm := range e.value.entries {
 				eachStepKey(arm.value, visit)
 			}
-		case "before_all", "before_each", "after_each", "steps", "until", "together":
+		case "before_all", "before_each", "after_each", "steps", "until", "together", "stderr":
 			eachStepKey(e.value, visit)
 		default:
 			visit(e.value)

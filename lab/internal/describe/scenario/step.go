@@ -28,6 +28,7 @@ type Step struct {
 	Want     *string // a program's output, or a socket's or file's state
 	Matches  string
 	Outcomes map[string]string
+	Stderr   *Stderr
 	Within   time.Duration
 	Every    time.Duration
 
@@ -40,6 +41,16 @@ type Step struct {
 	Measure    string
 	From       string
 	OnlyFailed bool `yaml:"only_failed"`
+
+	Varied Varied `yaml:"-"`
+}
+
+// Stderr is what a step checks on its program's stderr.
+type Stderr struct {
+	Keep     string
+	Want     *string
+	Matches  string
+	Outcomes map[string]string // by a part of the text, since errors name paths and pids
 }
 
 // ExitCode is the code that a step wants of its program.
@@ -65,7 +76,7 @@ const (
 )
 
 var (
-	programOptions = []string{"dir", "keep", "exit", "want", "matches", "outcomes"}
+	programOptions = []string{"dir", "keep", "exit", "want", "matches", "outcomes", "stderr"}
 	// actionOptions has each action's own keys.
 	actionOptions = map[string][]string{
 		"run":      programOptions,
@@ -100,7 +111,31 @@ func (s *Step) keys() keys {
 		"mark":      with(&s.Mark, readName),
 		"measure":   with(&s.Measure, readName),
 		"from":      with(&s.From, readName),
-	})
+		"stderr":    with(&s.Stderr, readStderr),
+	}).varying(&s.Varied, "pause", "within", "every", "exit")
+}
+
+func (s *Stderr) keys() keys {
+	return keys{
+		"keep":     with(&s.Keep, readKept),
+		"want":     func(n *node) { s.Want = new(checked(checkTemplate)(n)) },
+		"matches":  with(&s.Matches, readPattern),
+		"outcomes": with(&s.Outcomes, pairs(readPart, readFailureName)),
+	}
+}
+
+func readStderr(n *node) *Stderr {
+	n.require(len(n.entries) > 0, "`want`, `matches`, `outcomes` or `keep` under it, as in {matches: refused}")
+	s := &Stderr{}
+	s.keys().read(n)
+	return s
+}
+
+func readPart(n *node) string {
+	if n.asText() == "" {
+		n.failf("every text contains the empty one; to want nothing on stderr, write `want: ''`")
+	}
+	return n.text
 }
 
 func readSteps(n *node) []Step {

@@ -7,24 +7,19 @@ const trialLatency = "trial"
 
 // checkTiming follows each arm's trial through its hooks, and checks its marks and measures.
 func checkTiming(root *node) {
-	(&timeline{untimed: true}).follow(root.get("before_all"))
-	for _, arm := range armsOf(root) {
-		var trial timeline
-		for _, steps := range []*node{root.get("before_each"), arm.get("steps"), root.get("after_each")} {
+	// The shorthand's one arm has no hooks of its own.
+	arms := []entry{{value: &node{entries: []entry{{textNode("steps"), root.get("steps")}}}}}
+	if named := root.get("arms"); named != nil {
+		arms = named.entries
+	}
+	for _, e := range arms {
+		arm, once, trial := e.value, timeline{untimed: true}, timeline{}
+		once.follow(root.get("before_all"))
+		once.follow(arm.get("before_all"))
+		for _, steps := range []*node{root.get("before_each"), arm.get("before_each"), arm.get("steps"), arm.get("after_each"), root.get("after_each")} {
 			trial.follow(steps)
 		}
 	}
-}
-
-// armsOf gives the nodes that may have `steps`.
-func armsOf(root *node) (arms []*node) {
-	if root.get("arms") == nil {
-		return []*node{root}
-	}
-	for _, e := range root.get("arms").entries {
-		arms = append(arms, e.value)
-	}
-	return arms
 }
 
 // timeline holds the names that a trial has met so far.

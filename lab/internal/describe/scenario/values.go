@@ -17,7 +17,7 @@ const maxNameLength = 100
 
 var (
 	// Names become parts of ids, directories and JSON keys.
-	fitName   = regexp.MustCompile(`^[\pL\pN_][\pL\pN._+-]*$`)
+	fitName   = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN._+-]*$`)
 	unfitPart = regexp.MustCompile(`[^\pL\pN._+-]+`)
 	sizeText  = regexp.MustCompile(`^\d+(\.\d+)? ?[A-Za-z]+$`)
 )
@@ -42,11 +42,19 @@ func checkName(name string) error {
 	return nil
 }
 
+// checkTitle is for the name of a scenario, which no flag takes, and so may have spaces between its words.
+func checkTitle(name string) error {
+	if name != strings.TrimSpace(name) || checkName(strings.ReplaceAll(name, " ", "_")) != nil {
+		return fmt.Errorf("%q cannot be a name: use up to %d letters, digits, spaces and . _ + -, and start with a letter or digit", name, maxNameLength)
+	}
+	return nil
+}
+
 // Name is a name in another kind of file, which Decode checks as it does a scenario's.
 type Name string
 
 // Check refuses what cannot be part of an id.
-func (n Name) Check() error { return checkName(string(n)) }
+func (n Name) Check() error { return checkTitle(string(n)) }
 
 func readPattern(n *node) string {
 	_, err := regexp.Compile(n.asText())

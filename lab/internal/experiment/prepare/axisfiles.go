@@ -26,6 +26,9 @@ func (m *Maker) storeAxisFiles(subject *plan.Subject) error {
 				return err
 			}
 		}
+		if _, err := subject.Scenario.ShimUnder(shims[under.Shim()], under); err != nil {
+			return err
+		}
 		if path := under.ToolSource(); path != "" && sources[path] == "" {
 			if sources[path], err = StoreTool(m.ResultsDir, path); err != nil {
 				return err
