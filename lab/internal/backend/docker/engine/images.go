@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -71,48 +70,6 @@ func (e *Engine) Images(ctx context.Context, repository string) ([]Image, error)
 	}
 	slices.SortFunc(images, func(a, b Image) int { return cmp.Compare(a.Name, b.Name) })
 	return images, nil
-}
-
-// firstAnswer is how long a registry may stay silent.
-const firstAnswer = 20 * time.Second
-
-// credentials are the user's for the image's registry, or "" to ask without any. Only that registry's helper is run.
-func (e *Engine) credentials(name string) string {
-	named, err := reference.ParseNormalizedNamed(name)
-	if err != nil {
-		return ""
-	}
-	login, err := e.settings.GetAuthConfig(reference.Domain(named))
-	if err != nil {
-		return ""
-	}
-	encoded, _ := json.Marshal(login) // plain data always encodes
-	return base64.URLEncoding.EncodeToString(encoded)
-}
-
-// CanPull asks the image's registry for its manifest.
-func (e *Engine) CanPull(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, firstAnswer)
-	defer cancel()
-	_, err := e.docker.DistributionInspect(ctx, name, e.credentials(name))
-	return err
-}
-
-// Pull fetches an image with the user's credentials. It gives up soon on a registry that stays silent.
-func (e *Engine) Pull(ctx context.Context, name string) error {
-	options := image.PullOptions{RegistryAuth: e.credentials(name)}
-	pulling, cancel := context.WithCancel(ctx)
-	defer cancel()
-	timer := time.AfterFunc(firstAnswer, cancel)
-	progress, err := e.docker.ImagePull(pulling, name, options)
-	if inTime := timer.Stop(); !inTime && ctx.Err() == nil {
-		return fmt.Errorf("no registry answered within %v", firstAnswer)
-	}
-	if err != nil {
-		return err
-	}
-	_, err = follow(progress)
-	return err
 }
 
 // Tag gives an image another name.

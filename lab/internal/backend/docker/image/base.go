@@ -15,23 +15,23 @@ import (
 )
 
 // makeBase takes Debian's slim image where the engine has it or can pull it, and otherwise bootstraps one.
-func (b *Builder) makeBase(ctx context.Context, name string) error {
-	_, found, err := b.engine.Inspect(ctx, debianBase)
+func (b *Builder) makeBase(ctx context.Context, debian, name string) error {
+	_, found, err := b.engine.Inspect(ctx, debian)
 	if err != nil {
 		return err
 	}
 	var pullErr error
 	if !found {
-		b.note("pulling " + debianBase)
-		pullErr = b.engine.Pull(ctx, debianBase)
+		b.note("pulling " + debian)
+		pullErr = b.engine.Pull(ctx, debian)
 	}
 	if pullErr == nil {
-		return b.engine.Tag(ctx, debianBase, name)
+		return b.engine.Tag(ctx, debian, name)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	b.note("no registry gave it; bootstrapping a Debian base through this host's apt (once)")
+	b.note(fmt.Sprintf("no registry gave it (%v); bootstrapping a Debian base through this host's apt (once)", pullErr))
 	if err := b.bootstrap(ctx, name); err != nil {
 		return noBase(pullErr, err)
 	}
@@ -64,7 +64,7 @@ func (b *Builder) BaseRoute(ctx context.Context) (string, error) {
 	if _, err := os.Stat(debianKeyring); err != nil {
 		return "", noBase(pullErr, err)
 	}
-	return "no registry answers; a bootstrap through this host's apt will be tried", nil
+	return fmt.Sprintf("no registry gives it (%v); a bootstrap through this host's apt will be tried", pullErr), nil
 }
 
 func (b *Builder) bootstrap(ctx context.Context, name string) error {

@@ -154,7 +154,7 @@ func (b *Builder) ensureStep(ctx context.Context, s *step) (engine.Image, error)
 		case s.dockerfile != "":
 			return b.build(ctx, s)
 		case s.name == labBase().name:
-			return b.makeBase(ctx, s.name)
+			return b.makeBase(ctx, debianBase, s.name)
 		}
 		return fmt.Errorf("the image %s was removed while in use", s.name)
 	})

@@ -41,11 +41,15 @@ func (l lab) temporary(name string) string {
 	return name
 }
 
+func buildOf(name, dockerfile string) engine.Build {
+	return engine.Build{Name: name, Files: map[string][]byte{"Dockerfile": []byte(dockerfile)}}
+}
+
 func (l lab) usersImage(dockerfile string) string {
 	l.t.Helper()
 	name := "racelab-test:" + strings.ToLower(rand.Text())
 	dockerfile += "\nLABEL test=" + name
-	require.NoError(l.t, l.engine.Build(l.t.Context(), engine.Build{Name: name, Files: map[string][]byte{"Dockerfile": []byte(dockerfile)}}))
+	require.NoError(l.t, l.engine.Build(l.t.Context(), buildOf(name, dockerfile)))
 	return l.temporary(name)
 }
 
