@@ -90,7 +90,7 @@ func (a *attempt) environment() environment {
 	return a.env
 }
 
-// memo holds what the trials of a block need to work out only once.
+// memo has what the trials of a block need to work out only once.
 type memo struct {
 	keeps map[string]bool // the names that some step keeps
 

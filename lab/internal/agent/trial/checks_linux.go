@@ -17,7 +17,7 @@ func readsStdout(run *wire.Run) bool { return run.Want != nil || run.Matches != 
 // checkRun looks at how a program ended, then at its stdout, then at its stderr. The first that is wrong is the failure.
 func (a *actor) checkRun(run *wire.Run, name string, e *execution) (finding, error) {
 	found := finding{at: e.at, outcome: badEnding(run, e.status)}
-	if found.holds = found.outcome == ""; found.holds && !readsStdout(run) && run.Stderr == nil {
+	if found.passed = found.outcome == ""; found.passed && !readsStdout(run) && run.Stderr == nil {
 		return found, nil
 	}
 	stdout, stderr := strings.TrimSpace(string(e.stdout.bytes())), strings.TrimSpace(string(e.stderr.bytes()))
@@ -28,7 +28,7 @@ func (a *actor) checkRun(run *wire.Run, name string, e *execution) (finding, err
 		found.read = stdout
 	}
 	part := longestPart(stderr, check.Outcomes)
-	if !found.holds {
+	if !found.passed {
 		found.ownOutcome = check.Outcomes[part]
 		// Where any failing code was unwanted, the output says more than a message could.
 		if run.Exit != 0 && e.status.Exited() {
@@ -53,7 +53,7 @@ func (a *actor) checkRun(run *wire.Run, name string, e *execution) (finding, err
 }
 
 func wrongOutput(found finding, message, ownOutcome string) finding {
-	found.holds, found.outcome, found.message, found.ownOutcome = false, wire.OutcomeWrongOutput, message, ownOutcome
+	found.passed, found.outcome, found.message, found.ownOutcome = false, wire.OutcomeWrongOutput, message, ownOutcome
 	return found
 }
 

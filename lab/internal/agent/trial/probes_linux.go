@@ -33,7 +33,7 @@ func (a *actor) connect(step *wire.Connect, deadline time.Time) (finding, error)
 	} else {
 		listening, err = dialUnix(address)
 	}
-	found := finding{at: time.Now(), holds: listening != step.Refused}
+	found := finding{at: time.Now(), passed: listening != step.Refused}
 	switch {
 	case errors.Is(err, errNoAnswer):
 		return outOfTime(found.at, address+" had not answered by the time limit"), nil
@@ -173,7 +173,7 @@ func (a *actor) file(step *wire.File) (finding, error) {
 	matched, err := a.memo.matches(step.Matches, found.read)
 	switch {
 	case missing && step.Missing:
-		found.holds = true
+		found.passed = true
 	case missing:
 		found.outcome, found.message = wire.OutcomeMissing, name+" does not exist"
 	case step.Missing:
@@ -184,7 +184,7 @@ func (a *actor) file(step *wire.File) (finding, error) {
 		found.outcome = wire.OutcomeWrongContent
 		found.message = fmt.Sprintf("%s holds %q, which does not match %s", name, shorten(found.read), step.Matches)
 	default:
-		found.holds = true
+		found.passed = true
 	}
 	return found, err
 }

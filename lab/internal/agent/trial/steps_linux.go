@@ -33,9 +33,9 @@ type actor struct {
 
 // finding is what one step saw.
 type finding struct {
-	holds      bool
+	passed     bool
 	at         time.Time
-	outcome    string // when it does not hold and the step names none
+	outcome    string // when it fails and the step names none
 	ownOutcome string // of this very output
 	message    string
 	read       string
@@ -85,7 +85,7 @@ func (a *actor) runSteps(steps []wire.Step) (finished bool, err error) {
 		if err := a.judge(step, found); err != nil {
 			return false, err
 		}
-		goesOn := found.holds || step.KeepGoing || step.Otherwise != "" || found.ownOutcome != ""
+		goesOn := found.passed || step.KeepGoing || step.Otherwise != "" || found.ownOutcome != ""
 		if found.final || !goesOn {
 			return false, nil
 		}
@@ -96,7 +96,7 @@ func (a *actor) runSteps(steps []wire.Step) (finished bool, err error) {
 func (a *actor) perform(step *wire.Step) (finding, error) {
 	if line, ok := step.Announcement(); ok {
 		a.output.write([]byte("\n" + line + "\n"))
-		return finding{holds: true, at: time.Now()}, nil
+		return finding{passed: true, at: time.Now()}, nil
 	}
 	switch {
 	case a.stop.Load():
@@ -116,7 +116,7 @@ func (a *actor) perform(step *wire.Step) (finding, error) {
 		return outOfTime(time.Now(), "the time limit came during a pause"), err
 	}
 	err := a.sleepUntil(end)
-	return finding{holds: true, at: time.Now()}, err
+	return finding{passed: true, at: time.Now()}, err
 }
 
 func outOfTime(at time.Time, message string) finding {
@@ -161,7 +161,7 @@ func (a *attempt) clock(step *wire.Step, start time.Time, found finding) error {
 
 // judge lets the first failure name the trial.
 func (a *attempt) judge(step *wire.Step, found finding) error {
-	if !found.holds && step.Message != "" && found.ownOutcome != wire.OutcomeTimeout {
+	if !found.passed && step.Message != "" && found.ownOutcome != wire.OutcomeTimeout {
 		var err error
 		found.message, err = a.expandBy(step.Message, func(name string) (string, bool) {
 			if name == "OUTPUT" {
@@ -179,7 +179,7 @@ func (a *attempt) judge(step *wire.Step, found finding) error {
 	v.timedOut = v.timedOut || found.timedOut
 	switch {
 	case v.failed:
-	case found.holds:
+	case found.passed:
 		v.outcome = cmp.Or(step.PassesAs, v.outcome)
 	default:
 		v.failed, v.outcome, v.message = true, cmp.Or(found.ownOutcome, step.Otherwise, found.outcome), found.message
@@ -220,7 +220,7 @@ func (a *actor) poll(until *wire.Until) (finding, error) {
 		}
 		last, printed = found, latest
 		last.resolution = last.at.Sub(previous)
-		if last.holds {
+		if last.passed {
 			a.redirect(printed, &a.output)
 			return last, nil
 		}
@@ -297,8 +297,8 @@ func (a *actor) together(lists [][]wire.Step) (finding, error) {
 	waiting.Wait()
 	closeAll(barrier[1])
 
-	// An actor's failure is already in the verdict, so the step itself holds.
-	found := finding{holds: true, at: time.Now()}
+	// An actor's failure is already in the verdict, so the step itself passes.
+	found := finding{passed: true, at: time.Now()}
 	var errs []error
 	for len(errs) < len(lists) {
 		if _, ready := a.doze(endings[0], pollIn, tick); !ready {

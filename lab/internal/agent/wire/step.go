@@ -22,7 +22,7 @@ type Step struct {
 	Until    *Until        `json:"until,omitempty"`
 	Together [][]Step      `json:"together,omitempty"` // actors, released from one barrier
 
-	// Otherwise names the outcome when the step does not hold; the trial has then failed, and goes on.
+	// Otherwise names the outcome when the step fails; the trial has then failed, and goes on.
 	// Without it the trial fails and ends there. The first failure names the trial.
 	Otherwise string   `json:"otherwise,omitempty"`
 	KeepGoing bool     `json:"keep_going,omitempty"` // go on after a failure without renaming it
@@ -94,7 +94,7 @@ type File struct {
 	Keep     string   `json:"keep,omitempty"`
 }
 
-// Until polls a Run, Connect or File step until it holds. Giving up is the outcome timeout.
+// Until polls a Run, Connect or File step until it passes. Giving up is the outcome timeout.
 type Until struct {
 	Probe  Step          `json:"probe"`
 	Within time.Duration `json:"within,omitempty"` // by default, the rest of the trial's time

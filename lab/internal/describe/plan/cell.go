@@ -24,7 +24,7 @@ const (
 type Subject struct {
 	Scenario *scenario.Scenario // as run
 	Stored   store.Subject
-	// Images holds, by condition, the id of an image that an earlier run used. It is used again if the engine still has it.
+	// Images has, by condition, the id of an image that an earlier run used. It is used again if the engine still has it.
 	Images map[string]string
 }
 

@@ -61,7 +61,7 @@ func keysOf(target any) keys {
 		if !has {
 			continue
 		}
-		if override, embedded := value.Addr().Interface().(*Override); embedded {
+		if override, embedded := reflect.TypeAssert[*Override](value.Addr()); embedded {
 			k.and(override.keys())
 		} else {
 			k[key] = to(value.Addr().Interface())

@@ -52,7 +52,7 @@ func quote(text string) string {
 	}
 }
 
-// inline gives n on one line, if it is a scalar, or small and holds nothing but scalars.
+// inline gives n on one line, if it is a scalar, or small and has nothing but scalars.
 func (n *node) inline() (string, bool) {
 	var parts []string
 	switch {

@@ -109,7 +109,7 @@ func (n *node) mismatch(want string) string {
 
 func (n *node) asText() string {
 	if n.kind == mapping {
-		n.failf("%s; quote text that holds `: ` or starts with `{`", n.mismatch("text"))
+		n.failf("%s; quote text that contains `: ` or starts with `{`", n.mismatch("text"))
 	}
 	n.require(n.kind == scalar, "text")
 	return n.text

@@ -174,7 +174,7 @@ func TestAMistakeGetsItsPlaceAndItsCause(t *testing.T) {
 		"command: echo error: bad":                                           "must be in quotes as a whole",
 		"steps:\n- shell: [ -f x ] && echo":                                  "must be in quotes as a whole",
 		"steps:\n- shell: \"$A\" b":                                          "must be in quotes as a whole",
-		"steps:\n- until: {file: ${A}/x}":                                    "put text that holds `${` in quotes",
+		"steps:\n- until: {file: ${A}/x}":                                    "put text that contains `${` in quotes",
 		"steps:\n  - run: x\n   want: y":                                     "check the indentation",
 		"steps: [mark: a]":                                                   "this step does nothing; choose from connect, file",
 		"steps:\n- run: x\n  pause: 1s":                                      "3:3: a step does one thing",

@@ -31,7 +31,7 @@ type Scenario struct {
 	Packages  []string          `yaml:"package"`
 	Setup     string
 	Env       map[string]string
-	// PrivateEnv holds KEY=VALUE, or KEY for the host's value. Bundles and baselines keep only the keys.
+	// PrivateEnv has KEY=VALUE, or KEY for the host's value. Bundles and baselines keep only the keys.
 	PrivateEnv []string `yaml:"private_env"`
 	Beside     string
 	Network    bool

@@ -53,7 +53,7 @@ func TestTheSchemaAndTheManualHaveTheParsersKeys(t *testing.T) {
 	} {
 		assert.Equal(t, known.names(), slices.Sorted(maps.Keys(compileSchema(t, pointer).Properties)), pointer)
 		for key := range known {
-			assert.True(t, strings.Contains(manual, "`"+key+"`"), "the manual lacks `%s`", key)
+			assert.Contains(t, manual, "`"+key+"`")
 		}
 	}
 }

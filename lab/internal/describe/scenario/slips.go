@@ -37,7 +37,7 @@ func checkEnded(script string) (err error) {
 			return nil
 		}
 	}
-	return fmt.Errorf("the script ends too early: %w; if it holds ` #`, which starts a comment in YAML, write it under `shell: |`", err)
+	return fmt.Errorf("the script ends too early: %w; if it contains ` #`, which starts a comment in YAML, write it under `shell: |`", err)
 }
 
 // checkVariables refuses a $NAME that is one slip away from a name that the file or racelab sets.

@@ -13,9 +13,9 @@ var usualCauses = []struct {
 	{regexp.MustCompile(`^ *\t`), "this line is indented with a tab; YAML takes only spaces"},
 	{regexp.MustCompile(`\x{a0}`), "not valid YAML: this line has a no-break space (U+00A0); type a plain one"},
 	{regexp.MustCompile(`^[ -]*[\w-]+( *=|:\S)`), "not valid YAML: write `key: value`, with a colon and a space"},
-	{regexp.MustCompile(`: +[{\[].*[^'"]\$\{`), "not valid YAML: inside braces or brackets, put text that holds `${` in quotes"},
+	{regexp.MustCompile(`: +[{\[].*[^'"]\$\{`), "not valid YAML: inside braces or brackets, put text that contains `${` in quotes"},
 	{regexp.MustCompile(`^[ -]*[\w-]+: +([^\s'"{\[&][^#]*: |(\[ .* \]|"[^"]*"|'[^']*') *[^\s#])`),
-		"not valid YAML: text that holds `: `, or starts with a quote or `[`, must be in quotes as a whole, or on its own lines after `|`"},
+		"not valid YAML: text that contains `: `, or starts with a quote or `[`, must be in quotes as a whole, or on its own lines after `|`"},
 }
 
 func explainSyntax(line int, message, text string) string {

@@ -22,7 +22,7 @@ func checkTiming(root *node) {
 	}
 }
 
-// timeline holds the names that a trial has met so far.
+// timeline has the names that a trial has met so far.
 type timeline struct {
 	untimed  bool
 	marks    []string // those that are certain to have passed

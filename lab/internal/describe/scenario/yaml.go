@@ -63,7 +63,7 @@ func readYAML(filename string, raw []byte, use func(root *node)) (err error) {
 			continue
 		}
 		if root != nil {
-			r.at(document.Body.GetToken()).failf("a second document starts here; a file holds one")
+			r.at(document.Body.GetToken()).failf("a second document starts here; a file has one")
 		}
 		root = r.convert(document.Body, "", 0)
 	}
