@@ -82,7 +82,7 @@ func TestMarkdownKeepsOutputAsText(t *testing.T) {
 	} {
 		assert.Equal(t, want, m.inline(text))
 	}
-	assert.Equal(t, "`````text\n````\n@name\n`````", m.code(page.Code{Text: "````\n@name\n"}))
+	assert.Equal(t, "`````text\n````\n@name\n`````", m.code(page.Code{Text: "````\n@name\n"}, "text"))
 
 	fence := ""
 	for line := range strings.Lines(inFormat(t, "markdown", hostileRun(t))) {

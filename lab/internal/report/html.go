@@ -26,6 +26,8 @@ func writeHTML(w io.Writer, doc page.Page) error {
 		"trimSuffix": strings.TrimSuffix,
 		"entries":    func(t page.Table, row int) []htmlEntry { return htmlEntries(t, row, private) },
 		"svg":        func(f page.Figure) (template.HTML, error) { return inlineSVG(f, private) },
+		"source":     func(s page.Source) []htmlLine { return htmlLines(sourceText(s, private), sourceElement) },
+		"patch":      func(p page.Patch) []htmlLine { return htmlLines(private.text(p.Text), patchElement) },
 		"grouped":    groupFigures,
 		"part": func(part any) (template.HTML, error) {
 			var out strings.Builder

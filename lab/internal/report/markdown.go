@@ -114,7 +114,11 @@ func (m *markdown) part(part page.Part) string {
 	case page.Table:
 		return m.captioned(part.Caption, m.table(part))
 	case page.Code:
-		return m.code(part)
+		return m.code(part, "text")
+	case page.Source:
+		return m.code(page.Code{Caption: part.Caption, Text: sourceText(part, m.private)}, "text")
+	case page.Patch:
+		return m.code(page.Code{Caption: part.Caption, Text: part.Text}, "diff")
 	}
 	return ""
 }
@@ -131,7 +135,7 @@ func (m *markdown) table(t page.Table) string {
 	return strings.Join(lines, "\n") + m.rest(len(t.Rows), m.rows, "row") + m.rest(len(t.Header), m.columns, "column")
 }
 
-func (m *markdown) code(code page.Code) string {
+func (m *markdown) code(code page.Code, language string) string {
 	whole := strings.TrimRight(m.private.text(code.Text), "\n")
 	text := excerpt(whole, m.codeBytes)
 	m.cut = m.cut || text != whole
@@ -141,7 +145,7 @@ func (m *markdown) code(code page.Code) string {
 			fence = run + "`"
 		}
 	}
-	block := fence + "text\n" + text + "\n" + fence
+	block := fence + language + "\n" + text + "\n" + fence
 	if code.Folded {
 		// GitHub looks for mentions inside HTML too, but not inside code.
 		return "<details><summary><code>" + html.EscapeString(m.short(code.Caption)) + "</code></summary>\n\n" + block + "\n\n</details>"

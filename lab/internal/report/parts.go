@@ -39,6 +39,10 @@ func isEmpty(part page.Part) bool {
 		return part == ""
 	case page.List:
 		return len(part) == 0
+	case page.Source:
+		return len(part.Lines) == 0
+	case page.Patch:
+		return part.Text == ""
 	case page.Table:
 		return len(part.Rows) == 0
 	}

@@ -63,6 +63,10 @@ func textOf(part page.Part) string {
 			part = *part.Narrow
 		}
 		return captioned(part.Caption, textTable(part))
+	case page.Source:
+		return textOf(page.Code{Caption: part.Caption, Text: sourceText(part, redaction{})})
+	case page.Patch:
+		return textOf(page.Code{Caption: part.Caption, Text: part.Text})
 	case page.Code:
 		if part.Folded {
 			return ""

@@ -62,6 +62,17 @@ type Code struct {
 	Folded  bool // a page shows only the caption until it is opened; a terminal leaves it out
 }
 
+// Source is an excerpt of a file, in which some lines are marked.
+type Source struct {
+	Caption string
+	First   int // the number of Lines[0] in its file
+	Lines   []string
+	Marks   map[int]string // by a line's number, a note on it, which may be empty
+}
+
+// Patch is a unified diff.
+type Patch struct{ Caption, Text string }
+
 // Figure is a plot. Formats without pictures leave it out.
 type Figure struct {
 	Name    string // fit for a file's name
@@ -85,6 +96,8 @@ func (Warning) isPart()   {}
 func (List) isPart()      {}
 func (Table) isPart()     {}
 func (Code) isPart()      {}
+func (Source) isPart()    {}
+func (Patch) isPart()     {}
 func (Figure) isPart()    {}
 func (Output) isPart()    {}
 func (Either) isPart()    {}

@@ -1,0 +1,55 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/report/page"
+)
+
+// markedLine starts a marked line of a source excerpt.
+const markedLine = "> "
+
+// sourceText numbers an excerpt's lines. Its marks are characters, so that every format shows them.
+func sourceText(s page.Source, private redaction) string {
+	// A value that must not be posted can span lines, so the excerpt is looked at whole.
+	lines := strings.Split(private.text(strings.Join(s.Lines, "\n")), "\n")
+	width := len(strconv.Itoa(s.First + len(lines) - 1))
+	for i, line := range lines {
+		mark := "  "
+		// Tabs would stop at other columns behind the numbers.
+		line = strings.TrimRight(strings.ReplaceAll(line, "\t", "    "), " ")
+		if note, marked := s.Marks[s.First+i]; marked {
+			mark, line = markedLine, strings.TrimSuffix(line+"  <- "+private.line(note), "  <- ")
+		}
+		lines[i] = strings.TrimRight(fmt.Sprintf("%s%*d | %s", mark, width, s.First+i, line), " ")
+	}
+	return strings.Join(lines, "\n")
+}
+
+// htmlLine is a line of a listing, with the name of the element that sets it off, if any.
+type htmlLine struct{ Text, Element string }
+
+func htmlLines(listing string, elementOf func(line string) string) []htmlLine {
+	return lo.Map(slices.Collect(strings.Lines(listing)), func(line string, _ int) htmlLine { return htmlLine{line, elementOf(line)} })
+}
+
+func sourceElement(line string) string {
+	return lo.Ternary(strings.HasPrefix(line, markedLine), "mark", "")
+}
+
+func patchElement(line string) string {
+	switch {
+	case strings.HasPrefix(line, "+++ "), strings.HasPrefix(line, "--- "):
+		return ""
+	case strings.HasPrefix(line, "+"):
+		return "ins"
+	case strings.HasPrefix(line, "-"):
+		return "del"
+	}
+	return ""
+}
