@@ -16,13 +16,12 @@ const markedLine = "> "
 
 // sourceText numbers an excerpt's lines. Its marks are characters, so that every format shows them.
 func sourceText(s page.Source, private redaction) string {
-	// A value that must not be posted can span lines, so the excerpt is looked at whole.
-	lines := strings.Split(private.text(strings.Join(s.Lines, "\n")), "\n")
+	lines := make([]string, len(s.Lines))
 	width := len(strconv.Itoa(s.First + len(lines) - 1))
-	for i, line := range lines {
+	for i, line := range s.Lines {
 		mark := "  "
 		// Tabs would stop at other columns behind the numbers.
-		line = strings.TrimRight(strings.ReplaceAll(line, "\t", "    "), " ")
+		line = strings.ReplaceAll(private.text(strings.TrimRight(line, " \t\r\n")), "\t", "    ")
 		if note, marked := s.Marks[s.First+i]; marked {
 			mark, line = markedLine, strings.TrimSuffix(line+"  <- "+private.line(note), "  <- ")
 		}

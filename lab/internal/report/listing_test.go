@@ -21,7 +21,7 @@ func listingIn(t *testing.T, format string, part page.Part) string {
 }
 
 func TestASourceExcerptNumbersAndMarksItsLines(t *testing.T) {
-	source := page.Source{Caption: "a.go", First: 9, Lines: []string{"go func() {", "\tch <- 1", "", "}()"}, Marks: map[int]string{10: "late", 12: ""}}
+	source := page.Source{Caption: "a.go", First: 9, Lines: []string{"go func() {\r", "\tch <- 1", "", "}()"}, Marks: map[int]string{10: "late", 12: ""}}
 	const listing = "   9 | go func() {\n> 10 |     ch <- 1  <- late\n  11 |\n> 12 | }()\n"
 	assert.Equal(t, "a.go\n    "+strings.ReplaceAll(strings.TrimSuffix(listing, "\n"), "\n", "\n    ")+"\n", listingIn(t, "text", source))
 	assert.Equal(t, "a.go\n\n```text\n"+listing+"```\n", listingIn(t, "markdown", source))

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -83,12 +84,15 @@ func captioned(caption, body string) string {
 	return wrap(caption, "", "") + "\n" + body
 }
 
-// wrap breaks only at spaces, so that a path or an id can still be copied.
+// unbroken matches what must stay on one line to be copied: a word, such as a path, or a command in backticks.
+var unbroken = regexp.MustCompile("(?:`[^`]*`|[^ ])*")
+
+// wrap breaks only at spaces.
 func wrap(paragraph, first, rest string) string {
 	var out strings.Builder
 	out.WriteString(first)
 	column := len(first)
-	for i, word := range strings.Split(page.OneLine(paragraph), " ") {
+	for i, word := range unbroken.FindAllString(page.OneLine(paragraph), -1) {
 		width := text.StringWidth(word)
 		switch {
 		case i == 0:

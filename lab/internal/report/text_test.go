@@ -10,7 +10,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/experiment/summary/testdata/summarytest"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/report/view"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -76,4 +80,55 @@ func TestARepeatSaysWhetherItAgrees(t *testing.T) {
 	assert.Contains(t, sentence(store.RepeatedCell{Failures: 3, Trials: 3}, []store.Trial{{Status: store.Error}}), "too few trials")
 	bad, clean := summarytest.Trials(25, 25), summarytest.Trials(0, 25)
 	assert.Contains(t, sentence(store.RepeatedCell{Failures: 50, Trials: 100}, bad, clean, clean, clean), "rates agree", "one block more or less is chance")
+}
+
+func TestTrialsThatCouldNotStartAmongOthersAreNoBrokenEnvironment(t *testing.T) {
+	trials := summarytest.Trials(2, 4)
+	trials[0].Outcome, trials[1].Outcome = "exit 126", "exit 127"
+	text := inFormat(t, "markdown", judgedRun(t, summarytest.New(t, store.Manifest{}).Add(summarytest.Cell("command", "command", nil), trials...)))
+	assert.Contains(t, text, "In every trial that failed, no test could start")
+	assert.NotRegexp(t, "is broken|ordering", text)
+}
+
+func TestTheDefaultGOMAXPROCSIsGivenAsItWasInForce(t *testing.T) {
+	under := func(axis condition.Axis, value string, inForce int) summary.Cell {
+		return summary.Cell{Condition: condition.Condition{axis: value}, Observed: summary.Observed{GOMAXPROCS: &inForce}}
+	}
+	free, quota, set := under(condition.CPUs, "none", 8), under(condition.CPUs, "0.5", 2), under(condition.GOMAXPROCS, "1", 1)
+	for want, cells := range map[page.Paragraph][]summary.Cell{
+		"The default GOMAXPROCS was 8 (plain) and 2 (cpus=0.5).": {free, quota, set},
+		"The default GOMAXPROCS was 2.":                          {quota},
+		"":                                                       {set, {}},
+	} {
+		assert.Equal(t, want, view.DefaultGOMAXPROCS(cells))
+	}
+}
+
+func TestAProgramThatAHoldKeepsFromStartingIsTheRace(t *testing.T) {
+	cell := summarytest.Cell("command", "command", condition.Condition{condition.Hold: "call=close,for=10ms"})
+	cell.Expect.Kind = condition.Fails
+	busy := store.Trial{Status: store.Fail, Outcome: "exit 126", Signature: "./tool: Text file busy", Held: []int{1}}
+	result := judgedRun(t, summarytest.New(t, store.Manifest{}).Add(cell, busy, busy))
+	assert.NotContains(t, inFormat(t, "text", result), "is broken")
+	assert.Zero(t, result.Exit)
+}
+
+func TestARunInWhichNoTestCouldStartSaysThatTheEnvironmentIsBroken(t *testing.T) {
+	trial := store.Trial{Status: store.Fail, Outcome: "exit 127", Signature: "sh: jq: not found"}
+	cell := summarytest.Cell("command", "command", nil)
+	cell.Expect.Kind = condition.Fails
+	result := judgedRun(t, summarytest.New(t, store.Manifest{}).Add(cell, trial, trial, trial))
+	assert.Contains(t, PageOf(result).Finding, "The environment is broken: in 3 trials, no test could start (sh: jq: not found)")
+	assert.Contains(t, result.Cells[0].Warnings[0], "--package")
+	assert.NotContains(t, inFormat(t, "markdown", result), "ordering")
+	assert.Equal(t, verdict.ExitInconclusive, result.Exit, "it is not the failure that was expected")
+
+	cell.Stage = "search"
+	assert.Contains(t, judgedRun(t, summarytest.New(t, store.Manifest{}).Add(cell, trial)).Warnings[0], "--package")
+}
+
+func TestACommandInBackticksStaysOnOneLine(t *testing.T) {
+	const command = "`racelab accept results/20261225-104814-nightly --baseline 'a  b.json'`"
+	lead := strings.Repeat("word ", 12)
+	assert.Equal(t, lead+"Then:\n"+command+". A lone ` is text.", wrap(lead+"Then: "+command+". A lone ` is text.", "", ""))
 }

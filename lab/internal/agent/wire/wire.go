@@ -102,6 +102,7 @@ type Observed struct {
 	Processes   *int64   `json:"processes"`
 	MemoryBytes *int64   `json:"memory_bytes"`
 	CPUModel    string   `json:"cpu_model,omitempty"`
+	GOMAXPROCS  int      `json:"gomaxprocs,omitempty"` // in force for a Go program; 0 where it is not known
 }
 
 // Usage is how the CPUs were used during a block. A nil figure could not be read.

@@ -84,7 +84,8 @@ type Ended struct {
 	AtLimit        int      `json:"at_limit"`
 	SlowestEarlyMS *float64 `json:"slowest_early_ms"`
 	LimitMS        float64  `json:"limit_ms"` // the trial's; a poll can have a shorter one
-	// SuggestsOrdering says that every failure ended far from the limit, so starvation is unlikely.
+	// SuggestsOrdering says that several failures all ended far from the limit, so starvation is
+	// unlikely, and that other trials passed, so it is no plain bug.
 	SuggestsOrdering bool `json:"suggests_ordering"`
 }
 
@@ -93,6 +94,10 @@ func EndedOver(cells []Cell) (all Ended) {
 	for _, cell := range cells {
 		all.add(lo.FromPtr(cell.Ended))
 	}
+	total := Total(cells)
+	passed := total.Trials > total.Failures+total.OtherFailures
+	started := lo.NoneBy(cells, func(c Cell) bool { return c.Unstarted > 0 })
+	all.SuggestsOrdering = passed && started && all.Early > 1 && all.AtLimit == 0 && *all.SlowestEarlyMS <= all.LimitMS/2
 	return all
 }
 
@@ -102,5 +107,4 @@ func (e *Ended) add(other Ended) {
 	if other.SlowestEarlyMS != nil && *other.SlowestEarlyMS >= lo.FromPtr(e.SlowestEarlyMS) {
 		e.SlowestEarlyMS, e.LimitMS = other.SlowestEarlyMS, other.LimitMS
 	}
-	e.SuggestsOrdering = e.AtLimit == 0 && e.SlowestEarlyMS != nil && *e.SlowestEarlyMS <= e.LimitMS/2
 }

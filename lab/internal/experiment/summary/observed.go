@@ -14,6 +14,7 @@ type Observed struct {
 	Tmux           *string  `json:"tmux"`
 	CPUs           *float64 `json:"cpus"`
 	Cores          *int     `json:"cores"`
+	GOMAXPROCS     *int     `json:"gomaxprocs,omitempty"` // in force, whether the condition set it or not
 	MemoryBytes    *int64   `json:"memory_bytes"`
 	Processes      *int64   `json:"processes"`
 	ThrottledShare *float64 `json:"throttled_share"`  // of the time, at most 1
@@ -25,7 +26,7 @@ func observe(containers []store.Container, u usage) Observed {
 	first := lo.FirstOrEmpty(containers).Observed
 	return Observed{
 		Tmux: lo.EmptyableToPtr(first.Tmux), CPUs: first.CPUs, Cores: lo.EmptyableToPtr(len(first.CPUSet)),
-		MemoryBytes: first.MemoryBytes, Processes: first.Processes,
+		GOMAXPROCS: lo.EmptyableToPtr(first.GOMAXPROCS), MemoryBytes: first.MemoryBytes, Processes: first.Processes,
 		ThrottledShare: share(u.throttled, u.throttledOf), OtherWorkShare: share(u.otherWork, u.capacity),
 	}
 }

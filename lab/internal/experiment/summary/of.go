@@ -44,6 +44,10 @@ func Of(run *store.Run) (*Summary, error) {
 			sum.Staged = append(sum.Staged, t.Cell)
 		}
 	}
+	// A page shows no warning of a staged cell, and a search can have no others.
+	if cause := BrokenEnvironment(sum.Staged); cause != "" && len(sum.Cells) == 0 {
+		sum.Warnings = append(sum.Warnings, brokenDoubt(cause).String())
+	}
 	return sum, nil
 }
 

@@ -60,6 +60,8 @@ type Cell struct {
 	OtherSignatures  []Signature        `json:"other_signatures,omitempty"` // of the failures that missed --match
 	ErrorCauses      []Signature        `json:"error_causes,omitempty"`
 	Ended            *Ended             `json:"failures_ended,omitempty"`
+	Unstarted        int                `json:"unstarted,omitempty"` // failures in which no test could start
+	UnstartedCauses  []Signature        `json:"unstarted_causes,omitempty"`
 	Leftovers        int                `json:"leftovers,omitempty"` // trials that left a process running
 	LeftoverCommands []Signature        `json:"leftover_commands,omitempty"`
 	Latency          map[string]Latency `json:"latency"`

@@ -125,7 +125,7 @@ func TestACellIsWarnedOfExactlyWhatWasSeen(t *testing.T) {
 		"leftover":     {plain, store.Trial{Status: store.Pass, Leftovers: []string{"sleep 9"}}, "most often sleep 9"},
 		"coarse":       {plain, store.Trial{Status: store.Pass, Latencies: window(1.2)}, "window is near its resolution"},
 		"resolved":     {plain, store.Trial{Status: store.Pass, Latencies: window(10)}, ""},
-		"not found":    {plain, store.Trial{Status: store.Fail, Outcome: "exit 127"}, "exit 126 or 127"},
+		"not found":    {plain, store.Trial{Status: store.Fail, Outcome: "exit 127"}, "exits 126 or 127"},
 		"exit 1":       {plain, store.Trial{Status: store.Fail, Outcome: "exit 1"}, ""},
 		"cut short":    {planned, store.Trial{Status: store.Pass}, "than planned (1 of 5)"},
 		"own warning":  {plain, store.Trial{Status: store.Pass, Warnings: []string{"no JUnit file"}}, "o JUnit file (1 of 1 trials)"},

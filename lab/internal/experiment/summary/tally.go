@@ -24,7 +24,7 @@ type tally struct {
 	Cell
 	counter
 
-	others, causes, commands, notes groups
+	others, causes, unstarted, commands, notes groups
 
 	latencies    map[string]*timings
 	tests        map[string]*counter
@@ -34,7 +34,6 @@ type tally struct {
 	passLeft     bool // a trial left a process running, and passed
 	shimFired    int
 	held         map[int]int
-	cannotRun    int // failures with a shell's "not found" or "not executable"
 	usage        usage
 }
 
@@ -91,7 +90,7 @@ func (t *tally) add(trial store.Trial) {
 		t.causes.add(text, trial.Output)
 		return
 	case store.Fail:
-		t.addFailure(trial)
+		t.addFailure(trial, text)
 	case store.Other:
 		t.others.add(text, trial.Output)
 	}
@@ -126,9 +125,10 @@ func (t *tally) add(trial store.Trial) {
 	}
 }
 
-func (t *tally) addFailure(trial store.Trial) {
-	if trial.Outcome == "exit 126" || trial.Outcome == "exit 127" {
-		t.cannotRun++
+func (t *tally) addFailure(trial store.Trial, signature string) {
+	if shellCannotRun(trial.Outcome) && len(trial.Tests) == 0 {
+		t.Unstarted++
+		t.unstarted.add(signature, trial.Output)
 	}
 	if t.Ended == nil {
 		t.Ended = &Ended{LimitMS: t.Stored.TimeoutMS}
@@ -169,7 +169,10 @@ func shareQuietTests(tallies []*tally) {
 func (t *tally) finish(sequential bool, containers map[int]store.Container) {
 	t.Counts = t.counts().withRate(sequential)
 	t.Signatures, t.OtherSignatures = t.signatures.sorted(), t.others.sorted()
-	t.ErrorCauses, t.LeftoverCommands = t.causes.sorted(), t.commands.sorted()
+	t.ErrorCauses, t.UnstartedCauses, t.LeftoverCommands = t.causes.sorted(), t.unstarted.sorted(), t.commands.sorted()
+	if t.Ended != nil {
+		t.Ended = new(EndedOver([]Cell{t.Cell}))
+	}
 	t.Latency = lo.MapValues(t.latencies, func(values *timings, _ string) Latency { return values.describe() })
 	// Most tests of a suite have the same counts, and an interval is slow to find.
 	rated := map[Counts]Counts{}

@@ -82,11 +82,8 @@ func (t *tally) unfired() (found []Doubt) {
 
 func (t *tally) suspectFailures() (found []Doubt) {
 	of := func(count int) string { return fmt.Sprintf("%d of %d trials", count, t.Trials) }
-	if t.Failures > 0 && t.cannotRun == t.Failures {
-		found = append(found, Doubt{
-			"Every failure was exit 126 or 127", of(t.Failures),
-			"A shell exits so when a program is missing or not executable, so this is probably no race. Add the program with --package, --setup or --image.",
-		})
+	if t.Unstarted > 0 && t.Unstarted == t.Failures {
+		found = append(found, t.unstartedDoubt())
 	}
 	if t.Masked > 0 {
 		found = append(found, Doubt{

@@ -19,6 +19,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	if len(r.Cells) > 0 && len(r.Cells[0].Condition) > 0 {
 		commits = append(commits, page.Paragraph("Every trial ran under "+r.Cells[0].Condition.String()+"."))
 	}
+	commits = append(commits, view.DefaultGOMAXPROCS(r.Cells))
 	return page.Page{
 		Title:   fmt.Sprintf("racelab bisect %s %s", b.Commits[0].Short(), b.Commits[len(b.Commits)-1].Short()),
 		Finding: bisectionFinding(b),

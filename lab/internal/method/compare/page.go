@@ -173,7 +173,7 @@ func contrastParts(r judged) []page.Part {
 	if len(l.Constant) > 0 {
 		arms += ", under " + l.Constant.String()
 	}
-	parts := []page.Part{page.Paragraph(arms + ". Failures/trials and rate (95% interval):"), table}
+	parts := []page.Part{page.Paragraph(arms + ". Failures/trials and rate (95% interval):"), table, view.DefaultGOMAXPROCS(r.Cells)}
 	if len(details) > 0 {
 		parts = append(parts, details)
 	}

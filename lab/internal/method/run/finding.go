@@ -29,9 +29,10 @@ type Finding struct {
 	Scenario string `json:"scenario"`
 	Text     string `json:"text"`
 	// Effects are those that Text names. Each has a P under Level.
-	Effects []Effect `json:"effects"`
-	Level   float64  `json:"level"`
-	brief   string   // Text without a latency
+	Effects []Effect      `json:"effects"`
+	Level   float64       `json:"level"`
+	Ended   summary.Ended `json:"failures_ended"`
+	brief   string        // Text without a latency
 }
 
 // Effect is a difference that one axis makes to one arm.
@@ -138,6 +139,13 @@ func findingOf(cells []summary.Cell, sequential bool) Finding {
 	all := lo.Map(arms, func(arm []summary.Cell, _ int) []contrast { return contrasts(arm) })
 	// Bonferroni's correction, since the sentence picks the strongest of all these tests.
 	f := Finding{Scenario: cells[0].Scenario, Effects: []Effect{}, Level: falseClaims / 2 / float64(max(1, len(slices.Concat(all...))))}
+	f.Ended = summary.EndedOver(cells)
+	if cause := summary.BrokenEnvironment(cells); cause != "" {
+		f.Text = fmt.Sprintf("The environment is broken: in %s, no test could start (%s). That is no failure rate; the warning says what usually mends it.",
+			page.Quantity(summary.Total(cells).Trials, "trial"), cause)
+		f.brief = f.Text
+		return f
+	}
 
 	var clauses []string
 	var slower Effect

@@ -59,6 +59,10 @@ func holdAgainst(cell *summary.Cell, sequential bool) (expectation, reason strin
 	if cell.Trials == 0 {
 		return ExpectationInconclusive, "no trial ran; run it again and let it reach this cell"
 	}
+	wantsFailures := cell.Stored.Expect.Kind == condition.Fails || cell.Stored.Expect.Kind == condition.AtLeast
+	if wantsFailures && cell.NeverStarted() {
+		return ExpectationInconclusive, "expected to fail, but no test could start; mend the environment and run it again"
+	}
 	switch cell.Stored.Expect.Kind {
 	case condition.Any:
 		return ExpectationHeld, ""

@@ -30,7 +30,7 @@ func Signatures(run *store.Run, cells []summary.Cell) []page.Part {
 		return nil
 	}
 	nameArms := LayoutOf(cells).arms
-	ended := endedSentence(summary.EndedOver(cells))
+	ended := endedSentence(cells)
 
 	first, rest := page.First(failures, TerminalSignatures, "signature")
 	list := lo.Map(first, func(f summary.Failure, _ int) string { return caption(f, nameArms) + ": " + f.Text })
@@ -52,19 +52,24 @@ func caption(f summary.Failure, nameArms bool) string {
 	return count
 }
 
-func endedSentence(e summary.Ended) string {
-	within := fmt.Sprintf("within %s of the %s allowed", page.Millis(lo.FromPtr(e.SlowestEarlyMS)), page.Millis(e.LimitMS))
+// endedSentence sets the failures against the time limit. One quick failure, or a broken environment, tells nothing.
+func endedSentence(cells []summary.Cell) string {
+	const starved = "which points to starvation or a hang. A longer limit tells which."
+	e := summary.EndedOver(cells)
+	slowest, limit := page.Millis(lo.FromPtr(e.SlowestEarlyMS)), page.Millis(e.LimitMS)
 	switch {
-	case e.Early+e.AtLimit == 0:
-		return ""
-	case e.Early == 0:
-		return "Every failure ended at a time limit, which points to starvation or a hang. A longer limit tells which."
+	case e.AtLimit == 1 && e.Early == 0:
+		return "The failure ended at a time limit, " + starved
+	case e.AtLimit > 1 && e.Early == 0:
+		return "Every failure ended at a time limit, " + starved
 	case e.AtLimit > 0:
-		return fmt.Sprintf("Of the failures, %d ended early, %s, and %d at a time limit (starvation or a hang).", e.Early, within, e.AtLimit)
-	case !e.SuggestsOrdering:
-		return fmt.Sprintf("Every failure ended before the time limit, %s.", within)
+		return fmt.Sprintf("Of the failures, %d ended at a time limit (starvation or a hang), and %d after at most %s.", e.AtLimit, e.Early, slowest)
+	case e.Early < 2 || summary.BrokenEnvironment(cells) != "":
+		return ""
+	case e.SuggestsOrdering:
+		return fmt.Sprintf("No failure came near the time limit of %s: the slowest took %s. That suggests ordering, not starvation.", limit, slowest)
 	}
-	return fmt.Sprintf("Every failure ended early, %s, which suggests ordering, not starvation.", within)
+	return fmt.Sprintf("No failure reached the time limit of %s: the slowest took %s.", limit, slowest)
 }
 
 // FailureSections gives each scenario's failures a section, for a page that leads with a verdict.

@@ -2,8 +2,12 @@ package view
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -36,7 +40,27 @@ func About(r *verdict.Result, cells []summary.Cell) []page.Part {
 	if shared := LayoutOf(cells).Constant; len(shared) > 0 {
 		about += " Every cell has " + strings.Join(settings(shared, shared.Axes()), ", ") + "."
 	}
-	return []page.Part{page.Paragraph(about)}
+	return []page.Part{page.Paragraph(about), DefaultGOMAXPROCS(cells)}
+}
+
+// DefaultGOMAXPROCS gives the value that was in force in the cells that set none, since a quota can lower it.
+func DefaultGOMAXPROCS(cells []summary.Cell) page.Paragraph {
+	unset := where(cells, func(c summary.Cell) bool {
+		return c.Observed.GOMAXPROCS != nil && IsPlain(c.Condition, condition.GOMAXPROCS)
+	})
+	groups := lo.PartitionBy(unset, func(c summary.Cell) int { return *c.Observed.GOMAXPROCS })
+	if len(groups) == 0 {
+		return ""
+	}
+	l := LayoutOf(unset)
+	values := lo.Map(groups, func(same []summary.Cell, _ int) string {
+		if len(groups) == 1 {
+			return strconv.Itoa(*same[0].Observed.GOMAXPROCS)
+		}
+		labels := lo.Map(same, func(c summary.Cell, _ int) string { return l.Label(c) })
+		return fmt.Sprintf("%d (%s)", *same[0].Observed.GOMAXPROCS, page.Some(labels, 3, "; "))
+	})
+	return page.Paragraph("The default GOMAXPROCS was " + strings.Join(values, " and ") + ".")
 }
 
 // FitTerminal is how many cells a terminal shows without burying the verdict.
