@@ -45,7 +45,7 @@ To try only breaks, leave BASE out.`,
 
 func (a *app) compare(cmd *cobra.Command, f *compareFlags, args []string) (err error) {
 	job := compare.Job{Patches: f.breaks, Budget: f.budget, Question: compare.Question{
-		Trials: f.Trials, Below: float64(f.below), Margin: float64(f.margin), RequireFixed: f.given("require"),
+		Trials: f.Trials, Below: float64(f.below), Margin: float64(f.margin), RequireFixed: f.given("require"), Recipe: f.Under != "",
 	}}
 	revisions, rest := leadingRevisions(cmd, args)
 	switch {

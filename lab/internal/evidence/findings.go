@@ -21,14 +21,23 @@ func (b *bundle) copyFindings(run *store.Run) error {
 	case store.KindRun:
 		return copyJSON(b, run, store.RepeatFile, func(*store.Repeat) {})
 	case store.KindHunt:
-		return b.copyHunt(run)
+		return copyHunts(b, run, hunt.File, func(found *hunt.Hunt) []*hunt.Hunt { return []*hunt.Hunt{found} })
 	case store.KindCompare:
-		return copyJSON(b, run, compare.File, func(*compare.Question) {})
+		return errors.Join(
+			copyJSON(b, run, compare.File, func(*compare.Question) {}),
+			copyHunts(b, run, compare.RecheckFile, func(rechecks *compare.Rechecks) (hunts []*hunt.Hunt) {
+				for _, check := range rechecks.Checks {
+					check.HeadCell, hunts = b.cellID(check.HeadCell), append(hunts, lo.FromPtr(check.Result).Hunt)
+				}
+				return hunts
+			}))
 	case store.KindBisect:
-		return copyJSON(b, run, bisect.File, func(bisection *bisect.History) {
+		return copyHunts(b, run, bisect.File, func(bisection *bisect.History) []*hunt.Hunt {
 			for i, commit := range bisection.Commits {
 				bisection.Commits[i].Subject, bisection.Commits[i].Skipped = b.filter.Text(commit.Subject), b.filter.Text(commit.Skipped)
+				bisection.Commits[i].Cell = b.cellID(commit.Cell)
 			}
+			return []*hunt.Hunt{lo.FromPtr(bisection.Recheck).Hunt}
 		})
 	case store.KindSweep:
 		return errors.Join(
@@ -55,11 +64,14 @@ func copyJSON[T any](b *bundle, run *store.Run, name string, makePublic func(*T)
 	return b.writeJSON(name, content)
 }
 
-func (b *bundle) copyHunt(run *store.Run) error {
+// copyHunts copies a file with hunts in it, and the files that those name.
+func copyHunts[T any](b *bundle, run *store.Run, name string, huntsIn func(*T) []*hunt.Hunt) error {
 	var recipes []string
-	err := copyJSON(b, run, hunt.File, func(found *hunt.Hunt) {
-		recipes = lo.FromSlicePtr(found.Files())
-		found.Reword(b.filter.Text, b.cellID)
+	err := copyJSON(b, run, name, func(content *T) {
+		for _, found := range lo.Compact(huntsIn(content)) {
+			recipes = append(recipes, lo.FromSlicePtr(found.Files())...)
+			found.Reword(b.filter.Text, b.cellID)
+		}
 	})
 	for _, name := range recipes {
 		if err == nil && name != "" {

@@ -20,6 +20,8 @@ type Score = store.Score
 type CellTally struct {
 	Score
 	MS         float64 // the sum of their durations
+	TimedOut   int
+	Held       map[int]int // in how many trials each hold fired, by its place in the condition
 	Rounds     []RoundTally
 	Tests      map[string]Score
 	Quiet      bool           // its output names a test only when it fails
@@ -55,6 +57,12 @@ func (t *Tally) Add(trial store.Trial) {
 	round := &cell.Rounds[len(cell.Rounds)-1]
 	cell.Count(trial.Status)
 	cell.MS += trial.MS
+	if trial.TimedOut {
+		cell.TimedOut++
+	}
+	for hold, times := range trial.Held {
+		cell.Held[hold] += min(times, 1)
+	}
 	round.Count(trial.Status)
 	round.addLatency(TrialLatency, trial.MS, trial.TimedOut)
 	for _, latency := range trial.Latencies {
@@ -101,7 +109,7 @@ func (t *Tally) Cell(id string) *CellTally {
 		if t.cells == nil {
 			t.cells = map[string]*CellTally{}
 		}
-		cell = &CellTally{Tests: map[string]Score{}, Signatures: map[string]int{}}
+		cell = &CellTally{Held: map[int]int{}, Tests: map[string]Score{}, Signatures: map[string]int{}}
 		t.cells[id] = cell
 	}
 	return cell

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/method/recheck"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/view"
@@ -22,11 +23,11 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	commits = append(commits, view.DefaultGOMAXPROCS(r.Cells))
 	return page.Page{
 		Title:   fmt.Sprintf("racelab bisect %s %s", b.Commits[0].Short(), b.Commits[len(b.Commits)-1].Short()),
-		Finding: bisectionFinding(b),
+		Finding: strings.Join(append([]string{bisectionFinding(b)}, b.recipeSentences()...), " "),
 		Sections: append([]page.Section{
 			{Heading: "Commits", Parts: commits},
 			{Heading: "Skipped", Parts: skippedCommitParts(b)},
-			{Heading: "What to try next", Parts: bisectionAdvice(b)},
+			{Heading: "What to try next", Parts: bisectionAdvice(b, r.Run)},
 		}, view.FailureSections(r, false)...),
 	}
 }
@@ -73,6 +74,8 @@ func bisectionFinding(b *Bisection) string {
 	switch b.Outcome {
 	case Found:
 		return "Found: " + text + "."
+	case HoldLost:
+		return "No culprit: " + text + ", but that may only be where the recipe fits."
 	case Range:
 		return "A range: " + text + "; skipped commits hide which."
 	default:
@@ -101,6 +104,9 @@ func commitTable(b *Bisection) page.Table {
 		} else if commit.Trials > 0 {
 			rate = paired.RateText(commit.Score, true)
 		}
+		if commit.HoldLost {
+			rate += ", no hold"
+		}
 		if i > 0 && b.Probability != nil {
 			probability = probabilityText(commit.Probability)
 		}
@@ -128,10 +134,14 @@ func skippedCommitParts(b *Bisection) []page.Part {
 	return []page.Part{list}
 }
 
-func bisectionAdvice(b *Bisection) []page.Part {
+func bisectionAdvice(b *Bisection, dir string) []page.Part {
 	switch {
 	case b.Outcome == Found:
 		return nil
+	case b.Outcome == HoldLost && b.Recheck != nil && b.Recheck.Outcome == recheck.Found:
+		return append([]page.Part{page.Paragraph("The race is on both sides of that commit. Bisect the side that passed again, under the recipe that fits it.")}, b.Recheck.Parts(dir)...)
+	case b.Outcome == HoldLost:
+		return []page.Part{page.Paragraph("Check out the commit that passed next to it, and run `racelab hunt` there.")}
 	case b.Outcome == Range:
 		return []page.Part{page.Paragraph("Read the commits of the range, or make the command work on the skipped ones and bisect again.")}
 	case b.Outcome == Unfinished:

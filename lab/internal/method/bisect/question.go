@@ -10,6 +10,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/method/recheck"
 	"github.com/racelab/racelab/lab/internal/source"
 )
 
@@ -20,6 +21,8 @@ const File = "bisect.json"
 type History struct {
 	Format  int      `json:"format"`
 	Commits []Commit `json:"commits"` // from the good end to the bad
+	// Recheck is the hunt of the commit that passes next to the change, if the recipe's hold was lost there.
+	Recheck *recheck.Result `json:"recheck,omitempty"`
 }
 
 // Commit is one commit of a bisected history.

@@ -73,7 +73,7 @@ func (s *search) narrow(ctx context.Context) (err error) {
 		}
 		switch {
 		case s.over(standing):
-			return nil
+			return s.recheck(ctx, standing)
 		case s.budget.Spent():
 			s.Ending = store.OutOfBudget
 			return nil

@@ -6,6 +6,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/method/recheck"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -27,6 +28,7 @@ const (
 	NoChange    Outcome = "no-change"    // the ends' rates lie within the margin
 	EndsUnknown Outcome = "ends-unknown" // the ends were not shown to differ
 	Unfinished  Outcome = "unfinished"
+	HoldLost    Outcome = "hold-lost" // the recipe fits only one side of the change, and the other was not cleared
 )
 
 // Bisection is the verdict of bisect.
@@ -43,6 +45,7 @@ type Bisection struct {
 	After   store.Score      `json:"after"`
 	Margin  float64          `json:"margin,omitempty"`
 	Commits []BisectedCommit `json:"commits"`
+	Recheck *recheck.Result  `json:"recheck,omitempty"`
 }
 
 // BisectedCommit is one commit's trials, and the probability that the rate changed there.
@@ -50,6 +53,7 @@ type BisectedCommit struct {
 	Commit
 	store.Score
 	Probability float64 `json:"probability"`
+	HoldLost    bool    `json:"hold_lost,omitempty"`
 }
 
 // Bisect judges a history of two or more commits from its trials so far. Reusing changes saves time.
@@ -68,6 +72,7 @@ func Bisect(tally *experiment.Tally, commits []Commit, changes *stats.ChangeFind
 			places[i] = append(places[i], stats.Batch{Failures: round.Failures, Trials: round.Trials - round.Other})
 		}
 	}
+	b.markLostHolds(tally)
 	good, bad := tally.Cell(commits[0].Cell), tally.Cell(commits[len(commits)-1].Cell)
 	b.Before, b.After = good.Score, bad.Score
 	if paired.Vote(good, bad, paired.Failures, stats.Alpha).Worse != 0 {
@@ -166,7 +171,7 @@ func Judge(r *verdict.Result) (verdict.Answer, int, error) {
 		return nil, 0, err
 	}
 	b := Bisect(tally, history.Commits, new(stats.ChangeFinder))
-	if b.Outcome == Found {
+	if b.heed(history.Recheck); b.Outcome == Found {
 		return Answer{b}, verdict.ExitHeld, nil
 	}
 	return Answer{b}, verdict.ExitInconclusive, nil

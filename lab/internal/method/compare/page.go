@@ -30,8 +30,12 @@ func (c *Comparison) Page(result *verdict.Result) page.Page {
 	var findings []string
 	if r.Asked.Base != "" {
 		findings = append(findings, comparisonFinding(r))
+		if len(c.Contrasts) > 0 {
+			findings = append(findings, tellingContrast(c).recipeSentences()...)
+		}
 		doc.Sections = append(doc.Sections,
 			page.Section{Heading: "Base against head", Parts: contrastParts(r), Essential: true},
+			page.Section{Heading: "Beyond the recipe", Parts: recipeParts(r), Essential: true},
 			page.Section{Heading: "New in the head", Parts: newSignatureParts(r.Comparison)},
 			page.Section{Heading: "What to try next", Parts: comparisonAdvice(r)})
 	}
@@ -87,7 +91,7 @@ func tellingContrast(c *Comparison) Contrast {
 	weight := func(x Contrast) float64 {
 		w := x.Base.Rate() + x.Head.Rate()
 		switch {
-		case x.TestDropped && c.Verdict == Inconclusive:
+		case x.TestDropped && c.Verdict == Inconclusive, x.ByCounts != "" && c.Verdict != Regressed:
 			w += 8
 		case x.Verdict == c.Verdict:
 			w += 4
@@ -117,6 +121,8 @@ func comparisonFinding(r judged) string {
 	switch {
 	case c.TestDropped:
 		return text + ", but the head does not run the test that failed."
+	case c.ByCounts != "":
+		return text + "."
 	case r.Verdict == Fixed:
 		return fmt.Sprintf("%s, so the head's rate is at most %s.", text, headBound(c))
 	case r.Verdict == Unchanged:
@@ -200,7 +206,7 @@ func contrastDetail(c Contrast, below float64) string {
 		text = fmt.Sprintf("Of %s of containers that disagreed, the %s did worse in %d.", page.Quantity(disagreed, "pair"), worse, lost)
 	}
 	text += fmt.Sprintf(" Head minus base is %s to %s points.", points(c.DifferenceLow), points(c.DifferenceHigh))
-	if c.Better() && c.HeadClean() {
+	if c.Better() && c.HeadClean() && c.ByCounts == "" {
 		relation := "is"
 		if c.HeadHigh >= c.FixedBelow {
 			relation = "for fixed must be"
@@ -280,6 +286,8 @@ func comparisonAdvice(r judged) []page.Part {
 	switch {
 	case c.TestDropped:
 		advice = append(advice, "Make the head run that test. If it was meant to go, leave it out of the command, so that both revisions run the same tests.")
+	case c.ByCounts != "":
+		advice = append(advice, c.recipeAdvice(longer))
 	case r.Verdict == Inconclusive && c.Base.Failures == 0 && c.Base.Other > 0:
 		advice = append(advice, "The base failed, but never in the way that --match asks for. Hold the pattern against its failures below.")
 	case r.Verdict == Inconclusive && c.Base.Failures == 0 && c.HeadClean():

@@ -43,7 +43,9 @@ type Question struct {
 	Below        float64 `json:"below"`
 	Margin       float64 `json:"margin"`
 	RequireFixed bool    `json:"require_fixed,omitempty"`
-	Breaks       []Break `json:"breaks,omitempty"`
+	// Recipe says that fixed needs a hunt of the head.
+	Recipe bool    `json:"recipe,omitempty"`
+	Breaks []Break `json:"breaks,omitempty"`
 }
 
 // Break is a patch that was applied alone to the head.
@@ -71,6 +73,7 @@ func (j *Job) cells(ctx context.Context, e *experiment.Experiment) (cells []*pla
 	if err != nil {
 		return nil, err
 	}
+	j.Recipe = j.Recipe || slices.ContainsFunc(conditions, func(c condition.Condition) bool { return len(c.Holds()) > 0 })
 	arms, err := j.buildArms(ctx, e)
 	for _, under := range conditions {
 		for _, arm := range arms {

@@ -63,13 +63,19 @@ func Run(ctx context.Context, e *experiment.Experiment, job Job) error {
 		}
 	}
 	s.budget = e.Budget(job.Budget)
-	return s.settle(ctx)
+	if err := s.settle(ctx); err != nil || !s.Recipe {
+		return err
+	}
+	return s.recheck(ctx, job.Scenario)
+}
+
+func (s *strategy) standing() *Comparison {
+	return s.Judge(&s.Tally, lo.Map(s.cells, func(cell *plan.Cell, _ int) store.Cell { return cell.Cell }))
 }
 
 func (s *strategy) settle(ctx context.Context) error {
-	stored := lo.Map(s.cells, func(cell *plan.Cell, _ int) store.Cell { return cell.Cell })
 	for round := 0; ; round++ {
-		standing := s.Judge(&s.Tally, stored)
+		standing := s.standing()
 		if round > 0 {
 			s.Status(standing.SoFar)
 		}

@@ -2,11 +2,16 @@ package compare
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/method/recheck"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -59,6 +64,12 @@ type Contrast struct {
 	Margin         float64 `json:"margin"`
 	// TestDropped says that the head fails less, but no longer runs a test that failed in the base.
 	TestDropped bool `json:"test_dropped,omitempty"`
+	// HoldLost says that a hold which fired in the base did not in the head, and BaseHoldLost the reverse.
+	HoldLost     bool     `json:"hold_lost,omitempty"`
+	BaseHoldLost bool     `json:"base_hold_lost,omitempty"`
+	Recheck      *Recheck `json:"recheck,omitempty"`
+	// ByCounts is the verdict that those three overruled, if they did.
+	ByCounts Change `json:"verdict_by_counts,omitempty"`
 
 	BaseCell string `json:"-"`
 	HeadCell string `json:"-"`
@@ -95,6 +106,7 @@ type cellPair struct{ first, second store.Cell }
 
 func pairCells(cells []store.Cell, first, second string) []cellPair {
 	seconds := map[string]store.Cell{}
+	cells = lo.Filter(cells, func(cell store.Cell, _ int) bool { return cell.Stage == "" })
 	for _, cell := range cells {
 		if cell.Arm == second {
 			seconds[cell.Condition.String()] = cell
@@ -150,6 +162,7 @@ func (r Rule) contrast(tally *experiment.Tally, pair cellPair, alpha float64) Co
 		DifferenceLow: difference.Low, DifferenceHigh: difference.High,
 		Margin: paired.MarginFor(r.Margin, base.Score, head.Score),
 	}
+	c.HoldLost, c.BaseHoldLost = recheck.HoldLost(head, base), recheck.HoldLost(base, head)
 	c.FixedBelow = FixedBound(r.Below, c.BaseLow)
 	worse := votes.Worse
 	if !r.Sequential {
@@ -283,7 +296,12 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	var rechecks Rechecks
+	if err := run.ReadFile(RecheckFile, &rechecks); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, err
+	}
 	comparison := rule.Judge(tally, run.Cells)
+	rule.heed(comparison, tally, rechecks)
 	if slices.ContainsFunc(comparison.Contrasts, func(c Contrast) bool {
 		return paired.ContainersDisagree(tally.Cell(c.BaseCell)) || paired.ContainersDisagree(tally.Cell(c.HeadCell))
 	}) {

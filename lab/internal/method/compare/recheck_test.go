@@ -1,0 +1,106 @@
+package compare_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/backend/sim"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method"
+	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// revision is how a simulated one behaves under holds.
+type revision struct {
+	lost   bool          // the recipe's hold finds no place
+	margin time.Duration // from which a hold fails it; 0 for never
+	sleep  time.Duration // in every trial
+	// starved is the signature with which it fails when it is short of CPU, which a hunt finds.
+	starved string
+}
+
+const stale = "queue_test.go:12: stale"
+
+func (v revision) trial(under condition.Condition) experiment.Result {
+	result, holds := sim.FailIf(false), under.Holds()
+	result.MS, result.Held = store.Milliseconds(v.sleep), make([]int, len(holds))
+	fail := func(signature string) {
+		result.Status, result.Outcome, result.Signature = store.Fail, "exit 1", signature
+	}
+	if len(holds) > 0 && !v.lost {
+		if result.Held[0] = 1; v.margin > 0 && holds[0].For >= v.margin {
+			fail(stale)
+		}
+	}
+	if v.starved != "" && (under.CPUs() > 0 || under.Cores() > 0 || under.GOMAXPROCS() > 0 || under.Load() > 0) {
+		fail(v.starved)
+	}
+	return result
+}
+
+// underRecipe compares a head with a base whose margin is 10 ms, and judges the stored run.
+func underRecipe(t *testing.T, head revision, trials int) (*compare.Comparison, *verdict.Result) {
+	t.Helper()
+	l := newLab(1, trials)
+	l.Scenario.Matrix = []condition.Matrix{{condition.Hold: {"call=write,for=100ms"}}}
+	l.Script = func(r sim.Request) (experiment.Result, error) {
+		return lo.Ternary(r.Container.From.Revision == l.Base, revision{margin: 10 * time.Millisecond}, head).trial(r.Cell.Condition), nil
+	}
+	l.e = experiment.New(l.Backend, experiment.Options{Out: t.TempDir()})
+	stored, err := l.e.Finish(compare.Run(t.Context(), l.e, l.Job))
+	require.NoError(t, err)
+	require.Empty(t, stored.Manifest.Faults)
+	result, err := method.Judge(stored.Dir)
+	require.NoError(t, err)
+	return result.Answer.(*compare.Comparison), result
+}
+
+func TestARecipeThatNoLongerFitsIsNoFix(t *testing.T) {
+	for name, c := range map[string]struct {
+		head   revision
+		trials int
+		want   compare.Change
+		exit   int
+		says   string
+	}{
+		"mended in place":            {revision{}, 0, compare.Fixed, 0, "did not find the failure again"},
+		"the place is gone":          {revision{lost: true}, 0, compare.Fixed, 0, "did not fire in the head"},
+		"gone, and too few trials":   {revision{lost: true}, 20, compare.Inconclusive, 3, "its passes show nothing"},
+		"moved to another line":      {revision{lost: true, starved: "queue_test.go:40: stale"}, 0, compare.Unchanged, 0, "only moved"},
+		"moved, and the hold fires":  {revision{starved: stale}, 0, compare.Unchanged, 0, "only moved"},
+		"mended beside another race": {revision{starved: "refused"}, 0, compare.Fixed, 0, "did not find the failure again"},
+	} {
+		comparison, result := underRecipe(t, c.head, c.trials)
+		assert.Equal(t, c.want, comparison.Verdict, name)
+		assert.Equal(t, c.exit, result.Exit, name)
+		assert.Contains(t, comparison.Page(result).Finding, c.says, name)
+		comparison.Asked.RequireFixed = true
+		assert.Equal(t, c.want != compare.Fixed, comparison.ExitCode() == verdict.ExitBroken, name)
+	}
+}
+
+func TestALongerWaitIsReportedWithBothMargins(t *testing.T) {
+	for name, c := range map[string]struct {
+		head revision
+		want compare.Change
+	}{
+		"still inside the recipe": {revision{margin: 50 * time.Millisecond}, compare.Unchanged},
+		"past the recipe":         {revision{margin: 300 * time.Millisecond}, compare.Improved},
+		"a sleep of seconds":      {revision{margin: 8 * time.Second, sleep: 8 * time.Second}, compare.Improved},
+		"a poll with a limit":     {revision{margin: 5 * time.Second}, compare.Fixed},
+	} {
+		comparison, result := underRecipe(t, c.head, lo.Ternary(c.head.sleep > 0, 80, 0))
+		assert.Equal(t, c.want, comparison.Verdict, name)
+		check := comparison.Contrasts[0].Recheck
+		assert.InEpsilon(t, 10, lo.FromPtr(check.BaseMarginMS), 0.1, name)
+		assert.InEpsilon(t, store.Milliseconds(c.head.margin), lo.FromPtr(check.HeadMarginMS), 0.1, name)
+		assert.Regexp(t, `The margin is 1\S+ ms in the base and \S+ m?s in the head`, comparison.Page(result).Finding, name)
+	}
+}

@@ -1,0 +1,159 @@
+// Package recheck asks whether a revision that passes under a recipe is rid of the failure, or only of
+// the recipe. A hold delays one place, and an edit can move the race away from it.
+package recheck
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// LeastTime is how long a hunt must have had for its finding nothing to count, unless it tried everything.
+const LeastTime = 30 * time.Second
+
+// HoldLost reports whether a hold fired in one cell less than half as often as in a cell that it made fail.
+// The first cell's passes then show nothing.
+func HoldLost(passing, failing *experiment.CellTally) bool {
+	for hold, fired := range failing.Held {
+		if passing.Trials > 0 && 2*passing.Held[hold]*failing.Trials < fired*passing.Trials {
+			return true
+		}
+	}
+	return false
+}
+
+// Outcome is what a hunt made of a revision that passes under the recipe.
+type Outcome string
+
+// The outcomes.
+const (
+	Gone   Outcome = "gone"
+	Found  Outcome = "found"
+	Unsure Outcome = "unsure"
+)
+
+// Result is one revision's hunt for the failure of another.
+type Result struct {
+	Outcome Outcome `json:"outcome"`
+	Why     string  `json:"why,omitempty"` // it is unsure
+	// SameSignature is false where what was found is only in the same test.
+	SameSignature bool       `json:"same_signature,omitempty"`
+	Hunt          *hunt.Hunt `json:"hunt"`
+}
+
+// Job names two cells that have run under one recipe.
+type Job struct {
+	Failing, Passing *plan.Cell
+	// Scenario and Source are what Passing was made from.
+	Scenario *scenario.Scenario
+	Source   plan.Source
+	Prefix   string // of the files that the hunt writes
+	Budget   experiment.Budget
+}
+
+// Hunt searches the passing revision for the failure of the other.
+func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, error) {
+	failure := FailureOf(e.Tally.Cell(job.Failing.ID))
+	base, err := job.start(ctx, e, failure)
+	if err != nil {
+		return nil, err
+	}
+	// A plain sleep that was lengthened is no longer than the trial.
+	trial := time.Duration(e.Tally.TrialMS(job.Passing.ID) * float64(time.Millisecond))
+	longest := max(hunt.DefaultMaxHold, Longest(job.Failing.Condition.Holds()))
+	if HoldLost(e.Tally.Cell(job.Passing.ID), e.Tally.Cell(job.Failing.ID)) {
+		longest = max(longest, min(2*trial, LongestWait))
+	}
+	found, err := hunt.Search(ctx, e, hunt.Options{
+		Subject: job.Passing.Subject, Arm: job.Passing.StepsFrom, Base: base, MaxHold: longest,
+		Budget: job.Budget.Part(max(hunt.DefaultBudget, 100*trial)).Limit,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return judge(found, failure), nil
+}
+
+// start is the condition that the hunt adds to. It selects the tests that failed, if they fail without the others too.
+func (job Job) start(ctx context.Context, e *experiment.Experiment, failure Failure) (condition.Condition, error) {
+	base := job.Passing.Condition.Without(condition.Hold, condition.Load, condition.CPUs)
+	ran := e.Tally.Cell(job.Passing.ID).Tests
+	compiled := job.Passing.Subject.Stored.Programs != "" && len(job.Scenario.Programs) == 0
+	if !compiled || len(failure.tests) == 0 || !lo.EveryBy(failure.tests, func(test string) bool { return ran[test].Trials > 0 }) ||
+		lo.EveryBy(lo.Keys(ran), failure.inTest) {
+		return base, nil
+	}
+	tests := condition.TestList(failure.tests...)
+	alone, err := Fails(ctx, e, job.Failing, job.Failing.Condition.With(condition.Test, tests), 1, job.Budget, failure.In)
+	if alone {
+		base = base.With(condition.Test, tests)
+	}
+	return base, err
+}
+
+func judge(found *hunt.Hunt, failure Failure) *Result {
+	found.Findings = lo.Filter(found.Findings, func(f hunt.Finding, _ int) bool { return failure.Is(lo.FromPtr(f.Test), f.Signature) })
+	seen := slices.ContainsFunc(slices.Concat(found.Unprovoked, found.WatchingBreaks, found.Unrepeated), func(b hunt.Broken) bool {
+		return failure.Is(lo.FromPtr(b.Test), b.Signature)
+	})
+	r := &Result{Outcome: Unsure, Hunt: found}
+	switch covered := found.Coverage; {
+	case r.Finding() != nil:
+		r.Outcome, r.SameSignature = Found, failure.reads(lo.FromPtr(r.Finding().Test), r.Finding().Signature)
+	case seen || len(found.Findings) > 0:
+		r.Why = "saw the same failure, but could not repeat it"
+	case covered.OutOfBudget && covered.BudgetMS < store.Milliseconds(LeastTime):
+		r.Why = "had too little of the --budget left"
+	case covered.NoHolds != "" && covered.PlacesHeld == 0:
+		r.Why = "could hold nothing: " + covered.NoHolds
+	default:
+		r.Outcome = Gone
+	}
+	return r
+}
+
+// Finding is the confirmed one with the shortest margin, or nil.
+func (r *Result) Finding() *hunt.Finding {
+	var best *hunt.Finding
+	for i, f := range r.Hunt.Findings {
+		if f.Confirmed && (best == nil || lo.FromPtr(f.MarginMS) < lo.FromPtr(best.MarginMS)) {
+			best = &r.Hunt.Findings[i]
+		}
+	}
+	return best
+}
+
+// Sentence says what the hunt of a revision found.
+func (r *Result) Sentence(revision string) string {
+	switch covered := r.Hunt.Coverage; r.Outcome {
+	case Found:
+		f := r.Finding()
+		return fmt.Sprintf("In %s, %s %s.", revision, cmp.Or(lo.FromPtr(f.Test), "the command"), f.Cause)
+	case Gone:
+		return fmt.Sprintf("A hunt of %s did not find the failure again: it tried %d of %s, with holds of up to %s.",
+			revision, covered.PlacesTried, page.Quantity(covered.Places, "place"), page.Millis(covered.MaxHoldMS))
+	}
+	return fmt.Sprintf("A hunt of %s %s.", revision, r.Why)
+}
+
+// Parts gives the failure that the hunt found, and its recipe in the run's directory.
+func (r *Result) Parts(dir string) []page.Part {
+	f := r.Finding()
+	if f == nil {
+		return nil
+	}
+	return []page.Part{page.List{"It fails with: " + f.Signature, "Its recipe, for --under: " + filepath.Join(dir, f.Recipe)}}
+}
