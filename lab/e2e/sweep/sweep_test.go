@@ -110,6 +110,23 @@ func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	assert.Empty(t, n.output("git", "status", "--porcelain"))
 }
 
+func TestARecipeShowsARaceThatCameBackAndAHoldThatDidNotFire(t *testing.T) {
+	n := newNightly(t, "scenarios: [{recipes: races}]\n")
+	// The script fails if its write was held, so the outcome is certain.
+	n.commitFile("test.sh", "#!/bin/bash\nbefore=${EPOCHREALTIME/./}\necho entry >$TRIAL_DIR/journal\n((${EPOCHREALTIME/./} - before < 200000))\n")
+	const recipe = "format: 1\ntrials: 2\nfiles: $PWD\ncommand: ./test.sh\nhold: call=write,for=300ms,on="
+	n.commitFile("races/back.yaml", recipe+"journal\n")
+	n.commitFile("races/idle.yaml", recipe+"gone\n")
+
+	result := n.gate("sweep", "nightly.yaml")
+	assert.Equal(t, verdict.ExitBroken, result.Exit)
+	statuses := map[string]sweep.RecipeStatus{}
+	for _, r := range result.Sweep.Recipes {
+		statuses[r.File] = r.Status
+	}
+	assert.Equal(t, map[string]sweep.RecipeStatus{"races/back.yaml": sweep.CameBack, "races/idle.yaml": sweep.DidNotFire}, statuses)
+}
+
 func TestSweepResumesAfterAKill(t *testing.T) {
 	n := newNightly(t, "trials: 60\nscenarios: [{command: sleep 0.05}]\n")
 	killed, wait := n.Launch(labtest.Racelab(t), "sweep", "nightly.yaml")

@@ -16,8 +16,10 @@ func (a *app) historyCommand() *cobra.Command {
 		Use:   "history [CELL...]",
 		Short: "Show each cell's rate and medians over the stored runs",
 		Long: `Show each cell's failure rate and medians over the stored sweeps and plain runs, oldest first.
-CELL is any part of a cell's id. The html format is a page with plots. This needs no Docker.`,
+CELL is any part of a cell's id. Where several tests of a cell have failed, each gets its own figures.
+The html format is a page with plots. This needs no Docker.`,
 		Example: `  racelab history respawn-race/naive --last 10
+  racelab history --test TestLogin
   racelab history --format html > history.html`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if query.Last < 0 {
@@ -35,6 +37,7 @@ CELL is any part of a cell's id. The html format is a page with plots. This need
 		},
 	}
 	cmd.Flags().IntVar(&query.Last, "last", 0, "show only each cell's newest `N` runs")
+	cmd.Flags().StringArrayVar(&query.Tests, "test", nil, "show the tests with this `text` in their name, in place of those that failed (repeatable)")
 	format.register(cmd)
 	outFlag(cmd, &out)
 	return cmd

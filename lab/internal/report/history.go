@@ -39,7 +39,7 @@ func HistoryPage(h *history.History) page.Page {
 				parts = append(parts, historyFigure(fmt.Sprintf("history-%d-median-%d", i+1, j+1), "median "+page.OneLine(name), cell, plots.MillisAxis, medianEstimate(name)))
 			}
 		}
-		doc.Sections = append(doc.Sections, page.Section{Heading: historyName(cell), Parts: append(parts, historyTable(cell, latencies)), Background: crowded})
+		doc.Sections = append(doc.Sections, page.Section{Heading: historyName(cell), Parts: append(parts, historyTables(cell, latencies, len(h.Query.Tests) > 0)...), Background: crowded})
 	}
 	if len(h.Warnings) > 0 {
 		doc.Sections = append(doc.Sections, page.Section{Heading: "Warnings", Parts: []page.Part{page.List(h.Warnings)}})
@@ -83,6 +83,23 @@ func historyOverview(cells []history.Cell) page.Table {
 		})
 	}
 	return table
+}
+
+// historyTables leaves the tests out where at most one ever failed, since the cell's own figures are then that test's.
+func historyTables(cell history.Cell, latencies []string, askedForTests bool) []page.Part {
+	parts := []page.Part{historyTable(cell, latencies)}
+	if len(cell.Tests) < 2 && !askedForTests {
+		return parts
+	}
+	table := page.Table{Header: []string{"test", "run", "failures"}}
+	for _, name := range cell.Tests {
+		for _, point := range cell.Points {
+			if counts, ran := point.Tests[name]; ran {
+				table.Rows = append(table.Rows, []string{name, point.Run, page.Rate(counts)})
+			}
+		}
+	}
+	return append(parts, table)
 }
 
 func historyTable(cell history.Cell, latencies []string) page.Table {

@@ -1,12 +1,16 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/racelab/racelab/lab/internal/fault"
 )
@@ -37,12 +41,17 @@ func ReadFile(path string, v any) error {
 	if err != nil {
 		return fault.Inputf("%w", err)
 	}
+	// A baseline is committed, so it may have been through an editor.
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return fault.Inputf("%s: %w", path, err)
+	}
 	// The format comes first, because a newer file need not fit v.
 	var head struct {
 		Format int `json:"format"`
 	}
 	if err := json.Unmarshal(text, &head); err != nil {
-		return fault.Inputf("%s is not a racelab file: %w", path, err)
+		return fault.Inputf("%s is not a racelab file: %w", withLine(path, text, err), err)
 	}
 	if head.Format < 1 {
 		return fault.Inputf("%s is not a racelab file: it has no `format`", path)
@@ -51,9 +60,24 @@ func ReadFile(path string, v any) error {
 		return fault.Inputf("%s has format %d, and this racelab reads up to format %d; upgrade racelab", path, head.Format, Format)
 	}
 	if err := json.Unmarshal(text, v); err != nil {
-		return fault.Inputf("%s: %w", path, err)
+		return fault.Inputf("%s: %w", withLine(path, text, err), err)
 	}
 	return nil
+}
+
+// withLine adds to a path the line at which its JSON went wrong, where the error has that.
+func withLine(path string, text []byte, err error) string {
+	var offset int64
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset = syntax.Offset
+	} else if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		offset = mismatch.Offset
+	}
+	if offset == 0 {
+		return path
+	}
+	// The offset is just past the byte at fault, which can be a line's end.
+	return fmt.Sprintf("%s:%d", path, 1+bytes.Count(text[:offset-1], []byte("\n")))
 }
 
 // ReadFile reads a file that the run's method keeps in the run's directory. The error can be fs.ErrNotExist.

@@ -92,7 +92,12 @@ func (o Override) Apply(cacheDir string, scenarios ...*Scenario) ([]*Scenario, e
 		o.applySettings(s)
 		s.Arms = slices.DeleteFunc(s.Arms, func(arm Arm) bool { return len(o.Arms) > 0 && !slices.Contains(o.Arms, arm.Name) })
 		for i := range s.Arms {
-			s.Arms[i].Expect = slices.Concat(o.Expect, s.Arms[i].Expect)
+			all := slices.Concat(o.Expect, s.Arms[i].Expect)
+			// Nothing after an expectation without `when` could apply, and a file may not have such a one.
+			if always := slices.IndexFunc(all, func(e Expectation) bool { return e.When == nil }); always >= 0 {
+				all = all[:always+1]
+			}
+			s.Arms[i].Expect = all
 		}
 		if len(s.Arms) > 0 {
 			kept = append(kept, s)

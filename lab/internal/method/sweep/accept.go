@@ -19,6 +19,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/history"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // acceptance is the mark on a run that was made a baseline.
@@ -83,7 +84,7 @@ func gapsOf(result *verdict.Result) []string {
 func doubtsOf(result *verdict.Result, baseline *Baseline) []string {
 	var doubts []string
 	for _, s := range baseline.Subjects {
-		const consequence = "where the store lacks them, a move is held against the declared band"
+		const consequence = "where the store lacks them, most moves are inconclusive"
 		switch {
 		case s.Files == "" || isBuiltin(s):
 		case s.Revision == nil:
@@ -153,9 +154,11 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 		host.Name = ""
 		baseline.Hosts = append(baseline.Hosts, host)
 	}
+	private := privacy.Of(run.Manifest)
+	recipes := lo.KeyBy(lo.FromPtr(Of(result)).Recipes, func(r Recipe) string { return r.Cell })
 	written := map[string]*scenario.Scenario{}
 	for _, cell := range result.Cells {
-		if cell.Trials == 0 {
+		if cell.Trials == 0 || lo.HasKey(recipes, cell.ID) {
 			continue
 		}
 		id := cell.Stored.Subject
@@ -171,7 +174,7 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 			ID: cell.ID, Subject: id, Arm: cell.Arm, Condition: cell.Condition, Host: cell.Stored.Host,
 			Definition: history.Definition(written[id], cell.Stored.StepsFrom),
 			Image:      container.Image, ImageID: container.ImageID, Tmux: lo.FromPtr(cell.Observed.Tmux),
-			Trials: cell.Trials, Failures: cell.Failures, Latency: map[string]BaselineLatency{},
+			Trials: cell.Trials, Failures: cell.Failures, Latency: map[string]BaselineLatency{}, Tests: testsOf(cell, private),
 		}
 		for name, latency := range cell.Latency {
 			if latency.N > 0 {
@@ -180,11 +183,23 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 		}
 		baseline.Cells = append(baseline.Cells, accepted)
 	}
+	if len(baseline.Cells) == 0 && len(recipes) > 0 {
+		return nil, fault.Inputf("%s ran only recipes, which need no baseline", run.Dir)
+	}
 	if len(baseline.Cells) == 0 {
 		return nil, fault.Inputf("%s has no trials", run.Dir)
 	}
 	slices.SortFunc(baseline.Cells, func(a, b BaselineCell) int { return strings.Compare(a.ID, b.ID) })
 	return baseline, nil
+}
+
+func testsOf(cell summary.Cell, private *privacy.Filter) BaselineTests {
+	if len(cell.Tests) == 0 {
+		return BaselineTests{}
+	}
+	return BaselineTests{Ran: len(cell.Tests), Failures: lo.FilterSliceToMap(cell.Tests, func(test summary.Test) (string, int, bool) {
+		return private.Text(test.Name), test.Failures, test.Failures > 0
+	})}
 }
 
 // publicSubject drops the values of private variables, and gives the scenario as written too.

@@ -41,7 +41,18 @@ type BaselineCell struct {
 	Trials     int                        `json:"trials"`
 	Failures   int                        `json:"failures"`
 	Latency    map[string]BaselineLatency `json:"latency"`
+	Tests      BaselineTests              `json:"tests,omitzero"`
 }
+
+// BaselineTests are a cell's figures by test. Ran is 0 where tests were not told apart.
+type BaselineTests struct {
+	Ran int `json:"ran"`
+	// Failures counts the trials in which each test failed. A test that is not listed never did.
+	Failures map[string]int `json:"failures,omitempty"`
+}
+
+// mostTests is far more than a summary keeps apart.
+const mostTests = 1_000_000
 
 // BaselineLatency is enough of a latency to screen against.
 type BaselineLatency struct {
@@ -92,6 +103,8 @@ func ReadBaseline(path string) (*Baseline, error) {
 			return nil, fault.Inputf("%s is damaged: it lists %s twice", path, cell.ID)
 		case cell.Trials < 1 || cell.Failures < 0 || cell.Failures > cell.Trials:
 			return nil, fault.Inputf("%s is damaged: %s has %d failures in %d trials", path, cell.ID, cell.Failures, cell.Trials)
+		case cell.Tests.Ran < len(cell.Tests.Failures) || cell.Tests.Ran > mostTests || lo.SomeBy(lo.Values(cell.Tests.Failures), func(n int) bool { return n < 0 || n > cell.Trials }):
+			return nil, fault.Inputf("%s is damaged: the figures of the tests of %s do not fit its %d trials", path, cell.ID, cell.Trials)
 		case !known || cell.Host < 0 || cell.Host >= len(baseline.Hosts):
 			return nil, fault.Inputf("%s is damaged: %s names a subject or a host that the file does not list", path, cell.ID)
 		}
@@ -113,5 +126,15 @@ func (b *Baseline) ByID() map[string]BaselineCell {
 // sample is the cell's figures as the gate takes them.
 func (c BaselineCell) sample() gate.Sample {
 	quantiles := lo.MapValues(c.Latency, func(l BaselineLatency, _ string) []float64 { return l.Quantiles })
-	return gate.Sample{Trials: c.Trials, Failures: c.Failures, Latency: quantiles}
+	sample := gate.Sample{Trials: c.Trials, Failures: c.Failures, Latency: quantiles}
+	if c.knowsTests() {
+		sample.Failed = lo.CoalesceMapOrEmpty(c.Tests.Failures)
+	}
+	return sample
 }
+
+// knowsTests tells whether the cell has each test's failures. In a cell that never failed, no test did.
+func (c BaselineCell) knowsTests() bool { return c.Tests.Ran > 0 || c.Failures == 0 }
+
+// measures counts what the gate watches in the cell.
+func (c BaselineCell) measures() int { return 1 + len(c.Latency) + c.Tests.Ran }

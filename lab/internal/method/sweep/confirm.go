@@ -11,6 +11,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 )
 
@@ -22,6 +23,9 @@ func (n *night) confirm(ctx context.Context, budget experiment.Budget) (bool, er
 		if len(next) == 0 || budget.Spent() {
 			return len(next) == 0, nil
 		}
+		n.Status(func() string {
+			return fmt.Sprintf("round %d of confirming %s", len(next[0].Rounds)+1, page.Some(lo.Map(next, func(c *gate.Cell, _ int) string { return c.ID }), 1, " "))
+		})
 		// Each of a cell's rounds needs containers of its own. Different cells may share them.
 		n.RetireAll()
 		for _, cell := range next {
@@ -70,7 +74,6 @@ func (n *night) besideCell(ctx context.Context, planned *PlannedCell) (*plan.Cel
 	if cell := n.beside[planned.ID]; cell != nil || planned.Rebuilt.From == FromNowhere {
 		return cell, nil
 	}
-	n.Note("confirming " + planned.ID)
 	accepted := n.accepted[planned.ID]
 	own := n.rebuild(ctx, accepted.Subject, n.cells[planned.ID].Subject)
 	var cell *plan.Cell
@@ -90,7 +93,7 @@ func (n *night) besideCell(ctx context.Context, planned *PlannedCell) (*plan.Cel
 }
 
 func (n *night) useBand(planned *PlannedCell, cause error) error {
-	n.Note(fmt.Sprintf("%s is held against the declared band, since the baseline's own build cannot be run: %v", planned.ID, cause))
+	n.Note(fmt.Sprintf("%s is held against its stored figures, since the baseline's own build cannot be run: %v", planned.ID, cause))
 	delete(n.beside, planned.ID)
 	planned.Rebuilt = Rebuilt{From: FromNowhere, Why: cause.Error()}
 	return n.Save(SweepFile, n.stored)

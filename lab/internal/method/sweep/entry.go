@@ -1,23 +1,23 @@
 package sweep
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"strings"
 
+	"github.com/samber/lo"
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 )
 
-// entry is one item of `scenarios`: a scenario or a command, with what the sweep changes in it.
+// entry is one item of `scenarios`: a scenario, a command or a folder of recipes, with what the sweep changes in it.
 type entry struct {
 	Scenario string
 	Command  command
+	Recipes  string
 	Name     scenario.Name
 	scenario.Override
 }
@@ -29,42 +29,22 @@ func (e *entry) UnmarshalText(text []byte) error {
 }
 
 func (e *entry) Check() error {
-	if (e.Scenario == "") == (len(e.Command) == 0) {
-		return errors.New("an entry needs either `scenario` or `command`")
+	if lo.Count([]bool{e.Scenario != "", len(e.Command) > 0, e.Recipes != ""}, true) != 1 {
+		return errors.New("an entry needs one of `scenario`, `command` and `recipes`")
 	}
 	return nil
 }
 
-func (e *entry) load(w *written, dir, cacheDir string) (*scenario.Scenario, error) {
-	s, err := e.open(dir, cacheDir)
-	if err != nil {
-		return nil, err
-	}
-	s.Name = cmp.Or(string(e.Name), s.Name)
-	e.Dir = dir
-	e.Trials, e.Timeout = cmp.Or(e.Trials, int(w.Trials), s.Trials, DefaultTrials), cmp.Or(e.Timeout, w.Timeout)
-	axes := condition.Matrix{}
-	maps.Copy(axes, w.Matrix)
-	maps.Copy(axes, e.Axes)
-	e.Axes = axes
-	if _, err := e.Apply(cacheDir, s); err != nil {
-		return nil, err
-	}
-	// Reading it back holds the overrides to a scenario's own rules before anything runs.
-	_, err = scenario.Parse(s.Name, []byte(s.Encode()))
-	return s, err
-}
-
-func (e *entry) open(dir, cacheDir string) (*scenario.Scenario, error) {
+func (e *entry) open(cacheDir string) (*scenario.Scenario, error) {
 	if len(e.Command) > 0 {
 		return scenario.ForCommand(e.Command), nil
 	}
 	if strings.ContainsAny(e.Scenario, "./") {
-		return scenario.Load(beside(dir, e.Scenario), cacheDir)
+		return scenario.Load(beside(e.Dir, e.Scenario), cacheDir)
 	}
 	// A file comes before the built-in of its name: git can give its files back to a baseline, and racelab cannot.
-	own := beside(dir, e.Scenario+".yaml")
-	if text, err := os.ReadFile(own); err == nil && dir != shippedDir && !listsScenarios.Match(text) {
+	own := beside(e.Dir, e.Scenario+".yaml")
+	if text, err := os.ReadFile(own); err == nil && e.Dir != shippedDir && !listsScenarios.Match(text) {
 		return scenario.Load(own, cacheDir)
 	}
 	return scenario.Load(e.Scenario, cacheDir)

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -23,7 +25,8 @@ import (
 // DefaultTrials is the size at which the gate's error rates are measured.
 const DefaultTrials = 100
 
-var defaultBand = gate.Band{Rate: 0.2, Median: 2}
+// partialBand has the value for a key that a declared band leaves out.
+var partialBand = gate.Band{Rate: 0.2, Median: 2}
 
 // File is a sweep file, with its scenarios loaded and its overrides applied.
 type File struct {
@@ -31,9 +34,11 @@ type File struct {
 	Name      string
 	Baseline  string // a path from the current directory
 	Budget    time.Duration
-	Band      gate.Band
+	Band      gate.Band // zero where none is declared
 	Retention Retention
 	Scenarios []*scenario.Scenario
+
+	recipes map[string]string // the file of each scenario that came from a folder of recipes, by its name
 }
 
 // written is a sweep file as it is spelled.
@@ -42,7 +47,7 @@ type written struct {
 	About     string
 	Baseline  string
 	Budget    time.Duration
-	Band      band
+	Band      *band
 	Retention Retention
 	Trials    count
 	Timeout   time.Duration
@@ -52,7 +57,7 @@ type written struct {
 
 func (w *written) Check() error {
 	if len(w.Scenarios) == 0 {
-		return errors.New("a sweep needs `scenarios`: a list of built-in names, files and commands")
+		return errors.New("a sweep needs `scenarios`: a list of built-in names, files, commands and folders of recipes")
 	}
 	return nil
 }
@@ -60,7 +65,7 @@ func (w *written) Check() error {
 // Load reads a sweep file, or takes a scenario as a sweep of one. A shipped file goes by its name.
 func Load(nameOrPath, cacheDir string) (*File, error) {
 	stem := strings.TrimSuffix(nameOrPath, filepath.Ext(nameOrPath))
-	file := &File{Path: nameOrPath, Baseline: stem + ".baseline.json", Band: defaultBand}
+	file := &File{Path: nameOrPath, Baseline: stem + ".baseline.json", recipes: map[string]string{}}
 	alone, notScenario := scenario.Load(nameOrPath, cacheDir)
 	if notScenario == nil {
 		alone.Trials = cmp.Or(alone.Trials, DefaultTrials)
@@ -104,23 +109,43 @@ func (f *File) fill(w *written, dir, cacheDir string) error {
 	if w.Baseline != "" {
 		f.Baseline = beside(dir, w.Baseline)
 	}
-	if w.Band.Rate != nil {
-		f.Band.Rate = float64(*w.Band.Rate)
-	}
-	if w.Band.Median != nil {
-		f.Band.Median = *w.Band.Median
+	if b := w.Band; b != nil {
+		f.Band = gate.Band{Rate: float64(lo.FromPtrOr(b.Rate, share(partialBand.Rate))), Median: lo.FromPtrOr(b.Median, partialBand.Median)}
 	}
 	for i, e := range w.Scenarios {
-		loaded, err := e.load(w, dir, cacheDir)
-		if err != nil {
+		e.Dir = dir
+		if err := f.addEntry(w, e, cacheDir); err != nil {
 			return fmt.Errorf("%s: entry %d of `scenarios`: %w", f.Path, i+1, err)
 		}
-		if slices.ContainsFunc(f.Scenarios, func(s *scenario.Scenario) bool { return s.Name == loaded.Name }) {
-			return fault.Inputf("%s: two entries are named %s, so their cells could not be told apart; give entry %d a `name`", f.Path, loaded.Name, i+1)
-		}
-		f.Scenarios = append(f.Scenarios, loaded)
 	}
 	return nil
+}
+
+func (f *File) addEntry(w *written, e entry, cacheDir string) error {
+	if e.Recipes != "" {
+		return f.addRecipes(e, cacheDir)
+	}
+	s, err := e.open(cacheDir)
+	if err != nil {
+		return err
+	}
+	s.Name = cmp.Or(string(e.Name), s.Name)
+	e.Trials, e.Timeout = cmp.Or(e.Trials, int(w.Trials), s.Trials, DefaultTrials), cmp.Or(e.Timeout, w.Timeout)
+	e.Axes = lo.Assign(w.Matrix, e.Axes)
+	return f.add(s, e.Override, cacheDir)
+}
+
+func (f *File) add(s *scenario.Scenario, override scenario.Override, cacheDir string) error {
+	if slices.ContainsFunc(f.Scenarios, func(other *scenario.Scenario) bool { return other.Name == s.Name }) {
+		return fault.Inputf("two scenarios are named %s, so their cells could not be told apart; give this entry a `name`", s.Name)
+	}
+	if _, err := override.Apply(cacheDir, s); err != nil {
+		return err
+	}
+	f.Scenarios = append(f.Scenarios, s)
+	// Reading it back checks the overrides by a scenario's own rules before anything runs.
+	_, err := scenario.Parse(s.Name, []byte(s.Encode()))
+	return err
 }
 
 func beside(dir, path string) string {

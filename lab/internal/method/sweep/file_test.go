@@ -91,8 +91,8 @@ func TestAMistakeInASweepFileNamesItsCause(t *testing.T) {
 		"band: {median: 0.5}\nscenarios: [respawn-race]": "above 1",
 		"budget: 1m":                                     "needs `scenarios`",
 		"scenarios: [respawn-rase]":                      "did you mean `respawn-race`",
-		"scenarios: [{name: x}]":                         "either `scenario` or `command`",
-		"scenarios: [{command: a}, {command: b}]":        "give entry 2 a `name`",
+		"scenarios: [{name: x}]":                         "one of `scenario`, `command` and `recipes`",
+		"scenarios: [{command: a}, {command: b}]":        "entry 2 of `scenarios`: two scenarios are named command",
 		"scenarios: [{command: 'a | b'}]":                "no shell",
 		"scenarios: [{command: 'a $HOME'}]":              "no shell",
 		"scenarios: [{command: a, name: x/y}]":           "cannot be a name",
@@ -132,5 +132,14 @@ func TestAnEntrysCommandIsSplitIntoWords(t *testing.T) {
 		require.NoError(t, os.WriteFile("s.yaml", []byte("format: 1\nscenarios:\n  - command: "+line+"\n"), 0o644))
 		file, _ := cellsOf(t, "s.yaml")
 		assert.Equal(t, want, file.Scenarios[0].Arms[0].Steps[0].CommandArgs())
+	}
+}
+
+func TestAnEntrysExpectationReplacesAnArmsOwn(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("s.yaml", []byte("format: 1\nscenarios: [{scenario: respawn-race, expect: any}]\n"), 0o644))
+	file, _ := cellsOf(t, "s.yaml")
+	for _, arm := range file.Scenarios[0].Arms {
+		assert.Equal(t, condition.Any, arm.Expected(condition.Condition{}).Kind)
 	}
 }

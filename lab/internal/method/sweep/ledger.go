@@ -26,7 +26,7 @@ func openLedger(run *store.Run, tally *experiment.Tally) (ledger, error) {
 // sample is one round of a cell or of its stage. The screen is round 0.
 func (l ledger) sample(id string, round int) gate.Sample {
 	r := l.tally.Cell(id).Round(round)
-	return gate.Sample{Trials: r.Trials, Failures: r.Failures, Latency: r.Latencies}
+	return gate.Sample{Trials: r.Trials, Failures: r.Failures, Latency: r.Latencies, Failed: r.TestFailures}
 }
 
 // screened counts a cell's trials before any confirmation.
@@ -52,7 +52,7 @@ func (l ledger) suspects() []gate.Suspect {
 	var cells []*gate.Cell
 	for _, planned := range l.stored.Cells {
 		accepted, known := l.accepted[planned.ID]
-		if !known {
+		if !known || planned.Recipe != "" {
 			continue
 		}
 		cell := &gate.Cell{ID: planned.ID, Stored: accepted.sample(), Tonight: l.sample(planned.ID, 0)}
@@ -68,5 +68,5 @@ func (l ledger) suspects() []gate.Suspect {
 		cells = append(cells, cell)
 	}
 	// Every shard has the whole baseline, so all correct for the same number of measures.
-	return gate.Judge(cells, lo.SumBy(lo.Values(l.accepted), func(c BaselineCell) int { return 1 + len(c.Latency) }))
+	return gate.Judge(l.stored.Rule, cells, lo.SumBy(lo.Values(l.accepted), BaselineCell.measures))
 }

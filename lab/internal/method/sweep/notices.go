@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -40,7 +41,9 @@ const (
 	OtherHost       NoticeKind = "other-host"
 	HostChanged     NoticeKind = "host-changed"
 	Banded          NoticeKind = "band"
+	OutsideBand     NoticeKind = "outside-band"
 	OtherImage      NoticeKind = "other-image"
+	IdleRecipe      NoticeKind = "idle-recipe"
 )
 
 // enoughTrials is the size at which the gate's power is measured. A cell that was cut short above it
@@ -73,6 +76,10 @@ func (l ledger) cellsWhere(is func(*PlannedCell) bool) []string {
 }
 
 func (l ledger) known(cell *PlannedCell) bool { return lo.HasKey(l.accepted, cell.ID) }
+
+func (l ledger) onlyRecipes() bool {
+	return len(l.stored.Cells) > 0 && lo.EveryBy(l.stored.Cells, func(cell *PlannedCell) bool { return cell.Recipe != "" })
+}
 
 func (l ledger) runNotices() []Notice {
 	var notices []Notice
@@ -131,10 +138,13 @@ func (l ledger) accept() string {
 	if l.run.Manifest.Shards != nil && !l.run.IsMerged() && l.run.Manifest.Shards.Of > 1 {
 		return "merge the shards and `racelab accept` the result"
 	}
-	return fmt.Sprintf("`racelab accept %s --baseline %s`", l.run.Dir, cmp.Or(l.stored.Baseline, "FILE"))
+	return "`" + page.ShellWords("racelab", "accept", l.run.Dir, "--baseline", cmp.Or(l.stored.Baseline, "FILE")) + "`"
 }
 
 func (l ledger) baselineNotices() []Notice {
+	if l.baseline == nil && l.onlyRecipes() {
+		return nil
+	}
 	if l.baseline == nil {
 		text := "There is no baseline yet"
 		if l.stored.Baseline != "" {
@@ -146,7 +156,7 @@ func (l ledger) baselineNotices() []Notice {
 		}}
 	}
 	meant := "If that is meant: " + l.accept() + "."
-	added := l.cellsWhere(func(cell *PlannedCell) bool { return !l.known(cell) })
+	added := l.cellsWhere(func(cell *PlannedCell) bool { return !l.known(cell) && cell.Recipe == "" })
 	changed := l.cellsWhere(func(cell *PlannedCell) bool {
 		return l.known(cell) && cell.Definition != l.accepted[cell.ID].Definition
 	})
@@ -203,6 +213,10 @@ func (l ledger) moveNotices(moves []Move) []Notice {
 		about(pending(false), "cell looks", "cells look", Notice{
 			Kind: Unconfirmed, Text: " better than the baseline, and the confirmation did not finish.",
 		}),
+		about(movedCells(moves, func(m Move) bool { return m.Status == gate.OutsideBand && m.Worse }), "cell is", "cells are", Notice{
+			Kind: OutsideBand, Inconclusive: true, Text: " worse than the baseline, and without the baseline's own build nothing tells whether the code or the host changed.",
+			Next: "Fetch the baseline's commit, or accept a run of committed code.",
+		}),
 		about(movedCells(moves, func(m Move) bool { return m.Status == gate.HostChanged }), "cell", "cells", Notice{
 			Kind: HostChanged, Text: " moved, and so did the baseline's own build when run beside tonight's: the host changed, not the code.",
 		}),
@@ -210,13 +224,16 @@ func (l ledger) moveNotices(moves []Move) []Notice {
 			Kind: OtherImage, Text: " baseline build ran in an image other than the one that was accepted, so a move that the image caused counts as the host's.",
 		}),
 	)
+	against := "the stored figures alone"
+	if band := l.stored.Band; band != (gate.Band{}) {
+		against = fmt.Sprintf("the declared band (%g points of rate, %g times the median)", 100*band.Rate, band.Median)
+	}
 	banded := lo.Filter(moves, func(m Move, _ int) bool { return m.Rebuilt.From == FromNowhere })
 	for _, why := range lo.UniqMap(banded, func(m Move, _ int) string { return m.Rebuilt.Why }) {
 		cells := movedCells(banded, func(m Move) bool { return m.Rebuilt.Why == why })
 		notices = append(notices, about(cells, "cell was", "cells were", Notice{
-			Kind: Banded, Next: "A band cannot tell a changed host from a regression.",
-			Text: fmt.Sprintf(" held against the declared band (%g points of rate, %g times the median), since the baseline's own build could not be run: %s.",
-				100*l.stored.Band.Rate, l.stored.Band.Median, why),
+			Kind: Banded, Next: "Only a move beyond all drift can then be red.",
+			Text: fmt.Sprintf(" held against %s, since the baseline's own build could not be run: %s.", against, why),
 		})...)
 	}
 	return notices

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -30,9 +32,10 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	}
 	doc := page.Page{Title: "racelab sweep " + g.Name, Finding: gateFinding(r), Sections: []page.Section{
 		{Heading: "Confirmed moves", Parts: moveParts(slices.Concat(g.Regressions(), confirmed))},
+		{Heading: "Recipes", Parts: recipeParts(g.Recipes), Background: len(recipesThat(StillFixed, g.Recipes)) == len(g.Recipes)},
 		{Heading: "Expectations that did not hold", Parts: unmetParts(r)},
 		{Heading: "Failures of the red cells", Parts: view.Failures(r.Stored, redCells(r))},
-		{Heading: "Notices", Parts: noticeParts(g)},
+		{Heading: "Notices", Parts: []page.Part{page.List(lo.Map(g.Notices, func(n Notice, _ int) string { return noticeText(n) }))}},
 		{Heading: "Suspects that were not confirmed", Parts: moveParts(dismissed), Background: len(dismissed) > shownCells},
 		{Heading: "Shards", Parts: shardParts(r.Stored.Manifest)},
 	}}
@@ -55,17 +58,15 @@ func redCells(r *verdict.Result) []summary.Cell {
 func gateFinding(r *verdict.Result) string {
 	g := Of(r)
 	broken := view.WithExpectation(r.Cells, verdict.ExpectationBroken)
-	regressions := g.Regressions()
+	regressions, back := g.Regressions(), recipesThat(CameBack, g.Recipes)
 	open := slices.IndexFunc(g.Notices, func(n Notice) bool { return n.Inconclusive })
 	switch {
-	case len(regressions) > 1:
-		return fmt.Sprintf("Red: %s (and %s).", regressions[0], page.Quantity(len(regressions)-1, "more confirmed move"))
-	case len(regressions) == 1:
-		return fmt.Sprintf("Red: %s.", regressions[0])
-	case len(broken) > 1:
-		return fmt.Sprintf("Red: %s was %s (and %s).", broken[0].ID, broken[0].Reason, page.Quantity(len(broken)-1, "more broken expectation"))
-	case len(broken) == 1:
-		return fmt.Sprintf("Red: %s was %s.", broken[0].ID, broken[0].Reason)
+	case len(regressions) > 0:
+		return red(regressions[0].String(), len(regressions), "more confirmed move")
+	case len(back) > 0:
+		return red(back[0].String(), len(back), "more race")
+	case len(broken) > 0:
+		return red(broken[0].ID+" was "+broken[0].Reason, len(broken), "more broken expectation")
 	case r.Exit == verdict.ExitLabFault && len(r.Faults) > 0:
 		first, _, _ := strings.Cut(r.Faults[0], "\n")
 		return "Incomplete: the lab could not run all of the sweep: " + first
@@ -74,8 +75,14 @@ func gateFinding(r *verdict.Result) string {
 	case r.Exit != verdict.ExitHeld:
 		return "Inconclusive. " + view.ExpectationsSentence(r)
 	}
-	green := []string{fmt.Sprintf("Green: every expectation held, and no move for the worse was confirmed in %s against the baseline of %s.",
-		page.Quantity(g.Compared, "cell"), g.Baseline.Started.Format(time.DateOnly))}
+	green := []string{"Green: every expectation held."}
+	if g.Baseline != nil {
+		green[0] = fmt.Sprintf("Green: every expectation held, and no move for the worse was confirmed in %s against the baseline of %s.",
+			page.Quantity(g.Compared, "cell"), g.Baseline.Started.Format(time.DateOnly))
+	}
+	if fixed := recipesThat(StillFixed, g.Recipes); len(fixed) > 0 {
+		green = append(green, page.Quantity(len(fixed), "recipe")+" fired and passed.")
+	}
 	// Many read only this line, so it has what qualifies a green.
 	for _, notice := range g.Notices {
 		if notice.Kind == HostChanged || notice.Kind == Banded || notice.Kind == OneShard {
@@ -85,36 +92,39 @@ func gateFinding(r *verdict.Result) string {
 	return strings.Join(green, " ")
 }
 
+// red words the first of so many reasons.
+func red(first string, count int, more string) string {
+	if count > 1 {
+		return fmt.Sprintf("Red: %s (and %s).", first, page.Quantity(count-1, more))
+	}
+	return fmt.Sprintf("Red: %s.", first)
+}
+
 func moveParts(moves []Move) []page.Part {
 	if len(moves) == 0 {
 		return nil
 	}
 	const shownMoves = 40
+	shown, rest := page.First(moves, shownMoves, "row")
 	table := page.Table{Header: []string{"cell", "measure", "baseline", "tonight", "again", "baseline's build", "rounds", "verdict"}}
-	for _, m := range moves[:min(len(moves), shownMoves)] {
-		again, beside := page.Unknown, page.Unknown
-		if m.Again.N > 0 {
-			again = m.describe(m.Again)
-		}
-		if m.Beside.N > 0 {
-			beside = m.describe(m.Beside)
-		} else if m.Rebuilt.From == FromNowhere {
+	for _, m := range shown {
+		beside := m.describe(m.Beside)
+		if m.Beside.N == 0 && m.Rebuilt.From == FromNowhere {
 			beside = "band"
 		}
 		table.Rows = append(table.Rows, []string{
-			m.Cell, m.Measure(), m.describe(m.Stored), m.describe(m.Tonight), again, beside,
+			m.Cell, m.Measure(), m.describe(m.Stored), m.describe(m.Tonight), m.describe(m.Again), beside,
 			fmt.Sprintf("%d/%d", m.Agreed, m.Rounds), moveVerdict(m),
 		})
 	}
 	legend := "Again is tonight's build on fresh trials, beside the baseline's own build. Rounds counts those that showed the move."
-	if len(moves) > shownMoves {
-		legend += " --format json has " + page.Quantity(len(moves)-shownMoves, "more row") + "."
-	}
-	return []page.Part{table, page.Paragraph(legend)}
+	return []page.Part{table, page.Paragraph(legend), rest}
 }
 
 func moveVerdict(m Move) string {
 	switch {
+	case m.NewlyFlaky:
+		return fmt.Sprintf("newly flaky (p=%.1g)", m.P)
 	case m.Red:
 		return fmt.Sprintf("worse (p=%.1g)", m.P)
 	case m.Status == gate.Confirmed:
@@ -132,13 +142,7 @@ func unmetParts(r *verdict.Result) []page.Part {
 		}
 	}
 	const shownReasons = 20
-	if more := len(reasons) - shownReasons; more > 0 {
-		reasons = append(reasons[:shownReasons], fmt.Sprintf("and %d more", more))
-	}
-	if len(reasons) == 0 {
-		return nil
-	}
-	return []page.Part{reasons}
+	return []page.Part{page.Capped(reasons, shownReasons)}
 }
 
 func noticeText(notice Notice) string {
@@ -147,17 +151,6 @@ func noticeText(notice Notice) string {
 		text += " (" + page.Some(notice.Cells, shownCells, "; ") + ")"
 	}
 	return strings.TrimSpace(text + " " + notice.Next)
-}
-
-func noticeParts(g *Gate) []page.Part {
-	var list page.List
-	for _, notice := range g.Notices {
-		list = append(list, noticeText(notice))
-	}
-	if len(list) == 0 {
-		return nil
-	}
-	return []page.Part{list}
 }
 
 func shardParts(manifest store.Manifest) []page.Part {

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/history"
 )
@@ -46,19 +48,21 @@ func NewPlan(file *File, part shard.Shard, cacheDir string) (*Plan, error) {
 		}
 		all = append(all, cells...)
 	}
-	context, err := json.Marshal([]any{baseline, file.Band})
+	// The first release hashed its default where no band was declared, and its runs can still be resumed.
+	context, err := json.Marshal([]any{baseline, cmp.Or(file.Band, partialBand)})
 	if err != nil {
 		return nil, err
 	}
 
 	p := &Plan{File: file, baseline: baseline, stored: Stored{
-		Format: store.Format, Name: file.Name, File: file.Path, Baseline: file.Baseline, Band: file.Band,
+		Format: store.Format, Name: file.Name, File: file.Path, Baseline: file.Baseline, Band: file.Band, Rule: gate.CurrentRule,
 		Plan: shard.PlanHash(all, string(context)), BudgetMS: store.Milliseconds(file.Budget), Cells: []*PlannedCell{},
 	}}
 	p.Cells, p.shards = part.Split(all, string(context))
 	for _, cell := range p.Cells {
 		p.stored.Cells = append(p.stored.Cells, &PlannedCell{
 			ID: cell.ID, Planned: cell.Planned, Definition: history.Definition(cell.Subject.Scenario, cell.StepsFrom),
+			Recipe: file.recipes[cell.Scenario],
 		})
 	}
 	p.stored.Missing = lo.Without(lo.Keys(baseline.ByID()), lo.Map(all, func(c *plan.Cell, _ int) string { return c.ID })...)

@@ -43,7 +43,7 @@ func TestARegressionIsRedAndNamedWhereverTheBaselinesBuildComesFrom(t *testing.T
 	} {
 		t.Run(string(origin), func(t *testing.T) {
 			w := accepted(t)
-			w.commit(map[string]behaviour{"alpha": {failEvery: 2}})
+			w.commit(map[string]behaviour{"alpha": {failEvery: 1}})
 			lose(w)
 			result := w.sweep()
 			assert.Equal(t, verdict.ExitBroken, result.Exit)
@@ -196,9 +196,10 @@ func TestAResumedSweepHasTheTrialsOfAnUnbrokenOne(t *testing.T) {
 		// What is edited after the kill is no part of that sweep.
 		w.head = "c1"
 		resumed := w.resume()
-		assert.Equal(t, sweep.Of(whole).Moves, sweep.Of(resumed).Moves)
+		assert.Equal(t, regressions(whole), regressions(resumed))
 		assert.Equal(t, 160, trialsOf(resumed.Cells))
-		assert.Equal(t, trialsOf(whole.Staged), trialsOf(resumed.Staged))
+		// A cell that gets ahead and is confirmed first eases the correction for the other.
+		assert.Contains(t, []int{0, 2 * gate.RoundSize(40)}, trialsOf(whole.Staged)-trialsOf(resumed.Staged))
 	}
 }
 
@@ -225,7 +226,7 @@ func TestABaselineHoldsNothingPrivate(t *testing.T) {
 	}
 }
 
-func TestAcceptWarnsOfUncommittedChangesAndTheSweepThenUsesTheBand(t *testing.T) {
+func TestWithoutTheBaselinesBuildAMoveIsInconclusiveUnlessABandAllowsIt(t *testing.T) {
 	w := newWorld(t)
 	w.dirty = true
 	assert.Contains(t, w.accept(w.sweep())[0], "uncommitted changes")
@@ -233,8 +234,14 @@ func TestAcceptWarnsOfUncommittedChangesAndTheSweepThenUsesTheBand(t *testing.T)
 	w.commit(nil)
 	w.slowdown = 1.5
 	result := w.sweep()
-	assert.Equal(t, verdict.ExitHeld, result.Exit)
+	assert.Equal(t, verdict.ExitInconclusive, result.Exit)
+	assert.Len(t, notices(result)[sweep.OutsideBand].Cells, 4)
 	assert.Contains(t, notices(result)[sweep.Banded].Text, "uncommitted changes")
+
+	w.write(twoCommands + "band: {median: 2}\n")
+	assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
+	w.slowdown = 3
+	assert.Equal(t, verdict.ExitInconclusive, w.sweep().Exit)
 }
 
 func TestAcceptLeavesAFileThatIsNoBaseline(t *testing.T) {

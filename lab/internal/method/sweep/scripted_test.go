@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/backend/sim"
@@ -31,6 +34,10 @@ type behaviour struct {
 	ms        float64
 	noBuild   bool
 	noStart   bool
+	// tests says how often each test of a suite fails: in every so many trials, or with 0 never.
+	tests map[string]int
+	// idleHolds never fire.
+	idleHolds bool
 }
 
 // world is a scripted repository and engine. Each trial takes one second of its clock, and `ms` is its latency.
@@ -101,6 +108,16 @@ func (w *world) trial(r sim.Request) (experiment.Result, error) {
 		return experiment.Result{}, errors.New("no such file")
 	}
 	result := sim.FailIf(does.failEvery > 0 && r.Number%does.failEvery == 0)
+	for _, name := range slices.Sorted(maps.Keys(does.tests)) {
+		failed := does.tests[name] > 0 && r.Number%does.tests[name] == 0
+		result.Tests = append(result.Tests, store.Test{Name: name, Failed: failed})
+		if failed {
+			result.Status, result.Outcome = store.Fail, "exit 1"
+		}
+	}
+	for range r.Cell.Condition.Holds() {
+		result.Held = append(result.Held, lo.Ternary(does.idleHolds, 0, 1))
+	}
 	if result.Status == store.Fail {
 		result.Signature, result.Text = "boom", []byte("boom")
 	}

@@ -30,6 +30,7 @@ type Stored struct {
 	Plan     string    `json:"plan"`               // a hash of the whole sweep's cells and its baseline
 	BudgetMS float64   `json:"budget_ms,omitempty"`
 	Band     gate.Band `json:"band"`
+	Rule     gate.Rule `json:"rule,omitempty"`
 	// Cells are this run's part of the plan, with those that could not be built.
 	Cells []*PlannedCell `json:"cells"`
 	// Missing are the baseline's cells that the whole plan lacks.
@@ -41,6 +42,8 @@ type PlannedCell struct {
 	ID         string `json:"id"`
 	Planned    int    `json:"planned"`
 	Definition string `json:"definition"` // a hash of what its trials do
+	// Recipe is the file of a cell that guards a fixed race. Such a cell needs no baseline.
+	Recipe string `json:"recipe,omitempty"`
 	// Rebuilt is set once the cell needs confirming.
 	Rebuilt Rebuilt `json:"rebuilt,omitzero"`
 }
@@ -95,6 +98,9 @@ func Join(merged *store.Writer, shards []*store.Run) error {
 		var part Stored
 		if err := shard.ReadFile(SweepFile, &part); err != nil {
 			return err
+		}
+		if part.Rule != joined.Rule {
+			return fault.Inputf("the shards do not match: %s and %s were judged by different versions of racelab; give every machine the same one", shards[0].Dir, shard.Dir)
 		}
 		joined.Cells = append(joined.Cells, part.Cells...)
 	}

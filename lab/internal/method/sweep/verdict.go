@@ -10,6 +10,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 )
 
@@ -20,6 +21,7 @@ type Gate struct {
 	Compared int           `json:"compared"` // cells with trials both tonight and in the baseline
 	Moves    []Move        `json:"moves"`
 	Notices  []Notice      `json:"notices"`
+	Recipes  []Recipe      `json:"recipes,omitempty"`
 }
 
 // GateBaseline names the run that a sweep was held against.
@@ -32,12 +34,16 @@ type GateBaseline struct {
 type Move struct {
 	Cell string `json:"cell"`
 	// Latency is empty for the failure rate.
-	Latency string      `json:"latency,omitempty"`
-	Worse   bool        `json:"worse"`
-	Status  gate.Status `json:"status"`
-	Red     bool        `json:"red"`
-	Stored  Reading     `json:"stored"`  // in the baseline's file
-	Tonight Reading     `json:"tonight"` // in the screen
+	Latency string `json:"latency,omitempty"`
+	// Test is set for the failure rate of one test. Its readings count the cell's trials in which that test failed.
+	Test string `json:"test,omitempty"`
+	// NewlyFlaky says that the test is red, and was clean in the baseline.
+	NewlyFlaky bool        `json:"newly_flaky,omitempty"`
+	Worse      bool        `json:"worse"`
+	Status     gate.Status `json:"status"`
+	Red        bool        `json:"red"`
+	Stored     Reading     `json:"stored"`  // in the baseline's file
+	Tonight    Reading     `json:"tonight"` // in the screen
 	// Again and Beside are tonight's build and the baseline's own, in the rounds of the confirmation.
 	Again   Reading `json:"again"`
 	Beside  Reading `json:"beside"`
@@ -67,17 +73,20 @@ func read(sample gate.Sample, measure gate.Measure) Reading {
 
 // Measure names what moved.
 func (m Move) Measure() string {
-	if m.Latency == "" {
-		return "failure rate"
+	switch {
+	case m.Test != "":
+		return "failure rate of " + m.Test
+	case m.Latency != "":
+		return "median " + m.Latency
 	}
-	return "median " + m.Latency
+	return "failure rate"
 }
 
 // describe puts one of the move's readings into words.
 func (m Move) describe(r Reading) string {
 	switch {
 	case r.N == 0:
-		return "no trials"
+		return page.Unknown
 	case m.Latency == "":
 		return fmt.Sprintf("%d/%d", r.Failures, r.N)
 	case r.Value == nil:
@@ -90,23 +99,22 @@ func (m Move) describe(r Reading) string {
 
 // String says what a confirmed move was, from the fresh trials of its confirmation.
 func (m Move) String() string {
-	verb := "fell"
-	if m.Worse {
-		verb = "rose"
+	what := fmt.Sprintf("the %s of %s %s", m.Measure(), m.Cell, lo.Ternary(m.Worse, "rose", "fell"))
+	if m.Test != "" {
+		what = fmt.Sprintf("%s: %s in %s rose", lo.Ternary(m.NewlyFlaky, "newly flaky", "flakier"), m.Test, m.Cell)
 	}
 	if m.Rebuilt.From == FromNowhere {
-		return fmt.Sprintf("the %s of %s %s from %s in the baseline to %s, outside the declared band",
-			m.Measure(), m.Cell, verb, m.describe(m.Stored), m.describe(m.Again))
+		return fmt.Sprintf("%s from %s in the baseline to %s, more than a host's drift explains", what, m.describe(m.Stored), m.describe(m.Again))
 	}
-	return fmt.Sprintf("the %s of %s %s to %s, against %s for the baseline's own build run beside it",
-		m.Measure(), m.Cell, verb, m.describe(m.Again), m.describe(m.Beside))
+	return fmt.Sprintf("%s to %s, against %s for the baseline's own build run beside it", what, m.describe(m.Again), m.describe(m.Beside))
 }
 
-// Regressions lists the moves that turn the gate red, rates before medians.
+// Regressions lists the moves that turn the gate red: tests, then cells' rates, then medians.
 func (g *Gate) Regressions() []Move {
 	red := lo.Filter(g.Moves, func(m Move, _ int) bool { return m.Red })
-	rates, medians := lo.FilterReject(red, func(m Move, _ int) bool { return m.Latency == "" })
-	return slices.Concat(rates, medians)
+	tests, others := lo.FilterReject(red, func(m Move, _ int) bool { return m.Test != "" })
+	rates, medians := lo.FilterReject(others, func(m Move, _ int) bool { return m.Latency == "" })
+	return slices.Concat(tests, rates, medians)
 }
 
 // Answer is a sweep's gate, as a report takes it.
@@ -131,7 +139,10 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 		return nil, 0, err
 	}
 	g := &Gate{Name: l.stored.Name, Moves: lo.Map(l.suspects(), l.move)}
-	g.Notices = l.notices(g.Moves)
+	if g.Recipes, err = l.recipes(result); err != nil {
+		return nil, 0, err
+	}
+	g.Notices = append(l.notices(g.Moves), recipeNotices(g.Recipes)...)
 	if l.baseline != nil {
 		g.Baseline = &GateBaseline{Run: l.baseline.Run, Started: l.baseline.Started}
 	}
@@ -154,13 +165,19 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 func (l ledger) move(s gate.Suspect, _ int) Move {
 	pooled := s.Cell.Pooled()
 	move := Move{
-		Cell: s.Cell.ID, Latency: string(s.Measure), Worse: s.Worse, Status: s.Status, Red: s.Red(),
+		Cell: s.Cell.ID, Latency: string(s.Measure), Test: s.Test, Worse: s.Worse, Status: s.Status, Red: s.Red(),
 		Stored: read(s.Cell.Stored, s.Measure), Tonight: read(s.Cell.Tonight, s.Measure),
 		Again: read(pooled.Tonight, s.Measure), Beside: read(pooled.Baseline, s.Measure),
 		Rounds: s.Rounds, Agreed: s.Agreed, P: s.P, Rebuilt: l.planned(s.Cell.ID).Rebuilt,
 	}
-	if latency, found := l.accepted[move.Cell].Latency[move.Latency]; found {
+	accepted := l.accepted[move.Cell]
+	if latency, found := accepted.Latency[move.Latency]; found {
 		move.Stored.N = latency.N
 	}
+	if move.Test != "" && !accepted.knowsTests() {
+		move.Stored = Reading{}
+	}
+	// A test can pass every trial of one night by luck, which the baseline's own build then shows.
+	move.NewlyFlaky = move.Red && move.Test != "" && move.Stored.Failures == 0 && move.Stored.N+move.Beside.N > 0 && 10*move.Beside.Failures <= move.Again.Failures
 	return move
 }

@@ -1,15 +1,6 @@
 package gate
 
-import (
-	"math"
-
-	"github.com/racelab/racelab/lab/internal/stats"
-)
-
-// MaxRounds is the most rounds that one cell gets.
-const MaxRounds = 40
-
-var voteChange = change{odds: 1.5, median: 1.1}
+import "math"
 
 // RoundSize is how many trials each side of a round has, for a cell of so many planned trials.
 func RoundSize(planned int) int { return min(max(planned/4, 5), 50) }
@@ -18,23 +9,26 @@ func RoundSize(planned int) int { return min(max(planned/4, 5), 50) }
 // Under a band, Baseline is empty.
 type Round struct{ Tonight, Baseline Sample }
 
-// Band is how far a cell may be from its stored figures when the baseline's build cannot be run.
-type Band struct {
-	Rate   float64 `json:"rate"`   // added to the bound of the stored rate's interval
-	Median float64 `json:"median"` // a factor
+// vote is a round's say on a move: from -1, against it, to 1. It is NaN where the round abstains.
+type vote float64
+
+var abstains = vote(math.NaN())
+
+func voteOf(agrees bool) vote {
+	if agrees {
+		return 1
+	}
+	return -1
 }
 
-type vote int
+var voteChange = change{odds: 1.5, median: 1.1}
 
-const (
-	abstains vote = iota
-	agrees
-	disagrees
-)
+// A weighed vote is neutral at evenOdds, and steepness suits an odds ratio of 4 between noisy containers.
+const evenOdds, steepness = 1.2, 1.5
 
-// beside is a round's vote when both builds ran. If they are alike, it agrees at most as often as it
-// disagrees, since the two containers could as well have been swapped.
-func (m Move) beside(r Round) vote {
+// beside is a round's vote when both builds ran. If they are alike, its mean is at most 0, since the
+// two containers could as well have been swapped.
+func (m Move) beside(rule Rule, r Round) vote {
 	high, low := m.ordered(r.Tonight, r.Baseline)
 	a, b := high.Value(m.Measure), low.Value(m.Measure)
 	switch {
@@ -42,57 +36,40 @@ func (m Move) beside(r Round) vote {
 		return abstains
 	case m.Measure == Rate && a == b && (a == 0 || a == 1):
 		return abstains
-	case voteChange.exceeds(high, low, m.Measure):
-		return agrees
+	case m.Measure == Rate && rule != FirstRule:
+		return vote(math.Tanh(steepness * math.Log(high.odds()/low.odds()/evenOdds)))
 	}
-	return disagrees
+	return voteOf(voteChange.exceeds(high, low, m.Measure))
 }
 
-// outside is a round's vote when only tonight's build ran.
-func (m Move) outside(band Band, tonight, stored Sample) vote {
-	value := tonight.Value(m.Measure)
-	if math.IsNaN(value) {
-		return abstains
-	}
-	var low, high float64
-	if m.Measure == Rate {
-		interval := stats.ClopperPearson(stored.Failures, stored.Trials)
-		low, high = interval.Low-band.Rate, interval.High+band.Rate
-	} else {
-		median := stored.Value(m.Measure)
-		low, high = min(median/band.Median, median-noiseMS), max(median*band.Median, median+noiseMS)
-	}
-	if m.Worse && value > high || !m.Worse && value < low {
-		return agrees
-	}
-	return disagrees
+// tally is a sequential test of the rounds' votes. Each of its products is what a gambler would have,
+// who began with 1 and staked a fixed share on every vote. Its zero value is not ready: see newTally.
+type tally struct {
+	careful, bold float64
+	// promise falls as a suspect looks less real. It only saves time, and has no part in confirming.
+	promise float64
+	agreed  int
 }
 
-// tally is a sequential sign test over the rounds' votes.
-type tally struct{ agreed, disagreed, abstained int }
+func newTally() tally { return tally{careful: 1, bold: 1, promise: 1} }
 
 func (t *tally) count(v vote) {
-	switch v {
-	case agrees:
+	x := float64(v)
+	if math.IsNaN(x) {
+		t.promise *= 0.65
+		return
+	}
+	t.careful *= 1 + 0.6*x
+	t.bold *= 1 + 0.94*x
+	t.promise *= 1 + 0.7*x
+	if x > 0 {
 		t.agreed++
-	case disagrees:
-		t.disagreed++
-	case abstains:
-		t.abstained++
 	}
 }
 
-// ratio is how much likelier the votes are if a share of rounds agrees than if half do.
-func (t tally) ratio(share float64) float64 {
-	return math.Pow(2*share, float64(t.agreed)) * math.Pow(2*(1-share), float64(t.disagreed))
-}
-
-// p holds at every look, by Ville's inequality: when at most half of all rounds agree, a mean of
-// such ratios ever reaches 1/p with a chance of at most p.
-func (t tally) p() float64 { return min(1, 2/(t.ratio(0.8)+t.ratio(0.97))) }
-
-// promise falls as a suspect looks less real. It only saves time, and has no part in confirming.
-func (t tally) promise() float64 { return t.ratio(0.85) * math.Pow(0.65, float64(t.abstained)) }
+// p holds at every look, by Ville's inequality: when the votes' mean is at most 0, the mean of such
+// products ever reaches 1/p with a chance of at most p.
+func (t *tally) p() float64 { return min(1, 2/(t.careful+t.bold)) }
 
 // hopeless is the promise at which a suspect is dropped: after three rounds against, or nine with no vote.
 const hopeless = 0.03

@@ -10,6 +10,24 @@ import (
 // Alpha bounds the chance that a sweep confirms any move that is not real.
 const Alpha = 0.01
 
+// Rule is a version of the rule. A sweep stores its own, since its rounds suffice for no other.
+type Rule int
+
+// The rules.
+const (
+	// FirstRule screens every rate strictly, gives each round a whole vote, and does not look at tests.
+	FirstRule Rule = iota
+	CurrentRule
+)
+
+// maxRounds is the most rounds that one cell gets.
+func (r Rule) maxRounds() int {
+	if r == FirstRule {
+		return 40
+	}
+	return 60
+}
+
 // Cell is what is known of a cell that the baseline has too.
 type Cell struct {
 	ID      string
@@ -17,6 +35,19 @@ type Cell struct {
 	Tonight Sample  // the screen's trials
 	Rounds  []Round // finished ones, in order
 	Band    *Band   // set when the baseline's own build cannot be run
+}
+
+// ofTest is the cell as if it had only one test.
+func (c *Cell) ofTest(name string) *Cell {
+	one := &Cell{ID: c.ID, Stored: c.Stored.ofTest(name), Tonight: c.Tonight.ofTest(name), Band: c.Band}
+	if c.Stored.Failed == nil {
+		// The test failed at most as often as the cell did.
+		one.Stored.Failures = c.Stored.Failures
+	}
+	for _, round := range c.Rounds {
+		one.Rounds = append(one.Rounds, Round{round.Tonight.ofTest(name), round.Baseline.ofTest(name)})
+	}
+	return one
 }
 
 // Pooled is all the cell's rounds together.
@@ -36,6 +67,7 @@ type Status string
 const (
 	Confirmed    Status = "confirmed"
 	HostChanged  Status = "host-changed" // the baseline's own build moved as well
+	OutsideBand  Status = "outside-band" // it moved, and nothing tells whether the code or the host did it
 	NotConfirmed Status = "not-confirmed"
 	Pending      Status = "pending" // it needs more rounds
 )
@@ -43,6 +75,8 @@ const (
 // Suspect is a move that the screen saw.
 type Suspect struct {
 	Cell *Cell
+	// Test is set for the failure rate of one test. Cell then counts only that test's failures.
+	Test string
 	Move
 	Status Status
 	// Rounds were counted before it was settled, and Agreed of them voted for it.
@@ -58,14 +92,10 @@ func (s Suspect) Red() bool { return s.Status == Confirmed && s.Worse }
 
 // Judge screens the cells and weighs their rounds. The correction is for a sweep of so many measures,
 // of which these cells may be one shard's part.
-func Judge(cells []*Cell, measures int) []Suspect {
+func Judge(rule Rule, cells []*Cell, measures int) []Suspect {
 	var suspects []Suspect
 	for _, cell := range cells {
-		for _, move := range moves(cell.Stored) {
-			if p, moved := move.screen(cell.Tonight, cell.Stored); moved {
-				suspects = append(suspects, Suspect{Cell: cell, Move: move, screenP: p})
-			}
-		}
+		suspects = append(suspects, cell.suspects(rule)...)
 	}
 	if len(suspects) == 0 {
 		return nil
@@ -73,7 +103,7 @@ func Judge(cells []*Cell, measures int) []Suspect {
 	// A measure that the screen let pass counts with a p-value of 1.
 	family := slices.Repeat([]float64{1}, max(measures, len(suspects)))
 	for i := range suspects {
-		family[i] = suspects[i].weigh(Alpha / float64(len(family)))
+		family[i] = suspects[i].weigh(rule, Alpha/float64(len(family)))
 	}
 	corrected := stats.Holm(family)
 	for i := range suspects {
@@ -81,41 +111,56 @@ func Judge(cells []*Cell, measures int) []Suspect {
 			suspects[i].Status = Confirmed
 		}
 	}
-	return suspects
+	// A red test explains a rise in its cell's rate, so that needs no further rounds.
+	explained := map[string]bool{}
+	for _, s := range suspects {
+		explained[s.Cell.ID] = explained[s.Cell.ID] || s.Test != "" && s.Red()
+	}
+	return slices.DeleteFunc(suspects, func(s Suspect) bool {
+		return explained[s.Cell.ID] && s.Test == "" && s.Move == Move{Rate, true} && s.Status == Pending
+	})
 }
 
 // weigh counts votes until the suspect is settled, and returns its p-value. It is enough at Holm's
 // strictest step, so what one shard confirms stays confirmed whatever the others find.
-func (s *Suspect) weigh(enough float64) float64 {
-	var votes tally
+func (s *Suspect) weigh(rule Rule, enough float64) float64 {
+	votes := newTally()
 	s.Status = Pending
 	for _, round := range s.Cell.Rounds {
 		if s.Status != Pending {
 			break
 		}
 		if band := s.Cell.Band; band != nil {
-			votes.count(s.outside(*band, round.Tonight, s.Cell.Stored))
+			votes.count(s.alone(*band, round.Tonight, s.Cell.Stored))
 		} else {
-			votes.count(s.beside(round))
+			votes.count(s.beside(rule, round))
 		}
 		s.Rounds++
 		switch {
 		case votes.p() <= enough:
 			s.Status = Confirmed
-		case votes.promise() <= hopeless || s.Rounds >= MaxRounds:
+		case votes.promise <= hopeless || s.Rounds >= rule.maxRounds():
 			s.Status = NotConfirmed
 		}
 	}
-	s.Agreed, s.promise = votes.agreed, votes.promise()
-	if s.Status == NotConfirmed && s.bothMoved() {
-		s.Status = HostChanged
+	s.Agreed, s.promise = votes.agreed, votes.promise
+	if s.Status == NotConfirmed {
+		s.Status = s.explain()
 	}
 	return votes.p()
 }
 
-func (s *Suspect) bothMoved() bool {
-	pooled := s.Cell.Pooled()
-	return s.beyondChance(pooled.Baseline, s.Cell.Stored) && s.beyondChance(pooled.Tonight, s.Cell.Stored)
+// explain gives the status of a suspect that its rounds did not confirm.
+func (s *Suspect) explain() Status {
+	pooled, stored := s.Cell.Pooled(), s.Cell.Stored
+	if band := s.Cell.Band; band != nil {
+		if _, moved := s.screen(pooled.Tonight, stored); moved && s.outside(*band, pooled.Tonight, stored) {
+			return OutsideBand
+		}
+	} else if s.beyondChance(pooled.Baseline, stored) && s.beyondChance(pooled.Tonight, stored) {
+		return HostChanged
+	}
+	return NotConfirmed
 }
 
 // wave is how many cells get a round at a time. With a short budget it is better to settle the
@@ -134,7 +179,7 @@ func Next(suspects []Suspect) []*Cell {
 	})
 	var cells []*Cell
 	for _, s := range pending {
-		if len(cells) < wave && !slices.Contains(cells, s.Cell) {
+		if len(cells) < wave && !slices.ContainsFunc(cells, func(c *Cell) bool { return c.ID == s.Cell.ID }) {
 			cells = append(cells, s.Cell)
 		}
 	}

@@ -18,16 +18,16 @@ func taking(ms float64) Sample {
 
 // settle repeats one round until the cell's only suspect is settled.
 func settle(t *testing.T, cell *Cell, round Round, measures int) Suspect {
-	for len(Next(Judge([]*Cell{cell}, measures))) > 0 {
+	for len(Next(Judge(CurrentRule, []*Cell{cell}, measures))) > 0 {
 		cell.Rounds = append(cell.Rounds, round)
 	}
-	suspects := Judge([]*Cell{cell}, measures)
+	suspects := Judge(CurrentRule, []*Cell{cell}, measures)
 	require.Len(t, suspects, 1)
 	return suspects[0]
 }
 
 func TestStoredFiguresAloneAreNeverRed(t *testing.T) {
-	suspects := Judge([]*Cell{{Stored: failing(0, 1000), Tonight: failing(1000, 1000)}}, 1)
+	suspects := Judge(CurrentRule, []*Cell{{Stored: failing(0, 1000), Tonight: failing(1000, 1000)}}, 1)
 	require.Len(t, suspects, 1)
 	assert.Equal(t, Pending, suspects[0].Status)
 }
@@ -48,14 +48,37 @@ func TestOneBadContainerIsOneVote(t *testing.T) {
 func TestWaitsThatTimedOutRankSlowest(t *testing.T) {
 	never := taking(math.Inf(1))
 	assert.True(t, settle(t, &Cell{Stored: taking(5), Tonight: never}, Round{never, taking(5)}, 2).Red())
-	assert.Empty(t, Judge([]*Cell{{Stored: never, Tonight: never}}, 2))
+	assert.Empty(t, Judge(CurrentRule, []*Cell{{Stored: never, Tonight: never}}, 2))
 }
 
-func TestAMoveInsideTheBandIsNotConfirmed(t *testing.T) {
-	for ms, want := range map[float64]Status{19: NotConfirmed, 21: Confirmed} {
-		cell := &Cell{Stored: taking(10), Tonight: taking(ms), Band: &Band{Median: 2}}
-		assert.Equal(t, want, settle(t, cell, Round{Tonight: taking(ms)}, 2).Status)
+func TestWithoutTheBaselinesBuildOnlyAMoveBeyondAllDriftIsConfirmed(t *testing.T) {
+	declared := Band{Rate: 0.2, Median: 2}
+	for name, c := range map[string]struct {
+		band            Band
+		stored, tonight Sample
+		want            Status
+	}{
+		"a median inside the band":  {declared, taking(10), taking(19), NotConfirmed},
+		"the same with no band":     {Band{}, taking(10), taking(19), OutsideBand},
+		"a median outside it":       {declared, taking(10), taking(21), OutsideBand},
+		"a median beyond drift":     {declared, taking(10), taking(101), Confirmed},
+		"a band wider than drift":   {Band{Median: 20}, taking(10), taking(101), NotConfirmed},
+		"a rate inside the band":    {declared, failing(0, 100), failing(3, 25), NotConfirmed},
+		"that rate with no band":    {Band{}, failing(0, 100), failing(3, 25), OutsideBand},
+		"a rate that was often bad": {declared, failing(20, 100), failing(18, 25), OutsideBand},
+		"a rate beyond drift":       {declared, failing(0, 100), failing(18, 25), Confirmed},
+		"a fall beyond drift":       {declared, failing(90, 100), failing(0, 25), Confirmed},
+	} {
+		cell := &Cell{Stored: c.stored, Tonight: c.tonight, Band: &c.band}
+		assert.Equal(t, c.want, settle(t, cell, Round{Tonight: c.tonight}, 2).Status, name)
 	}
+}
+
+func TestTheFirstRuleStillJudgesItsOwnSweeps(t *testing.T) {
+	tonight := Sample{Trials: 100, Failures: 25, Failed: map[string]int{"TestX": 25}}
+	assert.Empty(t, Judge(FirstRule, []*Cell{{Stored: failing(20, 100), Tonight: tonight}}, 2))
+	rounds := slices.Repeat([]Round{{failing(3, 25), failing(0, 25)}}, 9)
+	assert.True(t, Judge(FirstRule, []*Cell{{Stored: failing(0, 100), Tonight: tonight, Rounds: rounds}}, 2)[0].Red())
 }
 
 func TestFairVotesConfirmAtMostAsOftenAsThePValueSays(t *testing.T) {
@@ -63,13 +86,32 @@ func TestFairVotesConfirmAtMostAsOftenAsThePValueSays(t *testing.T) {
 	const tallies = 20_000
 	confirmed := 0
 	for range tallies {
-		var votes tally
-		for round := 0; round < MaxRounds && votes.p() > Alpha; round++ {
-			votes.count([]vote{agrees, disagrees}[random.IntN(2)])
+		votes := newTally()
+		for round := 0; round < CurrentRule.maxRounds() && votes.p() > Alpha; round++ {
+			votes.count([]vote{1, -1, 0.5, -0.5}[random.IntN(4)])
 		}
 		if votes.p() <= Alpha {
 			confirmed++
 		}
 	}
 	assert.LessOrEqual(t, float64(confirmed)/tallies, Alpha)
+}
+
+func TestARedTestEndsTheRoundsForItsCellsRate(t *testing.T) {
+	with := func(s Sample, failures int) Sample {
+		s.Failed = map[string]int{"TestX": failures}
+		return s
+	}
+	cell := &Cell{Stored: with(failing(30, 100), 0), Tonight: with(failing(40, 100), 15)}
+	suspect := settle(t, cell, Round{with(failing(10, 25), 4), failing(8, 25)}, 202)
+	assert.Equal(t, "TestX", suspect.Test)
+	assert.True(t, suspect.Red())
+	assert.Len(t, cell.Rounds, suspect.Rounds)
+}
+
+func TestABaselineWithoutTestsNeedsItsBuildToTellThemApart(t *testing.T) {
+	cell := &Cell{Stored: failing(30, 100), Tonight: Sample{Trials: 100, Failures: 30, Failed: map[string]int{"TestOld": 30}}}
+	assert.Len(t, Judge(CurrentRule, []*Cell{cell}, 2), 1)
+	cell.Band = &Band{}
+	assert.Empty(t, Judge(CurrentRule, []*Cell{cell}, 2))
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 )
 
 // noise is a set of standard deviations: of the log odds for a rate, of the logarithm for a latency.
@@ -28,7 +29,13 @@ const (
 )
 
 // build is the truth about one cell in one build.
-type build struct{ rate, medianMS float64 }
+type build struct {
+	rate, medianMS float64
+	// tests are the rates of those that ever fail. A trial also fails when one of them does.
+	tests []float64
+}
+
+func testName(i int) string { return "Test" + strconv.Itoa(i) }
 
 // shift is how far a night, a container or a block is from the truth.
 type shift struct{ logOdds, logMS float64 }
@@ -54,14 +61,22 @@ func (w world) night() []shift {
 
 // container runs blocks of a build in one fresh container.
 func (w world) container(b build, night shift, blocks, size int) Sample {
-	sample := Sample{Trials: blocks * size, Latency: map[string][]float64{}}
+	sample := Sample{Trials: blocks * size, Latency: map[string][]float64{}, Failed: map[string]int{}}
 	container := w.shifted(night, rateNoise.container, w.latency.container)
 	window, trial := make([]float64, 0, sample.Trials), make([]float64, 0, sample.Trials)
 	for range blocks {
 		block := w.shifted(container, rateNoise.block, w.latency.block)
-		weight := b.rate * math.Exp(block.logOdds)
+		factor := math.Exp(block.logOdds)
+		fails := func(rate float64) bool { return w.Float64() < rate*factor/(rate*factor+1-rate) }
 		for range size {
-			if w.Float64() < weight/(weight+1-b.rate) {
+			failed := fails(b.rate)
+			for i, rate := range b.tests {
+				if fails(rate) {
+					failed = true
+					sample.Failed[testName(i)]++
+				}
+			}
+			if failed {
 				sample.Failures++
 			}
 			window = append(window, b.medianMS*math.Exp(block.logMS+w.latency.trial*w.NormFloat64()))
@@ -79,21 +94,28 @@ type experiment struct {
 	// cells are simulated, of a sweep of simulatedCells. Power needs only the first.
 	cells         int
 	before, after build
-	band          *Band
-	latency       noise   // latencyNoise if not given
-	hostSlowdown  float64 // of every latency in both builds, as a logarithm
+	// suite is how many tests the first cell has. The sweep is then that cell alone.
+	suite int
+	// testsUnknown takes the tests out of the baseline, as in one of the first release.
+	testsUnknown bool
+	band         *Band
+	latency      noise   // latencyNoise if not given
+	hostSlowdown float64 // of every latency in both builds, as a logarithm
 }
 
 // usual gives the other cells rates like those of the built-in races' arms.
 func usual(cell int) build {
 	rates := []float64{0, 0, 0, 0, 0.01, 0.05, 0.2, 0.5, 0.95, 1}
-	return build{rates[cell%len(rates)], []float64{0.7, 10, 90}[cell%3]}
+	return build{rate: rates[cell%len(rates)], medianMS: []float64{0.7, 10, 90}[cell%3]}
 }
 
 // sweep accepts one night as the baseline and runs the next through Judge and Next, as a real sweep does.
 func (w world) sweep(e experiment) (suspects []Suspect, rounds int) {
 	accepted, tonight := w.night(), w.night()
-	cells := make([]*Cell, e.cells)
+	cells, measures := make([]*Cell, e.cells), 3*simulatedCells
+	if e.suite > 0 {
+		measures = 3 + e.suite
+	}
 	for i := range cells {
 		before, after := usual(i), usual(i)
 		if i == 0 {
@@ -105,9 +127,12 @@ func (w world) sweep(e experiment) (suspects []Suspect, rounds int) {
 		for name, values := range cell.Stored.Latency {
 			cell.Stored.Latency[name] = Thin(values)
 		}
+		if e.testsUnknown {
+			cell.Stored.Failed = nil
+		}
 		cell.Tonight = w.container(after, tonight[i], screenTrials/screenBlock, screenBlock)
 		// Each cell is judged as a shard of its own, which gives it the same rounds at a hundredth of the cost.
-		for len(Next(Judge([]*Cell{cell}, 3*simulatedCells))) > 0 {
+		for len(Next(Judge(CurrentRule, []*Cell{cell}, measures))) > 0 {
 			round := Round{Tonight: w.container(after, tonight[i], 1, RoundSize(screenTrials))}
 			if e.band == nil {
 				round.Baseline = w.container(before, tonight[i], 1, RoundSize(screenTrials))
@@ -117,11 +142,11 @@ func (w world) sweep(e experiment) (suspects []Suspect, rounds int) {
 		rounds += len(cell.Rounds)
 		cells[i] = cell
 	}
-	return Judge(cells, 3*simulatedCells), rounds
+	return Judge(CurrentRule, cells, measures), rounds
 }
 
 // outcome counts nights.
-type outcome struct{ nights, falseRed, caught, rounds int }
+type outcome struct{ nights, falseRed, caught, inconclusive, rounds int }
 
 func simulate(seed uint64, nights int, e experiment) outcome {
 	w := world{rand.New(rand.NewPCG(seed, 0)), cmp.Or(e.latency, latencyNoise)}
@@ -130,14 +155,24 @@ func simulate(seed uint64, nights int, e experiment) outcome {
 		suspects, rounds := w.sweep(e)
 		o.rounds += rounds
 		planted := func(s Suspect) bool {
+			if s.Test != "" {
+				return s.Test == testName(len(e.before.tests))
+			}
 			return s.Cell.ID == "0" && (s.Measure == Rate && e.after.rate > e.before.rate ||
 				s.Measure == "window" && e.after.medianMS > e.before.medianMS)
+		}
+		// A test that begins to fail truly raises its cell's rate too.
+		follows := func(s Suspect) bool {
+			return s.Test == "" && s.Measure == Rate && len(e.after.tests) > len(e.before.tests)
 		}
 		if slices.ContainsFunc(suspects, func(s Suspect) bool { return s.Red() && planted(s) }) {
 			o.caught++
 		}
-		if slices.ContainsFunc(suspects, func(s Suspect) bool { return s.Red() && !planted(s) }) {
+		if slices.ContainsFunc(suspects, func(s Suspect) bool { return s.Red() && !planted(s) && !follows(s) }) {
 			o.falseRed++
+		}
+		if slices.ContainsFunc(suspects, func(s Suspect) bool { return s.Worse && s.Status == OutsideBand }) && !slices.ContainsFunc(suspects, Suspect.Red) {
+			o.inconclusive++
 		}
 	}
 	return o

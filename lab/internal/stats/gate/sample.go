@@ -19,16 +19,21 @@ type Sample struct {
 	Failures int
 	// Latency holds each latency's values, in any order. A wait that timed out is +Inf.
 	Latency map[string][]float64
+	// Failed counts the trials in which each test failed. It is nil where tests were not told apart.
+	Failed map[string]int
 }
 
-// Add pools another sample into s.
+// ofTest counts only one test's failures.
+func (s Sample) ofTest(name string) Sample { return Sample{Trials: s.Trials, Failures: s.Failed[name]} }
+
+// Add pools the counts and latencies of another sample into s.
 func (s *Sample) Add(other Sample) {
 	s.Trials += other.Trials
 	s.Failures += other.Failures
+	if s.Latency == nil {
+		s.Latency = map[string][]float64{}
+	}
 	for name, values := range other.Latency {
-		if s.Latency == nil {
-			s.Latency = map[string][]float64{}
-		}
 		s.Latency[name] = append(s.Latency[name], values...)
 	}
 }

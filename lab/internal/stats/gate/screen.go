@@ -51,10 +51,42 @@ func (m Move) screen(now, before Sample) (p float64, moved bool) {
 	return p, p <= screenP
 }
 
+// roseAtAll is the screen for a rate that was not 0. Between nights such a rate drifts by about as
+// much as a regression moves it, so a stricter screen would let one regression in four go by.
+func (m Move) roseAtAll(now, before Sample) bool {
+	return m == Move{Rate, true} && now.Value(Rate) > before.Value(Rate)
+}
+
 // beyondChance is a stricter screen, for saying that the host changed.
 func (m Move) beyondChance(now, before Sample) bool {
 	p, moved := m.screen(now, before)
 	return moved && p <= stats.Alpha
+}
+
+// suspects screens the cell's measures, and each test that failed tonight.
+func (c *Cell) suspects(rule Rule) (found []Suspect) {
+	for _, move := range moves(c.Stored) {
+		if p, moved := move.screen(c.Tonight, c.Stored); moved || rule != FirstRule && move.roseAtAll(c.Tonight, c.Stored) {
+			found = append(found, Suspect{Cell: c, Move: move, screenP: p})
+		}
+	}
+	if rule == FirstRule {
+		return found
+	}
+	rise := Move{Rate, true}
+	for _, name := range slices.Sorted(maps.Keys(c.Tonight.Failed)) {
+		one := c.ofTest(name)
+		before := one.Stored
+		if c.Band == nil {
+			// Where the baseline has no tests, each counts as clean until the baseline's own build says otherwise.
+			before = c.Stored.ofTest(name)
+		}
+		if rise.roseAtAll(one.Tonight, before) {
+			p, _ := rise.screen(one.Tonight, before)
+			found = append(found, Suspect{Cell: one, Test: name, Move: rise, screenP: p})
+		}
+	}
+	return found
 }
 
 // moves lists every way in which a cell could move away from its stored sample.

@@ -3,41 +3,56 @@
 package gate
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 )
 
-// TestErrorRates prints the figures of docs/nightly.md.
+// TestErrorRates asserts and prints the figures of docs/nightly.md. No row may be falsely red on more than 1 night in 100.
 func TestErrorRates(t *testing.T) {
-	banded := func(e experiment) experiment {
-		e.band = &Band{Rate: 0.2, Median: 2}
+	noisy := func(e experiment, latency noise) experiment {
+		e.latency = latency
 		return e
 	}
+	fromFirstRelease := newlyFlaky
+	fromFirstRelease.testsUnknown = true
 	for i, row := range []struct {
 		name   string
 		nights int
 		experiment
-		leastCaught, mostFalse float64
+		leastCaught, leastNotGreen float64
 	}{
-		{"nothing changed", 1000, nothingChanged, 0, 0.01},
-		{"the host is half as fast", 100, hostSlowedDown, 0, 0.01},
-		{"0% to 10%", 1000, startsFailing, 0.95, 0.01},
-		{"the median doubles", 1000, medianDoubles, 0.95, 0.01},
-		{"0% to 5%", 1000, experiment{cells: 1, before: build{0, 10}, after: build{0.05, 10}}, 0, 0.01},
-		{"20% to 50%", 1000, experiment{cells: 1, before: build{0.2, 10}, after: build{0.5, 10}}, 0, 0.01},
-		{"the median grows by half", 1000, experiment{cells: 1, before: build{0, 10}, after: build{0, 15}}, 0, 0.01},
-		{"band: nothing changed", 200, banded(nothingChanged), 0, 1},
-		{"band: 0% to 50%", 1000, banded(experiment{cells: 1, before: build{0, 10}, after: build{0.5, 10}}), 0, 1},
-		{"widest: nothing changed", 200, experiment{cells: simulatedCells, before: usual(0), after: usual(0), latency: widestNoise}, 0, 0.01},
-		{"widest: the median doubles", 1000, experiment{cells: 1, before: build{0, 10}, after: build{0, 20}, latency: widestNoise}, 0.95, 0.01},
-		{"overloaded: nothing changed", 200, experiment{cells: simulatedCells, before: usual(0), after: usual(0), latency: overloadedNoise}, 0, 0.01},
-		{"overloaded: the median doubles", 1000, experiment{cells: 1, before: build{0, 10}, after: build{0, 20}, latency: overloadedNoise}, 0, 0.01},
+		{"nothing changed", 1000, nothingChanged, 0, 0},
+		{"the host is half as fast", 100, hostSlowedDown, 0, 0},
+		{"widest: nothing changed", 200, noisy(nothingChanged, widestNoise), 0, 0},
+		{"overloaded: nothing changed", 200, noisy(nothingChanged, overloadedNoise), 0, 0},
+		{"suite: nothing changed", 1000, suiteOf200([]float64{0.3}), 0, 0},
+		{"suite of 20 flaky tests: nothing changed", 1000, suiteOf200(slices.Repeat([]float64{0.01, 0.05, 0.15, 0.3}, 5)), 0, 0},
+		{"no build: nothing changed", 1000, nothingChanged.under(Band{}), 0, 0},
+		{"no build, a band: nothing changed", 200, nothingChanged.under(Band{Rate: 0.2, Median: 2}), 0, 0},
+		{"no build, overloaded: nothing changed", 200, noisy(nothingChanged, overloadedNoise).under(Band{}), 0, 0},
+		{"0% to 10%", 1000, rateMoves(0, 0.1), 0.98, 0},
+		{"0% to 5%", 1000, rateMoves(0, 0.05), 0.9, 0},
+		{"20% to 50%", 1000, rateMoves(0.2, 0.5), 0.8, 0},
+		{"50% to 80%", 1000, rateMoves(0.5, 0.8), 0.8, 0},
+		{"suite: a test from 0% to 15%", 1000, newlyFlaky, 0.98, 0},
+		{"the same, with no tests in the baseline", 1000, fromFirstRelease, 0.98, 0},
+		{"the median doubles", 1000, medianGrows(2), 0.95, 0},
+		{"widest: the median doubles", 1000, noisy(medianGrows(2), widestNoise), 0.95, 0},
+		{"overloaded: the median doubles", 1000, noisy(medianGrows(2), overloadedNoise), 0.7, 0},
+		{"the median grows by half", 1000, medianGrows(1.5), 0.6, 0},
+		{"no build: 0% to 10%", 1000, rateMoves(0, 0.1).under(Band{}), 0, 0.8},
+		{"no build: 0% to 80%", 1000, rateMoves(0, 0.8).under(Band{}), 0.9, 1},
 	} {
-		o := simulate(uint64(100+i), row.nights, row.experiment)
-		share := func(count int) float64 { return float64(count) / float64(o.nights) }
-		t.Logf("%-30s %4d nights: caught %4d, false red %3d, %.0f rounds a night", row.name, o.nights, o.caught, o.falseRed, share(o.rounds))
-		assert.GreaterOrEqual(t, share(o.caught), row.leastCaught, row.name)
-		assert.LessOrEqual(t, share(o.falseRed), row.mostFalse, row.name)
+		t.Run(row.name, func(t *testing.T) {
+			t.Parallel()
+			o := simulate(uint64(100+i), row.nights, row.experiment)
+			share := func(count int) float64 { return float64(count) / float64(o.nights) }
+			t.Logf("%d nights: caught %d, inconclusive %d, false red %d, %.0f rounds a night", o.nights, o.caught, o.inconclusive, o.falseRed, share(o.rounds))
+			assert.GreaterOrEqual(t, share(o.caught), row.leastCaught)
+			assert.GreaterOrEqual(t, share(o.caught+o.inconclusive), row.leastNotGreen)
+			assert.Less(t, share(o.falseRed), Alpha)
+		})
 	}
 }

@@ -25,6 +25,7 @@ type History struct {
 	Runs     int      `json:"runs"`
 	Cells    []Cell   `json:"cells"`
 	Warnings []string `json:"warnings"`
+	Query    Query    `json:"-"`
 }
 
 // Cell is one cell over time.
@@ -33,6 +34,8 @@ type Cell struct {
 	// Command tells apart the cells of bare commands, whose ids are the same.
 	Command []string `json:"command,omitempty"`
 	Points  []Point  `json:"points"` // oldest first
+	// Tests are those that the query names, or else those that failed in any of the runs.
+	Tests []string `json:"tests,omitempty"`
 }
 
 // Point is a cell in one run.
@@ -47,17 +50,22 @@ type Point struct {
 	Host       string `json:"host"` // its kind
 	summary.Counts
 	Latency map[string]summary.Latency `json:"latency"`
+	// Tests has those of the cell's Tests that ran in this run.
+	Tests map[string]summary.Counts `json:"tests,omitempty"`
+
+	tests testCounts
 }
 
 // Query narrows a history.
 type Query struct {
 	Last  int      // the newest so many runs of each cell; 0 for all
 	Cells []string // parts of ids or commands, of which a cell needs one; none for all cells
+	Tests []string // parts of tests' names, of which a cell needs one; none for all cells
 }
 
 func (q Query) wants(cell Cell) bool {
 	text := cell.ID + " " + strings.Join(cell.Command, " ")
-	return len(q.Cells) == 0 || slices.ContainsFunc(q.Cells, func(part string) bool { return strings.Contains(text, part) })
+	return len(q.Cells) == 0 || containsAny(text, q.Cells)
 }
 
 // reader gathers points from the newest run back, so that Last spares it the older runs' trials.
@@ -73,7 +81,7 @@ func Load(resultsDir string, query Query) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &History{Format: store.Format, Cells: []Cell{}, Warnings: []string{}}
+	h := &History{Format: store.Format, Cells: []Cell{}, Warnings: []string{}, Query: query}
 	joined := mergedShards(dirs)
 	r := reader{query: query, cells: map[string]*Cell{}}
 	for _, dir := range slices.Backward(dirs) {
@@ -87,7 +95,9 @@ func Load(resultsDir string, query Query) (*History, error) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.cells)) {
-		if cell := r.cells[key]; len(cell.Points) > 0 {
+		cell := r.cells[key]
+		cell.pickTests(query.Tests)
+		if len(cell.Points) > 0 && (len(query.Tests) == 0 || len(cell.Tests) > 0) {
 			slices.Reverse(cell.Points)
 			h.Cells = append(h.Cells, *cell)
 		}
@@ -97,6 +107,8 @@ func Load(resultsDir string, query Query) (*History, error) {
 		return h, nil
 	case len(h.Warnings) > 0:
 		return nil, fault.Inputf("%s", strings.Join(h.Warnings, "\n"))
+	case len(query.Tests) > 0:
+		return nil, fault.Inputf("none of those runs in %s has a test with `%s` in its name", resultsDir, strings.Join(query.Tests, "` or `"))
 	case len(query.Cells) > 0:
 		return nil, fault.Inputf("no cell in %s has `%s` in its id or its command", resultsDir, strings.Join(query.Cells, "` or `"))
 	}
@@ -192,6 +204,7 @@ func (r reader) add(dir string) (added bool, err error) {
 			continue
 		}
 		w.point.Counts, w.point.Latency = cell.Counts, cell.Latency
+		w.point.tests = countTests(cell, run.Manifest.Sequential, lo.LastOrEmpty(w.cell.Points).tests)
 		// A year of nights must fit in memory.
 		for name, latency := range cell.Latency {
 			latency.Sorted = nil
