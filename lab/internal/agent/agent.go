@@ -10,7 +10,8 @@
 //	limits   cgroup limits and counters
 //	files    layers, fresh copies and removal
 //	shim     the stand-in on PATH
-//	hold     held and watched system calls
+//	hold     held and watched system calls and statements
+//	hook     what a rewritten Go test calls, and the memory that it shares with hold
 package agent
 
 import (

@@ -72,7 +72,7 @@ func jobOf(run *store.Run, shown part) (j job, err error) {
 		j.setup.Layers[i].Archive = store.OpenArchives(insideBundle).Path(layers[path.Base(layer.Archive)])
 	}
 	j.block, err = plan.Block{Cell: j.cell, Count: shown.trials}.Request()
-	j.setup.Filtered = len(j.block.Holds) > 0
+	j.setup.Filtered = slices.ContainsFunc(j.block.Holds, wire.Hold.OnCall)
 	j.block.MayNotStart = shown.Outcomes["exit 126"]+shown.Outcomes["exit 127"] > 0
 	if written.Match != "" {
 		j.block.Match = "(?m)" + written.Match

@@ -45,6 +45,7 @@ type Result struct {
 	store.Trial
 	Text  []byte // all of its output
 	Calls []wire.Call
+	Trace *wire.Trace
 }
 
 // Fault is the agent's refusal of a setup or a block.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/hook"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -92,7 +93,7 @@ func TestEveryHoldableCallIsFiltered(t *testing.T) {
 
 func TestAHoldDelaysOnlyTheOccurrenceThatItNames(t *testing.T) {
 	s, dir := started(t), t.TempDir()
-	s.Begin(holds(t, "call=write,on=b,program=sh,nth=2,for=50ms; call=listen,for=1s"), true)
+	s.Begin(holds(t, "call=write,on=b,program=sh,nth=2,for=50ms; call=listen,for=1s"), true, newClock())
 	began := time.Now()
 	run(t, s, dir, "/bin/sh", "sh", "-c", "echo >a; echo >b; echo >b; echo >b")
 	assert.GreaterOrEqual(t, time.Since(began), 50*time.Millisecond)
@@ -110,7 +111,7 @@ func TestAHoldDelaysOnlyTheOccurrenceThatItNames(t *testing.T) {
 func TestAChildIsKnownBeforeAndAfterItsExec(t *testing.T) {
 	s := started(t)
 	s.Begin(holds(t, "call=execve,on=cat,program=sh,exec=before,for=1ms; call=exit,program=cat,args=/dev/*,parent=sh,exec=after,for=1ms;"+
-		"call=exit,program=cat,exec=before,for=1ms"), false)
+		"call=exit,program=cat,exec=before,for=1ms"), false, newClock())
 	run(t, s, "", "/bin/sh", "sh", "-c", "cat /dev/null; :")
 	fired, calls := s.End()
 	assert.Equal(t, []int{1, 1, 0}, fired)
@@ -119,7 +120,7 @@ func TestAChildIsKnownBeforeAndAfterItsExec(t *testing.T) {
 
 func TestACopyIsAWriteToItsDestination(t *testing.T) {
 	s, dir := started(t), t.TempDir()
-	s.Begin(holds(t, "call=write,on=copy,program=cp,nth=1,for=1ms"), false)
+	s.Begin(holds(t, "call=write,on=copy,program=cp,nth=1,for=1ms"), false, newClock())
 	run(t, s, dir, "/bin/sh", "sh", "-c", "cp /bin/sh copy")
 	fired, _ := s.End()
 	assert.Equal(t, []int{1}, fired)
@@ -128,7 +129,7 @@ func TestACopyIsAWriteToItsDestination(t *testing.T) {
 func TestCallsOnRequestAreFilteredOnlyForAHoldOnThem(t *testing.T) {
 	s := started(t)
 	seen := func(text string) (names []string) {
-		s.Begin(holds(t, text), true)
+		s.Begin(holds(t, text), true, newClock())
 		run(t, s, t.TempDir(), "/bin/bash", "bash", "-c", "echo >f")
 		_, calls := s.End()
 		for _, c := range calls {
@@ -145,7 +146,7 @@ func TestCallsOnRequestAreFilteredOnlyForAHoldOnThem(t *testing.T) {
 
 func TestAGoTimerIsHeldAtItsPoll(t *testing.T) {
 	s := started(t)
-	s.Begin(holds(t, "call=poll,for=1ms"), true)
+	s.Begin(holds(t, "call=poll,for=1ms"), true, newClock())
 	run(t, s, "", os.Args[0], sleeper)
 	fired, _ := s.End()
 	assert.Positive(t, fired[0])
@@ -154,7 +155,7 @@ func TestAGoTimerIsHeldAtItsPoll(t *testing.T) {
 func TestADaemonFromBeforeTheTrialIsHeld(t *testing.T) {
 	s, dir := started(t), t.TempDir()
 	run(t, s, dir, "/bin/sh", "sh", "-c", "mkfifo ask answer; (read x <ask; mkdir made; echo >answer) &")
-	s.Begin(holds(t, "call=mkdir,on=made,parent=sh,for=1ms"), false)
+	s.Begin(holds(t, "call=mkdir,on=made,parent=sh,for=1ms"), false, newClock())
 	run(t, s, dir, "/bin/sh", "sh", "-c", "echo >ask; read x <answer")
 	fired, _ := s.End()
 	assert.Equal(t, []int{1}, fired)
@@ -162,7 +163,7 @@ func TestADaemonFromBeforeTheTrialIsHeld(t *testing.T) {
 
 func TestEndLetsGoOfAHeldCall(t *testing.T) {
 	s, dir := started(t), t.TempDir()
-	s.Begin(holds(t, "call=mkdir,for=10m"), false)
+	s.Begin(holds(t, "call=mkdir,for=10m"), false, newClock())
 	run(t, s, dir, "/bin/sh", "sh", "-c", "mkdir late &")
 	require.Eventually(t, func() bool {
 		s.mu.Lock()
@@ -178,7 +179,7 @@ func TestSignalsNeitherRepeatNorShortenAHold(t *testing.T) {
 	for _, killable := range []bool{true, false} {
 		s, err := start(killable)
 		require.NoError(t, err)
-		s.Begin(holds(t, "call=mkdir,for=100ms"), false)
+		s.Begin(holds(t, "call=mkdir,for=100ms"), false, newClock())
 		began := time.Now()
 		run(t, s, "", os.Args[0], signalledWriter, filepath.Join(t.TempDir(), "made"))
 		assert.GreaterOrEqual(t, time.Since(began), 100*time.Millisecond)
@@ -201,7 +202,7 @@ func TestSpawnFailsAsForkExecDoes(t *testing.T) {
 }
 
 func TestTheTotalCapsATrialAndOverlapsCountOnce(t *testing.T) {
-	tr := newTrial(holds(t, "call=write,for=400ms,total=1s"), false)
+	tr := newTrial(holds(t, "call=write,for=400ms,total=1s"), false, newClock())
 	at := func(ms int) time.Time { return tr.start.Add(time.Duration(ms) * time.Millisecond) }
 	for _, step := range [][2]int{{0, 400}, {100, 500}, {1000, 1400}, {2000, 2100}, {3000, 3000}} {
 		assert.Equal(t, at(step[1]), tr.admit(wire.Call{Name: "write"}, at(step[0])))
@@ -210,7 +211,7 @@ func TestTheTotalCapsATrialAndOverlapsCountOnce(t *testing.T) {
 }
 
 func TestWatchedCallsAreBounded(t *testing.T) {
-	tr := newTrial(nil, true)
+	tr := newTrial(nil, true, newClock())
 	for range 10 * maxRepeats {
 		tr.admit(wire.Call{Name: "write", On: wire.OnPipe}, tr.start)
 		tr.admit(wire.Call{Name: "open", On: "/usr/lib/libc.so.6"}, tr.start)
@@ -220,4 +221,10 @@ func TestWatchedCallsAreBounded(t *testing.T) {
 		tr.admit(wire.Call{Name: "write", PID: pid + 1}, tr.start)
 	}
 	assert.Len(t, tr.calls, maxCalls)
+}
+
+func newClock() *hook.Clock {
+	clock := new(hook.Clock)
+	clock.Start()
+	return clock
 }

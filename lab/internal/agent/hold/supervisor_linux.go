@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/hook"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -65,12 +66,12 @@ func start(killable bool) (*Supervisor, error) {
 // Owns reports whether pid is a helper of the supervisor. It has none that outlives Spawn.
 func (s *Supervisor) Owns(int) bool { return false }
 
-// Begin starts a trial: occurrences and the time held count from here.
-func (s *Supervisor) Begin(holds []wire.Hold, watch bool) {
+// Begin starts a trial: occurrences and the time held count from the start of the clock.
+func (s *Supervisor) Begin(holds []wire.Hold, watch bool, clock *hook.Clock) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.processes.forgetTheDead()
-	s.trial = newTrial(holds, watch)
+	s.trial = newTrial(holds, watch, clock)
 }
 
 // requested lists the calls that the current trial holds.
@@ -182,7 +183,8 @@ func (s *Supervisor) consider(n *notification) (until time.Time) {
 	if thread != p.pid {
 		c.Thread = thread
 	}
-	if !describe(&c, call.watchedCall, n) {
+	// A rewritten test opens the hook's file, and must count its calls as the plain one does.
+	if !describe(&c, call.watchedCall, n) || c.On == hook.File {
 		return until
 	}
 	return s.trial.admit(c, time.Now())

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/hook"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -15,14 +16,12 @@ const (
 
 // trial decides which calls to hold, and keeps those that were watched.
 type trial struct {
+	clock *hook.Clock
 	start time.Time
 	holds []wire.Hold
 	watch bool
 
 	matched, fired []int // by hold
-	// spent is the time in which anything was or will be held. Holds that overlap count once.
-	spent     time.Duration
-	heldUntil time.Time
 
 	calls   []wire.Call
 	repeats map[repeat]int
@@ -33,9 +32,9 @@ type repeat struct {
 	name, on string
 }
 
-func newTrial(holds []wire.Hold, watch bool) *trial {
+func newTrial(holds []wire.Hold, watch bool, clock *hook.Clock) *trial {
 	return &trial{
-		start: time.Now(), holds: holds, watch: watch,
+		clock: clock, start: time.Now().Add(-clock.Now()), holds: holds, watch: watch,
 		matched: make([]int, len(holds)), fired: make([]int, len(holds)), repeats: map[repeat]int{},
 	}
 }
@@ -47,26 +46,23 @@ func (t *trial) wants(name string, p *process) bool {
 
 // admit counts a call, and says until when to hold it. That is now for a call that can go on.
 func (t *trial) admit(c wire.Call, now time.Time) time.Time {
-	until, unspent := now, later(now, t.heldUntil)
+	c.At = now.Sub(t.start)
 	for i, h := range t.holds {
 		if !h.Matches(c) {
 			continue
 		}
-		t.matched[i]++
-		length := min(h.For, unspent.Sub(now)+h.Allowance()-t.spent)
-		if h.Covers(t.matched[i]) && length > 0 {
+		if t.matched[i]++; !h.Covers(t.matched[i]) {
+			continue
+		}
+		if length := t.clock.Grant(c.At, h.For, h.Allowance()); length > 0 {
 			t.fired[i]++
-			until = later(until, now.Add(length))
+			c.Held = max(c.Held, length)
 		}
 	}
-	if until.After(unspent) {
-		t.spent, t.heldUntil = t.spent+until.Sub(unspent), until
-	}
 	if t.watch {
-		c.At, c.Held = now.Sub(t.start), until.Sub(now)
 		t.keep(c)
 	}
-	return until
+	return now.Add(c.Held)
 }
 
 func (t *trial) keep(c wire.Call) {
@@ -77,11 +73,4 @@ func (t *trial) keep(c wire.Call) {
 	if t.repeats[key]++; t.repeats[key] <= maxRepeats || c.Held > 0 {
 		t.calls = append(t.calls, c)
 	}
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

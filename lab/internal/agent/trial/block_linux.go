@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/files"
+	"github.com/racelab/racelab/lab/internal/agent/hold"
 	"github.com/racelab/racelab/lab/internal/agent/judge"
 	"github.com/racelab/racelab/lab/internal/agent/limits"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -27,10 +29,12 @@ type block struct {
 	load   *load
 	habit  *habit
 	judge  *judge.Judge
+
+	statements *hold.Statements // nil if none is held or traced
 }
 
 func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire.Trial)) (*wire.Usage, error) {
-	if (len(request.Holds) > 0 || request.Watch) && l.holder == nil {
+	if (slices.ContainsFunc(request.Holds, wire.Hold.OnCall) || request.Watch) && l.holder == nil {
 		return nil, errors.New("a block with holds or watching needs a filtered setup")
 	}
 	b := &block{
@@ -51,6 +55,9 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 
 	b.load = &load{lab: l, waiter: b.waiter, count: b.Load, command: b.Beside}
 	err = b.load.start()
+	if err == nil {
+		err = b.aimAtStatements()
+	}
 	before := l.group.Sample()
 	for i := 0; i < b.Count && err == nil; i++ {
 		var trial *wire.Trial
@@ -159,15 +166,14 @@ func (b *block) runPhases(a *actor, trial *wire.Trial, hearing *judge.Hearing) (
 		a.cutShort = true
 		return verdict{}, err
 	}
-	if holder := b.lab.holder; holder != nil {
-		holder.Begin(b.Holds, b.Watch)
+	endHolds, err := b.beginHolds(trial)
+	if err != nil {
+		return verdict{}, err
 	}
 	start := time.Now()
 	v, err := a.runPhase(b.Steps, b.Timeout)
 	trial.Duration = time.Since(start)
-	if holder := b.lab.holder; holder != nil {
-		trial.Held, trial.Calls = holder.End()
-	}
+	endHolds()
 	if err != nil {
 		return v, err
 	}

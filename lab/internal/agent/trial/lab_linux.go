@@ -35,6 +35,7 @@ type lab struct {
 	daemons  []*process.Child  // what before_all left running
 	spawn    process.Spawner
 	holder   *hold.Supervisor
+	table    func() (*wire.Table, error)
 	firings  *shim.Counter
 	snapshot *files.Snapshot
 
@@ -45,7 +46,7 @@ type lab struct {
 }
 
 func newLab() (*lab, error) {
-	l := &lab{group: limits.Open(os.DirFS("/")), spawn: syscall.ForkExec, habits: map[string]*habit{}}
+	l := &lab{group: limits.Open(os.DirFS("/")), spawn: syscall.ForkExec, habits: map[string]*habit{}, table: sync.OnceValues(readTable)}
 	var err error
 	if l.children, err = process.Adopt(); err != nil {
 		return nil, fmt.Errorf("become a subreaper: %w", err)

@@ -29,6 +29,7 @@ const (
 type habit struct {
 	commands string
 	trials   int
+	counts   map[int]int // how often each statement runs, once a hold has needed to know
 }
 
 func (l *lab) habitOf(b *wire.Block) *habit {
@@ -52,7 +53,7 @@ func shape(commands []string) string {
 
 func (h *habit) note(commands []string) {
 	if now := shape(commands); now != h.commands {
-		*h = habit{commands: now}
+		h.commands, h.trials = now, 0
 	}
 	h.trials++
 }

@@ -26,21 +26,40 @@ const (
 	AfterExec  Exec = "after"
 )
 
-// Hold delays the entry of a system call. Program, Args, Parent and On are patterns in which *
-// stands for any text; an empty field matches everything.
+// Hold delays the entry of a system call or, without Call, a Go statement. Program, Args, Parent and
+// On are patterns in which * stands for any text; an empty field matches everything.
 type Hold struct {
-	Call    string `json:"call"`
+	Call    string `json:"call,omitempty"`
 	On      string `json:"on,omitempty"`
 	Program string `json:"program,omitempty"`
 	Args    string `json:"args,omitempty"`
 	Parent  string `json:"parent,omitempty"`
 	Exec    Exec   `json:"exec,omitempty"`
+
+	At Site `json:"at,omitzero"`
+	// Kind makes the hold broad: it is on every statement with one of these bits, and counts the
+	// occurrences of each apart. At then has only File and Func, as patterns.
+	Kind Kind `json:"kind,omitempty"`
+	// Case is the case that a select takes if it is ready, by text or by number from 1. For may then be zero.
+	Case string `json:"case,omitempty"`
+	// Until ends the hold as soon as that statement has run: the first occurrence of it that another
+	// hold delays, or else its first.
+	Until Site `json:"until,omitzero"`
+
 	// First and Last bound the occurrences, counted from 1 over the whole trial. Zero is no bound.
+	// For a statement, -1 is the last of Of. Without Of, the agent counts them in an extra trial with no holds.
 	First int           `json:"first,omitempty"`
 	Last  int           `json:"last,omitempty"`
+	Of    int           `json:"of,omitempty"`
 	For   time.Duration `json:"for"`
 	Total time.Duration `json:"total,omitempty"` // see Allowance
 }
+
+// OnStatement reports whether the hold needs a rewritten build.
+func (h Hold) OnStatement() bool { return h.Call == "" }
+
+// OnCall reports whether the hold needs a filtered setup.
+func (h Hold) OnCall() bool { return h.Call != "" }
 
 // Allowance is how long the trial may have been held, by any of its holds, when this one lets go.
 func (h Hold) Allowance() time.Duration {

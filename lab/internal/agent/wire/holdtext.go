@@ -1,8 +1,11 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,7 +15,7 @@ import (
 
 // Limits on holds.
 const (
-	MaxHolds      = 64
+	MaxHolds      = 1024
 	MaxHoldLength = 10 * time.Minute
 )
 
@@ -60,15 +63,46 @@ func parseHold(text string) (h Hold, rest string, err error) {
 		}
 		text, more = strings.CutPrefix(after, ",")
 	}
+	return h, strings.TrimPrefix(text, ";"), cmp.Or(h.checkPlace(seen), h.checkTimes())
+}
+
+var (
+	callKeys      = strings.Fields("call on program args parent exec")
+	statementKeys = strings.Fields("at func text ordinal kind case until until-func until-text until-ordinal of")
+)
+
+func (h Hold) checkPlace(given map[string]bool) error {
+	isGiven := func(key string) bool { return given[key] }
+	ofCall, ofStatement := slices.IndexFunc(callKeys, isGiven), slices.IndexFunc(statementKeys, isGiven)
 	switch {
-	case h.Call == "":
-		err = errors.New("say which call to hold, as in call=write")
-	case h.For == 0:
-		err = errors.New("say how long to hold, as in for=200ms")
-	case h.Total != 0 && h.Total < h.For:
-		err = fmt.Errorf("total=%s is less than for=%s", h.Total, h.For)
+	case ofCall >= 0 && ofStatement >= 0:
+		return fmt.Errorf("%s is for a system call and %s for a statement; put a semicolon between two holds", callKeys[ofCall], statementKeys[ofStatement])
+	case h.OnCall() && h.First < 0:
+		return errors.New("only a statement's nth can be counted from the end")
+	case h.OnCall():
+		return nil
+	case h.At.File == "":
+		return errors.New("say which call or statement to hold, as in call=write or at=queue.go:41")
+	case h.Kind == 0 && h.At.Line == 0 && h.At.Text == "":
+		return fmt.Errorf("at=%s: give a line, as in at=queue.go:41, or text= or kind=", h.At.File)
+	case h.Kind != 0 && (h.At.Line != 0 || h.At.Text != "" || h.At.Ordinal != 0 || h.Case != ""):
+		return errors.New("kind= holds many statements, so it takes no line, text, ordinal or case")
+	case h.Until != Site{} && (h.Until.File == "" || h.Until.Line == 0 && h.Until.Text == ""):
+		return errors.New("say which statement to wait for, as in until=queue.go:41")
 	}
-	return h, strings.TrimPrefix(text, ";"), err
+	return nil
+}
+
+func (h Hold) checkTimes() error {
+	switch {
+	case h.For == 0 && (h.Case == "" || h.Until != Site{}):
+		return errors.New("say how long to hold, as in for=200ms")
+	case h.Total != 0 && h.Total < h.For:
+		return fmt.Errorf("total=%s is less than for=%s", h.Total, h.For)
+	case h.Of != 0 && (h.First >= 0 || h.Of < -h.First):
+		return fmt.Errorf("of=%d needs an nth that counts back from there, such as nth=-1", h.Of)
+	}
+	return nil
 }
 
 // cutValue splits text before the comma or semicolon that ends its first value.
@@ -119,6 +153,16 @@ func (h *Hold) set(key, value string) (err error) {
 		if h.Exec = Exec(value); h.Exec != BeforeExec && h.Exec != AfterExec {
 			return fmt.Errorf("exec=%s: want before or after", value)
 		}
+	case "at", "func", "text", "ordinal":
+		err = h.At.set(key, value)
+	case "until", "until-func", "until-text", "until-ordinal":
+		err = h.Until.set(key, value)
+	case "kind":
+		h.Kind, err = parseKind(value)
+	case "case":
+		h.Case = value
+	case "of":
+		h.Of, err = parseCount(key, value)
 	case "nth":
 		h.First, h.Last, err = parseOccurrences(value)
 	case "for":
@@ -126,22 +170,51 @@ func (h *Hold) set(key, value string) (err error) {
 	case "total":
 		h.Total, err = parseLength(key, value)
 	default:
-		return fmt.Errorf("unknown key %q; the keys are call, on, program, args, parent, exec, nth, for and total", key)
+		return fmt.Errorf("unknown key %q; the keys are nth, for and total, with %s for a system call, or %s for a statement",
+			key, strings.Join(callKeys, ", "), strings.Join(statementKeys, ", "))
 	}
 	return err
 }
 
+func (s *Site) set(key, value string) (err error) {
+	switch strings.TrimPrefix(key, "until-") {
+	case "func":
+		s.Func = value
+	case "text":
+		s.Text = value
+	case "ordinal":
+		s.Ordinal, err = parseCount(key, value)
+	default:
+		file, line, hasLine := strings.Cut(value, ":")
+		if s.File = path.Clean(file); hasLine {
+			if s.Line, err = parseCount(key, line); err != nil || file == "" {
+				return fmt.Errorf("%s=%s: want FILE:LINE, such as queue.go:41", key, value)
+			}
+		}
+	}
+	return err
+}
+
+func parseCount(key, text string) (int, error) {
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 1 {
+		return 0, fmt.Errorf("%s=%s: want a number from 1", key, text)
+	}
+	return count, nil
+}
+
 func parseOccurrences(text string) (first, last int, err error) {
-	from, to, isRange := strings.Cut(text, "-")
-	if !isRange {
+	unsigned := strings.TrimPrefix(text, "-")
+	from, to, isRange := strings.Cut(unsigned, "-")
+	if from = strings.TrimSuffix(text, unsigned) + from; !isRange {
 		to = from
 	}
 	first, err = strconv.Atoi(from)
 	if err == nil && to != "" {
 		last, err = strconv.Atoi(to)
 	}
-	if err != nil || first < 1 || (to != "" && last < first) {
-		return 0, 0, fmt.Errorf("nth=%s: want a number from 1, or a range such as 2-4 or 2-", text)
+	if err != nil || first == 0 || (to != "" && (last < first || first < 0 && last >= 0)) {
+		return 0, 0, fmt.Errorf("nth=%s: want a number from 1, or a range such as 2-4 or 2-; -1 is a statement's last, and -3- its last three", text)
 	}
 	return first, last, nil
 }
@@ -176,6 +249,21 @@ func (h Hold) String() string {
 			pairs = append(pairs, key+"="+value)
 		}
 	}
+	addCount := func(key string, count int) {
+		if count != 0 {
+			add(key, strconv.Itoa(count))
+		}
+	}
+	addSite := func(key, prefix string, site Site) {
+		add(key, site.Position())
+		add(prefix+"func", site.Func)
+		add(prefix+"text", site.Text)
+		addCount(prefix+"ordinal", site.Ordinal)
+	}
+	addSite("at", "", h.At)
+	add("kind", h.Kind.String())
+	add("case", h.Case)
+	addSite("until", "until-", h.Until)
 	add("call", h.Call)
 	add("on", h.On)
 	add("program", h.Program)
@@ -191,7 +279,10 @@ func (h Hold) String() string {
 	default:
 		add("nth", fmt.Sprintf("%d-%d", h.First, h.Last))
 	}
-	add("for", h.For.String())
+	addCount("of", h.Of)
+	if h.For != 0 {
+		add("for", h.For.String())
+	}
 	if h.Total != 0 {
 		add("total", h.Total.String())
 	}

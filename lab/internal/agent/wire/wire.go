@@ -74,6 +74,7 @@ type Block struct {
 	Beside          string        `json:"beside,omitempty"` // a shell command, restarted whenever it ends
 	Holds           []Hold        `json:"holds,omitempty"`
 	Watch           bool          `json:"watch,omitempty"` // fill Trial.Calls
+	Trace           bool          `json:"trace,omitempty"` // fill Trial.Trace; needs no filtered setup
 	JUnit           Template      `json:"junit,omitempty"` // path or glob; removed before each trial and read after it
 	FailOnLeftovers bool          `json:"fail_on_leftovers,omitempty"`
 
@@ -175,6 +176,7 @@ type Trial struct {
 	ShimFired int           `json:"shim_fired,omitempty"`
 	Held      []int         `json:"held,omitempty"` // how often each of Block.Holds fired
 	Calls     []Call        `json:"calls,omitempty"`
+	Trace     *Trace        `json:"trace,omitempty"` // nil unless the build was rewritten
 
 	Signature string   `json:"signature,omitempty"` // for an error, its cause
 	Masked    bool     `json:"masked,omitempty"`    // it passed only after a rerun; Status is Fail

@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -24,6 +25,8 @@ const (
 type Subject struct {
 	Scenario *scenario.Scenario // as run
 	Stored   store.Subject
+	// Statements is nil unless the subject's Go tests were rewritten by this process.
+	Statements *wire.Table
 	// Images has, by condition, the id of an image that an earlier run used. It is used again if the engine still has it.
 	Images map[string]string
 }

@@ -1,6 +1,11 @@
 package plan
 
-import "math/rand/v2"
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
 
 // Block is consecutive trials of one cell.
 type Block struct {
@@ -9,10 +14,13 @@ type Block struct {
 	Round int  // stored with each trial, for strategies that let blocks vote
 	Watch bool // list each trial's system calls
 	List  bool // print the tests for Cell.Listed, and run none
+	Trace bool // of the statements of a rewritten build
 }
 
 // Filtered says whether the block needs a container whose system calls can be held and watched.
-func (b Block) Filtered() bool { return b.Watch || len(b.Cell.Condition.Holds()) > 0 }
+func (b Block) Filtered() bool {
+	return b.Watch || slices.ContainsFunc(b.Cell.Condition.Holds(), wire.Hold.OnCall)
+}
 
 // A block has a fixed cost, since its load must start and settle. These keep that cost small, and
 // still spread a cell over the whole run.

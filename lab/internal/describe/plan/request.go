@@ -94,6 +94,7 @@ func (b Block) Request() (wire.Block, error) {
 		Beside:          written.Beside,
 		Holds:           cell.Condition.Holds(),
 		Watch:           b.Watch,
+		Trace:           b.Trace,
 		JUnit:           written.JUnitPath(),
 		Match:           written.Match,
 		FailOnLeftovers: written.FailOnLeftovers,

@@ -1,0 +1,192 @@
+package hold
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"syscall"
+	"unsafe"
+
+	"github.com/racelab/racelab/lab/internal/agent/hook"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
+
+// Statements holds and traces the statements of a rewritten build, for the trials of one block.
+type Statements struct {
+	table *wire.Table
+	holds []wire.Hold
+	aims  []wire.Aim // by hold; empty for a system call, and for a statement that this build lacks
+	trace bool
+	// Counts says how often each statement runs with no hold. It is needed if CountsFromEnd.
+	Counts map[int]int
+}
+
+// NewStatements ignores the holds on system calls.
+func NewStatements(table *wire.Table, holds []wire.Hold, trace bool) *Statements {
+	s := &Statements{table: table, holds: holds, aims: make([]wire.Aim, len(holds)), trace: trace}
+	for i, h := range holds {
+		if h.OnStatement() {
+			s.aims[i], _ = table.Aim(h) // racelab has refused those that had to be found
+		}
+	}
+	return s
+}
+
+// CountsFromEnd reports whether a hold counts back from a total that it does not give.
+func (s *Statements) CountsFromEnd() bool {
+	return slices.ContainsFunc(s.holds, func(h wire.Hold) bool { return h.First < 0 && h.Of == 0 })
+}
+
+// occurrences gives those of a statement that a hold covers, counted from the start.
+func (s *Statements) occurrences(h wire.Hold, id int) (first, last int64) {
+	if h.First >= 0 {
+		return int64(max(h.First, 1)), cmp.Or(int64(h.Last), math.MaxInt64)
+	}
+	end := int64(cmp.Or(h.Of, s.Counts[id])) + 1
+	if last = math.MaxInt64; h.Last != 0 {
+		last = end + int64(h.Last)
+	}
+	return max(end+int64(h.First), 1), last
+}
+
+// awaited is the occurrence of a statement that an until waits for.
+func (s *Statements) awaited(id int) int64 {
+	for i, h := range s.holds {
+		if h.For > 0 && s.aims[i].Until < 0 && slices.Contains(s.aims[i].Statements, id) {
+			first, _ := s.occurrences(h, id)
+			return first
+		}
+	}
+	return 1
+}
+
+// Shared is the memory of one trial.
+type Shared struct {
+	hook.Memory
+	table  *wire.Table
+	file   string
+	mapped []byte
+}
+
+// Begin puts a trial's memory in file, where the programs that start from now on find it.
+func (s *Statements) Begin(file string) (*Shared, error) {
+	shape := hook.Shape{Statements: len(s.table.Statements), Rules: len(s.holds), Trace: s.trace}
+	aimed := map[int][]hook.Aim{}
+	for i, aim := range s.aims {
+		for _, id := range aim.Statements {
+			first, last := s.occurrences(s.holds[i], id)
+			aimed[id] = append(aimed[id], hook.Aim{Rule: i, First: first, Last: last})
+			shape.Aims++
+			shape.Waits = shape.Waits || aim.Until >= 0
+		}
+	}
+	mapped, err := mapNew(file, shape.Size())
+	if err != nil {
+		return nil, err
+	}
+	base := unsafe.Pointer(&mapped[0])
+	*(*hook.Shape)(base) = shape
+	m := hook.View(base)
+	for i, aim := range s.aims {
+		rule := &m.Rules[i]
+		rule.For, rule.Allowance, rule.Case = s.holds[i].For, s.holds[i].Allowance(), aim.Case
+		if aim.Statements != nil && aim.Until >= 0 {
+			rule.Until, rule.UntilNth = aim.Until, s.awaited(aim.Until)
+		}
+	}
+	next := 0
+	for id, aims := range aimed {
+		m.Slots[id].FirstAim = int32(next)
+		next += copy(m.Aims[next:], aims)
+		m.Slots[id].EndAim, m.Armed[id] = int32(next), true
+	}
+	if shape.Trace || shape.Waits {
+		for id := range m.Armed {
+			m.Armed[id] = true
+		}
+	}
+	m.Clock.Start()
+	return &Shared{m, s.table, file, mapped}, nil
+}
+
+func mapNew(name string, size int) ([]byte, error) {
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	// A test may start itself as another user.
+	if err := errors.Join(file.Chmod(0o666), file.Truncate(int64(size))); err != nil {
+		return nil, err
+	}
+	return syscall.Mmap(int(file.Fd()), 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+}
+
+// End adds to held, by hold, how often each fired. It gives the trace if one was asked for.
+func (s *Shared) End(held []int) *wire.Trace {
+	_ = os.Remove(s.file) // the trial may have emptied the directory
+	defer func() { _ = syscall.Munmap(s.mapped) }()
+	for i := range s.Rules {
+		held[i] += int(s.Rules[i].Fired.Load())
+	}
+	if !s.Trace {
+		return nil
+	}
+	trace := &wire.Trace{Counts: map[int]int{}}
+	var goStatements []wire.Statement
+	for id := range s.Slots {
+		if count := s.Slots[id].Count.Load(); count > 0 {
+			trace.Counts[id] = int(count)
+			trace.Hits = appendHits(trace.Hits, s.Latest[id][:])
+			if s.table.Statements[id].Kind.Has(wire.KindGo) {
+				goStatements = append(goStatements, s.table.Statements[id])
+			}
+		}
+	}
+	trace.Hits = appendHits(trace.Hits, s.Log[:min(int(s.Logged.Load()), len(s.Log))])
+	slices.SortFunc(trace.Hits, func(a, b wire.Hit) int { return cmp.Compare(a.At, b.At) })
+	indexes := map[int]int{-1: -1}
+	for i, hit := range trace.Hits {
+		if _, seen := indexes[hit.Goroutine]; !seen {
+			indexes[hit.Goroutine] = len(trace.Goroutines)
+			trace.Goroutines = append(trace.Goroutines, describeGoroutine(&s.Goroutines[hit.Goroutine], goStatements))
+		}
+		trace.Hits[i].Goroutine = indexes[hit.Goroutine]
+	}
+	return trace
+}
+
+func appendHits(hits []wire.Hit, records []hook.Hit) []wire.Hit {
+	for i := range records {
+		if r := &records[i]; r.Nth.Load() > 0 {
+			hits = append(hits, wire.Hit{
+				Statement: int(r.Statement), Goroutine: int(r.Goroutine), At: r.At, Nth: int(r.Nth.Load()), Case: r.Case(), Held: r.Held,
+			})
+		}
+	}
+	return hits
+}
+
+var createdBy = regexp.MustCompile(`\ncreated by (\S+) in goroutine (\d+)\n\t(.*):(\d+)`)
+
+func describeGoroutine(record *hook.Goroutine, goStatements []wire.Statement) wire.Goroutine {
+	g := wire.Goroutine{CreatedAt: -1}
+	g.PID, g.ID = record.Name()
+	found := createdBy.FindStringSubmatch(string(record.StackEnd[:]))
+	if found == nil {
+		return g
+	}
+	g.Creator = found[1]
+	g.Parent, _ = strconv.Atoi(found[2])
+	for _, s := range goStatements {
+		if path.Base(s.File) == path.Base(found[3]) && strconv.Itoa(s.Line) == found[4] {
+			g.CreatedAt = s.ID
+		}
+	}
+	return g
+}
