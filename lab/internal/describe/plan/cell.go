@@ -35,6 +35,11 @@ type Subject struct {
 type Source struct {
 	Revision string // "" or "." for the working tree
 	Patch    string // a file to apply on top
+	// Rewrite asks for Go tests whose statements can be held, even if no condition of the scenario holds one.
+	Rewrite bool
+	// Edited says that the code may have changed since a recipe was made. A statement that a hold names
+	// by its text may then be gone, and that hold never fires.
+	Edited bool
 }
 
 // Load makes a stored subject ready to run again.

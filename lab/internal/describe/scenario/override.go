@@ -34,6 +34,7 @@ type Override struct {
 
 	// These add to the scenario's.
 	Packages   []string
+	HoldIn     []string
 	Env        map[string]string
 	PrivateEnv []string
 
@@ -63,6 +64,7 @@ func (r reader) sharedKeys(o *Override) keys {
 		"memory":            with(&o.Memory, readSize),
 		"processes":         with(&o.Processes, readProcesses),
 		"temp_size":         with(&o.TempSize, readSize),
+		"hold_in":           with(&o.HoldIn, each(readFilled)),
 		"package":           with(&o.Packages, each(readFilled)),
 		"env":               with(&o.Env, readEnv),
 		"private_env":       with(&o.PrivateEnv, each(readPrivateVariable)),
@@ -121,6 +123,7 @@ func (o Override) applySettings(s *Scenario) {
 	s.FreshCopy = *cmp.Or(o.FreshCopy, &s.FreshCopy)
 	s.FailOnLeftovers = *cmp.Or(o.FailOnLeftovers, &s.FailOnLeftovers)
 	s.Packages = append(s.Packages, o.Packages...)
+	s.HoldIn = append(s.HoldIn, o.HoldIn...)
 	fixed := map[string]bool{"timeout": o.Timeout > 0, "memory": o.Memory > 0, "processes": o.Processes > 0, "temp_size": o.TempSize > 0}
 	maps.DeleteFunc(s.Varied, func(key, _ string) bool { return fixed[key] })
 	s.Varied, s.Env = joined(s.Varied, o.Varied), joined(s.Env, o.Env)

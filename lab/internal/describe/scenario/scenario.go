@@ -29,6 +29,7 @@ type Scenario struct {
 	FreshCopy bool              `yaml:"fresh_copy"`
 	Programs  map[string]string // name on PATH -> directory of a Go main package, under Files
 	Packages  []string          `yaml:"package"`
+	HoldIn    []string          `yaml:"hold_in"` // Go dependencies whose statements can be held
 	Setup     string
 	Env       map[string]string
 	// PrivateEnv has KEY=VALUE, or KEY for the host's value. Bundles and baselines keep only the keys.
@@ -106,6 +107,7 @@ func (s *Scenario) Clone() *Scenario {
 	c := *s
 	c.Matrix = cloneEach(s.Matrix, condition.Matrix.Clone)
 	c.Programs, c.Env, c.Varied = maps.Clone(s.Programs), maps.Clone(s.Env), maps.Clone(s.Varied)
+	c.HoldIn = slices.Clone(s.HoldIn)
 	c.Packages, c.PrivateEnv = slices.Clone(s.Packages), slices.Clone(s.PrivateEnv)
 	c.BeforeAll, c.BeforeEach, c.AfterEach = cloneSteps(s.BeforeAll), cloneSteps(s.BeforeEach), cloneSteps(s.AfterEach)
 	c.Arms = cloneEach(s.Arms, func(arm Arm) Arm {

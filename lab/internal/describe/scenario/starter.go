@@ -17,6 +17,7 @@ var guide = []struct{ key, says, example string }{
 	{"files", "What is copied into the container, as the working directory: a path from this file, or none.", "."},
 	{"max_copy", "The limit on that copy's size.", "2GiB"},
 	{"fresh_copy", "Give each trial a fresh copy.", "true"},
+	{"hold_in", "Go dependencies whose statements can be held too.", "[golang.org/x/sync/errgroup]"},
 	{"package", "Debian packages to add to the image.", "[python3-pytest]"},
 	{"setup", "Runs once on the copy, with network, and is cached until its inputs change.", "make"},
 	{"env", "Environment variables. Their values are part of any evidence that you post.", "{TZ: UTC}"},

@@ -32,13 +32,13 @@ func usesGoTest(s *scenario.Scenario) bool {
 }
 
 // compileGoTests replaces each go test step of the subject's arms with runs of test binaries.
-func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, dir, binDir string) error {
+func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks *gotest.Hooks, dir, binDir string) error {
 	env, err := subject.Env()
 	if err != nil {
 		return err
 	}
 	target := gotest.Target{
-		Arch: m.Engine.Host().Arch, CacheDir: m.CacheDir, Env: env,
+		Arch: m.Engine.Host().Arch, CacheDir: m.CacheDir, Env: env, Hooks: hooks,
 		InContainer: GoInContainer(m.Engine, m.Images, subject.Scenario.Packages),
 	}
 	if m.Note != nil {
@@ -63,7 +63,10 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, dir, 
 		}
 		arm.Steps = steps
 	}
-	return nil
+	if hooks == nil {
+		return nil
+	}
+	return m.keepTable(subject, &hooks.Rewriter.Table, binDir)
 }
 
 func compileGoTest(ctx context.Context, step scenario.Step, target gotest.Target, dir, binDir, subdir string) ([]scenario.Step, error) {

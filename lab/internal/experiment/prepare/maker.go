@@ -18,6 +18,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
 // Maker makes subjects for one engine and one results directory.
@@ -56,13 +57,16 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 			return nil, err
 		}
 		defer tree.Close()
-		if err := m.storeTree(ctx, subject, tree); err != nil {
+		if err := m.storeTree(ctx, subject, tree, hooksFor(written, from)); err != nil {
 			return nil, err
 		}
 	} else if from.Patch != "" || from.Revision != "" && from.Revision != "." {
 		return nil, fault.Inputf("%s copies no files, so a revision or a patch would change nothing; give it `files:`", written.Name)
 	}
 
+	if err := checkStatements(subject, from); err != nil {
+		return nil, err
+	}
 	subject.Stored.AsRun = subject.Scenario.Encode()
 	subject.Stored.ID, err = Identify(subject.Stored)
 	return subject, err
@@ -76,7 +80,7 @@ func Identify(stored store.Subject) (string, error) {
 	return fmt.Sprintf("%x", sum[:8]), err
 }
 
-func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *source.Tree) error {
+func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *source.Tree, hooks *gotest.Hooks) error {
 	subject.Stored.Revision = tree.Revision
 	archives := store.OpenArchives(m.ResultsDir)
 	var err error
@@ -94,7 +98,7 @@ func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *sour
 	if err := m.buildPrograms(ctx, subject.Scenario, tree.Dir, binDir); err != nil {
 		return err
 	}
-	if err := m.compileGoTests(ctx, subject, tree.Dir, binDir); err != nil {
+	if err := m.compileGoTests(ctx, subject, hooks, tree.Dir, binDir); err != nil {
 		return err
 	}
 	subject.Stored.Programs, err = archives.Put(func(w io.Writer) error {

@@ -114,7 +114,7 @@ func (s *search) cell(ctx context.Context, index int) (*plan.Cell, error) {
 	if cell := s.cells[index]; cell != nil {
 		return cell, nil
 	}
-	made, err := s.Make(ctx, s.job.Scenario, plan.Source{Revision: s.commits[index].SHA})
+	made, err := s.Make(ctx, s.job.Scenario, plan.Source{Revision: s.commits[index].SHA, Edited: true})
 	if err != nil {
 		return nil, err
 	}

@@ -93,13 +93,13 @@ func sameFiles(a, b *plan.Subject) bool {
 
 // buildArms builds each revision and each break once. It drops a base that would only repeat the breaks' control.
 func (j *Job) buildArms(ctx context.Context, e *experiment.Experiment) ([]arm, error) {
-	head, err := e.Make(ctx, j.Scenario, plan.Source{Revision: j.Head})
+	head, err := e.Make(ctx, j.Scenario, plan.Source{Revision: j.Head, Edited: true})
 	if err != nil {
 		return nil, fmt.Errorf("head %s: %w", j.Head, err)
 	}
 	var arms []arm
 	if j.Base != "" {
-		base, err := e.Make(ctx, j.Scenario, plan.Source{Revision: j.Base})
+		base, err := e.Make(ctx, j.Scenario, plan.Source{Revision: j.Base, Edited: true})
 		if errors.Is(err, gotest.ErrNoTest) {
 			return nil, fmt.Errorf("base %s: %w\nif the fix brought its test, undo the rest of the fix in a patch, and run `racelab compare %s --break PATCH -- ...`", j.Base, err, j.Head)
 		} else if err != nil {
@@ -118,7 +118,7 @@ func (j *Job) buildArms(ctx context.Context, e *experiment.Experiment) ([]arm, e
 		arms = append(arms, arm{UnbrokenArm, head})
 	}
 	for i, patch := range j.Patches {
-		broken, err := e.Make(ctx, j.Scenario, plan.Source{Revision: j.Head, Patch: patch})
+		broken, err := e.Make(ctx, j.Scenario, plan.Source{Revision: j.Head, Patch: patch, Edited: true})
 		if err != nil {
 			return nil, fmt.Errorf("--break %s: %w", patch, err)
 		}

@@ -54,7 +54,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		}
 	}
 
-	origin, source := FromFiles, plan.Source{}
+	origin, source := FromFiles, plan.Source{Edited: true}
 	switch revision := accepted.Revision; {
 	case accepted.Files == tonight.Stored.Files:
 	case isBuiltin(accepted):
@@ -64,7 +64,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 	case revision.Dirty:
 		return nil, "", errors.New("its files had uncommitted changes, and the store no longer has them")
 	default:
-		origin, source = FromGit, plan.Source{Revision: revision.Commit}
+		origin, source = FromGit, plan.Source{Revision: revision.Commit, Edited: true}
 		n.Note(fmt.Sprintf("building the baseline's %s from commit %.12s", accepted.Name, revision.Commit))
 	}
 	written, err := withValues(accepted.Name, accepted.Written, tonight.Scenario)

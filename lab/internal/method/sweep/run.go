@@ -114,7 +114,7 @@ func (n *night) make(ctx context.Context, written *scenario.Scenario) (*plan.Sub
 			return plan.Load(stored)
 		}
 	}
-	return n.Make(ctx, written, plan.Source{})
+	return n.Make(ctx, written, plan.Source{Edited: true})
 }
 
 // spend keeps a third of the time that is left for confirmation. What that does not use goes back to the screen.

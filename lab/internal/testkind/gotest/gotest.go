@@ -33,6 +33,7 @@ type Target struct {
 	// InContainer runs a job in a Linux container of Arch that has gcc, for cgo that the host cannot
 	// build. A job that ran and failed is fault.Buildf.
 	InContainer func(context.Context, BuildJob) error
+	Hooks       *Hooks // nil for a plain build
 }
 
 // BuildJob is a command that needs a C compiler.
@@ -90,7 +91,11 @@ func Compile(ctx context.Context, dir string, args []string, t Target, outDir st
 	if err := c.recordBuilds(chosen); err != nil {
 		return nil, err
 	}
-	if err := c.compile(ctx, chosen); err != nil {
+	compile := c.compile
+	if t.Hooks != nil {
+		compile = c.compileHooked
+	}
+	if err := compile(ctx, chosen); err != nil {
 		return nil, err
 	}
 	// By what was typed and not by what was found, so that a test has one name in every revision.
@@ -116,10 +121,13 @@ type compiler struct {
 	deps   []goPackage
 	// locatesSource says that the project's code asks where its own source files are.
 	locatesSource bool
+	// A rewritten build has these.
+	overlayDir string
+	extraEnv   []string
 }
 
 type goEnv struct {
-	GOROOT, GOVERSION, GOMODCACHE, GOWORK, GOFLAGS, GOEXPERIMENT, GOHOSTOS, GOHOSTARCH, CC string
+	GOROOT, GOVERSION, GOMODCACHE, GOMOD, GOWORK, GOFLAGS, GOEXPERIMENT, GOHOSTOS, GOHOSTARCH, CC string
 }
 
 type goPackage struct {
@@ -128,23 +136,26 @@ type goPackage struct {
 	CgoFiles, TestGoFiles, XTestGoFiles []string
 	GoFiles, CFiles, CXXFiles, HFiles   []string
 	SFiles, SysoFiles, EmbedFiles       []string
-	InvalidGoFiles                      []string
+	InvalidGoFiles, Deps                []string
 	Module                              *goModule
 	Error                               *struct{ Err string }
 
 	binary, runDir string
 }
 
-const packageFields = "ImportPath,Dir,Standard,CgoFiles,TestGoFiles,XTestGoFiles,GoFiles,CFiles,CXXFiles,HFiles,SFiles,SysoFiles,EmbedFiles,InvalidGoFiles,Module,Error"
+const packageFields = "ImportPath,Dir,Standard,CgoFiles,TestGoFiles,XTestGoFiles,GoFiles,CFiles,CXXFiles,HFiles,SFiles,SysoFiles,EmbedFiles,InvalidGoFiles,Deps,Module,Error"
 
-type goModule struct{ Dir string }
+type goModule struct {
+	Path, Version, Dir string
+	Main               bool
+}
 
 func (p goPackage) testFiles() []string { return slices.Concat(p.TestGoFiles, p.XTestGoFiles) }
 
 func (c *compiler) goCommand(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.program, args...)
 	cmd.Dir = c.dir
-	cmd.Env = slices.Concat(cmd.Environ(), CompilerEnv(c.target.Env), []string{"GOOS=linux", "GOARCH=" + c.target.Arch, c.cgoSetting()})
+	cmd.Env = slices.Concat(cmd.Environ(), CompilerEnv(c.target.Env), c.extraEnv, []string{"GOOS=linux", "GOARCH=" + c.target.Arch, c.cgoSetting()})
 	return cmd
 }
 
@@ -164,7 +175,7 @@ func CompilerEnv(env []string) []string {
 }
 
 func (c *compiler) readEnv(ctx context.Context) error {
-	out, err := tool.Output(ctx, c.goCommand(ctx, "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE", "GOWORK", "GOFLAGS", "GOEXPERIMENT", "GOHOSTOS", "GOHOSTARCH", "CC"))
+	out, err := tool.Output(ctx, c.goCommand(ctx, "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE", "GOMOD", "GOWORK", "GOFLAGS", "GOEXPERIMENT", "GOHOSTOS", "GOHOSTARCH", "CC"))
 	if err != nil {
 		return asBuildFault(err)
 	}
@@ -191,13 +202,17 @@ func (c *compiler) list(ctx context.Context) ([]goPackage, error) {
 }
 
 func (c *compiler) goList(ctx context.Context, flags ...string) ([]goPackage, error) {
+	return goJSON[goPackage](ctx, c.listCommand(ctx, flags...))
+}
+
+func (c *compiler) listCommand(ctx context.Context, flags ...string) *exec.Cmd {
 	args := append([]string{"list", "-e", "-json=" + packageFields}, flags...)
 	for _, name := range []string{"tags", "race", "msan", "asan", "mod", "modfile", "overlay"} {
 		if value, ok := c.build[name]; ok {
 			args = append(args, "-"+name+"="+value)
 		}
 	}
-	return goJSON[goPackage](ctx, c.goCommand(ctx, append(args, c.packages...)...))
+	return c.goCommand(ctx, append(args, c.packages...)...)
 }
 
 func goJSON[T any](ctx context.Context, cmd *exec.Cmd) ([]T, error) {

@@ -42,6 +42,9 @@ func (c *compiler) addSources(ctx context.Context, a *source.Archive) error {
 		}
 	}
 	var extras []string
+	if c.overlayDir != "" {
+		extras = append(extras, c.overlayDir)
+	}
 	if filepath.IsAbs(c.env.GOWORK) {
 		extras = append(extras, c.env.GOWORK, c.env.GOWORK+".sum", filepath.Join(filepath.Dir(c.env.GOWORK), "vendor", "modules.txt"))
 	}

@@ -56,6 +56,9 @@ const hookCall = "if _racelab.On[%[1]d] { _racelab.At(%[1]d) };"
 
 func (s *source) withHooks(places []*place) []byte {
 	e := &editor{source: s}
+	if s.CompileAs != "" {
+		e.insert(s.syntax.Name.End(), "/*line %s:%d:1*/", s.CompileAs, s.line(s.syntax.Name.End()))
+	}
 	e.insert(s.syntax.Name.End(), "; import _racelab %q", hookPath)
 	for _, p := range places {
 		switch {

@@ -30,11 +30,16 @@ type Package struct {
 type File struct {
 	Name string // as in the table
 	Text []byte
+	// CompileAs is the name that stack traces are to show, where go would not see to that.
+	CompileAs string
 	// Leave says why not to rewrite it, if there is a reason.
 	Leave string
 	// Inlined has the lines at which a function starts that the compiler must still be able to inline.
 	Inlined map[int]bool
 }
+
+// Generated is why a generated file is left: an edit to it, such as a patch, would not last.
+const Generated = "it is generated"
 
 // Rewriter gathers one table for all the builds of a subject. Its zero value is ready.
 type Rewriter struct {
@@ -111,7 +116,7 @@ func parse(p Package) []*source {
 			continue
 		}
 		if s.lines, trees = files.File(s.syntax.Pos()), append(trees, s.syntax); ast.IsGenerated(s.syntax) {
-			s.Leave = "it is generated"
+			s.Leave = Generated
 		}
 	}
 	config := types.Config{Importer: stubs{}, FakeImportC: true, Error: func(error) {}}

@@ -1,0 +1,71 @@
+package prepare
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/hook"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
+)
+
+// statementHolds lists those that any condition of the scenario has.
+func statementHolds(s *scenario.Scenario) []wire.Hold {
+	conditions, _ := condition.Expand(s.Matrix) // planning the cells reports a bad matrix
+	holds := lo.FlatMap(conditions, func(c condition.Condition, _ int) []wire.Hold { return c.Holds() })
+	return slices.DeleteFunc(lo.Uniq(holds), wire.Hold.OnCall)
+}
+
+// hooksFor gives nil for a plain build.
+func hooksFor(s *scenario.Scenario, from plan.Source) *gotest.Hooks {
+	if !usesGoTest(s) || !from.Rewrite && len(statementHolds(s)) == 0 {
+		return nil
+	}
+	return &gotest.Hooks{Dependencies: s.HoldIn, File: hook.File}
+}
+
+// keepTable puts the table beside the test binaries, where the agent reads it in this run and in every repeat.
+func (m *Maker) keepTable(subject *plan.Subject, table *wire.Table, binDir string) error {
+	subject.Statements = table
+	for _, left := range table.Left {
+		if left.First == 0 && left.Why != rewrite.Generated && m.Note != nil {
+			m.Note(fmt.Sprintf("nothing in %s can be held: %s", left.File, left.Why))
+		}
+	}
+	text, err := json.Marshal(table)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(binDir, wire.TableFile), text, 0o644)
+}
+
+// checkStatements refuses a hold that could never fire, unless an edit may have removed its statement.
+func checkStatements(subject *plan.Subject, from plan.Source) error {
+	for _, name := range subject.Scenario.HoldIn {
+		tree := strings.TrimSuffix(name, "/...")
+		inTree := func(s wire.Statement) bool { return s.Package == tree || strings.HasPrefix(s.Package, tree+"/") }
+		if subject.Statements != nil && !from.Edited && !slices.ContainsFunc(subject.Statements.Statements, inTree) {
+			return fault.Inputf("--hold-in %s: the tests link no such package outside the standard library; `go list -deps -test` lists them", name)
+		}
+	}
+	for _, h := range statementHolds(subject.Scenario) {
+		if subject.Statements == nil {
+			return fault.Inputf("hold %s: a statement can be held only where the command is `go test`, with no shell or script around it", h)
+		}
+		if _, err := subject.Statements.Aim(h); err != nil && (!from.Edited || h.At.Text == "" && h.Kind == 0) {
+			return fault.Inputf("hold %s: %w", h, err)
+		}
+	}
+	return nil
+}
