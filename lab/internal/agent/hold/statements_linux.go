@@ -42,24 +42,12 @@ func (s *Statements) CountsFromEnd() bool {
 	return slices.ContainsFunc(s.holds, func(h wire.Hold) bool { return h.First < 0 && h.Of == 0 })
 }
 
-// occurrences gives those of a statement that a hold covers, counted from the start.
-func (s *Statements) occurrences(h wire.Hold, id int) (first, last int64) {
-	if h.First >= 0 {
-		return int64(max(h.First, 1)), cmp.Or(int64(h.Last), math.MaxInt64)
-	}
-	end := int64(cmp.Or(h.Of, s.Counts[id])) + 1
-	if last = math.MaxInt64; h.Last != 0 {
-		last = end + int64(h.Last)
-	}
-	return max(end+int64(h.First), 1), last
-}
-
 // awaited is the occurrence of a statement that an until waits for.
 func (s *Statements) awaited(id int) int64 {
 	for i, h := range s.holds {
 		if h.For > 0 && s.aims[i].Until < 0 && slices.Contains(s.aims[i].Statements, id) {
-			first, _ := s.occurrences(h, id)
-			return first
+			first, _ := h.Occurrences(s.Counts[id])
+			return int64(max(first, 1))
 		}
 	}
 	return 1
@@ -79,8 +67,11 @@ func (s *Statements) Begin(file string) (*Shared, error) {
 	aimed := map[int][]hook.Aim{}
 	for i, aim := range s.aims {
 		for _, id := range aim.Statements {
-			first, last := s.occurrences(s.holds[i], id)
-			aimed[id] = append(aimed[id], hook.Aim{Rule: i, First: first, Last: last})
+			first, last := s.holds[i].Occurrences(s.Counts[id])
+			if first == 0 {
+				continue
+			}
+			aimed[id] = append(aimed[id], hook.Aim{Rule: i, First: int64(first), Last: cmp.Or(int64(last), math.MaxInt64)})
 			shape.Aims++
 			shape.Waits = shape.Waits || aim.Until >= 0
 		}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -117,6 +118,22 @@ func (h Hold) AimsAt(p Process) bool {
 // Matches reports whether c counts as an occurrence. On may leave out a path's directory.
 func (h Hold) Matches(c Call) bool {
 	return h.Call == c.Name && h.AimsAt(c.Process) && matchesAny(h.On, c.On, path.Base(c.On))
+}
+
+// Occurrences gives First and Last counted from the start, for a statement that runs count times unless
+// Of says otherwise. A last of zero is no bound, and a first of zero means that none is covered.
+func (h Hold) Occurrences(count int) (first, last int) {
+	if h.First >= 0 {
+		return max(h.First, 1), h.Last
+	}
+	count = cmp.Or(h.Of, count)
+	if h.Last != 0 {
+		last = count + 1 + h.Last
+	}
+	if count == 0 || h.Last != 0 && last < 1 {
+		return 0, 0
+	}
+	return max(count+1+h.First, 1), last
 }
 
 // Covers reports whether the nth occurrence is one to hold.

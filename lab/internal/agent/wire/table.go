@@ -48,6 +48,23 @@ func (t *Table) Aim(h Hold) (Aim, error) {
 	return aim, err
 }
 
+// Anchor names a hold's statements and case by their text, so that it finds them in other revisions.
+func (t *Table) Anchor(h Hold) Hold {
+	aim, err := t.Aim(h)
+	if err != nil || h.OnCall() {
+		return h
+	}
+	if s := t.Statements[aim.Statements[0]]; h.Kind == 0 {
+		if h.At = s.Site; aim.Case > 0 {
+			h.Case = s.CaseName(aim.Case - 1)
+		}
+	}
+	if aim.Until >= 0 {
+		h.Until = t.Statements[aim.Until].Site
+	}
+	return h
+}
+
 // Find gives the statement that a site names. Of several on one line, that is the first.
 func (t *Table) Find(site Site) (Statement, error) {
 	file, err := t.fileNamed(site.File)

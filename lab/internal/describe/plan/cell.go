@@ -27,6 +27,7 @@ type Subject struct {
 	Stored   store.Subject
 	// Statements is nil unless the subject's Go tests were rewritten by this process.
 	Statements *wire.Table
+	Sources    map[string][]byte // of the copied files that Statements names, as the user wrote them
 	// Images has, by condition, the id of an image that an earlier run used. It is used again if the engine still has it.
 	Images map[string]string
 }

@@ -66,7 +66,7 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks
 	if hooks == nil {
 		return nil
 	}
-	return m.keepTable(subject, &hooks.Rewriter.Table, binDir)
+	return m.keepTable(subject, hooks, binDir)
 }
 
 func compileGoTest(ctx context.Context, step scenario.Step, target gotest.Target, dir, binDir, subdir string) ([]scenario.Step, error) {

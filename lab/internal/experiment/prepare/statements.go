@@ -32,12 +32,13 @@ func hooksFor(s *scenario.Scenario, from plan.Source) *gotest.Hooks {
 	if !usesGoTest(s) || !from.Rewrite && len(statementHolds(s)) == 0 {
 		return nil
 	}
-	return &gotest.Hooks{Dependencies: s.HoldIn, File: hook.File}
+	return &gotest.Hooks{Dependencies: s.HoldIn, File: hook.File, Sources: map[string][]byte{}}
 }
 
 // keepTable puts the table beside the test binaries, where the agent reads it in this run and in every repeat.
-func (m *Maker) keepTable(subject *plan.Subject, table *wire.Table, binDir string) error {
-	subject.Statements = table
+func (m *Maker) keepTable(subject *plan.Subject, hooks *gotest.Hooks, binDir string) error {
+	table := &hooks.Rewriter.Table
+	subject.Statements, subject.Sources = table, hooks.Sources
 	for _, left := range table.Left {
 		if left.First == 0 && left.Why != rewrite.Generated && m.Note != nil {
 			m.Note(fmt.Sprintf("nothing in %s can be held: %s", left.File, left.Why))

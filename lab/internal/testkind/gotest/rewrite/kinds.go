@@ -111,6 +111,9 @@ func (w *walker) describeCall(p *place, call *ast.CallExpr, statement ast.Stmt) 
 	if function := w.types.Types[call.Fun]; function.IsType() {
 		return nil
 	} else if function.IsBuiltin() {
+		if len(call.Args) == 0 {
+			return nil
+		}
 		if name == "close" {
 			w.actsOn(p, wire.KindClose, call.Args[0])
 		} else if name == "delete" || name == "clear" || name == "copy" {

@@ -16,6 +16,7 @@ type place struct {
 	wire.Statement
 	node   ast.Stmt  // a function's body for KindEnd
 	at     token.Pos // before a label that has to stay on its statement
+	label  token.Pos // of a select, whose hook comes after it
 	isElse bool
 }
 
@@ -135,6 +136,10 @@ func (w *walker) statement(node ast.Stmt, at token.Pos) *place {
 		switch s.Stmt.(type) {
 		case *ast.ForStmt, *ast.RangeStmt, *ast.SwitchStmt, *ast.TypeSwitchStmt:
 			return w.statement(s.Stmt, s.Pos())
+		case *ast.SelectStmt:
+			p := w.statement(s.Stmt, s.Stmt.Pos())
+			p.label = s.Pos()
+			return p
 		}
 		return w.statement(s.Stmt, s.Stmt.Pos())
 	case *ast.DeclStmt:
