@@ -51,7 +51,7 @@ func ReadFile(path string, v any) error {
 		Format int `json:"format"`
 	}
 	if err := json.Unmarshal(text, &head); err != nil {
-		return fault.Inputf("%s is not a racelab file: %w", withLine(path, text, err), err)
+		return fault.Inputf("%s: the file is damaged, or is not a racelab file: %w", withLine(path, text, err), err)
 	}
 	if head.Format < 1 {
 		return fault.Inputf("%s is not a racelab file: it has no `format`", path)

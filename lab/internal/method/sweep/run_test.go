@@ -274,3 +274,14 @@ func TestASweepsOwnBaselineIsKnownOnlyWhereItRan(t *testing.T) {
 	_, err = sweep.OwnBaseline(run)
 	assert.ErrorContains(t, err, "--baseline")
 }
+
+func TestNamesMayHaveSpacesAndAnyLetters(t *testing.T) {
+	w := newWorld(t)
+	w.write("format: 1\nname: große Nacht\nbaseline: my base.json\ntrials: 5\nscenarios: [{name: unit tests é, command: ./x}]\n")
+	first := w.sweep()
+	assert.Equal(t, "unit tests é/command/plain", first.Cells[0].ID)
+	assert.Contains(t, notices(first)[sweep.FirstNight].Next, "--baseline 'my base.json'`")
+	_, _, err := sweep.Accept(first, "my base.json", false)
+	require.NoError(t, err)
+	assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
+}
