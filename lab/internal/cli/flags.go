@@ -40,7 +40,7 @@ var axisHelp = map[condition.Axis]string{
 	condition.CPUs:       "CPU `quotas`, as Docker's flag of that name, or none",
 	condition.Cores:      "`numbers` of CPUs that the container may run on, or all",
 	condition.GOMAXPROCS: "Go's processor `counts`, or default",
-	condition.Load:       "`numbers` of busy processes beside the trial",
+	condition.Load:       "`numbers` of busy processes beside the trial; 2x is two for each core",
 	condition.Test:       "`names` of Go tests or pytest node ids, a cell for each; those with a space between run together",
 	condition.Shim:       "`shims` that make a subcommand slow or late: shipped names, files, or none",
 	condition.Image:      "your own `images`, in place of the lab's Debian",

@@ -13,6 +13,8 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/docker"
 	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
@@ -78,7 +80,7 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 			return err
 		}
 	}
-	arch := run.Manifest.Hosts[min(jobs[0].cell.Host, len(run.Manifest.Hosts)-1)].Arch
+	arch := cmp.Or(lo.FirstOrEmpty(jobs[0].Containers).Arch, run.Manifest.Hosts[min(jobs[0].cell.Host, len(run.Manifest.Hosts)-1)].Arch)
 	if err := errors.Join(b.writeScenarios(run, jobs), b.writeBuild(jobs, buildScript{Agent: !script.UsesLoop, Arch: arch})); err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ type Backend interface {
 	Make(ctx context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error)
 	// Prepare builds what the cell's containers need.
 	Prepare(ctx context.Context, cell *plan.Cell) error
-	// Start makes a container that is ready for the block, on the given CPUs or, given none, on all.
+	// Start makes a container that is ready for the block, on the CPUs at the given positions or, given none, on all.
 	Start(ctx context.Context, block plan.Block, cpuset []int) (Container, store.Container, error)
 }
 

@@ -60,7 +60,7 @@ func (e *Experiment) containerFor(ctx context.Context, block plan.Block, cpuset 
 		e.mu.Lock()
 		hasWorked := e.lastContainer > 0
 		e.mu.Unlock()
-		refused := errors.As(err, new(*Fault)) || errors.Is(err, errNotApplied)
+		refused := errors.As(err, new(*Fault)) || errors.As(err, new(*LimitError)) || errors.Is(err, errNotApplied)
 		if err == nil || refused || !hasWorked || attempt == startAttempts {
 			return started, err
 		}
@@ -77,7 +77,7 @@ func (e *Experiment) start(ctx context.Context, block plan.Block, cpuset []int) 
 	if err != nil {
 		return nil, err
 	}
-	if err = applied(block.Cell.Condition, cpuset, made.Observed); err == nil {
+	if err = applied(block.Cell.Condition, made.Observed); err == nil {
 		e.mu.Lock()
 		e.lastContainer++
 		made.Number = e.lastContainer

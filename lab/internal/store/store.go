@@ -100,7 +100,9 @@ type Subject struct {
 	Programs    string               `json:"programs,omitempty"`
 	Shims       map[string]wire.Shim `json:"shims,omitempty"`        // by the value on the shim axis
 	ToolSources map[string]string    `json:"tmux_sources,omitempty"` // value on the tmux axis -> hash in the store
-	Revision    *Revision            `json:"revision,omitempty"`
+	// Lang is LANG in the lab's own image. A subject that was stored without one runs without one.
+	Lang     string    `json:"lang,omitempty"`
+	Revision *Revision `json:"revision,omitempty"`
 }
 
 // Revision is where in git a subject's files came from.
@@ -132,6 +134,7 @@ type Container struct {
 	Image     string        `json:"image"`
 	ImageID   string        `json:"image_id"`
 	ToolBuild string        `json:"tmux_build,omitempty"` // build options, or the package's version
+	Arch      string        `json:"arch,omitempty"`       // the image's, where the engine had to emulate it
 	Observed  wire.Observed `json:"observed"`
 }
 

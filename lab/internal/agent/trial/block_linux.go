@@ -54,6 +54,9 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 	l.reserveThreads(blocking)
 
 	b.load = &load{lab: l, waiter: b.waiter, count: b.Load, command: b.Beside}
+	if b.LoadPerCore {
+		b.load.count *= len(l.observed.CPUSet)
+	}
 	err = b.load.start()
 	if err == nil {
 		err = b.aimAtStatements()

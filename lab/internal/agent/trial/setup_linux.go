@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/files"
 	"github.com/racelab/racelab/lab/internal/agent/hold"
 	"github.com/racelab/racelab/lab/internal/agent/launch"
+	"github.com/racelab/racelab/lab/internal/agent/limits"
 	"github.com/racelab/racelab/lab/internal/agent/process"
 	"github.com/racelab/racelab/lab/internal/agent/shim"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -29,7 +31,10 @@ const (
 
 func (l *lab) prepare(setup *wire.Setup) (*wire.Observed, error) {
 	l.setup = setup
+	// Where this fails, racelab sees as much in the CPUs that are read back.
+	pinned := setup.CPUSet != nil && !slices.Equal(setup.CPUSet, l.group.CPUSet()) && limits.Pin(setup.CPUSet) == nil
 	l.observed = l.group.Observed()
+	l.observed.Pinned = pinned
 	if err := l.checkRoom(); err != nil {
 		return nil, err
 	}

@@ -40,6 +40,7 @@ type Setup struct {
 	Filtered  bool     `json:"filtered,omitempty"`   // start hooks and steps so that their calls can be held and watched
 	FreshCopy bool     `json:"fresh_copy,omitempty"` // put WorkDir back as it was before each trial
 	AskTmux   bool     `json:"ask_tmux,omitempty"`   // fill Observed.Tmux
+	CPUSet    []int    `json:"cpuset,omitempty"`     // keep to these CPUs by affinity, unless the engine has seen to it
 	BeforeAll []Step   `json:"before_all,omitempty"`
 	// Timeout bounds BeforeAll.
 	Timeout time.Duration `json:"timeout"`
@@ -71,7 +72,8 @@ type Block struct {
 	Steps           []Step        `json:"steps"`
 	AfterEach       []Step        `json:"after_each,omitempty"`
 	Load            int           `json:"load,omitempty"`
-	Beside          string        `json:"beside,omitempty"` // a shell command, restarted whenever it ends
+	LoadPerCore     bool          `json:"load_per_core,omitempty"` // Load counts for each of the container's CPUs
+	Beside          string        `json:"beside,omitempty"`        // a shell command, restarted whenever it ends
 	Holds           []Hold        `json:"holds,omitempty"`
 	Watch           bool          `json:"watch,omitempty"` // fill Trial.Calls
 	Trace           bool          `json:"trace,omitempty"` // fill Trial.Trace; needs no filtered setup
@@ -100,6 +102,7 @@ type Observed struct {
 	Tmux        string   `json:"tmux,omitempty"` // what tmux -V printed
 	CPUs        *float64 `json:"cpus"`
 	CPUSet      []int    `json:"cpuset"`
+	Pinned      bool     `json:"pinned,omitempty"` // CPUSet is the agent's affinity, and no limit of the engine's
 	Processes   *int64   `json:"processes"`
 	MemoryBytes *int64   `json:"memory_bytes"`
 	CPUModel    string   `json:"cpu_model,omitempty"`

@@ -10,9 +10,9 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
 	"github.com/racelab/racelab/lab/internal/backend/docker/image"
@@ -33,10 +33,13 @@ const (
 type Backend struct {
 	*prepare.Maker
 	archives store.Archives
-	agent    func() (string, error)
 
-	mu    sync.Mutex
-	built map[imageKey]image.Image
+	cpuIDs    atomic.Pointer[[]int] // as the first container without a cpuset saw them
+	noCPUSets atomic.Bool
+
+	mu     sync.Mutex
+	built  map[imageKey]image.Image
+	agents map[string]string // paths, by architecture
 }
 
 type imageKey struct{ subject, image, earlier string }
@@ -50,11 +53,11 @@ func Open(ctx context.Context, resultsDir, cacheDir string, note func(string)) (
 	if err := eng.Watchdog(); err != nil {
 		return nil, errors.Join(err, eng.Close())
 	}
-	return &Backend{
-		Maker:    &prepare.Maker{Engine: eng, Images: image.NewBuilder(eng, cacheDir, note), ResultsDir: resultsDir, CacheDir: cacheDir, Note: note},
-		archives: store.OpenArchives(resultsDir), built: map[imageKey]image.Image{},
-		agent: sync.OnceValues(func() (string, error) { return agent.Binary(ctx, eng.Host().Arch, cacheDir) }),
-	}, nil
+	return on(&prepare.Maker{Engine: eng, Images: image.NewBuilder(eng, cacheDir, note), ResultsDir: resultsDir, CacheDir: cacheDir, Note: note}), nil
+}
+
+func on(maker *prepare.Maker) *Backend {
+	return &Backend{Maker: maker, archives: store.OpenArchives(maker.ResultsDir), built: map[imageKey]image.Image{}, agents: map[string]string{}}
 }
 
 // Close removes every container that is left.
@@ -68,10 +71,10 @@ func (*Backend) Now() time.Time { return time.Now() }
 
 // Prepare builds the agent and the cell's image.
 func (b *Backend) Prepare(ctx context.Context, cell *plan.Cell) error {
-	if _, err := b.agent(); err != nil {
-		return err
+	built, err := b.imageOf(ctx, cell)
+	if err == nil {
+		_, err = b.agentFor(ctx, cmp.Or(foreignArch(built.Arch, b.Host().Arch), b.Host().Arch))
 	}
-	_, err := b.imageOf(ctx, cell)
 	return err
 }
 
@@ -83,12 +86,12 @@ func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, er
 		return built, nil
 	}
 	if key.earlier != "" {
-		_, found, err := b.Engine.Inspect(ctx, key.earlier)
+		earlier, found, err := b.Engine.Inspect(ctx, key.earlier)
 		if err != nil {
 			return image.Image{}, err
 		}
 		if found {
-			b.built[key] = image.Image{Name: key.earlier, ID: key.earlier}
+			b.built[key] = image.Image{Name: key.earlier, ID: key.earlier, Arch: earlier.Arch}
 			return b.built[key], nil
 		}
 	}
@@ -118,6 +121,7 @@ func ImageSpec(cell *plan.Cell, archives store.Archives) (image.Spec, error) {
 	}
 	var err error
 	spec.Env, err = cell.Subject.Env()
+	spec.Env = append(cell.Locale(), spec.Env...)
 	return spec, err
 }
 
@@ -136,8 +140,12 @@ func (b *Backend) Start(ctx context.Context, block plan.Block, cpuset []int) (ex
 	if err != nil {
 		return nil, store.Container{}, err
 	}
+	if cpuset, err = b.cpusAt(ctx, cpuset); err != nil {
+		return nil, store.Container{}, err
+	}
+	foreign := foreignArch(built.Arch, b.Host().Arch)
 	setup.Filtered = block.Filtered()
-	s, observed, err := b.startAgent(ctx, engine.Spec{
+	s, observed, err := b.startAgent(ctx, cmp.Or(foreign, b.Host().Arch), engine.Spec{
 		Image: built.ID, Layers: layers,
 		CPUs: cell.Condition.CPUs(), CPUSet: cpuset, Network: written.Network,
 		Processes: cmp.Or(written.Processes, DefaultProcesses),
@@ -147,23 +155,7 @@ func (b *Backend) Start(ctx context.Context, block plan.Block, cpuset []int) (ex
 	if err != nil {
 		return nil, store.Container{}, err
 	}
-	return s, store.Container{Image: built.Name, ImageID: built.ID, ToolBuild: built.ToolBuild, Observed: observed}, nil
-}
-
-func (b *Backend) startAgent(ctx context.Context, spec engine.Spec, setup wire.Setup) (_ *session, _ wire.Observed, err error) {
-	if spec.Agent, err = b.agent(); err != nil {
-		return nil, wire.Observed{}, err
-	}
-	container, err := b.Engine.Start(ctx, spec)
-	if err != nil {
-		return nil, wire.Observed{}, err
-	}
-	s := newSession(container)
-	observed, err := s.setUp(ctx, setup)
-	if err != nil {
-		s.Close()
-	}
-	return s, observed, err
+	return s, store.Container{Image: built.Name, ImageID: built.ID, Arch: foreign, ToolBuild: built.ToolBuild, Observed: observed}, nil
 }
 
 // Setup gives the agent's setup for a cell, and the archives that it unpacks: their paths on the host by their names.

@@ -8,8 +8,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
 )
 
-// Address is where the engine was reached.
-func (b *Backend) Address() string { return b.Engine.Address() }
+// Describe says what kind of engine this is, and where.
+func (b *Backend) Describe(ctx context.Context) string { return b.Engine.Describe(ctx) }
 
 // BaseRoute says where the lab's base image would come from.
 func (b *Backend) BaseRoute(ctx context.Context) (string, error) { return b.Images.BaseRoute(ctx) }
@@ -21,7 +21,7 @@ func (b *Backend) Probe(ctx context.Context, spec engine.Spec, setup wire.Setup)
 		return wire.Observed{}, err
 	}
 	spec.Image, setup.Timeout = empty.Name, 10*time.Second
-	s, observed, err := b.startAgent(ctx, spec, setup)
+	s, observed, err := b.startAgent(ctx, b.Host().Arch, spec, setup)
 	if err == nil {
 		s.Close()
 	}

@@ -122,8 +122,25 @@ func (c Condition) Cores() int { return c.count(Cores) }
 // GOMAXPROCS is Go's processor count, or 0 for its default.
 func (c Condition) GOMAXPROCS() int { return c.count(GOMAXPROCS) }
 
-// Load is the number of busy processes.
-func (c Condition) Load() int { return c.count(Load) }
+// perCore ends a load that counts for each core, and so contends on a machine of any size.
+const perCore = "x"
+
+// Load is the number of busy processes: in all, or for each core if LoadPerCore.
+func (c Condition) Load() int {
+	n, _ := strconv.Atoi(strings.TrimSuffix(c[Load], perCore)) // an axis that is not named reads as 0
+	return n
+}
+
+// LoadPerCore says whether Load counts for each of the container's cores.
+func (c Condition) LoadPerCore() bool { return strings.HasSuffix(c[Load], perCore) }
+
+// Busy is the number of busy processes in a container with so many cores.
+func (c Condition) Busy(cores int) int {
+	if c.LoadPerCore() {
+		return c.Load() * cores
+	}
+	return c.Load()
+}
 
 func (c Condition) count(axis Axis) int {
 	n, _ := strconv.Atoi(c[axis]) // the plain value is a word, and reads as 0

@@ -67,7 +67,7 @@ func Parse(axis Axis, text string) (string, error) {
 	case Cores, GOMAXPROCS:
 		return parseCount(axis, text, 1, ", or "+Plain(axis))
 	case Load:
-		return parseCount(axis, text, 0, "")
+		return parseLoad(text)
 	case Test:
 		names, err := splitTests(text)
 		return TestList(names...), err
@@ -91,6 +91,15 @@ func parseQuota(text string) (string, error) {
 	}
 	// A quota is a whole number of microseconds in a period of 100 ms.
 	return strconv.FormatFloat(math.Round(quota*1e5)/1e5, 'f', -1, 64), nil
+}
+
+func parseLoad(text string) (string, error) {
+	number, each := strings.CutSuffix(strings.ToLower(text), perCore)
+	count, err := parseCount(Load, number, 0, ", or one for each core, such as 2x")
+	if err == nil && each && count != "0" {
+		count += perCore
+	}
+	return count, err
 }
 
 func parseCount(axis Axis, text string, least int, orPlain string) (string, error) {

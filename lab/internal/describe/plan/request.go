@@ -36,13 +36,21 @@ func (s *Subject) Env() ([]string, error) {
 	return env, nil
 }
 
+// Locale is the environment that the lab's own image starts from. The user's image keeps its own.
+func (c *Cell) Locale() []string {
+	if c.Subject.Stored.Lang == "" || c.Condition.Image() != "" {
+		return nil
+	}
+	return []string{"LANG=" + c.Subject.Stored.Lang}
+}
+
 // Setup is what the agent does once in the cell's container, but for unpacking files.
 func (c *Cell) Setup() (wire.Setup, error) {
 	env, err := c.Subject.Env()
 	if err != nil {
 		return wire.Setup{}, err
 	}
-	env = append(env, c.Condition.Env()...)
+	env = slices.Concat(c.Locale(), env, c.Condition.Env())
 	written, err := c.Does()
 	if err != nil {
 		return wire.Setup{}, err
@@ -91,6 +99,7 @@ func (b Block) Request() (wire.Block, error) {
 		Steps:           steps,
 		AfterEach:       scenario.Compile(written.AfterEach),
 		Load:            cell.Condition.Load(),
+		LoadPerCore:     cell.Condition.LoadPerCore(),
 		Beside:          written.Beside,
 		Holds:           cell.Condition.Holds(),
 		Watch:           b.Watch,

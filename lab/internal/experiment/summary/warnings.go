@@ -123,6 +123,18 @@ func (t *tally) disturbances(cells int) (found []Doubt) {
 			"It acts as load that nobody asked for, and can move rates and latencies. Run again on a quiet machine.",
 		})
 	}
+	if cores := lo.FromPtr(t.Observed.Cores); t.Condition.Load() > 0 && float64(t.Condition.Busy(cores)) < min(float64(cores), cmp.Or(t.Condition.CPUs(), float64(cores))) {
+		found = append(found, Doubt{
+			"The load left cores idle", fmt.Sprintf("it kept %d of %d busy", t.Condition.Busy(cores), cores),
+			"Trials could run on the others, as on an idle machine. Give --load 2x, which is two busy processes for each core, or add --cores.",
+		})
+	}
+	if emulated, ok := lo.Find(t.Containers, func(c store.Container) bool { return c.Arch != "" }); ok {
+		found = append(found, Doubt{
+			Seen:   "The image is for " + emulated.Arch + ", which the engine had to emulate",
+			Advice: "Emulation is slow, and unevenly so: these rates and latencies say little about a real machine. Use an image for the engine's own architecture.",
+		})
+	}
 	if stats.BlocksDisagree(t.byBlock()) < falseAlarms/float64(cells) {
 		byRate := func(a, b store.Score) int { return cmp.Compare(a.Rate(), b.Rate()) }
 		found = append(found, Doubt{

@@ -4,9 +4,12 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -113,24 +116,39 @@ func (p *Plan) begin(ctx context.Context, e *experiment.Experiment) (err error) 
 	return e.Update(func(m *store.Manifest) { m.Shards = shards })
 }
 
+// runTrials leaves out the cells whose limits the engine cannot give, and goes on with the others.
 func (p *Plan) runTrials(ctx context.Context, e *experiment.Experiment, limits Limits) error {
-	budget, total, done := e.Budget(limits.Budget), plan.Trials(p.Cells), 0
+	budget, total := e.Budget(limits.Budget), plan.Trials(p.Cells)
 	defer e.ShowTrials(total, limits.Budget)()
-	each := func(_ *plan.Cell, result experiment.Result) bool {
-		switch done++; {
+	cells, done, ended := p.Cells, map[string]int{}, 0
+	each := func(cell *plan.Cell, result experiment.Result) bool {
+		done[cell.ID]++
+		switch ended++; {
 		case limits.FailFast && result.Status == store.Fail:
 			e.Ending = store.FailedFast
-		case budget.Spent() && done != total:
+		case budget.Spent() && ended != total:
 			e.Ending = store.OutOfBudget
 		}
 		return e.Ending == store.Finished
 	}
-	if !limits.OpenEnded {
-		return e.Run(ctx, plan.Blocks(p.Cells, nil, e.Seed), each)
-	}
 	for pass := uint64(0); ; pass++ {
-		before := done
-		if err := e.Run(ctx, plan.Pass(p.Cells, pass, e.Seed), each); err != nil || e.Ending != store.Finished || done == before {
+		blocks, before := plan.Blocks(cells, done, e.Seed), ended
+		if limits.OpenEnded {
+			blocks = plan.Pass(cells, pass, e.Seed)
+		}
+		err := e.Run(ctx, blocks, each)
+		if failed, ok := errors.AsType[*experiment.CellError](err); ok && errors.As(err, new(*experiment.LimitError)) {
+			under := failed.Cell.Condition
+			cells = lo.Reject(cells, func(c *plan.Cell, _ int) bool {
+				return c.Condition.CPUs() == under.CPUs() && c.Condition.Cores() == under.Cores()
+			})
+			if len(cells) == 0 {
+				return err
+			}
+			if err := e.AddFault(fmt.Sprintf("the cells with this limit were left out: %v", err)); err != nil {
+				return err
+			}
+		} else if err != nil || !limits.OpenEnded || e.Ending != store.Finished || ended == before {
 			return err
 		}
 	}

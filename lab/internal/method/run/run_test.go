@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/backend/sim"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -76,4 +77,23 @@ func TestARepeatRunsWhatWasMeasuredAndKeepsTheEarlierCounts(t *testing.T) {
 	require.NoError(t, again.Stored.ReadFile(store.RepeatFile, &counts))
 	assert.Equal(t, store.RepeatedCell{ID: earlier.Cells[0].ID, Trials: 8, Failures: 2}, counts.Cells[0])
 	assert.Empty(t, counts.Hosts[0].Name)
+}
+
+func TestACellWhoseLimitIsNotAppliedIsLeftOutAndTheRestRun(t *testing.T) {
+	lab := sim.New(1)
+	lab.Started = func(c *sim.Container) { c.Observed.CPUs = nil }
+	e := experiment.New(lab, experiment.Options{Out: t.TempDir()})
+	stored, err := e.Finish(planned(t, "matrix: {cpus: [none, 0.5], load: [0, 1]}").Run(t.Context(), e, Limits{}))
+	require.NoError(t, err)
+	result, err := verdict.Of(stored, Judge)
+	require.NoError(t, err)
+	for _, cell := range result.Cells {
+		assert.Equal(t, map[string]int{"none": 20, "0.5": 0}[cell.Condition[condition.CPUs]], cell.Trials, cell.ID)
+	}
+	require.Len(t, result.Faults, 1)
+	assert.Contains(t, result.Faults[0], "left out: the engine did not apply a limit: asked for --cpus 0.5")
+	assert.Equal(t, verdict.ExitLabFault, result.Exit)
+
+	e = experiment.New(lab, experiment.Options{Out: t.TempDir()})
+	require.ErrorContains(t, planned(t, "cpus: 0.5").Run(t.Context(), e, Limits{}), "has no quota", "with no other cell")
 }

@@ -78,7 +78,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		}
 		return nil, "", err
 	}
-	made.Stored.ToolSources = accepted.ToolSources
+	made.Stored.ToolSources, made.Stored.Lang = accepted.ToolSources, accepted.Lang
 	return made, origin, nil
 }
 

@@ -92,6 +92,12 @@ func (s Spec) resources() container.Resources {
 const LimitRemedy = "a rootless engine needs cgroup v2 with the cpu and cpuset controllers delegated " +
 	"(Delegate=cpu cpuset memory pids in a drop-in for user@.service)"
 
+// The engine's refusals of a limit.
+var (
+	ErrNoCPUSet = errors.New("the engine refused the cpuset")
+	ErrNoQuota  = errors.New("the engine refused a quota")
+)
+
 // explain adds the remedy to the engine's refusal of a limit.
 func (e *Engine) explain(s Spec, err error) error {
 	mentions := func(words ...string) bool {
@@ -99,11 +105,11 @@ func (e *Engine) explain(s Spec, err error) error {
 	}
 	switch {
 	case len(s.CPUSet) > 0 && mentions("cpuset", "requested cpus"):
-		return fmt.Errorf("the engine refused the cpuset %v; it has %d CPUs, so lower --cores or leave it out; %s: %w",
-			s.CPUSet, e.host.CPUs, LimitRemedy, err)
-	case s.CPUs > 0 && mentions("nanocpus", "range of cpus", "cfs", "cpu.max"):
-		return fmt.Errorf("the engine refused a quota of %g CPUs; give --cpus from 0.01 to %d, or none; %s: %w",
-			s.CPUs, e.host.CPUs, LimitRemedy, err)
+		return fmt.Errorf("%w %v; it has %d CPUs, so lower --cores or leave it out; %s: %w",
+			ErrNoCPUSet, s.CPUSet, e.host.CPUs, LimitRemedy, err)
+	case s.CPUs > 0 && mentions("nanocpus", "range of cpus", "cfs", "cpu.max", "controller `cpu`"):
+		return fmt.Errorf("%w of %g CPUs; give --cpus from 0.01 to %d, or none; %s: %w",
+			ErrNoQuota, s.CPUs, e.host.CPUs, LimitRemedy, err)
 	}
 	return fmt.Errorf("start a container from %s: %w", s.Image, err)
 }

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/docker/cli/cli/config/configfile"
+	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/client"
 	"github.com/testcontainers/testcontainers-go"
 
@@ -24,11 +26,12 @@ const patience = 30 * time.Second
 
 // Engine is a connection to Docker, and the owner of the containers that it starts.
 type Engine struct {
-	docker   *client.Client
-	settings *configfile.ConfigFile // the docker command's
+	*connection
 	provider *testcontainers.DockerProvider
 	host     store.Host
 	owner    string
+	// snap says that the engine is confined by AppArmor as a Snap, where nothing starts under no-new-privileges.
+	snap bool
 
 	mu       sync.Mutex
 	standing int      // containers that may still exist
@@ -37,31 +40,35 @@ type Engine struct {
 
 // Connect reaches the engine that the docker command would use, and no other.
 func Connect(ctx context.Context) (*Engine, error) {
-	docker, settings, err := dial()
+	c, err := dial()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	info, err := docker.Info(ctx)
+	info, err := c.docker.Info(ctx)
 	if err != nil {
-		docker.Close()
-		return nil, unreachable(docker.DaemonHost(), err)
+		c.docker.Close()
+		return nil, unreachable(c.address, err)
 	}
 	if info.OSType != "linux" {
-		docker.Close()
+		c.docker.Close()
 		return nil, fmt.Errorf("the engine runs %s containers; switch it to Linux containers", info.OSType)
 	}
-	host := store.Host{
-		Name: info.Name, Engine: info.ServerVersion, OS: info.OperatingSystem, Kernel: info.KernelVersion,
-		Arch: goArch(info.Architecture), CPUs: info.NCPU, Cgroup: info.CgroupVersion, Storage: info.Driver,
-	}
-	return &Engine{docker: docker, settings: settings, provider: newProvider(docker), host: host, owner: rand.Text()}, nil
+	return &Engine{
+		connection: c, provider: newProvider(c.docker), owner: rand.Text(), snap: strings.HasPrefix(info.DockerRootDir, "/var/snap/"),
+		host: store.Host{
+			Name: info.Name, Engine: info.ServerVersion, OS: info.OperatingSystem, Kernel: info.KernelVersion,
+			Arch: goArch(info.Architecture), CPUs: info.NCPU, Cgroup: info.CgroupVersion, Storage: info.Driver,
+		},
+	}, nil
 }
 
 func unreachable(address string, err error) error {
 	remedy := "start Docker, or point DOCKER_HOST at an engine that runs"
-	if errors.Is(err, os.ErrPermission) {
+	if strings.HasPrefix(address, "ssh://") {
+		remedy = "ssh must log in without a question, and find the command docker there"
+	} else if errors.Is(err, os.ErrPermission) {
 		remedy = "add your user to the group docker, or use a rootless engine"
 	}
 	return fmt.Errorf("no Docker engine answers at %s; %s: %w", address, remedy, err)
@@ -99,8 +106,19 @@ func goArch(machine string) string {
 // Host describes the machine on which containers run.
 func (e *Engine) Host() store.Host { return e.host }
 
-// Address is where the engine was reached.
-func (e *Engine) Address() string { return e.docker.DaemonHost() }
+// Describe says what kind of engine this is, and where it was reached.
+func (e *Engine) Describe(ctx context.Context) string {
+	product := "Docker"
+	version, _ := e.docker.ServerVersion(ctx) // an engine that does not say is taken at its API's word
+	if slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.HasPrefix(c.Name, "Podman") }) {
+		product = "Podman"
+	}
+	text := fmt.Sprintf("%s %s at %s", product, e.host.Engine, e.address)
+	if e.snap {
+		text += " (a Snap, so containers go without no-new-privileges)"
+	}
+	return text
+}
 
 func (e *Engine) count(containers int) {
 	e.mu.Lock()

@@ -26,10 +26,6 @@ func TestADeadDockerHostIsAnErrorEvenBesideALiveEngine(t *testing.T) {
 	t.Setenv("DOCKER_HOST", dead)
 	_, err := Connect(t.Context())
 	require.ErrorContains(t, err, "no Docker engine answers at "+dead+"; start Docker")
-
-	t.Setenv("DOCKER_HOST", "ssh://me@127.0.0.1")
-	_, err = Connect(t.Context())
-	require.ErrorContains(t, err, "forward the engine's socket")
 }
 
 func TestTheCurrentContextChoosesTheEngine(t *testing.T) {
@@ -42,13 +38,13 @@ func TestTheCurrentContextChoosesTheEngine(t *testing.T) {
 	t.Setenv("DOCKER_HOST", "")
 	t.Setenv("DOCKER_CONTEXT", "")
 
-	docker, _, err := dial()
+	far, err := dial()
 	require.NoError(t, err)
-	assert.Equal(t, "tcp://127.0.0.1:1", docker.DaemonHost())
+	assert.Equal(t, "tcp://127.0.0.1:1", far.docker.DaemonHost())
 	assert.Empty(t, os.Getenv("DOCKER_HOST"), "the choice stays out of the environment")
 
 	t.Setenv("DOCKER_CONTEXT", "gone")
-	_, _, err = dial()
+	_, err = dial()
 	require.ErrorContains(t, err, `docker context "gone"`)
 }
 

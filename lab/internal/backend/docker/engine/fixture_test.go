@@ -74,6 +74,10 @@ func TestMain(m *testing.M) {
 		fmt.Println(victim(os.Args[2], os.Args[3]))
 		return
 	}
+	if len(os.Args) == 2 && os.Args[1] == "dial-stdio" {
+		dialStdio()
+		return
+	}
 	m.Run()
 	if fixtureDir != "" {
 		os.RemoveAll(fixtureDir)

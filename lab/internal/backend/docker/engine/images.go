@@ -17,7 +17,6 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/build"
-	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/image"
 
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -27,6 +26,7 @@ import (
 type Image struct {
 	Name    string
 	ID      string
+	Arch    string // as GOARCH spells it
 	User    string // as the image spells it; "" is root
 	Labels  map[string]string
 	Volumes []string
@@ -46,7 +46,7 @@ func (e *Engine) Inspect(ctx context.Context, name string) (_ Image, found bool,
 	if err != nil {
 		return Image{}, false, fmt.Errorf("look for the image %s: %w", name, err)
 	}
-	result := Image{Name: name, ID: info.ID, Size: info.Size}
+	result := Image{Name: name, ID: info.ID, Arch: goArch(info.Architecture), Size: info.Size}
 	if info.Config != nil {
 		result.User, result.Labels = info.Config.User, info.Config.Labels
 		result.Volumes = slices.Collect(maps.Keys(info.Config.Volumes))
@@ -54,18 +54,16 @@ func (e *Engine) Inspect(ctx context.Context, name string) (_ Image, found bool,
 	return result, true, nil
 }
 
-// Images lists the tags of one repository, by name.
-func (e *Engine) Images(ctx context.Context, repository string) ([]Image, error) {
-	listed, err := e.docker.ImageList(ctx, image.ListOptions{Filters: filters.NewArgs(filters.Arg("reference", repository))})
+// Images lists every tag, by name. Podman spells a name in full, with localhost/ or docker.io/library/.
+func (e *Engine) Images(ctx context.Context) ([]Image, error) {
+	listed, err := e.docker.ImageList(ctx, image.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list images: %w", err)
 	}
 	var images []Image
 	for _, one := range listed {
 		for _, name := range one.RepoTags {
-			if strings.HasPrefix(name, repository+":") {
-				images = append(images, Image{Name: name, ID: one.ID, Labels: one.Labels, Size: one.Size, Created: time.Unix(one.Created, 0)})
-			}
+			images = append(images, Image{Name: name, ID: one.ID, Labels: one.Labels, Size: one.Size, Created: time.Unix(one.Created, 0)})
 		}
 	}
 	slices.SortFunc(images, func(a, b Image) int { return cmp.Compare(a.Name, b.Name) })
@@ -96,6 +94,7 @@ type Build struct {
 // The engine abandons a build, and removes its container, when the connection closes.
 func (e *Engine) Build(ctx context.Context, b Build) error {
 	args := map[string]*string{}
+	maps.Copy(args, e.proxies())
 	for key, value := range b.Args {
 		args[key] = &value
 	}

@@ -40,6 +40,9 @@ func (e *ExitError) Error() string {
 
 // Once runs a job to its end, as root. A command that fails gives an *ExitError.
 func (e *Engine) Once(ctx context.Context, job Job) (err error) {
+	if job.Network {
+		job.Env = e.withProxies(job.Env)
+	}
 	b, err := e.create(ctx, boxSpec{image: job.Image, args: job.Args, env: job.Env, dir: job.Dir, user: "0", network: job.Network})
 	if err != nil {
 		return fmt.Errorf("start a container from %s: %w", job.Image, err)
@@ -175,7 +178,7 @@ func (e *Engine) Bake(ctx context.Context, bake Bake) (err error) {
 	if err != nil {
 		return err
 	}
-	err = b.exec(ctx, container.ExecOptions{Cmd: []string{shell, "-c", bake.Command}, Env: bake.Env, WorkingDir: bake.Dir}, io.Discard)
+	err = b.exec(ctx, container.ExecOptions{Cmd: []string{shell, "-c", bake.Command}, Env: e.withProxies(bake.Env), WorkingDir: bake.Dir}, io.Discard)
 	if err != nil {
 		return err
 	}

@@ -4,12 +4,15 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"regexp"
 	"strings"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/distribution/reference"
 	"github.com/docker/docker/api/types/image"
 )
@@ -20,10 +23,17 @@ const firstAnswer = 20 * time.Second
 // needsLogin goes by the text, since engines give most refusals the status 500.
 var needsLogin = regexp.MustCompile(`(?i)unauthorized|authentication required|no basic auth credentials|access denied|toomanyrequests`)
 
+// ErrCannotAsk means that the engine has no way to ask a registry without pulling. Podman has none.
+var ErrCannotAsk = errors.New("the engine cannot ask a registry about an image")
+
 // CanPull asks the image's registry for its manifest.
 func (e *Engine) CanPull(ctx context.Context, name string) error {
 	return e.askRegistry(ctx, name, func(ctx context.Context, login string) (io.ReadCloser, error) {
 		_, err := e.docker.DistributionInspect(ctx, name, login)
+		// A registry's own "no such image" names the manifest or the repository; an engine that lacks the request says only this.
+		if errdefs.IsNotFound(err) && strings.HasSuffix(err.Error(), ": "+http.StatusText(http.StatusNotFound)) {
+			err = ErrCannotAsk
+		}
 		return nil, err
 	})
 }

@@ -59,15 +59,15 @@ func Watch(owner string, pipe io.Reader) error {
 	if said, _ := io.ReadAll(pipe); string(said) == allRemoved {
 		return nil
 	}
-	docker, _, err := dial()
+	far, err := dial()
 	if err != nil {
 		return err
 	}
-	defer docker.Close()
+	defer far.docker.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	defer cancel()
 	for start := time.Now(); ; time.Sleep(every) {
-		err := removeOwned(ctx, docker, owner)
+		err := removeOwned(ctx, far.docker, owner)
 		if ctx.Err() != nil || err == nil && time.Since(start) > inFlight {
 			return err
 		}

@@ -58,6 +58,9 @@ func (b *Builder) BaseRoute(ctx context.Context) (string, error) {
 	if pullErr == nil {
 		return debianBase + " will be pulled", nil
 	}
+	if errors.Is(pullErr, engine.ErrCannotAsk) {
+		return "the first run will try to pull " + debianBase + "; this engine cannot check that beforehand", nil
+	}
 	if _, err := exec.LookPath("apt-get"); err != nil {
 		return "", noBase(pullErr, err)
 	}

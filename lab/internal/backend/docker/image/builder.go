@@ -25,7 +25,7 @@ import (
 type Engine interface {
 	Host() store.Host
 	Inspect(ctx context.Context, name string) (image engine.Image, found bool, err error)
-	Images(ctx context.Context, repository string) ([]engine.Image, error)
+	Images(ctx context.Context) ([]engine.Image, error)
 	CanPull(ctx context.Context, name string) error
 	Pull(ctx context.Context, name string) error
 	Tag(ctx context.Context, name, newName string) error
@@ -90,7 +90,7 @@ func (b *Builder) Ensure(ctx context.Context, s Spec) (Image, error) {
 	if err != nil {
 		return Image{}, cmp.Or(ctx.Err(), err)
 	}
-	result := Image{Name: built.Name, ID: built.ID}
+	result := Image{Name: built.Name, ID: built.ID, Arch: built.Arch}
 	switch {
 	case s.systemTmux():
 		result.ToolBuild = "the distribution's package"

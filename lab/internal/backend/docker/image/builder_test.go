@@ -50,7 +50,7 @@ func (e *scripted) Inspect(_ context.Context, name string) (engine.Image, bool, 
 	return engine.Image{Name: name, ID: id}, found, nil
 }
 
-func (e *scripted) Images(context.Context, string) (all []engine.Image, _ error) {
+func (e *scripted) Images(context.Context) (all []engine.Image, _ error) {
 	for name := range e.images {
 		all = append(all, engine.Image{Name: name})
 	}
@@ -208,4 +208,28 @@ func TestEveryPinHasAHashAndASource(t *testing.T) {
 			assert.Regexp(t, `^\S+ [0-9a-f]{64} \S+`+version+`\S+\n$`, pin)
 		}
 	}
+}
+
+func TestPodmansNamesAreTheLabsToo(t *testing.T) {
+	e := newScripted()
+	b := NewBuilder(e, t.TempDir(), nil)
+	names := []string{"localhost/racelab:base-0123456789abcdef", "docker.io/library/racelab:compiler-0123456789abcdef"}
+	for _, name := range append(names, "example.org/racelab:base-0123456789abcdef", "localhost/other:base-0123456789abcdef") {
+		e.images[name] = name
+	}
+	assert.True(t, IsBuildStage(names[1]))
+	removed, err := b.RemoveAll(t.Context())
+	require.NoError(t, err)
+	assert.ElementsMatch(t, names, removed)
+
+	require.NoError(t, b.Adopt(t.Context(), names[:1]))
+	assert.Contains(t, e.images, "racelab:base-0123456789abcdef", "saved by Podman, loaded by Docker")
+}
+
+func TestAnEngineThatCannotAskARegistryIsNotSaidToLackOne(t *testing.T) {
+	e := newScripted()
+	e.pullErr = engine.ErrCannotAsk
+	route, err := NewBuilder(e, t.TempDir(), nil).BaseRoute(t.Context())
+	require.NoError(t, err)
+	assert.Contains(t, route, "will try to pull")
 }

@@ -13,7 +13,7 @@ import (
 
 // List returns the images that racelab named, in any of its versions.
 func (b *Builder) List(ctx context.Context) ([]engine.Image, error) {
-	all, err := b.engine.Images(ctx, repository)
+	all, err := b.engine.Images(ctx)
 	return slices.DeleteFunc(all, func(image engine.Image) bool { return kindOf(image.Name) == "" }), err
 }
 
@@ -21,6 +21,22 @@ func (b *Builder) List(ctx context.Context) ([]engine.Image, error) {
 func IsBuildStage(name string) bool {
 	kind := kindOf(name)
 	return kind == compilerKind || strings.HasPrefix(kind, buildTmuxKind)
+}
+
+// Adopt makes images that were loaded from another kind of engine known by the names that Ensure looks for.
+func (b *Builder) Adopt(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if match := ourName.FindStringSubmatch(name); match != nil {
+			_, found, err := b.engine.Inspect(ctx, match[1])
+			if err == nil && !found {
+				err = b.engine.Tag(ctx, name, match[1])
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // ErrInUse means that a live racelab may need the images.

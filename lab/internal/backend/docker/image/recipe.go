@@ -21,7 +21,8 @@ const (
 )
 
 var (
-	ourName = regexp.MustCompile(`^` + repository + `:([a-z0-9.-]+)-[0-9a-f]{16}$`)
+	// Podman puts a registry before a name that has none.
+	ourName = regexp.MustCompile(`^(?:localhost/|docker\.io/library/)?(` + repository + `:([a-z0-9.-]+)-[0-9a-f]{16})$`)
 
 	compilerPackages = []string{
 		"autoconf", "automake", "bison", "ca-certificates", "gcc", "libc6-dev", "libevent-dev", "libncurses-dev", "make", "pkg-config",
@@ -140,7 +141,7 @@ func recipe(s Spec, base *step) (*step, error) {
 // kindOf is "" for a name that racelab did not give.
 func kindOf(name string) string {
 	if match := ourName.FindStringSubmatch(name); match != nil {
-		return match[1]
+		return match[2]
 	}
 	return ""
 }

@@ -29,6 +29,7 @@ type Spec struct {
 type Image struct {
 	Name      string
 	ID        string
+	Arch      string
 	ToolBuild string // how its tmux was built; "" when none was asked for
 }
 

@@ -18,7 +18,7 @@ import (
 // Examined is what Doctor asks of backend/docker.
 type Examined interface {
 	Host() store.Host
-	Address() string
+	Describe(ctx context.Context) string
 	BaseRoute(ctx context.Context) (string, error)
 	Probe(ctx context.Context, spec engine.Spec, setup wire.Setup) (wire.Observed, error)
 }
@@ -70,7 +70,7 @@ func (d *doctor) tool(ctx context.Context, name, versionArg, remedy string) {
 
 func (d *doctor) examine(ctx context.Context, lab Examined) {
 	host := lab.Host()
-	d.need("engine", fmt.Sprintf("Docker %s at %s; %s, %d CPUs, Linux %s", host.Engine, lab.Address(), host.Arch, host.CPUs, host.Kernel), nil)
+	d.need("engine", fmt.Sprintf("%s; %s, %d CPUs, Linux %s", lab.Describe(ctx), host.Arch, host.CPUs, host.Kernel), nil)
 	if host.Cgroup == "" {
 		d.want("cgroup", "", errors.New("the engine does not say which version it uses; use Docker 20.10 or later"))
 	} else {
@@ -93,7 +93,11 @@ func (d *doctor) examine(ctx context.Context, lab Examined) {
 
 	core := plain.CPUSet[:min(1, len(plain.CPUSet))]
 	seen, err = lab.Probe(ctx, engine.Spec{CPUSet: core}, wire.Setup{})
-	d.need("cpuset", "--cores 1 is applied", applied(len(core) == 1 && slices.Equal(seen.CPUSet, core), "a cpuset", err))
+	how := "--cores 1 is applied"
+	if seen.Pinned {
+		how += " by affinity, since the engine gives no cpuset"
+	}
+	d.need("cpuset", how, applied(len(core) == 1 && slices.Equal(seen.CPUSet, core), "a cpuset", err))
 
 	if _, err = lab.Probe(ctx, engine.Spec{}, wire.Setup{Filtered: true}); err != nil {
 		err = fmt.Errorf("%w\n--hold needs Linux 5.5 or later and a runtime such as runc; hunt goes on without holds", err)

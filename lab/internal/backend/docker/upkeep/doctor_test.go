@@ -19,7 +19,7 @@ type machine struct {
 }
 
 func (machine) Host() store.Host                          { return store.Host{Engine: "26.1", CPUs: 2, Cgroup: "2"} }
-func (machine) Address() string                           { return "unix:///engine.sock" }
+func (machine) Describe(context.Context) string           { return "Docker 26.1" }
 func (machine) BaseRoute(context.Context) (string, error) { return "the engine has it", nil }
 
 func (m machine) Probe(_ context.Context, spec engine.Spec, setup wire.Setup) (wire.Observed, error) {

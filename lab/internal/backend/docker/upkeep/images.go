@@ -165,5 +165,5 @@ func LoadImages(ctx context.Context, lab *docker.Backend, path string) ([]string
 	if err != nil {
 		return nil, fmt.Errorf("load %s: %w", path, err)
 	}
-	return names, nil
+	return names, lab.Images.Adopt(ctx, names)
 }

@@ -1,0 +1,88 @@
+package docker
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
+	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+func TestTheAgentIsBuiltForAnImageThatMustBeEmulated(t *testing.T) {
+	assert.Equal(t, "amd64", foreignArch("amd64", "arm64"))
+	assert.Empty(t, foreignArch("arm64", "arm64"))
+	assert.Empty(t, foreignArch("386", "amd64"))
+}
+
+func TestCPUsAreTakenFromThoseThatContainersGet(t *testing.T) {
+	b := &Backend{}
+	b.cpuIDs.Store(&[]int{4, 5, 9})
+	ids, err := b.cpusAt(t.Context(), []int{0, 2})
+	require.NoError(t, err)
+	assert.Equal(t, []int{4, 9}, ids)
+	_, err = b.cpusAt(t.Context(), []int{0, 1, 2, 3})
+	require.ErrorAs(t, err, new(*experiment.LimitError))
+}
+
+// connected does without the watchdog, which is racelab's own program.
+func connected(t *testing.T) *Backend {
+	t.Helper()
+	labtest.NeedDocker(t)
+	eng, err := engine.Connect(t.Context())
+	require.NoError(t, err)
+	t.Cleanup(func() { eng.Close() })
+	return on(&prepare.Maker{Engine: eng, Images: image.NewBuilder(eng, labtest.CacheDir(t), nil), ResultsDir: t.TempDir(), CacheDir: labtest.CacheDir(t)})
+}
+
+func made(t *testing.T, b *Backend, script string) *plan.Subject {
+	t.Helper()
+	written := scenario.ForCommand([]string{"sh", "-c", script})
+	written.Files = "none"
+	subject, err := b.Make(t.Context(), written, plan.Source{})
+	require.NoError(t, err)
+	return subject
+}
+
+func printed(t *testing.T, b *Backend, subject *plan.Subject, under condition.Condition) string {
+	t.Helper()
+	e := experiment.New(b, experiment.Options{})
+	defer e.RetireAll()
+	results, err := e.Trials(t.Context(), plan.Block{Cell: plan.NewCell(subject, subject.Scenario.Arms[0].Name, under), Count: 1})
+	require.NoError(t, err)
+	require.Equal(t, store.Fail, results[0].Status, "only a failure's output is sure to be sent")
+	return string(results[0].Text)
+}
+
+func TestWithoutACPUSetTheAgentPinsItselfAndLoadFollowsTheCores(t *testing.T) {
+	b := connected(t)
+	if b.Host().CPUs < 2 {
+		t.Skip("one CPU needs no pinning")
+	}
+	b.noCPUSets.Store(true)
+	subject := made(t, b, `nproc; cat /proc/[0-9]*/cmdline | tr '\0' '\n' | grep -cx 'bus[y]'; exit 1`)
+	assert.Equal(t, "1\n3\n", printed(t, b, subject, condition.Condition{condition.Cores: "1", condition.Load: "3x"}))
+	assert.Equal(t, "2\n2\n", printed(t, b, subject, condition.Condition{condition.Cores: "2", condition.Load: "1x"}))
+
+	seen, err := b.Probe(t.Context(), engine.Spec{CPUSet: (*b.cpuIDs.Load())[:1]}, wire.Setup{})
+	require.NoError(t, err)
+	assert.True(t, seen.Pinned)
+}
+
+func TestTheLabsImageHasUTF8UnlessTheSubjectWasStoredWithout(t *testing.T) {
+	b := connected(t)
+	subject := made(t, b, `echo "$LANG" $(printf é | wc -m); exit 1`)
+	assert.Equal(t, "C.UTF-8 1\n", printed(t, b, subject, nil))
+	assert.Equal(t, "C 2\n", printed(t, b, subject, condition.Condition{condition.Variable("LANG"): "C"}))
+	subject.Stored.Lang = ""
+	assert.Equal(t, " 2\n", printed(t, b, subject, nil))
+}
