@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -9,6 +11,9 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/origin"
 )
 
 // splitAtDash parts a command's own arguments from the user's command after `--`.
@@ -35,7 +40,18 @@ func (f *trialFlags) scenarios(cmd *cobra.Command, args []string) ([]*scenario.S
 		if err != nil {
 			return nil, err
 		}
-		return f.applyAll(loaded)
+		if loaded, err = f.applyAll(loaded); err != nil {
+			return nil, err
+		}
+		// A recipe in a bundle is as much someone else's as the bundle's run.
+		for _, name := range names {
+			if run, err := store.Open(filepath.Dir(name)); err == nil && !slices.Contains(scenario.Builtins(), name) {
+				if err := f.disclose(cmd, origin.Of(cache, run, loaded, f.PrivateEnv)); err != nil {
+					return nil, err
+				}
+			}
+		}
+		return loaded, nil
 	}
 	if len(command) == 0 {
 		return nil, fault.Inputf("no command follows `--`")
@@ -47,6 +63,36 @@ func (f *trialFlags) scenarios(cmd *cobra.Command, args []string) ([]*scenario.S
 		return nil, fault.Inputf("the argument %q is not UTF-8, and cannot be stored exactly; put the command in a script", command[i])
 	}
 	return f.applyAll([]*scenario.Scenario{scenario.ForCommand(command)})
+}
+
+// disclose says what a stored run takes, and refuses what needs the user's word. A dry run only says so.
+func (f *trialFlags) disclose(cmd *cobra.Command, takes origin.Takes) error {
+	lines, refusal, to := takes.Lines(), takes.Refusal(), cmd.ErrOrStderr()
+	if dryRun, _ := f.set.GetBool("dry-run"); dryRun {
+		if refusal != nil {
+			lines, refusal = append(lines, refusal.Error()), nil
+		}
+		if f.format.name != "json" {
+			to = cmd.OutOrStdout()
+		}
+	}
+	for _, line := range lines {
+		fmt.Fprintln(to, page.OneLine(line))
+	}
+	return refusal
+}
+
+// env is what --env-from gives, and then --env.
+func (f *trialFlags) env() ([]string, error) {
+	if f.envFrom == "" {
+		return f.PrivateEnv, nil
+	}
+	earlier, err := judged(f.out, []string{f.envFrom})
+	if err != nil {
+		return nil, err
+	}
+	given, err := origin.GivenEnv(earlier.Stored)
+	return append(given, f.PrivateEnv...), err
 }
 
 func (f *trialFlags) applyAll(scenarios []*scenario.Scenario) ([]*scenario.Scenario, error) {
@@ -67,6 +113,9 @@ func (f *trialFlags) override() (o scenario.Override, err error) {
 		return o, err
 	}
 	o = f.Override
+	if o.PrivateEnv, err = f.env(); err != nil {
+		return o, err
+	}
 	o.Packages = strings.Fields(strings.Join(o.Packages, " "))
 	for flag, text := range map[string]**string{"setup": &o.Setup, "beside": &o.Beside, "match": &o.Match, "read-junit": &o.ReadJUnit} {
 		if !f.given(flag) {

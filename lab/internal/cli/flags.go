@@ -13,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/report"
 )
 
 const defaultResults = "results"
@@ -21,10 +22,11 @@ const defaultResults = "results"
 type trialFlags struct {
 	set *pflag.FlagSet
 
-	out  string
-	json bool
-	seed uint64
-	jobs int
+	out     string
+	format  formatFlag
+	seed    uint64
+	jobs    int
+	envFrom string
 	// Each command registers this itself, since its default differs.
 	budget time.Duration
 
@@ -49,7 +51,10 @@ var axisHelp = map[condition.Axis]string{
 func (f *trialFlags) register(cmd *cobra.Command) {
 	f.registerScenario(cmd)
 	outFlag(cmd, &f.out)
-	f.set.BoolVar(&f.json, "json", false, "print one JSON document")
+	f.format.known = report.Formats()
+	f.format.register(cmd)
+	f.set.Lookup("json").Usage = "print one JSON document"
+	f.set.StringVar(&f.envFrom, "env-from", "", "take the values that a stored `run` was given with --env")
 	f.set.Uint64Var(&f.seed, "seed", 0, "the seed of the trials' order (default: a new one)")
 	f.set.IntVar(&f.jobs, "jobs", 1, "blocks to run at once; only cells with --cores can, each on cores of its own")
 }
@@ -100,6 +105,9 @@ func (f *trialFlags) check() error {
 	}
 	if f.given("under") && f.Under == "" {
 		return fault.Inputf("--under is empty; name a recipe")
+	}
+	if f.given("env-from") && f.envFrom == "" {
+		return fault.Inputf("--env-from is empty; name a run")
 	}
 	if f.given("match") {
 		if _, err := regexp.Compile(*f.Match); err != nil {

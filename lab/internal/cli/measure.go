@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/origin"
 )
 
 // measure runs a method, prints its result, and gives its exit code.
@@ -19,7 +21,7 @@ func (a *app) measure(ctx context.Context, flags *trialFlags, run func(*experime
 	if err != nil {
 		return err
 	}
-	return a.conclude(result, flags.json)
+	return a.conclude(result, flags.format.name)
 }
 
 // conduct runs a method on the engine, and judges what it stored.
@@ -52,6 +54,7 @@ func (a *app) judge(e *experiment.Experiment, cause error) (*verdict.Result, err
 	if run == nil {
 		return nil, unsaved
 	}
+	unsaved = errors.Join(unsaved, origin.Remember(a.cacheDir, run))
 	result, err := method.Judge(run.Dir)
 	if err != nil && e.Ending == store.Faulted {
 		return nil, cause

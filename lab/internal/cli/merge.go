@@ -4,11 +4,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/method"
+	"github.com/racelab/racelab/lab/internal/report"
 )
 
 func (a *app) mergeCommand() *cobra.Command {
 	var out, reports string
-	var asJSON bool
+	format := formatFlag{known: report.Formats()}
 	cmd := &cobra.Command{
 		Use:   "merge SHARD...",
 		Short: "Join the shards of a plan into one run, and judge it",
@@ -27,11 +28,11 @@ plans are refused. A missing shard makes the verdict inconclusive. This needs no
 				return err
 			}
 			a.writeReports(result, reports)
-			return a.conclude(result, asJSON)
+			return a.conclude(result, format.name)
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", defaultResults, "the `directory` that gets the merged run")
 	cmd.Flags().StringVar(&reports, "reports", "", reportsHelp)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON document")
+	format.register(cmd)
 	return cmd
 }

@@ -46,16 +46,12 @@ func judged(resultsDir string, args []string) (*verdict.Result, error) {
 }
 
 // conclude prints the result of a command that judges, and gives its exit code.
-func (a *app) conclude(result *verdict.Result, asJSON bool) error {
-	format := "text"
-	if asJSON {
-		format = "json"
-	}
+func (a *app) conclude(result *verdict.Result, format string) error {
 	if err := report.Write(a.out, format, result); err != nil {
 		return err
 	}
 	// A saved report keeps its warnings. Someone who sees both streams as one gets them once.
-	if asJSON || !sameFile(a.out, a.errOut) {
+	if format != "text" || !sameFile(a.out, a.errOut) {
 		_ = report.WriteWarnings(a.errOut, result) // the report has them too
 	}
 	if result.Exit != verdict.ExitHeld {

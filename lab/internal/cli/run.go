@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -16,6 +15,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/run"
+	"github.com/racelab/racelab/lab/internal/store/origin"
 )
 
 type runFlags struct {
@@ -51,29 +51,26 @@ Each condition's flag takes a list, and replaces that axis of the scenario's mat
 }
 
 func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
-	p, err := f.plan(cmd, args)
+	p, err := a.planRun(cmd, f, args)
 	if err != nil {
 		return err
 	}
 	if f.dryRun {
-		return a.listCells(p.Cells, f.json)
+		return a.listCells(p.Cells, f.format.name == "json")
 	}
 	if err := p.CheckEnv(); err != nil {
 		return err
-	}
-	if names := p.Unasked(f.PrivateEnv); len(names) > 0 {
-		a.note("taking " + strings.Join(names, ", ") + " from your environment")
 	}
 	limits := run.Limits{FailFast: f.failFast, Budget: f.budget, OpenEnded: f.budget > 0 && !f.given("trials")}
 	return a.measure(cmd.Context(), &f.trialFlags, func(e *experiment.Experiment) error { return p.Run(cmd.Context(), e, limits) })
 }
 
-func (f *runFlags) plan(cmd *cobra.Command, args []string) (*run.Plan, error) {
+func (a *app) planRun(cmd *cobra.Command, f *runFlags, args []string) (*run.Plan, error) {
 	if cmd.ArgsLenAtDash() < 0 {
 		if stored, err := run.StoredIn(args, f.out); err != nil {
 			return nil, err
 		} else if stored != "" {
-			return f.planAgain(stored)
+			return a.planAgain(cmd, f, stored)
 		}
 		if len(args) == 0 {
 			args = scenario.Builtins()
@@ -87,9 +84,9 @@ func (f *runFlags) plan(cmd *cobra.Command, args []string) (*run.Plan, error) {
 }
 
 // A repeat is the same experiment, so it takes no flag that would make it another.
-var repeatFlags = []string{"out", "json", "seed", "jobs", "trials", "env", "dry-run", "budget", "fail-fast"}
+var repeatFlags = []string{"out", "json", "format", "seed", "jobs", "trials", "env", "env-from", "dry-run", "budget", "fail-fast"}
 
-func (f *runFlags) planAgain(dir string) (*run.Plan, error) {
+func (a *app) planAgain(cmd *cobra.Command, f *runFlags, dir string) (*run.Plan, error) {
 	var refused error
 	f.set.Visit(func(flag *pflag.Flag) {
 		if !slices.Contains(repeatFlags, flag.Name) {
@@ -106,7 +103,15 @@ func (f *runFlags) planAgain(dir string) (*run.Plan, error) {
 	if !f.given("seed") {
 		f.seed = earlier.Stored.Manifest.Seed
 	}
-	return run.Again(earlier, f.Trials, f.PrivateEnv)
+	env, err := f.env()
+	if err != nil {
+		return nil, err
+	}
+	p, err := run.Again(earlier, f.Trials, env)
+	if err != nil {
+		return nil, err
+	}
+	return p, f.disclose(cmd, origin.Of(a.cacheDir, earlier.Stored, p.Scenarios(), f.PrivateEnv))
 }
 
 func (a *app) listCells(cells []*plan.Cell, asJSON bool) error {

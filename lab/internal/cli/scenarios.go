@@ -2,10 +2,10 @@ package cli
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/describe/catalog"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -55,25 +55,25 @@ FILE is scenario.yaml by default, and is never overwritten.`,
 }
 
 func (a *app) initScenario(cmd *cobra.Command, f *trialFlags, args []string) error {
-	own, command := splitAtDash(cmd, args)
+	own, words := splitAtDash(cmd, args)
 	if len(own) > 1 {
-		return fault.Inputf("init takes one file, and the command after `--`, as in: racelab init -- %s", strings.Join(own, " "))
+		return fault.Inputf("init takes one file, and the command after `--`, as in: %s", cmdline.Line(append([]string{"init", "--"}, own...)...))
 	}
 	path := "scenario.yaml"
 	if len(own) == 1 {
 		path = own[0]
 	}
 	next := "Run it with"
-	if len(command) == 0 {
-		command, next = []string{"./test.sh"}, "Put your own command in it, and run it with"
+	if len(words) == 0 {
+		words, next = []string{"./test.sh"}, "Put your own command in it, and run it with"
 	}
-	applied, err := f.applyAll([]*scenario.Scenario{scenario.ForCommand(command)})
+	applied, err := f.applyAll([]*scenario.Scenario{scenario.ForCommand(words)})
 	if err != nil {
 		return err
 	}
 	if err := catalog.Init(applied[0], path, a.cacheDir); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(a.out, "Wrote %s. %s: racelab run %[1]s\n", path, next)
+	_, err = fmt.Fprintf(a.out, "Wrote %s. %s: %s\n", path, next, cmdline.Line("run", path))
 	return err
 }

@@ -94,7 +94,7 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 		return fault.Inputf("sweep takes one file, and %s is a second; list several scenarios in a sweep file", args[1])
 	}
 	if f.dryRun {
-		return a.listCells(p.Cells, f.json)
+		return a.listCells(p.Cells, f.format.name == "json")
 	}
 	if err := checkReportsDir(f.reports); err != nil {
 		return err
@@ -114,7 +114,7 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 			a.note(pruned.String())
 		}
 	}
-	return a.conclude(result, f.json)
+	return a.conclude(result, f.format.name)
 }
 
 func checkReportsDir(dir string) error {

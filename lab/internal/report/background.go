@@ -10,6 +10,7 @@ import (
 	"github.com/docker/go-units"
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -90,7 +91,7 @@ func repeatParts(manifest store.Manifest, private *privacy.Filter) []page.Part {
 		// Quoting can change how a value is spelled, so it is hidden first.
 		args[i] = private.Hide(arg)
 	}
-	parts := []page.Part{page.Code{Text: "racelab " + page.ShellWords(args...)}}
+	parts := []page.Part{page.Code{Text: cmdline.Line(args...)}}
 	if hidden {
 		parts = append(parts, page.Paragraph("The values given with --env are left out. Set those variables in your shell first."))
 	}

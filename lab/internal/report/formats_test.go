@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"mvdan.cc/sh/v3/shell"
 
+	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/experiment/summary/testdata/summarytest"
@@ -208,7 +209,7 @@ func TestPostedFormatsLeaveOutEnvValuesHomesAndHosts(t *testing.T) {
 
 func TestAShellReadsBackTheSameArguments(t *testing.T) {
 	args := []string{"run", "--vary=A=1,2", "", "a b", "it's", `$(id) "$HOME" \`, "*", "~", "#", "two\nlines", "\xff\x1b"}
-	got, err := shell.Fields(page.ShellWords(args...), nil)
+	got, err := shell.Fields(cmdline.Words(args...), nil)
 	require.NoError(t, err)
 	assert.Equal(t, args, got)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -101,7 +102,7 @@ func (j *Job) buildArms(ctx context.Context, e *experiment.Experiment) ([]arm, e
 	if j.Base != "" {
 		base, err := e.Make(ctx, j.Scenario, plan.Source{Revision: j.Base, Edited: true})
 		if errors.Is(err, gotest.ErrNoTest) {
-			return nil, fmt.Errorf("base %s: %w\nif the fix brought its test, undo the rest of the fix in a patch, and run `racelab compare %s --break PATCH -- ...`", j.Base, err, j.Head)
+			return nil, fmt.Errorf("base %s: %w\nif the fix brought its test, undo the rest of the fix in a patch, and run `%s`", j.Base, err, cmdline.Line("compare", j.Head, "--break", "PATCH", "--", "..."))
 		} else if err != nil {
 			return nil, fmt.Errorf("base %s: %w", j.Base, err)
 		}

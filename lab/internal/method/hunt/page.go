@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/plot"
 
+	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
@@ -16,7 +17,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/report/view"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
-	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // Page gives each finding a section, and then says what else was seen and how far the hunt looked.
@@ -123,34 +123,11 @@ func findingParts(r *verdict.Result, f Finding, number int) []page.Part {
 }
 
 func recipeCommands(r *verdict.Result, recipe string) string {
-	public := privacy.Command(r.Stored.Manifest.Command)
-	dash := slices.Index(public, "--")
-	if dash < 0 {
-		dash = len(public)
-	}
-	under := func(command ...string) string {
-		return page.ShellWords(slices.Concat(command, []string{"--under", recipe}, withoutSearchFlags(public[:dash]), public[dash:])...)
-	}
-	lines := []string{page.ShellWords("racelab", "run", recipe), under("racelab", "run")}
-	if dash < len(public) {
-		lines = append(lines, under("racelab", "compare", "HEAD", "."))
+	lines := []string{cmdline.Line("run", recipe), cmdline.Under(r.Stored, recipe, "run")}
+	if slices.Contains(r.Stored.Manifest.Command, "--") {
+		lines = append(lines, cmdline.Under(r.Stored, recipe, "compare", "HEAD", "."))
 	}
 	return strings.Join(lines, "\n")
-}
-
-// withoutSearchFlags keeps of a hunt's arguments those that set up the command's environment.
-func withoutSearchFlags(args []string) (kept []string) {
-	withValue := []string{"--budget", "--max-hold", "--trials", "-n", "--seed", "--under", "--hold", "--out", "--arm"}
-	for i := slices.Index(args, "hunt") + 1; i < len(args); i++ {
-		name, _, joined := strings.Cut(args[i], "=")
-		switch {
-		case slices.Contains(withValue, name) && !joined:
-			i++
-		case !slices.Contains(withValue, name) && name != "--json" && !strings.HasPrefix(name, "-n"):
-			kept = append(kept, args[i])
-		}
-	}
-	return kept
 }
 
 func timelineParts(caption string, events []place.Event) []page.Part {
@@ -203,7 +180,7 @@ func timeoutParts(timeouts []Timeout) []page.Part {
 	}
 	var list page.List
 	for _, t := range timeouts {
-		list = append(list, fmt.Sprintf("It %s: %s", t.Cause, page.ShellWords("racelab", "run", t.Recipe)))
+		list = append(list, fmt.Sprintf("It %s: %s", t.Cause, cmdline.Line("run", t.Recipe)))
 	}
 	return []page.Part{page.Paragraph(fmt.Sprintf("These trials reached a time limit (the search's was %s), or were slowed past the cap. "+
 		"That can be a hang or mere slowness, so it is not counted as a wrong result.", page.Millis(timeouts[0].LimitMS))), list}

@@ -6,7 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -84,17 +85,9 @@ func giveEnv(made *plan.Subject, env []string) error {
 	return err
 }
 
-// Unasked names what a stored run takes from this environment without an --env for it. The run can be a stranger's.
-func (p *Plan) Unasked(env []string) []string {
-	var names []string
-	for _, made := range p.subjects {
-		for _, entry := range made.Scenario.PrivateEnv {
-			if p.earlier != nil && !strings.Contains(entry, "=") && !slices.Contains(env, entry) && !slices.Contains(names, entry) {
-				names = append(names, entry)
-			}
-		}
-	}
-	return names
+// Scenarios are those that the plan runs.
+func (p *Plan) Scenarios() []*scenario.Scenario {
+	return lo.Map(p.subjects, func(s *plan.Subject, _ int) *scenario.Scenario { return s.Scenario })
 }
 
 func (p *Plan) beginAgain(_ context.Context, e *experiment.Experiment) error {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -138,7 +138,7 @@ func (l ledger) accept() string {
 	if l.run.Manifest.Shards != nil && !l.run.IsMerged() && l.run.Manifest.Shards.Of > 1 {
 		return "merge the shards and `racelab accept` the result"
 	}
-	return "`" + page.ShellWords("racelab", "accept", l.run.Dir, "--baseline", cmp.Or(l.stored.Baseline, "FILE")) + "`"
+	return "`" + cmdline.Line("accept", l.run.Dir, "--baseline", cmp.Or(l.stored.Baseline, "FILE")) + "`"
 }
 
 func (l ledger) baselineNotices() []Notice {

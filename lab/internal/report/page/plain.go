@@ -6,8 +6,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"mvdan.cc/sh/v3/syntax"
 )
 
 // colours matches the escape sequences that only colour a program's output.
@@ -42,18 +40,3 @@ var lineBreaks = strings.NewReplacer("\n", " ", "\t", " ")
 
 // OneLine is printable for a place that has no lines.
 func OneLine(text string) string { return strings.TrimSpace(lineBreaks.Replace(Printable(text))) }
-
-var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// ShellWords writes a command so that a shell reads back the same arguments.
-func ShellWords(args ...string) string {
-	words := make([]string, len(args))
-	for i, arg := range args {
-		word, err := syntax.Quote(arg, syntax.LangBash)
-		if err != nil || bareWord.MatchString(arg) { // only a NUL cannot be quoted, and no argument holds one
-			word = arg
-		}
-		words[i] = word
-	}
-	return strings.Join(words, " ")
-}

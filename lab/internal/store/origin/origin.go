@@ -1,0 +1,107 @@
+// Package origin tells a run that was made here from someone else's, and says what a run takes from whoever repeats it.
+package origin
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/cmdline"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// Remember notes in the cache that a run was made here. Its host's name cannot say so where the engine is a remote or virtual machine.
+func Remember(cacheDir string, run *store.Run) error {
+	if !slices.ContainsFunc(run.Manifest.Subjects, func(s store.Subject) bool { return strings.Contains(s.AsRun, "private_env") }) {
+		return nil
+	}
+	path := mark(cacheDir, run)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, nil, 0o644)
+}
+
+func mark(cacheDir string, run *store.Run) string {
+	dir, _ := filepath.Abs(run.Dir) // without a working directory no mark is found
+	return filepath.Join(cacheDir, "own-runs", fmt.Sprintf("%x", sha256.Sum256([]byte(dir))))
+}
+
+// madeHere is never true of a bundle, which names no host.
+func madeHere(cacheDir string, run *store.Run) bool {
+	if _, err := os.Stat(mark(cacheDir, run)); err == nil {
+		return true
+	}
+	here, err := os.Hostname()
+	hosts := run.Manifest.Hosts
+	return err == nil && len(hosts) > 0 && lo.EveryBy(hosts, func(h store.Host) bool { return h.Name == here })
+}
+
+// Takes is what some scenarios of a stored run get from whoever runs them.
+type Takes struct {
+	dir       string
+	own       bool
+	variables []string // from the environment, and named by no --env
+	network   []string // each use of it
+}
+
+// Of looks at scenarios that come from a run's directory. The env is that of the user's own --env.
+func Of(cacheDir string, run *store.Run, scenarios []*scenario.Scenario, env []string) Takes {
+	t := Takes{dir: run.Dir, own: madeHere(cacheDir, run)}
+	for _, s := range scenarios {
+		t.variables = append(t.variables, lo.Reject(s.PrivateEnv, func(entry string, _ int) bool {
+			return strings.Contains(entry, "=") || slices.Contains(env, entry)
+		})...)
+		if s.Network {
+			t.network = append(t.network, "giving its trials the network")
+		}
+		// A setup command sees the variables too.
+		if s.Setup != "" {
+			t.network = append(t.network, fmt.Sprintf("giving the network to its setup command %q", s.Setup))
+		}
+	}
+	t.variables, t.network = lo.Uniq(t.variables), lo.Uniq(t.network)
+	return t
+}
+
+// Lines say what is taken. There is none for a run of the user's own that takes nothing.
+func (t Takes) Lines() []string {
+	var lines []string
+	if len(t.variables) > 0 {
+		lines = []string{"taking " + strings.Join(t.variables, ", ") + " from your environment"}
+	}
+	if lines = append(lines, t.network...); len(lines) == 0 && !t.own {
+		return []string{t.dir + " gets no network, and takes no variable of yours unasked"}
+	}
+	return lines
+}
+
+// Refusal keeps someone else's run from sending a variable away unless the user names it.
+func (t Takes) Refusal() error {
+	if t.own || len(t.variables) == 0 || len(t.network) == 0 {
+		return nil
+	}
+	flags := lo.FlatMap(t.variables, func(key string, _ int) []string { return []string{"--env", key} })
+	return fault.Inputf("%s is a bundle or another machine's run, and wants %s from your environment together with the network. "+
+		"If you trust it with that, add %s; --env KEY=VALUE gives it another value", t.dir, strings.Join(t.variables, ", "), cmdline.Words(flags...))
+}
+
+// GivenEnv lists the KEY=VALUE settings that a run was given with --env. It never names a variable of the host.
+func GivenEnv(run *store.Run) ([]string, error) {
+	var given []string
+	for _, subject := range run.Manifest.Subjects {
+		asRun, err := scenario.Parse(subject.Name+".yaml", []byte(subject.AsRun))
+		if err != nil {
+			return nil, err
+		}
+		given = append(given, lo.Filter(asRun.PrivateEnv, func(entry string, _ int) bool { return strings.Contains(entry, "=") })...)
+	}
+	return lo.Uniq(given), nil
+}
