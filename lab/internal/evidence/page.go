@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -17,7 +18,7 @@ func (b *bundle) instructions(result *verdict.Result) page.Section {
 		parts = append(parts, page.Paragraph("The counts here are from programs built with "+versions+"."))
 	}
 	if b.noCheckout == "" {
-		parts = append(parts, page.Code{Caption: "To try a fix, name your own checkout in place of " + b.ownSource + ":", Text: page.ShellWords("sh", reproFile, b.ownSource)})
+		parts = append(parts, page.Code{Caption: "To try a fix, name your own checkout in place of " + b.ownSource + ":", Text: cmdline.Words("sh", reproFile, b.ownSource)})
 	}
 	again := "."
 	if b.Small && len(b.programs) > 0 {
@@ -26,6 +27,6 @@ func (b *bundle) instructions(result *verdict.Result) page.Section {
 			again = found.Findings[0].Recipe
 		}
 	}
-	parts = append(parts, page.Code{Caption: "Or with racelab:", Text: page.ShellWords("racelab", "run", again)})
+	parts = append(parts, page.Code{Caption: "Or with racelab:", Text: cmdline.Line("run", again)})
 	return page.Section{Heading: "Run it yourself", Essential: true, Parts: parts}
 }

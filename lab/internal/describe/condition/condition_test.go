@@ -134,3 +134,15 @@ func TestBoundsReadAsPercentages(t *testing.T) {
 	assert.Equal(t, "at most 7%", Expect{AtMost, 0.07}.String())
 	assert.Equal(t, "fails", Expect{Kind: Fails}.String())
 }
+
+func TestALoadCanCountForEachCore(t *testing.T) {
+	for text, busyOnEight := range map[string]int{"4": 4, "2x": 16, "02X": 16, "0x": 0} {
+		value, err := Parse(Load, text)
+		require.NoError(t, err)
+		assert.Equal(t, busyOnEight, Condition{Load: value}.Busy(8), text)
+	}
+	for _, text := range []string{"x", "2xx", "-1x", "1.5x"} {
+		_, err := Parse(Load, text)
+		assert.True(t, fault.IsInput(err), text)
+	}
+}

@@ -85,6 +85,9 @@ func (h *hunter) when(c change) string {
 	if c.cpu.Load() > 0 {
 		parts = append(parts, "beside "+plural(c.cpu.Load(), "busy process", "busy processes"))
 	}
+	if c.cpu.LoadPerCore() {
+		parts = append(parts, "for each core")
+	}
 	return strings.Join(parts, " ")
 }
 

@@ -28,7 +28,7 @@ func (h *hunter) shortages() []condition.Condition {
 		{condition.Cores: "1"},
 		{condition.GOMAXPROCS: "1"},
 		{condition.GOMAXPROCS: strconv.Itoa(min(4*h.lab.Host().CPUs, 64))},
-		{condition.Load: strconv.Itoa(min(2*h.lab.Host().CPUs, 64))},
+		{condition.Load: "2x"},
 		{condition.Cores: "1", condition.Load: "3"},
 		{condition.CPUs: "0.5", condition.Load: "2"},
 		{condition.CPUs: "0.25", condition.Load: "2"},
@@ -160,7 +160,7 @@ func (h *hunter) harsher(leads []*lead) []*lead {
 		}
 	}
 	addCPU(top.cpu.With(condition.Cores, "1"))
-	addCPU(top.cpu.With(condition.Load, strconv.Itoa(min(max(2*top.cpu.Load(), 4), 64))))
+	addCPU(top.cpu.With(condition.Load, heavier(top.cpu)))
 	if top.cpu.CPUs() > 0 {
 		addCPU(top.cpu.With(condition.CPUs, "0.1"))
 	}
@@ -190,4 +190,12 @@ func (h *hunter) halve(leads []*lead) *lead {
 		leads = leads[:len(leads)/2]
 	}
 	return leads[0]
+}
+
+// heavier doubles a load. Without a quota or a limit on cores, only a load for each core contends on every machine.
+func heavier(cpu condition.Condition) string {
+	if cpu.CPUs() == 0 && cpu.Cores() == 0 || cpu.LoadPerCore() {
+		return strconv.Itoa(min(max(2*cpu.Load(), 2), 8)) + "x"
+	}
+	return strconv.Itoa(min(max(2*cpu.Load(), 4), 64))
 }

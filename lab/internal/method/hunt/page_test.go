@@ -42,6 +42,7 @@ func TestAScenariosRecipeIsOfferedToAllItsArms(t *testing.T) {
 
 func TestTheCommandThatTestsAFixKeepsTheEnvironmentAndDropsTheSearch(t *testing.T) {
 	r := huntResult(Hunt{}, "hunt", "--budget", "5m", "--package", "jq", "-n8", "--env", "TOKEN=secret", "--max-hold=1s", "--json", "--", "./t.sh", "-n", "a b")
-	const rest = " --under r.yaml --package jq --env TOKEN -- ./t.sh -n 'a b'"
+	r.Stored.Dir = "hunted"
+	const rest = " --under r.yaml --env-from hunted --package jq -- ./t.sh -n 'a b'"
 	assert.Equal(t, "racelab run r.yaml\nracelab run"+rest+"\nracelab compare HEAD ."+rest, recipeCommands(r, "r.yaml"))
 }

@@ -106,6 +106,9 @@ func goArch(machine string) string {
 // Host describes the machine on which containers run.
 func (e *Engine) Host() store.Host { return e.host }
 
+// Address is where the engine was reached.
+func (e *Engine) Address() string { return e.address }
+
 // Describe says what kind of engine this is, and where it was reached.
 func (e *Engine) Describe(ctx context.Context) string {
 	product := "Docker"
@@ -113,7 +116,7 @@ func (e *Engine) Describe(ctx context.Context) string {
 	if slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.HasPrefix(c.Name, "Podman") }) {
 		product = "Podman"
 	}
-	text := fmt.Sprintf("%s %s at %s", product, e.host.Engine, e.address)
+	text := fmt.Sprintf("%s %s at %s", product, e.host.Engine, e.Address())
 	if e.snap {
 		text += " (a Snap, so containers go without no-new-privileges)"
 	}
