@@ -1,0 +1,112 @@
+//go:build soak
+
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/interp"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/racelab/racelab/lab/internal/labtest"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+)
+
+// notRun says why a command of the manual is only parsed.
+var notRun = map[string]string{
+	`DOCKER_HOST=`:                        "needs a second engine",
+	`--image my-ci`:                       "needs the reader's own image",
+	`racelab (clean|images (rm|prune))\b`: "would remove what other tests use",
+	`racelab images (save|load)`:          "copies every image of the engine",
+}
+
+// typedToo are the commands around racelab's that set a page's scene. The rest install or test racelab itself.
+var typedToo = regexp.MustCompile(`^(\w+=|(git|cd|cp|mkdir|echo|export) )`)
+
+// TestEveryCommandInTheManualRuns types each page into a shell, in a project that has the files which
+// the manual takes for granted. Each command gets few trials, and must come to a verdict.
+// Package guide follows flaky-test.md at full size.
+func TestEveryCommandInTheManualRuns(t *testing.T) {
+	labtest.NeedDocker(t)
+	scripts := manualScripts(t)
+	delete(scripts, "flaky-test.md")
+	for _, page := range slices.Sorted(maps.Keys(scripts)) {
+		script := parseScript(t, page, scripts[page])
+		if len(racelabCalls(t, script)) > 0 {
+			t.Run(page, func(t *testing.T) { typePage(t, script) })
+		}
+	}
+}
+
+func typePage(t *testing.T, script *syntax.File) {
+	var output bytes.Buffer
+	program := labtest.Racelab(t)
+	env := append(os.Environ(), "REPOSITORY="+labtest.Root(), "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"), "TMPDIR="+t.TempDir(),
+		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_AUTHOR_NAME=a", "GIT_AUTHOR_EMAIL=a@example.com", "GIT_COMMITTER_NAME=a", "GIT_COMMITTER_EMAIL=a@example.com")
+	shell, err := interp.New(interp.Dir(t.TempDir()), interp.StdIO(nil, &output, &output), interp.Env(expand.ListEnviron(env...)), interp.CallHandler(withFewTrials))
+	require.NoError(t, err)
+	setUp, err := os.ReadFile(filepath.Join("testdata", "project.sh"))
+	require.NoError(t, err)
+	require.NoError(t, shell.Run(t.Context(), parseScript(t, "project.sh", string(setUp))), "%s", &output)
+
+	for _, statement := range script.Stmts {
+		var line strings.Builder
+		require.NoError(t, syntax.NewPrinter().Print(&line, statement))
+		isRacelab := len(racelabCalls(t, statement)) > 0
+		if why := whyNotRun(line.String()); why != "" {
+			t.Logf("not run, since it %s: %s", why, &line)
+		} else if isRacelab || typedToo.MatchString(line.String()) {
+			output.Reset()
+			err := shell.Run(t.Context(), statement)
+			exit, _ := errors.AsType[interp.ExitStatus](err)
+			judged := isRacelab && (exit == verdict.ExitBroken || exit == verdict.ExitInconclusive)
+			t.Logf("exit %d: %s", exit, &line)
+			assert.True(t, err == nil || judged, "$ %s\n%s%v", &line, &output, err)
+		}
+	}
+}
+
+func whyNotRun(line string) string {
+	for pattern, why := range notRun {
+		if regexp.MustCompile(pattern).MatchString(line) {
+			return why
+		}
+	}
+	return ""
+}
+
+// withFewTrials adds flags that override a command's size, where it takes them.
+func withFewTrials(_ context.Context, command []string) ([]string, error) {
+	args, isRacelab := racelabArgs(command)
+	if !isRacelab {
+		return command, nil
+	}
+	cmd, err := parseOnly(args)
+	if err != nil {
+		return nil, err
+	}
+	var small []string
+	switch cmd.Name() {
+	case "run", "compare", "sweep":
+		small = []string{"-n", "2"}
+	case "hunt", "bisect":
+		small = []string{"--budget", "30s"}
+	}
+	if slices.Contains(args, "--shard") {
+		small = append(small, "--out", "shards") // where the reader is told to copy them
+	}
+	dash := slices.Index(append(slices.Clone(args), "--"), "--")
+	return slices.Concat([]string{"racelab"}, args[:dash], small, args[dash:]), nil
+}
