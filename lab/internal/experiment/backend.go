@@ -46,6 +46,7 @@ type Result struct {
 	Text  []byte // all of its output
 	Calls []wire.Call
 	Trace *wire.Trace
+	Hang  *wire.Hang
 }
 
 // Fault is the agent's refusal of a setup or a block.

@@ -179,6 +179,7 @@ type Trial struct {
 	Masked    bool      `json:"masked,omitempty"`    // it passed only after a rerun; Status is Fail
 	Latencies []Latency `json:"latencies,omitempty"`
 	Tests     []Test    `json:"tests,omitempty"`
+	Stuck     []string  `json:"stuck,omitempty"` // the Go tests that were running when it hung
 	Leftovers []string  `json:"leftovers,omitempty"`
 	ShimFired int       `json:"shim_fired,omitempty"`
 	Held      []int     `json:"held,omitempty"`     // how often each hold of the condition fired
@@ -202,7 +203,7 @@ func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 // RewriteText passes every text that came from the program under test through rewrite.
 func (t *Trial) RewriteText(rewrite func(string) string) {
 	t.Signature = rewrite(t.Signature)
-	for _, texts := range [][]string{t.Leftovers, t.Warnings} {
+	for _, texts := range [][]string{t.Stuck, t.Leftovers, t.Warnings} {
 		for i := range texts {
 			texts[i] = rewrite(texts[i])
 		}

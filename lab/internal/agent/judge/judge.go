@@ -45,6 +45,8 @@ type Hearing struct {
 	read   int // bytes at the start of unread that are there only for a match across two pieces
 	// The pattern was found in the output, and found outside the lines that announce a test.
 	inOutput, inRest bool
+	timedOut         bool
+	hang             hang
 }
 
 // Open begins a trial.
@@ -84,6 +86,7 @@ func (h *Hearing) Decide(trial *wire.Trial) error {
 		trial.Signature = cmp.Or(signature.Of(trial.Message), trial.Outcome)
 		return nil
 	}
+	h.timedOut = trial.TimedOut
 	h.reader.Read(string(h.unread[h.read:]))
 	report := h.reader.Report()
 	tests := h.testsOf(report, trial)
@@ -100,7 +103,8 @@ func (h *Hearing) Decide(trial *wire.Trial) error {
 	}
 	matching := slices.DeleteFunc(slices.Clone(tests), func(t testresult.Test) bool { return !h.matches(t) })
 	if trial.Status == wire.Fail {
-		sign(trial, matching, tests)
+		h.sign(trial, matching, tests)
+		h.noteHang(trial, report.Tests)
 		if h.match != nil && len(matching) == 0 && !h.matchesRest(trial, tests) {
 			trial.Status, trial.Masked = wire.Other, false
 		}
@@ -111,7 +115,7 @@ func (h *Hearing) Decide(trial *wire.Trial) error {
 			// A pattern that fits the output but no test's own text cannot tell the tests apart.
 			judged.Failed = h.matches(test) || trial.Status == wire.Fail && len(matching) == 0
 			judged.Other, judged.Masked = !judged.Failed, judged.Failed && test.Masked
-			judged.Signature = signature.Of(test.Text + test.Crash)
+			judged.Signature = h.signatureOf(test)
 		}
 		trial.Tests = append(trial.Tests, judged)
 	}
@@ -166,7 +170,7 @@ func (h *Hearing) testsOf(report testresult.Report, trial *wire.Trial) []testres
 }
 
 // sign takes the most specific text: a check's message, a failed test, the output, the outcome.
-func sign(trial *wire.Trial, matching, tests []testresult.Test) {
+func (h *Hearing) sign(trial *wire.Trial, matching, tests []testresult.Test) {
 	if len(matching) == 0 {
 		matching = slices.DeleteFunc(slices.Clone(tests), func(t testresult.Test) bool { return !t.Failed })
 	}
@@ -181,7 +185,7 @@ func sign(trial *wire.Trial, matching, tests []testresult.Test) {
 			silent = "passed only after a rerun"
 		}
 		trial.Failure = test.Text + test.Crash + "\n" + cmp.Or(test.Heading, test.Name+" "+silent)
-		trial.Signature = test.Name + ": " + cmp.Or(signature.Of(test.Text+test.Crash), silent)
+		trial.Signature = test.Name + ": " + cmp.Or(h.signatureOf(test), silent)
 	case trial.Masked:
 		trial.Signature = "a test passed only after a rerun"
 	default:

@@ -10,7 +10,7 @@ import (
 
 // pickers each know one kind of output, and give "" for any other. Line numbers are left out where
 // they can be, so that a failure keeps its signature in the next revision.
-var pickers = []func(lines []string) string{dataRace, goPanic, goFailure, pytestError, pythonTraceback, lastComplaint, lastLine}
+var pickers = []func(lines []string) string{dataRace, goGaveUp, goPanic, goFailure, pytestError, pythonTraceback, lastComplaint, lastLine}
 
 // dataRace names the two functions that met, in an order that does not depend on which came first.
 func dataRace(lines []string) string {

@@ -42,6 +42,10 @@ func Of(text string) string {
 // else around its last complaint. They have nothing that a terminal would act on.
 func Excerpt(text string) []string {
 	const shown, following = 12, 4
+	if _, stacks := Hang(text); stacks != "" {
+		lines := cleanLines(stacks)
+		return lines[:min(len(lines), shown)]
+	}
 	lines := cleanLines(text)
 	end := len(lines)
 	if start := slices.IndexFunc(lines, beginsCrash); start >= 0 {

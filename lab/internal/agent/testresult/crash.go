@@ -10,7 +10,20 @@ const GoRaceHeading = "WARNING: DATA RACE"
 
 // BeginsGoCrash tells the line with which Go's runtime begins to end a program.
 func BeginsGoCrash(line string) bool {
-	return strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
+	return strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") || BeginsGoHang(line)
+}
+
+// BeginsGoHang tells the first line of the dump of a program that was stuck: at the trial's time limit,
+// when the agent signals it, at go test's own, or with every goroutine asleep.
+func BeginsGoHang(line string) bool {
+	// The signal may come in the middle of a line.
+	return strings.HasSuffix(line, "SIGQUIT: quit") || strings.HasSuffix(line, "SIGABRT: abort") ||
+		!strings.HasPrefix(line, " ") && GoGaveUp(line)
+}
+
+// GoGaveUp tells whether text has Go's own word that a program is stuck.
+func GoGaveUp(text string) bool {
+	return strings.Contains(text, "panic: test timed out after") || strings.Contains(text, "fatal error: all goroutines are asleep")
 }
 
 // blameUnfinished decides which tests a binary's panic, time limit or sudden end counts against.
@@ -38,7 +51,7 @@ func (b *binaryRun) culprits(crash string) []*attempt {
 		return []*attempt{b.lastFailed}
 	}
 	running := b.innermostRunning()
-	if len(running) > 1 {
+	if len(running) > 1 && !BeginsGoHang(firstLine) {
 		if top := testInStack(crash); top != "" {
 			owners := slices.DeleteFunc(slices.Clone(running), func(a *attempt) bool {
 				return a.name != top && !strings.HasPrefix(a.name, top+"/")

@@ -41,10 +41,11 @@ type binaryRun struct {
 	latest     map[string]*attempt
 	current    *attempt // whose output this is
 	lastFailed *attempt
-	crash      text // from a panic to the end
-	race       text // without -v, a data race is reported before its test is named
-	ended      bool // it printed PASS or FAIL
-	ok         bool // go test said so of its package
+	outline    []*attempt // the latest result at each depth
+	crash      text       // from a panic to the end
+	race       text       // without -v, a data race is reported before its test is named
+	ended      bool       // it printed PASS or FAIL
+	ok         bool       // go test said so of its package
 }
 
 // goReader reads the output of Go test binaries or of go test, in any of their forms. Where it
@@ -188,7 +189,10 @@ func (b *binaryRun) begin(name string) {
 	a := &attempt{name: name}
 	for ancestor := name; a.parent == nil && strings.Contains(ancestor, "/"); {
 		ancestor = ancestor[:strings.LastIndexByte(ancestor, '/')]
-		a.parent = b.latest[ancestor]
+		// The subtest a/b is no child of a sibling a that has ended or waits for its turn.
+		if p := b.latest[ancestor]; p != nil && (p.result == "" && !p.paused || !strings.Contains(ancestor, "/")) {
+			a.parent = p
+		}
 	}
 	b.attempts = append(b.attempts, a)
 	b.latest[name] = a
@@ -220,6 +224,7 @@ func (b *binaryRun) finish(result, name, before string) {
 		b.begin(name)
 	}
 	b.current = b.latest[name]
+	b.nest(b.current, before)
 	if !b.race.empty() {
 		b.add(&b.current.text, b.race.String())
 		b.race = text{}
@@ -228,6 +233,21 @@ func (b *binaryRun) finish(result, name, before string) {
 	if result == "FAIL" && !b.current.childFailed {
 		b.lastFailed = b.current
 	}
+}
+
+// nest takes a subtest's parent from the indentation of its result, where there is any: names cannot tell a child from a sibling with a slash.
+func (b *binaryRun) nest(a *attempt, before string) {
+	depth := 0
+	if strings.TrimLeft(before, " ") == "" {
+		depth = len(before) / len("    ")
+	}
+	if depth > len(b.outline) {
+		return
+	}
+	if depth > 0 && strings.HasPrefix(a.name, b.outline[depth-1].name+"/") {
+		a.parent = b.outline[depth-1]
+	}
+	b.outline = append(b.outline[:depth], a)
 }
 
 // hasOwnResult is false for a parent that failed with its subtest, which says nothing about the parent itself.

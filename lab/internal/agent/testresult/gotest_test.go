@@ -61,6 +61,7 @@ func TestOutputOfARealTestBinary(t *testing.T) {
 	}{
 		{"-test.run=Passes|Fails|Skips", []string{"pass TestPasses", "fail TestFails"}, "got 1, want 2"},
 		{"-test.run=Table", []string{"pass TestTable/good", "fail TestTable/deep/bad_one"}, "deep failure"},
+		{"-test.run=Siblings", []string{"fail TestSiblings/a", "fail TestSiblings/a/b", "fail TestSiblings/p", "fail TestSiblings/p/q", "fail TestSiblings/x/y"}, "own"},
 		{"-test.run=SideBySide", []string{"fail TestSideBySide/a", "pass TestSideBySide/b"}, "from a"},
 		{"-test.run=NoNewline", []string{"fail TestNoNewline"}, "dots..."},
 		{"-test.run=Quotes", []string{"pass TestQuotes"}, ""},
@@ -97,6 +98,9 @@ func TestOutputOfARealTestBinary(t *testing.T) {
 		assert.True(t, tests[0].Quiet)
 		assert.Contains(t, tests[1].Text, "deep failure")
 		assert.Contains(t, tests[2].Crash, "panic: boom")
+	})
+	t.Run("without -v a sibling is no parent", func(t *testing.T) {
+		assert.Len(t, fromGo(sample(t, binary, "-test.run=Siblings")), 5)
 	})
 	t.Run("a pass in a second run of the binary masks the failure", func(t *testing.T) {
 		first := sample(t, binary, "-test.v", "-test.run=FirstOnly|Fails|Passes")

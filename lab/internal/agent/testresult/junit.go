@@ -2,6 +2,7 @@ package testresult
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/xml"
 	"errors"
@@ -28,6 +29,15 @@ type junitCase struct {
 	RerunErrs []junitFailure `xml:"rerunError"`
 }
 
+// fullName is CLASSNAME.NAME, unless the name has the class in it already, as from Jest, Mocha and CTest.
+func (c junitCase) fullName() string {
+	class, name := strings.TrimSpace(c.Class), strings.TrimSpace(c.Name)
+	if class == "" || class == name || strings.HasPrefix(name, class+" ") || strings.HasSuffix(name, " "+class) {
+		return name
+	}
+	return c.Class + "." + c.Name
+}
+
 type junitSkip struct {
 	Type string `xml:"type,attr"`
 }
@@ -51,18 +61,30 @@ func (f junitFailure) text() string {
 
 var pytestColours = lazy.Regexp(`#x1B\[[0-9;]*m`)
 
-// FromJUnit reads the JUnit files of one trial. A test's name is CLASSNAME.NAME.
+// FromJUnit reads the JUnit files of one trial. With an error it still gives the tests that could be read.
 func FromJUnit(files [][]byte) ([]Test, error) {
 	results := junitResults{index: map[string]int{}}
+	var problems []error
 	for _, file := range files {
-		if err := results.readFile(file); err != nil {
-			return nil, fmt.Errorf("not JUnit XML: %w", err)
-		}
+		problems = append(problems, results.readFile(file))
 	}
-	return withoutFailedParents(results.tests), nil
+	// A glob may also find other XML, such as a coverage report.
+	if slices.Contains(problems, nil) {
+		problems = slices.DeleteFunc(problems, func(err error) bool { return errors.Is(err, errNoSuite) })
+	}
+	tests := withoutFailedParents(results.tests)
+	if err := cmp.Or(problems...); err != nil {
+		return tests, fmt.Errorf("not JUnit XML: %w", err)
+	}
+	return tests, nil
 }
 
-// withoutFailedParents drops a Go test that failed with its subtest, as FromGo does.
+var errNoSuite = errors.New("it has no testsuite element")
+
+var isSubtest = lazy.Regexp(`(^|\.)(Test|Fuzz)\w*/`)
+
+// withoutFailedParents drops a Go test that failed with its subtest, as in Go's own output. JUnit has
+// no nesting, so a subtest that logged something is kept: a/b may be only its sibling.
 func withoutFailedParents(tests []Test) []Test {
 	parents := map[string]bool{}
 	for _, test := range tests {
@@ -71,7 +93,9 @@ func withoutFailedParents(tests []Test) []Test {
 			parents[name] = true
 		}
 	}
-	return slices.DeleteFunc(tests, func(test Test) bool { return test.Failed && parents[test.Name] })
+	return slices.DeleteFunc(tests, func(test Test) bool {
+		return test.Failed && parents[test.Name] && (!isSubtest().MatchString(test.Name) || !strings.Contains(test.Text, ".go:"))
+	})
 }
 
 type junitResults struct {
@@ -93,7 +117,7 @@ func (r *junitResults) readFile(file []byte) error {
 		case errors.Is(err, io.EOF) && hasSuite:
 			return nil
 		case errors.Is(err, io.EOF):
-			return errors.New("it has no testsuite element")
+			return errNoSuite
 		case err != nil:
 			return err
 		}
@@ -161,10 +185,7 @@ func nameOf(suite xml.StartElement) string {
 }
 
 func (r *junitResults) add(c junitCase, pytest bool) {
-	name := c.Name
-	if c.Class != "" {
-		name = c.Class + "." + name
-	}
+	name := c.fullName()
 	failures := slices.Concat(c.Failures, c.Errors)
 	earlier := slices.Concat(c.Flaky, c.FlakyErrs, c.Reruns, c.RerunErrs)
 	skipped := c.Skipped != nil || c.Status == "notrun" || c.Status == "disabled"

@@ -102,6 +102,27 @@ func TestAGoSubtestFailsWithoutItsParent(t *testing.T) {
 <testcase classname="m/g" name="TestA"><failure message="Failed">--- FAIL: TestA (0.00s)</failure></testcase></testsuite>`)))
 }
 
+func TestAGoSubtestIsNotTakenForItsSiblingsParent(t *testing.T) {
+	assert.Equal(t, []string{"fail m/g.TestS/a", "fail m/g.TestS/a/b"}, verdicts(readJUnit(t, `<testsuite>
+<testcase classname="m/g" name="TestS/a"><failure>s_test.go:5: own&#10;--- FAIL: TestS/a (0.00s)</failure></testcase>
+<testcase classname="m/g" name="TestS/a/b"><failure>--- FAIL: TestS/a/b (0.00s)</failure></testcase>
+<testcase classname="m/g" name="TestS"><failure>s_test.go:4: starting&#10;--- FAIL: TestS (0.00s)</failure></testcase></testsuite>`)))
+}
+
+func TestAClassThatTheNameRepeatsIsLeftOut(t *testing.T) {
+	assert.Equal(t, []string{"pass pool opens", "pass alone", "pass pool closes", "pass pool waits", "pass a.ab"}, verdicts(readJUnit(t, `<testsuite>
+<testcase classname="pool opens" name="pool opens"/><testcase classname=" alone" name=" alone"/>
+<testcase classname="closes" name="pool closes"/><testcase classname="pool" name="pool waits"/><testcase classname="a" name="ab"/></testsuite>`)))
+}
+
+func TestOtherFilesCostNoTest(t *testing.T) {
+	const good = `<testsuite><testcase name="t"><failure/></testcase></testsuite>`
+	assert.Equal(t, []string{"fail t"}, verdicts(readJUnit(t, "<coverage/>", good)))
+	tests, err := FromJUnit([][]byte{[]byte("<testsuite><"), []byte(good)})
+	assert.ErrorContains(t, err, "unexpected EOF")
+	assert.Equal(t, []string{"fail t"}, verdicts(tests))
+}
+
 func TestADisabledTestIsNoPass(t *testing.T) {
 	assert.Equal(t, []string{"pass a"}, verdicts(readJUnit(t,
 		`<testsuite><testcase name="a" status="run"/><testcase name="b" status="notrun"/><testcase name="c" status="disabled"/></testsuite>`)))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -130,6 +131,7 @@ func (a *actor) execute(command process.Command, to *output, wantStdout bool, de
 		if err != nil {
 			return nil, err
 		}
+		s.framed = slices.Contains(command.Args, "-test.v=test2json")
 		a.watch(s)
 		streams, writeEnds = append(streams, s), append(writeEnds, writeEnd)
 	}
@@ -141,6 +143,9 @@ func (a *actor) execute(command process.Command, to *output, wantStdout bool, de
 	defer child.Close()
 	e.program = found
 	if e.at, e.ended, err = a.awaitExit(child, deadline); !e.ended {
+		if err == nil && deadline.Equal(a.deadline) {
+			a.dumpStacks(child, &e.stderr)
+		}
 		child.Kill()
 	}
 	e.status, _ = child.Status()

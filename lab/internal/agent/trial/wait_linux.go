@@ -41,6 +41,7 @@ type stream struct {
 	fd      int // -1 once closed
 	to      *output
 	capture *output // a second copy, or nil
+	framed  bool    // by a Go test binary, with a control character that is of no use to a reader
 }
 
 // newStream also returns the writing end, which blocks as programs expect.
@@ -50,7 +51,7 @@ func newStream(to, capture *output) (*stream, int, error) {
 		return nil, -1, os.NewSyscallError("pipe", err)
 	}
 	_, _, _ = syscall.RawSyscall(syscall.SYS_FCNTL, uintptr(ends[0]), syscall.F_SETFL, syscall.O_NONBLOCK)
-	return &stream{ends[0], to, capture}, ends[1], nil
+	return &stream{fd: ends[0], to: to, capture: capture}, ends[1], nil
 }
 
 // read reads once, and tells whether there may be more.
@@ -61,9 +62,13 @@ func (s *stream) read(buffer []byte) bool {
 	n, err := syscall.Read(s.fd, buffer)
 	switch {
 	case n > 0:
-		s.to.write(buffer[:n])
+		text := buffer[:n]
+		if s.framed {
+			text = slices.DeleteFunc(text, func(b byte) bool { return b == '\x16' })
+		}
+		s.to.write(text)
 		if s.capture != nil {
-			s.capture.write(buffer[:n])
+			s.capture.write(text)
 		}
 	case err != syscall.EAGAIN:
 		_ = syscall.Close(s.fd)

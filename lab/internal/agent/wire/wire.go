@@ -185,7 +185,14 @@ type Trial struct {
 	Masked    bool     `json:"masked,omitempty"`    // it passed only after a rerun; Status is Fail
 	Tests     []Test   `json:"tests,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`
+	Hang      *Hang    `json:"hang,omitempty"`
 	Failure   string   `json:"-"` // the text that Signature was drawn from, for `agent job` to show
+}
+
+// Hang is what a Go program was doing when it reached a time limit, or had every goroutine asleep.
+type Hang struct {
+	Tests  []string `json:"tests,omitempty"` // those that were running
+	Stacks string   `json:"stacks"`          // of the goroutines in the user's code
 }
 
 // Test is one test's result within a trial. Skipped tests are left out. It is stored as it is sent.

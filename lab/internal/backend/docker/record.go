@@ -26,6 +26,9 @@ func resultOf(seen *wire.Trial) experiment.Result {
 		Held:      seen.Held,
 		Warnings:  seen.Warnings,
 	}}
+	if result.Hang = seen.Hang; seen.Hang != nil {
+		result.Stuck = seen.Hang.Tests
+	}
 	for _, latency := range seen.Latencies {
 		result.Latencies = append(result.Latencies, store.Latency{
 			Name: latency.Name, MS: store.Milliseconds(latency.Duration),

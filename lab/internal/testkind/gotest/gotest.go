@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"go/version"
 	"io"
 	"maps"
 	"os"
@@ -75,6 +76,9 @@ func Compile(ctx context.Context, dir string, args []string, t Target, outDir st
 		return nil, err
 	}
 	if c.goTest, err = parseGoTest(args, c.env.GOFLAGS); err != nil {
+		return nil, err
+	}
+	if err := c.checkModule(); err != nil {
 		return nil, err
 	}
 	named, err := c.list(ctx)
@@ -287,7 +291,10 @@ func (c *compiler) nothingToRun(known []string) error {
 func (c *compiler) binaryArgs() []string {
 	flags := map[string]string{"paniconexit0": "true", "timeout": "10m"}
 	maps.Copy(flags, c.test)
-	flags["v"] = "true"
+	// Plain -v reports a subtest only when its parent ends, so a hang or a crash would blame those that had passed.
+	if flags["v"] = "test2json"; version.IsValid(c.env.GOVERSION) && version.Compare(c.env.GOVERSION, "go1.20") < 0 {
+		flags["v"] = "true"
+	}
 	return append(flagWords("-test.", flags), c.rest...)
 }
 

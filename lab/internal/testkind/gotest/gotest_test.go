@@ -48,7 +48,7 @@ func TestFlagsGoWhereGoWouldSendThem(t *testing.T) {
 	g, err := parseGoTest([]string{"go", "test", "-count=2", "-timeout=1s"}, "-count=1 -short -tags=x -json -u")
 	require.NoError(t, err)
 	assert.Equal(t, "x", g.build["tags"])
-	assert.Equal(t, []string{"-test.count=2", "-test.paniconexit0=true", "-test.short=true", "-test.timeout=1s", "-test.v=true"}, (&compiler{goTest: g}).binaryArgs())
+	assert.Equal(t, []string{"-test.count=2", "-test.paniconexit0=true", "-test.short=true", "-test.timeout=1s", "-test.v=test2json"}, (&compiler{goTest: g}).binaryArgs())
 }
 
 type files map[string]string
@@ -188,6 +188,21 @@ func TestPatternsSplitAsInPackageTesting(t *testing.T) {
 	for _, pattern := range []string{"TestA/x", "Nope/x|TestA", "(Nope|TestA)/x", "[/|T]estA", "/x", `Nope\/|A`} {
 		assert.True(t, (&goTest{test: map[string]string{"run": pattern, "skip": "TestA/y"}}).selects("TestA"), pattern)
 	}
+}
+
+func TestAProjectWithoutAModuleIsToldHowToGetOne(t *testing.T) {
+	dir := write(t, filepath.Join(t.TempDir(), "Old Logs"), files{"x_test.go": testFile("m", "func TestX(t *testing.T) {}")})
+	const cure = "go mod init local/old-logs && go mod tidy"
+	for _, command := range []string{"go test", "go test ./..."} {
+		_, _, err := compile(t, dir, command)
+		assert.ErrorContains(t, err, "there is no go.mod in")
+		assert.ErrorContains(t, err, cure)
+	}
+	sh(t, dir, cure)
+	_, _, err := compile(t, dir, "go test")
+	assert.NoError(t, err)
+	_, _, err = compile(t, filepath.Dir(dir), "go test ./...")
+	assert.ErrorContains(t, err, "Old Logs: run racelab from there")
 }
 
 func TestACompileErrorCarriesTheCompilersWords(t *testing.T) {

@@ -72,3 +72,12 @@ func Example() {
 	fmt.Println("yes")
 	// Output: no
 }
+
+func TestSiblings(t *testing.T) {
+	fail := func(t *testing.T) { t.Error("own") }
+	t.Run("a", fail)
+	t.Run("a/b", fail)
+	t.Run("p", func(t *testing.T) { t.Parallel(); fail(t) })
+	t.Run("p/q", fail)
+	t.Run("x", func(t *testing.T) { t.Run("y", fail) })
+}
