@@ -72,3 +72,50 @@ echo "<testsuite><testcase name='a'>$failure</testcase></testsuite>" >out.xml
 	require.NoError(t, os.WriteFile(w.Path("ignored"), nil, 0o644))
 	assert.Equal(t, "checkout command/command/plain: 2/4\n", w.Run("sh", "bundle/repro.sh", ".").Exits(0).Stdout)
 }
+
+const lateWrite = `package q
+
+import "testing"
+
+func TestLate(t *testing.T) {
+	go write(t)
+	if !<-seen() {
+		t.Error("read before the write")
+	}
+}
+`
+
+const racingSource = `package q
+
+import (
+	"testing"
+	"time"
+)
+
+var written = make(chan bool, 1)
+
+func write(*testing.T) {
+	written <- true
+}
+
+func seen() chan bool {
+	time.AfterFunc(time.Second, func() { written <- false })
+	return written
+}
+`
+
+func TestABundleHoldsItsStatementInACheckout(t *testing.T) {
+	w := user.Project(t, map[string]string{"go.mod": "module q\n\ngo 1.26\n", "q/q_test.go": lateWrite, "q/q.go": racingSource})
+	w.Racelab("run", "-n", "1", "--hold", "at=q.go:11,for=2s", "--", "go", "test", "./q").Exits(1)
+	w.Racelab("evidence", "latest", "--to", "bundle").Exits(0)
+
+	w.Write("q/q.go", "// Every line has moved, and the race is still there.\n"+racingSource)
+	ended := w.Run("sh", "bundle/repro.sh", ".").Exits(0)
+	assert.Regexp(t, `^checkout .*: 1/1\n$`, ended.Stdout)
+	assert.Contains(t, ended.Stderr, "read before the write")
+
+	w.Write("q/q.go", strings.NewReplacer("written <- true", "written <- !false", "time.Second", "time.Hour").Replace(racingSource))
+	ended = w.Run("sh", "bundle/repro.sh", ".").Exits(0)
+	assert.Regexp(t, `: 0/1\n$`, ended.Stdout)
+	assert.Contains(t, ended.Stderr, "a hold did not fire in 1 of 1 trials")
+}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
@@ -29,6 +30,7 @@ const buildFile = "build.sh"
 type programs struct {
 	builds   map[string]store.Build // by the program's name
 	compiled map[string]string      // the version of Go, likewise
+	table    *wire.Table            // empty unless they were built with hooks
 }
 
 func (b *bundle) addProgram(p programs, name string, content []byte) error {
@@ -38,6 +40,9 @@ func (b *bundle) addProgram(p programs, name string, content []byte) error {
 		p.builds[program] = build
 		b.inspect(name, string(content))
 		return err
+	}
+	if name == wire.TableFile {
+		return json.Unmarshal(content, p.table)
 	}
 	if info, err := buildinfo.Read(bytes.NewReader(content)); err == nil {
 		if p.compiled[name] = info.GoVersion; !b.Small {
@@ -60,6 +65,7 @@ func (b *bundle) goVersions() string {
 
 type buildScript struct {
 	Agent    bool
+	Rewrites bool
 	Arch     string
 	Subjects []builtSubject
 }
@@ -76,7 +82,9 @@ func (b *bundle) writeBuild(jobs []job, script buildScript) error {
 		b.noCheckout = "the stored run copied no files of a project"
 	}
 	for _, j := range lo.UniqBy(slices.Concat(failing, controls), func(j job) [2]string { return [2]string{j.cell.Subject.Stored.Files, j.programs} }) {
-		lines, err := b.buildLines(j)
+		held, unheld := b.heldPackages(jobs, j.programs)
+		lines, err := b.buildLines(j, held)
+		err, script.Rewrites = cmp.Or(unheld, err), script.Rewrites || held != nil
 		switch {
 		case err != nil && b.Small:
 			return fault.Inputf("--small builds from source, but %w", err)
@@ -89,10 +97,15 @@ func (b *bundle) writeBuild(jobs []job, script buildScript) error {
 	if b.noCheckout != "" && !b.Small {
 		return nil
 	}
+	if script.Rewrites {
+		if err := b.writeRewriter(); err != nil {
+			return err
+		}
+	}
 	return b.render(buildFile, func(w io.Writer) error { return scripts.ExecuteTemplate(w, buildFile+".tmpl", script) })
 }
 
-func (b *bundle) buildLines(j job) ([]string, error) {
+func (b *bundle) buildLines(j job, held []string) ([]string, error) {
 	stored, archives := j.cell.Subject.Stored, store.OpenArchives(".")
 	if stored.Files == "" {
 		return nil, nil
@@ -111,14 +124,17 @@ func (b *bundle) buildLines(j job) ([]string, error) {
 		dir := `"$root"/` + quote(build.Dir)
 		lines = append(lines,
 			fmt.Sprintf(`echo "building" %s "with $(cd %s && go env GOVERSION); the stored run had" %s >&2`, quote(path.Base(name)), dir, quote(p.compiled[name])),
-			fmt.Sprintf("compile %s %s", dir, goCommand(build, gotest.CompilerEnv(j.setup.Env), name)))
+			fmt.Sprintf("compile %s %s", dir, goCommand(build, gotest.CompilerEnv(j.setup.Env), name, held)))
 	}
 	return append(lines, `tar -cf `+quote(archives.Path(j.programs))+` -C "$bin" .`), nil
 }
 
 // goCommand writes a build for the script, where $root has the files and $bin takes the programs.
-func goCommand(build store.Build, env []string, program string) string {
-	words := []string{quote(slices.Concat(env, build.Env, []string{"go"})...)}
+func goCommand(build store.Build, env []string, program string, held []string) string {
+	words := []string{quote(slices.Concat(env, build.Env)...), "go"}
+	if held != nil && slices.Index(build.Args, "test") == 0 {
+		words[1] = `"$out-go-with-hooks" "$out"/` + agentSource + ` "$root" "$bin" ` + quote(strings.Join(held, ":"))
+	}
 	for i, arg := range build.Args {
 		parts := lo.Map(strings.Split(arg, store.BuildRoot), func(part string, _ int) string { return quote(part) })
 		if words = append(words, strings.Join(parts, `"$root"`)); i == 0 {

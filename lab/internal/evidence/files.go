@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -24,7 +25,7 @@ func (b *bundle) listFiles(archives store.Archives, subject store.Subject) error
 		b.list(b.filter.Homes(source) + " (all of this tmux source)")
 	}
 	if hash := subject.Programs; hash != "" && b.programs[hash].builds == nil {
-		b.programs[hash] = programs{map[string]store.Build{}, map[string]string{}}
+		b.programs[hash] = programs{map[string]store.Build{}, map[string]string{}, new(wire.Table)}
 		if err := eachEntry(archives.Path(hash), func(header *tar.Header, content []byte) error {
 			return b.addProgram(b.programs[hash], header.Name, content)
 		}); err != nil {

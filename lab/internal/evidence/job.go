@@ -27,6 +27,7 @@ import (
 const (
 	// insideBundle is where the script puts the folder in a container.
 	insideBundle = "/bundle"
+	agentSource  = "agent/source"
 	loopFile     = "loop.sh"
 	// loopExcerpt is how many lines of a failure the loop shows.
 	loopExcerpt = 40
@@ -128,7 +129,7 @@ func (j job) encode(out io.Writer) error {
 }
 
 func (b *bundle) writeAgent(ctx context.Context, arch string) error {
-	if err := os.CopyFS(filepath.Join(b.dir, "agent", "source"), agent.Source()); err != nil || b.Small {
+	if err := os.CopyFS(filepath.Join(b.dir, agentSource), agent.Source()); err != nil || b.Small {
 		return err
 	}
 	built, err := b.Agent(ctx, arch)

@@ -73,6 +73,12 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 		if err != nil {
 			return err
 		}
+		// In a reader's checkout the lines have moved.
+		for i, hold := range j.block.Holds {
+			if hold.OnStatement() {
+				j.block.Holds[i] = b.programs[j.programs].table.Anchor(hold)
+			}
+		}
 		jobs, script.UsesLoop = append(jobs, j), script.UsesLoop && j.loopArgs(run) != nil
 	}
 	for _, j := range jobs {

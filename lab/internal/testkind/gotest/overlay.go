@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/source/tool"
@@ -85,7 +86,7 @@ func (c *compiler) compileOverlaid(ctx context.Context, chosen []goPackage, pack
 		goRoot = o.link(goRoot, "goroot")
 		command.program, hooked.extraEnv = filepath.Join(goRoot, "bin", "go"), []string{"GOROOT=" + goRoot, "GOTOOLCHAIN=local"}
 	}
-	for name, text := range rewrite.HookFiles(c.target.Hooks.File) {
+	for name, text := range rewrite.HookFiles(agent.Source(), c.target.Hooks.File) {
 		o.put(filepath.Join(goRoot, "src", name), text)
 		o.put(path.Join(buildGoRoot, "src", name), text)
 	}

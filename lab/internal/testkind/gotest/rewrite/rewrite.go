@@ -15,7 +15,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/agent/hook"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -148,17 +147,17 @@ const (
 	assemblyPath = "debug"
 )
 
-// HookFiles gives the source of the hook, by path under GOROOT/src. It will look for its memory in file.
-func HookFiles(file string) map[string][]byte {
+// HookFiles takes the hook from the agent's source, by path under GOROOT/src. It will look for its memory in file.
+func HookFiles(agent fs.FS, file string) map[string][]byte {
 	files := map[string][]byte{
 		hookPath + "/start.go":      fmt.Appendf(nil, "package hook\n\nimport %q\n\nfunc init() { Attach(%q, debug.G) }\n", assemblyPath, file),
 		assemblyPath + "/g.go":      []byte("package debug\n\nimport \"unsafe\"\n\nfunc G() unsafe.Pointer\n"),
 		assemblyPath + "/g_amd64.s": []byte("TEXT ·G(SB),4,$0-8\n\tMOVQ (TLS), AX\n\tMOVQ AX, ret+0(FP)\n\tRET\n"),
 		assemblyPath + "/g_arm64.s": []byte("TEXT ·G(SB),4,$0-8\n\tMOVD g, R0\n\tMOVD R0, ret+0(FP)\n\tRET\n"),
 	}
-	names, _ := fs.Glob(agent.Source(), "hook/*.go") // the files are in memory
+	names, _ := fs.Glob(agent, "hook/*.go") // the pattern is valid
 	for _, name := range names {
-		files[path.Join(hookPath, path.Base(name))], _ = fs.ReadFile(agent.Source(), name)
+		files[path.Join(hookPath, path.Base(name))], _ = fs.ReadFile(agent, name)
 	}
 	return files
 }
