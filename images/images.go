@@ -3,7 +3,7 @@ package images
 
 import "embed"
 
-// Files holds the Dockerfiles, their scripts and the pins.
+// Files contains the Dockerfiles, their scripts and the pins.
 //
 //go:embed *.Dockerfile *.sh tmux.pins
 var Files embed.FS

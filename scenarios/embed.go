@@ -3,7 +3,7 @@ package scenarios
 
 import "embed"
 
-// Files holds the scenarios, the shims, and the source of the programs that the scenarios build.
+// Files contains the scenarios, the shims, and the source of the programs that the scenarios build.
 //
 //go:embed *.yaml shims supervisor
 var Files embed.FS

@@ -13,7 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
-// runRace wants every expectation to hold, and gives a way to find a cell that had no errors.
+// runRace wants every expectation to be met, and gives a way to find a cell that had no errors.
 func runRace(t *testing.T, args ...string) func(parts ...string) summary.Cell {
 	t.Helper()
 	ended := user.DockerWorkspace(t).Racelab(append([]string{"run", "--json"}, args...)...).Exits(0)
@@ -25,7 +25,7 @@ func runRace(t *testing.T, args ...string) func(parts ...string) summary.Cell {
 	}
 }
 
-func TestTheRespawnRaceTimesEveryNaiveTrialAndItsFixHolds(t *testing.T) {
+func TestTheRespawnRaceTimesEveryNaiveTrialAndItsFixWorks(t *testing.T) {
 	cell := runRace(t, "respawn-race", "--plain", "-n", "5")
 	assert.Equal(t, 5, cell("/naive/").Latency["window"].N)
 	assert.Equal(t, map[string]int{"sleep": 5}, cell("/fixed/").Outcomes)
@@ -45,7 +45,7 @@ func TestALateKillBreaksThePauseButNotTheFix(t *testing.T) {
 	assert.Equal(t, map[string]int{"leaked": 5}, cell("/leak/").Outcomes)
 }
 
-func TestOnOneProcessorTheSupervisorFailsAndItsFixHolds(t *testing.T) {
+func TestOnOneProcessorTheSupervisorFailsAndItsFixWorks(t *testing.T) {
 	onOne := []string{"single-processor-supervisor", "--plain", "--gomaxprocs", "1"}
 	// The first trial fails on a quiet machine. On a saturated one, Go often preempts the loop.
 	cell := runRace(t, append(onOne, "--arm", "naive", "--fail-fast", "-n", "1000")...)

@@ -19,7 +19,7 @@ import (
 
 const stressPackage = "golang.org/x/tools/cmd/stress@v0.52.0"
 
-// bench is a scratch directory that holds racelab, stress, and an empty project to run in.
+// bench is a scratch directory that contains racelab, stress, and an empty project to run in.
 type bench struct{ dir string }
 
 func newBench() (*bench, error) {

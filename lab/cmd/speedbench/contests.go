@@ -23,7 +23,7 @@ var contests = []contest{
 	{"report", "`report` on 1,000,000 trials", "at most 12x, under 300 MB", reportSides, judgeReport},
 }
 
-// atMost holds racelab against its fastest peer.
+// atMost compares racelab with its fastest peer.
 func atMost(limit float64) func([]side) (string, bool) {
 	return func(sides []side) (string, bool) {
 		ratio := 0.0

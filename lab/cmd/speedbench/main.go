@@ -21,7 +21,7 @@ import (
 // contest is one row of the table.
 type contest struct {
 	name, work, target string
-	// sides are the commands: racelab's first, then what it is held against.
+	// sides are the commands: racelab's first, then what it is compared with.
 	sides func(*bench) ([]side, error)
 	judge func(sides []side) (remark string, met bool)
 }

@@ -172,7 +172,7 @@ func TestReproGivesNoCountWhereAProgramIsMissing(t *testing.T) {
 	}
 }
 
-func TestABundleKeepsTextAsTextAndHoldsNothingPrivate(t *testing.T) {
+func TestABundleKeepsTextAsTextAndContainsNothingPrivate(t *testing.T) {
 	w := user.DockerWorkspace(t)
 	home := t.TempDir()
 	host, err := os.Hostname()

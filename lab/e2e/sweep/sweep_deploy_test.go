@@ -66,7 +66,7 @@ func TestComposeRunsTheNightlySweepFromAFreshClone(t *testing.T) {
 	assert.Len(t, n.open(first.Run).Manifest.Subjects, 3)
 	compose(append(service, "accept", "latest")...).Exits(0)
 	assert.Equal(t, "?? scenarios/nightly.baseline.json", n.output("git", "status", "--porcelain"))
-	assert.Equal(t, verdict.ExitHeld, runSweep().Exit)
+	assert.Equal(t, verdict.ExitOK, runSweep().Exit)
 }
 
 // diesOnce stands in for racelab, and kills shard 2 once it has stored some trials.

@@ -40,7 +40,7 @@ func TestTenSweepsStayGreenAndAPlantedRegressionIsRed(t *testing.T) {
 		for _, move := range result.Sweep.Moves {
 			t.Logf("  %s, %s: %s after %d rounds", move.Cell, move.Measure(), move.Status, move.Rounds)
 		}
-		assert.Equal(t, verdict.ExitHeld, result.Exit, "%+v", result.Sweep)
+		assert.Equal(t, verdict.ExitOK, result.Exit, "%+v", result.Sweep)
 		nights = append(nights, n.open(result.Run))
 	}
 	logNoise(t, nights)

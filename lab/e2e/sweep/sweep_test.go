@@ -195,7 +195,7 @@ func TestShardsOnARemoteEngineMerge(t *testing.T) {
 	merged := n.gate("merge", "shards")
 	require.Len(t, merged.Cells, 2)
 	for _, cell := range merged.Cells {
-		assert.Equal(t, verdict.ExpectationHeld, cell.Expectation)
+		assert.Equal(t, verdict.ExpectationMet, cell.Expectation)
 	}
 	requireEachTrialOnce(t, n.open(merged.Run), 5)
 	assert.Equal(t, sweep.MissingShard, n.gate("merge", "shards/2").Sweep.Notices[0].Kind)

@@ -128,7 +128,7 @@ func (e Ending) Summary() (printed summary.Summary) {
 	return printed
 }
 
-// Cell is the one cell whose id holds every part.
+// Cell is the one cell whose id contains every part.
 func (e Ending) Cell(parts ...string) summary.Cell {
 	e.T.Helper()
 	var found []summary.Cell

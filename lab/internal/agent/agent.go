@@ -25,7 +25,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/source/gobuild"
 )
 
-// MainPackage is the directory of Source that holds the program.
+// MainPackage is the directory of Source that contains the program.
 const MainPackage = "program"
 
 // The module has this package's path, so that the same import lines serve in both places.

@@ -73,7 +73,7 @@ func TestSteps(t *testing.T) {
 		"kept values go on":         {steps(keeps("echo x", "K"), wants("echo $K $EARLY", "${K} ${EARLY}")), wire.Pass, "pass", "", "x\nx once\n"},
 		"a directory":               {steps(with(run("pwd"), func(s *wire.Step) { s.Run.Dir = "sub" })), wire.Pass, "pass", "", "/work/sub\n"},
 		"a file matches":            {fileStep(wire.File{Path: "link", Matches: "^hello$", NonEmpty: true}), wire.Pass, "pass", "", ""},
-		"a file does not match":     {fileStep(wire.File{Path: "link", Matches: "x"}), wire.Fail, "wrong-content", `link holds "hello", which does not match x`, ""},
+		"a file does not match":     {fileStep(wire.File{Path: "link", Matches: "x"}), wire.Fail, "wrong-content", `link contains "hello", which does not match x`, ""},
 		"a file is missing":         {fileStep(wire.File{Path: "none"}), wire.Fail, "missing", "none does not exist", ""},
 		"a file is there":           {fileStep(wire.File{Path: "empty", Missing: true}), wire.Fail, "exists", "empty exists", ""},
 		"a file is empty":           {fileStep(wire.File{Path: "empty", NonEmpty: true}), wire.Fail, "empty", "empty is empty", ""},

@@ -46,7 +46,7 @@ RUN is a run's directory, or latest. Nothing else moves a baseline. This needs n
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&path, "baseline", "", "the `file` to write (default: the one that the sweep was held against)")
+	cmd.Flags().StringVar(&path, "baseline", "", "the `file` to write (default: the one that the sweep was compared with)")
 	cmd.Flags().BoolVar(&force, "force", false, "take a run that is not complete, or replace a file that is not a baseline")
 	outFlag(cmd, &out)
 	return cmd

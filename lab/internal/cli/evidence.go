@@ -21,7 +21,7 @@ func (a *app) evidenceCommands() []*cobra.Command {
 		Short: "Pack a run into a folder to attach to a bug report",
 		Long: `Pack a run, a comparison or a hunt into a folder to attach to a bug report: reports, plots, records,
 checksums, and repro.sh, which shows the failure with Docker and a shell alone, and tries a fix in a reader's checkout.
-The folder holds the files that were copied into the containers; this command lists them.`,
+The folder contains the files that were copied into the containers; this command lists them.`,
 		Example: `  racelab evidence latest --to bug-report`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -49,9 +49,9 @@ The folder holds the files that were copied into the containers; this command li
 func (a *app) describeBundle(dir string, contents *evidence.Contents) {
 	fmt.Fprintf(a.out, "Wrote %s. Paste report.md; readers run repro.sh.\n", dir)
 	if len(contents.UserFiles) == 0 {
-		fmt.Fprintln(a.out, "It holds none of your files.")
+		fmt.Fprintln(a.out, "It contains none of your files.")
 	} else {
-		fmt.Fprintln(a.out, "It holds these files, in store/. Check them before you post it:")
+		fmt.Fprintln(a.out, "It contains these files, in store/. Check them before you post it:")
 	}
 	for _, name := range contents.UserFiles {
 		if quoted := strconv.QuoteToGraphic(name); quoted != `"`+name+`"` {

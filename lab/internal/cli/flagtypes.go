@@ -71,5 +71,5 @@ func (f *formatFlag) register(cmd *cobra.Command) {
 }
 
 func outFlag(cmd *cobra.Command, out *string) {
-	cmd.Flags().StringVar(out, "out", defaultResults, "the `directory` that holds the runs")
+	cmd.Flags().StringVar(out, "out", defaultResults, "the `directory` that contains the runs")
 }

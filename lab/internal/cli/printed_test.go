@@ -27,7 +27,7 @@ import (
 // printed finds a command between backticks, or on a line of its own after a blank line or an indent.
 var printed = regexp.MustCompile("`(racelab [a-z][^`\\n]*)`|(?m:^ +(racelab [a-z].*)$)")
 
-// parses holds a line against the real commands and flags.
+// parses compares a line with the real commands and flags.
 func parses(t *testing.T, where, line string) {
 	t.Helper()
 	file, err := syntax.NewParser().Parse(strings.NewReader(line), "")

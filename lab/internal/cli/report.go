@@ -54,7 +54,7 @@ func (a *app) conclude(result *verdict.Result, format string) error {
 	if format != "text" || !sameFile(a.out, a.errOut) {
 		_ = report.WriteWarnings(a.errOut, result) // the report has them too
 	}
-	if result.Exit != verdict.ExitHeld {
+	if result.Exit != verdict.ExitOK {
 		return exitCode(result.Exit)
 	}
 	return nil

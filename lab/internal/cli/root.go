@@ -54,7 +54,7 @@ func Main(args []string) int {
 	var code exitCode
 	switch {
 	case err == nil:
-		return verdict.ExitHeld
+		return verdict.ExitOK
 	case errors.As(err, &code):
 		return int(code)
 	case ctx.Err() != nil:

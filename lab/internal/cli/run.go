@@ -33,7 +33,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Repeat scenarios or a command in containers, and report failure rates and latencies.
 
 SCENARIO is a built-in race's name, a scenario file or a recipe. With none, the built-in races run.
-RUN is a stored run or an evidence folder: it is repeated, and the new rates are held against the old.
+RUN is a stored run or an evidence folder: it is repeated, and the new rates are compared with the old.
 For a command, the current directory is copied into the container, and 20 trials run by default.
 Each condition's flag takes a list, and replaces that axis of the scenario's matrix.`,
 		Example: `  racelab run

@@ -38,8 +38,8 @@ func (a *app) sweepCommand() *cobra.Command {
 	var f sweepFlags
 	cmd := &cobra.Command{
 		Use:   "sweep FILE [--resume [RUN]]",
-		Short: "Run many scenarios, hold them against a baseline, and gate",
-		Long: `Run a sweep's scenarios and commands, and hold each cell against its expectation and against a baseline.
+		Short: "Run many scenarios, compare them with a baseline, and gate",
+		Long: `Run a sweep's scenarios and commands, and compare each cell with its expectation and with a baseline.
 
 FILE is a sweep file, or one scenario. A rate or a median that moved for the worse is red (exit 1) only
 after it is confirmed beside the baseline's own build. With no baseline yet the exit code is 3.

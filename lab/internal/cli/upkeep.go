@@ -99,7 +99,7 @@ func (a *app) imagesCommand() *cobra.Command {
 		Use:   "save FILE [IMAGE...]",
 		Short: "Write images to a file, for a CI cache or a machine with no network",
 		Long: "Write images to a file that `racelab images load` and `docker load` read. A name that ends in .gz or .tgz is compressed.\n" +
-			"Without IMAGE it holds all of the lab's images but those that only compile tmux. Images made by --setup hold your files.",
+			"Without IMAGE it contains all of the lab's images but those that only compile tmux. Images made by --setup contain your files.",
 		Args: cobra.MinimumNArgs(1),
 		RunE: a.withEngine(func(ctx context.Context, lab *docker.Backend, args []string) ([]string, error) {
 			return upkeep.SaveImages(ctx, lab, args[0], args[1:])

@@ -21,7 +21,7 @@ func Words(args ...string) string {
 	words := make([]string, len(args))
 	for i, arg := range args {
 		word, err := syntax.Quote(arg, syntax.LangBash)
-		if err != nil || bareWord.MatchString(arg) { // only a NUL cannot be quoted, and no argument holds one
+		if err != nil || bareWord.MatchString(arg) { // only a NUL cannot be quoted, and no argument contains one
 			word = arg
 		}
 		words[i] = word

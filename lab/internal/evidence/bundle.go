@@ -83,7 +83,7 @@ func (b *bundle) fill(ctx context.Context, run *store.Run) error {
 	if err := b.copyRun(run); err != nil {
 		return err
 	}
-	// All else is made from the copy, so it cannot hold more than the copy does.
+	// All else is made from the copy, so it cannot contain more than the copy does.
 	result, err := method.Judge(b.dir)
 	if err != nil {
 		return err

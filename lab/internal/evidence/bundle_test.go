@@ -100,7 +100,7 @@ func runWithAToken(t *testing.T, files map[string]string) madeUp {
 		add("search", condition.Condition{condition.Hold: "call=open,on=/tmp/" + token + ",for=1s"}, failure)
 }
 
-func TestNoFileHoldsAValueAHomeOrAHost(t *testing.T) {
+func TestNoFileContainsAValueAHomeOrAHost(t *testing.T) {
 	dir, contents, err := runWithAToken(t, map[string]string{"test.sh": "true"}).pack(Options{})
 	require.NoError(t, err)
 	files := filesIn(t, dir)
@@ -128,7 +128,7 @@ func TestUserFilesWithSomethingPrivateArePointedOut(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, contents.Warnings, 2)
 	assert.Contains(t, contents.Warnings[0], `"a/.env" is named like a file of credentials`)
-	assert.Contains(t, contents.Warnings[1], `"log" holds the value of TOKEN and names your home directory and has this host's name`)
+	assert.Contains(t, contents.Warnings[1], `"log" contains the value of TOKEN and names your home directory and has this host's name`)
 }
 
 func TestARefusedBundleLeavesNothing(t *testing.T) {

@@ -139,8 +139,8 @@ func distance(a, b summary.Cell) int {
 	return differences
 }
 
-func count(holds bool) int {
-	if holds {
+func count(is bool) int {
+	if is {
 		return 1
 	}
 	return 0

@@ -79,7 +79,7 @@ func eachEntry(archive string, visit func(*tar.Header, []byte) error) error {
 func (b *bundle) inspect(name, text string) {
 	var found []string
 	for _, key := range b.filter.In(text) {
-		found = append(found, "holds the value of "+key)
+		found = append(found, "contains the value of "+key)
 	}
 	if b.filter.NamesOwnHome(text) {
 		found = append(found, "names your home directory")

@@ -19,7 +19,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
-// copyRun copies only the files that it knows, since a run's directory can hold anything.
+// copyRun copies only the files that it knows, since a run's directory can contain anything.
 func (b *bundle) copyRun(run *store.Run) error {
 	manifest := run.Manifest
 	if !b.WithEnv {
@@ -75,7 +75,7 @@ func (b *bundle) containers(run *store.Run) []store.Container {
 	return containers
 }
 
-// cellID hides private values in a cell's holds. Its other parts come from the scenario, which holds none.
+// cellID hides private values in a cell's holds. Its other parts come from the scenario, which contains none.
 func (b *bundle) cellID(id string) string {
 	if rest, holds, found := strings.Cut(id, string(condition.Hold)+"="); found {
 		return rest + string(condition.Hold) + "=" + b.filter.HideDistinctive(holds)

@@ -27,7 +27,7 @@ func fitsEngine(under condition.Condition, cpus int) error {
 	return nil
 }
 
-// applied holds what was asked against what the agent read, since Docker drops a limit with only a warning.
+// applied compares what was asked with what the agent read, since Docker drops a limit with only a warning.
 func applied(under condition.Condition, observed wire.Observed) error {
 	dropped := func(controller, format string, args ...any) error {
 		return fmt.Errorf("%w: %s. Use an engine that runs as root, or delegate the cgroup controller `%s` to a rootless one; `racelab doctor` checks it",

@@ -1,4 +1,4 @@
-// Package labtest holds what tests in several packages need.
+// Package labtest has what tests in several packages need.
 package labtest
 
 import (

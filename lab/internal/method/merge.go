@@ -56,7 +56,7 @@ func findShards(resultsDir, ref string) ([]*store.Run, error) {
 		return nil, fault.Inputf("look for shards: %w", err)
 	}
 	if len(shards) == 0 {
-		return nil, fault.Inputf("%s holds no run that was made with --shard", ref)
+		return nil, fault.Inputf("%s contains no run that was made with --shard", ref)
 	}
 	return shards, nil
 }

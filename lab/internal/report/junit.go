@@ -60,7 +60,7 @@ func checksOf(r *verdict.Result) (checks []verdict.Check) {
 	for i, fault := range r.Faults {
 		checks = append(checks, verdict.Check{Suite: "racelab", Name: fmt.Sprintf("fault %d", i+1), Exit: verdict.ExitLabFault, Reason: fault})
 	}
-	told := len(checks) > 0 && (r.Exit == verdict.ExitHeld || slices.ContainsFunc(checks, func(c verdict.Check) bool { return c.Exit == r.Exit }))
+	told := len(checks) > 0 && (r.Exit == verdict.ExitOK || slices.ContainsFunc(checks, func(c verdict.Check) bool { return c.Exit == r.Exit }))
 	if !told {
 		reason := strings.Join(append([]string{r.Answer.Page(r).Finding}, r.Warnings...), " ")
 		checks = append(checks, verdict.Check{Suite: "racelab", Name: string(r.Stored.Manifest.Kind), Exit: r.Exit, Reason: reason})
@@ -87,7 +87,7 @@ func writeJUnit(w io.Writer, r *verdict.Result) error {
 func countChecks(checks []verdict.Check) junitCounts {
 	byExit := lo.CountValuesBy(checks, func(c verdict.Check) int { return c.Exit })
 	n := junitCounts{Tests: len(checks), Failures: byExit[verdict.ExitBroken], Skipped: byExit[verdict.ExitInconclusive]}
-	n.Errors = n.Tests - n.Failures - n.Skipped - byExit[verdict.ExitHeld]
+	n.Errors = n.Tests - n.Failures - n.Skipped - byExit[verdict.ExitOK]
 	return n
 }
 
@@ -104,7 +104,7 @@ func testCase(c verdict.Check, run *store.Run, private redaction) junitCase {
 		}
 	}
 	switch c.Exit {
-	case verdict.ExitHeld:
+	case verdict.ExitOK:
 	case verdict.ExitBroken:
 		test.Failure = problem
 	case verdict.ExitInconclusive:

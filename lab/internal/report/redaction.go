@@ -14,7 +14,7 @@ func (p redaction) text(text string) string {
 	if p.Filter == nil {
 		return page.Printable(text)
 	}
-	// A value can hold control characters, and a colour code can split one, so it is looked for twice.
+	// A value can contain control characters, and a colour code can split one, so it is looked for twice.
 	return p.Text(page.Printable(p.Hide(text)))
 }
 

@@ -19,7 +19,7 @@ import (
 // Commit is one step of a history.
 type Commit struct{ SHA, Subject string }
 
-// Locate says where in git dir is, or nil if no commit holds it. Changes to the excluded paths do
+// Locate says where in git dir is, or nil if no commit contains it. Changes to the excluded paths do
 // not make it dirty.
 func Locate(ctx context.Context, dir string, exclude ...string) (*store.Revision, error) {
 	place, err := findPlace(ctx, dir)

@@ -28,7 +28,7 @@ func drawCounts(t *rapid.T) (k, n int) {
 	return rapid.IntRange(0, n).Draw(t, "k"), n
 }
 
-func TestIntervalsHoldTheirEstimateAndNest(t *testing.T) {
+func TestIntervalsContainTheirEstimateAndNest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		k, n := drawCounts(t)
 		fixed, anytime := stats.ClopperPearson(k, n), stats.Robbins(k, n)
@@ -119,7 +119,7 @@ func TestClopperPearsonCoversEveryRate(t *testing.T) {
 }
 
 // The chance of ever being wrong is summed exactly, over every path of 300 looks.
-func TestThePairTestAndRobbinsHoldAtEveryLook(t *testing.T) {
+func TestThePairTestAndRobbinsAreValidAtEveryLook(t *testing.T) {
 	everWrong := func(rate float64, wrong func(k, n int) bool) (total float64) {
 		paths := []float64{1}
 		for n := 1; n <= 300; n++ {

@@ -1,4 +1,4 @@
-// Package stats holds the intervals and tests, on plain numbers.
+// Package stats has the intervals and tests, on plain numbers.
 package stats
 
 import (
@@ -30,7 +30,7 @@ func lowestRate(k, n int) float64 {
 	return boundary(0, float64(k)/float64(n), func(p float64) bool { return binomialAtLeast(k, n, p) > Alpha/2 })
 }
 
-// Robbins is the 95% confidence sequence of a rate. It holds at every look, so a run may stop whenever it likes.
+// Robbins is the 95% confidence sequence of a rate. It is valid at every look, so a run may stop whenever it likes.
 func Robbins(k, n int) Interval { return RobbinsAt(float64(k), float64(n), Alpha) }
 
 // RobbinsAt is Robbins at another error rate. Counts may be fractional, for trials that weigh less than one.

@@ -55,7 +55,7 @@ func Fisher(k1, n1, k2, n2 int) float64 {
 }
 
 // PairP is the pair test's p-value, given the d pairs that disagreed and the b of them that one arm lost:
-// (d+1) C(d,b) / 2^d, and at most 1. It holds however often it is looked at.
+// (d+1) C(d,b) / 2^d, and at most 1. It is valid however often it is looked at.
 func PairP(lost, disagreed int) float64 {
 	b, d := float64(lost), float64(disagreed)
 	return min(1, math.Exp(math.Log1p(d)+logChoose(d, b)-d*math.Ln2))

@@ -13,7 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
-// IsRun tells whether dir holds a stored run.
+// IsRun tells whether dir contains a stored run.
 func IsRun(dir string) bool {
 	info, err := os.Stat(filepath.Join(dir, ManifestFile))
 	return err == nil && info.Mode().IsRegular()
@@ -34,7 +34,7 @@ func Find(resultsDir, ref string) (string, error) {
 		return "", err
 	}
 	if len(runs) == 0 {
-		return "", fault.Inputf("%s holds no run yet; start one with `racelab run`, or name another directory with --out", resultsDir)
+		return "", fault.Inputf("%s contains no run yet; start one with `racelab run`, or name another directory with --out", resultsDir)
 	}
 	return runs[len(runs)-1], nil
 }

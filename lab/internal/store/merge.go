@@ -30,7 +30,7 @@ func (r *Run) IsMerged() bool {
 	return err == nil
 }
 
-// Missing lists the parts of the plan that a run does not hold. A run that was not split lacks none.
+// Missing lists the parts of the plan that a run does not contain. A run that was not split lacks none.
 func (s *Shards) Missing() []int {
 	split := lo.FromPtr(s)
 	return lo.Without(lo.RangeFrom(1, max(split.Of, 0)), split.Parts...)
@@ -82,7 +82,7 @@ func checkShards(shards []*Run) error {
 		}
 		for _, part := range is.Parts {
 			if other := holder[part]; other != nil {
-				return fault.Inputf("the shards overlap: %s and %s both hold shard %d/%d", other.Dir, shard.Dir, part, is.Of)
+				return fault.Inputf("the shards overlap: %s and %s both contain shard %d/%d", other.Dir, shard.Dir, part, is.Of)
 			}
 			holder[part] = shard
 		}

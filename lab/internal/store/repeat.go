@@ -1,9 +1,9 @@
 package store
 
-// RepeatFile holds a Repeat, in the directory of a run that repeats another.
+// RepeatFile contains a Repeat, in the directory of a run that repeats another.
 const RepeatFile = "repeat.json"
 
-// Repeat is what the earlier run counted, so that the two can be held against each other without it.
+// Repeat is what the earlier run counted, so that the two can be compared with each other without it.
 type Repeat struct {
 	Format int            `json:"format"`
 	Of     string         `json:"of"` // the earlier run's directory, without its path

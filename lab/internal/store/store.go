@@ -52,13 +52,13 @@ type Manifest struct {
 	Ending   Ending    `json:"ending,omitempty"`
 	Hosts    []Host    `json:"hosts"` // more than one after a merge
 	Subjects []Subject `json:"subjects"`
-	// Sequential says that results could decide when to stop, so intervals must hold at every look.
+	// Sequential says that results could decide when to stop, so intervals must be valid at every look.
 	Sequential bool     `json:"sequential,omitempty"`
 	Faults     []string `json:"faults,omitempty"` // what the lab could not do
 	Shards     *Shards  `json:"shards,omitempty"`
 }
 
-// Shards says which parts of a split plan a run holds.
+// Shards says which parts of a split plan a run contains.
 type Shards struct {
 	Plan  string `json:"plan"` // a hash of the whole plan
 	Of    int    `json:"of"`

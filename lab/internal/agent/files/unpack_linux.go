@@ -37,7 +37,7 @@ func Unpack(archive, dir string) error {
 			return fmt.Errorf("read %s: %w", archive, err)
 		}
 		if !filepath.IsLocal(header.Name) {
-			return fmt.Errorf("%s holds %q, which lies outside its directory", archive, header.Name)
+			return fmt.Errorf("%s contains %q, which lies outside its directory", archive, header.Name)
 		}
 		// dir itself may be another user's, and keeps its mode.
 		if filepath.Clean(header.Name) == "." {

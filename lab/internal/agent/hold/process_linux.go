@@ -24,7 +24,7 @@ type process struct {
 	changedBy      int // a thread whose last call may have changed the program or the title
 }
 
-// processes holds them by thread id.
+// processes has them by thread id.
 type processes map[int]*process
 
 func (known processes) of(thread int) *process {

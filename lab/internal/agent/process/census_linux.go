@@ -35,7 +35,7 @@ const killLimit = 30 * time.Second
 
 // Census sorts processes by owner.
 type Census struct {
-	// mu is held during a look. Start holds it too, since between fork and exec nothing marks a child.
+	// mu is locked during a look. Start locks it too, since between fork and exec nothing marks a child.
 	mu       sync.Mutex
 	children *Children
 	self     int

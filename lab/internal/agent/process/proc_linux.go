@@ -56,7 +56,7 @@ func Look(pid int) (info Info, found bool) {
 }
 
 func parseStat(pid int, stat string) (Info, bool) {
-	// The name is in brackets, and may hold brackets and spaces itself.
+	// The name is in brackets, and may contain brackets and spaces itself.
 	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	if open < 0 || end < open {
 		return Info{}, false

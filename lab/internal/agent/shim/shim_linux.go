@@ -24,7 +24,7 @@ const (
 	LateRole = "shim-late"
 )
 
-// Dir holds the stand-in, and goes first on PATH.
+// Dir contains the stand-in, and goes first on PATH.
 const Dir = wire.LabDir + "/shim"
 
 // Each firing appends one byte.

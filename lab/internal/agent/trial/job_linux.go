@@ -131,7 +131,7 @@ func readJob(file string) ([]wire.Request, error) {
 		err := decoder.Decode(&request)
 		switch {
 		case errors.Is(err, io.EOF) && len(requests) == 0:
-			return nil, fmt.Errorf("%s holds no request", file)
+			return nil, fmt.Errorf("%s contains no request", file)
 		case errors.Is(err, io.EOF):
 			return requests, nil
 		case err != nil:

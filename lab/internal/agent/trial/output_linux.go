@@ -37,7 +37,7 @@ func (o *output) write(text []byte) {
 	}
 }
 
-// take moves in what another output holds.
+// take moves in what another output contains.
 func (o *output) take(other *output) {
 	o.write(other.bytes())
 	if other.truncated() {

@@ -182,7 +182,7 @@ func (a *actor) file(step *wire.File) (finding, error) {
 		found.outcome, found.message = wire.OutcomeEmpty, name+" is empty"
 	case !matched:
 		found.outcome = wire.OutcomeWrongContent
-		found.message = fmt.Sprintf("%s holds %q, which does not match %s", name, shorten(found.read), step.Matches)
+		found.message = fmt.Sprintf("%s contains %q, which does not match %s", name, shorten(found.read), step.Matches)
 	default:
 		found.passed = true
 	}

@@ -69,7 +69,7 @@ func blamedSpace(output []byte) error {
 	return nil
 }
 
-// guardDisk holds what is written outside the tmpfs to the tmpfs's size, which few engines can do
+// guardDisk limits what is written outside the tmpfs to the tmpfs's size, which few engines can do
 // themselves. Free space is cheap to watch but falls by anyone's doing, so it only says when to count.
 func (l *lab) guardDisk() error {
 	limit, _ := space(wire.TrialRoot)

@@ -77,7 +77,7 @@ func (s *stream) read(buffer []byte) bool {
 	return n > 0
 }
 
-// drain reads what the pipe holds, and no more than a pipe can hold: a daemon may never stop writing.
+// drain reads what the pipe contains, and no more than a pipe can take: a daemon may never stop writing.
 func (s *stream) drain(buffer []byte) {
 	const largestPipe = 1 << 20
 	for reads := 0; reads < largestPipe/len(buffer) && s.read(buffer); {
@@ -182,7 +182,7 @@ func (w *waiter) drain() {
 	}
 }
 
-// release lets go of the streams. One that a lasting daemon still holds is read for as long as it does,
+// release lets go of the streams. One that a lasting daemon still has open is read until it closes it,
 // so that the daemon neither blocks nor gets SIGPIPE.
 func (w *waiter) release() {
 	w.drain()

@@ -13,7 +13,7 @@ const (
 	BinDir    = "/racelab/bin"     // programs that racelab built; on PATH
 	TmuxDir   = "/opt/racelab/bin" // a tmux built from source; on PATH
 	WorkDir   = "/work"            // the copy of the user's files
-	TrialRoot = "/trial"           // a size-limited tmpfs that holds each trial's directory
+	TrialRoot = "/trial"           // a size-limited tmpfs that contains each trial's directory
 )
 
 // OutputLimit is how much of a trial's output the agent keeps: half from its start, half from its end.
@@ -154,7 +154,7 @@ const (
 	OutcomeMasked    = "masked" // it passed only because a test was run again
 	OutcomeError     = "error"  // of every trial whose Status is Error
 
-	// A check that does not hold, in a step with no Otherwise.
+	// A check that is not met, in a step with no Otherwise.
 	OutcomeWrongOutput  = "wrong-output"
 	OutcomeConnected    = "connected"
 	OutcomeRefused      = "refused"

@@ -166,7 +166,7 @@ func Setup(cell *plan.Cell, archives store.Archives) (wire.Setup, map[string]str
 	}
 	stored := cell.Subject.Stored
 	hashes := map[string]string{wire.BinDir: stored.Programs}
-	// An image with a setup command already holds the files, as that command left them.
+	// An image with a setup command already contains the files, as that command left them.
 	if cell.Subject.Scenario.Setup == "" {
 		hashes[wire.WorkDir] = stored.Files
 	}

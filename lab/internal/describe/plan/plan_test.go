@@ -77,7 +77,7 @@ func cellsPlanning(trials []int) []*plan.Cell {
 	return cells
 }
 
-func TestBlocksHoldExactlyTheTrialsThatAreLeft(t *testing.T) {
+func TestBlocksHaveExactlyTheTrialsThatAreLeft(t *testing.T) {
 	seeded(rapid.SliceOfN(rapid.IntRange(1, 5000), 1, 20), func(trials []int) {
 		cells := cellsPlanning(trials)
 		done := map[string]int{"0": trials[0] / 2}

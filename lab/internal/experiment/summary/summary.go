@@ -15,7 +15,7 @@ type Summary struct {
 	Format int    `json:"format"`
 	Run    string `json:"run"`
 	Cells  []Cell `json:"cells"`
-	// Staged holds the cells that a method measured on the side.
+	// Staged contains the cells that a method measured on the side.
 	Staged   []Cell   `json:"staged_cells,omitempty"`
 	Warnings []string `json:"warnings"` // about the run as a whole
 	// Intervals names the method behind every rate's interval.
@@ -114,7 +114,7 @@ type Latency struct {
 	MaxMS        *float64 `json:"max_ms"`
 	ResolutionMS *float64 `json:"resolution_ms"`
 	TimedOut     int      `json:"timed_out,omitempty"`
-	// Sorted holds every value; a wait that timed out is +Inf.
+	// Sorted has every value; a wait that timed out is +Inf.
 	Sorted []float64 `json:"-"`
 }
 

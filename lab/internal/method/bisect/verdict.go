@@ -38,7 +38,7 @@ type Bisection struct {
 	// Probability is that of Commit or, without one, of Candidates. It is nil without either.
 	Probability *float64 `json:"probability"`
 	Outcome     Outcome  `json:"outcome"`
-	// Candidates, oldest first, holds the change: one commit, a range, or what an unfinished search had left.
+	// Candidates, oldest first, contains the change: one commit, a range, or what an unfinished search had left.
 	Candidates []string `json:"candidates"`
 	// Before and After pool the trials on either side of Candidates, or are the ends' where there are none.
 	Before  store.Score      `json:"before"`
@@ -131,7 +131,7 @@ func (b *Bisection) likeliestSpan() (first, last int, probability float64) {
 	return first, last, min(probability, 1)
 }
 
-// credibleSpan drops unlikely commits from both ends, as long as the rest holds 95% of the change's probability.
+// credibleSpan drops unlikely commits from both ends, as long as the rest has 95% of the change's probability.
 func (b *Bisection) credibleSpan() (first, last int, probability float64) {
 	for _, commit := range b.Commits {
 		probability += commit.Probability
@@ -172,7 +172,7 @@ func Judge(r *verdict.Result) (verdict.Answer, int, error) {
 	}
 	b := Bisect(tally, history.Commits, new(stats.ChangeFinder))
 	if b.heed(history.Recheck); b.Outcome == Found {
-		return Answer{b}, verdict.ExitHeld, nil
+		return Answer{b}, verdict.ExitOK, nil
 	}
 	return Answer{b}, verdict.ExitInconclusive, nil
 }

@@ -202,7 +202,7 @@ func TestOnlyTheTestsThatTheBreakMadeFailAreNamed(t *testing.T) {
 	require.Len(t, result.Breaks[0].CaughtBy, 1)
 	assert.Equal(t, "TestGuard", *result.Breaks[0].CaughtBy[0].Test)
 	assert.Equal(t, []string{"TestRare"}, result.Breaks[0].AlsoFailed)
-	assert.Equal(t, verdict.ExitHeld, result.ExitCode())
+	assert.Equal(t, verdict.ExitOK, result.ExitCode())
 }
 
 func caughtShare(t *testing.T, unbroken, broken float64, runs int) float64 {

@@ -289,7 +289,7 @@ func comparisonAdvice(r judged) []page.Part {
 	case c.ByCounts != "":
 		advice = append(advice, c.recipeAdvice(longer))
 	case r.Verdict == Inconclusive && c.Base.Failures == 0 && c.Base.Other > 0:
-		advice = append(advice, "The base failed, but never in the way that --match asks for. Hold the pattern against its failures below.")
+		advice = append(advice, "The base failed, but never in the way that --match asks for. Compare the pattern with its failures below.")
 	case r.Verdict == Inconclusive && c.Base.Failures == 0 && c.HeadClean():
 		advice = append(advice,
 			"Make the base fail first: with the base checked out, `racelab hunt` searches for a condition and writes a recipe. Then compare with --under RECIPE.",

@@ -89,7 +89,7 @@ func FixedBound(below, baseLow float64) float64 { return min(below, baseLow/4) }
 // Rule judges a comparison from counts alone.
 type Rule struct {
 	Question
-	// Sequential says that results could decide when to stop, so every method must hold at every look.
+	// Sequential says that results could decide when to stop, so every method must be valid at every look.
 	Sequential bool
 }
 

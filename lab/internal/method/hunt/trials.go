@@ -211,7 +211,7 @@ func (h *hunter) read(c change, result experiment.Result) trial {
 	return t
 }
 
-// starved holds a shortage of CPU to the same cap as holds.
+// starved limits a shortage of CPU to the same cap as holds.
 func (h *hunter) starved(t trial) bool {
 	return t.duration() >= patience && t.duration() > h.typical+h.maxTotal
 }

@@ -43,5 +43,5 @@ func exitOf(hunt *Hunt, ending store.Ending) int {
 	case ending == "": // still running, or killed
 		return verdict.ExitInconclusive
 	}
-	return verdict.ExitHeld
+	return verdict.ExitOK
 }

@@ -19,9 +19,9 @@ func TestAHuntsExitCodeFollowsItsAnswer(t *testing.T) {
 		ending store.Ending
 		want   int
 	}{
-		"nothing":            {&Hunt{Plain: plain}, store.Finished, verdict.ExitHeld},
-		"nothing, in budget": {&Hunt{Plain: plain}, store.OutOfBudget, verdict.ExitHeld},
-		"only timeouts":      {&Hunt{Plain: plain, Timeouts: []Timeout{{}}}, store.Finished, verdict.ExitHeld},
+		"nothing":            {&Hunt{Plain: plain}, store.Finished, verdict.ExitOK},
+		"nothing, in budget": {&Hunt{Plain: plain}, store.OutOfBudget, verdict.ExitOK},
+		"only timeouts":      {&Hunt{Plain: plain, Timeouts: []Timeout{{}}}, store.Finished, verdict.ExitOK},
 		"confirmed":          {&Hunt{Plain: plain, Findings: []Finding{{Confirmed: true, Recipe: "r.yaml"}}}, store.Finished, verdict.ExitBroken},
 		"fails by itself":    {&Hunt{Plain: plain, Unprovoked: []Broken{{}}}, store.Finished, verdict.ExitBroken},
 		"not confirmed":      {&Hunt{Plain: plain, Findings: []Finding{{Recipe: "r.yaml"}}}, store.OutOfBudget, verdict.ExitInconclusive},

@@ -13,7 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-// Agreement holds a repeated run against the stored one.
+// Agreement compares a repeated run with the stored one.
 type Agreement struct {
 	Of string `json:"of"`
 	// Agrees is nil where no cell differs, and some cell's is nil.

@@ -51,7 +51,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	return doc
 }
 
-// repeatSection holds a repeated run against the stored one.
+// repeatSection compares a repeated run with the stored one.
 func repeatSection(repeat *Agreement) page.Section {
 	table := page.Table{Header: []string{"cell", "stored", "now", "rates"}}
 	for _, cell := range repeat.Cells {

@@ -94,7 +94,7 @@ func (p *Plan) beginAgain(_ context.Context, e *experiment.Experiment) error {
 	for _, made := range p.subjects {
 		for _, host := range p.earlier.Manifest.Hosts {
 			if host.Arch != e.Host().Arch && made.Stored.Programs != "" {
-				return fault.Inputf("%s holds programs built for %s, and this engine is %s; run its scenario from the source", p.earlier.Dir, host.Arch, e.Host().Arch)
+				return fault.Inputf("%s contains programs built for %s, and this engine is %s; run its scenario from the source", p.earlier.Dir, host.Arch, e.Host().Arch)
 			}
 		}
 		if err := p.earlier.Archives().CopyTo(store.OpenArchives(e.Out), made.Stored); err != nil {

@@ -29,7 +29,7 @@ type acceptance struct {
 }
 
 // Accept makes a judged run the baseline at path, and says what is weak about it. Without force it
-// refuses a run that lacks part of its plan, and a path that holds something else.
+// refuses a run that lacks part of its plan, and a path that contains something else.
 func Accept(result *verdict.Result, path string, force bool) (*Baseline, []string, error) {
 	run := result.Stored
 	if kind := run.Manifest.Kind; kind != store.KindSweep && kind != store.KindRun {
@@ -125,7 +125,7 @@ func lossesOf(result *verdict.Result, former, baseline *Baseline) []string {
 	return losses
 }
 
-// OwnBaseline is the file that a sweep's run was held against. The run stores it as a path from
+// OwnBaseline is the file that a sweep's run was compared with. The run stores it as a path from
 // where the sweep ran, which leads somewhere else from another directory.
 func OwnBaseline(run *store.Run) (string, error) {
 	if run.Manifest.Kind != store.KindSweep {

@@ -93,7 +93,7 @@ func (n *night) besideCell(ctx context.Context, planned *PlannedCell) (*plan.Cel
 }
 
 func (n *night) useBand(planned *PlannedCell, cause error) error {
-	n.Note(fmt.Sprintf("%s is held against its stored figures, since the baseline's own build cannot be run: %v", planned.ID, cause))
+	n.Note(fmt.Sprintf("%s is compared with its stored figures, since the baseline's own build cannot be run: %v", planned.ID, cause))
 	delete(n.beside, planned.ID)
 	planned.Rebuilt = Rebuilt{From: FromNowhere, Why: cause.Error()}
 	return n.Save(SweepFile, n.stored)

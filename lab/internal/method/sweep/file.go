@@ -1,5 +1,5 @@
 // Package sweep runs many scenarios within a time budget, confirms what moved away from a baseline,
-// and makes baselines. Package gate holds the rule that it follows.
+// and makes baselines. Package gate has the rule that it follows.
 package sweep
 
 import (

@@ -151,7 +151,7 @@ func (l ledger) baselineNotices() []Notice {
 			text += " at " + l.stored.Baseline
 		}
 		return []Notice{{
-			Kind: FirstNight, Inconclusive: true, Text: text + ", so cells were held only against their expectations.",
+			Kind: FirstNight, Inconclusive: true, Text: text + ", so cells were compared only with their expectations.",
 			Next: "To make this run the baseline: " + l.accept() + ".",
 		}}
 	}
@@ -233,7 +233,7 @@ func (l ledger) moveNotices(moves []Move) []Notice {
 		cells := movedCells(banded, func(m Move) bool { return m.Rebuilt.Why == why })
 		notices = append(notices, about(cells, "cell was", "cells were", Notice{
 			Kind: Banded, Next: "Only a move beyond all drift can then be red.",
-			Text: fmt.Sprintf(" held against %s, since the baseline's own build could not be run: %s.", against, why),
+			Text: fmt.Sprintf(" compared with %s, since the baseline's own build could not be run: %s.", against, why),
 		})...)
 	}
 	return notices

@@ -33,7 +33,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	doc := page.Page{Title: "racelab sweep " + g.Name, Finding: gateFinding(r), Sections: []page.Section{
 		{Heading: "Confirmed moves", Parts: moveParts(slices.Concat(g.Regressions(), confirmed))},
 		{Heading: "Recipes", Parts: recipeParts(g.Recipes), Background: len(recipesThat(StillFixed, g.Recipes)) == len(g.Recipes)},
-		{Heading: "Expectations that did not hold", Parts: unmetParts(r)},
+		{Heading: "Expectations that were not met", Parts: unmetParts(r)},
 		{Heading: "Failures of the red cells", Parts: view.Failures(r.Stored, redCells(r))},
 		{Heading: "Notices", Parts: []page.Part{page.List(lo.Map(g.Notices, func(n Notice, _ int) string { return noticeText(n) }))}},
 		{Heading: "Suspects that were not confirmed", Parts: moveParts(dismissed), Background: len(dismissed) > shownCells},
@@ -72,12 +72,12 @@ func gateFinding(r *verdict.Result) string {
 		return "Incomplete: the lab could not run all of the sweep: " + first
 	case open >= 0:
 		return "Inconclusive. " + g.Notices[open].Text
-	case r.Exit != verdict.ExitHeld:
+	case r.Exit != verdict.ExitOK:
 		return "Inconclusive. " + view.ExpectationsSentence(r)
 	}
-	green := []string{"Green: every expectation held."}
+	green := []string{"Green: every expectation was met."}
 	if g.Baseline != nil {
-		green[0] = fmt.Sprintf("Green: every expectation held, and no move for the worse was confirmed in %s against the baseline of %s.",
+		green[0] = fmt.Sprintf("Green: every expectation was met, and no move for the worse was confirmed in %s against the baseline of %s.",
 			page.Quantity(g.Compared, "cell"), g.Baseline.Started.Format(time.DateOnly))
 	}
 	if fixed := recipesThat(StillFixed, g.Recipes); len(fixed) > 0 {

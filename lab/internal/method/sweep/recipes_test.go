@@ -28,9 +28,9 @@ func TestAFolderOfRecipesGuardsFixedRacesWithoutABaseline(t *testing.T) {
 	w.addRecipes("races/login.yaml", "races/queue/recipe.yml", "races/.old/x.yaml", "races/fix.patch")
 	w.write("format: 1\ntrials: 50\nmatrix: {load: [1, 2]}\nscenarios: [{recipes: races}]\n")
 	fixed := w.sweep()
-	assert.Equal(t, verdict.ExitHeld, fixed.Exit)
+	assert.Equal(t, verdict.ExitOK, fixed.Exit)
 	assert.Equal(t, 12, trialsOf(fixed.Cells))
-	assert.Equal(t, "Green: every expectation held. 2 recipes fired and passed.", report.PageOf(fixed).Finding)
+	assert.Equal(t, "Green: every expectation was met. 2 recipes fired and passed.", report.PageOf(fixed).Finding)
 	_, _, err := sweep.Accept(fixed, baselineFile, false)
 	require.ErrorContains(t, err, "need no baseline")
 
@@ -56,7 +56,7 @@ func TestRecipesComeAndGoWithoutANewBaseline(t *testing.T) {
 	w.accept(w.sweep())
 	require.NoError(t, os.Rename("races/a.yaml", "races/b.yaml"))
 	result := w.sweep()
-	assert.Equal(t, verdict.ExitHeld, result.Exit)
+	assert.Equal(t, verdict.ExitOK, result.Exit)
 	assert.Empty(t, sweep.Of(result).Notices)
 	assert.Len(t, sweep.Of(merge(t, w.shardElsewhere(1, 2), w.shardElsewhere(2, 2))).Recipes, 1)
 }

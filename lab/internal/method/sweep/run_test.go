@@ -29,7 +29,7 @@ func TestTheFirstNightIsInconclusiveAndTheNextGreen(t *testing.T) {
 	assert.Empty(t, w.accept(first))
 
 	second := w.sweep()
-	assert.Equal(t, verdict.ExitHeld, second.Exit)
+	assert.Equal(t, verdict.ExitOK, second.Exit)
 	assert.Equal(t, 4, sweep.Of(second).Compared)
 	assert.Empty(t, sweep.Of(second).Notices)
 	assert.Empty(t, second.Staged)
@@ -84,7 +84,7 @@ func TestWhenBothBuildsMovedTheHostChanged(t *testing.T) {
 	w.commit(nil)
 	w.slowdown = 3
 	result := w.sweep()
-	assert.Equal(t, verdict.ExitHeld, result.Exit)
+	assert.Equal(t, verdict.ExitOK, result.Exit)
 	assert.Len(t, notices(result)[sweep.HostChanged].Cells, 4)
 	assert.Regexp(t, "^Green: .* the host changed", report.PageOf(result).Finding)
 }
@@ -93,7 +93,7 @@ func TestAMoveForTheBetterIsSaidAndGreen(t *testing.T) {
 	w := accepted(t)
 	w.commit(map[string]behaviour{"beta": {ms: 4}})
 	result := w.sweep()
-	assert.Equal(t, verdict.ExitHeld, result.Exit)
+	assert.Equal(t, verdict.ExitOK, result.Exit)
 	require.Len(t, sweep.Of(result).Moves, 2)
 	assert.Equal(t, gate.Confirmed, sweep.Of(result).Moves[0].Status)
 	assert.Contains(t, sweep.Of(result).Moves[0].String(), "the median trial of beta/command/load=0 fell")
@@ -130,7 +130,7 @@ func TestWhatTheBaselineCannotVouchForIsSaid(t *testing.T) {
 			assert.Len(t, sweep.Of(result).Notices, 1)
 			assert.Len(t, notices(result)[kind].Cells, c.cells)
 			w.accept(result)
-			assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
+			assert.Equal(t, verdict.ExitOK, w.sweep().Exit)
 		})
 	}
 }
@@ -164,7 +164,7 @@ func TestOneBrokenScenarioDoesNotStopTheOthers(t *testing.T) {
 func TestABudgetThatFitsTheScreenIsAllUsedForIt(t *testing.T) {
 	w := accepted(t)
 	w.write(twoCommands + "budget: 161s\n")
-	assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
+	assert.Equal(t, verdict.ExitOK, w.sweep().Exit)
 }
 
 func TestABudgetLeavesRoomToConfirmAndSaysWhatItLeftOut(t *testing.T) {
@@ -211,7 +211,7 @@ func TestAnotherPlanCannotResumeARun(t *testing.T) {
 	assert.ErrorContains(t, err, "cannot be resumed")
 }
 
-func TestABaselineHoldsNothingPrivate(t *testing.T) {
+func TestABaselineContainsNothingPrivate(t *testing.T) {
 	w := newWorld(t)
 	require.NoError(t, os.WriteFile("own.yaml", []byte("format: 1\nname: own\nprivate_env: [TOKEN=hunter2]\narms: {only: {steps: [{run: ./x}]}}\n"), 0o644))
 	w.write("format: 1\nscenarios: [own.yaml]\n")
@@ -239,7 +239,7 @@ func TestWithoutTheBaselinesBuildAMoveIsInconclusiveUnlessABandAllowsIt(t *testi
 	assert.Contains(t, notices(result)[sweep.Banded].Text, "uncommitted changes")
 
 	w.write(twoCommands + "band: {median: 2}\n")
-	assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
+	assert.Equal(t, verdict.ExitOK, w.sweep().Exit)
 	w.slowdown = 3
 	assert.Equal(t, verdict.ExitInconclusive, w.sweep().Exit)
 }
@@ -283,5 +283,5 @@ func TestNamesMayHaveSpacesAndAnyLetters(t *testing.T) {
 	assert.Contains(t, notices(first)[sweep.FirstNight].Next, "--baseline 'my base.json'`")
 	_, _, err := sweep.Accept(first, "my base.json", false)
 	require.NoError(t, err)
-	assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
+	assert.Equal(t, verdict.ExitOK, w.sweep().Exit)
 }

@@ -103,18 +103,18 @@ func TestMergedShardsGiveTheWholeSweepsVerdict(t *testing.T) {
 func TestAMissingShardIsInconclusiveUntilItIsMerged(t *testing.T) {
 	w := accepted(t)
 	first := w.shardElsewhere(1, 3)
-	assert.Equal(t, verdict.ExitHeld, judge(t, first.Dir).Exit)
+	assert.Equal(t, verdict.ExitOK, judge(t, first.Dir).Exit)
 	assert.Equal(t, verdict.ExitInconclusive, merge(t, first).Exit)
 	partial := merge(t, first, w.shardElsewhere(3, 3))
 	assert.Equal(t, verdict.ExitInconclusive, partial.Exit)
 	assert.Contains(t, notices(partial)[sweep.MissingShard].Text, "2/3")
 	_, _, err := sweep.Accept(partial, baselineFile, false)
 	require.ErrorContains(t, err, "lacks 1 of 3 shards")
-	assert.Equal(t, verdict.ExitHeld, merge(t, partial.Stored, w.shardElsewhere(2, 3)).Exit)
+	assert.Equal(t, verdict.ExitOK, merge(t, partial.Stored, w.shardElsewhere(2, 3)).Exit)
 }
 
 func TestAShardWithoutCellsIsGreen(t *testing.T) {
-	assert.Equal(t, verdict.ExitHeld, judge(t, accepted(t).shardElsewhere(9, 9).Dir).Exit)
+	assert.Equal(t, verdict.ExitOK, judge(t, accepted(t).shardElsewhere(9, 9).Dir).Exit)
 }
 
 func TestAKilledShardMakesTheMergeInconclusive(t *testing.T) {

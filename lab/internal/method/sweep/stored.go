@@ -12,7 +12,7 @@ import (
 // The files that a sweep adds to its run.
 const (
 	SweepFile    = "sweep.json"
-	BaselineFile = "baseline.json" // a copy of the baseline that it was held against
+	BaselineFile = "baseline.json" // a copy of the baseline that it was compared with
 )
 
 // The stages of a confirmation.

@@ -50,7 +50,7 @@ func TestATestThatBeginsToFailIsRedAndNamed(t *testing.T) {
 				baseline.Cells[0].Tests = sweep.BaselineTests{}
 				require.NoError(t, store.WriteFile(baselineFile, baseline))
 			}
-			assert.Equal(t, verdict.ExitHeld, w.sweep().Exit)
+			assert.Equal(t, verdict.ExitOK, w.sweep().Exit)
 
 			w.commit(suite(hiddenFlake))
 			result := w.sweep()

@@ -24,7 +24,7 @@ type Gate struct {
 	Recipes  []Recipe      `json:"recipes,omitempty"`
 }
 
-// GateBaseline names the run that a sweep was held against.
+// GateBaseline names the run that a sweep was compared with.
 type GateBaseline struct {
 	Run     string    `json:"run"`
 	Started time.Time `json:"started"`
@@ -151,7 +151,7 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	exit := result.Exit
 	if len(l.stored.Cells) == 0 {
 		// There can be more shards than conditions.
-		exit = verdict.ExitHeld
+		exit = verdict.ExitOK
 	}
 	if len(g.Regressions()) > 0 {
 		exit = verdict.Worst(exit, verdict.ExitBroken)

@@ -10,7 +10,7 @@ import (
 
 // What became of a cell's expectation.
 const (
-	ExpectationHeld         = "held"
+	ExpectationMet          = "held" // as the first release spelled it
 	ExpectationBroken       = "broken"
 	ExpectationInconclusive = "inconclusive"
 )
@@ -23,7 +23,7 @@ func judgeExpectations(r *Result) int {
 	for i := range r.Staged {
 		judgeCell(&r.Staged[i], sequential)
 	}
-	exit := ExitHeld
+	exit := ExitOK
 	// Cells are stored as they start, so a run without an ending can lack some altogether.
 	if len(r.Cells) == 0 || r.Stored.Manifest.Ending == "" {
 		exit = ExitInconclusive
@@ -36,7 +36,7 @@ func judgeExpectations(r *Result) int {
 }
 
 func judgeCell(cell *summary.Cell, sequential bool) {
-	cell.Expectation, cell.Reason = holdAgainst(cell, sequential)
+	cell.Expectation, cell.Reason = judgeExpectation(cell, sequential)
 	if exitOf(*cell) == ExitLabFault {
 		cell.Expectation = ExpectationInconclusive
 		cell.Reason = fmt.Sprintf("%d of %d attempts were errors of the lab; remove their cause and run it again", cell.Errors, cell.Errors+cell.Trials)
@@ -52,10 +52,10 @@ func exitOf(cell summary.Cell) int {
 	case cell.Expectation == ExpectationInconclusive:
 		return ExitInconclusive
 	}
-	return ExitHeld
+	return ExitOK
 }
 
-func holdAgainst(cell *summary.Cell, sequential bool) (expectation, reason string) {
+func judgeExpectation(cell *summary.Cell, sequential bool) (expectation, reason string) {
 	if cell.Trials == 0 {
 		return ExpectationInconclusive, "no trial ran; run it again and let it reach this cell"
 	}
@@ -65,11 +65,11 @@ func holdAgainst(cell *summary.Cell, sequential bool) (expectation, reason strin
 	}
 	switch cell.Stored.Expect.Kind {
 	case condition.Any:
-		return ExpectationHeld, ""
+		return ExpectationMet, ""
 	case condition.Fails:
-		return holdAgainstFails(cell)
+		return judgeFails(cell)
 	case condition.AtMost, condition.AtLeast:
-		return holdAgainstBound(cell, sequential)
+		return judgeBound(cell, sequential)
 	}
 	switch {
 	case cell.Failures > 0:
@@ -77,12 +77,12 @@ func holdAgainst(cell *summary.Cell, sequential bool) (expectation, reason strin
 	case cell.OtherFailures > 0:
 		return ExpectationInconclusive, fmt.Sprintf("expected to pass, but %d of %d %s", cell.OtherFailures, cell.Trials, failedOtherwise)
 	}
-	return ExpectationHeld, ""
+	return ExpectationMet, ""
 }
 
-func holdAgainstFails(cell *summary.Cell) (expectation, reason string) {
+func judgeFails(cell *summary.Cell) (expectation, reason string) {
 	if cell.Failures > 0 {
-		return ExpectationHeld, ""
+		return ExpectationMet, ""
 	}
 	reason = fmt.Sprintf("expected to fail, but none of %d did", cell.Trials)
 	switch planned := cell.Stored.Planned; {
@@ -94,9 +94,9 @@ func holdAgainstFails(cell *summary.Cell) (expectation, reason string) {
 	return ExpectationBroken, reason
 }
 
-// holdAgainstBound lets a bound hold when the measured rate meets it, as passes holds when nothing
+// judgeBound calls a bound met when the measured rate meets it, as passes is met when nothing
 // failed. A rate on the wrong side breaks it only once the whole interval is there too.
-func holdAgainstBound(cell *summary.Cell, sequential bool) (expectation, reason string) {
+func judgeBound(cell *summary.Cell, sequential bool) (expectation, reason string) {
 	expect := cell.Stored.Expect
 	met := *cell.Rate <= expect.Rate
 	excludes := func(c summary.Counts) bool { return *c.RateLow > expect.Rate }
@@ -108,7 +108,7 @@ func holdAgainstBound(cell *summary.Cell, sequential bool) (expectation, reason 
 		return ExpectationInconclusive, fmt.Sprintf("expected %s to fail, but %d of %d %s", expect, cell.OtherFailures, cell.Trials, failedOtherwise)
 	}
 	if met {
-		return ExpectationHeld, ""
+		return ExpectationMet, ""
 	}
 	reason = fmt.Sprintf("expected %s to fail, and %d of %d did", expect, cell.Failures, cell.Trials)
 	if excludes(cell.Counts) {

@@ -12,7 +12,7 @@ import (
 
 // Exit codes.
 const (
-	ExitHeld         = 0
+	ExitOK           = 0
 	ExitBroken       = 1
 	ExitBadInput     = 2
 	ExitInconclusive = 3
@@ -27,7 +27,7 @@ func Worst(codes ...int) int {
 			return code
 		}
 	}
-	return ExitHeld
+	return ExitOK
 }
 
 // Result is a judged run, and with its Answer the document that --json prints.

@@ -21,11 +21,11 @@ func ExpectationsSentence(r *verdict.Result) string {
 	case len(r.Cells) == 0:
 		return "No trial ran."
 	case broken+open > 0:
-		return fmt.Sprintf("Expectations: %d broken, %d inconclusive, %d held (%s).", broken, open, len(r.Cells)-broken-open, size)
-	case r.Exit != verdict.ExitHeld:
-		return fmt.Sprintf("Every expectation held in what was measured (%s), but the run is not complete.", size)
+		return fmt.Sprintf("Expectations: %d broken, %d inconclusive, %d met (%s).", broken, open, len(r.Cells)-broken-open, size)
+	case r.Exit != verdict.ExitOK:
+		return fmt.Sprintf("Every expectation was met in what was measured (%s), but the run is not complete.", size)
 	}
-	return fmt.Sprintf("Every expectation held (%s).", size)
+	return fmt.Sprintf("Every expectation was met (%s).", size)
 }
 
 // Results is a scenario's description and its tables.

@@ -67,7 +67,7 @@ func (t *tally) count(v vote) {
 	}
 }
 
-// p holds at every look, by Ville's inequality: when the votes' mean is at most 0, the mean of such
+// p is valid at every look, by Ville's inequality: when the votes' mean is at most 0, the mean of such
 // products ever reaches 1/p with a chance of at most p.
 func (t *tally) p() float64 { return min(1, 2/(t.careful+t.bold)) }
 

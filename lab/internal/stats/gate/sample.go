@@ -1,7 +1,7 @@
 // Package gate is the rule of the nightly gate, on plain numbers. It says which cells to confirm
 // while a sweep runs, and what was confirmed when the stored run is judged.
 //
-// A screen holds tonight's cells against the stored baseline and picks suspects. Stored figures come
+// A screen compares tonight's cells with the stored baseline and picks suspects. Stored figures come
 // from another night, so they never decide. Each suspect is then run in rounds, beside the baseline's
 // own build and in fresh containers, and each round has one vote however its trials are correlated.
 package gate
@@ -17,7 +17,7 @@ import (
 type Sample struct {
 	Trials   int
 	Failures int
-	// Latency holds each latency's values, in any order. A wait that timed out is +Inf.
+	// Latency has each latency's values, in any order. A wait that timed out is +Inf.
 	Latency map[string][]float64
 	// Failed counts the trials in which each test failed. It is nil where tests were not told apart.
 	Failed map[string]int

@@ -112,7 +112,7 @@ func Load(resultsDir string, query Query) (*History, error) {
 	case len(query.Cells) > 0:
 		return nil, fault.Inputf("no cell in %s has `%s` in its id or its command", resultsDir, strings.Join(query.Cells, "` or `"))
 	}
-	return nil, fault.Inputf("%s holds no sweep or plain run with trials; name another directory with --out", resultsDir)
+	return nil, fault.Inputf("%s contains no sweep or plain run with trials; name another directory with --out", resultsDir)
 }
 
 // AcceptedFile marks a run that was made a baseline.
@@ -124,7 +124,7 @@ func IsAccepted(dir string) bool {
 	return err == nil
 }
 
-// mergedShards names the runs whose trials a merged run holds too.
+// mergedShards names the runs whose trials a merged run contains too.
 func mergedShards(dirs []string) map[string]bool {
 	names := map[string]bool{}
 	for _, dir := range dirs {

@@ -25,7 +25,7 @@ type Values struct {
 type Setting struct{ Key, Value string }
 
 var (
-	// commonplace matches values that a text is bound to hold by chance, such as 1, 1000 or 0.25. They are
+	// commonplace matches values that a text is bound to contain by chance, such as 1, 1000 or 0.25. They are
 	// hidden only after their key.
 	commonplace = regexp.MustCompile(`^(.{0,3}|[\d.]{0,5})$`)
 	// shortWord matches values that are bound to be part of other words, such as fail or test.
@@ -59,7 +59,7 @@ func NewValues(entries []string) Values {
 			words = append(words, s.Value)
 			continue
 		}
-		// A signature can hold one line of the value, or the value with its numbers masked.
+		// A signature can contain one line of the value, or the value with its numbers masked.
 		for _, form := range append([]string{s.Value, signature.Of(s.Value)}, strings.Split(s.Value, "\n")...) {
 			if form = strings.TrimSpace(form); !commonplace.MatchString(form) {
 				pairs = append(pairs, form, "$"+s.Key)

@@ -70,7 +70,7 @@ func (c *compiler) callsCaller(p goPackage) bool {
 }
 
 // sourcePlaceFlags make runtime.Caller name the files of the copy. Only a project that asks gets them, since
-// they hold the directory's path: each revision then compiles anew, and equal sources give unequal binaries.
+// they contain the directory's path: each revision then compiles anew, and equal sources give unequal binaries.
 func (c *compiler) sourcePlaceFlags() []string {
 	root, err := filepath.Rel(c.dir, c.root)
 	if !c.locatesSource || c.builtWith("trimpath") || strings.Contains(c.env.GOFLAGS, "gcflags") || strings.ContainsAny(c.root, "';") || err != nil {

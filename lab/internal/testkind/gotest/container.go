@@ -22,7 +22,7 @@ import (
 )
 
 // Places in the container that compiles. The sources lie where they do on the host, so that
-// replace directives and go.work still hold.
+// replace directives and go.work still apply.
 const (
 	buildGoRoot = "/racelab-build/go"
 	buildOut    = "/racelab-build/out"
@@ -53,7 +53,7 @@ func (c *compiler) compileInContainer(ctx context.Context, packages []goPackage)
 		Dir:  c.dir,
 		Out:  buildOut,
 	}
-	// The first build's cache is kept, since it holds the standard library, which takes the longest.
+	// The first build's cache is kept, since it contains the standard library, which takes the longest.
 	warm := c.cachePath("cache", fmt.Sprint(c.builtWith("race"), c.builtWith("msan"), c.builtWith("asan")))
 	_, cold := os.Stat(warm)
 	cacheHome := buildOut

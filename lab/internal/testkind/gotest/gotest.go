@@ -254,7 +254,7 @@ func (c *compiler) choose(named []goPackage) ([]goPackage, error) {
 		}
 		var inside bool
 		if p.runDir, inside = source.NameUnder(c.root, source.RealPath(p.Dir)); !inside {
-			return nil, fault.Inputf("package %s is outside the directory that is copied; run racelab from a directory that holds it", p.ImportPath)
+			return nil, fault.Inputf("package %s is outside the directory that is copied; run racelab from a directory that contains it", p.ImportPath)
 		}
 		p.binary = path.Base(p.ImportPath)
 		if taken[p.binary]++; taken[p.binary] > 1 {

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// produced streams what a function writes, so that no archive is held in memory.
+// produced streams what a function writes, so that no archive is kept in memory.
 type produced struct {
 	*io.PipeReader
 	result chan error

@@ -19,7 +19,7 @@ import (
 // Labels on every container.
 const (
 	ownerLabel   = "racelab.owner"   // one Engine
-	processLabel = "racelab.process" // the process that holds that Engine
+	processLabel = "racelab.process" // the process that has that Engine
 )
 
 // process identifies a racelab. Its pid means something only within its space: one boot of one machine, one pid namespace.

@@ -151,7 +151,7 @@ func (e *Engine) Load(ctx context.Context, from io.Reader) (names []string, err 
 		names = append(names, match[1])
 	}
 	if err == nil && len(names) == 0 {
-		return nil, fault.Inputf("it holds no image")
+		return nil, fault.Inputf("it contains no image")
 	}
 	return names, err
 }

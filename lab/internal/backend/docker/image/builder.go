@@ -110,7 +110,7 @@ func (b *Builder) markInUse(ctx context.Context) error {
 	return err
 }
 
-// ensure calls build unless the image exists, or comes to exist while another racelab holds its lock.
+// ensure calls build unless the image exists, or comes to exist while another racelab has its lock.
 func (b *Builder) ensure(ctx context.Context, name string, build func() error) (engine.Image, error) {
 	image, found, err := b.engine.Inspect(ctx, name)
 	if found || err != nil {

@@ -14,7 +14,7 @@ import (
 // SystemTmux is the Spec.Tmux that asks for the distribution's package.
 const SystemTmux = condition.SystemTmux
 
-// Spec says what an image must hold.
+// Spec says what an image must contain.
 type Spec struct {
 	Base       string // "" is the lab's Debian
 	Packages   []string
@@ -52,7 +52,7 @@ func (s Spec) Check() error {
 
 func (s Spec) systemTmux() bool { return s.TmuxSource == "" && s.Tmux == SystemTmux }
 
-// pinsOf holds one version's lines alone, so that a new pin renames no other version's image.
+// pinsOf has one version's lines alone, so that a new pin renames no other version's image.
 func pinsOf(version string) (pins []byte) {
 	for line := range strings.Lines(string(embedded("tmux.pins"))) {
 		if strings.HasPrefix(line, version+" ") {

@@ -12,7 +12,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-// StandaloneDir holds the files that Standalone returns.
+// StandaloneDir contains the files that Standalone returns.
 const StandaloneDir = "image"
 
 // standaloneRepository keeps the script's images apart, since $BASE_IMAGE can make them differ from what racelab's names promise.
@@ -21,7 +21,7 @@ const standaloneRepository = "racelab-repro"
 // Standalone returns what builds a Spec's image with Docker and a POSIX shell alone: the recipes that Ensure uses,
 // by relative path, and a script that defines the function build_image.
 //
-// Called under `set -e` from the directory that holds the files, build_image leaves the image's name in $image.
+// Called under `set -e` from the directory that contains the files, build_image leaves the image's name in $image.
 // For a Setup, s.Files must be a path from that directory, and the function's arguments are `-e KEY=VALUE` pairs
 // for the command: s.Env is not written anywhere.
 func Standalone(s Spec) (files map[string][]byte, script string, err error) {
