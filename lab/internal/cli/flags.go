@@ -70,7 +70,7 @@ func (f *trialFlags) registerScenario(cmd *cobra.Command) {
 	f.set.StringArrayVar(&f.holds, "hold", nil, "delay a system call or a Go statement, as in `call=write,program=dash,for=200ms` or at=queue.go:41,for=50ms; repeated holds apply together")
 	f.set.StringSliceVar(&f.HoldIn, "hold-in", nil, "Go dependencies whose statements can be held too, as import `paths`")
 	f.set.BoolVar(&f.Plain, "plain", false, "put every axis that no flag names at its plain value")
-	f.set.StringVar(&f.Under, "under", "", "take the condition of this `recipe`, and nothing else from it")
+	f.set.StringVar(&f.Under, "under", "", "take the condition of this `recipe`; with a held statement, also its hold_in and timeout")
 	f.set.StringSliceVar(&f.Arms, "arm", nil, "run only these `arms`")
 
 	f.set.IntVarP(&f.Trials, "trials", "n", 0, "trials of each cell")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 )
 
@@ -154,7 +155,7 @@ func (s *Scenario) SetPrivateEnv(variables []string) {
 func (o Override) applyConditions(s *Scenario, cacheDir string) (err error) {
 	own, plain := s.Matrix, o.Plain
 	if o.Under != "" {
-		if own, err = o.underRecipe(own, cacheDir); err != nil {
+		if own, err = o.underRecipe(s, cacheDir); err != nil {
 			return err
 		}
 		plain = false
@@ -176,14 +177,19 @@ func (o Override) applyConditions(s *Scenario, cacheDir string) (err error) {
 
 // underRecipe keeps the scenario's own axes, at their plain values: it may need a tmux that the recipe
 // does not name. Its image stays as it is, since its steps may not run in any other.
-func (o Override) underRecipe(own []condition.Matrix, cacheDir string) ([]condition.Matrix, error) {
-	name := o.Under
+func (o Override) underRecipe(s *Scenario, cacheDir string) ([]condition.Matrix, error) {
+	own, name := s.Matrix, o.Under
 	if !slices.Contains(builtins(), name) {
 		name = join(o.Dir, name)
 	}
 	recipe, err := Load(name, cacheDir)
 	if err != nil {
 		return nil, err
+	}
+	// A hold in a dependency needs that rewritten, and a recipe for a hang knows how soon a trial is stuck.
+	s.HoldIn = append(s.HoldIn, recipe.HoldIn...)
+	if conditions, _ := condition.Expand(recipe.Matrix); len(conditions) > 0 && slices.ContainsFunc(conditions[0].Holds(), wire.Hold.OnStatement) {
+		s.Timeout = cmp.Or(s.Timeout, recipe.Timeout)
 	}
 	plain := condition.Override(own, nil, true)
 	for i, m := range own {
