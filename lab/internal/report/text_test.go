@@ -132,3 +132,11 @@ func TestACommandInBackticksStaysOnOneLine(t *testing.T) {
 	lead := strings.Repeat("word ", 12)
 	assert.Equal(t, lead+"Then:\n"+command+". A lone ` is text.", wrap(lead+"Then: "+command+". A lone ` is text.", "", ""))
 }
+
+func TestAHangThatGoEndsEarlyDoesNotSuggestOrdering(t *testing.T) {
+	trials := summarytest.Trials(3, 10)
+	trials[0].Stuck, trials[1].Stuck = []string{"TestQueue"}, []string{"TestQueue"}
+	result := judgedRun(t, summarytest.New(t, store.Manifest{}).Add(summarytest.Cell("command", "command", nil), trials...))
+	assert.Contains(t, inFormat(t, "text", result), "In 2 of 3 failures a test was stuck")
+	assert.False(t, result.Cells[0].Ended.SuggestsOrdering)
+}

@@ -82,6 +82,7 @@ func FailedTests(cells []Cell) (failed []*TestTotal, named int) {
 type Ended struct {
 	Early          int      `json:"early"`
 	AtLimit        int      `json:"at_limit"`
+	Stuck          int      `json:"stuck,omitempty"` // of either kind, those known to be hangs
 	SlowestEarlyMS *float64 `json:"slowest_early_ms"`
 	LimitMS        float64  `json:"limit_ms"` // the trial's; a poll can have a shorter one
 	// SuggestsOrdering says that several failures all ended far from the limit, so starvation is
@@ -97,13 +98,14 @@ func EndedOver(cells []Cell) (all Ended) {
 	total := Total(cells)
 	passed := total.Trials > total.Failures+total.OtherFailures
 	started := lo.NoneBy(cells, func(c Cell) bool { return c.Unstarted > 0 })
-	all.SuggestsOrdering = passed && started && all.Early > 1 && all.AtLimit == 0 && *all.SlowestEarlyMS <= all.LimitMS/2
+	all.SuggestsOrdering = passed && started && all.Early > 1 && all.AtLimit+all.Stuck == 0 && *all.SlowestEarlyMS <= all.LimitMS/2
 	return all
 }
 
 func (e *Ended) add(other Ended) {
 	e.Early += other.Early
 	e.AtLimit += other.AtLimit
+	e.Stuck += other.Stuck
 	if other.SlowestEarlyMS != nil && *other.SlowestEarlyMS >= lo.FromPtr(e.SlowestEarlyMS) {
 		e.SlowestEarlyMS, e.LimitMS = other.SlowestEarlyMS, other.LimitMS
 	}

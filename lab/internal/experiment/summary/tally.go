@@ -133,6 +133,9 @@ func (t *tally) addFailure(trial store.Trial, signature string) {
 	if t.Ended == nil {
 		t.Ended = &Ended{LimitMS: t.Stored.TimeoutMS}
 	}
+	if len(trial.Stuck) > 0 {
+		t.Ended.Stuck++
+	}
 	if trial.TimedOut {
 		t.Ended.add(Ended{AtLimit: 1})
 	} else {

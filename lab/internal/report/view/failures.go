@@ -58,6 +58,8 @@ func endedSentence(cells []summary.Cell) string {
 	e := summary.EndedOver(cells)
 	slowest, limit := page.Millis(lo.FromPtr(e.SlowestEarlyMS)), page.Millis(e.LimitMS)
 	switch {
+	case e.Stuck > 0:
+		return fmt.Sprintf("In %d of %s a test was stuck; the signature says where.", e.Stuck, page.Quantity(e.Early+e.AtLimit, "failure"))
 	case e.AtLimit == 1 && e.Early == 0:
 		return "The failure ended at a time limit, " + starved
 	case e.AtLimit > 1 && e.Early == 0:
