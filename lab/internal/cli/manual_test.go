@@ -88,7 +88,7 @@ func TestEveryCommandInTheManualAndTheHelpParses(t *testing.T) {
 	for name, script := range scripts {
 		for _, args := range racelabCalls(t, parseScript(t, name, script)) {
 			_, err := parseOnly(args)
-			assert.NoError(t, err, "%s: racelab %q", name, args)
+			require.NoError(t, err, "%s: racelab %q", name, args)
 			found++
 		}
 	}

@@ -1,3 +1,5 @@
+// Package report writes a judged run in each format. It computes nothing: figures come from package
+// summary, and the verdict and the leading sections from the run's method.
 package report
 
 import (

@@ -139,6 +139,7 @@ func LabelRows(p *plot.Plot, labels []string) {
 // Painter is a plotter made of one function.
 type Painter func(draw.Canvas, *plot.Plot)
 
+// Plot calls the function.
 func (paint Painter) Plot(c draw.Canvas, p *plot.Plot) { paint(c, p) }
 
 // Estimate is a value with its interval, at a place along the x axis.
