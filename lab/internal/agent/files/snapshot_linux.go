@@ -86,7 +86,7 @@ func (n *node) restore(path string) error {
 	if n.original.IsDir() {
 		return n.restoreDir(path, found)
 	}
-	if found != nil && untouched(n.current, found) {
+	if found != nil && Untouched(n.current, found) {
 		return nil
 	}
 	switch n.original.Mode().Type() {
@@ -139,8 +139,8 @@ func (n *node) restoreDir(path string, found fs.FileInfo) error {
 	return nil
 }
 
-// untouched relies on the change time, which no program can set back.
-func untouched(before, after fs.FileInfo) bool {
+// Untouched tells whether a file is as it was. It relies on the change time, which no program can set back.
+func Untouched(before, after fs.FileInfo) bool {
 	return os.SameFile(before, after) && before.Mode() == after.Mode() && before.Size() == after.Size() &&
 		before.ModTime().Equal(after.ModTime()) && before.Sys().(*syscall.Stat_t).Ctim == after.Sys().(*syscall.Stat_t).Ctim
 }

@@ -5,10 +5,10 @@ package judge
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
 	"github.com/racelab/racelab/lab/internal/agent/signature"
@@ -18,13 +18,14 @@ import (
 
 // Judge judges the trials of one block.
 type Judge struct {
-	block *wire.Block
-	match *regexp.Regexp // nil counts every failure
+	block  *wire.Block
+	match  *regexp.Regexp // nil counts every failure
+	script func() string
 }
 
 // New refuses a bad pattern.
 func New(block *wire.Block) (*Judge, error) {
-	j := &Judge{block: block}
+	j := &Judge{block: block, script: sync.OnceValue(func() string { return scriptOf(block.Steps) })}
 	if block.Match != "" {
 		var err error
 		// Output has many lines, and people write ^ and $ as they would for grep.
@@ -39,6 +40,8 @@ func New(block *wire.Block) (*Judge, error) {
 type Hearing struct {
 	*Judge
 	JUnit [][]byte // the files that the trial wrote
+	// Broken is set by Decide where no test could start: the error, and what usually mends it.
+	Broken string
 
 	reader *testresult.Reader
 	unread []byte
@@ -70,15 +73,13 @@ func (h *Hearing) Write(text []byte) {
 }
 
 // announcement is a line that names a test without saying that it failed.
-var announcement = lazy.Regexp(`(?m)^.*(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): |\b(PASSED|SKIPPED)\b).*$`)
+var announcement = lazy.Regexp(`(?m)^.*(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): |\b(PASSED|SKIPPED)\b|^ *(ok |# Subtest|✔|﹣|▶)|^test .* \.\.\. (ok|ignored)).*$`)
 
 func (h *Hearing) search(output []byte) {
 	if h.match != nil && !h.inRest && h.match.Match(output) {
 		h.inOutput, h.inRest = true, h.match.Match(announcement().ReplaceAll(output, nil))
 	}
 }
-
-var errNoTest = errors.New("the command ran no test, so its results would mean nothing; check the pattern that selects the tests")
 
 // Decide completes a trial that has its ending and its output. An error says that no trial of the block can mean anything.
 func (h *Hearing) Decide(trial *wire.Trial) error {
@@ -90,8 +91,11 @@ func (h *Hearing) Decide(trial *wire.Trial) error {
 	h.reader.Read(string(h.unread[h.read:]))
 	report := h.reader.Report()
 	tests := h.testsOf(report, trial)
-	if ranNoTest(report, trial) {
-		return errNoTest
+	if trial.Status == wire.Fail {
+		h.Broken = h.brokenEnvironment(report, trial)
+	}
+	if err := h.checkIdle(report, trial); err != nil && h.Broken == "" {
+		return err
 	}
 	if trial.Status == wire.Pass {
 		if report.Skipped && !report.Ran && len(tests) == 0 {
@@ -123,11 +127,6 @@ func (h *Hearing) Decide(trial *wire.Trial) error {
 }
 
 func warn(trial *wire.Trial, text string) { trial.Warnings = append(trial.Warnings, text) }
-
-func ranNoTest(report testresult.Report, trial *wire.Trial) bool {
-	// 4 and 5 are pytest's codes for a name that is not found, and for a pattern that selects nothing.
-	return report.Idle && !report.Ran && !report.Skipped && (trial.Status == wire.Pass || trial.Outcome == "exit 4" || trial.Outcome == "exit 5")
-}
 
 func (h *Hearing) matches(test testresult.Test) bool {
 	return test.Failed && (h.match == nil || test.Matched ||

@@ -10,7 +10,7 @@ import (
 
 // pickers each know one kind of output, and give "" for any other. Line numbers are left out where
 // they can be, so that a failure keeps its signature in the next revision.
-var pickers = []func(lines []string) string{dataRace, goGaveUp, goPanic, goFailure, pytestError, pythonTraceback, lastComplaint, lastLine}
+var pickers = []func(lines []string) string{dataRace, goGaveUp, goPanic, goFailure, pytestError, pythonTraceback, rustPanic, tapError, scriptError, lastComplaint, lastLine}
 
 // dataRace names the two functions that met, in an order that does not depend on which came first.
 func dataRace(lines []string) string {
@@ -145,7 +145,7 @@ func pythonTraceback(lines []string) string {
 var (
 	complaint = lazy.Regexp(`(?i)(error|exception)\b|\b(fail(s|ed|ure)?|fatal|panic(ked)?|assert(ion)?|not ok|not found|no such|cannot|can't|unable|denied|refused|timed out|broken pipe|expected|want)\b`)
 	// tally is a line that any failure ends with.
-	tally     = lazy.Regexp(`^(FAIL(ED)?($|\t| \()|PASS$|exit status \d+$|make(\[\d+\])?: |npm (ERR!|error)|=+ .* in \d|\W*\d+ (passed|failed|failing|tests?)\b|(Tests|Test Suites|test result):|error: test failed|note: run with|--- (PASS|SKIP)|\s+at \S)`)
+	tally     = lazy.Regexp(`^(FAIL(ED)?($|\t| \()|PASS$|exit status \d+$|make(\[\d+\])?: |npm (ERR!|error)|=+ .* in \d|\W*\d+ (passed|failed|failing|tests?)\b|(Tests|Test Suites|test result):|error: test failed|note: run with|[#ℹ] (tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) +[\d.]+$|1\.\.\d+$|Ran \d+ tests? in |--- (PASS|SKIP)|\s+at \S)`)
 	shellLine = lazy.Regexp(`^(\S+: )(line )?\d+: (\D)`)
 )
 

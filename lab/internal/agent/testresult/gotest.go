@@ -98,7 +98,8 @@ func (r *goReader) report() Report {
 		s.endBinary()
 	}
 	tests := r.tests()
-	return Report{Tests: tests, Ran: r.ran && (len(tests) > 0 || !r.skipped), Skipped: r.skipped, Idle: r.idle}
+	ran := r.ran && (len(tests) > 0 || !r.skipped) || slices.ContainsFunc(tests, func(t Test) bool { return t.Failed })
+	return Report{Tests: tests, Ran: ran, Skipped: r.skipped, Idle: r.idle}
 }
 
 func (r *goStream) endBinary() {
@@ -118,7 +119,7 @@ func (r *goStream) noteWork(line string) {
 		r.warned = false
 	case strings.HasPrefix(line, "ok  \t") && strings.HasSuffix(line, "[no tests to run]"):
 		r.idle = true
-	case line == "PASS", strings.HasPrefix(line, "ok  \t"), strings.HasPrefix(line, "FAIL"), strings.HasPrefix(line, "panic: "):
+	case line == "PASS", strings.HasPrefix(line, "ok  \t"):
 		r.ran = true
 	}
 }
@@ -280,39 +281,29 @@ func (b *binaryRun) addOutput(line string) {
 // -count. A pass in a later binary of the same package is a rerun.
 func (r *goReader) tests() []Test {
 	qualify := r.announced || slices.ContainsFunc(r.finished, func(b *binaryRun) bool { return b.pkg != r.finished[0].pkg })
-	var tests []Test
-	index := map[string]int{}
-	failedIn := map[string]*binaryRun{}
-	for _, b := range r.finished {
+	all := newTally(r.keeper)
+	for run, b := range r.finished {
 		// Without -v, a later "ok" of the package is all that shows the rerun.
 		if b.ok && !r.verbose {
-			for name, earlier := range failedIn {
-				tests[index[name]].Masked = tests[index[name]].Masked || earlier.pkg == b.pkg
+			for name, earlier := range all.failedIn {
+				test := &all.Tests[all.index[name]]
+				test.Masked = test.Masked || r.finished[earlier].pkg == b.pkg
 			}
 		}
+		all.run = run
 		for _, a := range b.attempts {
 			if !a.hasOwnResult() {
 				continue
 			}
-			name := a.name
-			if qualify && b.pkg != "" {
-				name = b.pkg + "." + name
-			}
-			if _, seen := index[name]; !seen {
-				index[name] = len(tests)
-				tests = append(tests, Test{Name: name, Quiet: !r.verbose})
-			}
-			test := &tests[index[name]]
+			own := outcome{name: a.name, result: passed, quiet: !r.verbose}
 			if a.result == "FAIL" {
-				if !test.Failed {
-					test.Heading, test.Text, test.Crash = "--- FAIL: "+a.name, a.text.String(), a.crash
-				}
-				test.Matched = test.Matched || a.text.matched
-				test.Failed, test.Masked, failedIn[name] = true, false, b
-			} else if test.Failed && failedIn[name] != b {
-				test.Masked = true
+				own.result, own.heading, own.text, own.crash = failed, "--- FAIL: "+a.name, a.text, a.crash
 			}
+			if qualify && b.pkg != "" {
+				own.name = b.pkg + "." + a.name
+			}
+			all.count(&own)
 		}
 	}
-	return tests
+	return all.Tests
 }

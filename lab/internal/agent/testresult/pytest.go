@@ -21,25 +21,28 @@ var (
 // pytestReader reads the counts in pytest's last line, and its reruns. Its tests come from JUnit XML.
 type pytestReader struct{ Report }
 
-func (*pytestReader) marks() []string { return []string{" in ", "RERUN"} }
+func (*pytestReader) marks() []string { return []string{" in ", "RERUN", "= FAILURES ="} }
 
 func (r *pytestReader) read(line string) {
 	if strings.Contains(line, "RERUN") {
-		if m := rerunName().FindStringSubmatch(withoutColours(line)); m != nil {
+		if m := rerunName().FindStringSubmatch(WithoutColours(line)); m != nil {
 			r.Reruns = append(r.Reruns, m[1]+m[2])
 		}
 	}
+	r.Ran = r.Ran || strings.Contains(line, "= FAILURES =") // with -qq there are no counts
 	if !strings.Contains(line, " in ") {
 		return
 	}
-	summary := pytestSummary().FindStringSubmatch(withoutColours(line))
+	summary := pytestSummary().FindStringSubmatch(WithoutColours(line))
 	if summary == nil {
 		return
 	}
-	r.Idle = true
+	idle := true
 	for _, count := range pytestCount().FindAllStringSubmatch(summary[1], -1) {
 		switch count[2] {
 		case "deselected", "warning", "warnings":
+		case "error", "errors": // in collection or in a fixture, before the test itself
+			idle = false
 		case "skipped":
 			r.Skipped = true
 		case "rerun", "reruns":
@@ -48,6 +51,7 @@ func (r *pytestReader) read(line string) {
 			r.Ran = true
 		}
 	}
+	r.Idle = r.Idle || idle
 }
 
 func (r *pytestReader) report() Report { return r.Report }

@@ -31,6 +31,8 @@ type Report struct {
 	Tests []Test
 	// Of any run of any runner: it ran a test, it skipped one, or it said that it had none.
 	Ran, Skipped, Idle bool
+	// BareFiles says that Node ran a file with no test in it: a plain script, or one whose tests were all filtered out.
+	BareFiles bool
 	// Reran says that pytest counted a rerun, and Reruns are the node ids that it gave.
 	Reran  bool
 	Reruns []string
@@ -53,7 +55,10 @@ type Reader struct {
 // NewReader takes the pattern of --match, or nil.
 func NewReader(match *regexp.Regexp) *Reader {
 	r := &Reader{keeper: keeper{match: match}}
-	r.asleep = []runner{newGoReader(&r.keeper), new(pytestReader)}
+	r.asleep = []runner{
+		newGoReader(&r.keeper), new(pytestReader), new(unittestReader),
+		&rustReader{tally: newTally(&r.keeper)}, &tapReader{tally: newTally(&r.keeper)},
+	}
 	return r
 }
 
@@ -80,7 +85,8 @@ func (r *Reader) Report() Report {
 	for _, one := range r.awake {
 		own := one.report()
 		all.Tests, all.Reruns = append(all.Tests, own.Tests...), append(all.Reruns, own.Reruns...)
-		all.Ran, all.Skipped, all.Idle, all.Reran = all.Ran || own.Ran, all.Skipped || own.Skipped, all.Idle || own.Idle, all.Reran || own.Reran
+		all.Ran, all.Skipped, all.Idle = all.Ran || own.Ran, all.Skipped || own.Skipped, all.Idle || own.Idle
+		all.BareFiles, all.Reran = all.BareFiles || own.BareFiles, all.Reran || own.Reran
 	}
 	return all
 }
@@ -94,7 +100,8 @@ func Read(output string) Report {
 
 var colours = lazy.Regexp("\x1b\\[[0-9;]*m")
 
-func withoutColours(line string) string {
+// WithoutColours drops a terminal's escapes for them.
+func WithoutColours(line string) string {
 	if !strings.Contains(line, "\x1b") {
 		return line
 	}

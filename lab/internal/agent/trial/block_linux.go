@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +30,7 @@ type block struct {
 	judge  *judge.Judge
 
 	statements *hold.Statements // nil if none is held or traced
+	broken     string           // why no test could start in the last trial
 }
 
 func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire.Trial)) (*wire.Usage, error) {
@@ -64,7 +64,7 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 	before := l.group.Sample()
 	for i := 0; i < b.Count && err == nil; i++ {
 		var trial *wire.Trial
-		if trial, err = b.runTrial(b.First + i); trial != nil && !l.exiting.Load() {
+		if trial, err = b.runSoundTrial(b.First + i); trial != nil && !l.exiting.Load() {
 			report(trial)
 		}
 		if cause := cmp.Or(l.checkDisk(), l.checkDaemons(), fullTmpfs()); cause != nil && err == nil {
@@ -76,6 +76,21 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 		err = nil
 	}
 	return &usage, cmp.Or(err, b.load.end())
+}
+
+// runSoundTrial ends the run where a new container cannot start any test. Two more tries, which are not
+// counted, tell that from an import that fails only now and then.
+func (b *block) runSoundTrial(number int) (*wire.Trial, error) {
+	const tries = 3
+	first, err := b.runTrial(number)
+	for try := 1; err == nil && b.broken != "" && !b.lab.proven && len(b.Holds) == 0; try++ {
+		if try == tries {
+			return nil, faultf(wire.CannotStart, "%s", b.broken)
+		}
+		_, err = b.runTrial(number + try)
+	}
+	b.lab.proven = b.lab.proven || err == nil && first.Status != wire.Error
+	return first, err
 }
 
 // runTrial returns an error when the block cannot go on.
@@ -133,6 +148,7 @@ func (b *block) runTrial(number int) (*wire.Trial, error) {
 	if err := hearing.Decide(trial); err != nil {
 		return nil, faultf(wire.BadInput, "%v", err)
 	}
+	b.broken = hearing.Broken
 	return trial, nil
 }
 
@@ -161,7 +177,8 @@ func (l *lab) freshDirs() (trialDir string, err error) {
 
 // runPhases runs before_each and the steps.
 func (b *block) runPhases(a *actor, trial *wire.Trial, hearing *judge.Hearing) (verdict, error) {
-	if err := b.eachJUnitFile(a, os.Remove); err != nil {
+	spared, err := b.clearJUnit(a)
+	if err != nil {
 		a.cutShort = true
 		return verdict{}, err
 	}
@@ -180,16 +197,8 @@ func (b *block) runPhases(a *actor, trial *wire.Trial, hearing *judge.Hearing) (
 	if err != nil {
 		return v, err
 	}
-	room := int64(wire.JUnitLimit)
-	return v, b.eachJUnitFile(a, func(name string) error {
-		if info, err := os.Stat(name); err == nil && info.Size() > room {
-			return faultf(wire.BadSetup, "%s takes the trial's JUnit files past the limit of %d MiB", name, wire.JUnitLimit>>20)
-		}
-		text, err := os.ReadFile(name)
-		room -= int64(len(text))
-		hearing.JUnit = append(hearing.JUnit, text)
-		return err
-	})
+	hearing.JUnit, err = b.readJUnit(a, spared)
+	return v, err
 }
 
 // runAfterEach runs even in a block that was stopped, since the container may serve another.
@@ -202,30 +211,6 @@ func (b *block) runAfterEach(a *actor) error {
 	// A trial that failed before it kept what the hook needs is still a failure.
 	if err := a.runHook("after_each", b.AfterEach, b.Timeout); !errors.Is(err, errNotKept) {
 		return err
-	}
-	return nil
-}
-
-func (b *block) eachJUnitFile(a *actor, visit func(name string) error) error {
-	if b.JUnit == "" {
-		return nil
-	}
-	pattern, err := a.expand(b.JUnit)
-	if err != nil {
-		return err
-	}
-	names := []string{inWorkDir(pattern)}
-	if _, err := os.Stat(names[0]); err != nil {
-		if names, err = filepath.Glob(names[0]); err != nil {
-			return faultf(wire.BadSetup, "the JUnit path %q: %v", pattern, err)
-		}
-	}
-	for _, name := range names {
-		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() {
-			if err := visit(name); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }

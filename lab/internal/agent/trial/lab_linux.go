@@ -41,12 +41,14 @@ type lab struct {
 
 	dirs     int               // trial directories made so far
 	habits   map[string]*habit // by a block's steps
+	reports  map[string]bool   // the JUnit files of the last trial
+	proven   bool              // some trial got as far as its tests
 	exiting  atomic.Bool
 	overDisk atomic.Bool // set by guardDisk, for good
 }
 
 func newLab() (*lab, error) {
-	l := &lab{group: limits.Open(os.DirFS("/")), spawn: syscall.ForkExec, habits: map[string]*habit{}, table: sync.OnceValues(readTable)}
+	l := &lab{group: limits.Open(os.DirFS("/")), spawn: syscall.ForkExec, habits: map[string]*habit{}, reports: map[string]bool{}, table: sync.OnceValues(readTable)}
 	var err error
 	if l.children, err = process.Adopt(); err != nil {
 		return nil, fmt.Errorf("become a subreaper: %w", err)

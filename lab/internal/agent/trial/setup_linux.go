@@ -49,7 +49,7 @@ func (l *lab) prepare(setup *wire.Setup) (*wire.Observed, error) {
 			return nil, fmt.Errorf("unpack files into %s: %w", layer.Into, err)
 		}
 	}
-	for _, stage := range []func() error{l.buildEnvironment, l.askTmux, l.installShim, l.startHolder, l.runBeforeAll, l.takeSnapshot, l.guardDisk} {
+	for _, stage := range []func() error{l.buildEnvironment, l.observeGOMAXPROCS, l.askTmux, l.installShim, l.startHolder, l.runBeforeAll, l.takeSnapshot, l.guardDisk} {
 		if err := stage(); err != nil {
 			return nil, err
 		}

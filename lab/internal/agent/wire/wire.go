@@ -41,6 +41,7 @@ type Setup struct {
 	FreshCopy bool     `json:"fresh_copy,omitempty"` // put WorkDir back as it was before each trial
 	AskTmux   bool     `json:"ask_tmux,omitempty"`   // fill Observed.Tmux
 	CPUSet    []int    `json:"cpuset,omitempty"`     // keep to these CPUs by affinity, unless the engine has seen to it
+	Program   string   `json:"program,omitempty"`    // the one under test, for Observed.GOMAXPROCS
 	BeforeAll []Step   `json:"before_all,omitempty"`
 	// Timeout bounds BeforeAll.
 	Timeout time.Duration `json:"timeout"`

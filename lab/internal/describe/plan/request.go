@@ -61,6 +61,7 @@ func (c *Cell) Setup() (wire.Setup, error) {
 	}
 	setup := wire.Setup{
 		Env:       env,
+		Program:   c.program(),
 		FreshCopy: written.FreshCopy,
 		AskTmux:   c.Condition.Tmux() != "",
 		BeforeAll: scenario.Compile(written.BeforeAll),

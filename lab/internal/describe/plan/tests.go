@@ -1,9 +1,12 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/testkind"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
 // steps are those of the cell's arm, narrowed to the tests that its condition names.
@@ -42,4 +45,19 @@ func (c *Cell) Listed(output []byte) ([]string, error) {
 		return nil, err
 	}
 	return runner.Listed(steps, string(output)), nil
+}
+
+// program names what the cell's container tests: its Go test binary, or else the first program of its only arm.
+func (c *Cell) program() string {
+	steps, _ := c.steps() // the block's request reports an error
+	if i := slices.IndexFunc(steps, gotest.Runner{}.Runs); i >= 0 {
+		if gotest.SetsProcessors(steps[i]) {
+			return ""
+		}
+		return string(steps[i].Run.Args[0])
+	}
+	if len(c.Subject.Scenario.Arms) > 1 || len(steps) == 0 || steps[0].Run == nil || len(steps[0].Run.Args) == 0 || steps[0].Run.Args[0] == "go" {
+		return ""
+	}
+	return string(steps[0].Run.Args[0])
 }

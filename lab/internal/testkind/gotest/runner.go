@@ -34,6 +34,9 @@ func testFlag(step wire.Step, name string) string {
 	return ""
 }
 
+// SetsProcessors tells whether a binary is run with -cpu, which overrides GOMAXPROCS.
+func SetsProcessors(step wire.Step) bool { return testFlag(step, "cpu") != "" }
+
 // withFlag sets a flag ahead of the user's own arguments, which may end the flags.
 func withFlag(step wire.Step, name, value string) wire.Step {
 	prefix := "-test." + name + "="

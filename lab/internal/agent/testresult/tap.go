@@ -1,0 +1,212 @@
+package testresult
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/lazy"
+)
+
+var (
+	tapPlan  = lazy.Regexp(`^1\.\.(\d+)(\s*#.*)?$`)
+	tapPoint = lazy.Regexp(`^(not )?ok(?: +(\d+))?(?: +-)?(?: +((?:\\.|[^\\#])*))?(?:#\s*(.*))?$`)
+	// Node's other reporter, which is its default from version 23.
+	specPoint = lazy.Regexp(`^(✔|✖|﹣|⚠) (.+?)(?: \([\d.]+ms\))?(?: # (.*))?$`)
+	specEnd   = lazy.Regexp(`^ℹ tests \d+$`)
+
+	directive  = lazy.Regexp(`(?i)^(skip|todo)`)
+	filtered   = lazy.Regexp(`test name does not match pattern|'only' option not set`)
+	scriptFile = lazy.Regexp(`^\S+\.[cm]?[jt]s$`)
+	tapEscapes = strings.NewReplacer(`\#`, "#", `\\`, `\`)
+)
+
+// point is a test of TAP, which is printed after its subtests.
+type point struct {
+	outcome
+	indent    int
+	children  []*point
+	isSuite   bool
+	filtered  bool
+	fileError bool // it stands for a file that ended badly
+}
+
+// tapReader reads TAP, and the spec form of Node's runner, which has the same order and nesting. A subtest's name is PARENT/NAME.
+type tapReader struct {
+	tally
+	points    []*point // that have no parent yet
+	current   *point   // whose diagnostics these are
+	inYAML    bool
+	comments  text // since the last point: Node puts a file's stderr there
+	confirmed bool // by a plan or a summary, so that a stray "ok" is no test
+	planned   bool
+	recap     bool     // in Node's second list of the failures, which from version 22 is the only one with their errors
+	ended     []*point // the runs so far, each as a point with no name
+}
+
+func (*tapReader) marks() []string {
+	return []string{"TAP version ", "1..", "ok 1", "✔ ", "✖ ", "﹣ ", "ℹ tests "}
+}
+
+func (r *tapReader) read(line string) {
+	line = WithoutColours(line)
+	text := strings.TrimLeft(line, " ")
+	indent := len(line) - len(text)
+	if r.inYAML {
+		r.readYAML(text, indent)
+		return
+	}
+	if r.readFrame(line) || r.readPoint(text, indent) {
+		return
+	}
+	comment, isComment := strings.CutPrefix(text, "#")
+	switch {
+	case text == "---" && r.current != nil:
+		r.inYAML = true
+	case strings.HasPrefix(text, "# Subtest"), strings.HasPrefix(text, "▶ "), strings.HasPrefix(text, "ℹ "), strings.HasPrefix(text, "test at "):
+		r.current = nil
+	case r.current != nil && r.current.result == failed && (isComment || indent > 0):
+		r.add(&r.current.text, comment)
+	case r.current == nil || !isComment:
+		r.add(&r.comments, comment)
+	}
+}
+
+// readFrame reads the lines that begin and end a run.
+func (r *tapReader) readFrame(line string) bool {
+	switch {
+	case strings.HasPrefix(line, "TAP version "):
+		r.end()
+		r.confirmed = true
+	case strings.HasPrefix(line, "1..") && tapPlan().MatchString(line):
+		if r.planned {
+			r.end()
+		}
+		r.confirmed, r.planned, r.current = true, true, nil
+		if m := tapPlan().FindStringSubmatch(line); m[1] == "0" {
+			r.Skipped, r.Idle = r.Skipped || m[2] != "", r.Idle || m[2] == ""
+		}
+	case strings.HasPrefix(line, "ℹ ") && specEnd().MatchString(line):
+		r.confirmed, r.Idle = true, r.Idle || len(r.points) == 0
+		r.end()
+	case line == "✖ failing tests:":
+		r.recap = true
+	default:
+		return false
+	}
+	return true
+}
+
+func (r *tapReader) readPoint(line string, indent int) bool {
+	p := &point{indent: indent, outcome: outcome{result: passed}}
+	var note string
+	var bad, left bool
+	if m := matchAfter(line, tapPoint, "ok", "not ok"); m != nil {
+		p.name, note, bad = cmp.Or(tapEscapes.Replace(strings.TrimSpace(m[3])), "test "+m[2]), m[4], m[1] != ""
+		left = directive().MatchString(note)
+		r.recap = false
+	} else if m := matchAfter(line, specPoint, "✔", "✖", "﹣", "⚠"); m != nil {
+		p.name, note, bad = m[2], m[3], m[1] == "✖"
+		left = m[1] == "﹣" || m[1] == "⚠" || strings.HasPrefix(note, "TODO")
+		if r.recap = r.recap && (bad || left); r.recap {
+			r.current = r.recapped(p.name)
+			return true
+		}
+	} else {
+		return false
+	}
+	switch p.filtered = left && filtered().MatchString(note); {
+	case left:
+		p.result = skipped
+	case bad:
+		p.result = failed
+		if p.fileError = scriptFile().MatchString(p.name); p.fileError {
+			p.text = r.comments
+		}
+	}
+	first := len(r.points)
+	for first > 0 && r.points[first-1].indent > indent {
+		first--
+	}
+	p.children = slices.Clone(r.points[first:])
+	r.points, r.current, r.comments = append(r.points[:first], p), p, text{}
+	return true
+}
+
+func (r *tapReader) readYAML(text string, indent int) {
+	switch key, value, _ := strings.Cut(text, ": "); {
+	case text == "..." && indent <= r.current.indent+len("    "):
+		r.inYAML, r.current = false, nil
+	case key == "type" && value == "'suite'":
+		r.current.isSuite = true
+	case r.current.result == failed && !r.current.fileError && key != "duration_ms":
+		r.add(&r.current.text, strings.Repeat(" ", max(indent-r.current.indent, 0))+text)
+	}
+}
+
+// matchAfter tries the pattern only on a line with one of the prefixes, since most have none.
+func matchAfter(line string, pattern func() *regexp.Regexp, prefixes ...string) []string {
+	if !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(line, prefix) }) {
+		return nil
+	}
+	return pattern().FindStringSubmatch(line)
+}
+
+// recapped finds a failure of the last run that has no text yet.
+func (r *tapReader) recapped(name string) *point {
+	for queue := slices.Clone(r.ended[max(len(r.ended)-1, 0):]); len(queue) > 0; queue = append(queue[1:], queue[0].children...) {
+		if p := queue[0]; p.name == name && p.result == failed && p.text.empty() {
+			return p
+		}
+	}
+	return nil
+}
+
+func (r *tapReader) end() {
+	if r.confirmed {
+		r.ended = append(r.ended, &point{children: r.points})
+	}
+	r.points, r.current, r.confirmed, r.planned = nil, nil, false, false
+}
+
+func (r *tapReader) report() Report {
+	r.end()
+	for _, run := range r.ended {
+		for _, p := range run.children {
+			r.countTree(p, "")
+		}
+		r.run++
+	}
+	return r.Report
+}
+
+// countTree gives a parent no result where a subtest failed, as with Go, or where none ran.
+func (r *tapReader) countTree(p *point, prefix string) {
+	p.name = prefix + p.name
+	for _, child := range p.children {
+		r.countTree(child, p.name+"/")
+	}
+	has := func(wanted result) bool {
+		return slices.ContainsFunc(p.children, func(child *point) bool { return child.result == wanted })
+	}
+	switch {
+	case has(failed):
+		p.result = failed
+	case p.result == passed && len(p.children) > 0 && !has(passed):
+		p.result = skipped
+	case p.result == passed && p.isSuite:
+	case p.filtered:
+		r.Idle = true
+	case p.result == skipped:
+		r.Skipped = true
+	default:
+		// Node lets a file stand for its tests where it ran none.
+		if prefix == "" && len(p.children) == 0 && scriptFile().MatchString(p.name) {
+			r.BareFiles = true
+		} else {
+			r.Ran = true
+		}
+		r.count(&p.outcome)
+	}
+}
