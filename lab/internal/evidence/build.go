@@ -124,7 +124,7 @@ func (b *bundle) buildLines(j job, held []string) ([]string, error) {
 		dir := `"$root"/` + quote(build.Dir)
 		lines = append(lines,
 			fmt.Sprintf(`echo "building" %s "with $(cd %s && go env GOVERSION); the stored run had" %s >&2`, quote(path.Base(name)), dir, quote(p.compiled[name])),
-			fmt.Sprintf("compile %s %s", dir, goCommand(build, gotest.CompilerEnv(j.setup.Env), name, held)))
+			fmt.Sprintf("compile %s %s", dir, goCommand(build, gotest.CompilerEnv(lo.Without(j.setup.Env, j.cell.Condition.Env()...)), name, held)))
 	}
 	return append(lines, `tar -cf `+quote(archives.Path(j.programs))+` -C "$bin" .`), nil
 }

@@ -77,6 +77,9 @@ func (l *lab) buildEnvironment() error {
 	}
 	l.env = l.env.with(l.setup.Env...)
 	l.env = l.env.with("PATH=" + wire.BinDir + ":" + wire.TmuxDir + ":" + cmp.Or(l.path(), defaultPath))
+	if l.setup.Programs != "" {
+		l.env = l.env.with("PATH=" + wire.BinDir + "/" + l.setup.Programs + ":" + l.path())
+	}
 	return nil
 }
 

@@ -42,6 +42,7 @@ type Setup struct {
 	AskTmux   bool     `json:"ask_tmux,omitempty"`   // fill Observed.Tmux
 	CPUSet    []int    `json:"cpuset,omitempty"`     // keep to these CPUs by affinity, unless the engine has seen to it
 	Program   string   `json:"program,omitempty"`    // the one under test, for Observed.GOMAXPROCS
+	Programs  string   `json:"programs,omitempty"`   // a directory of BinDir that goes before it on PATH
 	BeforeAll []Step   `json:"before_all,omitempty"`
 	// Timeout bounds BeforeAll.
 	Timeout time.Duration `json:"timeout"`

@@ -120,7 +120,7 @@ func ImageSpec(cell *plan.Cell, archives store.Archives) (image.Spec, error) {
 		spec.Files = archives.Path(stored.Files)
 	}
 	var err error
-	spec.Env, err = cell.Subject.Env()
+	spec.Env, err = cell.SetupEnv()
 	spec.Env = append(cell.Locale(), spec.Env...)
 	return spec, err
 }

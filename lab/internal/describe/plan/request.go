@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
 // minSetupTimeout keeps a short limit for trials from cutting off the hook that runs once.
@@ -44,6 +46,23 @@ func (c *Cell) Locale() []string {
 	return []string{"LANG=" + c.Subject.Stored.Lang}
 }
 
+// compilerFlags change what a compiler other than Go's builds.
+var compilerFlags = strings.Fields("CFLAGS CPPFLAGS CXXFLAGS LDFLAGS RUSTFLAGS RUSTUP_TOOLCHAIN")
+
+// SetupEnv is the environment of the scenario's setup command, which runs once for each. Of the varied
+// variables it has only those that it names, or that change a build.
+func (c *Cell) SetupEnv() ([]string, error) {
+	env, err := c.Subject.Env()
+	named := strings.FieldsFunc(c.Subject.Scenario.Setup, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	for _, entry := range c.Condition.Env() {
+		key, _, _ := strings.Cut(entry, "=")
+		if slices.Contains(named, key) || slices.Contains(compilerFlags, key) || gotest.Variant([]string{entry}) != "" {
+			env = append(env, entry)
+		}
+	}
+	return env, err
+}
+
 // Setup is what the agent does once in the cell's container, but for unpacking files.
 func (c *Cell) Setup() (wire.Setup, error) {
 	env, err := c.Subject.Env()
@@ -66,6 +85,9 @@ func (c *Cell) Setup() (wire.Setup, error) {
 		AskTmux:   c.Condition.Tmux() != "",
 		BeforeAll: scenario.Compile(written.BeforeAll),
 		Timeout:   max(c.Timeout(), minSetupTimeout),
+	}
+	if len(written.Programs) > 0 {
+		setup.Programs = gotest.ProgramsDir(gotest.Variant(c.Condition.Env()))
 	}
 	if name := c.Condition.Shim(); name != "" {
 		shim, stored := c.Subject.Stored.Shims[name]

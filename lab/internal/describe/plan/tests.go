@@ -9,15 +9,16 @@ import (
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
-// steps are those of the cell's arm, narrowed to the tests that its condition names.
+// steps are those of the cell's arm, narrowed to the build and the tests that its condition names.
 func (c *Cell) steps() ([]wire.Step, error) {
 	written, err := c.Does()
 	if err != nil {
 		return nil, err
 	}
-	steps, tests := scenario.Compile(written.Arms[0].Steps), c.Condition.Tests()
-	if len(tests) == 0 {
-		return steps, nil
+	steps, err := gotest.OnlyVariant(scenario.Compile(written.Arms[0].Steps), c.Condition.Env())
+	tests := c.Condition.Tests()
+	if err != nil || len(tests) == 0 {
+		return steps, err
 	}
 	runner, err := testkind.Of(steps)
 	if err != nil {

@@ -1,6 +1,11 @@
 package scenario
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
 
 // trialLatency is the latency that every cell has.
 const trialLatency = "trial"
@@ -34,7 +39,13 @@ func (t *timeline) follow(steps *node) {
 	if steps == nil {
 		return
 	}
+	previous := ""
 	for _, step := range steps.asList() {
+		command := compiledCommand(step)
+		if command != "" && command == previous {
+			continue
+		}
+		previous = command
 		if actors := step.get("together"); actors != nil {
 			before, after := t.marks, slices.Clone(t.marks)
 			for _, actor := range actors.items {
@@ -52,6 +63,19 @@ func (t *timeline) follow(steps *node) {
 			t.marks, t.allMarks = append(t.marks, mark.text), append(t.allMarks, mark.text)
 		}
 	}
+}
+
+// compiledCommand is the same for the steps that a stored go test has for each of its builds, of which a trial runs one. Others give "".
+func compiledCommand(step *node) string {
+	run := step.get("run")
+	if run == nil || len(run.items) == 0 || !strings.HasPrefix(run.items[0].text, wire.BinDir+"/") {
+		return ""
+	}
+	command, _, isVariant := strings.Cut(run.items[0].text, "@")
+	if !isVariant {
+		return ""
+	}
+	return command
 }
 
 func (t *timeline) measure(step *node) {

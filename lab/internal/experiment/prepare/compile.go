@@ -31,14 +31,14 @@ func usesGoTest(s *scenario.Scenario) bool {
 	return slices.ContainsFunc(s.Arms, func(arm scenario.Arm) bool { return slices.ContainsFunc(arm.Steps, isGoTest) })
 }
 
-// compileGoTests replaces each go test step of the subject's arms with runs of test binaries.
-func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks *gotest.Hooks, dir, binDir string) error {
+// compileGoTests replaces each go test step of the subject's arms with runs of test binaries, for each variant.
+func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks *gotest.Hooks, variants [][]string, dir, binDir string) error {
 	env, err := subject.Env()
 	if err != nil {
 		return err
 	}
 	target := gotest.Target{
-		Arch: m.Engine.Host().Arch, CacheDir: m.CacheDir, Env: env, Hooks: hooks,
+		Arch: m.Engine.Host().Arch, CacheDir: m.CacheDir, Hooks: hooks,
 		InContainer: GoInContainer(m.Engine, m.Images, subject.Scenario.Packages),
 	}
 	if m.Note != nil {
@@ -55,11 +55,14 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks
 			}
 			// Each command has a directory of its own, since two can build one package with different flags.
 			commands++
-			runs, err := compileGoTest(ctx, step, target, dir, binDir, fmt.Sprintf("go-test-%d", commands))
-			if err != nil {
-				return err
+			for _, varied := range variants {
+				target.Env, target.Varied = slices.Concat(env, varied), varied
+				runs, err := compileGoTest(ctx, step, target, dir, binDir, fmt.Sprintf("go-test-%d%s", commands, gotest.Variant(varied)))
+				if err != nil {
+					return under(varied, err)
+				}
+				steps = append(steps, runs...)
 			}
-			steps = append(steps, runs...)
 		}
 		arm.Steps = steps
 	}
@@ -93,14 +96,14 @@ func compileGoTest(ctx context.Context, step scenario.Step, target gotest.Target
 	return steps, nil
 }
 
-func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, dir, binDir string) error {
+func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, varied []string, dir, binDir string) error {
 	for _, name := range slices.Sorted(maps.Keys(s.Programs)) {
 		source := filepath.Join(dir, s.Programs[name])
 		if info, err := os.Stat(source); err != nil || !info.IsDir() {
 			return fault.Inputf("%s: the program %s is to be built from %s, which is not a directory", s.Name, name, source)
 		}
-		if err := m.buildProgram(ctx, dir, s.Programs[name], filepath.Join(binDir, name)); err != nil {
-			return fmt.Errorf("build the program %s: %w", name, err)
+		if err := m.buildProgram(ctx, dir, s.Programs[name], varied, filepath.Join(binDir, gotest.ProgramsDir(gotest.Variant(varied)), name)); err != nil {
+			return under(varied, fmt.Errorf("build the program %s: %w", name, err))
 		}
 	}
 	return nil
@@ -108,16 +111,19 @@ func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, dir, bi
 
 // buildProgram leaves a program in a module to go build, which knows its dependencies. One outside any
 // module is cached by its content, and a release archive may carry it ready-built.
-func (m *Maker) buildProgram(ctx context.Context, root, dir, to string) error {
+func (m *Maker) buildProgram(ctx context.Context, root, dir string, varied []string, to string) error {
 	arch, source := m.Engine.Host().Arch, filepath.Join(root, dir)
 	if m.inModule(source) {
 		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", to, ".")
 		build.Dir = source
-		build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch)
+		build.Env = slices.Concat(build.Environ(), []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch}, varied)
 		if _, err := tool.Output(ctx, build); err != nil {
 			return tool.AsBuildFault(err, "go build")
 		}
-		return store.Build{Dir: dir, Env: []string{"CGO_ENABLED=0"}, Args: []string{"build", "-trimpath", "-buildvcs=false", "."}}.WriteBeside(to)
+		return store.Build{Dir: dir, Env: append([]string{"CGO_ENABLED=0"}, varied...), Args: []string{"build", "-trimpath", "-buildvcs=false", "."}}.WriteBeside(to)
+	}
+	if len(varied) > 0 {
+		return fault.Inputf("it is in no module, so it is always built in one way; give it a go.mod")
 	}
 	built, err := gobuild.Binary(ctx, os.DirFS(source), ".", arch, m.CacheDir)
 	if err != nil {

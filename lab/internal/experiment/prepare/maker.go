@@ -95,10 +95,16 @@ func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *sour
 		return err
 	}
 	defer os.RemoveAll(binDir)
-	if err := m.buildPrograms(ctx, subject.Scenario, tree.Dir, binDir); err != nil {
+	variants, err := m.variants(subject.Scenario)
+	if err != nil {
 		return err
 	}
-	if err := m.compileGoTests(ctx, subject, hooks, tree.Dir, binDir); err != nil {
+	for _, varied := range variants {
+		if err := m.buildPrograms(ctx, subject.Scenario, varied, tree.Dir, binDir); err != nil {
+			return err
+		}
+	}
+	if err := m.compileGoTests(ctx, subject, hooks, variants, tree.Dir, binDir); err != nil {
 		return err
 	}
 	subject.Stored.Programs, err = archives.Put(func(w io.Writer) error {

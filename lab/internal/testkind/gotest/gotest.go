@@ -31,6 +31,7 @@ type Target struct {
 	Arch     string
 	CacheDir string
 	Env      []string // KEY=VALUE for the compiler, over the host's environment
+	Varied   []string // the end of Env that comes from a condition, and so is not private
 	// InContainer runs a job in a Linux container of Arch that has gcc, for cgo that the host cannot
 	// build. A job that ran and failed is fault.Buildf.
 	InContainer func(context.Context, BuildJob) error
@@ -65,6 +66,7 @@ func Compile(ctx context.Context, dir string, args []string, t Target, outDir st
 	if err != nil {
 		return nil, err
 	}
+	t.Arch = cmp.Or(lastValue(t.Env, "GOARCH"), t.Arch)
 	c := &compiler{goTest: command, target: t, root: source.RealPath(dir), out: source.RealPath(outDir)}
 	if c.dir = source.RealPath(filepath.Join(c.root, c.chdir)); filepath.IsAbs(c.chdir) {
 		c.dir = source.RealPath(c.chdir)
@@ -170,14 +172,6 @@ func (c *compiler) cgoSetting() string {
 	return "CGO_ENABLED=0"
 }
 
-// CompilerEnv leaves out what is meant for the container alone, such as PATH, HOME or TMPDIR.
-func CompilerEnv(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		key, _, _ := strings.Cut(entry, "=")
-		return !strings.HasPrefix(key, "CGO_") && !slices.Contains(strings.Fields("CC CXX GOFLAGS GOEXPERIMENT GOAMD64 GOARM64 GOFIPS140 GOTOOLCHAIN"), key)
-	})
-}
-
 func (c *compiler) readEnv(ctx context.Context) error {
 	out, err := tool.Output(ctx, c.goCommand(ctx, "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE", "GOMOD", "GOWORK", "GOFLAGS", "GOEXPERIMENT", "GOHOSTOS", "GOHOSTARCH", "CC"))
 	if err != nil {
@@ -189,19 +183,16 @@ func (c *compiler) readEnv(ctx context.Context) error {
 // list finds the named packages, and decides whether they need cgo.
 func (c *compiler) list(ctx context.Context) ([]goPackage, error) {
 	instrumented := c.builtWith("race") || c.builtWith("msan") || c.builtWith("asan")
-	allowed := true
-	for _, entry := range slices.Concat(os.Environ(), c.target.Env) {
-		if value, ok := strings.CutPrefix(entry, "CGO_ENABLED="); ok {
-			allowed = value != "0"
-		}
-	}
+	allowed := lastValue(slices.Concat(os.Environ(), c.target.Env), "CGO_ENABLED") != "0"
+	// Asked for by name, cgo is on without any C too, since build constraints can test it.
+	wanted := instrumented || lastValue(c.target.Env, "CGO_ENABLED") == "1"
 	c.cgo = allowed || instrumented
 	var err error
 	if c.deps, err = c.goList(ctx, "-deps", "-test"); err != nil {
 		return nil, err
 	}
 	c.locatesSource = slices.ContainsFunc(c.deps, c.callsCaller)
-	c.cgo = instrumented || allowed && slices.ContainsFunc(c.deps, func(p goPackage) bool { return !p.Standard && len(p.CgoFiles) > 0 })
+	c.cgo = wanted || allowed && slices.ContainsFunc(c.deps, func(p goPackage) bool { return !p.Standard && len(p.CgoFiles) > 0 })
 	return c.goList(ctx)
 }
 

@@ -12,7 +12,7 @@ import (
 // recordBuilds says beside each test binary how it was built.
 func (c *compiler) recordBuilds(packages []goPackage) error {
 	dir, _ := source.NameUnder(c.root, c.dir)
-	env := []string{c.cgoSetting()}
+	env := append(slices.Clone(c.target.Varied), c.cgoSetting())
 	if c.env.GOEXPERIMENT != "" {
 		env = append(env, "GOEXPERIMENT="+c.env.GOEXPERIMENT)
 	}
