@@ -53,7 +53,7 @@ func TestFlagsGoWhereGoWouldSendThem(t *testing.T) {
 
 type files map[string]string
 
-func write(t *testing.T, dir string, content files) string {
+func write(t testing.TB, dir string, content files) string {
 	t.Helper()
 	for name, text := range content {
 		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777))
@@ -96,7 +96,7 @@ func TestRead(t *testing.T) { if _, err := os.Stat("testdata/in"); err != nil { 
 	})
 }
 
-func compile(t *testing.T, dir, command string) (runs []TestRun, out string, err error) {
+func compile(t testing.TB, dir, command string) (runs []TestRun, out string, err error) {
 	t.Helper()
 	out = t.TempDir()
 	runs, err = Compile(t.Context(), dir, strings.Fields(command), Target{Arch: runtime.GOARCH}, out)
