@@ -18,7 +18,7 @@ import (
 )
 
 var largePackages = strings.Fields(`archive/tar archive/zip bufio compress/flate database/sql encoding/gob encoding/json
-	encoding/xml html/template log/slog regexp slices text/template`)
+	encoding/xml html/template net/url regexp slices text/template`)
 
 // The real ones are tied to the runtime.
 var standIns = map[string]string{

@@ -39,9 +39,10 @@ func hooksFor(s *scenario.Scenario, from plan.Source) *gotest.Hooks {
 func (m *Maker) keepTable(subject *plan.Subject, hooks *gotest.Hooks, binDir string) error {
 	table := &hooks.Rewriter.Table
 	subject.Statements, subject.Sources = table, hooks.Sources
-	for _, left := range table.Left {
-		if left.First == 0 && left.Why != rewrite.Generated && m.Note != nil {
-			m.Note(fmt.Sprintf("nothing in %s can be held: %s", left.File, left.Why))
+	unexpected := lo.Filter(table.Left, func(left wire.Left, _ int) bool { return left.First == 0 && left.Why != rewrite.Generated })
+	for _, alike := range lo.PartitionBy(unexpected, func(left wire.Left) string { return left.Why }) {
+		if files := lo.Map(alike, func(left wire.Left, _ int) string { return left.File }); m.Note != nil {
+			m.Note(fmt.Sprintf("nothing can be held in %s: %s", strings.Join(files, ", "), alike[0].Why))
 		}
 	}
 	text, err := json.Marshal(table)

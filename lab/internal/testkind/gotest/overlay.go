@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -32,6 +33,8 @@ func (o *overlay) put(onDisk string, text []byte) {
 	file := filepath.Join(o.dir, strconv.Itoa(len(o.Replace))+"-"+strconv.Itoa(len(text)), filepath.Base(onDisk))
 	o.Replace[onDisk] = file
 	o.err = cmp.Or(o.err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, text, 0o644))
+	// go indexes no package that has a new file, and without its index an older go looks for the hook on disk alone.
+	o.err = cmp.Or(o.err, os.Chtimes(file, time.Time{}, time.Now().Add(-time.Minute)))
 }
 
 // link gives a directory a name outside the module cache, in which go refuses to overlay anything.
