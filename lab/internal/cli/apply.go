@@ -76,10 +76,13 @@ func (f *trialFlags) disclose(cmd *cobra.Command, takes origin.Takes) error {
 			to = cmd.OutOrStdout()
 		}
 	}
+	if refusal != nil {
+		return refusal
+	}
 	for _, line := range lines {
 		fmt.Fprintln(to, page.OneLine(line))
 	}
-	return refusal
+	return nil
 }
 
 // env is what --env-from gives, and then --env.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -15,6 +14,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/run"
+	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store/origin"
 )
 
@@ -32,7 +32,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Repeat scenarios or a command, and report failure rates and latencies",
 		Long: `Repeat scenarios or a command in containers, and report failure rates and latencies.
 
-SCENARIO is a built-in race's name, a scenario file or a recipe. With none, the built-in races run.
+SCENARIO is a built-in race's name, a scenario file or a recipe. With none, the built-in races run,
+and unless a flag says otherwise most trials go to the few cells that one screen shows.
 RUN is a stored run or an evidence folder: it is repeated, and the new rates are compared with the old.
 For a command, the current directory is copied into the container, and 20 trials run by default.
 Each condition's flag takes a list, and replaces that axis of the scenario's matrix.`,
@@ -62,7 +63,16 @@ func (a *app) run(cmd *cobra.Command, f *runFlags, args []string) error {
 		return err
 	}
 	limits := run.Limits{FailFast: f.failFast, Budget: f.budget, OpenEnded: f.budget > 0 && !f.given("trials")}
-	return a.measure(cmd.Context(), &f.trialFlags, func(e *experiment.Experiment) error { return p.Run(cmd.Context(), e, limits) })
+	result, err := a.conduct(cmd.Context(), &f.trialFlags, func(e *experiment.Experiment) error { return p.Run(cmd.Context(), e, limits) })
+	if err != nil {
+		return err
+	}
+	if p.IsTour() {
+		if err := report.SaveForCI(result, result.Stored.Dir); err != nil {
+			a.note("racelab: " + err.Error())
+		}
+	}
+	return a.conclude(result, f.format.name)
 }
 
 func (a *app) planRun(cmd *cobra.Command, f *runFlags, args []string) (*run.Plan, error) {
@@ -80,20 +90,40 @@ func (a *app) planRun(cmd *cobra.Command, f *runFlags, args []string) (*run.Plan
 	if err != nil {
 		return nil, err
 	}
-	return run.Of(scenarios, f.shard)
+	named, _ := f.matrix() // scenarios has checked it
+	for _, written := range scenarios {
+		if slices.Contains(args, written.Name) && slices.Contains(scenario.Builtins(), written.Name) && len(named) == 0 && !f.Plain && f.Under == "" {
+			run.AddContention(written)
+		}
+	}
+	p, err := run.Of(scenarios, f.shard)
+	if err == nil && cmd.Flags().NArg() == 0 && f.firstBeyond(tourFlags) == "" {
+		p.MakeTour()
+	}
+	return p, err
+}
+
+// tourFlags leave the built-in races' cells and trials to the tour.
+var tourFlags = []string{"out", "json", "format", "seed", "jobs", "dry-run"}
+
+// firstBeyond names a flag that was given, and is not one of these.
+func (f *runFlags) firstBeyond(flags []string) (name string) {
+	f.set.Visit(func(flag *pflag.Flag) {
+		if name == "" && !slices.Contains(flags, flag.Name) {
+			name = flag.Name
+		}
+	})
+	return name
 }
 
 // A repeat is the same experiment, so it takes no flag that would make it another.
 var repeatFlags = []string{"out", "json", "format", "seed", "jobs", "trials", "env", "env-from", "dry-run", "budget", "fail-fast"}
 
 func (a *app) planAgain(cmd *cobra.Command, f *runFlags, dir string) (*run.Plan, error) {
-	var refused error
-	f.set.Visit(func(flag *pflag.Flag) {
-		if !slices.Contains(repeatFlags, flag.Name) {
-			refused = fault.Inputf("--%s would change the experiment that %s stored; to do that, run its scenario", flag.Name, dir)
-		}
-	})
-	if err := cmp.Or(refused, f.check()); err != nil {
+	if name := f.firstBeyond(repeatFlags); name != "" {
+		return nil, fault.Inputf("--%s would change the experiment that %s stored; to do that, run its scenario", name, dir)
+	}
+	if err := f.check(); err != nil {
 		return nil, err
 	}
 	earlier, err := method.Judge(dir)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -19,20 +20,22 @@ const shownWarnings = 20
 func PageOf(r *verdict.Result) page.Page {
 	doc := r.Answer.Page(r)
 	doc.Private = privacy.Of(r.Stored.Manifest)
-	doc.Sections = append(doc.Sections, page.Section{Heading: "Warnings", Parts: warningParts(r), Essential: true})
+	featured := lo.Filter(r.Cells, func(c summary.Cell, _ int) bool { return len(r.Featured) == 0 || slices.Contains(r.Featured, c.ID) })
+	warnings := page.Either{Terminal: warningParts(r, featured), Document: warningParts(r, r.Cells)}
+	doc.Sections = append(doc.Sections, page.Section{Heading: "Warnings", Parts: []page.Part{warnings}, Essential: true})
 	doc.Sections = append(doc.Sections, backgroundSections(r, doc)...)
 	return doc
 }
 
 // warningParts gives each warning once, with the cells that it is about.
-func warningParts(r *verdict.Result) []page.Part {
+func warningParts(r *verdict.Result, cells []summary.Cell) []page.Part {
 	type located struct {
 		summary.Doubt
 		where string
 	}
 	var all []located
 	l := view.LayoutOf(r.Cells)
-	for _, cell := range r.Cells {
+	for _, cell := range cells {
 		for _, doubt := range cell.Doubts {
 			all = append(all, located{doubt, l.Label(cell)})
 		}
@@ -42,9 +45,9 @@ func warningParts(r *verdict.Result) []page.Part {
 	for _, same := range folded {
 		doubt, where := same[0].Doubt, same[0].where
 		if len(same) > 1 {
-			where = fmt.Sprintf("in %d of %d cells, such as %s", len(same), len(r.Cells), where)
+			where = fmt.Sprintf("in %d of %d cells, such as %s", len(same), len(cells), where)
 		}
-		if len(r.Cells) > 1 {
+		if len(cells) > 1 {
 			doubt.Detail = strings.TrimSuffix(where+": "+doubt.Detail, ": ")
 		}
 		parts = append(parts, page.Warning(doubt.String()))

@@ -16,7 +16,8 @@ import (
 // Page gives each scenario its finding, tables, failures and plots.
 func (a Answer) Page(r *verdict.Result) page.Page {
 	doc := page.Page{Title: "racelab run " + filepath.Base(r.Run)}
-	scenarios := view.ByScenario(r.Cells)
+	doc.Sections = tourSections(r, a.Headlines)
+	scenarios, isTour := view.ByScenario(r.Cells), len(a.Headlines) > 0
 	for i, cells := range scenarios {
 		sentence, brief := a.Findings[i].Text, a.Findings[i].brief
 		parts := view.About(r, cells)
@@ -26,7 +27,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 			parts = append(parts, page.Either{Terminal: []page.Part{page.Paragraph(brief)}, Document: []page.Part{page.Paragraph(sentence)}})
 		}
 		parts = append(parts, view.Tables(cells))
-		doc.Sections = append(doc.Sections, page.Section{Heading: cells[0].Scenario, Parts: slices.Concat(parts, view.Failures(r.Stored, cells), view.Figures(cells))})
+		doc.Sections = append(doc.Sections, page.Section{Heading: cells[0].Scenario, Background: isTour, Parts: slices.Concat(parts, view.Failures(r.Stored, cells), view.Figures(cells))})
 	}
 	var reasons page.List
 	l := view.LayoutOf(r.Cells)
@@ -41,6 +42,9 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 		expectations.Parts = []page.Part{page.Paragraph(view.ExpectationsSentence(r))}
 	}
 	doc.Sections = append(doc.Sections, expectations)
+	if isTour {
+		doc.Finding += tourEnding(r, a.Headlines[0].Scenario)
+	}
 	if a.Repeat != nil {
 		doc.Sections = append(doc.Sections, repeatSection(a.Repeat))
 		doc.Finding += " " + repeatSentence(a.Repeat)

@@ -26,6 +26,7 @@ type Plan struct {
 	shard    shard.Shard
 	earlier  *store.Run // the run that this one repeats, if any
 	counts   store.Repeat
+	tour     *storedTour
 }
 
 // Limits say when a run stops short of its plan, or goes past it.
@@ -112,6 +113,10 @@ func (p *Plan) begin(ctx context.Context, e *experiment.Experiment) (err error) 
 	}
 	if err := e.Begin(store.KindRun, name, p.subjects...); err != nil {
 		return err
+	}
+	if p.IsTour() {
+		p.shareTrials()
+		return e.Save(tourFile, p.tour)
 	}
 	return e.Update(func(m *store.Manifest) { m.Shards = shards })
 }

@@ -37,6 +37,8 @@ type Result struct {
 	Faults []string   `json:"faults,omitempty"`
 	Exit   int        `json:"exit_code"`
 	Stored *store.Run `json:"-"`
+	// Featured, if it has any, lists the only cells whose warnings a terminal shows.
+	Featured []string `json:"-"`
 }
 
 // Answer is what a method makes of a run. Its JSON is an object, whose fields join those of the Result.
