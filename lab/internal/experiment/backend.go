@@ -45,6 +45,8 @@ type Result struct {
 	store.Trial
 	Text  []byte // all of its output
 	Calls []wire.Call
+	// CPU is its share of its block's CPU time, where Trials ran it and the engine says.
+	CPU   time.Duration
 	Trace *wire.Trace
 	Hang  *wire.Hang
 }

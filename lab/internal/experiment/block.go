@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -24,6 +26,7 @@ var errGivenUp = fmt.Errorf("given up after losing %d containers in a row", maxL
 type sink struct {
 	each    func(*plan.Cell, Result) bool
 	stopped atomic.Bool
+	cpu     atomic.Int64 // the CPU time of its blocks
 }
 
 // Run runs the blocks in order, several at once where jobs and cores allow. It calls each, which may be
@@ -68,10 +71,14 @@ func (e *Experiment) Trials(ctx context.Context, block plan.Block) ([]Result, er
 	cpuset, release := e.cores.take(block.Cell.Condition.Cores())
 	defer release()
 	var results []Result
-	err := e.runBlock(ctx, block, cpuset, &sink{each: func(_ *plan.Cell, result Result) bool {
+	sink := &sink{each: func(_ *plan.Cell, result Result) bool {
 		results = append(results, result)
 		return true
-	}})
+	}}
+	err := e.runBlock(ctx, block, cpuset, sink)
+	for i := range results {
+		results[i].CPU = time.Duration(sink.cpu.Load()) / time.Duration(len(results))
+	}
 	return results, err
 }
 
@@ -135,6 +142,7 @@ func (e *Experiment) runStretch(ctx context.Context, s *stretch) error {
 	if unsaved != nil {
 		err = unsaved
 	} else if err == nil {
+		s.sink.cpu.Add(int64(lo.FromPtr(done.Usage.OwnWork)))
 		err = e.records.Block(store.Block{Number: s.number, Cell: s.Cell.ID, Container: s.container.number, Usage: done.Usage})
 	}
 	if err == nil && !done.Spent {

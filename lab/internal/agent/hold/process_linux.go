@@ -1,10 +1,12 @@
 package hold
 
 import (
+	"bytes"
 	"os"
 	"path"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -68,7 +70,7 @@ func (p *process) look() {
 	args := strings.TrimSpace(rest + " " + strings.Join(words[1:], " "))
 	p.Args = printable(args[:min(len(args), maxArgs)])
 	file, _ := os.Readlink(procPath(p.pid, "exe"))
-	p.File = printable(path.Base(file))
+	p.File, p.Go = printable(path.Base(file)), isGo(file)
 
 	// PID (TITLE) STATE PPID PGRP SESSION TTY TPGID FLAGS
 	stat := readProc(p.pid, "stat")
@@ -85,6 +87,23 @@ func (p *process) look() {
 	if flags, _ := strconv.ParseUint(fields[6], 10, 64); flags&forkedNotExecYet != 0 {
 		p.Exec = wire.BeforeExec
 	}
+}
+
+var goPrograms sync.Map // by path
+
+// isGo looks for the note with the build id, which Go's linker puts at the start of a program.
+func isGo(program string) bool {
+	if is, known := goPrograms.Load(program); known {
+		return is == true
+	}
+	head := make([]byte, 8192)
+	if file, err := os.Open(program); err == nil {
+		_, _ = file.Read(head) // what cannot be read is taken for another program
+		file.Close()
+	}
+	is := bytes.Contains(head, []byte("\x04\x00\x00\x00Go\x00\x00"))
+	goPrograms.Store(program, is)
+	return is
 }
 
 func threadGroup(thread int) int {

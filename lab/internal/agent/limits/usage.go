@@ -73,6 +73,7 @@ func (s Sample) Since(earlier Sample) wire.Usage {
 		Periods:          excess(s.periods, earlier.periods),
 		ThrottledPeriods: excess(s.throttledPeriods, earlier.throttledPeriods),
 		Throttled:        excess(s.throttled, earlier.throttled),
+		OwnWork:          excess(s.own, earlier.own),
 		OtherWork:        excess(excess(s.busy, earlier.busy), excess(s.own, earlier.own)),
 	}
 }

@@ -80,6 +80,7 @@ type Process struct {
 	File        string `json:"file,omitempty"`
 	Title       string `json:"title,omitempty"`
 	ParentTitle string `json:"parent_title,omitempty"`
+	Go          bool   `json:"go,omitempty"` // Go built it
 }
 
 // Call is one watched system call.

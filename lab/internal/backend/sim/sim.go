@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -37,6 +39,8 @@ type Backend struct {
 	// Correlation is that of two trials in one container, in Fails.
 	Correlation              float64
 	TrialTime, ContainerTime time.Duration
+	// TrialCPU, if set, is the CPU time that each trial is said to take.
+	TrialCPU time.Duration
 	// Sleeps makes trials pass real time, so that they overlap and can be cut short. Use it with testing/synctest.
 	Sleeps bool
 
@@ -214,7 +218,7 @@ func (c *Container) Run(ctx context.Context, block plan.Block, first int, each f
 			break
 		}
 	}
-	return experiment.Done{Spent: c.Spent}, nil
+	return experiment.Done{Spent: c.Spent, Usage: wire.Usage{OwnWork: lo.EmptyableToPtr(b.TrialCPU * time.Duration(block.Count))}}, nil
 }
 
 // Ended is Gone.

@@ -3,143 +3,126 @@ package hunt
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/google/renameio/v2"
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt/statements"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // report makes a lead a finding. Without a confirmation it is the best so far of a hunt that was cut short.
 func (h *hunter) report(l *lead, c *confirmation) {
-	under := h.conditionOf(l.change)
-	f := Finding{Test: lo.EmptyableToPtr(l.test), Condition: under.String(), Curve: l.curve}
+	f := Finding{Test: lo.EmptyableToPtr(l.test), Condition: h.nameOf(l.change), Holds: h.holds(l.change), Curve: l.curve}
+	if l.onStatements() {
+		f.Late = &End{Site: l.main().Hold.At}
+	}
 	if l.margin != nil {
 		f.MarginMS = new(store.Milliseconds(*l.margin))
 	}
+	f.Recipe = cmp.Or(h.findings[l.test].Recipe, h.fileName("recipe", len(h.findings), ".yaml"))
 	if c == nil {
-		f.Under, f.Signature = l.seen, h.signatures[l.test]
-		f.Control = h.plainTally(l.test)
-		f.Cause = fmt.Sprintf("failed %d/%d in the search, not confirmed, %s", f.Under.Failures, f.Under.Trials, h.when(l.change))
+		f.Under, f.Control, f.Signature = l.seen, h.plainTally(l.test), h.signatures[l.test]
+		f.Cause = fmt.Sprintf("failed %s in the search, not confirmed, %s", f.Under.Fraction(), l.when())
+		h.keep(l, f)
+		return
+	}
+
+	failure := typicalFailure(c.trials, l.test)
+	f.Confirmed, f.Under, f.Control, f.Signature = true, c.under, c.control, failure.signatureOf(l.test)
+	f.Cell, f.ControlCell = h.cell(request{change: l.change, stage: h.Stage}).ID, h.cell(request{stage: h.Stage}).ID
+	if f.Hang = failure.TimedOut || failure.Hang != nil; failure.Hang != nil {
+		f.Stacks = failure.Hang.Stacks
+	}
+	if len(l.picks) > 0 {
+		f.Curve = append(slices.Clone(l.curve), Point{HoldMS: store.Milliseconds(l.length), Score: c.under})
+		slices.SortStableFunc(f.Curve, func(a, b Point) int { return cmp.Compare(a.HoldMS, b.HoldMS) })
+	}
+	if l.margin != nil {
+		f.StallMS = new(*f.MarginMS * float64(max(lo.NthOrEmpty(failure.Held, slices.Index(l.picks, l.main())), 1)))
+	}
+	f.Cause = fmt.Sprintf("%s %s (control %s) %s", lo.Ternary(f.Hang, "hangs", "fails"), f.Under.Fraction(), f.Control.Fraction(), l.when())
+	h.keep(l, f) // the rest takes time, and a killed hunt keeps this much
+
+	if same, found := lo.Find(lo.Values(h.findings), func(other Finding) bool { return other.Condition == f.Condition && other.Failing != nil }); found {
+		f.Kind, f.Late, f.First, f.Passing, f.Failing, f.Patch = same.Kind, same.Late, same.First, same.Passing, same.Failing, same.Patch
 	} else {
-		f.Confirmed, f.Under, f.Control, f.Signature = true, c.under, c.control, c.signature
-		f.Cell, f.ControlCell = h.cell(l.change, stageConfirm).ID, h.cell(change{}, stageConfirm).ID
-		f.Cause = fmt.Sprintf("fails %d/%d (control %d/%d) %s", f.Under.Failures, f.Under.Trials, f.Control.Failures, f.Control.Trials, h.when(l.change))
-		if len(l.places) > 0 {
-			f.Curve = sortedCurve(append(slices.Clone(l.curve), Point{HoldMS: store.Milliseconds(l.length), Score: c.under}))
-		}
-		f.Passing, f.Failing = h.timelines(l)
+		h.explain(l, &f)
+		h.showSource(&f)
+		h.tryPatch(l, &f)
 	}
+	if f.First != nil {
+		f.Cause += ", and " + statements.Words(f.First.Site) + " runs first"
+	}
+	h.keep(l, f)
+}
 
-	f.Recipe = cmp.Or(h.findings[l.test].Recipe, numbered("recipe", len(h.findings)))
-	h.writeRecipe(f.Recipe, subjectOf(l.test)+" "+f.Cause, under)
+func (h *hunter) keep(l *lead, f Finding) {
+	var limit time.Duration
+	if f.Hang && l.slow {
+		limit = h.limit
+	}
+	h.fail(WriteRecipe(h.lab, h.Subject, f.Recipe, subjectOf(l.test)+" "+f.Cause, h.conditionOf(l.change), limit))
 	h.findings[l.test] = f
+	h.save()
 }
 
-func (h *hunter) reportTimeout(c change, seen store.Score) {
-	under := h.conditionOf(c)
-	t := Timeout{Condition: under.String(), LimitMS: store.Milliseconds(h.limit), Score: seen}
-	t.Cause = fmt.Sprintf("ran out of time in %d/%d %s", seen.Failures, seen.Trials, h.when(c))
-	t.Recipe = numbered("timeout", len(h.answer.Timeouts))
-	h.writeRecipe(t.Recipe, "the command "+t.Cause, under)
-	h.answer.Timeouts = append(h.answer.Timeouts, t)
-}
-
-func numbered(name string, earlier int) string {
-	if earlier > 0 {
-		name += "-" + strconv.Itoa(earlier+1)
+// WriteRecipe stores a subject's scenario as it was written, under one condition. A timeout of 0 keeps its own.
+func WriteRecipe(e *experiment.Experiment, subject *plan.Subject, name, about string, under condition.Condition, timeout time.Duration) error {
+	recipe, err := scenario.Parse(name, []byte(subject.Stored.Written))
+	if err != nil {
+		return err
 	}
-	return name + ".yaml"
+	recipe.About, recipe.Matrix, recipe.Trials, recipe.Timeout = page.OneLine(about), matrixOf(under), plan.DefaultTrials, cmp.Or(timeout, recipe.Timeout)
+	recipe.Arms[0].Expect = nil
+	return writeFile(e, name, recipe.Encode())
+}
+
+func writeFile(e *experiment.Experiment, name, text string) error {
+	if e.Dir() == "" {
+		return nil
+	}
+	return renameio.WriteFile(filepath.Join(e.Dir(), name), []byte(text), 0o644)
+}
+
+func (h *hunter) fileName(stem string, earlier int, extension string) string {
+	if earlier > 0 {
+		stem += "-" + strconv.Itoa(earlier+1)
+	}
+	return h.Prefix + stem + extension
 }
 
 func subjectOf(test string) string { return cmp.Or(test, "the command") }
 
-// when says a change in words.
-func (h *hunter) when(c change) string {
-	var holds, parts []string
-	for _, p := range slices.SortedStableFunc(slices.Values(c.places), place.ByTime) {
-		holds = append(holds, p.Words+occurrences(p))
-	}
-	if len(holds) > 0 {
-		parts = append(parts, "when "+strings.Join(holds, " and "))
-	}
-	if c.cpu.Cores() > 0 {
-		parts = append(parts, "on "+plural(c.cpu.Cores(), "core", "cores"))
-	}
-	if c.cpu.CPUs() > 0 {
-		parts = append(parts, fmt.Sprintf("under a quota of %v CPU", c.cpu.CPUs()))
-	}
-	if c.cpu.GOMAXPROCS() > 0 {
-		parts = append(parts, fmt.Sprintf("with GOMAXPROCS=%d", c.cpu.GOMAXPROCS()))
-	}
-	if c.cpu.Load() > 0 {
-		parts = append(parts, "beside "+plural(c.cpu.Load(), "busy process", "busy processes"))
-	}
-	if c.cpu.LoadPerCore() {
-		parts = append(parts, "for each core")
-	}
-	return strings.Join(parts, " ")
-}
-
-func plural(n int, one, many string) string {
-	if n == 1 {
-		return "one " + one
-	}
-	return strconv.Itoa(n) + " " + many
-}
-
-// occurrences says which of a place's repeats a hold is for.
-func occurrences(p *place.Place) string {
-	switch first, last := p.Hold.First, p.Hold.Last; {
-	case first < last:
-		return ", the " + humanize.Ordinal(first) + " to " + humanize.Ordinal(last) + " such calls"
-	case first > 0:
-		return ", the " + humanize.Ordinal(first) + " such call"
-	case p.Repeats:
-		return ", each time"
-	}
-	return ""
-}
-
-// timelines shows the calls around the race in a trial that passed and in one that failed.
-func (h *hunter) timelines(l *lead) (passing, failing []place.Event) {
-	const tries = 3
-	if h.calls == nil || h.watchingBreaks(l.test) {
-		return nil, nil
-	}
-	aimed := lo.FirstOrEmpty(h.holds(l.change))
-	for range tries {
-		trials := h.run(request{change: l.change, stage: stageWatch, count: 1, watch: true})
-		if tally(trials, l.test).Always() {
-			failing = h.calls.Timeline(trials[0].Calls, aimed)
-			break
+func (h *hunter) save() {
+	h.answer.Findings = lo.Map(slices.Sorted(maps.Keys(h.findings)), func(test string, _ int) Finding { return h.findings[test] })
+	c := &h.answer.Coverage
+	c.BudgetMS, c.SpentMS = store.Milliseconds(h.budget.Limit-h.paused), store.Milliseconds((h.budget.Elapsed() - h.paused).Round(time.Millisecond))
+	c.MaxHoldMS, c.MaxTotalMS = store.Milliseconds(h.MaxHold), store.Milliseconds(h.maxTotal)
+	c.OutOfBudget = c.OutOfBudget || h.budget.Spent()
+	c.Places, c.PlacesTried, c.PlacesHeld = len(h.places), len(h.held), lo.Count(lo.Values(h.held), true)
+	c.Conditions, c.ConditionsLeftOut = []string{}, nil
+	for _, shortage := range h.shortages() {
+		switch name := shortage.String(); {
+		case h.tried[name]:
+			c.Conditions = append(c.Conditions, name)
+		case h.leftOut[name] != "":
+			c.ConditionsLeftOut = append(c.ConditionsLeftOut, name+" ("+h.leftOut[name]+")")
+		default:
+			c.ConditionsLeftOut = append(c.ConditionsLeftOut, name)
 		}
 	}
-	for _, trace := range h.passing {
-		if passing = h.calls.Timeline(trace, aimed); passing != nil {
-			break
-		}
+	if h.Save != nil {
+		h.fail(h.Save(&h.answer))
 	}
-	return passing, failing
-}
-
-// writeRecipe stores the scenario as it was written, under one condition.
-func (h *hunter) writeRecipe(name, about string, under condition.Condition) {
-	recipe, err := scenario.Parse(name, []byte(h.Subject.Stored.Written))
-	if err == nil && h.lab.Dir() != "" {
-		recipe.About, recipe.Matrix, recipe.Trials = page.OneLine(about), matrixOf(under), plan.DefaultTrials
-		recipe.Arms[0].Expect = nil
-		err = renameio.WriteFile(filepath.Join(h.lab.Dir(), name), []byte(recipe.Encode()), 0o644)
-	}
-	h.fail(err)
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -24,6 +26,9 @@ var (
 
 // shortages lists the CPU conditions to try, mildest first. An axis that the user has set stays as it is.
 func (h *hunter) shortages() []condition.Condition {
+	if h.HoldsOnly {
+		return nil
+	}
 	all := []condition.Condition{
 		{condition.Cores: "1"},
 		{condition.GOMAXPROCS: "1"},
@@ -42,7 +47,8 @@ func (h *hunter) mayAdd(c condition.Condition) bool {
 			return false
 		}
 	}
-	return h.lab.Host().CPUs > 1 || c.Cores() == 0
+	mayBeGo := h.Subject.Statements != nil || h.calls == nil || h.calls.HasGo()
+	return (h.lab.Host().CPUs > 1 || c.Cores() == 0) && (mayBeGo || c.GOMAXPROCS() == 0)
 }
 
 // tryCPUs runs each shortage with the cores to itself.
@@ -90,7 +96,7 @@ func (h *hunter) promote(l *lead) bool {
 		return false
 	}
 	for _, axis := range l.cpu.Axes() {
-		smaller := &lead{change: l.change, test: l.test}
+		smaller := l.under(l.change)
 		if smaller.cpu = l.cpu.Without(axis); smaller.size() > 0 && h.keepsFailing(smaller) {
 			l = smaller
 		}
@@ -105,7 +111,7 @@ func (h *hunter) keepsFailing(l *lead) bool {
 	want := min(max(int(4*time.Second/max(h.typical+l.length, time.Millisecond)), 2*h.repeats(l.test)), longest)
 	for l.seen.Failures == l.seen.Trials && l.seen.Trials < want {
 		trials := h.run(request{change: l.change, stage: stageSearch, count: block})
-		if l.seen.Add(tally(trials, l.test)); len(trials) == 0 {
+		if l.seen.Add(l.tally(trials)); len(trials) == 0 {
 			return false
 		}
 	}
@@ -119,7 +125,7 @@ func (h *hunter) strengthen() {
 	byTest := map[string][]*lead{}
 	for _, l := range h.weak {
 		i := slices.IndexFunc(byTest[l.test], func(other *lead) bool {
-			return h.conditionOf(other.change).String() == h.conditionOf(l.change).String()
+			return h.nameOf(other.change) == h.nameOf(l.change)
 		})
 		if i >= 0 {
 			byTest[l.test][i].seen.Add(l.seen)
@@ -128,7 +134,7 @@ func (h *hunter) strengthen() {
 		}
 	}
 	for _, test := range slices.Sorted(maps.Keys(byTest)) {
-		if h.isLed(test) || h.stopped() {
+		if h.inFamily(test, h.isLed) || h.stopped() {
 			continue
 		}
 		h.notef("%s fails only sometimes; looking for the condition that fails it most", subjectOf(test))
@@ -156,7 +162,7 @@ func (h *hunter) harsher(leads []*lead) []*lead {
 	var changes []change
 	addCPU := func(cpu condition.Condition) {
 		if h.mayAdd(cpu) && !maps.Equal(cpu, top.cpu) {
-			changes = append(changes, change{places: top.places, length: top.length, cpu: cpu})
+			changes = append(changes, change{picks: top.picks, length: top.length, cpu: cpu})
 		}
 	}
 	addCPU(top.cpu.With(condition.Cores, "1"))
@@ -165,17 +171,13 @@ func (h *hunter) harsher(leads []*lead) []*lead {
 		addCPU(top.cpu.With(condition.CPUs, "0.1"))
 	}
 	if i := slices.IndexFunc(leads, func(l *lead) bool { return (len(l.cpu) == 0) != (len(top.cpu) == 0) }); i >= 0 {
-		joined := change{places: slices.Concat(top.places, leads[i].places), length: max(top.length, leads[i].length), cpu: top.cpu}
+		joined := change{picks: slices.Concat(top.picks, leads[i].picks), length: max(top.length, leads[i].length), cpu: top.cpu}
 		if len(top.cpu) == 0 {
 			joined.cpu = leads[i].cpu
 		}
 		changes = append(changes, joined)
 	}
-	variants := make([]*lead, len(changes))
-	for i, c := range changes {
-		variants[i] = &lead{change: c, test: top.test}
-	}
-	return variants
+	return lo.Map(changes, func(c change, _ int) *lead { return top.under(c) })
 }
 
 // halve gives every lead some trials, drops the worse half, and doubles the trials of the rest.
@@ -183,7 +185,7 @@ func (h *hunter) halve(leads []*lead) *lead {
 	for trials := 5; len(leads) > 1; trials *= 2 {
 		for _, l := range leads {
 			if h.budget.Left() > min(h.confirmationCost(leads[:1]), h.budget.Limit/3) {
-				l.seen.Add(tally(h.run(request{change: l.change, stage: stageSearch, count: trials}), l.test))
+				l.seen.Add(l.tally(h.run(request{change: l.change, stage: stageSearch, count: trials})))
 			}
 		}
 		slices.SortStableFunc(leads, byRate)

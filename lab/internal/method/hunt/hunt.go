@@ -1,6 +1,6 @@
-// Package hunt searches for the condition that makes a command fail: a hold at one of the places
-// where its processes meet, or a shortage of CPU. It decides which trials to run next, and runs them
-// all through an Experiment. It knows nothing of any particular program.
+// Package hunt searches for the condition that makes a command fail: a hold at a statement or a system
+// call, or a shortage of CPU. It decides which trials an Experiment runs next, and knows nothing of any
+// particular program. Packages statements and calls find the places.
 package hunt
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -47,6 +48,20 @@ type Options struct {
 	MaxHold time.Duration
 	Trials  int // fresh trials that confirm a finding
 
+	// The rest is for a method that hunts as a part of its own run.
+
+	// SearchFor, if set, ends the trying of new places. A lead found by then has the whole Budget.
+	SearchFor time.Duration
+	// Want, if set, says which failures count. A failure that is no one test's has the test "".
+	Want func(test, signature string) bool
+	// First are holds, broad ones too, whose places are tried before all others.
+	First []wire.Hold
+	// Skip, if set, is asked about each key that an earlier hunt gave in Tried.
+	Skip      func(key string) bool
+	HoldsOnly bool // try no shortage of CPU
+	NoPatch   bool
+	Prefix    string // of the files that it writes
+	Stage     string // of the cells that confirm a finding
 	// Save, if set, is called whenever the answer has grown, so that a killed hunt keeps it.
 	Save func(*Hunt) error
 }
@@ -60,48 +75,53 @@ type hunter struct {
 	ctx    context.Context //nolint:containedctx // a hunter lives for one call of Search
 	err    error           // once set, no further trial runs
 	budget experiment.Budget
+	paused time.Duration // for builds, which the budget does not count
 	answer Hunt
 
 	spoils bool // a failed trial makes its container useless
+	limits
 
-	maxTotal       time.Duration
-	typical, limit time.Duration // a plain trial's duration, and the time limit of those in the search
+	tests     []string          // those that can be hunted; wholeCommand alone without per-test results
+	family    map[string]string // by test, the top-level test that it is a part of
+	unchanged []trial           // the plain trials, and the controls
+	unheld    []trial           // under the filter, with nothing held
+	passing   []trial           // the watched and the traced trials that passed
+	calls     *calls.Watched
 
-	tests      []string               // those that can be hunted; wholeCommand alone without per-test results
-	unchanged  []trial                // the plain trials, and the controls
-	plain      map[string]store.Score // of those, by test; absent for one that never failed
-	unheld     []trial                // under the filter, with nothing held
-	passing    []calls.Trace          // the watched trials that passed
+	places  []*place.Place
+	held    map[*place.Place]bool // of those tried, whether the hold fired
+	tried   map[string]bool       // CPU conditions
+	leftOut map[string]string
+
+	plain      map[string]store.Score // by test; absent for one that never failed in a plain trial
 	failures   map[string]int         // by test, in all trials
 	signatures map[string]string
-	calls      *calls.Watched
-	places     []*place.Place
-	held       map[*place.Place]bool // of those tried, whether the hold fired
-	tried      map[string]bool       // CPU conditions
-	leftOut    map[string]string
 
 	suspects []*lead          // failed once, and not looked at again yet
+	stalls   []change         // ran a trial out of time, likewise
 	weak     []*lead          // fail only sometimes
 	strong   map[string]*lead // by test: failed every time, and await confirmation
 	findings map[string]Finding
-	attempts map[string]int // confirmations, by test
-	stalls   []change
+	attempts map[string]int     // confirmations, by test
 	probes   map[string][]trial // for margins, by condition: tests that one hold breaks share them
+}
+
+func newHunter(ctx context.Context, e *experiment.Experiment, options Options) *hunter {
+	options.Trials, options.MaxHold = cmp.Or(options.Trials, DefaultTrials), cmp.Or(options.MaxHold, DefaultMaxHold)
+	return &hunter{
+		Options: options, lab: e, ctx: ctx, budget: e.Budget(cmp.Or(options.Budget, longestBudget)), answer: Hunt{Format: store.Format},
+		family: map[string]string{}, held: map[*place.Place]bool{}, tried: map[string]bool{}, leftOut: map[string]string{},
+		plain: map[string]store.Score{}, failures: map[string]int{}, signatures: map[string]string{},
+		strong: map[string]*lead{}, findings: map[string]Finding{}, attempts: map[string]int{}, probes: map[string][]trial{},
+	}
 }
 
 // Search hunts until it has an answer, has tried everything, or is out of budget. It returns what it
 // has along with any error.
 func Search(ctx context.Context, e *experiment.Experiment, options Options) (*Hunt, error) {
-	h := &hunter{
-		Options: options, lab: e, ctx: ctx, budget: e.Budget(cmp.Or(options.Budget, longestBudget)), held: map[*place.Place]bool{},
-		answer: Hunt{Format: store.Format},
-		plain:  map[string]store.Score{}, signatures: map[string]string{}, failures: map[string]int{}, probes: map[string][]trial{},
-		tried: map[string]bool{}, leftOut: map[string]string{},
-		strong: map[string]*lead{}, findings: map[string]Finding{}, attempts: map[string]int{},
-	}
+	h := newHunter(ctx, e, options)
 	if h.measurePlain(); len(h.tests) > 0 {
 		h.save()
-		h.watch()
 		h.search()
 		h.recheckPlain()
 		h.judgeWatching()
@@ -112,12 +132,33 @@ func Search(ctx context.Context, e *experiment.Experiment, options Options) (*Hu
 	return &h.answer, h.err
 }
 
+// search gives each turn to the queue that has had least time so far.
+func (h *hunter) search() {
+	for queues := h.queues(); len(queues) > 0; {
+		if h.searchIsOver() {
+			h.answer.Coverage.OutOfBudget = h.err == nil
+			break
+		}
+		q, started := slices.MinFunc(queues, func(a, b *queue) int { return cmp.Compare(a.spent, b.spent) }), h.budget.Elapsed()
+		if !q.turn() {
+			queues = lo.Without(queues, q)
+		}
+		for h.followSuspects(); len(h.strong) > 0 && h.hasAll(h.isLed) && !h.stopped(); h.followSuspects() {
+			h.settle()
+		}
+		if h.hasAll(h.isFound) {
+			return
+		}
+		q.spent += h.budget.Elapsed() - started
+	}
+	for h.strengthen(); len(h.strong) > 0 && !h.stopped(); h.followSuspects() {
+		h.settle()
+	}
+}
+
 // keepBestSoFar reports the leads that there was no time to confirm.
 func (h *hunter) keepBestSoFar() {
-	var leads []*lead
-	for _, test := range slices.Sorted(maps.Keys(h.strong)) {
-		leads = append(leads, h.strong[test])
-	}
+	leads := h.strongLeads()
 	if h.err != nil {
 		leads = append(leads, slices.SortedStableFunc(slices.Values(h.weak), byRate)...)
 	}
@@ -126,6 +167,10 @@ func (h *hunter) keepBestSoFar() {
 			h.report(l, nil)
 		}
 	}
+}
+
+func (h *hunter) strongLeads() []*lead {
+	return slices.SortedFunc(maps.Values(h.strong), func(a, b *lead) int { return cmp.Compare(a.test, b.test) })
 }
 
 // listUnrepeated keeps a failure that the search saw, and could not repeat, from passing for nothing.
@@ -140,49 +185,8 @@ func (h *hunter) listUnrepeated() {
 
 // isUnexplained is true of a test that has failed, but neither in a plain trial nor under a recipe.
 func (h *hunter) isUnexplained(test string) bool {
-	_, found := h.findings[test]
-	return h.failures[test] > 0 && !found && h.plain[test].Failures == 0
-}
-
-func (h *hunter) search() {
-	for step := range h.steps {
-		if h.searchIsOver() {
-			h.answer.Coverage.OutOfBudget = h.err == nil
-			break
-		}
-		step()
-		for h.followSuspects(); len(h.strong) > 0 && h.hasAll(h.isLed) && !h.stopped(); h.followSuspects() {
-			h.settle()
-		}
-		if h.hasAll(h.isFound) {
-			return
-		}
-	}
-	for h.strengthen(); len(h.strong) > 0 && !h.stopped(); h.followSuspects() {
-		h.settle()
-	}
-	h.followStalls()
-}
-
-// steps yields the search in the order of its promise. Holds come first, because they name a cause.
-func (h *hunter) steps(yield func(func()) bool) {
-	const wavesBeforeCPUs = 2
-	var steps []func()
-	for wave := range slices.Chunk(h.groups(), h.waveSize()) {
-		steps = append(steps, func() { h.tryHolds(wave) })
-	}
-	steps = slices.Insert(steps, min(wavesBeforeCPUs, len(steps)), func() { h.tryCPUs(glance) })
-	for _, step := range steps {
-		if !yield(step) {
-			return
-		}
-	}
-	for wave := range slices.Chunk(h.secondLooks(), h.waveSize()) {
-		if !yield(func() { h.tryHolds(wave) }) {
-			return
-		}
-	}
-	yield(func() { h.tryCPUs(longLook) })
+	isReported := func(test string) bool { return lo.HasKey(h.findings, test) }
+	return h.failures[test] > 0 && !h.inFamily(test, isReported) && h.plain[test].Failures == 0
 }
 
 // isFound reports whether a test has a recipe that cannot be bettered, or has had all its chances.
@@ -193,31 +197,41 @@ func (h *hunter) isFound(test string) bool {
 
 func (h *hunter) isLed(test string) bool { return h.strong[test] != nil || h.isFound(test) }
 
+// hasAll asks for one race in each top-level test.
 func (h *hunter) hasAll(has func(test string) bool) bool {
-	if len(h.tests) == 1 && has(wholeCommand) {
-		return true // the only test can also fail by taking the command down with it
-	}
-	return !slices.ContainsFunc(h.tests, func(test string) bool { return !has(test) })
+	return lo.EveryBy(lo.UniqBy(h.tests, h.familyOf), func(test string) bool { return h.inFamily(test, has) })
 }
+
+func (h *hunter) inFamily(test string, has func(test string) bool) bool {
+	family := h.familyOf(test)
+	if has(test) || has(wholeCommand) && h.familyOf(wholeCommand) == family {
+		return true
+	}
+	for other, its := range h.family {
+		if its == family && has(other) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *hunter) familyOf(test string) string { return cmp.Or(h.family[test], test) }
 
 func (h *hunter) stopped() bool { return h.err != nil || h.budget.Spent() }
 
 // searchIsOver keeps back the time that it takes to measure and confirm what has been found.
 func (h *hunter) searchIsOver() bool {
-	leads := slices.Collect(maps.Values(h.strong))
+	leads := h.strongLeads()
 	if len(leads) == 0 && len(h.weak) > 0 {
 		leads = h.weak[:1]
 	}
 	needed := h.confirmationCost(leads)*5/4 + h.marginCost(leads)
-	if len(h.stalls) > 0 {
-		needed += h.stallCost(h.stalls[0]) + h.limit // one more wave could stall too
-	}
-	return h.stopped() || h.budget.Left() <= min(needed, h.budget.Limit*2/3)
+	return h.stopped() || h.budget.Left() <= min(needed, h.budget.Limit*2/3) || h.SearchFor > 0 && h.budget.Elapsed() > h.SearchFor
 }
 
 func (h *hunter) notef(format string, args ...any) {
 	if !h.stopped() {
-		h.lab.Note(fmt.Sprintf("%4.0fs  %s", h.budget.Elapsed().Seconds(), page.OneLine(fmt.Sprintf(format, args...))))
+		h.lab.Note(fmt.Sprintf("%4.0fs  %s", (h.budget.Elapsed() - h.paused).Seconds(), page.OneLine(fmt.Sprintf(format, args...))))
 	}
 }
 
@@ -229,37 +243,4 @@ func (h *hunter) fail(err error) {
 	if err != nil && !errors.Is(h.err, err) {
 		h.err = errors.Join(h.err, err)
 	}
-}
-
-func (h *hunter) save() {
-	h.answer.Findings = []Finding{}
-	for _, test := range slices.Sorted(maps.Keys(h.findings)) {
-		h.answer.Findings = append(h.answer.Findings, h.findings[test])
-	}
-	c := &h.answer.Coverage
-	c.BudgetMS, c.SpentMS = store.Milliseconds(h.budget.Limit), store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond))
-	c.MaxHoldMS, c.MaxTotalMS = store.Milliseconds(h.MaxHold), store.Milliseconds(h.maxTotal)
-	c.OutOfBudget = c.OutOfBudget || h.budget.Spent()
-	c.Places, c.PlacesTried, c.PlacesHeld = len(h.places), len(h.held), lo.Count(lo.Values(h.held), true)
-	c.Conditions, c.ConditionsLeftOut = []string{}, nil
-	for _, shortage := range h.shortages() {
-		switch name := shortage.String(); {
-		case h.tried[name]:
-			c.Conditions = append(c.Conditions, name)
-		case h.leftOut[name] != "":
-			c.ConditionsLeftOut = append(c.ConditionsLeftOut, name+" ("+h.leftOut[name]+")")
-		default:
-			c.ConditionsLeftOut = append(c.ConditionsLeftOut, name)
-		}
-	}
-	if h.Save != nil {
-		h.fail(h.Save(&h.answer))
-	}
-}
-
-func count(yes bool) int {
-	if yes {
-		return 1
-	}
-	return 0
 }

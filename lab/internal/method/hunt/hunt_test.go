@@ -96,7 +96,7 @@ func TestAnObserverIsNeverHeldWithItsVictim(t *testing.T) {
 	finished(t, s)
 	for _, cell := range s.cells {
 		holds := cell.Condition.Holds()
-		assert.False(t, slices.ContainsFunc(holds, func(h wire.Hold) bool { return h.Program != holds[0].Program }), cell.ID)
+		assert.False(t, slices.ContainsFunc(holds, func(h wire.Hold) bool { return h.Program != holds[0].Program && h.For == holds[0].For }), cell.ID)
 	}
 }
 
@@ -220,7 +220,7 @@ func TestARareFailureIsNotPassedOverInSilence(t *testing.T) {
 func TestARecipeThatMissedOnceIsNotTheLastWord(t *testing.T) {
 	fresh := 0
 	s := command(t, func(w world) bool {
-		fresh += count(emptyPidFile(w) && w.stage == stageConfirm)
+		fresh += count(emptyPidFile(w) && w.stage == "")
 		return emptyPidFile(w) && fresh != 7
 	})
 	assert.Equal(t, store.Score{Failures: 20, Trials: 20}, onlyFinding(t, s).Under)
@@ -273,9 +273,15 @@ func TestACommandThatPassesOnlyOnceIsToldOfFreshCopies(t *testing.T) {
 	assert.Contains(t, answer.Warnings[0], "--fresh-copy")
 }
 
-func TestRunningOutOfTimeIsKeptApart(t *testing.T) {
+func TestACommandThatIsStillStuckLongAfterItsHoldHangs(t *testing.T) {
 	s := command(t, never)
 	s.hangs = emptyPidFile
+	assert.Equal(t, "hangs 20/20 (control 0/20) when daemon, started by test, is held before write(pid)", onlyFinding(t, s).Cause)
+}
+
+func TestRunningOutOfAShortTimeLimitIsKeptApart(t *testing.T) {
+	s := command(t, never)
+	s.hangs, s.timeout = emptyPidFile, 5*time.Second
 	answer := finished(t, s)
 	assert.Empty(t, answer.Findings)
 	require.Len(t, answer.Timeouts, 1)
@@ -293,7 +299,7 @@ func TestAPollStarvedPastFiveSecondsIsNotAccused(t *testing.T) {
 func TestEachTestOfASuiteGetsItsOwnRecipe(t *testing.T) {
 	s := command(t, never)
 	s.tests = map[string]func(world) bool{
-		"TestPid": emptyPidFile, "TestPid/read": emptyPidFile, "TestSound": never,
+		"TestPid": never, "TestPid/read": emptyPidFile, "TestSound": never,
 		"TestOneCore": func(w world) bool { return w.Cores() == 1 }, "TestBroken": func(world) bool { return true },
 	}
 	answer := finished(t, s)
@@ -338,4 +344,12 @@ func TestAMatrixIsCutToOneStartingCondition(t *testing.T) {
 	}})
 	require.NoError(t, err)
 	assert.Equal(t, "tmux=3.7c,cpus=1,env.SHELL=a", start.String())
+}
+
+func TestGOMAXPROCSIsTriedOnlyWhereGoRuns(t *testing.T) {
+	s := command(t, never)
+	assert.NotContains(t, finished(t, s).Coverage.Conditions, "gomaxprocs=1")
+	s = command(t, never)
+	s.isGo = true
+	assert.Contains(t, finished(t, s).Coverage.Conditions, "gomaxprocs=1")
 }

@@ -5,17 +5,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
-	"gonum.org/v1/plot"
-
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/cmdline"
-	"github.com/racelab/racelab/lab/internal/experiment/summary"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
-	"github.com/racelab/racelab/lab/internal/report/plots"
 	"github.com/racelab/racelab/lab/internal/report/view"
-	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -24,7 +20,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	hunt := a.Hunt
 	doc := page.Page{Title: "racelab hunt " + filepath.Base(r.Run), Finding: huntSentence(r)}
 	for i, f := range hunt.Findings {
-		doc.Sections = append(doc.Sections, page.Section{Heading: testOrCommand(f.Test), Parts: findingParts(r, f, i+1)})
+		doc.Sections = append(doc.Sections, page.Section{Heading: testOrCommand(f.Test), Parts: FindingParts(r, f, i+1)})
 	}
 	var warnings []page.Part
 	for _, warning := range hunt.Warnings {
@@ -80,6 +76,9 @@ func huntSentence(r *verdict.Result) string {
 		return fmt.Sprintf("Watching alone breaks it (%s watched trials, against %s plain ones), so holds can say nothing; no other condition made it fail.",
 			hunt.WatchingBreaks[0].Score.Fraction(), hunt.Plain.Fraction())
 	}
+	if hunt.triedNoHold() {
+		return "The budget ended before any hold was tried, so this shows nothing. " + hunt.Coverage.advice()
+	}
 	sentence := "Found nothing in " + page.Quantity(hunt.Coverage.Trials, "trial")
 	if len(hunt.Unrepeated) > 0 {
 		first := hunt.Unrepeated[0]
@@ -94,73 +93,6 @@ func huntSentence(r *verdict.Result) string {
 		sentence += ", and the search did not finish"
 	}
 	return sentence + ". That is not proof that there is no race."
-}
-
-func findingParts(r *verdict.Result, f Finding, number int) []page.Part {
-	rate := func(t store.Score) string { return page.Rate(summary.Count(t.Failures, t.Trials, false)) }
-	parts := []page.Part{page.Paragraph("It " + f.Cause + ".")}
-	if f.Confirmed {
-		parts = append(parts, page.Table{Header: []string{"fresh trials", "failures/trials and rate (95% interval)"}, Rows: [][]string{
-			{"under the recipe", rate(f.Under)}, {"control", rate(f.Control)},
-		}})
-	} else {
-		parts = append(parts, page.Warning("The hunt ended before this was confirmed, and the trials that chose it flatter it. Run the recipe to measure it."))
-	}
-	facts := page.List{"condition: " + f.Condition}
-	if f.MarginMS != nil {
-		facts = append(facts, fmt.Sprintf("margin: %s, the shortest hold that failed half the trials; a machine that stalls so long there fails too", page.Millis(*f.MarginMS)))
-	}
-	if f.Signature != "" {
-		facts = append(facts, "failure: "+f.Signature)
-	}
-	parts = append(parts, facts)
-	parts = append(parts, timelineParts("A trial that passed:", f.Passing)...)
-	parts = append(parts, timelineParts("A trial that failed:", f.Failing)...)
-	if len(f.Curve) > 1 {
-		parts = append(parts, curveFigure(f, number))
-	}
-	return append(parts, page.Code{Caption: "To repeat it, and to test a fix:", Text: recipeCommands(r, f.Recipe)})
-}
-
-func recipeCommands(r *verdict.Result, recipe string) string {
-	lines := []string{cmdline.Line("run", recipe), cmdline.Under(r.Stored, recipe, "run")}
-	if slices.Contains(r.Stored.Manifest.Command, "--") {
-		lines = append(lines, cmdline.Under(r.Stored, recipe, "compare", "HEAD", "."))
-	}
-	return strings.Join(lines, "\n")
-}
-
-func timelineParts(caption string, events []place.Event) []page.Part {
-	if len(events) == 0 {
-		return nil
-	}
-	table := page.Table{Caption: caption, Header: []string{"ms", "process", "call"}}
-	for _, e := range events {
-		if e.Mark != "" {
-			e.Call += "  <- " + string(e.Mark)
-		}
-		table.Rows = append(table.Rows, []string{fmt.Sprintf("%.2f", e.AtMS), e.Process, e.Call})
-	}
-	return []page.Part{table}
-}
-
-func curveFigure(f Finding, number int) page.Figure {
-	return page.Figure{
-		Name:    fmt.Sprintf("rate-against-hold-%d", number),
-		Caption: "The failure rate against the hold's length, with 95% intervals.",
-		Draw: func() (*plot.Plot, error) {
-			var estimates []plots.Estimate
-			for _, point := range f.Curve {
-				interval := stats.ClopperPearson(point.Failures, point.Trials)
-				estimates = append(estimates, plots.Estimate{X: point.HoldMS, Value: point.Rate(), Low: interval.Low, High: interval.High})
-			}
-			p := plots.New("length of the hold", "failure rate")
-			err := plots.AddEstimates(p, estimates)
-			plots.RateAxis(&p.Y)
-			plots.MillisAxis(&p.X)
-			return p, err
-		},
-	}
 }
 
 func brokenParts(broken []Broken, about string) []page.Part {
@@ -196,9 +128,13 @@ func coverageParts(hunt *Hunt) []page.Part {
 	if c.Tests > 0 {
 		list = append(list, page.Quantity(c.Tests, "test")+" with results of their own")
 	}
+	for _, left := range c.Left {
+		list = append(list, fmt.Sprintf("%s could not be held: %s", wire.Site{File: left.File, Line: left.First}.Position(), left.Why))
+	}
 	if c.NoHolds != "" {
 		list = append(list, "no holds: "+c.NoHolds)
-	} else if c.Places > 0 {
+	}
+	if c.Places > 0 {
 		text := fmt.Sprintf("holds of up to %s, and %s in all in a trial, at %d of %s",
 			page.Millis(c.MaxHoldMS), page.Millis(c.MaxTotalMS), c.PlacesHeld, page.Quantity(c.Places, "place"))
 		if missed := c.PlacesTried - c.PlacesHeld; missed > 0 {
@@ -224,4 +160,9 @@ func coverageParts(hunt *Hunt) []page.Part {
 		list = append(list, why+strings.Join(left, "; "))
 	}
 	return []page.Part{list}
+}
+
+func (c Coverage) advice() string {
+	enough := time.Duration(max(c.EnoughMS, 2*c.BudgetMS) * float64(time.Millisecond))
+	return fmt.Sprintf("With trials this slow, --budget %s would do.", enough.Round(time.Second))
 }

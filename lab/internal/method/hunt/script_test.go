@@ -39,17 +39,18 @@ type world struct {
 
 // script is a command whose trials take virtual time, and fail as its functions say.
 type script struct {
-	t        *testing.T
-	duration time.Duration
-	files    int                         // further places to hold
-	extra    []wire.Call                 // further calls of the test's own
-	tests    map[string]func(world) bool // wholeCommand for no per-test results
-	hangs    func(world) bool
-	slowed   func(world) time.Duration
-	refuse   func(plan.Block) error
-	seed     uint64
-	options  Options
-	cancelAt time.Duration
+	t                 *testing.T
+	duration          time.Duration
+	files             int                         // further places to hold
+	extra             []wire.Call                 // further calls of the test's own
+	tests             map[string]func(world) bool // wholeCommand for no per-test results
+	hangs             func(world) bool
+	slowed            func(world) time.Duration
+	refuse            func(plan.Block) error
+	isGo              bool
+	seed              uint64
+	options           Options
+	cancelAt, timeout time.Duration
 
 	mu        sync.Mutex
 	random    *rand.Rand
@@ -68,7 +69,7 @@ func command(t *testing.T, fails func(world) bool) *script {
 // calls is a test that starts a daemon and reads its pid file, with new pids and a new directory in each trial.
 func (s *script) calls(n int) calls.Trace {
 	dir := fmt.Sprintf("/tmp/tmp.%xq", n*7919+4096)
-	test := wire.Call{Process: wire.Process{Program: "test", Parent: wire.LabProgram, Exec: wire.AfterExec}, PID: 10 * n}
+	test := wire.Call{Process: wire.Process{Program: "test", Parent: wire.LabProgram, Exec: wire.AfterExec, Go: s.isGo}, PID: 10 * n}
 	daemon := wire.Call{Process: wire.Process{Program: "daemon", Args: "--dir " + dir, Parent: "test", Exec: wire.AfterExec}, PID: 10*n + 1, ParentPID: 10 * n}
 	var calls calls.Trace
 	add := func(c wire.Call, name, on string, changes bool) {
@@ -145,7 +146,7 @@ func (s *script) trial(r sim.Request) (experiment.Result, error) {
 	if block.Watch {
 		result.Calls = calls
 	}
-	if c := block.Cell; c.Stage == stageConfirm && !result.TimedOut || c.Condition.Load() > 0 || c.Condition.Cores() > 0 {
+	if c := block.Cell; c.Stage == "" && !result.TimedOut || c.Condition.Load() > 0 || c.Condition.Cores() > 0 {
 		assert.False(s.t, time.Now().Before(s.busyUntil), "%s must have the cores to itself", c.ID)
 	}
 	s.busyUntil = lo.Latest(s.busyUntil, time.Now().Add(time.Duration(result.MS*float64(time.Millisecond))))
@@ -169,7 +170,9 @@ func (s *script) hunt() (answer *Hunt, err error) {
 		backend := sim.New(s.seed)
 		backend.Script, backend.Sleeps, backend.ContainerTime = s.trial, true, 0
 		e, o := experiment.New(backend, experiment.Options{}), s.options
-		o.Subject, err = e.Make(ctx, scenario.ForCommand([]string{"test"}), plan.Source{})
+		written := scenario.ForCommand([]string{"test"})
+		written.Timeout = s.timeout
+		o.Subject, err = e.Make(ctx, written, plan.Source{})
 		require.NoError(t, err)
 		o.Arm = "command"
 		started := time.Now()

@@ -16,7 +16,15 @@ import (
 )
 
 // Run is the method: it hunts the first arm of a scenario, in a run of its own.
-func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenario, options Options) (err error) {
+func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenario, options Options) error {
+	if err := Begin(ctx, e, written, &options); err != nil {
+		return err
+	}
+	return SearchAndSave(ctx, e, options)
+}
+
+// Begin builds the scenario and starts the run. It sets the options' Subject, Arm and Base.
+func Begin(ctx context.Context, e *experiment.Experiment, written *scenario.Scenario, options *Options) (err error) {
 	if options.Base, err = StartingCondition(written.Matrix); err != nil {
 		return err
 	}
@@ -24,16 +32,18 @@ func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenar
 		e.Note("hunting the arm " + options.Arm + "; --arm names another")
 	}
 	written.Arms, written.Matrix = written.Arms[:1], matrixOf(options.Base)
-	if options.Subject, err = e.Make(ctx, written, plan.Source{}); err != nil {
+	if options.Subject, err = e.Make(ctx, written, plan.Source{Rewrite: true}); err != nil {
 		return err
 	}
 	if err := e.Begin(store.KindHunt, "hunt-"+written.Name, options.Subject); err != nil {
 		return err
 	}
 	// Images are built before the budget starts to run.
-	if err := e.Prepare(ctx, PlainCell(options)); err != nil {
-		return err
-	}
+	return e.Prepare(ctx, PlainCell(*options))
+}
+
+// SearchAndSave makes the search's answer the run's.
+func SearchAndSave(ctx context.Context, e *experiment.Experiment, options Options) error {
 	options.Save = func(answer *Hunt) error { return e.Save(File, answer) }
 	answer, err := Search(ctx, e, options)
 	if answer.Coverage.OutOfBudget {

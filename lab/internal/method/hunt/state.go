@@ -2,7 +2,6 @@ package hunt
 
 import (
 	"slices"
-	"time"
 
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -25,13 +24,13 @@ func (h *hunter) findsSpoiledContainers(l *lead) bool {
 		return false
 	}
 	const telling = 2
-	unheld := change{places: l.places, length: time.Nanosecond}
-	if tally(slices.Concat(h.runEach(slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures < telling {
+	unheld := l.unheld()
+	if tally(slices.Concat(h.runEach(stageSearch, slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures < telling {
 		return false
 	}
 	h.lab.Retire(PlainCell(h.Options))
 	// In new containers the same trials pass, unless it was their own load that failed them.
-	if tally(slices.Concat(h.runEach(slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures > 0 {
+	if tally(slices.Concat(h.runEach(stageSearch, slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures > 0 {
 		return false
 	}
 	h.spoils = true

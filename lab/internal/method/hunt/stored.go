@@ -1,8 +1,11 @@
 package hunt
 
 import (
+	"time"
+
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -14,8 +17,7 @@ const File = "hunt.json"
 type Hunt struct {
 	Format   int       `json:"format"`
 	Findings []Finding `json:"findings"`
-	// Timeouts are conditions under which trials ran out of time. They are never findings, since a
-	// long enough delay does that to any program.
+	// Timeouts are conditions under which trials ran out of time, and were not shown to hang.
 	Timeouts []Timeout `json:"timeouts,omitempty"`
 	// Plain is the command as given, before the search.
 	Plain store.Score `json:"plain"`
@@ -26,6 +28,8 @@ type Hunt struct {
 	Unrepeated []Broken `json:"unrepeated,omitempty"`
 	Coverage   Coverage `json:"coverage"`
 	Warnings   []string `json:"warnings,omitempty"`
+	// Tried names each place and length under which a trial passed, for Options.Skip.
+	Tried []string `json:"-"`
 }
 
 // Broken is how often one test failed. A nil test is the command as a whole.
@@ -55,6 +59,47 @@ type Finding struct {
 	Curve       []Point       `json:"curve,omitempty"`
 	Passing     []place.Event `json:"passing_timeline,omitempty"`
 	Failing     []place.Event `json:"failing_timeline,omitempty"`
+
+	Holds []wire.Hold `json:"holds,omitempty"`
+	Kind  Kind        `json:"kind,omitempty"`
+	// StallMS is the margin times the occurrences that the hold delays.
+	StallMS *float64 `json:"stall_ms,omitempty"`
+	// Hang says that the test got stuck, and Stacks where a Go test's goroutines were then.
+	Hang   bool   `json:"hang,omitempty"`
+	Stacks string `json:"stacks,omitempty"`
+	// Late is the statement that is held. First overtakes it, and is set only if making it wait cured the failure.
+	Late  *End   `json:"late,omitempty"`
+	First *End   `json:"first,omitempty"`
+	Patch *Patch `json:"patch,omitempty"`
+}
+
+func (f Finding) stall() time.Duration {
+	return time.Duration(lo.FromPtr(f.StallMS) * float64(time.Millisecond))
+}
+
+// Kind says what a race is against.
+type Kind string
+
+// The kinds.
+const (
+	Order    Kind = "order"    // the test assumes that one thing happens before another
+	Deadline Kind = "deadline" // the test allows a fixed time
+)
+
+// End is one of the two statements of a race.
+type End struct {
+	wire.Site
+	// Source is the lines around it, from the line SourceFrom.
+	Source     []string `json:"source,omitempty"`
+	SourceFrom int      `json:"source_from,omitempty"`
+}
+
+// Patch is a change to the user's source that shows the race with no racelab.
+type Patch struct {
+	File string `json:"file"` // like Finding.Recipe
+	Text string `json:"text"`
+	// Score is of trials of the patched source, built as go test builds it, with no hold.
+	store.Score
 }
 
 // Point is the failures at one length of the hold.
@@ -78,12 +123,16 @@ type Coverage struct {
 	SpentMS    float64 `json:"spent_ms"`
 	MaxHoldMS  float64 `json:"max_hold_ms"`
 	MaxTotalMS float64 `json:"max_total_ms"`
-	Trials     int     `json:"trials"`
-	Tests      int     `json:"tests,omitempty"`
-	// Places are the calls worth holding. Those tried and not held did not come up again.
+	// EnoughMS is the default budget for trials this slow.
+	EnoughMS float64 `json:"enough_ms,omitempty"`
+	Trials   int     `json:"trials"`
+	Tests    int     `json:"tests,omitempty"`
+	// Places are the statements and calls worth holding. Those tried and not held did not come up again.
 	Places      int `json:"places"`
 	PlacesTried int `json:"places_tried"`
 	PlacesHeld  int `json:"places_held"`
+	// Left is the Go source that could not be rewritten.
+	Left []wire.Left `json:"not_rewritten,omitempty"`
 	// NoHolds says why calls could not be held.
 	NoHolds           string   `json:"no_holds,omitempty"`
 	Conditions        []string `json:"conditions"`
@@ -91,10 +140,18 @@ type Coverage struct {
 	OutOfBudget       bool     `json:"out_of_budget"`
 }
 
+// Files points at the names of the finding's recipe and patch.
+func (f *Finding) Files() []*string {
+	if f.Patch == nil {
+		return []*string{&f.Recipe}
+	}
+	return []*string{&f.Recipe, &f.Patch.File}
+}
+
 // Files points at the names of the files that lie beside the answer.
 func (h *Hunt) Files() (names []*string) {
 	for i := range h.Findings {
-		names = append(names, &h.Findings[i].Recipe)
+		names = append(names, h.Findings[i].Files()...)
 	}
 	for i := range h.Timeouts {
 		names = append(names, &h.Timeouts[i].Recipe)
@@ -108,7 +165,10 @@ func (h *Hunt) Reword(text, cell func(string) string) {
 	for i := range h.Findings {
 		f := &h.Findings[i]
 		f.Cell, f.Condition = cell(f.Cell), cell(f.Condition)
-		texts = append(texts, f.Test, &f.Cause, &f.Signature)
+		texts = append(texts, f.Test, &f.Cause, &f.Signature, &f.Stacks)
+		for j := range f.Holds {
+			texts = append(texts, &f.Holds[j].On, &f.Holds[j].Args)
+		}
 		for _, timeline := range [][]place.Event{f.Passing, f.Failing} {
 			for j := range timeline {
 				texts = append(texts, &timeline[j].Process, &timeline[j].Call)

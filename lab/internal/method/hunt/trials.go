@@ -1,10 +1,10 @@
 package hunt
 
 import (
+	"cmp"
 	"errors"
-	"maps"
 	"slices"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -14,206 +14,161 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-// The stages of a hunt's cells. The cells that confirm a finding have none.
+// The stages of a hunt's cells. Those that confirm a finding have Options.Stage.
 const (
-	stagePlain   = "plain"
-	stageWatch   = "watch"
-	stageSearch  = "search"
-	stageMargin  = "margin"
-	stageConfirm = ""
+	stagePlain  = "plain"
+	stageWatch  = "watch"
+	stageSearch = "search"
+	stageMargin = "margin"
+	stageEnds   = "ends"
+	stagePatch  = "patch"
 )
 
-// patience is the deadline that a correct program is taken to have at least.
-const patience = 5 * time.Second
-
-// A change is what the search adds to the command's own condition.
-type change struct {
-	places []*place.Place
-	length time.Duration // of each hold
-	cpu    condition.Condition
-}
-
-func (c change) size() int { return len(c.places) + len(c.cpu) }
-
-func (h *hunter) holds(c change) []wire.Hold {
-	var holds []wire.Hold
-	for _, p := range c.places {
-		hold := p.Hold
-		hold.For, hold.Total = c.length, h.maxTotal
-		holds = append(holds, hold)
-	}
-	return holds
-}
-
-func (h *hunter) conditionOf(c change) condition.Condition {
-	under := condition.Condition{}
-	maps.Copy(under, h.Base)
-	maps.Copy(under, c.cpu)
-	if len(c.places) > 0 {
-		under[condition.Hold] = wire.FormatHolds(append(h.holds(c), h.Base.Holds()...))
-	}
-	return under
-}
-
-func (h *hunter) cell(c change, stage string) *plan.Cell {
-	cell := plan.NewCell(h.Subject, h.Arm, h.conditionOf(c)).InStage(stage)
-	if h.limit > 0 {
-		cell = cell.WithTimeout(h.limit)
-	}
-	return cell
-}
-
-// A trial is a result as the search reads it.
-type trial struct {
-	experiment.Result
-	// stalled says that it ran out of time, or was slowed so far that a sound deadline may have passed.
-	// Nothing that failed in it counts as a wrong result.
-	stalled bool
-}
-
-func (t trial) duration() time.Duration { return time.Duration(t.MS * float64(time.Millisecond)) }
-
-// broken lists the tests that failed, without those that failed only through a subtest.
-func (t trial) broken() []string {
-	if t.Status != store.Fail || t.stalled {
-		return nil
-	}
-	names := lo.FilterMap(t.Tests, func(test store.Test, _ int) (string, bool) { return test.Name, test.Failed })
-	if len(names) == 0 {
-		return []string{wholeCommand}
-	}
-	return leaves(names)
-}
-
-func (t trial) signatureOf(test string) string {
-	if i := slices.IndexFunc(t.Tests, func(t store.Test) bool { return t.Name == test }); i >= 0 {
-		return t.Tests[i].Signature
-	}
-	return t.Signature
-}
-
-func leaves(names []string) []string {
-	parents := map[string]bool{}
-	for _, name := range names {
-		if slash := strings.LastIndexByte(name, '/'); slash >= 0 {
-			parents[name[:slash]] = true
-		}
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return parents[name] })
-}
-
-func tally(trials []trial, test string) store.Score {
-	return store.Score{Trials: len(trials), Failures: lo.CountBy(trials, func(t trial) bool { return slices.Contains(t.broken(), test) })}
-}
-
-// brokenIn lists each test that failed in any of the trials.
-func brokenIn(trials []trial) []string {
-	return slices.Compact(slices.Sorted(slices.Values(lo.FlatMap(trials, func(t trial, _ int) []string { return t.broken() }))))
-}
-
-// A request is one block of trials.
+// A request is trials of one change.
 type request struct {
 	change
 	stage string
 	count int
-	watch bool
+	// patient trials get the long time limit. The others are given up soon, and looked at again if that happens.
+	patient      bool
+	watch, trace bool
+	subject      *plan.Subject // instead of the hunted one
 }
 
-// run runs a block with the cores to itself.
-func (h *hunter) run(r request) (trials []trial) {
-	blocks := 1
+func (h *hunter) cell(r request) *plan.Cell {
+	cell := plan.NewCell(cmp.Or(r.subject, h.Subject), h.Arm, h.conditionOf(r.change)).InStage(r.stage)
+	if h.limit > 0 {
+		cell = cell.WithTimeout(h.limitOf(r))
+	}
+	return cell
+}
+
+// run runs trials one after another, with the cores to themselves.
+func (h *hunter) run(r request) []trial {
 	if h.spoils {
-		blocks, r.count = r.count, 1
+		return slices.Concat(h.runAll(crowd{size: 1}, split(r, r.count)...)...)
 	}
-	for range blocks {
-		trials = append(trials, h.runAll(1, r)[0]...)
+	return h.runAll(crowd{size: 1}, r)[0]
+}
+
+// measure runs trials that take about so long each. Those that mostly sleep run side by side, as far as
+// that leaves the cores mostly idle.
+func (h *hunter) measure(r request, each time.Duration) []trial {
+	size := min(h.quietCrowd(r.change, each), r.count)
+	if size <= 1 {
+		return h.run(r)
 	}
-	return trials
+	return slices.Concat(h.runAll(crowd{size: size, apart: h.cpuTime}, split(r, r.count)...)...)
+}
+
+// quietCrowd is how many trials of that length can run at once without being each other's load.
+func (h *hunter) quietCrowd(c change, each time.Duration) int {
+	const worthIt, busyShare, most = 120 * time.Millisecond, 0.3, 20
+	isLong := each >= patience/2
+	// What the filter costs was not measured, so its trials get company only where they would take long.
+	if each < worthIt || h.width() == 1 || len(c.cpu) > 0 || c.onCalls() && !isLong {
+		return 1
+	}
+	quiet := int(busyShare * float64(h.lab.Host().CPUs) * float64(each) / float64(h.cpuTime))
+	return lo.Clamp(quiet, 1, lo.Ternary(isLong, most, h.width())) // a further container costs about a second
+}
+
+func split(r request, blocks int) []request {
+	r.count /= max(blocks, 1)
+	return slices.Repeat([]request{r}, blocks)
 }
 
 // runTogether runs blocks side by side on the same cores. Held trials mostly sleep, so this is many
 // times faster; what it turns up is only a suspect.
 func (h *hunter) runTogether(requests ...request) [][]trial {
-	h.lab.ShareCores(true)
-	defer h.lab.ShareCores(false)
-	return h.runAll(h.width(), requests...)
+	return h.runAll(crowd{size: h.width()}, requests...)
 }
 
 // runEach runs one trial of each change, together.
-func (h *hunter) runEach(changes []change) [][]trial {
-	requests := make([]request, len(changes))
-	for i, c := range changes {
-		requests[i] = request{change: c, stage: stageSearch, count: 1}
-	}
-	return h.runTogether(requests...)
+func (h *hunter) runEach(stage string, changes []change) [][]trial {
+	return h.runTogether(oneOfEach(stage, changes)...)
 }
 
-// width is how many trials run together.
-func (h *hunter) width() int {
-	if h.Subject.Scenario.Network || h.Base.CPUs() > 0 || h.Base.Load() > 0 || h.Base.Cores() > 0 || h.Subject.Scenario.Beside != "" {
+func oneOfEach(stage string, changes []change) []request {
+	return lo.Map(changes, func(c change, _ int) request { return request{change: c, stage: stage, count: 1} })
+}
+
+// Width is how many trials of a search run together, each in a container of its own.
+func Width(subject *plan.Subject, base condition.Condition, cpus int) int {
+	const perCPU, most = 3, 12
+	if subject.Scenario.Network || base.CPUs() > 0 || base.Load() > 0 || base.Cores() > 0 || subject.Scenario.Beside != "" {
 		return 1 // they could meet outside their containers, or change each other's condition
 	}
-	perCPU := 3
-	if h.typical > h.MaxHold {
-		perCPU = 2
-	}
-	return min(perCPU*h.lab.Host().CPUs, 12)
+	return min(perCPU*cpus, most)
 }
 
-// runAll gives each request's trials, without the lab's errors. It gives fewer once the hunt has stopped.
-func (h *hunter) runAll(width int, requests ...request) [][]trial {
+func (h *hunter) width() int {
+	const busy = 500 * time.Millisecond
+	width := Width(h.Subject, h.Base, h.lab.Host().CPUs)
+	if h.cpuTime > busy {
+		return max(width*2/3, 1)
+	}
+	return width
+}
+
+// A crowd says how requests run at once.
+type crowd struct {
+	size  int
+	apart time.Duration // between the first starts
+	// enough, if set, sees each result. Once it says so, no further request starts.
+	enough func(experiment.Result) bool
+}
+
+// runAll gives the trials of each request that started, without the lab's errors. It gives fewer once the hunt has stopped.
+func (h *hunter) runAll(together crowd, requests ...request) [][]trial {
 	trials := make([][]trial, len(requests))
 	if h.stopped() {
 		return trials
 	}
 	ctx, cancel := h.budget.Context(h.ctx)
 	defer cancel()
+	h.lab.ShareCores(together.size > 1)
+	defer h.lab.ShareCores(false)
 	results, errs := make([][]experiment.Result, len(requests)), make([]error, len(requests))
 	var group errgroup.Group
-	group.SetLimit(width)
+	var isEnough atomic.Bool
+	group.SetLimit(together.size)
 	for i, r := range requests {
-		block := plan.Block{Cell: h.cell(r.change, r.stage), Count: r.count, Watch: r.watch}
+		if isEnough.Load() {
+			trials = trials[:i]
+			break
+		}
+		block := plan.Block{Cell: h.cell(r), Count: r.count, Watch: r.watch, Trace: r.trace}
 		group.Go(func() error {
+			if i < together.size {
+				time.Sleep(time.Duration(i) * together.apart)
+			}
 			results[i], errs[i] = h.lab.Trials(ctx, block)
+			if together.enough != nil && slices.ContainsFunc(results[i], together.enough) {
+				isEnough.Store(true)
+			}
+			if h.spoils && slices.ContainsFunc(results[i], func(r experiment.Result) bool { return r.Status != store.Pass }) {
+				h.lab.Retire(block.Cell)
+			}
 			return nil
 		})
 	}
 	_ = group.Wait() // the errors are kept apart
-	for i, r := range requests {
+	for i, r := range requests[:len(trials)] {
 		for _, result := range results[i] {
 			if result.Status != store.Error {
-				trials[i] = append(trials[i], h.read(r.change, result))
+				trials[i] = append(trials[i], h.read(r, result))
 			}
 		}
 		if errs[i] != nil && ctx.Err() == nil {
 			h.cope(r, errs[i])
 		}
-		if h.spoils && slices.ContainsFunc(trials[i], h.failsAnew) {
-			h.lab.Retire(h.cell(r.change, r.stage))
-		}
 	}
 	h.fail(h.ctx.Err())
 	return trials
-}
-
-func (h *hunter) read(c change, result experiment.Result) trial {
-	h.answer.Coverage.Trials++
-	t := trial{Result: result}
-	t.stalled = result.Status != store.Pass && (result.TimedOut || len(c.cpu) > 0 && h.starved(t))
-	for _, test := range t.broken() {
-		h.signatures[test] = t.signatureOf(test)
-		h.failures[test]++
-	}
-	return t
-}
-
-// starved limits a shortage of CPU to the same cap as holds.
-func (h *hunter) starved(t trial) bool {
-	return t.duration() >= patience && t.duration() > h.typical+h.maxTotal
 }
 
 // cope goes on without what the lab cannot do, as long as the command itself can run.

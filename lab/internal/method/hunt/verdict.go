@@ -38,10 +38,14 @@ func exitOf(hunt *Hunt, ending store.Ending) int {
 	switch {
 	case len(hunt.Unprovoked) > 0, slices.ContainsFunc(hunt.Findings, func(f Finding) bool { return f.Confirmed }):
 		return verdict.ExitBroken
-	case len(hunt.Findings) > 0, len(hunt.WatchingBreaks) > 0, hunt.Plain.Trials == 0:
+	case len(hunt.Findings) > 0, len(hunt.WatchingBreaks) > 0, hunt.Plain.Trials == 0, hunt.triedNoHold():
 		return verdict.ExitInconclusive
 	case ending == "": // still running, or killed
 		return verdict.ExitInconclusive
 	}
 	return verdict.ExitOK
+}
+
+func (h *Hunt) triedNoHold() bool {
+	return h.Coverage.OutOfBudget && h.Coverage.PlacesTried == 0 && h.Coverage.NoHolds == ""
 }

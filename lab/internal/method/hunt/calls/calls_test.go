@@ -31,3 +31,24 @@ func TestNamesThatChangeBetweenTrialsAreMasked(t *testing.T) {
 	assert.Equal(t, "127.0.0.1:*", words.mask("127.0.0.1:40001"))
 	assert.Equal(t, "/tmp/tmp.*/*", words.mask("/tmp/tmp.Xq3_z/hunter2"))
 }
+
+func TestNoNameDependsOnTheClock(t *testing.T) {
+	for text, want := range map[string]string{
+		"/tmp/foobar-2026-12-29T06-49-11.log": "/tmp/foobar-*T*.log",
+		"/var/log/2026/12/29/app.log":         "/var/log/*/*/*/app.log",
+		"backup_20261229.tar":                 "backup_*.tar",
+		"/tmp/run.1798527000":                 "/tmp/run.*",
+		"out-06:49.txt":                       "out-*:*.txt",
+		"report-29Dec.csv":                    "report-*.csv",
+		"--since 0649 --for 7200":             "--since * --for 7200",
+		"127.0.0.1:2020":                      "127.0.0.1:2020",
+		"/work/file37":                        "/work/file37",
+	} {
+		assert.Equal(t, want, learn([]Trace{{{On: text}}}, nil).mask(text))
+	}
+}
+
+func TestPythonsCacheIsNoPlace(t *testing.T) {
+	calls := Trace{{Name: "write", On: "/work/__pycache__/a.pyc"}, {Name: "write", On: "/work/a.txt"}}
+	assert.Equal(t, []int{1}, best(rank(calls), len(calls)))
+}

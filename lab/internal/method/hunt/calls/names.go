@@ -11,10 +11,16 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
+const monthsAndDays = `(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*`
+
 var (
 	wordPattern = regexp.MustCompile(`[\pL\pN_]+`)
 	starRuns    = regexp.MustCompile(`\*([-.]?\*)+`)
-	trialDir    = regexp.MustCompile(wire.TrialRoot + `/[^/ ]+`)
+	// A date or a time of day is the same in all the watched trials, and another by the time that a recipe runs.
+	clockLike = regexp.MustCompile(`\d{6,}|(^|\D)([01]\d|2[0-3])\d\d(\D|$)|\d\d[-_.:/hT]\d\d|\d[-_.]?` + monthsAndDays + `|` + monthsAndDays + `[-_.]?\d`)
+	clockPart = regexp.MustCompile(`\d+|` + monthsAndDays)
+	address   = regexp.MustCompile(`^(\[.*\]|(\d+\.){3}\d+)?:\d+$`)
+	trialDir  = regexp.MustCompile(wire.TrialRoot + `/[^/ ]+`)
 )
 
 // vocabulary is the words that every watched trial used. All others are pids, ports, random names
@@ -53,7 +59,18 @@ func stem(word string) string { return strings.TrimRight(word, "0123456789") }
 // mask turns text into a pattern that fits it in any trial.
 func (v vocabulary) mask(text string) string {
 	text = trialDir.ReplaceAllLiteralString(text, wire.TrialRoot+"/*")
-	text = wordPattern.ReplaceAllStringFunc(text, func(word string) string {
+	isAddress := address.MatchString(text)
+	words := strings.Split(text, " ")
+	for i, word := range words {
+		if words[i] = v.maskWords(word); !isAddress && clockLike.MatchString(words[i]) {
+			words[i] = clockPart.ReplaceAllLiteralString(words[i], "*")
+		}
+	}
+	return starRuns.ReplaceAllLiteralString(strings.Join(words, " "), "*")
+}
+
+func (v vocabulary) maskWords(text string) string {
+	return wordPattern.ReplaceAllStringFunc(text, func(word string) string {
 		switch {
 		case v[word]:
 			return word
@@ -62,7 +79,6 @@ func (v vocabulary) mask(text string) string {
 		}
 		return "*"
 	})
-	return starRuns.ReplaceAllLiteralString(text, "*")
 }
 
 // target masks what a call acts on, if that is a path or an address.

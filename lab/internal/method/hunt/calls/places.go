@@ -5,6 +5,7 @@ package calls
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -88,4 +89,16 @@ func (calls Trace) Occurrences(hold wire.Hold) []int {
 		}
 	}
 	return indexes
+}
+
+// Reaches reports whether a hold, such as a broad one, would count the call of a place.
+func (w *Watched) Reaches(hold wire.Hold, p *place.Place) bool {
+	calls := w.traces[p.Task.Trial]
+	i, found := slices.BinarySearchFunc(calls, p.At, func(c wire.Call, at time.Duration) int { return cmp.Compare(c.At, at) })
+	return found && hold.Matches(calls[i])
+}
+
+// HasGo reports whether a Go program ran.
+func (w *Watched) HasGo() bool {
+	return slices.ContainsFunc(lo.Flatten(w.traces), func(c wire.Call) bool { return c.Go })
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -69,8 +70,12 @@ func one(yes bool) float64 {
 	return 0
 }
 
-// isNoise is true of a look at a file that nothing changes, and of a handler for a signal that nobody sends.
+// isNoise is true of a look at a file that nothing changes, of a handler for a signal that nobody
+// sends, and of Python's cache of compiled files.
 func (e *evidence) isNoise(c wire.Call, with company) bool {
+	if strings.Contains(c.On, "/__pycache__") {
+		return true
+	}
 	switch c.Name {
 	case "sigaction":
 		return !e.signalled[c.On]

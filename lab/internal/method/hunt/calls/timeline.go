@@ -1,21 +1,12 @@
 package calls
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/method/hunt/place"
-	"github.com/racelab/racelab/lab/internal/store"
-)
-
-// How many calls a timeline shows on either side of the one that a recipe aims at.
-const (
-	callsBefore = 3
-	callsAfter  = 7
 )
 
 // Timeline centres on a hold. A shortage of CPU aims at no call, so with the zero hold it shows the trial's end.
@@ -29,26 +20,11 @@ func (w *Watched) Timeline(calls Trace, hold wire.Hold) []place.Event {
 		aimed = matches[max(hold.First, 1)-1]
 	}
 	var events []place.Event
-	add := func(call wire.Call, at time.Duration, mark place.Mark) {
-		events = append(events, place.Event{
-			AtMS: store.Milliseconds(at.Round(10 * time.Microsecond)), Process: w.processText(call), Call: w.callText(call), Mark: mark,
-		})
-	}
 	for _, i := range around(calls, aimed) {
-		switch call := calls[i]; {
-		case call.Held > 0:
-			add(call, call.At, place.MarkHeld)
-			if end := call.At + call.Held; end <= calls[len(calls)-1].At {
-				add(call, end, place.MarkReleased)
-			}
-		case i == aimed:
-			add(call, call.At, place.MarkAimed)
-		default:
-			add(call, call.At, "")
-		}
+		call := calls[i]
+		events = append(events, place.Events(w.processText(call), w.callText(call), call.At, call.Held, calls[len(calls)-1].At, i == aimed)...)
 	}
-	slices.SortStableFunc(events, func(a, b place.Event) int { return cmp.Compare(a.AtMS, b.AtMS) })
-	return events
+	return place.InOrder(events)
 }
 
 func (w *Watched) processText(c wire.Call) string {
@@ -68,7 +44,7 @@ func around(calls Trace, aimed int) []int {
 	e, scores := gather(calls), rank(calls)
 	if aimed < 0 {
 		shown := slices.Sorted(slices.Values(best(scores, len(scores))))
-		return shown[max(0, len(shown)-callsBefore-callsAfter):]
+		return shown[max(0, len(shown)-place.EventsBefore-place.EventsAfter):]
 	}
 	things := e.things(calls[aimed])
 	type repeat struct {
@@ -87,5 +63,5 @@ func around(calls Trace, aimed int) []int {
 		}
 		return best(weights, most)
 	}
-	return slices.Sorted(slices.Values(slices.Concat(pick(-1, callsBefore), []int{aimed}, pick(1, callsAfter))))
+	return slices.Sorted(slices.Values(slices.Concat(pick(-1, place.EventsBefore), []int{aimed}, pick(1, place.EventsAfter))))
 }

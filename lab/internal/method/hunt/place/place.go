@@ -16,16 +16,17 @@ const Most = 3000
 // Place is one occurrence of something that is worth holding.
 type Place struct {
 	Hold  wire.Hold // without its length
-	Words string    // such as "daemon is held before write(pid)"
+	Words string    // "daemon is held before write(pid)", or a statement's position and text
 	Task  Task      // who came there in a watched trial
 	At    time.Duration
 	Score float64 // orders the places of one kind
 
+	Times   int  // how often the hold fires in a trial, where that is more than once
 	Repeats bool // it has other occurrences
 	Waits   bool // it says when a task is late, and not what for
 }
 
-// Task is a thread in one watched trial.
+// Task is a thread or a goroutine in one watched trial.
 type Task struct{ Trial, Process, Thread int }
 
 // ByTime orders places as they came up.
@@ -45,21 +46,3 @@ func Ranked(seen []*Place) []*Place {
 	slices.SortStableFunc(places, func(a, b *Place) int { return cmp.Compare(b.Score, a.Score) })
 	return places[:min(len(places), Most)]
 }
-
-// Event is one line of a timeline.
-type Event struct {
-	AtMS    float64 `json:"at_ms"`
-	Process string  `json:"process"`
-	Call    string  `json:"call"`
-	Mark    Mark    `json:"mark,omitempty"`
-}
-
-// Mark picks out the place that a recipe aims at.
-type Mark string
-
-// The marks.
-const (
-	MarkAimed    Mark = "not held"
-	MarkHeld     Mark = "held"
-	MarkReleased Mark = "let go"
-)

@@ -1,0 +1,106 @@
+package hunt
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+const (
+	shortestHold = 100 * time.Microsecond
+	// The margin is known once the lengths that pass and fail are this close, or a shortestHold apart.
+	marginRatio = 1.15
+)
+
+// Margin measures the margin of a recipe's holds, in milliseconds. It is nil if they do not fail the
+// subject, or the budget ends first.
+func Margin(ctx context.Context, e *experiment.Experiment, options Options, holds []wire.Hold) (*float64, error) {
+	h := newHunter(ctx, e, options)
+	c := change{length: lo.Max(lo.Map(holds, func(hold wire.Hold, _ int) time.Duration { return hold.For }))}
+	if h.measurePlain(); c.length == 0 {
+		return nil, h.err
+	}
+	for _, hold := range holds {
+		c.picks = append(c.picks, pick{&place.Place{Hold: hold, Repeats: true}, float64(hold.For) / float64(c.length)})
+	}
+	trials := h.measure(request{change: c, stage: stageMargin, count: fewestPlain, patient: true}, h.limit)
+	if tests := brokenIn(trials); len(tests) > 0 {
+		l := &lead{change: c, test: tests[0], trials: trials, seen: tally(trials, tests[0]), slow: medianDuration(trials) > h.brief}
+		if h.findMargin(l, nil); l.margin != nil {
+			return new(store.Milliseconds(*l.margin)), h.err
+		}
+	}
+	return nil, h.err
+}
+
+// findMargin bisects the hold's length on a log scale, for as long as that leaves time to confirm.
+func (h *hunter) findMargin(l *lead, all []*lead) {
+	if len(l.picks) == 0 || l.seen.Rate() < 0.5 || h.plain[l.test].Rate() >= 0.5 {
+		return
+	}
+	h.notef("measuring the shortest hold that fails %s", subjectOf(l.test))
+	passes, fails := shortestHold/2, l.length
+	for float64(fails) > marginRatio*float64(passes) && fails-passes > shortestHold {
+		if h.stopped() || h.budget.Left() < min(h.confirmationCost(all), h.budget.Limit/2)+3*(h.typical+fails) {
+			return
+		}
+		length := roundLength(time.Duration(math.Sqrt(float64(passes) * float64(fails))))
+		seen := h.bestOfFive(l, l.lasting(length))
+		if seen.Trials == 0 || length >= fails {
+			return
+		}
+		l.curve = append(l.curve, Point{HoldMS: store.Milliseconds(length), Score: seen})
+		if seen.Rate() >= 0.5 {
+			fails = length
+		} else {
+			passes = length
+		}
+	}
+	l.margin = &fails
+}
+
+func (h *hunter) bestOfFive(l *lead, c change) store.Score {
+	const majority = 3
+	name := h.nameOf(c)
+	for {
+		seen := l.tally(h.probes[name])
+		needed := majority - max(seen.Failures, seen.Trials-seen.Failures)
+		if needed <= 0 {
+			return seen
+		}
+		trials := h.measure(request{change: c, stage: stageMargin, count: needed}, h.briefly(l.under(c)))
+		if len(trials) == 0 {
+			return store.Score{}
+		}
+		h.probes[name] = append(h.probes[name], trials...)
+	}
+}
+
+// briefly is about how long a trial of a lead takes under the brief limit.
+func (h *hunter) briefly(l *lead) time.Duration {
+	return lo.Ternary(l.slow, h.brief, h.typical) + h.delay(l.change)
+}
+
+// recipeLength leaves the recipe room above its margin, for a machine that is slower or busier.
+func (h *hunter) recipeLength(l *lead) time.Duration {
+	room := lo.Ternary(l.onStatements(), 50*time.Millisecond, 100*time.Millisecond)
+	length := min(roundLength(max(*l.margin*5/2, *l.margin+room)), h.MaxHold)
+	if length > l.length && !lo.EveryBy(h.measure(request{change: l.lasting(length), stage: stageMargin, count: 2}, h.briefly(l)), l.hitAlike) {
+		return l.length // the window closes again, or a longer hold trips something else
+	}
+	return length
+}
+
+func (h *hunter) marginCost(leads []*lead) time.Duration {
+	const usualTrials = 24
+	return lo.SumBy(h.distinct(leads), func(l *lead) time.Duration {
+		return time.Duration(count(len(l.picks) > 0)*usualTrials/min(h.quietCrowd(l.change, h.briefly(l)), 3)) * (h.briefly(l) - h.delay(l.change)*3/4)
+	})
+}

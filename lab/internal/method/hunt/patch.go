@@ -1,0 +1,68 @@
+package hunt
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
+)
+
+func (h *hunter) showSource(f *Finding) {
+	const around = 3
+	for _, end := range lo.Compact([]*End{f.Late, f.First}) {
+		end.SourceFrom, end.Source = rewrite.Excerpt(h.Subject.Sources[end.File], end.Line, around)
+	}
+}
+
+// tryPatch writes a finding's holds as a patch, and measures how often the patched tests fail with no hold.
+func (h *hunter) tryPatch(l *lead, f *Finding) {
+	traces := tracesOf(h.passing)
+	if h.NoPatch || !l.onStatements() || len(l.cpu) > 0 || h.lab.Dir() == "" || h.stopped() {
+		return
+	}
+	text, err := rewrite.Patch(h.Subject.Statements, h.Subject.Sources, f.Holds, lo.FirstOr(traces, &wire.Trace{}).Counts)
+	patch := &Patch{File: strings.TrimSuffix(strings.Replace(f.Recipe, h.Prefix+"recipe", h.Prefix+"repro", 1), ".yaml") + ".patch", Text: text}
+	var patched *plan.Subject
+	if err == nil {
+		patched, err = h.buildPatched(patch)
+	}
+	if err != nil {
+		h.warnf("There is no patch for %s: %v.", subjectOf(l.test), err)
+		return
+	}
+	h.notef("running %s with no hold", patch.File)
+	r := request{stage: stagePatch + "-" + patched.Stored.ID[:8], count: h.Trials, patient: true, subject: patched}
+	if l.slow {
+		r.count = min(r.count, max(h.quietCrowd(r.change, h.limit), FewestTrials))
+	}
+	if patch.Score = tally(h.measure(r, h.inFull(l)), l.test); patch.Failures > 0 {
+		f.Patch = patch
+		return
+	}
+	h.warnf("There is no patch for %s: the one that was written failed %s trials.", subjectOf(l.test), patch.Fraction())
+	h.fail(os.Remove(filepath.Join(h.lab.Dir(), patch.File)))
+}
+
+func (h *hunter) buildPatched(patch *Patch) (*plan.Subject, error) {
+	h.notef("building %s", patch.File)
+	defer func(started time.Duration) {
+		took := h.budget.Elapsed() - started
+		h.paused, h.budget.Limit = h.paused+took, h.budget.Limit+took
+	}(h.budget.Elapsed())
+	if err := writeFile(h.lab, patch.File, patch.Text); err != nil {
+		return nil, err
+	}
+	written, err := scenario.Parse(patch.File, []byte(h.Subject.Stored.Written))
+	if err != nil {
+		return nil, err
+	}
+	written.PrivateEnv = h.Subject.Scenario.PrivateEnv
+	return h.lab.Make(h.ctx, written, plan.Source{Patch: filepath.Join(h.lab.Dir(), patch.File)})
+}

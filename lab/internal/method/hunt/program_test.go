@@ -1,0 +1,144 @@
+package hunt
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/backend/sim"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// A line is one statement of a made-up Go test.
+type line struct {
+	text  string
+	kind  wire.Kind
+	takes time.Duration
+	after string   // it blocks until that line has run
+	cases []string // of a select, whose first is ready at once and whose second when the line of after has run
+}
+
+// ran says when each line ran, and which case each select took.
+type ran struct {
+	at   map[string]time.Duration
+	took map[string]string
+}
+
+func (r ran) before(a, b string) bool { return r.at[a] < r.at[b] }
+
+// A program is goroutines that run side by side on a virtual clock.
+type program struct {
+	goroutines   [][]line
+	fails, hangs func(ran) bool
+	slowedBy     func(ran) time.Duration
+	options      Options
+
+	mu     sync.Mutex
+	table  wire.Table
+	random *rand.Rand
+	took   time.Duration
+}
+
+func filler(name string, count int) []line {
+	return lo.Times(count, func(i int) line { return line{text: name + strconv.Itoa(i) + "()", kind: wire.KindCall} })
+}
+
+func (p *program) build(made *plan.Subject, _ plan.Source) error {
+	for g, lines := range p.goroutines {
+		for _, l := range lines {
+			id := len(p.table.Statements)
+			s := wire.Statement{ID: id, Kind: l.kind, Site: wire.Site{File: "a_test.go", Line: id + 1, Func: "f" + strconv.Itoa(g), Text: l.text}}
+			s.Cases = lo.Map(l.cases, func(text string, _ int) wire.Case { return wire.Case{Text: text, Steerable: true} })
+			p.table.Statements = append(p.table.Statements, s)
+		}
+	}
+	made.Statements = &p.table
+	return nil
+}
+
+// schedule is repeated until the goroutines that wait for each other have settled.
+func (p *program) schedule(holds []wire.Hold, r ran, toss bool) (*wire.Trace, []int) {
+	trace, fired, id := &wire.Trace{Counts: map[int]int{}}, make([]int, len(holds)), 0
+	for g, lines := range p.goroutines {
+		trace.Goroutines = append(trace.Goroutines, wire.Goroutine{ID: g + 1, Creator: lo.Ternary(g == 0, "testing.(*T).Run", "a.f0")})
+		now := r.at["go f"+strconv.Itoa(g)+"()"]
+		for _, l := range lines {
+			hit, prefers := wire.Hit{Statement: id, Goroutine: g, At: now, Nth: 1}, ""
+			for i, hold := range holds {
+				if hold.At.Text != l.text {
+					continue
+				}
+				if fired[i], prefers = 1, hold.Case; hold.Until.Text != "" {
+					hold.For = lo.Clamp(r.at[hold.Until.Text]-now, 0, hold.For)
+				}
+				hit.Held, now = hit.Held+hold.For, now+hold.For
+			}
+			if len(l.cases) > 0 {
+				hit.Case = 1 + count(now > r.at[l.after] && (prefers == l.cases[1] || prefers == "" && toss))
+				r.took[l.text] = l.cases[hit.Case-1]
+			} else {
+				now = max(now, r.at[l.after])
+			}
+			now += l.takes + 10*time.Microsecond
+			r.at[l.text], trace.Counts[id], trace.Hits, id = now, 1, append(trace.Hits, hit), id+1
+		}
+	}
+	slices.SortStableFunc(trace.Hits, func(a, b wire.Hit) int { return int(a.At - b.At) })
+	return trace, fired
+}
+
+func (p *program) trial(request sim.Request) (experiment.Result, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r, toss, holds := ran{map[string]time.Duration{}, map[string]string{}}, p.random.IntN(2) == 0, request.Cell.Condition.Holds()
+	for range 4 {
+		p.schedule(holds, r, toss)
+	}
+	result := sim.FailIf(p.fails != nil && p.fails(r))
+	result.Trace, result.Held = p.schedule(holds, r, toss)
+	took := 5*time.Millisecond + lo.Max(lo.Values(r.at))
+	if p.slowedBy != nil {
+		took += p.slowedBy(r)
+	}
+	if result.MS = store.Milliseconds(took); p.hangs != nil && p.hangs(r) || result.MS > request.Cell.TimeoutMS {
+		result.Status, result.TimedOut, result.MS, result.Signature = store.Fail, true, request.Cell.TimeoutMS, "stuck"
+		result.Hang = &wire.Hang{Stacks: "goroutine 1 [chan send]"}
+	}
+	return result, nil
+}
+
+func (p *program) hunt(t *testing.T) (answer *Hunt) {
+	t.Helper()
+	p.random = rand.New(rand.NewPCG(1, 2))
+	synctest.Test(t, func(t *testing.T) {
+		backend := sim.New(1)
+		backend.Script, backend.Build, backend.Sleeps, backend.TrialCPU = p.trial, p.build, true, 5*time.Millisecond
+		e, o, started := experiment.New(backend, experiment.Options{}), p.options, time.Now()
+		require.NoError(t, Begin(context.Background(), e, scenario.ForCommand([]string{"test"}), &o))
+		var err error
+		answer, err = Search(context.Background(), e, o)
+		require.NoError(t, err)
+		p.took = time.Since(started)
+	})
+	return answer
+}
+
+func (p *program) finding(t *testing.T) Finding {
+	t.Helper()
+	answer := p.hunt(t)
+	require.Len(t, answer.Findings, 1)
+	require.Equal(t, store.Score{Failures: 20, Trials: 20}, answer.Findings[0].Under)
+	return answer.Findings[0]
+}

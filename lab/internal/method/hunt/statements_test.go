@@ -1,0 +1,161 @@
+package hunt
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
+
+// readyTooSoon says that it is ready some statements before it is.
+func readyTooSoon(more int) *program {
+	return &program{
+		goroutines: [][]line{
+			slices.Concat(filler("setUp", more), []line{{text: "go f1()", kind: wire.KindGo}, {text: "<-ready", kind: wire.KindReceive, after: "close(ready)"}},
+				filler("look", 9), []line{{text: "check(n)", kind: wire.KindAssert}}, filler("tearDown", more)),
+			slices.Concat([]line{{text: "close(ready)", kind: wire.KindClose}}, filler("work", 3), []line{{text: "n++", kind: wire.KindWrite}}, filler("rest", more)),
+		},
+		fails: func(r ran) bool { return r.before("check(n)", "n++") },
+	}
+}
+
+func TestARaceOfOrderIsNamedByBothItsEnds(t *testing.T) {
+	f := readyTooSoon(3).finding(t)
+	assert.Equal(t, "fails 20/20 (control 0/20) when a_test.go:23 `n++` is 50 ms late, and a_test.go:15 `check(n)` runs first", f.Cause)
+	assert.Equal(t, Order, f.Kind)
+	assert.Less(t, *f.MarginMS, 0.3)
+	assert.NotEmpty(t, f.Passing)
+	assert.NotEmpty(t, f.Failing)
+}
+
+func TestARaceIsFoundSoonAmongThousandsOfStatements(t *testing.T) {
+	p := readyTooSoon(900)
+	assert.Equal(t, "n++", p.finding(t).Late.Text)
+	assert.Less(t, p.took, 15*time.Second)
+}
+
+func sleepsFor(pause time.Duration) *program {
+	return &program{
+		goroutines: [][]line{
+			{{text: "go f1()", kind: wire.KindGo}, {text: "sleep()", kind: wire.KindTimer, takes: pause}, {text: "check(n)", kind: wire.KindAssert}},
+			{{text: "n++", kind: wire.KindWrite}},
+		},
+		fails: func(r ran) bool { return r.before("check(n)", "n++") },
+	}
+}
+
+func TestASleepIsADeadlineWithItsLengthAsTheMargin(t *testing.T) {
+	for _, pause := range []time.Duration{2 * time.Millisecond, 80 * time.Millisecond, 300 * time.Millisecond} {
+		f := sleepsFor(pause).finding(t)
+		assert.Equal(t, Deadline, f.Kind, pause)
+		assert.InEpsilon(t, pause.Seconds()*1000, *f.MarginMS, 0.16, pause)
+		assert.Equal(t, "check(n)", f.First.Text, pause)
+	}
+}
+
+func TestTheSmallerMarginIsFoundFirst(t *testing.T) {
+	p := readyTooSoon(40)
+	p.fails = func(r ran) bool {
+		return r.before("check(n)", "n++") || r.at["close(ready)"]-r.at["go f1()"] > 100*time.Millisecond
+	}
+	assert.Equal(t, Order, p.finding(t).Kind)
+}
+
+func TestACorrectTestIsSearchedToTheEndAndNotAccused(t *testing.T) {
+	p := readyTooSoon(3)
+	p.goroutines[0][4].after = "n++"
+	answer := p.hunt(t)
+	assert.Empty(t, answer.Findings)
+	assert.Equal(t, answer.Coverage.Places, answer.Coverage.PlacesHeld)
+	assert.False(t, answer.Coverage.OutOfBudget)
+}
+
+func TestACoinTossIsSteeredWhereverTheHoldIs(t *testing.T) {
+	choice := line{text: "select {", kind: wire.KindSelect, cases: []string{"<-done", "<-tick"}, after: "tick()"}
+	ticks := []line{{text: "tick()", kind: wire.KindTimer, takes: 8 * time.Millisecond}}
+	start := []line{{text: "go f1()", kind: wire.KindGo}}
+
+	p := &program{goroutines: [][]line{append(start, choice), ticks}, fails: func(r ran) bool { return r.took["select {"] == "<-tick" }}
+	assert.Contains(t, p.finding(t).Cause, " ms late and prefers the case `<-tick`")
+
+	p = &program{goroutines: [][]line{slices.Concat(start, []line{{text: "a()", kind: wire.KindCall}, choice}), ticks}}
+	p.fails = func(r ran) bool { return r.took["select {"] == "<-tick" && r.before("tick()", "a()") }
+	f := p.finding(t)
+	require.Len(t, f.Holds, 2)
+	assert.Equal(t, "a()", f.Late.Text)
+	assert.Equal(t, wire.Hold{At: p.table.Statements[2].Site, Case: "<-tick"}, f.Holds[1])
+}
+
+func TestTwoHoldsOfDifferentLengthsAreFoundTogether(t *testing.T) {
+	p := &program{
+		goroutines: [][]line{
+			{{text: "go f1()", kind: wire.KindGo}, {text: "pause()", takes: time.Millisecond}, {text: "load()", kind: wire.KindAtomic}, {text: "store()", kind: wire.KindAtomic}},
+			{{text: "swap()", kind: wire.KindAtomic}},
+		},
+		fails: func(r ran) bool { return r.before("load()", "swap()") && r.before("swap()", "store()") },
+	}
+	f := p.finding(t)
+	require.Len(t, f.Holds, 2)
+	assert.Equal(t, "store()", f.Late.Text)
+	assert.NotEqual(t, f.Holds[0].For, f.Holds[1].For)
+}
+
+func TestAHangIsAFindingWithItsStacks(t *testing.T) {
+	p := readyTooSoon(3)
+	p.hangs, p.fails = p.fails, nil
+	f := p.finding(t)
+	assert.True(t, f.Hang)
+	assert.Equal(t, "goroutine 1 [chan send]", f.Stacks)
+	assert.Equal(t, "hangs 20/20 (control 0/20) when a_test.go:23 `n++` is 50 ms late, and a_test.go:15 `check(n)` runs first", f.Cause)
+}
+
+func TestARetryAfterFiveSecondsIsNoHang(t *testing.T) {
+	p := readyTooSoon(3)
+	late := p.fails
+	p.fails, p.slowedBy = nil, func(r ran) time.Duration { return time.Duration(count(late(r))) * patience }
+	answer := p.hunt(t)
+	assert.Empty(t, answer.Findings)
+	assert.Empty(t, answer.Timeouts)
+}
+
+func TestAFailureThatTakesFiveSecondsIsNoHangEither(t *testing.T) {
+	p := readyTooSoon(3)
+	p.slowedBy = func(r ran) time.Duration { return time.Duration(count(p.fails(r))) * patience }
+	f := p.finding(t)
+	assert.False(t, f.Hang)
+	assert.Equal(t, "n++", f.Late.Text)
+}
+
+func TestAnEndThatNoWaitCuresIsLeftOut(t *testing.T) {
+	p := readyTooSoon(3)
+	p.fails = func(r ran) bool { return r.at["n++"]-r.at["close(ready)"] > 10*time.Millisecond }
+	assert.Nil(t, p.finding(t).First)
+}
+
+func TestOnlyAWantedFailureIsFound(t *testing.T) {
+	p := readyTooSoon(3)
+	p.options.Want = func(_, signature string) bool { return signature == "another" }
+	assert.Empty(t, p.hunt(t).Findings)
+}
+
+func TestWhatAnEarlierHuntTriedIsSkipped(t *testing.T) {
+	correct := func() *program {
+		return &program{goroutines: readyTooSoon(30).goroutines, options: Options{HoldsOnly: true}}
+	}
+	first := correct().hunt(t)
+	again := correct()
+	again.options.Skip = func(key string) bool { return slices.Contains(first.Tried, key) }
+	assert.Less(t, again.hunt(t).Coverage.Trials, first.Coverage.Trials/10)
+}
+
+func TestAHuntThatCouldTryNoHoldIsInconclusive(t *testing.T) {
+	p := sleepsFor(2 * time.Second)
+	p.options.Budget = 9 * time.Second
+	answer := p.hunt(t)
+	assert.Equal(t, 3, exitOf(answer, "out of budget"))
+	assert.Equal(t, "With trials this slow, --budget 6m41s would do.", answer.Coverage.advice())
+}
