@@ -42,7 +42,7 @@ func TestARoundEndsWithItsBudgetAndAPartWithTheWhole(t *testing.T) {
 	require.NoError(t, e.Play(t.Context(), experiment.Round{Groups: groups, Budget: whole.Part(7 * time.Second)}))
 	assert.Equal(t, 10, lab.Trials)
 	assert.True(t, whole.Spent())
-	assert.True(t, whole.Part(0).Left() <= time.Nanosecond, "a part of nothing is not unlimited")
+	assert.LessOrEqual(t, whole.Part(0).Left(), time.Nanosecond, "a part of nothing is not unlimited")
 	assert.False(t, experiment.Budget{}.Spent())
 }
 
