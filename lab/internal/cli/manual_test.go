@@ -17,9 +17,14 @@ import (
 	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
-var shellBlock = regexp.MustCompile("(?ms)^ *```sh\n(.*?)^ *```")
+var (
+	codeBlock = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```")
+	// typed tells a command from a report's title, which goes on with the run's date.
+	typed = regexp.MustCompile(`^racelab \w+ (-|[a-z])`)
+)
 
 // manualScripts has the shell blocks of the README and of each page under docs, by the page's name.
+// Those of commands.md are usage lines, and the help's examples.
 func manualScripts(t *testing.T) map[string]string {
 	pages, err := filepath.Glob(filepath.Join(labtest.Root(), "docs", "*.md"))
 	require.NoError(t, err)
@@ -27,8 +32,10 @@ func manualScripts(t *testing.T) map[string]string {
 	for _, page := range append(pages, filepath.Join(labtest.Root(), "README.md")) {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
-		for _, block := range shellBlock.FindAllStringSubmatch(string(text), -1) {
-			scripts[filepath.Base(page)] += block[1]
+		for _, block := range codeBlock.FindAllStringSubmatch(string(text), -1) {
+			if block[1] == "sh" || block[1] == "" && typed.MatchString(block[2]) && filepath.Base(page) != "commands.md" {
+				scripts[filepath.Base(page)] += block[2]
+			}
 		}
 	}
 	return scripts
