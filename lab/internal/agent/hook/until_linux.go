@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	waitStep = 250 * time.Microsecond
+	waitStep = time.Millisecond // an idle Go program sleeps no less
 	// A statement that blocks, or is its goroutine's last, is taken to have run this long after it began.
 	longestPassage = 25 * time.Millisecond
 	// A function that was inlined is no deeper in the stack than its caller, and needs this long to end.

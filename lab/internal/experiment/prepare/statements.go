@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,10 +30,16 @@ func statementHolds(s *scenario.Scenario) []wire.Hold {
 
 // hooksFor gives nil for a plain build.
 func hooksFor(s *scenario.Scenario, from plan.Source) *gotest.Hooks {
-	if !usesGoTest(s) || !from.Rewrite && len(statementHolds(s)) == 0 {
+	holds := statementHolds(s)
+	if !usesGoTest(s) || !from.Rewrite && len(holds) == 0 {
 		return nil
 	}
-	return &gotest.Hooks{Dependencies: s.HoldIn, File: hook.File, Sources: map[string][]byte{}}
+	// A dependency's file starts with its import path, so a recipe's holds work without the recipe's hold_in.
+	dependencies := slices.Clone(s.HoldIn)
+	for _, h := range holds {
+		dependencies = append(dependencies, path.Dir(h.At.File), path.Dir(h.Until.File))
+	}
+	return &gotest.Hooks{Dependencies: dependencies, File: hook.File, Sources: map[string][]byte{}}
 }
 
 // keepTable puts the table beside the test binaries, where the agent reads it in this run and in every repeat.
