@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	forPython = "Add a library with --package python3-NAME, or with --package python3-pip --setup 'pip install --break-system-packages -e .'. " +
-		"For the project's own package, try --env PYTHONPATH=src or --env PYTHONPATH=."
+	forPython = "Add a library with --package python3-NAME, or with --package python3-pip --setup 'pip install --break-system-packages -e .'\n" +
+		"For the project's own package, --env PYTHONPATH=src or --env PYTHONPATH=. may be enough"
 	forAnything = "--package adds what the image lacks, --setup runs an install with network, and --env sets a variable"
 )
 

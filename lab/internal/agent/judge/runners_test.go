@@ -81,6 +81,8 @@ func TestPlainTAPIsRead(t *testing.T) {
 	const output = "1..4\nok 1 starts\nnot ok 2 stops\n# (in test file a.bats, line 7)\n#   `stop' failed\nok 3 # skip no tmux\nok 4\n"
 	assert.Equal(t, map[string]string{"starts": "", "stops": "`stop' failed", "test 4": ""}, signatures(judged(t, "", "exit 1", output)))
 	assert.True(t, judged(t, "", "pass", output+"1..1\nok 1 stops\n").Masked)
+	const dashes = "1..3\nok 1 a\n---\nnot ok 2 b\n  ---\n  error: |-\n    differs\n    ...\n    late\n  ...\nok 3 c\n"
+	assert.Equal(t, map[string]string{"a": "", "b": "differs ... late", "c": ""}, signatures(judged(t, "", "exit 1", dashes)))
 	assert.Empty(t, judged(t, "", "exit 1", "ok 1 file copied\n✔ done\nnot ok\n").Tests)
 }
 
@@ -139,11 +141,11 @@ func TestABrokenEnvironmentIsToldFromAFailure(t *testing.T) {
 		return h.Broken
 	}
 	for output, want := range map[string]string{
-		sample(t, "pytest/import"):                                     "ModuleNotFoundError: No module named 'nosuch'\n.*--env PYTHONPATH=src",
-		sample(t, "pytest/unittest-import"):                            "ModuleNotFoundError: No module named 'nosuch'\n.*--package",
-		sample(t, "node/broken"):                                       "Cannot find module 'nosuch'\n.*npm ci",
-		"/usr/bin/python3: No module named pytest\n":                   "No module named pytest\n.*--package",
-		"E       fixture 'mocker' not found\n3 errors in 0.1s\n":       "'mocker' not found\n.*plugin",
+		sample(t, "pytest/import"):                                      "ModuleNotFoundError: No module named 'nosuch'\n.*\n.*--env PYTHONPATH=src",
+		sample(t, "pytest/unittest-import"):                             "ModuleNotFoundError: No module named 'nosuch'\n.*--package",
+		sample(t, "node/broken"):                                        "Cannot find module 'nosuch'\n.*npm ci",
+		"/usr/bin/python3: No module named pytest\n":                    "No module named pytest\n.*--package",
+		"E       fixture 'mocker' not found\n3 errors in 0.1s\n":        "'mocker' not found\n.*plugin",
 		"error[E0425]: no `x` here\nerror: could not compile `a` due\n": "no `x` here\n.*--image",
 	} {
 		assert.Regexp(t, want, broken("", output))

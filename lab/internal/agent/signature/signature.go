@@ -26,10 +26,14 @@ const (
 // for no output.
 func Of(text string) string {
 	tests := testresult.Read(text).Tests
-	if i := slices.IndexFunc(tests, func(t testresult.Test) bool { return t.Failed }); i >= 0 {
-		text = cmp.Or(tests[i].Text+tests[i].Crash, tests[i].Name+" failed")
+	failed := slices.IndexFunc(tests, func(t testresult.Test) bool { return t.Failed })
+	if failed >= 0 {
+		text = cmp.Or(tests[failed].Text+tests[failed].Crash, tests[failed].Name+" failed")
 	}
 	lines := cleanLines(text)
+	if failed < 0 && len(tests) > 0 {
+		lines = slices.DeleteFunc(lines, goLog().MatchString) // what a passing test logged is not the failure
+	}
 	for _, pick := range pickers {
 		if telling := pick(lines); strings.TrimSpace(telling) != "" {
 			return shorten(mask(strings.Join(strings.Fields(telling), " ")))

@@ -22,6 +22,7 @@ var outputs = []struct{ name, text, want string }{
 	{"go test without -v", "--- FAIL: TestB (0.00s)\n    --- FAIL: TestB/x (0.00s)\n        a_test.go:9: wrong\n            on two lines\nFAIL\nFAIL\tm\t0.01s\n", "a_test.go: wrong on two lines"},
 	{"go test -json", `{"Time":"2026-01-02T03:04:05Z","Action":"output","Test":"TestB","Output":"    a_test.go:9: wrong\n"}` + "\n" + `{"Action":"fail","Elapsed":0.12}`, "a_test.go: wrong"},
 	{"one test's text", "    a_test.go:9: got 1, want 2\n", "a_test.go: got 1, want 2"},
+	{"after the tests", "=== RUN   TestA\n    a_test.go:5: fine\n--- PASS: TestA (0.00s)\nPASS\nteardown failed\n", "teardown failed"},
 	{"silent test", "=== RUN   TestB\n--- FAIL: TestB (0.00s)\nFAIL\n", "TestB failed"},
 	{"testify", "=== RUN   TestB\n    a_test.go:9: \n        \tError Trace:\t/work/a_test.go:9\n        \tError:      \tNot equal: \n        \t            \texpected: 1\n        \t            \tactual  : 2\n        \tTest:       \tTestB\n    a_test.go:3: cleaned up\n--- FAIL: TestB (0.00s)\n", "a_test.go: Not equal: expected: 1 actual : 2"},
 	{"panic", "--- FAIL: TestB (0.00s)\npanic: send on closed channel [recovered, repanicked]\n\ngoroutine 7 [running]:\ntesting.tRunner.func1.2({0x1, 0x2})\n\t/go/testing.go:1 +0x1\npanic({0x1?, 0x2?})\n\t/go/panic.go:1\nexample.com/m.(*Pool).Put(0xc000010000)\n\tm/a.go:3\n", "panic: send on closed channel in m.(*Pool).Put"},

@@ -1,6 +1,7 @@
 package testresult
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -199,4 +200,19 @@ func requireConsistent(t *testing.T, tests []Test) {
 		require.True(t, test.Failed || !test.Masked && test.Text == "", "%+v", test)
 		seen[test.Name] = true
 	}
+}
+
+func FuzzEveryRunner(f *testing.F) {
+	samples, err := filepath.Glob("testdata/*/*.txt")
+	require.NoError(f, err)
+	for _, name := range samples {
+		text, err := os.ReadFile(name)
+		require.NoError(f, err)
+		f.Add(string(text))
+	}
+	f.Fuzz(func(t *testing.T, output string) {
+		for _, test := range Read(output).Tests {
+			require.True(t, test.Failed || !test.Masked && test.Text == "", "%+v", test)
+		}
+	})
 }

@@ -22,6 +22,9 @@ var (
 	tapEscapes = strings.NewReplacer(`\#`, "#", `\\`, `\`)
 )
 
+// mostUnconfirmed bounds the memory spent on a flood of "ok" that may not be TAP at all.
+const mostUnconfirmed = 200_000
+
 // point is a test of TAP, which is printed after its subtests.
 type point struct {
 	outcome
@@ -37,9 +40,9 @@ type tapReader struct {
 	tally
 	points    []*point // that have no parent yet
 	current   *point   // whose diagnostics these are
-	inYAML    bool
-	comments  text // since the last point: Node puts a file's stderr there
-	confirmed bool // by a plan or a summary, so that a stray "ok" is no test
+	yaml      int      // the indentation of the block that is open, or 0
+	comments  text     // since the last point: Node puts a file's stderr there
+	confirmed bool     // by a plan or a summary, so that a stray "ok" is no test
 	planned   bool
 	recap     bool     // in Node's second list of the failures, which from version 22 is the only one with their errors
 	ended     []*point // the runs so far, each as a point with no name
@@ -53,17 +56,18 @@ func (r *tapReader) read(line string) {
 	line = WithoutColours(line)
 	text := strings.TrimLeft(line, " ")
 	indent := len(line) - len(text)
-	if r.inYAML {
+	if r.yaml > 0 && (indent >= r.yaml || text == "") {
 		r.readYAML(text, indent)
 		return
 	}
+	r.yaml = 0
 	if r.readFrame(line) || r.readPoint(text, indent) {
 		return
 	}
 	comment, isComment := strings.CutPrefix(text, "#")
 	switch {
-	case text == "---" && r.current != nil:
-		r.inYAML = true
+	case text == "---" && r.current != nil && indent > r.current.indent:
+		r.yaml = indent
 	case strings.HasPrefix(text, "# Subtest"), strings.HasPrefix(text, "▶ "), strings.HasPrefix(text, "ℹ "), strings.HasPrefix(text, "test at "):
 		r.current = nil
 	case r.current != nil && r.current.result == failed && (isComment || indent > 0):
@@ -125,6 +129,9 @@ func (r *tapReader) readPoint(line string, indent int) bool {
 			p.text = r.comments
 		}
 	}
+	if !r.confirmed && len(r.points) >= mostUnconfirmed {
+		return true
+	}
 	first := len(r.points)
 	for first > 0 && r.points[first-1].indent > indent {
 		first--
@@ -136,12 +143,12 @@ func (r *tapReader) readPoint(line string, indent int) bool {
 
 func (r *tapReader) readYAML(text string, indent int) {
 	switch key, value, _ := strings.Cut(text, ": "); {
-	case text == "..." && indent <= r.current.indent+len("    "):
-		r.inYAML, r.current = false, nil
+	case text == "..." && indent == r.yaml:
+		r.yaml, r.current = 0, nil
 	case key == "type" && value == "'suite'":
 		r.current.isSuite = true
 	case r.current.result == failed && !r.current.fileError && key != "duration_ms":
-		r.add(&r.current.text, strings.Repeat(" ", max(indent-r.current.indent, 0))+text)
+		r.add(&r.current.text, strings.Repeat(" ", max(indent-r.yaml, 0)+2)+text)
 	}
 }
 
