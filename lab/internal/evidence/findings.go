@@ -66,25 +66,30 @@ func copyJSON[T any](b *bundle, run *store.Run, name string, makePublic func(*T)
 
 // copyHunts copies a file with hunts in it, and the files that those name.
 func copyHunts[T any](b *bundle, run *store.Run, name string, huntsIn func(*T) []*hunt.Hunt) error {
-	var recipes []string
+	var files []string
 	err := copyJSON(b, run, name, func(content *T) {
 		for _, found := range lo.Compact(huntsIn(content)) {
-			recipes = append(recipes, lo.FromSlicePtr(found.Files())...)
+			files = append(files, lo.FromSlicePtr(found.Files())...)
 			found.Reword(b.filter.Text, b.cellID)
 		}
 	})
-	for _, name := range recipes {
+	for _, name := range files {
 		if err == nil && name != "" {
-			err = b.copyRecipe(run, filepath.Base(name))
+			err = b.copyHunted(run, filepath.Base(name))
 		}
 	}
 	return err
 }
 
-func (b *bundle) copyRecipe(run *store.Run, name string) error {
+func (b *bundle) copyHunted(run *store.Run, name string) error {
 	text, err := os.ReadFile(filepath.Join(run.Dir, name))
 	if err != nil {
 		return err
+	}
+	// A patch is a part of the user's files, and would not apply if it were reworded.
+	if filepath.Ext(name) == ".patch" {
+		b.inspect(name, string(text))
+		return b.write(name, text, 0o644)
 	}
 	public, err := b.publicScenario(name, string(text))
 	if err != nil {

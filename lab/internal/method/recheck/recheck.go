@@ -16,6 +16,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -71,6 +72,10 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
+	subject, err := job.holdable(ctx, e)
+	if err != nil {
+		return nil, err
+	}
 	// A plain sleep that was lengthened is no longer than the trial.
 	trial := time.Duration(e.Tally.TrialMS(job.Passing.ID) * float64(time.Millisecond))
 	longest := max(hunt.DefaultMaxHold, Longest(job.Failing.Condition.Holds()))
@@ -78,13 +83,28 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 		longest = max(longest, min(2*trial, LongestWait))
 	}
 	found, err := hunt.Search(ctx, e, hunt.Options{
-		Subject: job.Passing.Subject, Arm: job.Passing.StepsFrom, Base: base, MaxHold: longest,
+		Subject: subject, Arm: job.Passing.StepsFrom, Base: base, MaxHold: longest,
 		Budget: job.Budget.Part(max(hunt.DefaultBudget, 100*trial)).Limit,
+		Want:   failure.Is, First: job.Failing.Condition.Holds(), NoPatch: true, Prefix: job.Prefix, Stage: stage + "-confirm",
 	})
 	if err != nil {
 		return nil, err
 	}
 	return judge(found, failure), nil
+}
+
+// holdable gives the passing revision with hooks in its Go tests, which a recipe without a statement does not ask for.
+func (job Job) holdable(ctx context.Context, e *experiment.Experiment) (*plan.Subject, error) {
+	made := job.Passing.Subject
+	if made.Statements != nil || made.Stored.Programs == "" {
+		return made, nil
+	}
+	job.Source.Rewrite, job.Source.Edited = true, true
+	hooked, err := e.Make(ctx, job.Scenario, job.Source)
+	if err == nil && hooked.Stored.Files != made.Stored.Files {
+		return nil, fault.Inputf("the files changed while they were being measured; run it again")
+	}
+	return hooked, err
 }
 
 // start is the condition that the hunt adds to. It selects the tests that failed, if they fail without the others too.
