@@ -71,10 +71,11 @@ func (t *tally) unfired() (found []Doubt) {
 	}
 	for i, hold := range t.Condition.Holds() {
 		if t.held[i] == 0 {
-			found = append(found, Doubt{
-				Seen:   fmt.Sprintf("The hold %s never fired", hold),
-				Advice: "No process made that call, so these trials ran as if without it. Check its program and call, or let racelab hunt find them.",
-			})
+			advice := "No process made that call, so these trials ran as if without it. Check its program and call, or let racelab hunt find them."
+			if hold.OnStatement() {
+				advice = "The statement is gone or did not run, so these trials ran as if without it. racelab hunt finds a place that does."
+			}
+			found = append(found, Doubt{Seen: fmt.Sprintf("The hold %s never fired", hold), Advice: advice})
 		}
 	}
 	return found

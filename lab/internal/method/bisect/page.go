@@ -27,7 +27,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 		Sections: append([]page.Section{
 			{Heading: "Commits", Parts: commits},
 			{Heading: "Skipped", Parts: skippedCommitParts(b)},
-			{Heading: "What to try next", Parts: bisectionAdvice(b, r.Run)},
+			{Heading: "What to try next", Parts: bisectionAdvice(b, r)},
 		}, view.FailureSections(r, false)...),
 	}
 }
@@ -134,12 +134,12 @@ func skippedCommitParts(b *Bisection) []page.Part {
 	return []page.Part{list}
 }
 
-func bisectionAdvice(b *Bisection, dir string) []page.Part {
+func bisectionAdvice(b *Bisection, r *verdict.Result) []page.Part {
 	switch {
 	case b.Outcome == Found:
 		return nil
 	case b.Outcome == HoldLost && b.Recheck != nil && b.Recheck.Outcome == recheck.Found:
-		return append([]page.Part{page.Paragraph("The race is on both sides of that commit. Bisect the side that passed again, under the recipe that fits it.")}, b.Recheck.Parts(dir)...)
+		return append([]page.Part{page.Paragraph("The race is on both sides of that commit. Bisect the side that passed again, under the recipe that fits it.")}, b.Recheck.Parts("That side", r)...)
 	case b.Outcome == HoldLost:
 		return []page.Part{page.Paragraph("Check out the commit that passed next to it, and run `racelab hunt` there.")}
 	case b.Outcome == Range:

@@ -121,7 +121,7 @@ func comparisonFinding(r judged) string {
 	switch {
 	case c.TestDropped:
 		return text + ", but the head does not run the test that failed."
-	case c.ByCounts != "":
+	case c.ByCounts != "", c.HoldLost && c.Better():
 		return text + "."
 	case r.Verdict == Fixed:
 		return fmt.Sprintf("%s, so the head's rate is at most %s.", text, headBound(c))
@@ -206,7 +206,7 @@ func contrastDetail(c Contrast, below float64) string {
 		text = fmt.Sprintf("Of %s of containers that disagreed, the %s did worse in %d.", page.Quantity(disagreed, "pair"), worse, lost)
 	}
 	text += fmt.Sprintf(" Head minus base is %s to %s points.", points(c.DifferenceLow), points(c.DifferenceHigh))
-	if c.Better() && c.HeadClean() && c.ByCounts == "" {
+	if c.Better() && c.HeadClean() && c.ByCounts == "" && !c.HoldLost {
 		relation := "is"
 		if c.HeadHigh >= c.FixedBelow {
 			relation = "for fixed must be"

@@ -177,7 +177,7 @@ func recipeParts(r judged) (parts []page.Part) {
 			parts = append(parts, page.Paragraph(c.Condition.String()+": "+strings.Join(sentences, " ")))
 		}
 		if c.Recheck.is(recheck.Found) {
-			parts = append(parts, c.Recheck.Parts(r.Run)...)
+			parts = append(parts, c.Recheck.Parts("The head", r.Result)...)
 		}
 	}
 	return parts

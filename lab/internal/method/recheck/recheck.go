@@ -18,6 +18,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -169,11 +170,16 @@ func (r *Result) Sentence(revision string) string {
 	return fmt.Sprintf("A hunt of %s %s.", revision, r.Why)
 }
 
-// Parts gives the failure that the hunt found, and its recipe in the run's directory.
-func (r *Result) Parts(dir string) []page.Part {
+// Parts gives the failure that the hunt found, and its recipe.
+func (r *Result) Parts(revision string, run *verdict.Result) []page.Part {
 	f := r.Finding()
 	if f == nil {
 		return nil
 	}
-	return []page.Part{page.List{"It fails with: " + f.Signature, "Its recipe, for --under: " + filepath.Join(dir, f.Recipe)}}
+	recipe := f.Recipe
+	// A bundle's report names no directory, since readers have it somewhere else.
+	if run.Run == run.Stored.Dir {
+		recipe = filepath.Join(run.Run, recipe)
+	}
+	return []page.Part{page.List{revision + " fails with: " + f.Signature, "Its recipe, for --under: " + recipe}}
 }
