@@ -117,11 +117,8 @@ func (b *bundle) render(name string, produce func(io.Writer) error) error {
 
 func (b *bundle) writeReports(result *verdict.Result) error {
 	if found := hunt.Of(result); found != nil {
-		for i, finding := range found.Findings {
-			found.Findings[i].Recipe = filepath.Base(finding.Recipe)
-		}
-		for i, timeout := range found.Timeouts {
-			found.Timeouts[i].Recipe = filepath.Base(timeout.Recipe)
+		for _, name := range found.Files() {
+			*name = filepath.Base(*name)
 		}
 	}
 	doc := report.PageOf(result)

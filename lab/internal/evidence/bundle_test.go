@@ -3,6 +3,7 @@ package evidence
 import (
 	"archive/tar"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -19,6 +20,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary/testdata/summarytest"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -192,4 +194,22 @@ func TestThePlainLoopIsOnlyForACommandThatItsExitCodeJudges(t *testing.T) {
 		assert.Equal(t, c.loop, files[loopFile] != "", c)
 		assert.Equal(t, !c.loop, files["agent/source/go.mod"] != "", c)
 	}
+}
+
+func TestAHuntsBundleHasItsPatchAndARecipeThatRunsOnItsSource(t *testing.T) {
+	const command, patch = "files: $PWD\ncommand: [go, test, -run, A|B]\n", "--- a/q.go\n+++ b/q.go\n"
+	run := newRun(t, store.Manifest{Kind: store.KindHunt}, command, map[string]string{"q/q.go": "package q"}).add("", nil, summarytest.Trials(1, 1)...)
+	require.NoError(t, errors.Join(
+		os.WriteFile(filepath.Join(run.Dir(), "recipe.yaml"), []byte("format: 1\n"+command), 0o644),
+		os.WriteFile(filepath.Join(run.Dir(), "repro.patch"), []byte(patch), 0o644),
+		store.WriteFile(filepath.Join(run.Dir(), hunt.File), hunt.Hunt{
+			Format: store.Format, Findings: []hunt.Finding{{Recipe: "recipe.yaml", Patch: &hunt.Patch{File: "repro.patch", Text: patch}}},
+		})))
+	dir, _, err := run.pack(Options{})
+	require.NoError(t, err)
+	files := filesIn(t, dir)
+	assert.Equal(t, patch, files["repro.patch"])
+	assert.Equal(t, "package q", files["source/q/q.go"])
+	assert.Contains(t, files["recipe.yaml"], "\nfiles: source\n")
+	assert.Contains(t, files["report.md"], "cp -R source patched && patch -d patched -p1 <repro.patch && (cd patched && go test -run 'A|B')")
 }

@@ -89,7 +89,7 @@ func (j job) loopArgs(run *store.Run) []string {
 	}
 	command := j.block.Steps[0].Run.Args
 	bareBlock := wire.Block{First: 1, Count: j.trials, Timeout: j.block.Timeout, Steps: []wire.Step{{Run: &wire.Run{Args: command}}}}
-	bareSetup := wire.Setup{Layers: j.setup.Layers, Env: j.setup.Env, AskTmux: j.setup.AskTmux, Timeout: j.setup.Timeout}
+	bareSetup := wire.Setup{Layers: j.setup.Layers, Env: j.setup.Env, Program: j.setup.Program, AskTmux: j.setup.AskTmux, Timeout: j.setup.Timeout}
 	// A user's image need not have a shell.
 	if !reflect.DeepEqual(j.block, bareBlock) || !reflect.DeepEqual(j.setup, bareSetup) || j.cell.Condition.Image() != "" ||
 		j.programs != "" || slices.ContainsFunc(slices.Concat(j.setup.Env, j.askedFor), loopVariable.MatchString) {
