@@ -14,7 +14,7 @@ func TestTwoStarsGoAnyNumberOfLevelsDown(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.MkdirAll(dir+"/a/b/reports", 0o755))
 	require.NoError(t, os.Symlink("..", dir+"/a/loop"))
-	for _, name := range strings.Fields("top.xml [1].xml a/one.xml a/b/two.xml a/b/two.txt a/b/reports/three.xml") {
+	for name := range strings.FieldsSeq("top.xml [1].xml a/one.xml a/b/two.xml a/b/two.txt a/b/reports/three.xml") {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o644))
 	}
 	for pattern, want := range map[string]string{

@@ -120,7 +120,7 @@ func TestATrialWithoutAnyTestIsRefused(t *testing.T) {
 		"no tests ran in 0.00s\n":                                                                       "exit 4",
 	} {
 		_, err := hear(t, wire.Block{}, outcome, output)
-		assert.ErrorContains(t, err, "ran no test", output)
+		require.ErrorContains(t, err, "ran no test", output)
 	}
 	for _, output := range []string{"no tests ran in 0.00s\n1 failed in 0.20s\n", "1 deselected, 1 error in 0.10s\n"} {
 		assert.Equal(t, wire.Fail, judged(t, "", "exit 5", output).Status)

@@ -119,7 +119,7 @@ func TestOtherFilesCostNoTest(t *testing.T) {
 	const good = `<testsuite><testcase name="t"><failure/></testcase></testsuite>`
 	assert.Equal(t, []string{"fail t"}, verdicts(readJUnit(t, "<coverage/>", good)))
 	tests, err := FromJUnit([][]byte{[]byte("<testsuite><"), []byte(good)})
-	assert.ErrorContains(t, err, "unexpected EOF")
+	require.ErrorContains(t, err, "unexpected EOF")
 	assert.Equal(t, []string{"fail t"}, verdicts(tests))
 }
 

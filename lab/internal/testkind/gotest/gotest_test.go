@@ -195,12 +195,12 @@ func TestAProjectWithoutAModuleIsToldHowToGetOne(t *testing.T) {
 	const cure = "go mod init local/old-logs && go mod tidy"
 	for _, command := range []string{"go test", "go test ./..."} {
 		_, _, err := compile(t, dir, command)
-		assert.ErrorContains(t, err, "there is no go.mod in")
-		assert.ErrorContains(t, err, cure)
+		require.ErrorContains(t, err, "there is no go.mod in")
+		require.ErrorContains(t, err, cure)
 	}
 	sh(t, dir, cure)
 	_, _, err := compile(t, dir, "go test")
-	assert.NoError(t, err)
+	require.NoError(t, err)
 	_, _, err = compile(t, filepath.Dir(dir), "go test ./...")
 	assert.ErrorContains(t, err, "Old Logs: run racelab from there")
 }

@@ -122,11 +122,11 @@ func patternsOf(name, run string) []string {
 	var patterns []string
 	for _, levels := range own {
 		if levels[0].MatchString(top) {
-			pattern := strings.Join(exact, "/")
+			pattern := slices.Clone(exact)
 			for _, deeper := range levels[min(len(exact), len(levels)):] {
-				pattern += "/" + deeper.String()
+				pattern = append(pattern, deeper.String())
 			}
-			patterns = append(patterns, pattern)
+			patterns = append(patterns, strings.Join(pattern, "/"))
 		}
 	}
 	if len(patterns) == 0 {
