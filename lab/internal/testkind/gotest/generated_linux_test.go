@@ -48,6 +48,8 @@ const two = 2
 
 func say(v any) { _, _, line, _ := runtime.Caller(2); fmt.Println(line, v) }
 func n(v int) int { say(v); return v }
+// The line that calls a deferred function is the return or the closing brace, as the compiler's optimisations have it.
+func late(v int) { fmt.Println("deferred", v) }
 func bump(x *int) chan int { *x++; say(*x); return nil }
 func full(v int) chan int { say(v); c := make(chan int, 1); c <- v; return c }
 func stuck[T any](v int) chan T { say(v); return make(chan T) }
@@ -132,7 +134,7 @@ func (g *generator) block(depth int) (text string) {
 
 func (g *generator) statement(depth int) string {
 	if depth <= 0 || g.IntN(4) == 0 {
-		return g.fill(g.pick("x += n(NUMBER)", "n(x)", "r++", "defer n(x)", "var _ = n(NUMBER)", "if TEST && TEST && TEST { return x }", "if n(x)%17 == 0 { panic(x) }"), 0)
+		return g.fill(g.pick("x += n(NUMBER)", "n(x)", "r++", "defer late(n(x))", "var _ = n(NUMBER)", "if TEST && TEST && TEST { return x }", "if n(x)%17 == 0 { panic(x) }"), 0)
 	}
 	return g.fill(g.pick(
 		"if TEST {BLOCK}", "if y := n(x); y > NUMBER { BLOCK } else if TEST { BLOCK } else if TEST {\nBLOCK} else { BLOCK }",
