@@ -1,7 +1,7 @@
 #!/bin/sh
-# Usage: run-shards.sh IMAGE SHARDS DIR SWEEP_FILE [FLAG...]
+# Usage: run-shards.sh IMAGE SHARDS DIR {SWEEP_FILE [FLAG...] | hunt [FLAG...] -- COMMAND...}
 #
-# Runs a sweep's shards as a Swarm replicated job, and collects their runs into DIR, for `racelab merge DIR`.
+# Runs the shards of a sweep or a hunt as a Swarm replicated job, and collects their runs into DIR, for `racelab merge DIR`.
 # Run it on a manager. Every node needs IMAGE, which has racelab on PATH and the project as its working directory.
 set -eu
 [ $# -ge 4 ] || { sed -n '2s/^# //p' "$0" >&2; exit 2; }

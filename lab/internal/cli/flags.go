@@ -51,7 +51,9 @@ var axisHelp = map[condition.Axis]string{
 func (f *trialFlags) register(cmd *cobra.Command) {
 	f.registerScenario(cmd)
 	outFlag(cmd, &f.out)
-	f.format.known = report.Formats()
+	if f.format.known == nil {
+		f.format.known = report.Formats()
+	}
 	f.format.register(cmd)
 	f.set.Lookup("json").Usage = "print one JSON document"
 	f.set.StringVar(&f.envFrom, "env-from", "", "take the values that a stored `run` was given with --env")

@@ -10,10 +10,13 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/suite"
+	"github.com/racelab/racelab/lab/internal/report"
 )
 
 type huntFlags struct {
 	trialFlags
+	suiteFlags
 	maxHold time.Duration
 }
 
@@ -35,7 +38,9 @@ The exit code is 1 if the command failed, and 0 if nothing was found, which is n
   racelab hunt respawn-race --arm paused`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.hunt(cmd, &f, args) },
 	}
+	f.format.known = report.HuntFormats()
 	f.register(cmd)
+	f.registerSuite(cmd)
 	cmd.Flags().Lookup("trials").Usage = fmt.Sprintf("fresh trials that confirm a finding (default %d)", hunt.DefaultTrials)
 	cmd.Flags().Lookup("jobs").Hidden = true // the search decides what can run at once
 	cmd.Flags().DurationVar(&f.budget, "budget", 0, "stop after this much time in trials (default: 2m, more where a trial is slow)")
@@ -70,7 +75,12 @@ func (a *app) hunt(cmd *cobra.Command, f *huntFlags, args []string) error {
 	if err != nil {
 		return err
 	}
+	options, err := f.suiteOptions(cmd.Context(), cmd)
+	if err != nil {
+		return err
+	}
+	options.Search = hunt.Options{Budget: f.budget, MaxHold: f.maxHold, Trials: f.Trials}
 	return a.measure(cmd.Context(), &f.trialFlags, func(e *experiment.Experiment) error {
-		return hunt.Run(cmd.Context(), e, written, hunt.Options{Budget: f.budget, MaxHold: f.maxHold, Trials: f.Trials})
+		return suite.Run(cmd.Context(), e, written, options)
 	})
 }

@@ -9,7 +9,7 @@ import (
 
 func (a *app) mergeCommand() *cobra.Command {
 	var out, reports string
-	format := formatFlag{known: report.Formats()}
+	format := formatFlag{known: report.HuntFormats()}
 	cmd := &cobra.Command{
 		Use:   "merge SHARD...",
 		Short: "Join the shards of a plan into one run, and judge it",

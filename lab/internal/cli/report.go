@@ -14,7 +14,7 @@ import (
 
 func (a *app) reportCommand() *cobra.Command {
 	var out string
-	format := formatFlag{known: report.Formats()}
+	format := formatFlag{known: report.HuntFormats()}
 	cmd := &cobra.Command{
 		Use:   "report [RUN]",
 		Short: "Print a stored run",

@@ -33,6 +33,7 @@ func Words(args ...string) string {
 var HuntOnly = map[string]bool{
 	"--budget": true, "--max-hold": true, "--trials": true, "--seed": true, "--under": true, "--hold": true,
 	"--out": true, "--arm": true, "--format": true, "--json": false,
+	"--like": true, "--changed": true, "--accepted": true, "--ignore-over": true, "--shard": true, "--anew": false,
 }
 
 // Under writes a command that runs what a hunt ran, under one of its recipes. Values given with --env may be

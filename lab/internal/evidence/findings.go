@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
@@ -21,6 +22,10 @@ func (b *bundle) copyFindings(run *store.Run) error {
 	case store.KindRun:
 		return copyJSON(b, run, store.RepeatFile, func(*store.Repeat) {})
 	case store.KindHunt:
+		var answer hunt.Hunt
+		if run.ReadFile(hunt.File, &answer) == nil && len(answer.Findings) > 0 && lo.EveryBy(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed && f.Cell == "" }) {
+			return fault.Inputf("%s took its races from earlier hunts, and has no trials of them; name the run that found one, or hunt with --anew", run.Dir)
+		}
 		return copyHunts(b, run, hunt.File, func(found *hunt.Hunt) []*hunt.Hunt { return []*hunt.Hunt{found} })
 	case store.KindCompare:
 		return errors.Join(

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/suite"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -13,6 +14,7 @@ import (
 // joins are for the methods that keep files of their own in a shard.
 var joins = map[store.Kind]store.Join{
 	store.KindSweep: sweep.Join,
+	store.KindHunt:  suite.Join,
 }
 
 // Merge joins shards into a new run under resultsDir, and judges it. A ref is a run, or a directory to search.

@@ -5,8 +5,8 @@ package method
 import (
 	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/method/compare"
-	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/run"
+	"github.com/racelab/racelab/lab/internal/method/suite"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -15,7 +15,7 @@ import (
 var judges = map[store.Kind]verdict.Judge{
 	store.KindRun:     run.Judge,
 	store.KindCompare: compare.Judge,
-	store.KindHunt:    hunt.Judge,
+	store.KindHunt:    suite.Judge,
 	store.KindBisect:  bisect.Judge,
 	store.KindSweep:   sweep.Judge,
 }

@@ -16,11 +16,16 @@ import (
 // Formats lists what Write takes.
 func Formats() []string { return []string{"text", "json", "markdown", "html", "csv", "junit"} }
 
+// HuntFormats also lists what Write takes only for a hunt.
+func HuntFormats() []string { return append(Formats(), "sarif") }
+
 // Write renders a judged run.
 func Write(w io.Writer, format string, r *verdict.Result) error {
 	switch format {
 	case "json":
 		return writeJSON(w, r)
+	case "sarif":
+		return writeSARIF(w, r)
 	case "csv":
 		return writeCSV(w, r)
 	case "junit":

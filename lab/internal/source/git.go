@@ -79,6 +79,23 @@ func Commits(ctx context.Context, dir, good, bad string) ([]Commit, error) {
 	return commits, nil
 }
 
+// MergeBase is the commit at which the checkout's history left a revision's.
+func MergeBase(ctx context.Context, dir, revision string) (string, error) {
+	place, err := findPlace(ctx, dir)
+	if err != nil {
+		return "", err
+	}
+	other, err := place.resolve(ctx, revision)
+	if err != nil {
+		return "", err
+	}
+	base, err := git(ctx, place.root, "merge-base", other, "HEAD")
+	if tool.ExitCode(err) == 1 {
+		return "", fault.Inputf("%s and HEAD share no commit (a shallow clone may need git fetch --unshallow)", revision)
+	}
+	return strings.TrimSpace(base), err
+}
+
 // place is a directory and the repository around it. Outside git it is its own root.
 type place struct {
 	dir, root string

@@ -188,7 +188,9 @@ func (w *Writer) copyShard(shard *Run, by offsets) (offsets, error) {
 	used := by
 	used.host += len(shard.Manifest.Hosts)
 	for _, cell := range shard.Cells {
-		if w.stored[cell.ID] {
+		if cell.Stage != "" && !slices.ContainsFunc(shard.Blocks, func(b Block) bool { return b.Cell == cell.ID }) && w.stored[cell.ID] {
+			continue // each shard of a hunt has one that only prepares its image
+		} else if w.stored[cell.ID] {
 			return used, fault.Inputf("the shards overlap: two of them ran %s", cell.ID)
 		}
 		cell.Host += by.host

@@ -62,6 +62,8 @@ type Options struct {
 	NoPatch   bool
 	Prefix    string // of the files that it writes
 	Stage     string // of the cells that confirm a finding
+	// Note, if set, gets the progress notes instead of the experiment.
+	Note func(text string)
 	// Save, if set, is called whenever the answer has grown, so that a killed hunt keeps it.
 	Save func(*Hunt) error
 }
@@ -230,8 +232,12 @@ func (h *hunter) searchIsOver() bool {
 }
 
 func (h *hunter) notef(format string, args ...any) {
-	if !h.stopped() {
-		h.lab.Note(fmt.Sprintf("%4.0fs  %s", (h.budget.Elapsed() - h.paused).Seconds(), page.OneLine(fmt.Sprintf(format, args...))))
+	switch text := page.OneLine(fmt.Sprintf(format, args...)); {
+	case h.stopped():
+	case h.Note != nil:
+		h.Note(text)
+	default:
+		h.lab.Note(fmt.Sprintf("%4.0fs  %s", (h.budget.Elapsed() - h.paused).Seconds(), text))
 	}
 }
 

@@ -29,12 +29,8 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	doc.Sections = append(doc.Sections,
 		page.Section{Heading: "Fails with no help", Parts: brokenParts(hunt.Unprovoked,
 			"These failed in plain trials. Only a condition that raises the rate significantly is a finding.")},
-		page.Section{Heading: "Broken by the watching alone", Parts: brokenParts(hunt.WatchingBreaks,
-			"These failed when they were watched, with nothing held, so no hold can be blamed. Watching slows each call a little, and disarms setuid programs.")},
-		page.Section{Heading: "Failed, but not on demand", Parts: brokenParts(hunt.Unrepeated,
-			"These failed in some of the search's trials, under various conditions, and never in a plain one. "+
-				"A larger --budget or --max-hold may find what repeats it; the run's directory keeps their output.")},
-		page.Section{Heading: "Ran out of time", Parts: timeoutParts(hunt.Timeouts)},
+	)
+	doc.Sections = append(append(doc.Sections, SideSections(hunt)...),
 		page.Section{Heading: "What was covered", Parts: append(coverageParts(hunt), warnings...)},
 	)
 	// The findings name their failures, and counts over several recipes would mean nothing.
@@ -42,6 +38,18 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 		doc.Sections = append(doc.Sections, page.Section{Heading: "Output under " + cell.Condition.String(), Parts: view.Failures(r.Stored, r.Cells[i:i+1]), Background: true})
 	}
 	return doc
+}
+
+// SideSections are about what went wrong in the search, and is no finding.
+func SideSections(hunt *Hunt) []page.Section {
+	return []page.Section{
+		{Heading: "Broken by the watching alone", Parts: brokenParts(hunt.WatchingBreaks,
+			"These failed when they were watched, with nothing held, so no hold can be blamed. Watching slows each call a little, and disarms setuid programs.")},
+		{Heading: "Failed, but not on demand", Parts: brokenParts(hunt.Unrepeated,
+			"These failed in some of the search's trials, under various conditions, and never in a plain one. "+
+				"A larger --budget or --max-hold may find what repeats it; the run's directory keeps their output.")},
+		{Heading: "Ran out of time", Parts: timeoutParts(hunt.Timeouts)},
+	}
 }
 
 func testOrCommand(test *string) string {

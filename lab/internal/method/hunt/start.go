@@ -15,14 +15,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-// Run is the method: it hunts the first arm of a scenario, in a run of its own.
-func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenario, options Options) error {
-	if err := Begin(ctx, e, written, &options); err != nil {
-		return err
-	}
-	return SearchAndSave(ctx, e, options)
-}
-
 // Begin builds the scenario and starts the run. It sets the options' Subject, Arm and Base.
 func Begin(ctx context.Context, e *experiment.Experiment, written *scenario.Scenario, options *Options) (err error) {
 	if options.Base, err = StartingCondition(written.Matrix); err != nil {
@@ -87,7 +79,8 @@ func matrixOf(c condition.Condition) []condition.Matrix {
 	return []condition.Matrix{lo.MapValues(c, func(value string, _ condition.Axis) []string { return []string{value} })}
 }
 
-func privateValues(s *scenario.Scenario) []string {
+// PrivateValues are the words that no hold or name may contain.
+func PrivateValues(s *scenario.Scenario) []string {
 	var values []string
 	for _, setting := range s.PrivateEnv {
 		key, value, given := strings.Cut(setting, "=")

@@ -17,9 +17,14 @@ type Answer struct {
 
 // Of is a judged run's hunt, or nil for a run of another method.
 func Of(r *verdict.Result) *Hunt {
-	answer, _ := r.Answer.(Answer)
-	return answer.Hunt
+	if answer, is := r.Answer.(interface{ found() *Hunt }); is {
+		return answer.found()
+	}
+	return nil
 }
+
+// found is also had by an answer that embeds this one.
+func (a Answer) found() *Hunt { return a.Hunt }
 
 // Judge reads what a hunt found.
 func Judge(r *verdict.Result) (verdict.Answer, int, error) {

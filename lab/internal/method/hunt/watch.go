@@ -73,7 +73,7 @@ func (h *hunter) watchCalls() []*place.Place {
 	if len(traces) > 0 && len(traces[0]) >= wire.MaxWatchedCalls {
 		h.warnf("Only a trial's first %d calls were listed, so nothing later was held; hunt fewer tests at a time.", wire.MaxWatchedCalls)
 	}
-	h.calls = calls.Read(traces, privateValues(h.Subject.Scenario))
+	h.calls = calls.Read(traces, PrivateValues(h.Subject.Scenario))
 	places := h.calls.Places()
 	h.places = append(h.places, places...)
 	return places

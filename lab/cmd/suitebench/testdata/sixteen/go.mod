@@ -1,0 +1,3 @@
+module example.com/sixteen
+
+go 1.25

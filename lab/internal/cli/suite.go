@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/suite"
+	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// suiteFlags are those of hunt that work test by test.
+type suiteFlags struct {
+	suite                   suite.Options
+	like, changed, accepted string
+	ignoreOver              time.Duration
+}
+
+func (f *suiteFlags) registerSuite(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.like, "like", "", "look only for the failures in this `file`: a CI log, go test -json output or JUnit XML")
+	flags.StringVar(&f.changed, "changed", "", "hunt only the tests that run code changed since this `revision`, and count only races that it lacks")
+	flags.StringVar(&f.accepted, "accepted", "", "do not look for the known races that this `file` lists")
+	flags.DurationVar(&f.ignoreOver, "ignore-over", 0, "list a race whose margin is over this, but do not count it")
+	flags.Var(&f.suite.Shard, "shard", "hunt only part I of N of the tests, for merge to join")
+	flags.BoolVar(&f.suite.Anew, "anew", false, "also try what earlier hunts of the suite tried on the same code")
+}
+
+// suiteOptions reads the files and the revision that the flags name.
+func (f *suiteFlags) suiteOptions(ctx context.Context, cmd *cobra.Command) (options suite.Options, err error) {
+	options = f.suite
+	if options.IgnoreOverMS = store.Milliseconds(f.ignoreOver); cmd.Flags().Changed("ignore-over") && f.ignoreOver <= 0 {
+		return options, fault.Inputf("--ignore-over must be more than 0")
+	}
+	if cmd.Flags().Changed("like") {
+		if options.Like, err = cilog.Read(f.like); err != nil {
+			return options, err
+		}
+	}
+	if cmd.Flags().Changed("accepted") {
+		if options.Accepted, err = suite.ReadAccepted(f.accepted); err != nil {
+			return options, err
+		}
+	}
+	if cmd.Flags().Changed("changed") {
+		options.Base, err = source.MergeBase(ctx, ".", f.changed)
+	}
+	return options, err
+}

@@ -1,0 +1,117 @@
+package suite
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/suite/code"
+)
+
+// baseVisit is how long the base is searched for a failure that the change has, its own holds first.
+const baseVisit = 20 * time.Second
+
+// revision is the base of a pull request.
+type revision struct {
+	code *code.Index
+	// These are made when there is a failure to look for.
+	made    bool
+	subject *plan.Subject // nil if it has no tests that build
+	listed  []string
+}
+
+// readBase copies the base's files and compiles nothing, since most changes bring no failure.
+func (h *hunter) readBase(ctx context.Context) (*revision, error) {
+	files := h.written.Clone()
+	files.Arms, files.Programs = scenario.ForCommand([]string{"true"}).Arms, nil
+	files.BeforeAll, files.BeforeEach, files.AfterEach, files.Matrix = nil, nil, nil, nil
+	copied, err := h.lab.Make(ctx, files, plan.Source{Revision: h.Base})
+	if err != nil {
+		return nil, err
+	}
+	index, err := h.readCode(copied)
+	return &revision{code: index}, err
+}
+
+func (h *hunter) makeBase(ctx context.Context) error {
+	if h.base.made {
+		return nil
+	}
+	building := h.lab.Budget(0)
+	defer func() { h.built(building.Elapsed()) }()
+	written := h.written.Clone()
+	written.Name += "-base"
+	subject, err := h.lab.Make(ctx, written, plan.Source{Revision: h.Base, Rewrite: true, Edited: true})
+	if h.base.made = true; fault.IsBuild(err) || fault.IsInput(err) {
+		h.warn("The command does not build or has no test in the base, so every failure counts as new: " + err.Error())
+		return nil
+	} else if err != nil {
+		return err
+	}
+	h.base.subject = subject
+	h.base.listed, err = h.listTests(ctx, plan.NewCell(subject, h.Search.Arm, h.Search.Base).InStage(h.cell("list", nil, nil).Stage))
+	return err
+}
+
+// lookInBase decides whether each confirmed failure of a test is new. One that the base has too no
+// longer ends the test's search, or it could hide a new one.
+func (h *hunter) lookInBase(ctx context.Context, t *test) error {
+	for i := range t.Failures {
+		f := &t.Failures[i]
+		if h.base == nil || !f.Confirmed || f.Standing != Undecided || h.budget.Spent() {
+			continue
+		}
+		if err := h.makeBase(ctx); err != nil {
+			return err
+		}
+		standing, err := h.standingInBase(ctx, t, *f)
+		if err != nil {
+			return err
+		}
+		f.Standing = standing
+		if lo.EveryBy(t.Failures, func(f Failure) bool { return f.Standing == InBase && !f.Unprovoked && len(f.After) == 0 }) {
+			t.State = Screened
+		}
+	}
+	return nil
+}
+
+func (h *hunter) standingInBase(ctx context.Context, t *test, f Failure) (Standing, error) {
+	if !lo.Every(h.base.listed, append(slices.Clone(f.After), t.Name)) {
+		return Counts, nil
+	}
+	h.notef("looking for the same failure of %s in the base", *f.Test)
+	options := h.Search
+	options.Subject, options.Base = h.base.subject, h.conditionOf(append(slices.Clone(f.After), t.Name), nil)
+	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), max(baseVisit, 2*trialsInVisit*duration(t.MS))
+	options.First, options.HoldsOnly, options.NoPatch, options.Prefix = f.Holds, len(f.Holds) > 0, true, "base."
+	options.Stage = "base"
+	same := Acceptance{Test: *f.Test, Failure: f.Signature}
+	options.Want = func(name, signature string) bool { return same.covers(lo.CoalesceOrEmpty(name, *f.Test), signature) }
+	answer, err := hunt.Search(ctx, h.lab, options)
+	h.trials.Add(int64(answer.Coverage.Trials))
+	// They would run on the working directory, and not on the base.
+	for _, name := range answer.Files() {
+		if h.lab.Dir() != "" {
+			err = errors.Join(err, os.Remove(filepath.Join(h.lab.Dir(), *name)))
+		}
+	}
+	// A test that used to need a hold to fail, and now needs none, has become worse.
+	needsNoHold := f.Unprovoked && f.Under.NearlyAlways()
+	switch {
+	case len(answer.Unprovoked) > 0, !needsNoHold && slices.ContainsFunc(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed }):
+		return InBase, err
+	case h.budget.Spent():
+		return Undecided, err
+	}
+	return Counts, err
+}

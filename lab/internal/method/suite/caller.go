@@ -1,0 +1,115 @@
+package suite
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+)
+
+// findCaller names the user's line behind a held system call. It holds the call until the test
+// runner prints its stacks, so it knows only the calls of the runner's own process and its forks.
+func (h *hunter) findCaller(ctx context.Context, t *test, f *Failure) error {
+	if len(f.Holds) != 1 || !f.Holds[0].OnCall() {
+		return nil
+	}
+	dumpAt := (2*duration(t.MS) + time.Second).Round(time.Second)
+	hold := f.Holds[0]
+	hold.For, hold.Total = dumpAt+2*time.Second, dumpAt+2*time.Second
+	cell := h.cell("caller", append(slices.Clone(f.After), t.selection), holds{hold})
+	if h.isPytest() {
+		dumping := withPytestOptions(h.written, "-o", "faulthandler_timeout="+strconv.Itoa(int(dumpAt.Seconds())))
+		subject, err := h.lab.Make(ctx, dumping, plan.Source{})
+		if err != nil {
+			return err
+		}
+		cell = plan.NewCell(subject, h.Search.Arm, cell.Condition).InStage(cell.Stage)
+		defer h.lab.Retire(cell)
+	} else {
+		cell = cell.WithTimeout(dumpAt)
+	}
+	trial, err := h.once(ctx, plan.Block{Cell: cell, Watch: h.isPytest()})
+	switch {
+	case trial == nil:
+	case h.isPytest():
+		f.CalledAt = pythonCaller(string(trial.Text), trial.Calls)
+	case h.Search.Subject.Statements != nil:
+		files := lo.UniqMap(h.Search.Subject.Statements.Statements, func(s wire.Statement, _ int) string { return s.File })
+		f.CalledAt = goCaller(string(trial.Text), hold.Call, files)
+	}
+	return err
+}
+
+var (
+	goSyscall = regexp.MustCompile(`(?m)^(?:syscall|golang\.org/x/sys/unix|internal/syscall/unix)\.(\w+)\(`)
+	goFrame   = regexp.MustCompile(`(?m)^\t(\S.*\.go):(\d+)`)
+)
+
+// goCaller wants just one goroutine to be in such a call from the user's code.
+func goCaller(dump, call string, files []string) *wire.Site {
+	var sites []wire.Site
+	for stack := range strings.SplitSeq(dump, "\n\n") {
+		stack, _, _ = strings.Cut(stack, "\ncreated by ")
+		if heading, _, _ := strings.Cut(stack, "\n"); !strings.Contains(heading, " [syscall") {
+			continue
+		}
+		if !slices.ContainsFunc(goSyscall.FindAllStringSubmatch(stack, -1), func(m []string) bool {
+			family, _ := wire.CallFamily(strings.ToLower(m[1]))
+			return family == call || m[1] == "forkExec" && call == "execve"
+		}) {
+			continue
+		}
+		for _, m := range goFrame.FindAllStringSubmatch(stack, -1) {
+			// The standard library has files of the same names, but the build's paths start with a module or a root.
+			own := lo.Filter(files, func(file string, _ int) bool {
+				return strings.HasSuffix(m[1], "/"+file) && !standardFile.MatchString(m[1])
+			})
+			if line, _ := strconv.Atoi(m[2]); len(own) > 0 {
+				sites = append(sites, wire.Site{File: lo.MaxBy(own, func(a, b string) bool { return len(a) > len(b) }), Line: line})
+				break
+			}
+		}
+	}
+	if sites = lo.Uniq(sites); len(sites) != 1 {
+		return nil
+	}
+	return &sites[0]
+}
+
+var (
+	standardFile = regexp.MustCompile(`(^|/src/)(syscall|os|net|io|internal|bufio|fmt|log|runtime|testing|encoding|crypto)/|/x/sys[@/]`)
+	pythonStack  = regexp.MustCompile(`Thread 0x[0-9a-f]+ .*\(most recent call first\):\n((?:  File .*\n)+)`)
+	pythonFrame  = regexp.MustCompile(`File "` + wire.WorkDir + `/([^"]+)", line (\d+) in (\S+)`)
+)
+
+// pythonCaller needs to know the thread. The main one is printed last, and nothing tells the others apart.
+func pythonCaller(dump string, calls []wire.Call) *wire.Site {
+	stacks := pythonStack.FindAllStringSubmatch(dump, -1)
+	held, found := lo.Find(calls, func(c wire.Call) bool { return c.Held > 0 })
+	if !found || len(stacks) == 0 {
+		return nil
+	}
+	own := func(pid int) bool {
+		return slices.ContainsFunc(calls, func(c wire.Call) bool { return c.PID == pid && c.Parent == wire.LabProgram })
+	}
+	var stack string
+	switch {
+	case own(held.PID) && held.Thread == 0, own(held.ParentPID) && held.Exec == wire.BeforeExec && len(stacks) == 1:
+		stack = stacks[len(stacks)-1][1]
+	case own(held.PID) && len(stacks) == 2:
+		stack = stacks[0][1]
+	}
+	for _, m := range pythonFrame.FindAllStringSubmatch(stack, -1) {
+		if line, _ := strconv.Atoi(m[2]); !strings.Contains(m[1], "site-packages/") {
+			return &wire.Site{File: m[1], Line: line, Func: m[3]}
+		}
+	}
+	return nil
+}

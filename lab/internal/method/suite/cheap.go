@@ -1,0 +1,243 @@
+package suite
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/suite/broad"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// groupSize is how many of pytest's tests share a trial in the cheap pass. Starting pytest takes far
+// longer than most tests do.
+const groupSize = 12
+
+// A group is tests that go through the cheap pass in one process.
+type group struct {
+	tests []*test
+	// These are known once it has been surveyed.
+	surveyed   bool
+	ms         float64
+	classes    [broad.Rounds][][]wire.Hold
+	statements map[int]int // how often each ran, by ID
+}
+
+func (g *group) selection() []string {
+	return lo.Map(g.tests, func(t *test, _ int) string { return t.selection })
+}
+
+// splitIfCutShort halves a group whose trial left no results, since those would say which test hung or crashed.
+func (g *group) splitIfCutShort(trial *experiment.Result) bool {
+	if len(g.tests) < 2 || trial.Status == store.Pass || len(trial.Tests) > 0 {
+		return false
+	}
+	for _, half := range lo.Chunk(g.tests, (len(g.tests)+1)/2) {
+		smaller := &group{tests: half}
+		for _, t := range half {
+			t.group = smaller
+		}
+	}
+	g.tests = nil
+	return true
+}
+
+// A suspicion is why a test is searched before the others.
+type suspicion struct {
+	holds holds    // under which it failed; none if it needed none
+	after []string // the tests that it needs to run first
+}
+
+// costs are measured in this run, to say what the rest would take.
+type costs struct {
+	cheap, search time.Duration
+	rounds        int // of the cheap pass, summed over the tests
+	places        int
+}
+
+// cheapPass takes the tests that are furthest behind through one round. It leaves half the budget
+// for those that fail.
+func (h *hunter) cheapPass(ctx context.Context) error {
+	waiting := lo.Filter(h.tests, func(t *test, _ int) bool { return t.State == Waiting })
+	round := lo.Min(lo.Map(waiting, func(t *test, _ int) int { return t.Rounds }))
+	waiting = lo.Filter(waiting, func(t *test, _ int) bool { return t.Rounds == round })
+	h.notef("cheap pass %d of %d: %s", round+1, broad.Rounds, page.Quantity(len(waiting), "test"))
+	within, done := h.budget.Part(h.budget.Left()/2), 0
+	err := sideBySide(ctx, h, within, h.groups(waiting), func(ctx context.Context, g *group) error {
+		if err := h.screen(ctx, g, round); err != nil {
+			return err
+		}
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		done += len(g.tests)
+		h.status(fmt.Sprintf("%d of %s", done, page.Quantity(len(waiting), "test")))
+		return nil
+	})
+	h.costs.cheap, h.costs.rounds = h.costs.cheap+within.Elapsed(), h.costs.rounds+done
+	h.answer.CheapPassMS = store.Milliseconds(h.costs.cheap.Round(time.Millisecond))
+	if err != nil {
+		return err
+	}
+	return h.save()
+}
+
+// groups keeps the groups that tests are in, and puts the others into new ones.
+func (h *hunter) groups(tests []*test) []*group {
+	var last *group
+	for _, t := range tests {
+		if t.group != nil {
+			continue
+		}
+		if last == nil || !h.isPytest() || len(last.tests) == groupSize || last.tests[0].Site.File != t.Site.File {
+			last = new(group)
+		}
+		t.group, last.tests = last, append(last.tests, t)
+	}
+	return lo.UniqMap(tests, func(t *test, _ int) *group { return t.group })
+}
+
+// screen tries one round's broad holds on a group.
+func (h *hunter) screen(ctx context.Context, g *group, round int) error {
+	if !g.surveyed {
+		if err := h.survey(ctx, g); err != nil || !g.surveyed {
+			return err
+		}
+	}
+	for _, class := range g.classes[round] {
+		g.tests = lo.Filter(g.tests, func(t *test, _ int) bool { return t.State == Waiting && t.suspicion == nil })
+		if len(g.tests) == 0 {
+			return nil
+		}
+		if err := h.tryClass(ctx, g, class); err != nil || h.budget.Spent() {
+			return err
+		}
+	}
+	for _, t := range g.tests {
+		if t.State == Waiting && t.suspicion == nil {
+			if t.Rounds = round + 1; t.Rounds == broad.Rounds {
+				t.State = Screened
+			}
+			if err := h.remember(t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// tryClass gives a group as much delay as its tests would get one by one. A test that fails there may
+// have had more than its share, so it must fail alone too.
+func (h *hunter) tryClass(ctx context.Context, g *group, class holds) error {
+	shared := slices.Clone(class)
+	for i := range shared {
+		// The line finds the statement in this build, and keeps the cell's name short.
+		shared[i].At = wire.Site{File: shared[i].At.File, Line: shared[i].At.Line}
+		shared[i].Total *= time.Duration(len(g.tests))
+	}
+	trial, err := h.once(ctx, plan.Block{Cell: h.heldCell(stageScreen, g.selection(), shared, g.ms)})
+	if trial == nil {
+		return err
+	}
+	if h.triedHolds.Store(true); g.splitIfCutShort(trial) {
+		return nil
+	}
+	for _, t := range g.tests {
+		_, failed := h.failureIn(trial, t, len(g.tests) == 1)
+		if failed && len(g.tests) > 1 {
+			alone, err := h.once(ctx, plan.Block{Cell: h.heldCell(stageScreen, []string{t.selection}, class, g.ms)})
+			if err != nil {
+				return err
+			}
+			_, failed = h.failureIn(alone, t, true)
+		}
+		if failed {
+			t.suspicion = &suspicion{holds: class}
+		}
+	}
+	return err
+}
+
+// survey watches a group once, to learn what it runs and whether anything in it can race.
+func (h *hunter) survey(ctx context.Context, g *group) error {
+	seen, err := h.watch(ctx, g)
+	if t := g.tests[0]; t.selection != t.Name && (fault.IsInput(err) || seen != nil && seen.Status != store.Pass) {
+		t.selection = t.Name // the subtest needs its siblings, or has another name here
+		seen, err = h.watch(ctx, g)
+	}
+	if err != nil || h.budget.Spent() {
+		return err
+	}
+	if seen == nil {
+		for _, t := range g.tests {
+			t.State, t.Why = Unfit, "its trial ended in an error of the lab"
+		}
+		return nil
+	}
+	if g.splitIfCutShort(seen) {
+		return nil
+	}
+	watched := broad.Watched{Table: h.Search.Subject.Statements, Trace: seen.Trace, Calls: seen.Calls, Private: hunt.PrivateValues(h.written)}
+	g.surveyed, g.ms, g.classes = true, seen.MS, watched.Classes(h.Search.MaxHold)
+	if seen.Trace != nil {
+		g.statements = seen.Trace.Counts
+	}
+	reaches, places := h.reaches(*seen), watched.Places()/len(g.tests)
+	quiet := watched.IsQuiet() && h.noHolds.Load() == nil && h.Like == nil
+	for _, t := range g.tests {
+		t.MS, t.Reaches, t.Places = seen.MS/float64(len(g.tests)), lo.Union(t.Reaches, reaches), max(t.Places, places)
+		_, failed := h.failureIn(seen, t, len(g.tests) == 1)
+		switch {
+		case h.base != nil && h.base.code.Digest(t.Reaches) == h.code.Digest(t.Reaches):
+			t.State, t.Places = Unchanged, 0
+		case failed:
+			t.suspicion = new(suspicion)
+		case quiet:
+			t.State, t.Places = Quiet, 0
+			if err := h.remember(t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// watch does without the system calls where the engine does not allow watching them.
+func (h *hunter) watch(ctx context.Context, g *group) (*experiment.Result, error) {
+	traced := h.Search.Subject.Statements != nil
+	if h.noHolds.Load() == nil {
+		cell := h.cell(stageSurvey, g.selection(), lo.Ternary(traced, nil, broad.ShowTimers))
+		if seen, err := h.once(ctx, plan.Block{Cell: cell, Watch: true, Trace: traced}); h.noHolds.Load() == nil {
+			return seen, err
+		}
+	}
+	return h.once(ctx, plan.Block{Cell: h.cell(stageSurvey, g.selection(), nil), Trace: traced})
+}
+
+// estimateRest goes by what this run has measured, and before that by the longest that holds can take.
+func (h *hunter) estimateRest() {
+	width := time.Duration(h.width())
+	perRound := max(h.costs.cheap, 4*h.Search.MaxHold/width) / time.Duration(max(h.costs.rounds, 1))
+	known := lo.Filter(h.tests, func(t *test, _ int) bool { return t.MS > 0 && t.State != Unchanged })
+	usual := lo.MeanBy(known, func(t *test) int { return t.Places })
+	var cheap, search time.Duration
+	for _, t := range h.open() {
+		if t.State == Waiting {
+			cheap += perRound * time.Duration(broad.Rounds-t.Rounds)
+		}
+		perPlace := (duration(t.MS) + h.Search.MaxHold) / width
+		if h.costs.places > 0 {
+			perPlace = h.costs.search / time.Duration(h.costs.places)
+		}
+		search += perPlace * time.Duration(max(lo.Ternary(t.MS > 0, t.Places, usual)-t.PlacesTried, 1))
+	}
+	h.answer.CheapRestMS, h.answer.RestMS = store.Milliseconds(cheap.Round(time.Second)), store.Milliseconds((cheap + search).Round(time.Second))
+}

@@ -1,0 +1,235 @@
+// Package code tells whether what a test runs or reads has changed. It digests Go one function at a
+// time, without its comments and layout, so that an edit elsewhere leaves a test's digest alone.
+package code
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/scanner"
+	"go/token"
+	"go/types"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Index is the parts of a tree of files. A file's key is its path, and a Go declaration's is like queue:Worker.Start.
+type Index struct {
+	declared map[string]*declaration
+	spans    map[string][]span   // by file
+	exported map[string][]string // the keys of constants, variables and types, by name
+	files    map[string]string   // digests, by path
+	built    map[string][]string // by directory: the other files that go into its Go package
+	modules  []string            // the files that choose dependencies
+	embeds   []string            // the directories whose packages embed files
+}
+
+// Everything is the key of all files, for a test of which it is not known what it reads.
+const Everything = "*"
+
+type declaration struct {
+	dir      string
+	digests  []string // several for init, and for one name under different build tags
+	mentions []string
+	isFunc   bool
+}
+
+type span struct {
+	first, last int
+	key         string
+}
+
+// Unknown is the index of files that cannot be read. Every digest changes with their identity.
+func Unknown(identity string) *Index {
+	return &Index{files: map[string]string{"": identity}, modules: []string{""}}
+}
+
+// Read indexes a tar archive. Elsewhere stands for all code outside it, whose key is "".
+func Read(archive io.Reader, elsewhere string) (*Index, error) {
+	x := &Index{declared: map[string]*declaration{}, spans: map[string][]span{}, exported: map[string][]string{}, files: map[string]string{"": elsewhere}, built: map[string][]string{}}
+	for files := tar.NewReader(archive); ; {
+		header, err := files.Next()
+		if errors.Is(err, io.EOF) {
+			x.addEmbedded()
+			return x, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if header.Typeflag != tar.TypeReg {
+			continue
+		}
+		text, err := io.ReadAll(files)
+		if err != nil {
+			return nil, err
+		}
+		x.add(path.Clean(header.Name), text)
+	}
+}
+
+func (x *Index) add(name string, text []byte) {
+	x.files[name] = digest(name, string(text))
+	switch dir := path.Dir(name); {
+	case path.Ext(name) == ".go":
+		if x.addGo(name, text); bytes.Contains(text, []byte("//go:embed ")) && !slices.Contains(x.embeds, dir) {
+			x.embeds = append(x.embeds, dir)
+		}
+	case slices.Contains([]string{".c", ".cc", ".cpp", ".h", ".s", ".syso"}, path.Ext(name)):
+		x.built[dir] = append(x.built[dir], name)
+	case slices.Contains([]string{"go.mod", "go.sum", "go.work"}, path.Base(name)):
+		x.modules = append(x.modules, name)
+	}
+}
+
+// addEmbedded takes a package that embeds some of the files below it to embed them all.
+func (x *Index) addEmbedded() {
+	for name := range x.files {
+		for _, dir := range x.embeds {
+			if path.Ext(name) != ".go" && (dir == "." || strings.HasPrefix(name, dir+"/")) {
+				x.built[dir] = append(x.built[dir], name)
+			}
+		}
+	}
+}
+
+func (x *Index) addGo(name string, text []byte) {
+	positions := token.NewFileSet()
+	file, err := parser.ParseFile(positions, name, text, parser.SkipObjectResolution)
+	if err != nil {
+		return // no test is built from it
+	}
+	lines := positions.File(file.Pos())
+	declare := func(called string, node ast.Node) {
+		key := path.Dir(name) + ":" + called
+		if x.declared[key] == nil {
+			x.declared[key] = &declaration{dir: path.Dir(name)}
+		}
+		d := x.declared[key]
+		d.read(text[lines.Offset(node.Pos()):lines.Offset(node.End())])
+		if _, d.isFunc = node.(*ast.FuncDecl); !d.isFunc && token.IsExported(called) {
+			x.exported[called] = append(x.exported[called], key)
+		}
+		x.spans[name] = append(x.spans[name], span{lines.PositionFor(node.Pos(), false).Line, lines.PositionFor(node.End(), false).Line, key})
+	}
+	for _, d := range file.Decls {
+		switch d := d.(type) {
+		case *ast.FuncDecl:
+			declare(funcName(d), d)
+		case *ast.GenDecl:
+			declareEach(d, declare)
+		}
+	}
+}
+
+func declareEach(group *ast.GenDecl, declare func(string, ast.Node)) {
+	for _, spec := range group.Specs {
+		switch spec := spec.(type) {
+		case *ast.TypeSpec:
+			declare(spec.Name.Name, spec)
+		case *ast.ValueSpec:
+			for _, name := range spec.Names {
+				if group.Tok == token.CONST && len(spec.Values) == 0 {
+					declare(name.Name, group) // its value comes from the lines above it
+				} else if name.Name != "_" {
+					declare(name.Name, spec)
+				}
+			}
+		}
+	}
+}
+
+func funcName(f *ast.FuncDecl) string {
+	if f.Recv == nil || len(f.Recv.List) == 0 {
+		return f.Name.Name
+	}
+	receiver, _, _ := strings.Cut(strings.TrimPrefix(types.ExprString(f.Recv.List[0].Type), "*"), "[")
+	return receiver + "." + f.Name.Name
+}
+
+func (d *declaration) read(source []byte) {
+	var tokens scanner.Scanner
+	tokens.Init(token.NewFileSet().AddFile("", -1, len(source)), source, nil, 0)
+	var words []string
+	for _, kind, text := tokens.Scan(); kind != token.EOF; _, kind, text = tokens.Scan() {
+		if kind == token.IDENT {
+			d.mentions = append(d.mentions, text)
+		}
+		if kind != token.SEMICOLON {
+			words = append(words, kind.String(), text)
+		}
+	}
+	slices.Sort(d.mentions)
+	d.digests, d.mentions = append(d.digests, digest(words...)), slices.Compact(d.mentions)
+}
+
+// At gives the key of the declaration that has a line, and "" for a file that is not in the index.
+func (x *Index) At(file string, line int) string {
+	spans := x.spans[file]
+	if i, _ := slices.BinarySearchFunc(spans, line, func(s span, line int) int { return s.last - line }); i < len(spans) && spans[i].first <= line {
+		return spans[i].key
+	}
+	return ""
+}
+
+// Digest covers those files and functions. With a function come the constants, variables and types
+// that it names, its package's files in other languages, and the choice of dependencies.
+func (x *Index) Digest(keys []string) string {
+	if slices.Contains(keys, Everything) {
+		return x.whole()
+	}
+	var parts []string
+	dirs, seen := map[string]bool{}, map[string]bool{}
+	var visit func(key string)
+	visit = func(key string) {
+		d := x.declared[key]
+		if seen[key] || d == nil {
+			return
+		}
+		seen[key], dirs[d.dir] = true, true
+		parts = append(parts, d.digests...)
+		// These run for every test, also when they are new.
+		visit(d.dir + ":init")
+		visit(d.dir + ":TestMain")
+		for _, name := range d.mentions {
+			if own := x.declared[d.dir+":"+name]; own != nil && !own.isFunc {
+				visit(d.dir + ":" + name)
+			}
+			for _, other := range x.exported[name] {
+				visit(other)
+			}
+		}
+	}
+	for _, key := range keys {
+		visit(key)
+	}
+	files := slices.Concat(keys, x.modules)
+	for dir := range dirs {
+		files = append(files, x.built[dir]...)
+	}
+	for _, name := range files {
+		parts = append(parts, x.files[name])
+	}
+	slices.Sort(parts)
+	return digest(parts...)
+}
+
+// whole leaves out what is elsewhere, which a revision that was not compiled does not know.
+func (x *Index) whole() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(x.files)) {
+		if name != "" || len(x.files) == 1 {
+			parts = append(parts, x.files[name])
+		}
+	}
+	return digest(parts...)
+}
+
+func digest(parts ...string) string {
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))[:24]
+}

@@ -1,0 +1,147 @@
+package suite
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// together runs some tests in one trial, in a new container, since they may meet through its files.
+// No tests means all.
+func (h *hunter) together(ctx context.Context, tests []string, hs holds) (*experiment.Result, error) {
+	cell := h.cell(stageOrder, tests, hs)
+	h.lab.Retire(cell)
+	return h.once(ctx, plan.Block{Cell: cell.WithTimeout(max(cell.Timeout(), 2*h.suiteTime().Round(time.Second)) + hs.total())})
+}
+
+// suiteTime is about how long all tests take, those of other shards too.
+func (h *hunter) suiteTime() time.Duration {
+	timed := lo.Filter(h.tests, func(t *test, _ int) bool { return t.MS > 0 })
+	return duration(lo.MeanBy(timed, func(t *test) float64 { return t.MS })) * time.Duration(len(h.listed))
+}
+
+// wholeTrial runs the command as it was given, once in a hunt.
+func (h *hunter) wholeTrial(ctx context.Context) (trial *experiment.Result, err error) {
+	if h.whole == nil {
+		h.whole, err = h.together(ctx, nil, nil)
+	}
+	return h.whole, err
+}
+
+func passedIn(trial *experiment.Result, t *test) bool {
+	if trial == nil {
+		return false
+	}
+	own := lo.Filter(trial.Tests, func(result store.Test, _ int) bool { return t.has(result.Name) })
+	return len(own) > 0 && !slices.ContainsFunc(own, func(result store.Test) bool { return result.Failed })
+}
+
+// huntTogether looks for tests that fail only after another: as they are, and with the goroutines
+// that each leaves behind made late.
+func (h *hunter) huntTogether(ctx context.Context) error {
+	const late, trialsNeeded = 20 * time.Millisecond, 6
+	if len(h.listed) < 2 || h.budget.Spent() {
+		return nil
+	}
+	if h.whole == nil && trialsNeeded*h.suiteTime() > h.budget.Left() {
+		h.warn("There was no time to run the tests together, so a test that fails only after another was not looked for.")
+		return nil
+	}
+	h.notef("running the tests together")
+	trial, err := h.wholeTrial(ctx)
+	if err == nil {
+		err = h.blameEarlierTests(ctx, trial, nil)
+	}
+	starts := wire.Hold{At: wire.Site{File: "*"}, Kind: wire.KindStart, For: min(late, h.Search.MaxHold), Total: 4 * h.Search.MaxHold}
+	if table := h.Search.Subject.Statements; err == nil && table != nil && slices.ContainsFunc(table.Statements, func(s wire.Statement) bool { return s.Kind.Has(starts.Kind) }) {
+		if trial, err = h.together(ctx, nil, holds{starts}); err == nil {
+			err = h.blameEarlierTests(ctx, trial, holds{starts})
+		}
+	}
+	return err
+}
+
+// blameEarlierTests explains the tests that failed in a trial of all, and that nothing is known to break.
+func (h *hunter) blameEarlierTests(ctx context.Context, trial *experiment.Result, hs holds) error {
+	for _, t := range h.tests {
+		seen, failed := h.failureIn(trial, t, false)
+		if !failed || slices.Contains([]State{Broken, Unfit, LeftOut}, t.State) || h.budget.Spent() {
+			continue
+		}
+		h.notef("%s failed among the other tests; looking for the one that it follows", t.Name)
+		after, repeats, err := h.fewestBefore(ctx, t, hs)
+		switch {
+		case err != nil:
+		case t.State == Unchanged && !slices.ContainsFunc(h.tests, func(other *test) bool { return other.State != Unchanged && slices.Contains(after, other.Name) }):
+		case !repeats:
+			t.Unrepeated = append(t.Unrepeated, hunt.Broken{Test: &seen.Test, Signature: seen.Signature, Score: store.Score{Trials: 2, Failures: 1}})
+		case len(hs) > 0 || len(after) == 0:
+			t.suspicion = &suspicion{holds: hs, after: after}
+			err = h.visit(ctx, t, 0)
+		default:
+			err = h.confirmOrder(ctx, t, after)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fewestBefore halves the tests that run before one, for as long as it still fails after them.
+func (h *hunter) fewestBefore(ctx context.Context, t *test, hs holds) (before []string, repeats bool, err error) {
+	failsAfter := func(tests []string) bool {
+		if err != nil {
+			return false
+		}
+		var trial *experiment.Result
+		trial, err = h.together(ctx, append(slices.Clone(tests), t.selection), hs)
+		_, failed := h.failureIn(trial, t, false)
+		return failed
+	}
+	if failsAfter(nil) {
+		return nil, true, err
+	}
+	// A test that calls t.Parallel also runs after those that are listed later.
+	before = lo.Without(h.listed, t.Name)
+	if earlier := h.listed[:slices.Index(h.listed, t.Name)]; len(earlier) > 0 && failsAfter(earlier) {
+		before = earlier
+	} else if h.isPytest() || !failsAfter(before) {
+		return nil, false, err
+	}
+	for len(before) > 1 {
+		if half := len(before) / 2; failsAfter(before[half:]) {
+			before = before[half:]
+		} else if failsAfter(before[:half]) {
+			before = before[:half]
+		} else {
+			break
+		}
+	}
+	return before, true, err
+}
+
+func (h *hunter) confirmOrder(ctx context.Context, t *test, after []string) error {
+	cell, control := h.cell(stageConfirm, append(slices.Clone(after), t.selection), nil), h.cell(stageConfirm, []string{t.selection}, nil)
+	h.lab.Retire(control)
+	defer h.lab.Retire(cell)
+	f, err := h.confirm(ctx, t, cell, control)
+	if err != nil {
+		return err
+	}
+	if !f.Confirmed {
+		t.suspicion = &suspicion{after: after}
+		return h.visit(ctx, t, 0)
+	}
+	f.After, f.Holds = after, nil
+	return h.adopt(ctx, t, f, cell, "when it runs after "+page.Some(after, 3, ", "))
+}

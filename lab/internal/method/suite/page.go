@@ -1,0 +1,234 @@
+package suite
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/cmdline"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
+)
+
+// Page leads with the ranked list, and gives each race that counts a section.
+func (a Answer) Page(r *verdict.Result) page.Page {
+	s := a.Suite.stored
+	races := lo.GroupBy(a.Suite.Races, func(race Race) Standing { return race.Standing })
+	doc := page.Page{Title: "racelab hunt " + filepath.Base(r.Run), Finding: s.sentence(races, r.Stored.MissingShards()), Sections: []page.Section{
+		{Heading: "Races, the smallest margin first", Parts: raceTable(races[Counts], ""), Essential: true},
+		{Heading: "Fails with no help", Parts: s.unprovokedParts(), Essential: true},
+		{Heading: "Undecided", Parts: raceTable(races[Undecided], "The hunt ended before these were confirmed, or looked for in the base. Hunt again to go on.")},
+		{Heading: "The base has these too", Parts: raceTable(races[InBase], "")},
+		{Heading: "Over the threshold", Parts: raceTable(races[Generous], "These need a stall of more than "+page.Millis(s.IgnoreOverMS)+", so they do not count.")},
+	}}
+	for i, race := range races[Counts] {
+		doc.Sections = append(doc.Sections, page.Section{Heading: fmt.Sprintf("%d. %s", i+1, race.Breaks[0].Test), Parts: race.parts(r, i+1)})
+	}
+	doc.Sections = append(doc.Sections, page.Section{Heading: "To accept these races", Parts: acceptParts(races[Counts]), Background: true})
+	doc.Sections = append(doc.Sections, hunt.SideSections(a.Hunt)...)
+	covered := append([]page.Part{s.coverage(a.Hunt.Coverage)}, lo.Map(s.Warnings, func(text string, _ int) page.Part { return page.Warning(text) })...)
+	doc.Sections = append(doc.Sections, page.Section{Heading: "What was covered", Parts: covered, Essential: true})
+	return doc
+}
+
+func (s *Stored) sentence(races map[Standing][]Race, missingShards string) string {
+	counting := lo.Filter(s.failures(), func(f Failure, _ int) bool { return f.Standing == Counts })
+	unprovoked := lo.CountBy(counting, func(f Failure) bool { return f.Unprovoked })
+	hunted := page.Quantity(len(s.Tests)-s.count(Unchanged, LeftOut), "test")
+	noun := lo.Ternary(s.Base == "", "race", "new race")
+	var text string
+	switch found := races[Counts]; {
+	case len(found) > 0:
+		worst := found[0]
+		text = fmt.Sprintf("Found %s in %s. %s%s %s.", page.Quantity(len(found), noun), hunted, lo.Ternary(len(found) > 1, "The worst: ", ""), worst.Breaks[0].Test, worst.Cause)
+	case unprovoked > 0:
+		text = fmt.Sprintf("%s fails with no help, in %s plain trials.", *counting[0].Test, counting[0].Under.Fraction())
+	case s.triedNoHold():
+		text = fmt.Sprintf("The hunt ended before it tried any hold, so it shows nothing; --budget %s would take every test through the cheap pass.", s.enoughBudget())
+	case slices.ContainsFunc(s.failures(), func(f Failure) bool { return f.Standing == Undecided }):
+		text = "The hunt ended before it could decide on what it had found; hunt again, and it goes on from there."
+	case s.Base != "" && s.count(Unchanged, LeftOut) == len(s.Tests):
+		text = fmt.Sprintf("No test runs code that has changed since %.10s, so there was nothing to hunt.", s.Base)
+	default:
+		text = fmt.Sprintf("Found no %s in %s%s. That is not proof that there is none.",
+			lo.Ternary(s.Like == nil, noun, "way to repeat that failure"), hunted, lo.Ternary(s.count(Waiting, Screened, Held) > 0, ", and the hunt ended before the search did", ""))
+	}
+	return strings.TrimSpace(text + " " + missingShards)
+}
+
+// enoughBudget leaves as much again for the tests that fail.
+func (s *Stored) enoughBudget() string {
+	minutes := int(2*duration(s.SpentMS+s.CheapRestMS)/time.Minute) + 1
+	return strconv.Itoa(minutes) + "m"
+}
+
+func position(site *wire.Site) string {
+	if site == nil {
+		return "-"
+	}
+	return site.Position()
+}
+
+// where is the late end, or else the condition.
+func (race Race) where() string {
+	f := race.failures[0]
+	switch {
+	case race.Late != nil:
+		return race.Late.Position()
+	case race.CalledAt != nil:
+		return f.Holds[0].Call + " at " + race.CalledAt.Position()
+	case len(f.Holds) == 0 && len(f.After) > 0:
+		return "after " + page.Some(f.After, 2, ", ")
+	}
+	_, when, _ := strings.Cut(f.Cause, ") ")
+	return strings.TrimPrefix(cmp.Or(when, f.Cause), "when ")
+}
+
+func (race Race) margin() string {
+	f := race.failures[0]
+	switch {
+	case f.MarginMS == nil:
+		return "-"
+	case f.stall() > *f.MarginMS:
+		return fmt.Sprintf("%s (%s in all)", page.Millis(*f.MarginMS), page.Millis(f.stall()))
+	}
+	return page.Millis(*f.MarginMS)
+}
+
+func (race Race) tests() []string {
+	return lo.Map(race.Breaks, func(b Break, _ int) string { return b.Test })
+}
+
+func raceTable(races []Race, about string) []page.Part {
+	if len(races) == 0 {
+		return nil
+	}
+	table := page.Table{Caption: about, Header: []string{"#", "margin", "kind", "late", "runs first", "breaks"}}
+	for i, race := range races {
+		table.Rows = append(table.Rows, []string{strconv.Itoa(i + 1), race.margin(), race.Kind, race.where(), position(race.First), page.Some(race.tests(), 3, ", ")})
+	}
+	return []page.Part{table}
+}
+
+// parts are brief in a terminal, where there may be dozens of races.
+func (race Race) parts(r *verdict.Result, number int) []page.Part {
+	f := race.failures[0]
+	var facts page.List
+	if len(race.After) > 0 {
+		facts = append(facts, "it must run after "+strings.Join(race.After, ", "))
+	}
+	if race.CalledAt != nil {
+		facts = append(facts, "the held call is made at "+race.CalledAt.Position())
+	}
+	for _, b := range race.Breaks[1:] {
+		facts = append(facts, fmt.Sprintf("it breaks %s too, %s (control %s): %s", b.Test, b.Under.Fraction(), b.Control.Fraction(), b.Signature))
+	}
+	brief := append(page.List{"failure: " + f.Signature}, facts...)
+	if race.Patch != "" {
+		brief = append(brief, "patch: "+race.Patch)
+	}
+	return []page.Part{page.Either{
+		Terminal: []page.Part{page.Paragraph("It " + f.Cause + "."), brief, page.Code{Text: cmdline.Line("run", f.Recipe)}},
+		Document: append(hunt.FindingParts(r, f.Finding, number), facts),
+	}}
+}
+
+func (s *Stored) unprovokedParts() []page.Part {
+	table := page.Table{Header: []string{"test", "failures/trials", "failure"}}
+	for _, f := range s.failures() {
+		if f.Unprovoked {
+			name := *f.Test + lo.Ternary(len(f.After) > 0, ", after "+page.Some(f.After, 2, ", "), "") + lo.Ternary(f.Standing == InBase, " (in the base too)", "")
+			table.Rows = append(table.Rows, []string{name, f.Under.Fraction(), f.Signature})
+		}
+	}
+	return []page.Part{table}
+}
+
+func acceptParts(races []Race) []page.Part {
+	if len(races) == 0 {
+		return nil
+	}
+	text := "accepted:"
+	for _, race := range races {
+		for _, b := range race.Breaks {
+			text += fmt.Sprintf("\n  - test: %q\n    failure: %q", b.Test, b.Signature)
+		}
+	}
+	return []page.Part{page.Code{Caption: "Put the ones that you can live with in the file that --accepted names:", Text: text, Folded: true}}
+}
+
+func share(part, whole int) string {
+	return fmt.Sprintf("%d of %d (%s)", part, whole, page.Percent(float64(part)/float64(max(whole, 1))))
+}
+
+func (s *Stored) coverage(c hunt.Coverage) page.List {
+	list := page.List{fmt.Sprintf("%s in %s, of a budget of %s", page.Quantity(s.Trials, "trial"), page.Millis(s.SpentMS), page.Millis(s.BudgetMS))}
+	add := func(count int, format string, args ...any) {
+		if count > 0 {
+			list = append(list, fmt.Sprintf(format, args...))
+		}
+	}
+	add(len(s.Like), "looked only for %s", page.Some(lo.Map(s.Like, func(f cilog.Failure, _ int) string { return strings.TrimSuffix(f.Test+": "+f.Signature, ": ") }), 3, "; "))
+	add(s.count(Unchanged), "not hunted: %s whose code has not changed since %.10s", page.Quantity(s.count(Unchanged), "test"), s.Base)
+	add(len(s.Accepted), "accepted, and not looked for: %s", page.Some(lo.UniqMap(s.Accepted, func(a Acceptance, _ int) string { return a.Test }), 5, ", "))
+	hunted := len(s.Tests) - s.count(Unchanged, LeftOut)
+	add(hunted, "tests through the cheap pass: %s", share(hunted-s.count(Waiting, Unfit), hunted))
+	add(hunted, "tests with nothing left to try: %s; %d broken, %d searched to the end, and %d that start no goroutine, thread, process or timer",
+		share(s.count(Broken, Searched, Quiet), hunted), s.count(Broken), s.count(Searched), s.count(Quiet))
+	add(c.Places, "places held one by one, for up to %s: %s%s", page.Millis(s.MaxHoldMS), share(c.PlacesTried, c.Places), lo.Ternary(s.count(Waiting) > 0, ", in the tests seen so far", ""))
+	earlier := lo.CountBy(s.Tests, func(t *Test) bool { return t.Earlier != "" })
+	add(earlier, "taken from earlier hunts of the same code: %s; --anew hunts them again", page.Quantity(earlier, "test"))
+	add(len(s.NoHolds), "no system call could be held: %s", s.NoHolds)
+	for _, t := range s.Tests {
+		add(len(t.Why), "%s was not hunted: %s", t.Name, t.Why)
+	}
+	add(s.count(Waiting, Screened, Held), "the rest would take about %s; the same command goes on from here", roughly(duration(s.RestMS)))
+	return list
+}
+
+func roughly(d time.Duration) string {
+	if minutes := int(d/time.Minute) + 1; minutes < 120 {
+		return page.Quantity(minutes, "minute")
+	}
+	return page.Quantity(int(d.Round(time.Hour)/time.Hour), "hour")
+}
+
+// Alerts puts each race at its late end, or else at the first test that it breaks.
+func (a Answer) Alerts() (alerts []verdict.Alert) {
+	s := a.Suite.stored
+	siteOf := func(result string) wire.Site {
+		t, _ := lo.Find(a.Suite.Tests, func(t Test) bool { return t.has(result) })
+		return t.Site
+	}
+	for _, race := range a.Suite.Races {
+		if race.Standing != Counts {
+			continue
+		}
+		alert := hunt.AlertOf(race.failures[0].Finding)
+		if alert.At.File == "" {
+			alert.At = lo.FromPtrOr(race.CalledAt, siteOf(race.Breaks[0].Test))
+		}
+		if others := race.tests()[1:]; len(others) > 0 {
+			alert.Text += " It also breaks " + page.Some(others, 5, ", ") + "."
+		}
+		alerts = append(alerts, alert)
+	}
+	for _, f := range s.failures() {
+		if f.Unprovoked && f.Standing == Counts {
+			alerts = append(alerts, verdict.Alert{
+				Rule: "fails", At: siteOf(*f.Test),
+				Text: fmt.Sprintf("%s fails %s plain trials: %s", *f.Test, f.Under.Fraction(), f.Signature),
+			})
+		}
+	}
+	return alerts
+}

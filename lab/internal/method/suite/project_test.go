@@ -1,0 +1,178 @@
+package suite
+
+import (
+	"archive/tar"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/fstest"
+	"testing/synctest"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/backend/sim"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+// A madeUp test starts a goroutine, and fails if that is late by its margin.
+type madeUp struct {
+	name    string
+	margin  time.Duration // 0 for a correct test
+	worker  string        // the function that its goroutine runs; its own by default
+	quiet   bool          // it starts none
+	after   string        // it fails when that test has run
+	needs   string        // it fails unless that one has
+	message string
+	edit    string // changes its source
+	takes   time.Duration
+}
+
+// A project is a package of made-up tests, with its results directory.
+type project struct {
+	t          *testing.T
+	head, base []madeUp
+	out        string
+	onTrial    func(sim.Request, context.CancelFunc)
+
+	mu     sync.Mutex
+	trials map[string]int // of the last hunt, by the tests that were selected
+}
+
+func newProject(t *testing.T, tests ...madeUp) *project {
+	t.Helper()
+	return &project{t: t, head: tests, out: t.TempDir()}
+}
+
+func (p *project) at(from plan.Source) []madeUp {
+	return lo.Ternary(from.Revision == "", p.head, p.base)
+}
+
+func (m madeUp) workerName() string { return cmp.Or(m.worker, "work"+m.name) }
+
+// build gives each function a line: a test's has its first statement and its check, and a worker's its write.
+func (p *project) build(made *plan.Subject, from plan.Source) (err error) {
+	lines, table := []string{"package a"}, new(wire.Table)
+	add := func(function, text string, kind wire.Kind) {
+		site := wire.Site{File: "a_test.go", Line: len(lines), Func: function, Text: text}
+		table.Statements = append(table.Statements, wire.Statement{ID: len(table.Statements), Site: site, Package: "a", Kind: kind | wire.KindTest})
+	}
+	for _, m := range p.at(from) {
+		lines = append(lines, fmt.Sprintf("func %s() { %s }", m.name, m.edit))
+		add(m.name, "start", lo.Ternary(m.quiet, wire.KindCall, wire.KindGo))
+		if !slices.ContainsFunc(table.Statements, func(s wire.Statement) bool { return s.Func == m.workerName() }) {
+			lines = append(lines, fmt.Sprintf("func %s() {}", m.workerName()))
+			add(m.workerName(), "ready = true", wire.KindWrite|wire.KindEntry)
+		}
+	}
+	made.Statements = table
+	made.Stored.Files, err = store.OpenArchives(p.out).Put(func(w io.Writer) error {
+		archive := tar.NewWriter(w)
+		return cmp.Or(archive.AddFS(fstest.MapFS{"a_test.go": {Data: []byte(strings.Join(lines, "\n"))}}), archive.Close())
+	})
+	return err
+}
+
+func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
+	tests, selected, holds := p.at(r.Container.From), r.Cell.Condition.Tests(), r.Cell.Condition.Holds()
+	if r.List {
+		result.Text = []byte(strings.Join(lo.Map(tests, func(m madeUp, _ int) string { return m.name + "\n" }), ""))
+		return result, nil
+	}
+	p.mu.Lock()
+	p.trials[strings.Join(selected, " ")]++
+	p.mu.Unlock()
+	table, now := r.Cell.Subject.Statements, time.Millisecond
+	result.Held, result.Trace = make([]int, len(holds)), &wire.Trace{Counts: map[int]int{}, Goroutines: []wire.Goroutine{{ID: 6, Creator: "testing.(*T).Run"}, {ID: 7, Creator: "a.Test"}}}
+	reach := func(function string, goroutine int) (held time.Duration) {
+		s, _ := lo.Find(table.Statements, func(s wire.Statement) bool { return s.Func == function })
+		for i, hold := range holds {
+			if aim, _ := table.Aim(hold); hold.OnStatement() && slices.Contains(aim.Statements, s.ID) {
+				result.Held[i], held = 1, held+hold.For
+			}
+		}
+		result.Trace.Counts[s.ID]++
+		result.Trace.Hits = append(result.Trace.Hits, wire.Hit{Statement: s.ID, Goroutine: goroutine, At: now, Nth: 1, Held: held})
+		now += held + time.Millisecond
+		return held
+	}
+	var ran []string
+	for _, m := range tests {
+		if len(selected) > 0 && !slices.Contains(selected, m.name) {
+			continue
+		}
+		reach(m.name, 0)
+		late := !m.quiet && reach(m.workerName(), 1) >= m.margin && m.margin > 0
+		own := store.Test{Name: m.name, Failed: late || slices.Contains(ran, m.after) || m.needs != "" && !slices.Contains(ran, m.needs)}
+		if own.Failed {
+			own.Signature = cmp.Or(m.message, "not ready")
+			result.Status, result.Outcome, result.Signature = store.Fail, "exit 1", m.name+": "+own.Signature
+		}
+		result.Tests, ran, now = append(result.Tests, own), append(ran, m.name), now+m.takes
+	}
+	result.MS = store.Milliseconds(now)
+	return result, nil
+}
+
+// hunted is a judged hunt.
+type hunted struct {
+	*verdict.Result
+	Ranking
+}
+
+func (p *project) hunt(options Options) hunted {
+	p.t.Helper()
+	p.trials = map[string]int{}
+	var run *store.Run
+	synctest.Test(p.t, func(t *testing.T) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		backend := sim.New(1)
+		backend.Build, backend.Sleeps = p.build, true
+		backend.Script = func(r sim.Request) (experiment.Result, error) {
+			if p.onTrial != nil {
+				p.onTrial(r, cancel)
+			}
+			return p.trial(r)
+		}
+		e := experiment.New(backend, experiment.Options{Out: p.out})
+		options.Search.NoPatch, options.Search.Trials = true, 6
+		err := Run(ctx, e, scenario.ForCommand([]string{wire.BinDir + "/go-test-1/a.test"}), options)
+		if ctx.Err() == nil {
+			require.NoError(t, err)
+		}
+		run, err = e.Finish(err)
+		require.NoError(t, err)
+	})
+	return judged(p.t, run)
+}
+
+func judged(t *testing.T, run *store.Run) hunted {
+	t.Helper()
+	r, err := verdict.Of(run, Judge)
+	require.NoError(t, err)
+	answer, _ := r.Answer.(Answer)
+	return hunted{r, answer.Suite}
+}
+
+// rows gives each race as its standing and the tests that it breaks.
+func (h hunted) rows() []string {
+	return lo.Map(h.Races, func(race Race, _ int) string { return string(race.Standing) + ": " + strings.Join(race.tests(), " ") })
+}
+
+func (h hunted) states() map[string]State {
+	return lo.SliceToMap(h.Ranking.Tests, func(t Test) (string, State) { return t.Name, t.State })
+}
+
+func (h hunted) sentence() string { return h.Answer.Page(h.Result).Finding }

@@ -1,0 +1,311 @@
+package suite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment/shard"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/suite/broad"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind"
+)
+
+// A visit to a test is at least this long, since each starts with plain and watched trials.
+const (
+	shortestVisit = 8 * time.Second
+	trialsInVisit = 30
+)
+
+// followSuspects searches the tests that failed in the cheap pass, the quickest first.
+func (h *hunter) followSuspects(ctx context.Context) error {
+	suspects := lo.Filter(h.tests, func(t *test, _ int) bool { return t.suspicion != nil })
+	slices.SortStableFunc(suspects, func(a, b *test) int { return cmp.Compare(a.MS, b.MS) })
+	for _, t := range suspects {
+		if t.suspicion == nil || h.budget.Spent() {
+			continue
+		}
+		h.notef("%s failed in the cheap pass; searching it", t.Name)
+		if err := h.visit(ctx, t, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// searchTheRest deals the time that is left to the tests that are furthest behind, again and again.
+func (h *hunter) searchTheRest(ctx context.Context) error {
+	for !h.budget.Spent() {
+		turn := lo.Filter(h.tests, func(t *test, _ int) bool { return t.State == Screened })
+		if len(turn) == 0 {
+			turn = h.open()
+		}
+		if len(turn) == 0 {
+			break
+		}
+		slices.SortStableFunc(turn, func(a, b *test) int { return cmp.Or(a.PlacesTried-b.PlacesTried, cmp.Compare(a.MS, b.MS)) })
+		for i, t := range turn {
+			if !t.State.isOpen() || h.budget.Spent() {
+				continue
+			}
+			h.notef("searching %s, %d of %d", t.Name, i+1, len(turn))
+			// Half its share, so that what is found last can still be confirmed.
+			if err := h.visit(ctx, t, h.budget.Left()/time.Duration(2*(len(turn)-i))); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var awkward = regexp.MustCompile(`[^A-Za-z0-9_]+`)
+
+// prefix starts the names of the files of a test's next failure.
+func (t *test) prefix() string {
+	name, _, _ := strings.Cut(t.Name, "[")
+	words := awkward.Split(name, -1)
+	return fmt.Sprintf("%.60s-%.6s.", cmp.Or(words[len(words)-1], "test"), shard.Hash(fmt.Sprint(t.Name, len(t.Failures))))
+}
+
+// visit searches one test for about that long, and then confirms whatever it has found.
+func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error {
+	why := lo.FromPtr(t.suspicion)
+	t.suspicion, t.Failures = nil, lo.Filter(t.Failures, func(f Failure, _ int) bool { return f.Confirmed })
+	before, known, tried := t.State, slices.Clip(t.Failures), lo.Keyify(t.Tried)
+	// Shortages of CPU are tried one at a time, and would take all of a short visit.
+	holdsOnly := t.State != Held && length < time.Minute
+	options := h.Search
+	options.Base = h.conditionOf(append(slices.Clone(why.after), t.selection), nil)
+	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), max(length, shortestVisit, trialsInVisit*duration(t.MS))
+	options.First, options.Want, options.Prefix, options.HoldsOnly = why.holds, h.wanted(t), t.prefix(), holdsOnly
+	options.Skip = func(key string) bool { return lo.HasKey(tried, key) }
+	if len(why.after) > 0 {
+		options.Skip = nil
+		options.Want = func(name, signature string) bool { return t.has(name) && h.wanted(t)(name, signature) }
+	}
+	options.Save = func(answer *hunt.Hunt) error {
+		if !slices.ContainsFunc(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed }) {
+			return nil
+		}
+		t.Failures, t.State = append(known, h.failuresOf(t, answer, why.after)...), Broken
+		return errors.Join(h.remember(t), h.save())
+	}
+	watch := h.lab.Budget(0)
+	answer, err := hunt.Search(ctx, h.lab, options)
+	found := h.failuresOf(t, answer, why.after)
+	if len(found) > 0 { // the search does not count the build of a patch
+		h.built(max(watch.Elapsed()-duration(answer.Coverage.SpentMS), 0))
+	}
+	t.Failures, t.State = append(known, found...), before
+	h.absorb(t, answer, why, holdsOnly)
+	if len(found) == 0 {
+		h.costs.search, h.costs.places = h.costs.search+watch.Elapsed(), h.costs.places+answer.Coverage.PlacesTried
+	}
+	if err == nil && len(found) > 0 {
+		err = h.followUp(ctx, t, len(known))
+	}
+	return errors.Join(err, h.remember(t), h.save())
+}
+
+// has reports whether a result is the test's, or a subtest's.
+func (t *Test) has(result string) bool {
+	name := testkind.ResultName(t.Name)
+	return result == name || strings.HasPrefix(result, name+"/")
+}
+
+func (h *hunter) failuresOf(t *test, answer *hunt.Hunt, after []string) (failures []Failure) {
+	for _, f := range answer.Findings {
+		failures = append(failures, Failure{Finding: f, After: after})
+	}
+	for _, b := range answer.Unprovoked {
+		failures = append(failures, Failure{Unprovoked: true, After: after, Finding: hunt.Finding{Test: b.Test, Signature: b.Signature, Under: b.Score, Confirmed: true}})
+	}
+	for i := range failures {
+		failures[i].Test = cmp.Or(failures[i].Test, new(testkind.ResultName(t.Name)))
+		failures[i].Standing = h.standingOf(failures[i])
+	}
+	return failures
+}
+
+func (h *hunter) standingOf(f Failure) Standing {
+	switch {
+	case h.IgnoreOverMS > 0 && f.MarginMS != nil && f.stall() > h.IgnoreOverMS:
+		return Generous
+	case !f.Confirmed || h.base != nil:
+		return Undecided
+	}
+	return Counts
+}
+
+var holdLength = regexp.MustCompile(`,for=[^,]*$`)
+
+// absorb moves a test on by what a search of it has tried.
+func (h *hunter) absorb(t *test, answer *hunt.Hunt, why suspicion, holdsOnly bool) {
+	covered, triedBefore := answer.Coverage, len(t.Tried)
+	h.trials.Add(int64(covered.Trials))
+	h.answer.Plain.Add(answer.Plain)
+	h.answer.Conditions = lo.Union(h.answer.Conditions, covered.Conditions)
+	if covered.PlacesTried > 0 {
+		h.triedHolds.Store(true)
+	}
+	if covered.NoHolds != "" {
+		h.noHolds.Store(&covered.NoHolds)
+	}
+	for _, warning := range answer.Warnings {
+		h.warn(lo.Ternary(strings.Contains(warning, t.Name), warning, t.Name+": "+warning))
+	}
+	named := func(b hunt.Broken, _ int) hunt.Broken {
+		b.Test = cmp.Or(b.Test, new(testkind.ResultName(t.Name)))
+		return b
+	}
+	t.Unrepeated = lo.UniqBy(append(t.Unrepeated, lo.Map(answer.Unrepeated, named)...), func(b hunt.Broken) string { return *b.Test })
+	if t.WatchingBreaks = lo.Map(answer.WatchingBreaks, named); len(answer.Timeouts) > 0 {
+		t.Timeouts = answer.Timeouts
+	}
+	if len(why.after) == 0 && covered.Places > 0 {
+		t.Tried = lo.Union(t.Tried, answer.Tried)
+		places := lo.UniqMap(t.Tried, func(key string, _ int) string { return holdLength.ReplaceAllString(key, "") })
+		t.PlacesTried = max(len(places), covered.PlacesTried)
+		t.Places = max(covered.Places, t.PlacesTried)
+		t.PlacesHeld = min(t.PlacesTried, t.PlacesHeld+covered.PlacesHeld)
+	}
+	// A visit that tried nothing new would do no better the next time.
+	exhausted := !covered.OutOfBudget || len(t.Tried) == triedBefore && !h.budget.Spent() && len(why.holds) == 0
+	switch {
+	case slices.ContainsFunc(t.Failures, func(f Failure) bool { return f.Confirmed && f.Standing != InBase }):
+		t.State = Broken
+	case h.budget.Spent() && t.State == Waiting, len(why.after) > 0:
+	case exhausted && !holdsOnly:
+		t.State = Searched
+	case exhausted:
+		t.State, t.Rounds = Held, broad.Rounds
+	case t.State == Waiting:
+		t.State, t.Rounds = Screened, broad.Rounds
+	}
+}
+
+// followUp checks and spreads the failures that a search has just added to a test's.
+func (h *hunter) followUp(ctx context.Context, t *test, from int) error {
+	if err := h.checkFitness(ctx, t, from); err != nil {
+		return err
+	}
+	if err := h.lookInBase(ctx, t); err != nil {
+		return err
+	}
+	for i := from; i < len(t.Failures); i++ {
+		f := &t.Failures[i]
+		if f.Unprovoked || !f.Confirmed {
+			continue
+		}
+		h.notef("%s %s", *f.Test, f.Cause)
+		if err := h.findCaller(ctx, t, f); err != nil {
+			return err
+		}
+		if f.Standing == Counts && len(f.Holds) > 0 && len(f.After) == 0 {
+			if err := h.share(ctx, t, *f); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkFitness clears a test that keeps failing only because it is run alone, or where others ran before.
+func (h *hunter) checkFitness(ctx context.Context, t *test, from int) error {
+	const fresh = 3
+	if !slices.ContainsFunc(t.Failures[from:], func(f Failure) bool { return f.Unprovoked && len(f.After) == 0 && 2*f.Under.Failures > f.Under.Trials }) {
+		return nil
+	}
+	var alone store.Score
+	cell := h.cell(stageOrder, []string{t.selection}, nil)
+	for range fresh {
+		h.lab.Retire(cell)
+		trial, err := h.once(ctx, plan.Block{Cell: cell})
+		if trial == nil {
+			return err
+		}
+		alone.Count(trial.Status)
+	}
+	h.lab.Retire(cell)
+	always := !slices.ContainsFunc(t.Failures[from:], func(f Failure) bool { return !f.Unprovoked || f.Under.Trials-f.Under.Failures > 1 })
+	switch whole, err := h.wholeTrial(ctx); {
+	case err != nil || !always:
+		return err
+	case alone.Failures == 0:
+		t.Why = "it passes in a new container, and fails where a trial has run before; try --fresh-copy, or keep its files in a temporary directory"
+	case alone.Always() && passedIn(whole, t):
+		t.Why = "it passes among the other tests, and fails alone"
+	default:
+		return nil
+	}
+	t.State, t.Failures = Unfit, t.Failures[:from]
+	return nil
+}
+
+// share tries a race's recipe on the other tests that reach its place.
+func (h *hunter) share(ctx context.Context, from *test, race Failure) error {
+	const most = 48
+	others := lo.Filter(h.open(), func(t *test, _ int) bool { return t.group != nil && h.comesTo(t, from, race) })
+	slices.SortStableFunc(others, func(a, b *test) int {
+		return lo.Ternary(a.suspicion == nil, 1, 0) - lo.Ternary(b.suspicion == nil, 1, 0)
+	})
+	others = others[:min(len(others), most)]
+	broke := make([]bool, len(others))
+	err := sideBySide(ctx, h, h.budget.Part(h.budget.Left()/10), lo.Range(len(others)), func(ctx context.Context, i int) error {
+		t := others[i]
+		trial, err := h.once(ctx, plan.Block{Cell: h.heldCell(stageScreen, []string{t.selection}, race.Holds, t.group.ms)})
+		_, broke[i] = h.failureIn(trial, t, false)
+		return err
+	})
+	for i, t := range others {
+		if err != nil || !broke[i] {
+			continue
+		}
+		alone := []string{t.selection}
+		cell := h.heldCell(stageConfirm, alone, race.Holds, t.group.ms)
+		var f Failure
+		if f, err = h.confirm(ctx, t, cell, h.cell(stageConfirm, alone, nil)); err != nil || !f.Confirmed || !f.Under.Always() {
+			continue
+		}
+		f.Shared, f.Holds, f.Kind, f.Late, f.CalledAt = true, race.Holds, race.Kind, race.Late, race.CalledAt
+		err = h.adopt(ctx, t, f, cell, "under the holds that break "+*race.Test)
+	}
+	return err
+}
+
+// comesTo reports whether a test ran the held statements. Calls are known only by group, so for them
+// it takes a failure in the cheap pass.
+func (h *hunter) comesTo(t, from *test, race Failure) bool {
+	for _, hold := range race.Holds {
+		if hold.OnCall() {
+			if t.suspicion == nil || len(t.suspicion.holds) == 0 || !t.suspicion.holds[0].OnCall() {
+				return false
+			}
+		} else if s, err := h.Search.Subject.Statements.Find(hold.At); err != nil || t.group.statements[s.ID] == 0 {
+			return false
+		}
+	}
+	return t != from
+}
+
+// adopt gives a test a failure that was confirmed without a search, and writes its recipe.
+func (h *hunter) adopt(ctx context.Context, t *test, f Failure, cell *plan.Cell, when string) error {
+	f.Cause = fmt.Sprintf("fails %s (control %s) %s", f.Under.Fraction(), f.Control.Fraction(), when)
+	f.Recipe, f.Standing = t.prefix()+"recipe.yaml", h.standingOf(f)
+	if err := hunt.WriteRecipe(h.lab, h.Search.Subject, f.Recipe, page.OneLine(*f.Test+" "+f.Cause), cell.Condition, 0); err != nil {
+		return err
+	}
+	h.notef("%s %s", *f.Test, f.Cause)
+	t.Failures, t.State, t.suspicion, t.Earlier = append(t.Failures, f), Broken, nil, ""
+	return errors.Join(h.lookInBase(ctx, t), h.remember(t), h.save())
+}

@@ -1,0 +1,293 @@
+// Package suite hunts a command that runs many tests, one test at a time. It decides which test gets
+// the next seconds, and leaves the search within a test to package hunt.
+package suite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/cmdline"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/shard"
+	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
+	"github.com/racelab/racelab/lab/internal/method/suite/code"
+	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/history"
+	"github.com/racelab/racelab/lab/internal/testkind"
+	"github.com/racelab/racelab/lab/internal/testkind/pytest"
+)
+
+// DefaultBudget applies where no flag says.
+const DefaultBudget = 10 * time.Minute
+
+// Options says which tests to hunt, and which failures count.
+type Options struct {
+	Search hunt.Options // its Budget, MaxHold and Trials
+	Question
+	Shard shard.Shard
+	Anew  bool // take nothing from earlier hunts
+}
+
+// needsTests is true of options that mean nothing for a command as a whole.
+func (o Options) needsTests() bool {
+	return o.Like != nil || o.Base != "" || o.Accepted != nil || o.IgnoreOverMS > 0 || o.Shard.Of > 0
+}
+
+type hunter struct {
+	Options
+	lab            *experiment.Experiment
+	written        *scenario.Scenario
+	budget         experiment.Budget
+	building, said time.Duration // in builds so far, and when the last note was written
+	code           *code.Index
+	ledger         ledger
+	base           *revision // nil without --changed
+
+	listed []string // every shard's tests, in the order in which they run
+	tests  []*test  // this shard's
+	answer Stored
+	whole  *experiment.Result // a plain trial of all tests, once there is one
+
+	trials     atomic.Int64
+	triedHolds atomic.Bool
+	noHolds    atomic.Pointer[string]
+	costs      costs
+	mu         sync.Mutex // guards costs while groups run side by side
+}
+
+// test is a Test with what the hunt needs to go on with it.
+type test struct {
+	entry
+	selection string // the test, or the one subtest of it that --like names
+	group     *group
+	suspicion *suspicion
+}
+
+// Run is the method behind `racelab hunt`. A command that is not known to run several tests gets one search.
+func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenario, options Options) error {
+	if err := hunt.Begin(ctx, e, written, &options.Search); err != nil {
+		return err
+	}
+	h := &hunter{Options: options, lab: e, written: written}
+	if err := h.list(ctx); err != nil {
+		return err
+	}
+	if len(h.listed) < 2 && !options.needsTests() {
+		return hunt.SearchAndSave(ctx, e, options.Search)
+	}
+	if err := h.setUp(ctx); err != nil {
+		return err
+	}
+	h.budget = e.Budget(cmp.Or(options.Search.Budget, DefaultBudget))
+	err := h.hunt(ctx)
+	if len(h.open()) > 0 {
+		e.Ending = store.OutOfBudget
+	}
+	return errors.Join(err, h.save())
+}
+
+// list leaves h.listed empty for a command whose tests cannot be run singly.
+func (h *hunter) list(ctx context.Context) error {
+	block := plan.Block{Cell: h.cell("list", nil, nil), Count: 1}
+	request, err := block.Request()
+	if err != nil {
+		return err
+	}
+	if _, err := testkind.Of(request.Steps); err != nil {
+		return lo.Ternary(h.needsTests(), fault.Inputf("--like, --changed, --accepted, --ignore-over and --shard work test by test, so the command must be go test or pytest itself"), nil)
+	}
+	if h.listed, err = h.listTests(ctx, block.Cell); err == nil && len(h.listed) == 0 && h.needsTests() {
+		return fault.Inputf("the command lists no test; `racelab run -n 1` shows what it prints")
+	}
+	return err
+}
+
+func (h *hunter) listTests(ctx context.Context, cell *plan.Cell) ([]string, error) {
+	if chosen := cell.Condition.Tests(); len(chosen) > 0 {
+		return chosen, nil
+	}
+	results, err := h.lab.Trials(ctx, plan.Block{Cell: cell, Count: 1, List: true})
+	if err != nil || len(results) == 0 || results[0].Status != store.Pass {
+		return nil, err
+	}
+	names, err := cell.Listed(results[0].Text)
+	return lo.Uniq(names), err
+}
+
+func (h *hunter) isPytest() bool { return pytest.IsNodeID(h.listed[0]) }
+
+func (h *hunter) setUp(ctx context.Context) (err error) {
+	h.Search.Note = h.status
+	h.Search.MaxHold = cmp.Or(h.Search.MaxHold, hunt.DefaultMaxHold)
+	if h.isPytest() && h.written.ReadJUnit == "" {
+		const results = "/tmp/racelab-junit.xml"
+		h.written = withPytestOptions(h.written, "--junitxml="+results)
+		h.written.ReadJUnit = results
+		if h.Search.Subject, err = h.lab.Make(ctx, h.written, plan.Source{}); err != nil {
+			return err
+		}
+	}
+	if err := h.checkLike(); err != nil {
+		return err
+	}
+	if h.code, err = h.readCode(h.Search.Subject); err != nil {
+		return err
+	}
+	if h.Base != "" {
+		if h.base, err = h.readBase(ctx); err != nil {
+			return err
+		}
+	}
+	asked := fmt.Sprint(history.Definition(h.written, h.Search.Arm), h.Search.Base, h.Search.MaxHold, h.Like, h.Base, h.IgnoreOverMS)
+	h.ledger = openLedger(h.lab, asked+h.lab.Version)
+	for _, name := range h.listed {
+		// By hash, so that a new test moves no other to a machine whose ledger does not know it.
+		if h.Shard.Of == 0 || int(crc32.ChecksumIEEE([]byte(name))%uint32(h.Shard.Of)) == h.Shard.Part-1 {
+			h.tests = append(h.tests, h.recall(name))
+		}
+	}
+	h.answer = Stored{Format: store.Format, Question: h.Question, Tests: lo.Map(h.tests, func(t *test, _ int) *Test { return &t.Test })}
+	h.findSites()
+	plan := shard.Hash(append([]string{asked, fmt.Sprint(h.Accepted), h.Search.Subject.Stored.Files}, h.listed...)...)
+	return errors.Join(h.lab.Update(func(m *store.Manifest) { m.Shards = h.Shard.Stored(plan) }), h.save())
+}
+
+// withPytestOptions adds options to each step that starts pytest.
+func withPytestOptions(written *scenario.Scenario, options ...string) *scenario.Scenario {
+	changed := written.Clone()
+	for i, step := range changed.Arms[0].Steps {
+		if !(pytest.Runner{}).Runs(scenario.Compile([]scenario.Step{step})[0]) {
+			continue
+		}
+		if step.Args == nil {
+			changed.Arms[0].Steps[i].Run += " " + cmdline.Words(options...)
+		} else {
+			end := slices.Index(append(slices.Clone(step.Args), "--"), "--")
+			changed.Arms[0].Steps[i].Args = slices.Insert(step.Args, end, options...)
+		}
+	}
+	return changed
+}
+
+func (h *hunter) checkLike() error {
+	if h.Like == nil || slices.ContainsFunc(h.listed, func(name string) bool { return len(h.likeIn(name)) > 0 }) {
+		return nil
+	}
+	failed := lo.UniqMap(h.Like, func(f cilog.Failure, _ int) string { return f.Test })
+	return fault.Inputf("--like: %s failed there, but the command runs only %s", page.Some(failed, 3, ", "), page.Some(h.listed, 3, ", "))
+}
+
+func (h *hunter) likeIn(topLevel string) []cilog.Failure {
+	return lo.Filter(h.Like, func(f cilog.Failure, _ int) bool { return f.Within(testkind.ResultName(topLevel)) })
+}
+
+// hunt spends the budget where a race is likeliest: on the cheap pass and the tests that it breaks,
+// then on the tests together, and then on every place of the rest.
+func (h *hunter) hunt(ctx context.Context) error {
+	earlier := lo.CountBy(h.tests, func(t *test) bool { return t.Earlier != "" })
+	h.notef("%s%s", page.Quantity(len(h.tests), "test"), lo.Ternary(earlier > 0, fmt.Sprintf(", %d of them settled by earlier hunts", earlier), ""))
+	for _, t := range h.tests {
+		if err := h.lookInBase(ctx, t); err != nil {
+			return err
+		}
+	}
+	changed := slices.ContainsFunc(h.tests, func(t *test) bool { return t.State == Waiting })
+	for !h.budget.Spent() && slices.ContainsFunc(h.tests, func(t *test) bool { return t.State == Waiting }) {
+		if err := cmp.Or(h.cheapPass(ctx), h.followSuspects(ctx)); err != nil {
+			return err
+		}
+	}
+	if changed {
+		if err := h.huntTogether(ctx); err != nil {
+			return err
+		}
+	}
+	return h.searchTheRest(ctx)
+}
+
+func (h *hunter) open() []*test {
+	return lo.Filter(h.tests, func(t *test, _ int) bool { return t.State.isOpen() })
+}
+
+// wanted tells which failures of a test the hunt is after.
+func (h *hunter) wanted(t *test) func(name, signature string) bool {
+	like, known := h.likeIn(t.Name), slices.Clone(h.Accepted)
+	for _, f := range t.Failures {
+		if f.Standing == InBase {
+			known = append(known, Acceptance{Test: *f.Test, Failure: f.Signature})
+		}
+	}
+	return func(name, signature string) bool {
+		name = cmp.Or(name, testkind.ResultName(t.Name))
+		return !slices.ContainsFunc(known, func(a Acceptance) bool { return a.covers(name, signature) }) &&
+			(h.Like == nil || slices.ContainsFunc(like, func(f cilog.Failure) bool { return f.Resembles(name, signature) }))
+	}
+}
+
+// conditionOf is the user's condition, narrowed to some tests and with some more holds.
+func (h *hunter) conditionOf(tests []string, holds holds) condition.Condition {
+	under := h.Search.Base.Without()
+	if len(tests) > 0 {
+		under[condition.Test] = condition.TestList(tests...)
+	}
+	if len(holds) > 0 {
+		under[condition.Hold] = holds.with(under.Holds())
+	}
+	return under
+}
+
+// cell keeps the side measurements of each shard apart, since a merge refuses a cell that two have.
+func (h *hunter) cell(stage string, tests []string, holds holds) *plan.Cell {
+	if stage != "" && h.Shard.Of > 0 {
+		stage += fmt.Sprint("-", h.Shard.Part)
+	}
+	return plan.NewCell(h.Search.Subject, h.Search.Arm, h.conditionOf(tests, holds)).InStage(stage)
+}
+
+func (h *hunter) notef(format string, args ...any) {
+	h.said = h.budget.Elapsed()
+	h.lab.Note(fmt.Sprintf("%4.0fs  %s", (h.said - h.building).Seconds(), page.OneLine(fmt.Sprintf(format, args...))))
+}
+
+// status passes on a detail only when nothing has been said for a while.
+func (h *hunter) status(text string) {
+	if h.budget.Elapsed()-h.said >= 10*time.Second {
+		h.notef("  %s", text)
+	}
+}
+
+// built gives the budget back the time of a build.
+func (h *hunter) built(took time.Duration) {
+	h.building, h.budget.Limit = h.building+took, h.budget.Limit+took
+}
+
+func (h *hunter) warn(text string) {
+	h.answer.Warnings = lo.Uniq(append(h.answer.Warnings, text))
+}
+
+func (h *hunter) save() error {
+	effort := &h.answer.Effort
+	effort.BudgetMS, effort.SpentMS = store.Milliseconds(h.budget.Limit-h.building), store.Milliseconds((h.budget.Elapsed() - h.building).Round(time.Millisecond))
+	effort.MaxHoldMS, effort.Trials, effort.TriedHolds = store.Milliseconds(h.Search.MaxHold), int(h.trials.Load()), h.triedHolds.Load()
+	effort.NoHolds = lo.FromPtr(h.noHolds.Load())
+	h.estimateRest()
+	if h.lab.Dir() == "" {
+		return nil
+	}
+	return h.answer.write(h.lab.Dir())
+}
