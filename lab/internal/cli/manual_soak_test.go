@@ -26,6 +26,8 @@ import (
 
 // notRun says why a command of the manual is only parsed.
 var notRun = map[string]string{
+	`pip install`:                         "needs the reader's Python project, and downloads its build tools",
+	`GOTOOLCHAIN=`:                        "downloads other versions of Go",
 	`DOCKER_HOST=`:                        "needs a second engine",
 	`--image my-ci`:                       "needs the reader's own image",
 	`racelab (clean|images (rm|prune))\b`: "would remove what other tests use",
