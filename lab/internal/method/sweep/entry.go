@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -19,6 +20,7 @@ type entry struct {
 	Command  command
 	Recipes  string
 	Name     scenario.Name
+	Without  []setting
 	scenario.Override
 }
 
@@ -33,6 +35,31 @@ func (e *entry) Check() error {
 		return errors.New("an entry needs one of `scenario`, `command` and `recipes`")
 	}
 	return nil
+}
+
+// setting is a key that `without` can take from a scenario.
+type setting string
+
+func (s setting) Check() error {
+	if !slices.Contains([]setting{"setup", "network", "match", "read_junit"}, s) {
+		return fmt.Errorf("`without` takes setup, network, match and read_junit, and not `%s`", s)
+	}
+	return nil
+}
+
+// settle keeps the meaning that these four keys were released with: an entry's empty text or false leaves the scenario's own value.
+func (e *entry) settle() {
+	e.Setup = givenOrOff(e.Setup, slices.Contains(e.Without, "setup"))
+	e.Network = givenOrOff(e.Network, slices.Contains(e.Without, "network"))
+	e.Match = givenOrOff(e.Match, slices.Contains(e.Without, "match"))
+	e.ReadJUnit = givenOrOff(e.ReadJUnit, slices.Contains(e.Without, "read_junit"))
+}
+
+func givenOrOff[T any](given *T, off bool) *T {
+	if off {
+		return new(T)
+	}
+	return lo.EmptyableToPtr(lo.FromPtr(given))
 }
 
 func (e *entry) open(cacheDir string) (*scenario.Scenario, error) {

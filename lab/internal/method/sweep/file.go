@@ -114,6 +114,7 @@ func (f *File) fill(w *written, dir, cacheDir string) error {
 	}
 	for i, e := range w.Scenarios {
 		e.Dir = dir
+		e.settle()
 		if err := f.addEntry(w, e, cacheDir); err != nil {
 			return fmt.Errorf("%s: entry %d of `scenarios`: %w", f.Path, i+1, err)
 		}

@@ -143,3 +143,24 @@ func TestAnEntrysExpectationReplacesAnArmsOwn(t *testing.T) {
 		assert.Equal(t, condition.Any, arm.Expected(condition.Condition{}).Kind)
 	}
 }
+
+func TestOnlyWithoutTakesASettingFromAScenario(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("own.yaml", []byte("{command: x, setup: make, network: true, match: a, read_junit: r.xml}"), 0o644))
+	load := func(keys string) (*sweep.File, error) {
+		require.NoError(t, os.WriteFile("sweep.yaml", []byte("scenarios:\n- {scenario: own, "+keys+"}"), 0o644))
+		return sweep.Load("sweep.yaml", t.TempDir())
+	}
+	for keys, want := range map[string][]any{
+		"setup: '', network: false, match: '', read_junit: ''": {"make", true, "a", "r.xml"},
+		"without: [setup, network, match, read_junit]":         {"", false, "", ""},
+		"without: network, setup: other":                       {"other", false, "a", "r.xml"},
+	} {
+		file, err := load(keys)
+		require.NoError(t, err)
+		s := file.Scenarios[0]
+		assert.Equal(t, want, []any{s.Setup, s.Network, s.Match, s.ReadJUnit}, keys)
+	}
+	_, err := load("without: load")
+	assert.ErrorContains(t, err, "and not `load`")
+}
