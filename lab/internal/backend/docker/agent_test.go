@@ -8,12 +8,10 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
-	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -41,7 +39,7 @@ func connected(t *testing.T) *Backend {
 	eng, err := engine.Connect(t.Context())
 	require.NoError(t, err)
 	t.Cleanup(func() { eng.Close() })
-	return on(&prepare.Maker{Engine: eng, Images: image.NewBuilder(eng, labtest.CacheDir(t), nil), ResultsDir: t.TempDir(), CacheDir: labtest.CacheDir(t)})
+	return on(eng, t.TempDir(), labtest.CacheDir(t), nil)
 }
 
 func made(t *testing.T, b *Backend, script string) *plan.Subject {

@@ -32,6 +32,8 @@ const (
 // Backend implements experiment.Backend.
 type Backend struct {
 	*prepare.Maker
+	Engine   *engine.Engine
+	Images   *image.Builder
 	archives store.Archives
 
 	cpuIDs    atomic.Pointer[[]int] // as the first container without a cpuset saw them
@@ -53,11 +55,16 @@ func Open(ctx context.Context, resultsDir, cacheDir string, note func(string)) (
 	if err := eng.Watchdog(); err != nil {
 		return nil, errors.Join(err, eng.Close())
 	}
-	return on(&prepare.Maker{Engine: eng, Images: image.NewBuilder(eng, cacheDir, note), ResultsDir: resultsDir, CacheDir: cacheDir, Note: note}), nil
+	return on(eng, resultsDir, cacheDir, note), nil
 }
 
-func on(maker *prepare.Maker) *Backend {
-	return &Backend{Maker: maker, archives: store.OpenArchives(maker.ResultsDir), built: map[imageKey]image.Image{}, agents: map[string]string{}}
+func on(eng *engine.Engine, resultsDir, cacheDir string, note func(string)) *Backend {
+	b := &Backend{
+		Engine: eng, Images: image.NewBuilder(eng, cacheDir, note), archives: store.OpenArchives(resultsDir),
+		built: map[imageKey]image.Image{}, agents: map[string]string{},
+	}
+	b.Maker = &prepare.Maker{Arch: eng.Host().Arch, CompileC: b.compileC, ResultsDir: resultsDir, CacheDir: cacheDir, Note: note}
+	return b
 }
 
 // Close removes every container that is left.

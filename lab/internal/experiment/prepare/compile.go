@@ -38,8 +38,10 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks
 		return err
 	}
 	target := gotest.Target{
-		Arch: m.Engine.Host().Arch, CacheDir: m.CacheDir, Hooks: hooks,
-		InContainer: GoInContainer(m.Engine, m.Images, subject.Scenario.Packages),
+		Arch: m.Arch, CacheDir: m.CacheDir, Hooks: hooks,
+		InContainer: func(ctx context.Context, job gotest.BuildJob) error {
+			return m.CompileC(ctx, subject.Scenario.Packages, job)
+		},
 	}
 	if m.Note != nil {
 		defer time.AfterFunc(quietCompile, func() { m.Note("compiling the tests") }).Stop()
@@ -112,7 +114,7 @@ func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, varied 
 // buildProgram leaves a program in a module to go build, which knows its dependencies. One outside any
 // module is cached by its content, and a release archive may carry it ready-built.
 func (m *Maker) buildProgram(ctx context.Context, root, dir string, varied []string, to string) error {
-	arch, source := m.Engine.Host().Arch, filepath.Join(root, dir)
+	arch, source := m.Arch, filepath.Join(root, dir)
 	if m.inModule(source) {
 		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", to, ".")
 		build.Dir = source

@@ -11,8 +11,6 @@ import (
 	"math"
 	"os"
 
-	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
-	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -21,10 +19,11 @@ import (
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
-// Maker makes subjects for one engine and one results directory.
+// Maker makes subjects for one architecture and one results directory.
 type Maker struct {
-	Engine     *engine.Engine
-	Images     *image.Builder
+	Arch string
+	// CompileC is the back end's part in a build that this machine cannot link: see gotest.Target.
+	CompileC   func(ctx context.Context, packages []string, job gotest.BuildJob) error
 	ResultsDir string
 	CacheDir   string
 	Note       func(string)

@@ -1,8 +1,9 @@
 //go:build soak
 
-package prepare_test
+package docker
 
 import (
+	"context"
 	"debug/elf"
 	"os"
 	"os/exec"
@@ -16,8 +17,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/signature"
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
-	"github.com/racelab/racelab/lab/internal/backend/docker/image"
-	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
@@ -65,7 +64,8 @@ func TestRaceAndCgoBuildWithAndWithoutAHostCompiler(t *testing.T) {
 		t.Skip("runs the binaries on the host")
 	}
 	target := gotest.Target{Arch: runtime.GOARCH, CacheDir: t.TempDir()}
-	target.InContainer = prepare.GoInContainer(e, image.NewBuilder(e, labtest.CacheDir(t), nil), nil)
+	b := on(e, t.TempDir(), labtest.CacheDir(t), nil)
+	target.InContainer = func(ctx context.Context, job gotest.BuildJob) error { return b.compileC(ctx, nil, job) }
 	dir, command := cgoModule(t), []string{"go", "test", "-race"}
 
 	for _, c := range []struct{ name, cc string }{{"host", "gcc"}, {"container", "/nonexistent"}, {"container again", "/nonexistent"}} {
