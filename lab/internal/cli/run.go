@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/racelab/racelab/lab/internal/describe/catalog"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -15,6 +14,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/run"
 	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/report/catalog"
 	"github.com/racelab/racelab/lab/internal/store/origin"
 )
 

@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/cmdline"
-	"github.com/racelab/racelab/lab/internal/describe/catalog"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/report/catalog"
 	"github.com/racelab/racelab/scenarios"
 )
 
@@ -71,7 +71,7 @@ func (a *app) initScenario(cmd *cobra.Command, f *trialFlags, args []string) err
 	if err != nil {
 		return err
 	}
-	if err := catalog.Init(applied[0], path, a.cacheDir); err != nil {
+	if err := applied[0].WriteStarter(path, a.cacheDir); err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(a.out, "Wrote %s. %s: %s\n", path, next, cmdline.Line("run", path))

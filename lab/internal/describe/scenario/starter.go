@@ -1,8 +1,15 @@
 package scenario
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/fault"
 )
 
 // guide explains the keys of a starter file, in the order in which it shows them.
@@ -49,4 +56,27 @@ func (s *Scenario) Starter() string {
 	}
 	lines = append(lines, (&node{entries: left}).lines()...)
 	return strings.Join(lines, "\n") + "\n"
+}
+
+// WriteStarter saves Starter. It never overwrites, and leaves no file that a run would refuse.
+func (s *Scenario) WriteStarter(path, cacheDir string) error {
+	s, err := s.MovedTo(filepath.Dir(path), cacheDir)
+	if err != nil {
+		return err
+	}
+	s.Name = NameFor(path)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return fault.Inputf("%s exists, and init never overwrites; name another file", path)
+	} else if err != nil {
+		return fault.Inputf("%w", err)
+	}
+	_, err = file.WriteString(s.Starter())
+	if err = errors.Join(err, file.Close()); err == nil {
+		_, err = Load(path, cacheDir)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("wrote nothing, since it would be refused: %w", err), os.Remove(path))
+	}
+	return nil
 }

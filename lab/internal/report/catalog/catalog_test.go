@@ -14,10 +14,10 @@ import (
 func TestAStartedFileIsListedAndNeverOverwritten(t *testing.T) {
 	t.Chdir(t.TempDir())
 	cache := t.TempDir()
-	require.NoError(t, Init(scenario.ForCommand([]string{"true"}), "mine.yaml", cache))
+	require.NoError(t, scenario.ForCommand([]string{"true"}).WriteStarter("mine.yaml", cache))
 	before, err := os.ReadFile("mine.yaml")
 	require.NoError(t, err)
-	require.ErrorContains(t, Init(scenario.ForCommand([]string{"false"}), "mine.yaml", cache), "never overwrites")
+	require.ErrorContains(t, scenario.ForCommand([]string{"false"}).WriteStarter("mine.yaml", cache), "never overwrites")
 	after, err := os.ReadFile("mine.yaml")
 	require.NoError(t, err)
 	assert.Equal(t, before, after)

@@ -1,4 +1,4 @@
-// Package catalog shows what can be run, and what would be, and starts new scenario files. It needs no engine.
+// Package catalog shows what can be run, and what would be. It needs no engine.
 package catalog
 
 import (
