@@ -2,17 +2,13 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 
 	"github.com/racelab/racelab/lab/internal/backend/docker"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
-	"github.com/racelab/racelab/lab/internal/store"
-	"github.com/racelab/racelab/lab/internal/store/origin"
 )
 
 // measure runs a method, prints its result, and gives its exit code.
@@ -43,33 +39,7 @@ func (a *app) conduct(ctx context.Context, flags *trialFlags, run func(*experime
 		flags.seed = rand.Uint64N(1_000_000)
 	}
 	e := experiment.New(backend, experiment.Options{Out: flags.out, Jobs: flags.jobs, Seed: flags.seed, Version: version(), Command: a.args, Notes: a.errOut})
-	return a.judge(e, run(e))
+	return method.Conclude(e, run(e), a.cacheDir)
 }
 
 func (a *app) note(text string) { fmt.Fprintln(a.errOut, text) }
-
-// judge closes the run and judges it from disk.
-func (a *app) judge(e *experiment.Experiment, cause error) (*verdict.Result, error) {
-	run, unsaved := e.Finish(cause)
-	if run == nil {
-		return nil, unsaved
-	}
-	unsaved = errors.Join(unsaved, origin.Remember(a.cacheDir, run))
-	result, err := method.Judge(run.Dir)
-	if err != nil && e.Ending == store.Faulted {
-		return nil, cause
-	} else if err != nil {
-		return nil, err
-	}
-	if unsaved != nil {
-		a.note("racelab: " + unsaved.Error())
-		result.Exit = verdict.Worst(result.Exit, verdict.ExitLabFault)
-	}
-	if e.Ending == store.Faulted && cause != nil {
-		a.note("racelab: " + cause.Error())
-	}
-	if fault.IsInput(cause) {
-		result.Exit = verdict.Worst(result.Exit, verdict.ExitBadInput)
-	}
-	return result, nil
-}
