@@ -3,34 +3,29 @@ package experiment
 import (
 	"math"
 
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/store"
 )
-
-// TrialLatency names the latency that every cell has: the trial's own duration.
-const TrialLatency = "trial"
 
 // Tally counts trials by cell and round. An experiment fills one as trials end and a verdict fills one
 // from disk, so both judge by the same rule. Errors of the lab are not trials. Its zero value is ready to use.
 type Tally struct{ cells map[string]*CellTally }
 
-// Score is the one count of trials.
-type Score = store.Score
-
 // CellTally is one cell's trials.
 type CellTally struct {
-	Score
+	store.Score
 	MS         float64 // the sum of their durations
 	TimedOut   int
 	Held       map[int]int // in how many trials each hold fired, by its place in the condition
 	Rounds     []RoundTally
-	Tests      map[string]Score
+	Tests      map[string]store.Score
 	Quiet      bool           // its output names a test only when it fails
 	Signatures map[string]int // of both kinds of failure, each under its test's name where it has one
 }
 
 // RoundTally is a cell's trials in one round. Those outside any round are round 0.
 type RoundTally struct {
-	Score
+	store.Score
 	Number       int
 	TestFailures map[string]int
 	Latencies    map[string][]float64 // in ms, by name; +Inf for a wait that timed out
@@ -64,7 +59,7 @@ func (t *Tally) Add(trial store.Trial) {
 		cell.Held[hold] += min(times, 1)
 	}
 	round.Count(trial.Status)
-	round.addLatency(TrialLatency, trial.MS, trial.TimedOut)
+	round.addLatency(summary.TrialLatency, trial.MS, trial.TimedOut)
 	for _, latency := range trial.Latencies {
 		round.addLatency(latency.Name, latency.MS, latency.TimedOut)
 	}
@@ -109,14 +104,14 @@ func (t *Tally) Cell(id string) *CellTally {
 		if t.cells == nil {
 			t.cells = map[string]*CellTally{}
 		}
-		cell = &CellTally{Held: map[int]int{}, Tests: map[string]Score{}, Signatures: map[string]int{}}
+		cell = &CellTally{Held: map[int]int{}, Tests: map[string]store.Score{}, Signatures: map[string]int{}}
 		t.cells[id] = cell
 	}
 	return cell
 }
 
 // Score is a cell's counts so far.
-func (t *Tally) Score(cell string) Score { return t.Cell(cell).Score }
+func (t *Tally) Score(cell string) store.Score { return t.Cell(cell).Score }
 
 // TrialMS is the mean duration of the cells' trials, or 0 without any.
 func (t *Tally) TrialMS(cells ...string) float64 {

@@ -22,6 +22,14 @@ func ClopperPearson(k, n int) Interval {
 	return Interval{Low: lowestRate(k, n), High: 1 - lowestRate(n-k, n)}
 }
 
+// RateInterval is Robbins where the results could decide when to stop, and else ClopperPearson.
+func RateInterval(k, n int, sequential bool) Interval {
+	if sequential {
+		return Robbins(k, n)
+	}
+	return ClopperPearson(k, n)
+}
+
 // lowestRate is the rate at which k or more failures have probability Alpha/2.
 func lowestRate(k, n int) float64 {
 	if k <= 0 {

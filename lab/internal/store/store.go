@@ -58,6 +58,15 @@ type Manifest struct {
 	Shards     *Shards  `json:"shards,omitempty"`
 }
 
+// NamelessHosts copies the hosts without their names, for what may be posted or committed.
+func (m Manifest) NamelessHosts() (hosts []Host) {
+	for _, host := range m.Hosts {
+		host.Name = ""
+		hosts = append(hosts, host)
+	}
+	return hosts
+}
+
 // Shards says which parts of a split plan a run contains.
 type Shards struct {
 	Plan  string `json:"plan"` // a hash of the whole plan

@@ -61,11 +61,7 @@ func (c Counts) withRate(sequential bool) Counts {
 	if c.Trials == 0 {
 		return c
 	}
-	method := stats.ClopperPearson
-	if sequential {
-		method = stats.Robbins
-	}
-	interval := method(c.Failures, c.Trials)
+	interval := stats.RateInterval(c.Failures, c.Trials, sequential)
 	c.Rate, c.RateLow, c.RateHigh = new(float64(c.Failures)/float64(c.Trials)), &interval.Low, &interval.High
 	return c
 }

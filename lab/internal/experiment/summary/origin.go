@@ -29,11 +29,7 @@ type Image struct {
 
 func originOf(run *store.Run) Origin {
 	m := run.Manifest
-	origin := Origin{Version: m.Version, Started: m.Started, Seed: m.Seed, Revisions: map[string]store.Revision{}}
-	for _, host := range m.Hosts {
-		host.Name = ""
-		origin.Hosts = append(origin.Hosts, host)
-	}
+	origin := Origin{Version: m.Version, Started: m.Started, Seed: m.Seed, Hosts: m.NamelessHosts(), Revisions: map[string]store.Revision{}}
 	for _, c := range run.Containers {
 		origin.Processors = append(origin.Processors, c.Observed.CPUModel)
 		origin.Images = append(origin.Images, Image{c.Image, c.ImageID, c.Tool()})

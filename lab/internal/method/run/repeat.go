@@ -41,11 +41,7 @@ func Again(earlier *verdict.Result, trials int, env []string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{earlier: earlier.Stored, counts: store.Repeat{Format: store.Format, Of: filepath.Base(dir)}}
-	for _, host := range p.earlier.Manifest.Hosts {
-		host.Name = ""
-		p.counts.Hosts = append(p.counts.Hosts, host)
-	}
+	p := &Plan{earlier: earlier.Stored, counts: store.Repeat{Format: store.Format, Of: filepath.Base(dir), Hosts: earlier.Origin.Hosts}}
 	subjects := map[string]*plan.Subject{} // by their earlier ids
 	for _, measured := range earlier.Cells {
 		if measured.Trials == 0 {

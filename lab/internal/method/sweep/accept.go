@@ -149,11 +149,7 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 	if err != nil {
 		return nil, err
 	}
-	baseline := &Baseline{Format: store.Format, Run: filepath.Base(dir), Started: run.Manifest.Started, Version: run.Manifest.Version}
-	for _, host := range run.Manifest.Hosts {
-		host.Name = ""
-		baseline.Hosts = append(baseline.Hosts, host)
-	}
+	baseline := &Baseline{Format: store.Format, Run: filepath.Base(dir), Started: run.Manifest.Started, Version: run.Manifest.Version, Hosts: result.Origin.Hosts}
 	private := privacy.Of(run.Manifest)
 	recipes := lo.KeyBy(lo.FromPtr(Of(result)).Recipes, func(r Recipe) string { return r.Cell })
 	written := map[string]*scenario.Scenario{}
@@ -218,8 +214,4 @@ func publicSubject(run *store.Run, id string) (store.Subject, *scenario.Scenario
 	}
 	stored.Written, stored.AsRun = written.Public().Encode(), asRun.Public().Encode()
 	return stored, written, nil
-}
-
-func containersOf(run *store.Run) map[int]store.Container {
-	return lo.KeyBy(run.Containers, func(c store.Container) int { return c.Number })
 }

@@ -241,7 +241,7 @@ func (l ledger) moveNotices(moves []Move) []Notice {
 
 // otherImages finds the cells whose baseline build did not run in the very image that was accepted.
 func (l ledger) otherImages() map[string]bool {
-	containers := containersOf(l.run)
+	containers := lo.KeyBy(l.run.Containers, func(c store.Container) int { return c.Number })
 	other := map[string]bool{}
 	for _, block := range l.run.Blocks {
 		if id, beside := strings.CutSuffix(block.Cell, "#"+StageBaseline); beside && containers[block.Container].ImageID != l.accepted[id].ImageID {
