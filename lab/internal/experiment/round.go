@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -40,10 +42,7 @@ func (e *Experiment) Play(ctx context.Context, round Round) error {
 		round.Number = e.lastRound + 1
 	}
 	e.lastRound = max(e.lastRound, round.Number)
-	var cells []*plan.Cell
-	for _, group := range round.Groups {
-		cells = append(cells, group.Cells...)
-	}
+	cells := lo.FlatMap(round.Groups, func(group Group, _ int) []*plan.Cell { return group.Cells })
 	if !round.KeepContainers {
 		defer e.Retire(cells...)
 	}

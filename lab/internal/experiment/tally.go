@@ -3,6 +3,8 @@ package experiment
 import (
 	"math"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -125,10 +127,5 @@ func (t *Tally) TrialMS(cells ...string) float64 {
 
 // Round is empty for a round in which the cell had no trial.
 func (c *CellTally) Round(number int) RoundTally {
-	for _, round := range c.Rounds {
-		if round.Number == number {
-			return round
-		}
-	}
-	return RoundTally{Number: number}
+	return lo.FindOrElse(c.Rounds, RoundTally{Number: number}, func(round RoundTally) bool { return round.Number == number })
 }

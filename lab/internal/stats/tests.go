@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/samber/lo"
 )
 
 // table is a 2x2 table with its margins fixed, so that the first arm's failures are hypergeometric.
@@ -63,10 +65,7 @@ func PairP(lost, disagreed int) float64 {
 
 // Holm adjusts p-values for their number, keeping their order. Those at or under an error rate are rejected at it.
 func Holm(p []float64) []float64 {
-	order := make([]int, len(p))
-	for i := range order {
-		order[i] = i
-	}
+	order := lo.Range(len(p))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(p[a], p[b]) })
 	adjusted := make([]float64, len(p))
 	highest := 0.0

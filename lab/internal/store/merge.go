@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -238,9 +239,6 @@ func (r *Run) MissingShards() string {
 		return ""
 	}
 	names := lo.Map(missing, func(part, _ int) string { return fmt.Sprintf("%d/%d", part, shards.Of) })
-	count := "1 shard is"
-	if len(missing) > 1 {
-		count = fmt.Sprintf("%d shards are", len(missing))
-	}
-	return fmt.Sprintf("%s missing (%s), so part of the plan was not measured.", count, strings.Join(names, ", "))
+	count := english.PluralWord(len(missing), "shard is", "shards are")
+	return fmt.Sprintf("%d %s missing (%s), so part of the plan was not measured.", len(missing), count, strings.Join(names, ", "))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -88,11 +89,7 @@ type Host struct {
 
 // Kind leaves out the kernel and the engine's version, which change weekly on hosted runners.
 func (h Host) Kind() string {
-	cpus := "1 CPU"
-	if h.CPUs != 1 {
-		cpus = fmt.Sprintf("%d CPUs", h.CPUs)
-	}
-	return fmt.Sprintf("%s, %s, cgroup %s", h.Arch, cpus, h.Cgroup)
+	return fmt.Sprintf("%s, %d %s, cgroup %s", h.Arch, h.CPUs, english.PluralWord(h.CPUs, "CPU", "CPUs"), h.Cgroup)
 }
 
 // Subject is a scenario together with the files that it ran on.

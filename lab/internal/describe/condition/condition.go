@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -55,19 +57,8 @@ func Plain(axis Axis) string {
 }
 
 func inOrder[V any](byAxis map[Axis]V) []Axis {
-	fixed := Axes()
-	var axes []Axis
-	for _, axis := range fixed {
-		if _, named := byAxis[axis]; named {
-			axes = append(axes, axis)
-		}
-	}
-	for _, axis := range slices.Sorted(maps.Keys(byAxis)) {
-		if !slices.Contains(fixed, axis) {
-			axes = append(axes, axis)
-		}
-	}
-	return axes
+	variables := lo.Without(slices.Sorted(maps.Keys(byAxis)), Axes()...)
+	return append(lo.Filter(Axes(), func(axis Axis, _ int) bool { return lo.HasKey(byAxis, axis) }), variables...)
 }
 
 // Condition is one canonical value on each axis that was named. Other axes are at their plain value.
@@ -102,12 +93,7 @@ func (c Condition) With(axis Axis, value string) Condition {
 
 // Without copies c, leaving axes out.
 func (c Condition) Without(axes ...Axis) Condition {
-	changed := make(Condition, len(c)+1)
-	maps.Copy(changed, c)
-	for _, axis := range axes {
-		delete(changed, axis)
-	}
-	return changed
+	return lo.OmitByKeys(c, axes)
 }
 
 // CPUs is the quota, or 0 for none.

@@ -3,6 +3,8 @@ package condition
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -68,19 +70,15 @@ func Expand(matrices []Matrix) ([]Condition, error) {
 	}
 
 	var conditions []Condition
-	seen := map[string]bool{}
 	for _, m := range matrices {
 		for _, c := range m.product(base) {
 			if err := c.fillHold(); err != nil {
 				return nil, err
 			}
-			if id := c.String(); !seen[id] {
-				seen[id] = true
-				conditions = append(conditions, c)
-			}
+			conditions = append(conditions, c)
 		}
 	}
-	return conditions, nil
+	return lo.UniqBy(conditions, Condition.String), nil
 }
 
 func (m Matrix) product(base Condition) []Condition {

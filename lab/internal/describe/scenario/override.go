@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 )
@@ -136,10 +138,7 @@ func joined[M ~map[K]V, K comparable, V any](first, second M) M {
 	if len(first)+len(second) == 0 {
 		return nil
 	}
-	both := M{}
-	maps.Copy(both, first)
-	maps.Copy(both, second)
-	return both
+	return lo.Assign(first, second)
 }
 
 // SetPrivateEnv adds each KEY=VALUE or KEY in place of what s had for that key.

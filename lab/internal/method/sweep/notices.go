@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/cmdline"
@@ -56,10 +57,7 @@ func (l ledger) notices(moves []Move) []Notice {
 }
 
 func counted(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
+	return fmt.Sprintf("%d %s", n, english.PluralWord(n, one, many))
 }
 
 // about gives the notice, with a count before its text, if there are any such cells.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 )
 
@@ -104,10 +106,7 @@ func MedianIn(l summary.Latency, scale float64, unit string) string {
 
 // Quantity writes "1 cell" or "2 cells".
 func Quantity(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%d %s", n, english.PluralWord(n, noun, noun+"s"))
 }
 
 // Capped is the first few of a list, and a count of the rest.

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -39,11 +38,8 @@ func MeasureOf(arm []summary.Cell) string {
 
 // LatencyNames lists the latencies that any of the cells has, in order.
 func LatencyNames(cells []summary.Cell) []string {
-	named := map[string]summary.Latency{}
-	for _, cell := range cells {
-		maps.Copy(named, cell.Latency)
-	}
-	return slices.Sorted(maps.Keys(named))
+	named := lo.FlatMap(cells, func(c summary.Cell, _ int) []string { return lo.Keys(c.Latency) })
+	return slices.Sorted(slices.Values(lo.Uniq(named)))
 }
 
 // cellTable has a row for each cell, arm by arm. It leaves out the axes on which the cells agree.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/stats"
 )
 
@@ -177,11 +179,6 @@ func Next(suspects []Suspect) []*Cell {
 	slices.SortStableFunc(pending, func(a, b Suspect) int {
 		return cmp.Or(cmp.Compare(b.promise, a.promise), cmp.Compare(a.screenP, b.screenP))
 	})
-	var cells []*Cell
-	for _, s := range pending {
-		if len(cells) < wave && !slices.ContainsFunc(cells, func(c *Cell) bool { return c.ID == s.Cell.ID }) {
-			cells = append(cells, s.Cell)
-		}
-	}
-	return cells
+	cells := lo.Map(pending, func(s Suspect, _ int) *Cell { return s.Cell })
+	return lo.Take(lo.UniqBy(cells, func(c *Cell) string { return c.ID }), wave)
 }

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -147,16 +149,9 @@ func kindOf(name string) string {
 }
 
 func (s *step) buildArgs() map[string]string {
-	args := map[string]string{}
-	maps.Copy(args, s.args)
-	for key, from := range s.from {
-		args[key] = from.name
-	}
-	return args
+	return lo.Assign(s.args, lo.MapValues(s.from, func(from *step, _ string) string { return from.name }))
 }
 
 func (s *step) context() map[string][]byte {
-	files := map[string][]byte{"Dockerfile": embedded(s.dockerfile)}
-	maps.Copy(files, s.files)
-	return files
+	return lo.Assign(map[string][]byte{"Dockerfile": embedded(s.dockerfile)}, s.files)
 }
