@@ -21,11 +21,34 @@ linters:
           deny:
             - {pkg: gonum.org/v1/gonum/stat, desc: only package stats uses gonum's statistics}
             - {pkg: gonum.org/v1/gonum/mathext, desc: only package stats uses gonum's statistics}
-        reports-come-from-records:
-          files: ["**/lab/internal/experiment/summary/**", "**/lab/internal/method/verdict/**", "**/lab/internal/report/**"]
+        lower-stages-run-nothing:
+          files: ["**/lab/internal/describe/**", "**/lab/internal/source/**", "**/lab/internal/testkind/**", "**/lab/internal/store/**", "**/lab/internal/stats/**", "**/lab/internal/report/**", "**/lab/internal/experiment/summary/**", "**/lab/internal/method/verdict/**", "!$test"]
           deny:
-            - {pkg: github.com/racelab/racelab/lab/internal/backend/docker/engine, desc: reports are computed from stored files alone}
-            - {pkg: github.com/racelab/racelab/lab/internal/experiment$, desc: reports are computed from stored files alone}
+            - {pkg: github.com/racelab/racelab/lab/internal/backend, desc: this package works without running a trial}
+            - {pkg: github.com/racelab/racelab/lab/internal/experiment$, desc: this package works without running a trial}
+            - {pkg: github.com/racelab/racelab/lab/internal/experiment/prepare, desc: this package works without running a trial}
+            - {pkg: github.com/racelab/racelab/lab/internal/cli, desc: this package works without running a trial}
+        methods-know-no-engine:
+          files: ["**/lab/internal/method/**", "**/lab/internal/experiment/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/racelab/racelab/lab/internal/backend, desc: trials run through experiment.Backend}
+            - {pkg: github.com/racelab/racelab/lab/internal/report$, desc: trials run through experiment.Backend}
+            - {pkg: github.com/racelab/racelab/lab/internal/evidence, desc: trials run through experiment.Backend}
+            - {pkg: github.com/racelab/racelab/lab/internal/cli, desc: trials run through experiment.Backend}
+        shared-code-knows-no-method:
+          files: ["**/lab/internal/describe/**", "**/lab/internal/source/**", "**/lab/internal/testkind/**", "**/lab/internal/store/**", "**/lab/internal/stats/**", "**/lab/internal/report/**", "**/lab/internal/experiment/**", "**/lab/internal/backend/**", "!$test"]
+          deny:
+            - {pkg: github.com/racelab/racelab/lab/internal/method$, desc: a method is one package}
+            - {pkg: github.com/racelab/racelab/lab/internal/method/run, desc: a method is one package}
+            - {pkg: github.com/racelab/racelab/lab/internal/method/compare, desc: a method is one package}
+            - {pkg: github.com/racelab/racelab/lab/internal/method/bisect, desc: a method is one package}
+            - {pkg: github.com/racelab/racelab/lab/internal/method/sweep, desc: a method is one package}
+            - {pkg: github.com/racelab/racelab/lab/internal/method/hunt, desc: a method is one package}
+            - {pkg: github.com/racelab/racelab/lab/internal/method/suite, desc: a method is one package}
+        reports-compute-nothing:
+          files: ["**/lab/internal/report/**", "!$test"]
+          deny:
+            - {pkg: github.com/racelab/racelab/lab/internal/stats, desc: a page shows only what the JSON has}
         agent-builds-offline:
           files: ["**/lab/internal/agent/*/**", "!$test"]
           list-mode: strict
