@@ -103,6 +103,17 @@ func guideFindsARace(t *testing.T, run guideResult) {
 	assert.NotEmpty(t, run.Hunt.Findings[0].Cause)
 }
 
+func guideNamesBothEnds(t *testing.T, run guideResult) {
+	guideFindsARace(t, run)
+	found := run.Hunt.Findings[0]
+	require.NotNil(t, found.Late)
+	require.NotNil(t, found.First)
+	require.NotNil(t, found.Patch)
+	assert.Equal(t, []string{"Log.drain", "TestCloseKeepsEveryEntry"}, []string{found.Late.Func, found.First.Func})
+	assert.Contains(t, found.Patch.Text, "time.Sleep(")
+	assert.Positive(t, found.Patch.Failures)
+}
+
 func TestTheGuideTakesAGoTestToAVerdict(t *testing.T) {
 	flaky := "example.com/audit.TestCloseKeepsEveryEntry"
 	followGuide(t, "A Go test", []guideStep{
@@ -112,7 +123,7 @@ func TestTheGuideTakesAGoTestToAVerdict(t *testing.T) {
 			assert.Equal(t, 20, run.Cells[0].Trials)
 			assert.Len(t, run.Cells[0].Tests, 2)
 		}},
-		{"hunt", []int{1}, guideFindsARace},
+		{"hunt", []int{1}, guideNamesBothEnds},
 		{"run", []int{1}, func(t *testing.T, run guideResult) {
 			assert.Equal(t, []string{flaky}, guideFailedTests(run.Cells[0]))
 			assert.Contains(t, run.Cells[0].Signatures[0].Text, "the last entry is missing")

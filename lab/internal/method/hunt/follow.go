@@ -83,7 +83,7 @@ func (h *hunter) follow(suspect *lead) {
 	if l.seen.Failures > 0 {
 		h.weak = append(h.weak, l)
 	}
-	if h.plain[l.test].Failures > 0 && l.seen.Rate() <= max(h.plain[l.test].Rate(), 0.34) {
+	if (h.crowdFails || h.plain[l.test].Failures > 0) && l.seen.Rate() <= max(h.plain[l.test].Rate(), 0.34) {
 		return // it failed by itself
 	}
 	for _, c := range h.variants(l) {

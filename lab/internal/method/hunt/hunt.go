@@ -81,6 +81,7 @@ type hunter struct {
 	answer Hunt
 
 	spoils bool // a failed trial makes its container useless
+	crowdFails bool // trials that run together fail with no hold
 	limits
 
 	tests     []string          // those that can be hunted; wholeCommand alone without per-test results

@@ -38,11 +38,12 @@ func (h *hunter) tryPatch(l *lead, f *Finding) {
 		return
 	}
 	h.notef("running %s with no hold", patch.File)
-	r := request{stage: stagePatch + "-" + patched.Stored.ID[:8], count: h.Trials, patient: true, subject: patched}
-	if l.slow {
-		r.count = min(r.count, max(h.quietCrowd(r.change, h.limit), FewestTrials))
-	}
-	if patch.Score = tally(h.measure(r, h.inFull(l)), l.test); patch.Failures > 0 {
+	// The patched build needs containers of its own, so it gets fewer trials rather than more containers.
+	const allowed, fewest = 2 * time.Second, 10
+	r := request{stage: stagePatch + "-" + patched.Stored.ID[:8], patient: true, subject: patched}
+	r.count = min(h.Trials, lo.Ternary(l.slow, FewestTrials, max(int(allowed/h.inFull(l)), fewest)))
+	defer h.lab.Retire(h.cell(r))
+	if patch.Score = tally(h.measure(r, lo.Ternary(h.inFull(l) > 2*allowed/fewest, h.inFull(l), 0)), l.test); patch.Failures > 0 || patch.Trials == 0 {
 		f.Patch = patch
 		return
 	}

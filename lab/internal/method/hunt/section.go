@@ -42,8 +42,8 @@ func FindingParts(r *verdict.Result, f Finding, number int) []page.Part {
 	}
 	parts = append(parts, timelines...)
 	if f.Patch != nil {
-		parts = append(parts, page.Patch{Text: f.Patch.Text, Caption: fmt.Sprintf(
-			"With this patch, plain go test failed %s, with no hold. It is in %s, for git apply:", f.Patch.Fraction(), f.Patch.File)})
+		measured := lo.Ternary(f.Patch.Trials > 0, "With this patch, plain go test failed "+f.Patch.Fraction()+", with no hold.", "The budget ended before this patch was tried.")
+		parts = append(parts, page.Patch{Text: f.Patch.Text, Caption: measured + " It is in " + f.Patch.File + ", for git apply:"})
 	}
 	if len(f.Curve) > 1 {
 		parts = append(parts, curveFigure(f, number))

@@ -20,7 +20,7 @@ func (h *hunter) noteOneOffCommand() {
 // findsSpoiledContainers runs a lead with next to no hold in the containers where it has just failed.
 // If it fails there too, no container is used again after a failure.
 func (h *hunter) findsSpoiledContainers(l *lead) bool {
-	if h.spoils || h.plain[l.test].Failures+tally(h.unheld, l.test).Failures > 0 {
+	if h.spoils || h.crowdFails || h.plain[l.test].Failures+tally(h.unheld, l.test).Failures > 0 {
 		return false
 	}
 	const telling = 2
@@ -31,6 +31,7 @@ func (h *hunter) findsSpoiledContainers(l *lead) bool {
 	h.lab.Retire(PlainCell(h.Options))
 	// In new containers the same trials pass, unless it was their own load that failed them.
 	if tally(slices.Concat(h.runEach(stageSearch, slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures > 0 {
+		h.crowdFails = true
 		return false
 	}
 	h.spoils = true
