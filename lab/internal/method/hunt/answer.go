@@ -52,8 +52,16 @@ func (h *hunter) report(l *lead, c *confirmation) {
 		f.StallMS = new(*f.MarginMS * float64(max(lo.NthOrEmpty(failure.Held, slices.Index(l.picks, l.main())), 1)))
 	}
 	f.Cause = fmt.Sprintf("%s %s (control %s) %s", lo.Ternary(f.Hang, "hangs", "fails"), f.Under.Fraction(), f.Control.Fraction(), l.when())
-	h.keep(l, f) // the rest takes time, and a killed hunt keeps this much
+	h.keep(l, f)
+	if h.unfinished[l.test] = new(*l); f.Under.Always() {
+		h.finish(l.test)
+	}
+}
 
+// finish adds to a finding what takes further trials. One that may still be bettered waits for the search's end.
+func (h *hunter) finish(test string) {
+	l, f := h.unfinished[test], h.findings[test]
+	delete(h.unfinished, test)
 	if same, found := lo.Find(lo.Values(h.findings), func(other Finding) bool { return other.Condition == f.Condition && other.Failing != nil }); found {
 		f.Kind, f.Late, f.First, f.Passing, f.Failing, f.Patch = same.Kind, same.Late, same.First, same.Passing, same.Failing, same.Patch
 	} else {

@@ -80,7 +80,7 @@ type hunter struct {
 	paused time.Duration // for builds, which the budget does not count
 	answer Hunt
 
-	spoils bool // a failed trial makes its container useless
+	spoils     bool // a failed trial makes its container useless
 	crowdFails bool // trials that run together fail with no hold
 	limits
 
@@ -100,13 +100,14 @@ type hunter struct {
 	failures   map[string]int         // by test, in all trials
 	signatures map[string]string
 
-	suspects []*lead          // failed once, and not looked at again yet
-	stalls   []change         // ran a trial out of time, likewise
-	weak     []*lead          // fail only sometimes
-	strong   map[string]*lead // by test: failed every time, and await confirmation
-	findings map[string]Finding
-	attempts map[string]int     // confirmations, by test
-	probes   map[string][]trial // for margins, by condition: tests that one hold breaks share them
+	suspects   []*lead          // failed once, and not looked at again yet
+	stalls     []change         // ran a trial out of time, likewise
+	weak       []*lead          // fail only sometimes
+	strong     map[string]*lead // by test: failed every time, and await confirmation
+	findings   map[string]Finding
+	unfinished map[string]*lead   // by test: confirmed, and not yet explained
+	attempts   map[string]int     // confirmations, by test
+	probes     map[string][]trial // for margins, by condition: tests that one hold breaks share them
 }
 
 func newHunter(ctx context.Context, e *experiment.Experiment, options Options) *hunter {
@@ -115,7 +116,8 @@ func newHunter(ctx context.Context, e *experiment.Experiment, options Options) *
 		Options: options, lab: e, ctx: ctx, budget: e.Budget(cmp.Or(options.Budget, longestBudget)), answer: Hunt{Format: store.Format},
 		family: map[string]string{}, held: map[*place.Place]bool{}, tried: map[string]bool{}, leftOut: map[string]string{},
 		plain: map[string]store.Score{}, failures: map[string]int{}, signatures: map[string]string{},
-		strong: map[string]*lead{}, findings: map[string]Finding{}, attempts: map[string]int{}, probes: map[string][]trial{},
+		strong: map[string]*lead{}, findings: map[string]Finding{}, unfinished: map[string]*lead{},
+		attempts: map[string]int{}, probes: map[string][]trial{},
 	}
 }
 
@@ -126,6 +128,9 @@ func Search(ctx context.Context, e *experiment.Experiment, options Options) (*Hu
 	if h.measurePlain(); len(h.tests) > 0 {
 		h.save()
 		h.search()
+		for _, test := range slices.Sorted(maps.Keys(h.unfinished)) {
+			h.finish(test)
+		}
 		h.recheckPlain()
 		h.judgeWatching()
 	}
@@ -228,7 +233,7 @@ func (h *hunter) searchIsOver() bool {
 	if len(leads) == 0 && len(h.weak) > 0 {
 		leads = h.weak[:1]
 	}
-	needed := h.confirmationCost(leads)*5/4 + h.marginCost(leads)
+	needed := h.confirmationCost(leads)*5/4 + h.marginCost(leads) + 2*h.confirmationCost(lo.Values(h.unfinished))
 	return h.stopped() || h.budget.Left() <= min(needed, h.budget.Limit*2/3) || h.SearchFor > 0 && h.budget.Elapsed() > h.SearchFor
 }
 
