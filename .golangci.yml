@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, soak]
+  build-tags: [browser, conformance, soak]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, gocognit, intrange, misspell, modernize, nilerr, revive, testifylint, unconvert, unparam, usetesting]

@@ -31,7 +31,7 @@ func TestASignalAtAnyMomentLeavesAReadableRunAndNoContainer(t *testing.T) {
 		require.NoError(t, process.Signal(signal))
 		sent := time.Now()
 		ended := wait()
-		liveRun{Workspace: w, process: process}.awaitNoContainer()
+		user.LiveRun{Workspace: w, Process: process}.AwaitNoContainer()
 		slowest = max(slowest, time.Since(sent))
 
 		if manifests, _ := filepath.Glob(w.Path("results/*/manifest.json")); len(manifests) == 0 {

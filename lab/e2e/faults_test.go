@@ -1,8 +1,6 @@
 package e2e_test
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -16,63 +14,15 @@ import (
 	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
-// patience is far more than anything here needs, so that a busy machine cannot fail a test.
-const patience = 3 * time.Minute
-
-// liveRun is a racelab that a test disturbs.
-type liveRun struct {
-	*user.Workspace
-	process *os.Process
-	wait    func() user.Ending
-}
-
-// startStuckRun starts a run whose third trial lasts until something ends it.
-func startStuckRun(w *user.Workspace) liveRun {
-	w.T.Helper()
-	// Building the image must not count against the patience.
-	user.NewWorkspace(w.T).Racelab("images", "build").Exits(0)
-	process, wait := w.Launch(labtest.Racelab(w.T), "run", "--json", "-n", "6", "--load", "1", "--timeout", "10m", "--", "sh", "-c", `[ $TRIAL != 3 ] || sleep 600`)
-	return liveRun{w, process, wait}
-}
-
-// awaitStuckTrial waits until the two trials before it are on disk.
-func (r liveRun) awaitStuckTrial() {
-	r.T.Helper()
-	require.Eventually(r.T, func() bool {
-		files, _ := filepath.Glob(r.Path("results/*/trials.jsonl"))
-		if len(files) != 1 {
-			return false
-		}
-		lines, _ := os.ReadFile(files[0])
-		return strings.Count(string(lines), "\n") >= 2
-	}, patience, 10*time.Millisecond)
-}
-
-// containers lists those of this racelab alone, in any state.
-func (r liveRun) containers() (ids []string) {
-	listed := r.Run("docker", "ps", "-a", "--filter", "label=racelab.process", "--format", `{{.ID}} {{.Label "racelab.process"}}`)
-	for line := range strings.Lines(listed.Stdout) {
-		if strings.HasSuffix(line, fmt.Sprintf(" %d\n", r.process.Pid)) {
-			ids = append(ids, strings.Fields(line)[0])
-		}
-	}
-	return ids
-}
-
-func (r liveRun) awaitNoContainer() {
-	r.T.Helper()
-	require.Eventually(r.T, func() bool { return len(r.containers()) == 0 }, patience, 50*time.Millisecond)
-}
-
 func TestASignalKeepsTheTrialsAndRemovesTheContainers(t *testing.T) {
 	for signal, exit := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGTERM: 130, syscall.SIGKILL: -1} {
 		t.Run(signal.String(), func(t *testing.T) {
-			run := startStuckRun(user.DockerWorkspace(t))
-			run.awaitStuckTrial()
-			require.Len(t, run.containers(), 1)
-			require.NoError(t, run.process.Signal(signal))
-			ended := run.wait().Exits(exit)
-			run.awaitNoContainer()
+			run := user.StartStuckRun(user.DockerWorkspace(t))
+			run.AwaitStuckTrial()
+			require.Len(t, run.Containers(), 1)
+			require.NoError(t, run.Process.Signal(signal))
+			ended := run.Wait().Exits(exit)
+			run.AwaitNoContainer()
 
 			report := run.Racelab("report", "latest", "--json").Exits(0)
 			assert.Equal(t, 2, report.Cell().Trials)
@@ -86,11 +36,11 @@ func TestASignalKeepsTheTrialsAndRemovesTheContainers(t *testing.T) {
 }
 
 func TestAKillBeforeTheFirstTrialLeavesNoContainer(t *testing.T) {
-	run := startStuckRun(user.DockerWorkspace(t))
-	require.Eventually(t, func() bool { return len(run.containers()) > 0 }, patience, time.Millisecond)
-	require.NoError(t, run.process.Kill())
-	run.wait()
-	run.awaitNoContainer()
+	run := user.StartStuckRun(user.DockerWorkspace(t))
+	require.Eventually(t, func() bool { return len(run.Containers()) > 0 }, user.Patience, time.Millisecond)
+	require.NoError(t, run.Process.Kill())
+	run.Wait()
+	run.AwaitNoContainer()
 	assert.Zero(t, run.Racelab("report", "latest", "--json").Exits(0).Cell().Failures)
 }
 
@@ -102,36 +52,36 @@ func assertOneTrialLost(t *testing.T, ended user.Ending) {
 }
 
 func TestAKilledContainerCostsOneTrial(t *testing.T) {
-	run := startStuckRun(user.DockerWorkspace(t))
-	run.awaitStuckTrial()
-	run.Run("docker", "kill", run.containers()[0]).Exits(0)
-	assertOneTrialLost(t, run.wait())
+	run := user.StartStuckRun(user.DockerWorkspace(t))
+	run.AwaitStuckTrial()
+	run.Run("docker", "kill", run.Containers()[0]).Exits(0)
+	assertOneTrialLost(t, run.Wait())
 }
 
 // stuckBehindProxy sends only racelab through the proxy, so that the test can still ask the engine.
-func stuckBehindProxy(t *testing.T) (liveRun, *cutter) {
+func stuckBehindProxy(t *testing.T) (user.LiveRun, *cutter) {
 	t.Helper()
 	w := user.DockerWorkspace(t)
 	proxy := newCutter(t)
-	run := startStuckRun(&user.Workspace{T: t, Dir: w.Dir, Env: []string{proxy.env()}})
+	run := user.StartStuckRun(&user.Workspace{T: t, Dir: w.Dir, Env: []string{proxy.env()}})
 	run.Workspace = w
-	run.awaitStuckTrial()
+	run.AwaitStuckTrial()
 	return run, proxy
 }
 
 func TestACutConnectionCostsOneTrial(t *testing.T) {
 	run, proxy := stuckBehindProxy(t)
 	proxy.cut()
-	assertOneTrialLost(t, run.wait())
-	run.awaitNoContainer()
+	assertOneTrialLost(t, run.Wait())
+	run.AwaitNoContainer()
 }
 
 func TestAnEngineThatStaysAwayEndsTheRunWithWhatItHas(t *testing.T) {
 	run, proxy := stuckBehindProxy(t)
 	proxy.vanish()
-	cell := run.wait().Exits(4).Cell()
+	cell := run.Wait().Exits(4).Cell()
 	assert.Equal(t, [3]int{2, 0, 1}, [3]int{cell.Trials, cell.Failures, cell.Errors})
-	run.awaitNoContainer()
+	run.AwaitNoContainer()
 }
 
 func TestATrialThatRunsOutOfMemoryIsAnError(t *testing.T) {

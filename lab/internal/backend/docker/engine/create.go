@@ -66,7 +66,7 @@ func (e *Engine) create(ctx context.Context, s boxSpec) (*box, error) {
 			h.AutoRemove, h.Resources, h.Tmpfs = s.autoRemove, s.resources, s.tmpfs
 			h.Init = new(false)
 			h.LogConfig.Type = "none"
-			if !e.snap {
+			if e.lax == "" {
 				h.SecurityOpt = []string{"no-new-privileges"}
 			}
 			h.CapDrop, h.CapAdd = []string{"ALL"}, Capabilities

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/client"
 	"github.com/testcontainers/testcontainers-go"
 
@@ -30,8 +31,8 @@ type Engine struct {
 	provider *testcontainers.DockerProvider
 	host     store.Host
 	owner    string
-	// snap says that the engine is confined by AppArmor as a Snap, where nothing starts under no-new-privileges.
-	snap bool
+	// lax says why containers must go without no-new-privileges. It is "" where they need not.
+	lax string
 
 	mu       sync.Mutex
 	standing int      // containers that may still exist
@@ -56,12 +57,28 @@ func Connect(ctx context.Context) (*Engine, error) {
 		return nil, fmt.Errorf("the engine runs %s containers; switch it to Linux containers", info.OSType)
 	}
 	return &Engine{
-		connection: c, provider: newProvider(c.docker), owner: rand.Text(), snap: strings.HasPrefix(info.DockerRootDir, "/var/snap/"),
+		connection: c, provider: newProvider(c.docker), owner: rand.Text(), lax: whyLax(ctx, c.docker, info),
 		host: store.Host{
 			Name: info.Name, Engine: info.ServerVersion, OS: info.OperatingSystem, Kernel: info.KernelVersion,
 			Arch: goArch(info.Architecture), CPUs: info.NCPU, Cgroup: info.CgroupVersion, Storage: info.Driver,
 		},
 	}, nil
+}
+
+func whyLax(ctx context.Context, docker *client.Client, info system.Info) string {
+	switch {
+	case strings.HasPrefix(info.DockerRootDir, "/var/snap/"):
+		return "a Snap" // nothing starts under it
+	case slices.Contains(info.SecurityOptions, "name=apparmor") && !slices.Contains(info.SecurityOptions, "name=rootless") && isPodman(ctx, docker):
+		// crun would stack the container's profile on its own, and then no process could signal another.
+		return "under AppArmor"
+	}
+	return ""
+}
+
+func isPodman(ctx context.Context, docker *client.Client) bool {
+	version, _ := docker.ServerVersion(ctx) // an engine that does not say is taken at its API's word
+	return slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.HasPrefix(c.Name, "Podman") })
 }
 
 func unreachable(address string, err error) error {
@@ -112,13 +129,12 @@ func (e *Engine) Address() string { return e.address }
 // Describe says what kind of engine this is, and where it was reached.
 func (e *Engine) Describe(ctx context.Context) string {
 	product := "Docker"
-	version, _ := e.docker.ServerVersion(ctx) // an engine that does not say is taken at its API's word
-	if slices.ContainsFunc(version.Components, func(c types.ComponentVersion) bool { return strings.HasPrefix(c.Name, "Podman") }) {
+	if isPodman(ctx, e.docker) {
 		product = "Podman"
 	}
 	text := fmt.Sprintf("%s %s at %s", product, e.host.Engine, e.Address())
-	if e.snap {
-		text += " (a Snap, so containers go without no-new-privileges)"
+	if e.lax != "" {
+		text += " (" + e.lax + ", so containers go without no-new-privileges)"
 	}
 	return text
 }

@@ -148,7 +148,8 @@ func (e *Engine) Load(ctx context.Context, from io.Reader) (names []string, err 
 		return nil, fault.Inputf("it is cut short, or not what `racelab images save` writes: %w", err)
 	}
 	for _, match := range loadedImage.FindAllStringSubmatch(log, -1) {
-		names = append(names, match[1])
+		// Podman puts them all on one line.
+		names = append(names, strings.Split(match[1], ",")...)
 	}
 	if err == nil && len(names) == 0 {
 		return nil, fault.Inputf("it contains no image")

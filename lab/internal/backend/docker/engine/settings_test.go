@@ -65,17 +65,35 @@ func TestPodmanIsCalledPodmanAndItsMissingRequestIsNoAnswerOfARegistry(t *testin
 	require.ErrorIs(t, e.CanPull(t.Context(), "debian"), ErrCannotAsk)
 }
 
-func TestOnlyASnapGoesWithoutNoNewPrivileges(t *testing.T) {
-	for root, want := range map[string][]string{"/var/lib/docker": {"no-new-privileges"}, "/var/snap/docker/common/var-lib-docker": nil} {
+func TestPodmanNamesAllLoadedImagesOnOneLine(t *testing.T) {
+	e, _ := imitate(t, "{}", map[string]string{"/images/load": `{"stream": "Loaded image: localhost/a:1,localhost/b:2"}`})
+	names, err := e.Load(t.Context(), strings.NewReader(""))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"localhost/a:1", "localhost/b:2"}, names)
+}
+
+func TestOnlyAnEngineThatItBreaksGoesWithoutNoNewPrivileges(t *testing.T) {
+	confined := []string{"no-new-privileges"}
+	for _, c := range []struct {
+		product, info string
+		want          []string
+	}{
+		{"Engine", `"SecurityOptions": ["name=apparmor"]`, confined},
+		{"Engine", `"DockerRootDir": "/var/snap/docker/common/var-lib-docker"`, nil},
+		{"Podman Engine", `"SecurityOptions": ["name=selinux"]`, confined},
+		{"Podman Engine", `"SecurityOptions": ["name=apparmor", "name=rootless"]`, confined},
+		{"Podman Engine", `"SecurityOptions": ["name=apparmor"]`, nil},
+	} {
 		e, last := imitate(t, "{}", map[string]string{
-			"/info": `{"OSType": "linux", "DockerRootDir": "` + root + `"}`, "/images/mine/json": `{"Config": {}}`, "/containers/create": `{"Id": "0123456789abcdef"}`,
+			"/info": `{"OSType": "linux", ` + c.info + `}`, "/version": `{"Components": [{"Name": "` + c.product + `"}]}`,
+			"/images/mine/json": `{"Config": {}}`, "/containers/create": `{"Id": "0123456789abcdef"}`,
 		})
 		_, err := e.create(t.Context(), boxSpec{image: "mine"})
 		require.NoError(t, err)
 		var created struct{ HostConfig container.HostConfig }
 		_, body := last("/containers/create")
 		require.NoError(t, json.Unmarshal([]byte(body), &created))
-		assert.Equal(t, want, created.HostConfig.SecurityOpt, root)
+		assert.Equal(t, c.want, created.HostConfig.SecurityOpt, "%s with %s", c.product, c.info)
 	}
 }
 
