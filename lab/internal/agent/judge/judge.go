@@ -154,6 +154,7 @@ func (h *Hearing) testsOf(report testresult.Report, trial *wire.Trial) []testres
 		warn(trial, "no JUnit file was written at "+string(h.block.JUnit)+", so there are no per-test results; check the path given to --read-junit")
 		return nil
 	}
+	trial.Charset = testresult.Charset(h.JUnit)
 	tests, err := testresult.FromJUnit(h.JUnit)
 	if err != nil {
 		warn(trial, "the JUnit file could not be read: "+err.Error())

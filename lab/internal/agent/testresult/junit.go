@@ -148,8 +148,20 @@ func (r *junitResults) readFile(file []byte) error {
 	}
 }
 
-// asUTF8 reads UTF-16 by its byte order mark, and what is not UTF-8 as Latin-1. The agent has no
-// tables of other encodings, in which this garbles a name but loses no test.
+var declaration = lazy.Regexp(`^\s*<\?xml[^>]*\sencoding\s*=\s*["']([^"']+)`)
+
+// Charset is the encoding that files declare, where they were read as Latin-1.
+func Charset(files [][]byte) string {
+	for _, file := range files {
+		if declared := declaration().FindSubmatch(file); declared != nil && !utf8.Valid(file) {
+			return string(declared[1])
+		}
+	}
+	return ""
+}
+
+// asUTF8 reads UTF-16 by its byte order mark, and what is not UTF-8 as Latin-1. That keeps every byte
+// for the host, which has the tables of other encodings.
 func asUTF8(file []byte) []byte {
 	var units []uint16
 	switch {

@@ -187,6 +187,7 @@ type Trial struct {
 	Signature string   `json:"signature,omitempty"` // for an error, its cause
 	Masked    bool     `json:"masked,omitempty"`    // it passed only after a rerun; Status is Fail
 	Tests     []Test   `json:"tests,omitempty"`
+	Charset   string   `json:"charset,omitempty"` // of the JUnit files; each of their bytes was read as one character
 	Warnings  []string `json:"warnings,omitempty"`
 	Hang      *Hang    `json:"hang,omitempty"`
 	Failure   string   `json:"-"` // the text that Signature was drawn from, for `agent job` to show

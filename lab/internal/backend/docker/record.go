@@ -4,6 +4,11 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/transform"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -35,7 +40,19 @@ func resultOf(seen *wire.Trial) experiment.Result {
 			ResolutionMS: store.Milliseconds(latency.Resolution), TimedOut: latency.TimedOut,
 		})
 	}
+	if declared, err := htmlindex.Get(seen.Charset); err == nil {
+		result.RewriteText(func(text string) string { return recode(text, declared) })
+	}
 	return result
+}
+
+// recode leaves a text alone that cannot have come from a file in that encoding.
+func recode(latin1 string, declared encoding.Encoding) string {
+	text, _, err := transform.String(transform.Chain(charmap.ISO8859_1.NewEncoder(), declared.NewDecoder()), latin1)
+	if err != nil {
+		return latin1
+	}
+	return text
 }
 
 // recorder gives resultOf without the values that a scenario takes from the host. They are never
