@@ -55,10 +55,8 @@ func TestJournal%d(t *testing.T) {
 )
 
 func (b bench) generate(tests int, edits ...string) error {
-	text := "package sixteen\n\nimport (\n\t\"testing\"\n\t\"time\"\n)\n\nconst nap = 10 * time.Millisecond\n"
-	for i := range tests / 2 {
-		text += fmt.Sprintf(concurrentTest, i) + fmt.Sprintf(quietTest, i)
-	}
+	pairs := lo.Times(tests/2, func(i int) string { return fmt.Sprintf(concurrentTest, i) + fmt.Sprintf(quietTest, i) })
+	text := "package sixteen\n\nimport (\n\t\"testing\"\n\t\"time\"\n)\n\nconst nap = 10 * time.Millisecond\n" + strings.Join(pairs, "")
 	if err := os.CopyFS(b.dir, os.DirFS(sixteenDir)); err != nil && !errors.Is(err, os.ErrExist) {
 		return err
 	}

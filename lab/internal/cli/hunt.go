@@ -27,14 +27,13 @@ func (a *app) huntCommands() []*cobra.Command {
 		Short: "Find the condition that makes a flaky command fail every time, and name the race",
 		Long: `Find the condition that makes a flaky command fail every time, and name the race.
 
-hunt watches where the command's processes meet, and holds one system call after another there.
-It also tries fewer cores, GOMAXPROCS, quotas and load. What it finds is confirmed on fresh trials,
-and written as a recipe for run, run --under and compare --under. With per-test results, each test
-that it can break gets a recipe. A condition's flag takes one value here, and the search adds to it.
+hunt watches where goroutines and processes meet, and delays one Go statement or system call after
+another there. It also tries shortages of CPU. What it finds is confirmed on fresh trials, and written
+as a recipe for run and compare. A go test or pytest command with several tests is hunted test by test.
 
-The exit code is 1 if the command failed, and 0 if nothing was found, which is not proof.`,
+The exit code is 1 if a race was found, 3 if the budget was too short to tell, and 0 otherwise.`,
 		Example: `  racelab hunt -- ./test.sh
-  racelab hunt --budget 5m -- go test ./internal/run
+  racelab hunt -- go test -run TestQueue ./queue
   racelab hunt respawn-race --arm paused`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.hunt(cmd, &f, args) },
 	}
@@ -43,7 +42,7 @@ The exit code is 1 if the command failed, and 0 if nothing was found, which is n
 	f.registerSuite(cmd)
 	cmd.Flags().Lookup("trials").Usage = fmt.Sprintf("fresh trials that confirm a finding (default %d)", hunt.DefaultTrials)
 	cmd.Flags().Lookup("jobs").Hidden = true // the search decides what can run at once
-	cmd.Flags().DurationVar(&f.budget, "budget", 0, "stop after this much time in trials (default: 2m, more where a trial is slow)")
+	cmd.Flags().DurationVar(&f.budget, "budget", 0, "stop after this much time in trials (default: 2m for one test, more if it is slow; 10m for a suite)")
 	cmd.Flags().DurationVar(&f.maxHold, "max-hold", hunt.DefaultMaxHold, "the longest hold; a trial is held for at most four times this in all")
 	return []*cobra.Command{cmd}
 }

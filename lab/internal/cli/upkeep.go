@@ -20,15 +20,18 @@ func (a *app) upkeepCommands() []*cobra.Command {
 }
 
 // withEngine makes a command that runs no trials. What it gives is printed, one to a line.
-func (a *app) withEngine(use func(ctx context.Context, lab *docker.Backend, args []string) ([]string, error)) func(*cobra.Command, []string) error {
+func (a *app) withEngine(use func(ctx context.Context, connect upkeep.Connect, args []string) ([]string, error)) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		lab, err := docker.Open(cmd.Context(), "", a.cacheDir, a.note)
-		if err != nil {
-			return err
-		}
-		lines, err := use(cmd.Context(), lab, args)
+		var lab *docker.Backend
+		lines, err := use(cmd.Context(), func() (_ *docker.Backend, err error) {
+			lab, err = docker.Open(cmd.Context(), "", a.cacheDir, a.note)
+			return lab, err
+		}, args)
 		if err == nil && len(lines) > 0 {
 			_, err = fmt.Fprintln(a.out, strings.Join(lines, "\n"))
+		}
+		if lab == nil {
+			return err
 		}
 		return errors.Join(err, lab.Close())
 	}
@@ -72,7 +75,11 @@ func (a *app) cleanCommand() *cobra.Command {
 		Long: "Remove containers that a dead racelab left, and with --images the lab's images.\n" +
 			"It never touches a live run, stored results, or anything that racelab did not make.",
 		Args: cobra.NoArgs,
-		RunE: a.withEngine(func(ctx context.Context, lab *docker.Backend, _ []string) ([]string, error) {
+		RunE: a.withEngine(func(ctx context.Context, connect upkeep.Connect, _ []string) ([]string, error) {
+			lab, err := connect()
+			if err != nil {
+				return nil, err
+			}
 			return nil, c.Clean(ctx, lab.Engine, lab.Images)
 		}),
 	}
@@ -82,7 +89,11 @@ func (a *app) cleanCommand() *cobra.Command {
 }
 
 func (a *app) imagesCommand() *cobra.Command {
-	list := a.withEngine(func(ctx context.Context, lab *docker.Backend, _ []string) ([]string, error) {
+	list := a.withEngine(func(ctx context.Context, connect upkeep.Connect, _ []string) ([]string, error) {
+		lab, err := connect()
+		if err != nil {
+			return nil, err
+		}
 		images, err := lab.Images.List(ctx)
 		if err != nil {
 			return nil, err
@@ -101,15 +112,15 @@ func (a *app) imagesCommand() *cobra.Command {
 		Long: "Write images to a file that `racelab images load` and `docker load` read. A name that ends in .gz or .tgz is compressed.\n" +
 			"Without IMAGE it contains all of the lab's images but those that only compile tmux. Images made by --setup contain your files.",
 		Args: cobra.MinimumNArgs(1),
-		RunE: a.withEngine(func(ctx context.Context, lab *docker.Backend, args []string) ([]string, error) {
-			return upkeep.SaveImages(ctx, lab, args[0], args[1:])
+		RunE: a.withEngine(func(ctx context.Context, connect upkeep.Connect, args []string) ([]string, error) {
+			return upkeep.SaveImages(ctx, connect, args[0], args[1:])
 		}),
 	}, &cobra.Command{
 		Use:   "load FILE",
 		Short: "Read what `racelab images save` wrote",
 		Args:  cobra.ExactArgs(1),
-		RunE: a.withEngine(func(ctx context.Context, lab *docker.Backend, args []string) ([]string, error) {
-			return upkeep.LoadImages(ctx, lab, args[0])
+		RunE: a.withEngine(func(ctx context.Context, connect upkeep.Connect, args []string) ([]string, error) {
+			return upkeep.LoadImages(ctx, connect, args[0])
 		}),
 	})
 	return cmd
@@ -123,8 +134,8 @@ func (a *app) imagesBuildCommand() *cobra.Command {
 		Short:   "Build images ahead of a run, and print their names",
 		Example: "  racelab images build --tmux 3.3a,3.7c\n  racelab images build --package python3-pytest",
 		Args:    cobra.NoArgs,
-		RunE: a.withEngine(func(ctx context.Context, lab *docker.Backend, _ []string) ([]string, error) {
-			return nil, upkeep.BuildImages(ctx, a.out, lab.Images, spec, versions)
+		RunE: a.withEngine(func(ctx context.Context, connect upkeep.Connect, _ []string) ([]string, error) {
+			return nil, upkeep.BuildImages(ctx, a.out, connect, spec, versions)
 		}),
 	}
 	cmd.Flags().StringSliceVar(&versions, "tmux", nil, "tmux `versions` to build: pinned ones, all of those (all), system, or a source tarball or checkout")

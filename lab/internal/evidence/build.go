@@ -84,7 +84,7 @@ func (b *bundle) writeBuild(jobs []job, script buildScript) error {
 	for _, j := range lo.UniqBy(slices.Concat(failing, controls), func(j job) [2]string { return [2]string{j.cell.Subject.Stored.Files, j.programs} }) {
 		held, unheld := b.heldPackages(jobs, j.programs)
 		lines, err := b.buildLines(j, held)
-		err, script.Rewrites = cmp.Or(unheld, err), script.Rewrites || held != nil
+		err, script.Rewrites = cmp.Or(unheld, err), script.Rewrites || len(held) > 0
 		switch {
 		case err != nil && b.Small:
 			return fault.Inputf("--small builds from source, but %w", err)
@@ -132,7 +132,7 @@ func (b *bundle) buildLines(j job, held []string) ([]string, error) {
 // goCommand writes a build for the script, where $root has the files and $bin takes the programs.
 func goCommand(build store.Build, env []string, program string, held []string) string {
 	words := []string{quote(slices.Concat(env, build.Env)...), "go"}
-	if held != nil && slices.Index(build.Args, "test") == 0 {
+	if len(held) > 0 && slices.Index(build.Args, "test") == 0 {
 		words[1] = `"$out-go-with-hooks" "$out"/` + agentSource + ` "$root" "$bin" ` + quote(strings.Join(held, ":"))
 	}
 	for i, arg := range build.Args {

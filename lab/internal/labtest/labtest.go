@@ -52,7 +52,7 @@ var buildRacelab = sync.OnceValues(func() ([]byte, error) {
 		return nil, err
 	}
 	defer lock.Close()
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-w", "-o", program(), "./lab/cmd/racelab")
+	build := exec.Command("go", "build", "-ldflags=-w", "-o", program(), "./lab/cmd/racelab")
 	build.Dir = Root()
 	return build.CombinedOutput()
 })

@@ -92,7 +92,7 @@ func TestEveryLayoutReadsAlike(t *testing.T) {
 			usage := group.Sample().Since(before)
 			assert.Equal(t, wire.Usage{
 				Wall: usage.Wall, Periods: new(int64(10)), ThrottledPeriods: new(int64(7)),
-				Throttled: new(300 * time.Millisecond), OtherWork: new(600 * time.Millisecond),
+				Throttled: new(300 * time.Millisecond), OwnWork: new(400 * time.Millisecond), OtherWork: new(600 * time.Millisecond),
 			}, usage)
 		})
 	}

@@ -130,11 +130,11 @@ func nearest(near []Statement) string {
 		return ""
 	}
 	slices.SortFunc(near, byDistanceFrom(0))
-	text := "; the nearest are:"
+	lines := []string{"; the nearest are:"}
 	for _, s := range near {
-		text += fmt.Sprintf("\n  %s  %s", s.Position(), s.Text)
+		lines = append(lines, fmt.Sprintf("  %s  %s", s.Position(), s.Text))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 // fileNamed also takes the end of a path, since a failing Go test prints only that.
@@ -166,7 +166,7 @@ func (s Statement) findCase(name string) (int, error) {
 	if !s.Kind.Has(KindSelect) {
 		return 0, fmt.Errorf("case= needs a select, and %s is `%s`", s.Position(), s.Text)
 	}
-	var choices string
+	var choices strings.Builder
 	for i, c := range s.Cases {
 		if !c.Steerable {
 			continue
@@ -174,10 +174,10 @@ func (s Statement) findCase(name string) (int, error) {
 		if name == c.Text || name == strconv.Itoa(i+1) {
 			return i + 1, nil
 		}
-		choices += fmt.Sprintf("\n  %d  %s", i+1, c.Text)
+		fmt.Fprintf(&choices, "\n  %d  %s", i+1, c.Text)
 	}
-	if choices == "" {
+	if choices.Len() == 0 {
 		return 0, errors.New("the select at " + s.Position() + " cannot be steered")
 	}
-	return 0, fmt.Errorf("the select at %s cannot be steered to case=%s; give one of these, by number or by text:%s", s.Position(), name, choices)
+	return 0, fmt.Errorf("the select at %s cannot be steered to case=%s; give one of these, by number or by text:%s", s.Position(), name, &choices)
 }

@@ -41,7 +41,7 @@ func TestVerdictsAndExitCodes(t *testing.T) {
 		assert.Equal(t, c.exit, result.ExitCode(), name)
 		assert.Equal(t, store.Finished, lab.e.Ending, name)
 		if c.trials > 0 {
-			assert.Equal(t, 2*c.trials, lab.Backend.Trials, name)
+			assert.Equal(t, 2*c.trials, lab.Trials, name)
 		}
 		result.Asked.RequireFixed = true
 		assert.Equal(t, c.want != compare.Fixed, result.ExitCode() == verdict.ExitBroken, name)
@@ -194,7 +194,7 @@ func TestOnlyTheTestsThatTheBreakMadeFailAreNamed(t *testing.T) {
 		trial.Tests = []store.Test{
 			{Name: "TestAlwaysRed", Failed: true}, {Name: "TestFlaky", Failed: trial.Status == store.Fail},
 			{Name: "TestGuard", Failed: cell.Arm != compare.UnbrokenArm}, {Name: "TestGreen"},
-			{Name: "TestRare", Failed: cell.Arm != compare.UnbrokenArm && lab.Backend.Trials < 2},
+			{Name: "TestRare", Failed: cell.Arm != compare.UnbrokenArm && lab.Trials < 2},
 		}
 		trial.Status = store.Fail
 	}

@@ -108,7 +108,7 @@ func (h *hunter) accept(l *lead) bool {
 	// Other tests that failed in all its trials, as they do through one fixture, get the same lead.
 	for _, test := range brokenIn(l.trials) {
 		other := &lead{change: l.change, test: test, seen: tally(l.trials, test), trials: l.trials, slow: l.slow}
-		if !h.isLed(test) && h.isSure(other) && !h.needsNoHunt(test) && !(l.onCalls() && h.watchingBreaks(test)) {
+		if !h.isLed(test) && h.isSure(other) && h.canBlame(l.change, test) {
 			h.strong[test] = other
 		}
 	}

@@ -75,14 +75,14 @@ func huntSentence(r *verdict.Result) string {
 		return "The hunt stopped before its first trial ended; a larger --budget gives it time."
 	case len(constant) > 0:
 		return fmt.Sprintf("%s already always fails (%s plain trials), so there is no flake to hunt in it; fix that failure first.",
-			testOrCommand(constant[0].Test), constant[0].Score.Fraction())
+			testOrCommand(constant[0].Test), constant[0].Fraction())
 	case hunt.Plain.NearlyAlways() && hunt.Coverage.Places == 0:
 		return fmt.Sprintf("The command already fails %s plain trials, so it needs no hunt.", hunt.Plain.Fraction())
 	case len(hunt.Unprovoked) > 0:
 		return fmt.Sprintf("The command already fails %s plain trials, and no condition that was tried raises that rate significantly.", hunt.Plain.Fraction())
 	case len(hunt.WatchingBreaks) > 0:
 		return fmt.Sprintf("Watching alone breaks it (%s watched trials, against %s plain ones), so holds can say nothing; no other condition made it fail.",
-			hunt.WatchingBreaks[0].Score.Fraction(), hunt.Plain.Fraction())
+			hunt.WatchingBreaks[0].Fraction(), hunt.Plain.Fraction())
 	}
 	if hunt.triedNoHold() {
 		return "The budget ended before any hold was tried, so this shows nothing. " + hunt.Coverage.advice()
@@ -109,7 +109,7 @@ func brokenParts(broken []Broken, about string) []page.Part {
 	}
 	table := page.Table{Header: []string{"what", "failures/trials", "failure"}}
 	for _, b := range broken {
-		table.Rows = append(table.Rows, []string{testOrCommand(b.Test), b.Score.Fraction(), b.Signature})
+		table.Rows = append(table.Rows, []string{testOrCommand(b.Test), b.Fraction(), b.Signature})
 	}
 	return []page.Part{page.Paragraph(about), table}
 }

@@ -256,7 +256,7 @@ func (h *hunter) noteTry(c change, t trial) {
 		h.stalls = append(h.stalls, c)
 	}
 	for _, test := range t.broken {
-		if !h.needsNoHunt(test) && !(c.onCalls() && h.watchingBreaks(test)) {
+		if h.canBlame(c, test) {
 			h.suspects = append(h.suspects, &lead{change: c, test: test, trials: []trial{t}})
 		}
 	}

@@ -29,7 +29,7 @@ func (h *hunter) read(r request, result experiment.Result) trial {
 	case len(r.cpu) > 0:
 		t.stalled = result.TimedOut || h.starved(t)
 	default:
-		t.stalled = result.TimedOut && !(r.patient && h.tellsHangs())
+		t.stalled = result.TimedOut && (!r.patient || !h.tellsHangs())
 	}
 	if result.Status == store.Fail && !t.stalled {
 		t.broken = lo.Filter(t.failed(), func(test string, _ int) bool { return h.Want == nil || h.Want(test, t.signatureOf(test)) })

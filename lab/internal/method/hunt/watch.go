@@ -90,3 +90,8 @@ func (h *hunter) judgeWatching() {
 
 // watchingBreaks is true of a test that no hold of a system call can be blamed for.
 func (h *hunter) watchingBreaks(test string) bool { return tally(h.unheld, test).Always() }
+
+// canBlame is false of a test that would fail without the change's delay.
+func (h *hunter) canBlame(c change, test string) bool {
+	return !h.needsNoHunt(test) && (!c.onCalls() || !h.watchingBreaks(test))
+}

@@ -157,13 +157,13 @@ func acceptParts(races []Race) []page.Part {
 	if len(races) == 0 {
 		return nil
 	}
-	text := "accepted:"
+	lines := []string{"accepted:"}
 	for _, race := range races {
 		for _, b := range race.Breaks {
-			text += fmt.Sprintf("\n  - test: %q\n    failure: %q", b.Test, b.Signature)
+			lines = append(lines, fmt.Sprintf("  - test: %q\n    failure: %q", b.Test, b.Signature))
 		}
 	}
-	return []page.Part{page.Code{Caption: "Put the ones that you can live with in the file that --accepted names:", Text: text, Folded: true}}
+	return []page.Part{page.Code{Caption: "Put the ones that you can live with in the file that --accepted names:", Text: strings.Join(lines, "\n"), Folded: true}}
 }
 
 func share(part, whole int) string {

@@ -172,7 +172,7 @@ func (h hunted) rows() []string {
 }
 
 func (h hunted) states() map[string]State {
-	return lo.SliceToMap(h.Ranking.Tests, func(t Test) (string, State) { return t.Name, t.State })
+	return lo.SliceToMap(h.Tests, func(t Test) (string, State) { return t.Name, t.State })
 }
 
 func (h hunted) sentence() string { return h.Answer.Page(h.Result).Finding }

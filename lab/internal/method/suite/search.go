@@ -97,7 +97,7 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 		if !slices.ContainsFunc(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed }) {
 			return nil
 		}
-		t.Failures, t.State = append(known, h.failuresOf(t, answer, why.after)...), Broken
+		t.Failures, t.State = slices.Concat(known, h.failuresOf(t, answer, why.after)), Broken
 		return errors.Join(h.remember(t), h.save())
 	}
 	watch := h.lab.Budget(0)
@@ -106,7 +106,7 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	if len(found) > 0 { // the search does not count the build of a patch
 		h.built(max(watch.Elapsed()-duration(answer.Coverage.SpentMS), 0))
 	}
-	t.Failures, t.State = append(known, found...), before
+	t.Failures, t.State = slices.Concat(known, found), before
 	h.absorb(t, answer, why, holdsOnly)
 	if len(found) == 0 {
 		h.costs.search, h.costs.places = h.costs.search+watch.Elapsed(), h.costs.places+answer.Coverage.PlacesTried

@@ -25,6 +25,9 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
+// Connect reaches the engine. It is called once the input is known to be good, so that a mistake is named with no engine too.
+type Connect func() (*docker.Backend, error)
+
 // ListImages writes a table of the images, and the versions that can be built.
 func ListImages(out io.Writer, images []engine.Image) error {
 	if len(images) == 0 {
@@ -44,7 +47,7 @@ func ListImages(out io.Writer, images []engine.Image) error {
 }
 
 // BuildImages builds the spec with each tmux version in turn, or with none, and writes each image's name.
-func BuildImages(ctx context.Context, out io.Writer, builder *image.Builder, spec image.Spec, versions []string) error {
+func BuildImages(ctx context.Context, out io.Writer, connect Connect, spec image.Spec, versions []string) error {
 	scratch, err := os.MkdirTemp("", "racelab-tmux-")
 	if err != nil {
 		return err
@@ -54,8 +57,12 @@ func BuildImages(ctx context.Context, out io.Writer, builder *image.Builder, spe
 	if err != nil {
 		return err
 	}
+	lab, err := connect()
+	if err != nil {
+		return err
+	}
 	for _, spec := range specs {
-		built, err := builder.Ensure(ctx, spec)
+		built, err := lab.Images.Ensure(ctx, spec)
 		if err != nil {
 			return err
 		}
@@ -95,7 +102,7 @@ func withTmux(spec image.Spec, versions []string, scratch string) ([]image.Spec,
 }
 
 // SaveImages writes the named images, or else all that trials run in, and gives their names.
-func SaveImages(ctx context.Context, lab *docker.Backend, path string, named []string) ([]string, error) {
+func SaveImages(ctx context.Context, connect Connect, path string, named []string) ([]string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fault.Inputf("cannot write %s: it is not a regular file", path)
 	}
@@ -104,6 +111,10 @@ func SaveImages(ctx context.Context, lab *docker.Backend, path string, named []s
 		return nil, fault.Inputf("cannot write %s: %w", path, err)
 	}
 	defer file.Cleanup() //nolint:errcheck // only a temporary file is at stake
+	lab, err := connect()
+	if err != nil {
+		return nil, err
+	}
 	names, err := imagesToSave(ctx, lab.Engine, lab.Images, named)
 	if err != nil {
 		return nil, err
@@ -152,7 +163,7 @@ func save(ctx context.Context, e *engine.Engine, names []string, to io.Writer, e
 }
 
 // LoadImages reads what SaveImages wrote, and gives the images' names.
-func LoadImages(ctx context.Context, lab *docker.Backend, path string) ([]string, error) {
+func LoadImages(ctx context.Context, connect Connect, path string) ([]string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fault.Inputf("%w", err)
@@ -160,6 +171,10 @@ func LoadImages(ctx context.Context, lab *docker.Backend, path string) ([]string
 	defer file.Close()
 	if info, err := file.Stat(); err == nil && info.IsDir() {
 		return nil, fault.Inputf("%s is a directory; give the file that `racelab images save` wrote", path)
+	}
+	lab, err := connect()
+	if err != nil {
+		return nil, err
 	}
 	names, err := lab.Engine.Load(ctx, file)
 	if err != nil {

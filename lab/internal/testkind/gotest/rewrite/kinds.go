@@ -114,9 +114,10 @@ func (w *walker) describeCall(p *place, call *ast.CallExpr, statement ast.Stmt) 
 		if len(call.Args) == 0 {
 			return nil
 		}
-		if name == "close" {
+		switch name {
+		case "close":
 			w.actsOn(p, wire.KindClose, call.Args[0])
-		} else if name == "delete" || name == "clear" || name == "copy" {
+		case "delete", "clear", "copy":
 			return call.Args[:1]
 		}
 		return nil

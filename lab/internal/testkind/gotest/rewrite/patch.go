@@ -45,14 +45,14 @@ func Patch(table *wire.Table, sources map[string][]byte, holds []wire.Hold, coun
 			return "", err
 		}
 	}
-	var diff string
+	var diff strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(patchers)) {
-		diff += udiff.Unified("a/"+name, "b/"+name, string(sources[name]), string(patchers[name].patched()))
+		diff.WriteString(udiff.Unified("a/"+name, "b/"+name, string(sources[name]), string(patchers[name].patched())))
 	}
-	if diff == "" {
+	if diff.Len() == 0 {
 		return "", errors.New("the select is too large, or its cases do too much, to be steered in a few lines")
 	}
-	return diff, nil
+	return diff.String(), nil
 }
 
 // Excerpt gives the lines of a source that are at most around away from one, and the number of the first.
