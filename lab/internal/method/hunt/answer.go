@@ -65,9 +65,9 @@ func (h *hunter) finish(test string) {
 	if same, found := lo.Find(lo.Values(h.findings), func(other Finding) bool { return other.Condition == f.Condition && other.Failing != nil }); found {
 		f.Kind, f.Late, f.First, f.Passing, f.Failing, f.Patch = same.Kind, same.Late, same.First, same.Passing, same.Failing, same.Patch
 	} else {
-		h.explain(l, &f)
+		failed := h.explain(l, &f)
 		h.showSource(&f)
-		h.tryPatch(l, &f)
+		h.tryPatch(l, &f, failed)
 	}
 	if f.First != nil {
 		f.Cause += ", and " + statements.Words(f.First.Site) + " runs first"

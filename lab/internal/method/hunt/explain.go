@@ -12,12 +12,13 @@ import (
 )
 
 // explain watches a confirmed lead fail, and adds to its finding what kind of race it is and where its ends are.
-func (h *hunter) explain(l *lead, f *Finding) {
+// It gives the failure's trace, if there is one.
+func (h *hunter) explain(l *lead, f *Finding) *wire.Trace {
 	const tries = 3
 	main := lo.FromPtr(l.main().Place).Hold
 	r := request{change: l.change, stage: stageWatch, count: 1, trace: l.onStatements(), watch: !l.onStatements()}
 	if r.watch && (h.calls == nil || h.watchingBreaks(l.test)) {
-		return
+		return nil
 	}
 	var failed trial
 	for i := 0; i < tries && !l.hit(failed); i++ {
@@ -31,6 +32,7 @@ func (h *hunter) explain(l *lead, f *Finding) {
 	} else if race, found := statements.RaceAt(h.Subject.Statements, failed.Trace, main); found {
 		h.explainStatement(l, main, race, f)
 	}
+	return failed.Trace
 }
 
 func (h *hunter) explainCall(l *lead, main wire.Hold, failed trial, f *Finding) {

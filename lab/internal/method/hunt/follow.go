@@ -54,6 +54,10 @@ func (h *hunter) followSuspects() {
 			h.suspects = append(h.suspects, l)
 			continue
 		}
+		if len(l.trials) == 0 { // it was made on purpose, and each of its holds alone is known to fall short
+			h.follow(l)
+			continue
+		}
 		h.notef("%s failed once; repeating it with fewer changes", subjectOf(l.test))
 		if c, ok := h.narrow(l.change, l.hit); ok {
 			h.follow(l.under(c))
@@ -102,7 +106,7 @@ func (h *hunter) accept(l *lead) bool {
 	if !h.isSure(l) {
 		return false
 	}
-	l = h.sharpen(h.unsteered(h.oneOccurrence(h.single(l))))
+	l = h.sharpen(h.unsteered(h.oneOccurrence(h.fewest(l))))
 	h.strong[l.test] = l
 	h.noteLead(l)
 	// Other tests that failed in all its trials, as they do through one fixture, get the same lead.
@@ -142,9 +146,9 @@ func (h *hunter) repeat(suspect *lead) *lead {
 	return l
 }
 
-// variants are what may make a hold fail every time: a steered select, a longer delay, or more occurrences.
+// variants are what may make a hold fail every time: a steered select, a second hold, a longer delay, or more occurrences.
 func (h *hunter) variants(l *lead) (changes []change) {
-	const mostSteers = 3
+	const mostSteers, mostPartners, partnersShare = 3, 3, 0.3
 	if l.onStatements() && l.seen.Failures > 0 {
 		failed, passed := lo.FilterReject(l.trials, func(t trial, _ int) bool { return l.hit(t) })
 		steers := lo.Slice(statements.Steers(h.Subject.Statements, tracesOf(failed), tracesOf(passed)), 0, mostSteers)
@@ -154,6 +158,9 @@ func (h *hunter) variants(l *lead) (changes []change) {
 		}
 		if len(steers) > 1 {
 			changes = append(changes, all)
+		}
+		for _, partner := range lo.Slice(statements.Partners(h.Subject.Statements, tracesOf(failed), tracesOf(passed)), 0, mostPartners) {
+			changes = append(changes, l.with(append(slices.Clone(l.picks), pick{partner, partnersShare})...))
 		}
 	}
 	if l.onStatements() && l.length < h.MaxHold {

@@ -43,20 +43,26 @@ func (h *hunter) narrow(c change, harmed func(trial) bool) (_ change, ok bool) {
 	return c, true
 }
 
-// single gives each of several holds one more chance by itself, this time with the cores to itself
-// too: trials that run together slow the observer, and that can hide what one hold does.
-func (h *hunter) single(l *lead) *lead {
+// fewest leaves out each of several holds once more, this time with the cores to itself: trials that
+// run together slow the observer, and that can hide what the others do.
+func (h *hunter) fewest(l *lead) *lead {
 	if lo.CountBy(l.picks, func(p pick) bool { return p.share > 0 }) < 2 {
 		return l
 	}
-	for _, p := range l.picks {
-		one := l.under(l.with(p).normal())
-		for p.share > 0 && one.seen.Failures == one.seen.Trials && one.seen.Trials < h.repeats(l.test) && !h.stopped() {
-			one.trials = append(one.trials, h.run(request{change: one.change, stage: stageSearch, count: 1})...)
-			one.seen = one.tally(one.trials)
+	for i, p := range slices.Backward(l.picks) {
+		rest := l.under(l.with(lo.DropByIndex(l.picks, i)...).normal())
+		isKnown := func(weak *lead) bool {
+			return slices.EqualFunc(weak.picks, rest.picks, func(a, b pick) bool { return a.Hold == b.Hold })
 		}
-		if h.isSure(one) {
-			return one
+		if p.share == 0 || slices.ContainsFunc(h.weak, isKnown) {
+			continue
+		}
+		for rest.seen.Failures == rest.seen.Trials && rest.seen.Trials < h.repeats(l.test) && !h.stopped() {
+			rest.trials = append(rest.trials, h.run(request{change: rest.change, stage: stageSearch, count: 1})...)
+			rest.seen = rest.tally(rest.trials)
+		}
+		if h.isSure(rest) {
+			return h.fewest(rest)
 		}
 	}
 	return l

@@ -1,8 +1,10 @@
 package hunt
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
 )
 
@@ -22,12 +25,12 @@ func (h *hunter) showSource(f *Finding) {
 }
 
 // tryPatch writes a finding's holds as a patch, and measures how often the patched tests fail with no hold.
-func (h *hunter) tryPatch(l *lead, f *Finding) {
-	traces := tracesOf(h.passing)
+func (h *hunter) tryPatch(l *lead, f *Finding, failed *wire.Trace) {
 	if h.NoPatch || !l.onStatements() || len(l.cpu) > 0 || h.lab.Dir() == "" || h.stopped() {
 		return
 	}
-	text, err := rewrite.Patch(h.Subject.Statements, h.Subject.Sources, f.Holds, lo.FirstOr(traces, &wire.Trace{}).Counts)
+	usual := lo.FirstOr(tracesOf(h.passing), &wire.Trace{})
+	text, err := rewrite.Patch(h.Subject.Statements, h.Subject.Sources, f.Holds, rewrite.Counts{Usual: usual.Counts, Held: cmp.Or(failed, usual).Counts})
 	patch := &Patch{File: strings.TrimSuffix(strings.Replace(f.Recipe, h.Prefix+"recipe", h.Prefix+"repro", 1), ".yaml") + ".patch", Text: text}
 	var patched *plan.Subject
 	if err == nil {
@@ -43,11 +46,23 @@ func (h *hunter) tryPatch(l *lead, f *Finding) {
 	r := request{stage: stagePatch + "-" + patched.Stored.ID[:8], patient: true, subject: patched}
 	r.count = min(h.Trials, lo.Ternary(l.slow, FewestTrials, max(int(allowed/h.inFull(l)), fewest)))
 	defer h.lab.Retire(h.cell(r))
-	if patch.Score = tally(h.measure(r, lo.Ternary(h.inFull(l) > 2*allowed/fewest, h.inFull(l), 0)), l.test); patch.Failures > 0 || patch.Trials == 0 {
+	// A patch that hangs where the recipe does not shows some other failure, and each trial of it is long.
+	hangsAnew := func(t trial) bool { return t.TimedOut && !f.Hang }
+	var trials []trial
+	if !l.slow {
+		first := r
+		first.count, r.count = 1, r.count-1
+		trials = h.run(first)
+	}
+	if !slices.ContainsFunc(trials, hangsAnew) {
+		trials = append(trials, h.measure(r, lo.Ternary(h.inFull(l) > 2*allowed/fewest, h.inFull(l), 0))...)
+	}
+	patch.Score = store.Score{Trials: len(trials), Failures: tally(lo.Reject(trials, func(t trial, _ int) bool { return hangsAnew(t) }), l.test).Failures}
+	if patch.Failures > 0 || patch.Trials == 0 {
 		f.Patch = patch
 		return
 	}
-	h.warnf("There is no patch for %s: the one that was written failed %s trials.", subjectOf(l.test), patch.Fraction())
+	h.warnf("There is no patch for %s: the one that was written failed %s trials as the recipe does.", subjectOf(l.test), patch.Fraction())
 	h.fail(os.Remove(filepath.Join(h.lab.Dir(), patch.File)))
 }
 

@@ -2,7 +2,6 @@ package hunt
 
 import (
 	"context"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
@@ -26,6 +25,7 @@ type line struct {
 	text  string
 	kind  wire.Kind
 	takes time.Duration
+	often time.Duration // it takes this much longer in half the trials
 	after string   // it blocks until that line has run
 	cases []string // of a select, whose first is ready at once and whose second when the line of after has run
 }
@@ -47,7 +47,7 @@ type program struct {
 
 	mu     sync.Mutex
 	table  wire.Table
-	random *rand.Rand
+	tosses map[string]int // by condition, so that the order of trials that run together does not matter
 	took   time.Duration
 }
 
@@ -91,7 +91,7 @@ func (p *program) schedule(holds []wire.Hold, r ran, toss bool) (*wire.Trace, []
 			} else {
 				now = max(now, r.at[l.after])
 			}
-			now += l.takes + 10*time.Microsecond
+			now += l.takes + l.often*time.Duration(count(toss)) + 10*time.Microsecond
 			r.at[l.text], trace.Counts[id], trace.Hits, id = now, 1, append(trace.Hits, hit), id+1
 		}
 	}
@@ -102,7 +102,8 @@ func (p *program) schedule(holds []wire.Hold, r ran, toss bool) (*wire.Trace, []
 func (p *program) trial(request sim.Request) (experiment.Result, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	r, toss, holds := ran{map[string]time.Duration{}, map[string]string{}}, p.random.IntN(2) == 0, request.Cell.Condition.Holds()
+	p.tosses[request.Cell.Condition.String()]++
+	r, toss, holds := ran{map[string]time.Duration{}, map[string]string{}}, p.tosses[request.Cell.Condition.String()]%2 == 1, request.Cell.Condition.Holds()
 	for range 4 {
 		p.schedule(holds, r, toss)
 	}
@@ -121,7 +122,7 @@ func (p *program) trial(request sim.Request) (experiment.Result, error) {
 
 func (p *program) hunt(t *testing.T) (answer *Hunt) {
 	t.Helper()
-	p.random = rand.New(rand.NewPCG(1, 2))
+	p.tosses = map[string]int{}
 	synctest.Test(t, func(t *testing.T) {
 		backend := sim.New(1)
 		backend.Script, backend.Build, backend.Sleeps, backend.TrialCPU = p.trial, p.build, true, 5*time.Millisecond
@@ -139,6 +140,6 @@ func (p *program) finding(t *testing.T) Finding {
 	t.Helper()
 	answer := p.hunt(t)
 	require.Len(t, answer.Findings, 1)
-	require.Equal(t, store.Score{Failures: 20, Trials: 20}, answer.Findings[0].Under)
+	require.Equal(t, store.Score{Failures: 20, Trials: 20}, answer.Findings[0].Under, answer.Findings[0].Cause)
 	return answer.Findings[0]
 }

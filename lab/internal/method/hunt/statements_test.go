@@ -104,6 +104,19 @@ func TestTwoHoldsOfDifferentLengthsAreFoundTogether(t *testing.T) {
 	assert.NotEqual(t, f.Holds[0].For, f.Holds[1].For)
 }
 
+func TestARaceThatAHoldLeavesOpenIsSettledByASecond(t *testing.T) {
+	p := &program{
+		goroutines: [][]line{
+			slices.Concat([]line{{text: "go f1()", kind: wire.KindGo}, {text: "send()", kind: wire.KindSend}, {text: "prepare()", often: 3 * time.Millisecond}},
+				[]line{{text: "get()", kind: wire.KindCall}}, filler("rest", 200)),
+			{{text: "pause()", takes: 5 * time.Millisecond}, {text: "set()"}, {text: "receive()", after: "send()", takes: time.Millisecond}, {text: "drop()"}},
+		},
+		fails: func(r ran) bool { return r.before("set()", "send()") && r.before("get()", "drop()") },
+	}
+	p.options.Skip = func(key string) bool { return key == allMixtures } // they could find it by luck
+	assert.Regexp(t, "`send..` is .* late and .*`drop..` is .* late", p.finding(t).Cause)
+}
+
 func TestAHangIsAFindingWithItsStacks(t *testing.T) {
 	p := readyTooSoon(3)
 	p.hangs, p.fails = p.fails, nil

@@ -20,11 +20,14 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
+// Counts says how often each statement runs, by its ID: with no hold, and under the holds, which can send a loop round again.
+type Counts struct{ Usual, Held map[int]int }
+
 // Patch gives a unified diff that does with time.Sleep what the holds do, with paths from the copied
-// directory. counts says how often each statement runs, and spares a counter where a hold covers every
-// occurrence. A select that cannot be steered in a few lines is only delayed, so measure the patch.
+// directory. The counts spare a counter where a hold covers every occurrence.
+// A select that cannot be steered in a few lines is only delayed, so measure the patch.
 // The error says why there can be none.
-func Patch(table *wire.Table, sources map[string][]byte, holds []wire.Hold, counts map[int]int) (string, error) {
+func Patch(table *wire.Table, sources map[string][]byte, holds []wire.Hold, counts Counts) (string, error) {
 	patchers := map[string]*patcher{}
 	for i, h := range holds {
 		if h.OnCall() || h.Kind != 0 || h.Until != (wire.Site{}) {
@@ -41,7 +44,7 @@ func Patch(table *wire.Table, sources map[string][]byte, holds []wire.Hold, coun
 		if patchers[s.File] == nil {
 			patchers[s.File] = newPatcher(File{Name: s.File, Text: sources[s.File]})
 		}
-		if err := patchers[s.File].add(s.Site, h, aim.Case, counts[s.ID], fmt.Sprint("stallVisits", i+1)); err != nil {
+		if err := patchers[s.File].add(s.Site, h, aim.Case, counts.Usual[s.ID], counts.Held[s.ID], fmt.Sprint("stallVisits", i+1)); err != nil {
 			return "", err
 		}
 	}
@@ -89,14 +92,15 @@ func (p *patcher) patched() []byte {
 	return text
 }
 
-func (p *patcher) add(site wire.Site, h wire.Hold, preferred, count int, counter string) error {
+func (p *patcher) add(site wire.Site, h wire.Hold, preferred, usual, held int, counter string) error {
 	i := slices.IndexFunc(p.places, func(candidate *place) bool { return candidate.Site == site })
 	if i < 0 {
 		return fmt.Errorf("%s has changed since it was built", site.File)
 	}
 	target := p.places[i]
 	if h.For > 0 {
-		first, last := h.Occurrences(count)
+		count := max(usual, held)
+		first, last := h.Occurrences(usual)
 		if first < 1 {
 			return fmt.Errorf("how often %s runs is not known, so nth cannot be counted from the end", site.Position())
 		}
