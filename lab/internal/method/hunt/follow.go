@@ -87,6 +87,9 @@ func (h *hunter) follow(suspect *lead) {
 	if l.seen.Failures > 0 {
 		h.weak = append(h.weak, l)
 	}
+	if h.learnsFromChance(l) {
+		return
+	}
 	if (h.crowdFails || h.plain[l.test].Failures > 0) && l.seen.Rate() <= max(h.plain[l.test].Rate(), 0.34) {
 		return // it failed by itself
 	}
@@ -159,7 +162,7 @@ func (h *hunter) variants(l *lead) (changes []change) {
 		if len(steers) > 1 {
 			changes = append(changes, all)
 		}
-		for _, partner := range lo.Slice(statements.Partners(h.Subject.Statements, tracesOf(failed), tracesOf(passed)), 0, mostPartners) {
+		for _, partner := range lo.Slice(statements.Overtaken(h.Subject.Statements, tracesOf(failed), tracesOf(passed)), 0, mostPartners) {
 			changes = append(changes, l.with(append(slices.Clone(l.picks), pick{partner, partnersShare})...))
 		}
 	}

@@ -94,6 +94,7 @@ type hunter struct {
 	places  []*place.Place
 	held    map[*place.Place]bool // of those tried, whether the hold fired
 	tried   map[string]bool       // CPU conditions
+	chanced map[string]bool       // the tests whose chance failures were compared
 	leftOut map[string]string
 
 	plain      map[string]store.Score // by test; absent for one that never failed in a plain trial
@@ -114,7 +115,7 @@ func newHunter(ctx context.Context, e *experiment.Experiment, options Options) *
 	options.Trials, options.MaxHold = cmp.Or(options.Trials, DefaultTrials), cmp.Or(options.MaxHold, DefaultMaxHold)
 	return &hunter{
 		Options: options, lab: e, ctx: ctx, budget: e.Budget(cmp.Or(options.Budget, longestBudget)), answer: Hunt{Format: store.Format},
-		family: map[string]string{}, held: map[*place.Place]bool{}, tried: map[string]bool{}, leftOut: map[string]string{},
+		family: map[string]string{}, held: map[*place.Place]bool{}, tried: map[string]bool{}, chanced: map[string]bool{}, leftOut: map[string]string{},
 		plain: map[string]store.Score{}, failures: map[string]int{}, signatures: map[string]string{},
 		strong: map[string]*lead{}, findings: map[string]Finding{}, unfinished: map[string]*lead{},
 		attempts: map[string]int{}, probes: map[string][]trial{},

@@ -26,8 +26,8 @@ type line struct {
 	kind  wire.Kind
 	takes time.Duration
 	often time.Duration // it takes this much longer in half the trials
-	after string   // it blocks until that line has run
-	cases []string // of a select, whose first is ready at once and whose second when the line of after has run
+	after string        // it blocks until that line has run
+	cases []string      // of a select, whose first is ready at once and whose second when the line of after has run
 }
 
 // ran says when each line ran, and which case each select took.
@@ -91,7 +91,7 @@ func (p *program) schedule(holds []wire.Hold, r ran, toss bool) (*wire.Trace, []
 			} else {
 				now = max(now, r.at[l.after])
 			}
-			now += l.takes + l.often*time.Duration(count(toss)) + 10*time.Microsecond
+			now += l.takes + l.often*time.Duration(count(!toss)) + 10*time.Microsecond
 			r.at[l.text], trace.Counts[id], trace.Hits, id = now, 1, append(trace.Hits, hit), id+1
 		}
 	}

@@ -52,7 +52,7 @@ func (h *hunter) queues() []*queue {
 	if slices.ContainsFunc(h.First, wire.Hold.OnCall) || len(ofStatements) == 0 {
 		watch()
 	}
-	short, medium := roundLength(h.MaxHold/25), roundLength(h.MaxHold*3/10)
+	short, medium := h.shortHold(), roundLength(h.MaxHold*3/10)
 	unit := max(time.Second, 4*h.typical)
 	after := func(units time.Duration, steps ...step) *queue { return &queue{units * unit, steps} }
 
@@ -86,11 +86,13 @@ func (h *hunter) queues() []*queue {
 	}
 }
 
+func (h *hunter) shortHold() time.Duration { return roundLength(h.MaxHold / 25) }
+
 // favourites are the places that Options.First reaches, and then the other statements of their functions.
 func (h *hunter) favourites() (changes []change) {
 	var near []change
 	for _, hold := range h.First {
-		length := lo.Clamp(hold.For, roundLength(h.MaxHold/25), h.MaxHold)
+		length := lo.Clamp(hold.For, h.shortHold(), h.MaxHold)
 		var aim wire.Aim
 		if hold.OnStatement() && h.Subject.Statements != nil {
 			aim, _ = h.Subject.Statements.Aim(hold) // one that is gone reaches nothing

@@ -117,6 +117,20 @@ func TestARaceThatAHoldLeavesOpenIsSettledByASecond(t *testing.T) {
 	assert.Regexp(t, "`send..` is .* late and .*`drop..` is .* late", p.finding(t).Cause)
 }
 
+func TestAChanceFailureShowsWhereToHold(t *testing.T) {
+	p := &program{
+		goroutines: [][]line{
+			{{text: "go f1()", kind: wire.KindGo}, {text: "go f2()", kind: wire.KindGo}, {text: "pause()", takes: time.Millisecond}, {text: "check(n)"}},
+			{{text: "work()", often: 3 * time.Millisecond}, {text: "n++"}},
+			filler("other", 400),
+		},
+		fails: func(r ran) bool { return r.before("check(n)", "n++") },
+	}
+	answer := p.hunt(t)
+	require.Len(t, answer.Findings, 1)
+	assert.Regexp(t, "^fails 20/20 .* `n\\+\\+` is .* late", answer.Findings[0].Cause)
+}
+
 func TestAHangIsAFindingWithItsStacks(t *testing.T) {
 	p := readyTooSoon(3)
 	p.hangs, p.fails = p.fails, nil

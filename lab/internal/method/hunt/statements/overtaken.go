@@ -11,15 +11,14 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 )
 
-// Partners lists where a second hold may settle the race that a first one leaves open: the statements
-// that came before another goroutine's in the trials that passed, and after it in those that failed.
-func Partners(table *wire.Table, failed, passed []*wire.Trace) (places []*place.Place) {
-	const around, telling = 150, 0.5
+// Overtaken lists where a hold may settle a race that like trials sometimes won and sometimes lost: the
+// statements that came before another goroutine's in those that passed, and after it in those that failed.
+func Overtaken(table *wire.Table, failed, passed []*wire.Trace) (places []*place.Place) {
+	const telling = 0.5
 	if len(failed) == 0 || len(passed) == 0 {
 		return nil
 	}
-	held := slices.IndexFunc(passed[0].Hits, func(hit wire.Hit) bool { return hit.Held > 0 })
-	hits := lo.Slice(passed[0].Hits, held-around, held+2*around)
+	hits := worthComparing(table, passed[0].Hits)
 	inFailed, inPassed := timesOf(hits, failed), timesOf(hits, passed)
 	best := map[int]float64{} // by goroutine
 	for i, hit := range hits {
@@ -36,6 +35,21 @@ func Partners(table *wire.Table, failed, passed []*wire.Trace) (places []*place.
 		}
 	}
 	return place.Ranked(places)
+}
+
+// worthComparing bounds the work: it keeps what is near a hold or, without one, where goroutines first meet.
+func worthComparing(table *wire.Table, hits []wire.Hit) []wire.Hit {
+	const most = 600
+	if held := slices.IndexFunc(hits, func(hit wire.Hit) bool { return hit.Held > 0 }); held >= 0 || len(hits) <= most {
+		from := lo.Clamp(held-most/3, 0, max(len(hits)-most, 0))
+		return lo.Slice(hits, from, from+most)
+	}
+	started := map[int]bool{}
+	return lo.Slice(lo.Filter(hits, func(hit wire.Hit, _ int) bool {
+		isFirst := !started[hit.Goroutine]
+		started[hit.Goroutine] = true
+		return isFirst || hit.Nth <= fewHits && table.Statements[hit.Statement].Kind.Has(meets|wire.KindAssert)
+	}), 0, most)
 }
 
 // timesOf says when each hit's statement ran in each trace. One that did not run is later than all.
