@@ -214,13 +214,14 @@ func (c *Container) ranOutOfMemory(ctx context.Context) bool {
 	messages, errs := c.box.engine.docker.Events(ctx, events.ListOptions{Since: "1", Filters: filters.NewArgs(
 		filters.Arg("container", c.box.id), filters.Arg("event", string(events.ActionOOM)),
 		filters.Arg("event", string(events.ActionKill)), filters.Arg("event", string(events.ActionDestroy)),
+		filters.Arg("event", string(events.ActionRemove)), // Podman's word for it
 	)})
 	// An earlier trial may have run out of memory in a container that someone then killed.
 	var last events.Action
 	for {
 		select {
 		case message := <-messages:
-			if message.Action == events.ActionDestroy {
+			if message.Action == events.ActionDestroy || message.Action == events.ActionRemove {
 				return last == events.ActionOOM
 			}
 			last = message.Action

@@ -82,7 +82,7 @@ func isPodman(ctx context.Context, docker *client.Client) bool {
 }
 
 func unreachable(address string, err error) error {
-	remedy := "start Docker, or point DOCKER_HOST at an engine that runs"
+	remedy := "start Docker or Podman's socket (`systemctl --user start podman.socket`), or point DOCKER_HOST at an engine that runs"
 	if strings.HasPrefix(address, "ssh://") {
 		remedy = "ssh must log in without a question, and find the command docker there"
 	} else if errors.Is(err, os.ErrPermission) {

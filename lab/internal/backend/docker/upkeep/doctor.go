@@ -84,7 +84,7 @@ func (d *doctor) examine(ctx context.Context, lab Examined) {
 	if err != nil {
 		return
 	}
-	d.want("processes", "a limit is applied", applied(plain.Processes != nil, "a limit on processes", nil))
+	d.need("processes", "a limit is applied", applied(plain.Processes != nil, "a limit on processes", nil))
 	d.want("memory", "a limit is applied", applied(plain.MemoryBytes != nil, "a limit on memory", nil))
 
 	const quota = 0.5

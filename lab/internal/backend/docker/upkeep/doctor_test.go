@@ -53,6 +53,13 @@ func TestDoctorFailsOnlyForWhatTheRacesNeed(t *testing.T) {
 	assert.False(t, fit)
 	assert.Contains(t, text, "FAIL  quota       the engine accepted a quota and did not apply it")
 
+	text, fit = examined(t, machine{func(seen *wire.Observed, _ wire.Setup) error {
+		seen.Processes = nil
+		return nil
+	}}, nil)
+	assert.False(t, fit, "every run is refused without a process limit")
+	assert.Contains(t, text, "FAIL  processes")
+
 	text, fit = examined(t, machine{func(_ *wire.Observed, setup wire.Setup) error {
 		if setup.Filtered {
 			return errors.New("no seccomp")
