@@ -1,7 +1,6 @@
 package hold
 
 import (
-	"bytes"
 	"os"
 	"path"
 	"strconv"
@@ -9,6 +8,7 @@ import (
 	"sync"
 	"syscall"
 
+	proc "github.com/racelab/racelab/lab/internal/agent/process"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -91,17 +91,11 @@ func (p *process) look() {
 
 var goPrograms sync.Map // by path
 
-// isGo looks for the note with the build id, which Go's linker puts at the start of a program.
 func isGo(program string) bool {
 	if is, known := goPrograms.Load(program); known {
 		return is == true
 	}
-	head := make([]byte, 8192)
-	if file, err := os.Open(program); err == nil {
-		_, _ = file.Read(head) // what cannot be read is taken for another program
-		file.Close()
-	}
-	is := bytes.Contains(head, []byte("\x04\x00\x00\x00Go\x00\x00"))
+	is := proc.IsGo(program)
 	goPrograms.Store(program, is)
 	return is
 }

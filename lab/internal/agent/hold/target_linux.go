@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	proc "github.com/racelab/racelab/lab/internal/agent/process"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -136,12 +137,10 @@ func (t task) address(at, length uint64) string {
 	return netip.AddrPortFrom(ip, binary.BigEndian.Uint16(raw[2:])).String()
 }
 
-var signalNames = strings.Fields(`0 SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBUS SIGFPE SIGKILL SIGUSR1 SIGSEGV SIGUSR2
-	SIGPIPE SIGALRM SIGTERM SIGSTKFLT SIGCHLD SIGCONT SIGSTOP SIGTSTP SIGTTIN SIGTTOU SIGURG SIGXCPU SIGXFSZ SIGVTALRM SIGPROF SIGWINCH`)
-
+// signalName leaves the signals past SIGWINCH as numbers, which is how stored holds spell them.
 func signalName(arg uint64) string {
-	if number := uint32(arg); int(number) < len(signalNames) {
-		return signalNames[number]
+	if signal := syscall.Signal(int32(arg)); signal <= syscall.SIGWINCH {
+		return proc.SignalName(signal)
 	}
 	return strconv.Itoa(int(int32(arg)))
 }

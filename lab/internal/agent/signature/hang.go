@@ -27,7 +27,6 @@ var (
 	notOwn = lazy.Regexp(`^(archive|bufio|bytes|cmp|compress|container|context|crypto|database|debug|encoding|errors|expvar|flag|fmt|go|hash|html|` +
 		`image|index|internal|io|iter|log|maps|math|mime|net|os|path|plugin|reflect|regexp|runtime|slices|sort|strconv|strings|sync|syscall|` +
 		`testing|text|time|unicode|unique|vendor|weak)(/|\.[^/]*$)|^racelab/hook\.`)
-	lineNumber = lazy.Regexp(`(\.go):\d+`)
 )
 
 // goroutinesOfHang gives none unless the lines have the dump of a program that was stuck.
@@ -171,6 +170,3 @@ func withoutRuntime(lines []string) string {
 	}
 	return strings.Join(kept, "\n")
 }
-
-// WithoutLines leaves out a hang's line numbers, so that it can be looked for in another revision.
-func WithoutLines(signature string) string { return lineNumber().ReplaceAllString(signature, "$1") }

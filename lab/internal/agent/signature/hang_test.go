@@ -35,7 +35,6 @@ func TestEqualHangsHaveOneSignature(t *testing.T) {
 	for _, text := range []string{dump(7, 1, "", "sleep"), dump(19, 3, ", 2 minutes", "runnable")} {
 		signature, stacks := Hang(text)
 		assert.Equal(t, "stuck at a_test.go:12 in m.TestA (IO wait); at a.go:58 in m.(*Pool).put (chan send)", signature)
-		assert.Equal(t, "stuck at a_test.go in m.TestA (IO wait); at a.go in m.(*Pool).put (chan send)", WithoutLines(signature))
 		assert.Equal(t, 1, strings.Count(stacks, "(*Pool).put"))
 		assert.NotContains(t, stacks, "TestMain")
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/racelab/racelab/lab/internal/agent/process"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -61,7 +62,7 @@ func wrongOutput(found finding, message, ownOutcome string) finding {
 func badEnding(run *wire.Run, status syscall.WaitStatus) string {
 	switch {
 	case status.Signaled():
-		return "signal " + signalName(status.Signal())
+		return "signal " + process.SignalName(status.Signal())
 	case !run.AnyExit && status.ExitStatus() != run.Exit:
 		return "exit " + strconv.Itoa(status.ExitStatus())
 	}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -171,13 +169,4 @@ func (a *actor) run(run *wire.Run, to *output, deadline time.Time) (finding, err
 		}
 	}
 	return a.checkRun(run, name, e)
-}
-
-func signalName(signal syscall.Signal) string {
-	names := strings.Fields("HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT " +
-		"CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS")
-	if int(signal) > len(names) {
-		return strconv.Itoa(int(signal))
-	}
-	return "SIG" + names[signal-1]
 }
