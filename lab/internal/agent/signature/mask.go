@@ -9,6 +9,14 @@ import (
 // ephemeralPort is about the range from which the kernel picks, 32768 to 65535.
 const ephemeralPort = `(?:3[2-9]|[45]\d|6[0-5])\d{3}\b`
 
+const (
+	// spared stands before a number for as long as the masks for ports apply.
+	spared = "\uE000"
+	// stalls is said of processes, but also of steps and requests, whose numbers tell failures apart.
+	stalls = `[)\]]?:? (?:(?:did not|didn't|does not|failed to|never) \w+|(?:has |is )?(?:hung|hangs|stuck|stalled|timed out|timeout|unresponsive|not responding))\b`
+	server = `(?:\b|_)(?:server|client|service|backend|instance|runner|shell)[ _#(\[-]+`
+)
+
 // masks apply in order. Plain numbers stay: "got 1" and "got 2" may be different failures.
 var masks = []struct {
 	pattern func() *regexp.Regexp
@@ -22,13 +30,18 @@ var masks = []struct {
 	{lazy.Regexp(`\b0x[0-9a-fA-F]{6,}\b`), "<addr>"},
 	{lazy.Regexp(`\b[0-9a-f]{16,}\b`), "<id>"},
 	{lazy.Regexp(`(\b\d{1,3}(\.\d{1,3}){3}|\blocalhost|\[[0-9a-f:]*:[0-9a-f]*\]|\btcp[46]? |\budp[46]? ):\d{1,5}\b`), "$1:<port>"},
+	{lazy.Regexp(`(?i)(\b(?:expect(?:ed)?|want(?:ed)?|got|actual|have|received|left|right|count|len|length|size|sum|total|value):)(\d)`), "$1" + spared + "$2"},
 	{lazy.Regexp(`((?:^|[^"'\d]|[\w.:-]\d):)` + ephemeralPort), "$1<port>"},
+	{lazy.Regexp(spared), ""},
 	{lazy.Regexp(`(?i)(\b(?:on|bind|bind to|connect to|connecting to|connected to|connection to|listen|dial|addr|address|socket|in use)[ =:]+)` + ephemeralPort), "$1<port>"},
 	{lazy.Regexp(`(\('[\w.:]*', )\d{2,5}([,)])`), "$1<port>$2"},
 	{lazy.Regexp(`(?i)(\bport"?[ =:]+)\d+\b`), "$1<port>"},
-	{lazy.Regexp(`(?i)((\b|_)(p?pid|pgid|tid|lwp|process|process group|child|thread)(?: id)?['"]?[ =:#(]+['"]?)\d+\b`), "$1<pid>"},
-	{lazy.Regexp(`(?i)(\b(?:worker|subprocess|proc|parent|daemon|job|task|helper|agent|supervisor|master|zombie|orphan|killed|killing|reaped|spawned|forked|waitpid|SIG[A-Z]+ to)[ #(\[-]+)\d+($|[^\w.%]|\.(?:\s|$))`), "$1<pid>$2"},
+	{lazy.Regexp(`(?i)((\b|_)(p?pid|pgid|tid|lwp|process|process group|child|thread)(?: id)?['"]?(?:[ =:#(]+|[_-])['"]?)\d+\b`), "$1<pid>"},
+	{lazy.Regexp(`(?i)((?:\b|_)(?:worker|subprocess|proc|parent|daemon|job|task|helper|agent|supervisor|master|zombie|orphan|killed|killing|reaped|spawned|forked|waitpid|SIG[A-Z]+ to)[ _#(\[-]+)\d+($|[^\w.%]|\.(?:\s|$))`), "$1<pid>$2"},
 	{lazy.Regexp(`(?i)(^|[ (\[])\d+([)\]]?:? (?:did not (?:exit|stop|die|terminate|start)|(?:has )?(?:exited|died|crashed)|was killed|(?:is )?still (?:running|alive)|is (?:alive|dead|gone|not running)))`), "$1<pid>$2"},
+	{lazy.Regexp(`(?i)((?:^| )[(\[]|` + server + `)\d+(` + stalls + `)`), "$1<pid>$2"},
+	{lazy.Regexp(`(?i)(^|[ _#(\[-])\d{4,7}(` + stalls + `)`), "$1<pid>$2"},
+	{lazy.Regexp(`(?i)(^\[|` + server + `)\d{4,7}([)\]]?:? )`), "$1<pid>$2"},
 	{lazy.Regexp(`(?i)(\b(?:pids|processes|children|workers)[ =:]+\[?)\d+(?:,? \d+)*\b`), "$1<pid>"},
 	{lazy.Regexp(`(\(node:|\bthread '[^']*' \()\d+\)`), "$1<pid>)"},
 	{lazy.Regexp(`(/proc/|\bkill:? \(?|\bkill -\w+ )\d+\b`), "$1<pid>"},
