@@ -11,9 +11,11 @@ import (
 
 var (
 	tapPlan  = lazy.Regexp(`^1\.\.(\d+)(\s*#.*)?$`)
-	tapPoint = lazy.Regexp(`^(not )?ok(?: +(\d+))?(?: +-)?(?: +((?:\\.|[^\\#])*))?(?:#\s*(.*))?$`)
+	tapPoint = lazy.Regexp(`^(not )?ok(?: +(\d+))?(?: +-)?([ #].*)?$`)
+	// Few runners escape a # in a name, so only a directive or a time ends it.
+	tapNote = lazy.Regexp(`^((?:\\.|[^\\])*?)(?:(?:^|\s)#\s*|#\s+)((?i:skip\w*|todo)\b.*|time=.*|timeout after \d.*)$`)
 	// Node's other reporter, which is its default from version 23.
-	specPoint = lazy.Regexp(`^(✔|✖|﹣|⚠) (.+?)(?: \([\d.]+ms\))?(?: # (.*))?$`)
+	specPoint = lazy.Regexp(`^(✔|✖|﹣|⚠) (?:(.+?) \([\d.]+ms\)(?: # (.*))?|(.+?)(?: # (.*))?)$`)
 	specEnd   = lazy.Regexp(`^ℹ tests \d+$`)
 
 	directive  = lazy.Regexp(`(?i)^(skip|todo)`)
@@ -107,11 +109,12 @@ func (r *tapReader) readPoint(line string, indent int) bool {
 	var note string
 	var bad, left bool
 	if m := matchAfter(line, tapPoint, "ok", "not ok"); m != nil {
-		p.name, note, bad = cmp.Or(tapEscapes.Replace(strings.TrimSpace(m[3])), "test "+m[2]), m[4], m[1] != ""
+		p.name, note = nameAndNote(strings.TrimSpace(m[3]))
+		p.name, bad = cmp.Or(p.name, "test "+m[2]), m[1] != ""
 		left = directive().MatchString(note)
 		r.recap = false
 	} else if m := matchAfter(line, specPoint, "✔", "✖", "﹣", "⚠"); m != nil {
-		p.name, note, bad = m[2], m[3], m[1] == "✖"
+		p.name, note, bad = m[2]+m[4], m[3]+m[5], m[1] == "✖"
 		left = m[1] == "﹣" || m[1] == "⚠" || strings.HasPrefix(note, "TODO")
 		if r.recap = r.recap && (bad || left); r.recap {
 			r.current = r.recapped(p.name)
@@ -139,6 +142,19 @@ func (r *tapReader) readPoint(line string, indent int) bool {
 	p.children = slices.Clone(r.points[first:])
 	r.points, r.current, r.comments = append(r.points[:first], p), p, text{}
 	return true
+}
+
+func nameAndNote(description string) (name, note string) {
+	if !strings.Contains(description, "#") {
+		return tapEscapes.Replace(description), ""
+	}
+	if m := tapNote().FindStringSubmatch(description); m != nil {
+		description, note = strings.TrimSpace(m[1]), m[2]
+	}
+	if strings.HasPrefix(description, "# ") {
+		return "", note // a comment, and no name
+	}
+	return tapEscapes.Replace(description), note
 }
 
 func (r *tapReader) readYAML(text string, indent int) {
