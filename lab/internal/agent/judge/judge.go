@@ -39,7 +39,8 @@ func New(block *wire.Block) (*Judge, error) {
 // Hearing takes in one trial.
 type Hearing struct {
 	*Judge
-	JUnit [][]byte // the files that the trial wrote
+	JUnit      [][]byte // the files that the trial wrote
+	JUnitPaths []string // theirs, as they read in every trial
 	// Broken is set by Decide where no test could start: the error, and what usually mends it.
 	Broken string
 
@@ -155,7 +156,7 @@ func (h *Hearing) testsOf(report testresult.Report, trial *wire.Trial) []testres
 		return nil
 	}
 	trial.Charset = testresult.Charset(h.JUnit)
-	tests, err := testresult.FromJUnit(h.JUnit)
+	tests, err := testresult.FromJUnit(h.JUnit, h.JUnitPaths...)
 	if err != nil {
 		warn(trial, "the JUnit file could not be read: "+err.Error())
 	}

@@ -62,11 +62,20 @@ func (f junitFailure) text() string {
 var pytestColours = lazy.Regexp(`#x1B\[[0-9;]*m`)
 
 // FromJUnit reads the JUnit files of one trial. With an error it still gives the tests that could be read.
-func FromJUnit(files [][]byte) ([]Test, error) {
-	results := junitResults{index: map[string]int{}}
+// The files' paths, where given, serve to tell equal names apart.
+func FromJUnit(files [][]byte, paths ...string) ([]Test, error) {
+	results := junitResults{index: map[string]int{}, seen: map[string]int{}}
 	var problems []error
-	for _, file := range files {
-		problems = append(problems, results.readFile(file))
+	for i, file := range files {
+		path := ""
+		if i < len(paths) {
+			path = paths[i]
+		}
+		problems = append(problems, results.readFile(file, path))
+	}
+	tellApart(results.entries)
+	for _, entry := range results.entries {
+		results.add(entry)
 	}
 	// A glob may also find other XML, such as a coverage report.
 	if slices.Contains(problems, nil) {
@@ -99,18 +108,29 @@ func withoutFailedParents(tests []Test) []Test {
 }
 
 type junitResults struct {
-	tests []Test
-	index map[string]int
-	// Of the suite being read:
-	seen map[string]bool
+	entries []junitEntry
+	opened  int // counts files and testsuite elements
+	tests   []Test
+	index   map[string]int
+	seen    map[string]int // by name, the element that last had it
 }
 
-func (r *junitResults) readFile(file []byte) error {
+// junitEntry is a testcase, and where it stands.
+type junitEntry struct {
+	junitCase
+	name    string
+	suite   *junitSuite
+	element int
+	pytest  bool
+}
+
+func (r *junitResults) readFile(file []byte, path string) error {
 	decoder := xml.NewDecoder(bytes.NewReader(withoutControls(asUTF8(file))))
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	hasSuite := false
 	var suites []string // the open ones' names
-	r.seen = map[string]bool{}
+	named := map[string]*junitSuite{}
+	r.opened++
 	for {
 		token, err := decoder.Token()
 		switch {
@@ -133,7 +153,7 @@ func (r *junitResults) readFile(file []byte) error {
 			hasSuite = true
 		case "testsuite":
 			hasSuite, suites = true, append(suites, nameOf(element))
-			clear(r.seen)
+			r.opened++
 		case "testcase":
 			var c junitCase
 			if err := decoder.DecodeElement(&c, &element); err != nil {
@@ -143,7 +163,9 @@ func (r *junitResults) readFile(file []byte) error {
 			if c.Class == nodeClass && !pytest {
 				c.Class = strings.Join(suites, ".")
 			}
-			r.add(c, pytest)
+			suite := strings.Join(suites, "/")
+			named[suite] = cmp.Or(named[suite], &junitSuite{name: suite, path: path})
+			r.entries = append(r.entries, junitEntry{c, c.fullName(), named[suite], r.opened, pytest})
 		}
 	}
 }
@@ -196,8 +218,8 @@ func nameOf(suite xml.StartElement) string {
 	return ""
 }
 
-func (r *junitResults) add(c junitCase, pytest bool) {
-	name := c.fullName()
+func (r *junitResults) add(c junitEntry) {
+	name := c.name
 	failures := slices.Concat(c.Failures, c.Errors)
 	earlier := slices.Concat(c.Flaky, c.FlakyErrs, c.Reruns, c.RerunErrs)
 	skipped := c.Skipped != nil || c.Status == "notrun" || c.Status == "disabled"
@@ -216,9 +238,9 @@ func (r *junitResults) add(c junitCase, pytest bool) {
 		if test.Text == "" {
 			test.Text = all[0].text()
 		}
-	} else if pytest && r.seen[name] && !test.Failed {
+	} else if c.pytest && r.seen[name] == c.element && !test.Failed {
 		// Where pytest records a failed attempt at all, it is a testcase with no result.
 		test.Failed, test.Masked = true, true
 	}
-	r.seen[name] = true
+	r.seen[name] = c.element
 }

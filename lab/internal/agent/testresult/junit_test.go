@@ -89,6 +89,28 @@ func TestRepeatedTestcases(t *testing.T) {
 	assert.Equal(t, []string{"fail t"}, verdicts(readJUnit(t, suite("go", fail+pass))))
 }
 
+func TestEqualNamesAreToldApartUnlessOneIsARerun(t *testing.T) {
+	const pass, fail, skip = `<testcase name="t"/>`, `<testcase name="t"><failure/></testcase>`, `<testcase name="t"><skipped/></testcase>`
+	const x, y = `<testcase name="x"/>`, `<testcase name="y"/>`
+	suite := func(name, cases string) string { return `<testsuite name="` + name + `">` + cases + `</testsuite>` }
+	for name, c := range map[string]struct{ files, want []string }{
+		"two files":    {[]string{suite("a", fail+x), suite("b", pass)}, []string{"fail a: t", "pass x", "pass b: t"}},
+		"two suites":   {[]string{"<testsuites>" + suite("b", pass) + suite("a", fail) + "</testsuites>"}, []string{"pass b: t", "fail a: t"}},
+		"one skipped":  {[]string{suite("a", skip), suite("b", pass)}, []string{"pass b: t"}},
+		"two projects": {[]string{suite("a", fail+x), suite("a", pass+y)}, []string{"fail 1.xml a: t", "pass x", "pass 2.xml a: t", "pass y"}},
+		"a rerun":      {[]string{suite("a", fail+x), suite("a", pass+x)}, []string{"fail t", "pass x"}},
+		"of one test":  {[]string{suite("a", pass), suite("a", fail+x)}, []string{"fail t", "pass x"}},
+	} {
+		var files [][]byte
+		for _, file := range c.files {
+			files = append(files, []byte(file))
+		}
+		tests, err := FromJUnit(files, "1.xml", "2.xml")
+		require.NoError(t, err)
+		assert.Equal(t, c.want, verdicts(tests), name)
+	}
+}
+
 func TestNodesSuitesNameItsTestsAndATodoIsNoFailure(t *testing.T) {
 	assert.Equal(t, []string{"pass A.works", "fail A.B.works", "pass works"}, verdicts(readJUnit(t, `<testsuites><testsuite name="A">
 <testcase name="works" classname="test"/><testcase name="later" classname="test"><skipped type="todo"/><failure/></testcase>

@@ -197,7 +197,7 @@ func (b *block) runPhases(a *actor, trial *wire.Trial, hearing *judge.Hearing) (
 	if err != nil {
 		return v, err
 	}
-	hearing.JUnit, err = b.readJUnit(a, spared)
+	hearing.JUnit, hearing.JUnitPaths, err = b.readJUnit(a, spared)
 	return v, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/files"
+	"github.com/racelab/racelab/lab/internal/agent/lazy"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -43,8 +44,11 @@ func (b *block) clearJUnit(a *actor) (spared map[string]fs.FileInfo, err error) 
 	return spared, err
 }
 
+// ownDir is the start of a path that says nothing, or differs from trial to trial.
+var ownDir = lazy.Regexp(`^(` + wire.WorkDir + `|` + wire.TrialRoot + `/[^/]+)/`)
+
 // readJUnit reads the files that the trial wrote.
-func (b *block) readJUnit(a *actor, spared map[string]fs.FileInfo) (texts [][]byte, err error) {
+func (b *block) readJUnit(a *actor, spared map[string]fs.FileInfo) (texts [][]byte, paths []string, err error) {
 	found, err := b.junitFiles(a)
 	room := int64(wire.JUnitLimit)
 	for _, name := range slices.Sorted(maps.Keys(found)) {
@@ -52,13 +56,14 @@ func (b *block) readJUnit(a *actor, spared map[string]fs.FileInfo) (texts [][]by
 			continue
 		}
 		if room -= found[name].Size(); room < 0 {
-			return nil, faultf(wire.BadSetup, "%s takes the trial's JUnit files past the limit of %d MiB", name, wire.JUnitLimit>>20)
+			return nil, nil, faultf(wire.BadSetup, "%s takes the trial's JUnit files past the limit of %d MiB", name, wire.JUnitLimit>>20)
 		}
 		text, err := os.ReadFile(name)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		texts, b.lab.reports[name] = append(texts, text), bytes.Contains(text, []byte("<testsuite"))
+		paths = append(paths, ownDir().ReplaceAllString(name, ""))
 	}
-	return texts, err
+	return texts, paths, err
 }
