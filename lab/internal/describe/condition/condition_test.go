@@ -97,6 +97,13 @@ func TestFlagsReplaceAxes(t *testing.T) {
 	assert.Equal(t, []string{"0", "4"}, matrices[0][Load])
 }
 
+func TestAVariedGOMAXPROCSIsTheValueOfItsAxis(t *testing.T) {
+	variable := Variable("GOMAXPROCS")
+	assert.Equal(t, []string{"gomaxprocs=1,env.GOMAXPROCS=1", "gomaxprocs=2,env.GOMAXPROCS=2", "gomaxprocs=default,env.GOMAXPROCS="},
+		expand(t, []Matrix{{GOMAXPROCS: {"4", "default"}, variable: {"1", "2", ""}}}))
+	assert.Equal(t, []string{"env.GOMAXPROCS=1"}, expand(t, []Matrix{{variable: {"1"}}}))
+}
+
 func TestAHugeProductIsRefusedWithoutOverflow(t *testing.T) {
 	m := Matrix{}
 	for i := range 64 {

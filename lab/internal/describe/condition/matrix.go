@@ -75,7 +75,7 @@ func Expand(matrices []Matrix) ([]Condition, error) {
 			if err := c.fillHold(); err != nil {
 				return nil, err
 			}
-			conditions = append(conditions, c)
+			conditions = append(conditions, c.InForce())
 		}
 	}
 	return lo.UniqBy(conditions, Condition.String), nil

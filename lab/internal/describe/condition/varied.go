@@ -1,6 +1,7 @@
 package condition
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -34,4 +35,16 @@ func (c Condition) fillHold() error {
 	}
 	c[Hold] = wire.FormatHolds(holds)
 	return nil
+}
+
+// InForce gives the gomaxprocs axis the value of a varied GOMAXPROCS, which overrules it.
+func (c Condition) InForce() Condition {
+	value, varied := c[Variable("GOMAXPROCS")]
+	if !varied || c[GOMAXPROCS] == "" {
+		return c
+	}
+	if count, err := strconv.Atoi(value); err == nil && count > 0 {
+		return c.With(GOMAXPROCS, strconv.Itoa(count))
+	}
+	return c.With(GOMAXPROCS, Plain(GOMAXPROCS))
 }

@@ -210,3 +210,8 @@ func TestThrottledShareIsOfTheTimeHoweverManyCPUsStalled(t *testing.T) {
 		assert.InDelta(t, want, *summarise(t, run).Cells[0].Observed.ThrottledShare, 1e-6)
 	}
 }
+
+func TestAnOverruledGOMAXPROCSIsSaid(t *testing.T) {
+	cell := summarytest.Cell("race", "naive", condition.Condition{condition.GOMAXPROCS: "4", condition.Variable("GOMAXPROCS"): "1"})
+	assert.Contains(t, strings.Join(cellOf(t, cell, summarytest.Trials(0, 2)...).Warnings, ""), "overruled the gomaxprocs axis (in force was 1)")
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -67,6 +68,12 @@ func (t *tally) unfired() (found []Doubt) {
 		found = append(found, Doubt{
 			Seen:   fmt.Sprintf("The shim %s never fired", shim),
 			Advice: "These trials ran as if without it. A shim sees only programs found through PATH: check its program and subcommand.",
+		})
+	}
+	if inForce := t.Condition.InForce(); inForce.GOMAXPROCS() != t.Condition.GOMAXPROCS() {
+		found = append(found, Doubt{
+			"The varied GOMAXPROCS overruled the gomaxprocs axis", "in force was " + inForce[condition.GOMAXPROCS],
+			"Set one of the two.",
 		})
 	}
 	for i, hold := range t.Condition.Holds() {

@@ -46,7 +46,7 @@ func About(r *verdict.Result, cells []summary.Cell) []page.Part {
 // DefaultGOMAXPROCS gives the value that was in force in the cells that set none, since a quota can lower it.
 func DefaultGOMAXPROCS(cells []summary.Cell) page.Paragraph {
 	unset := where(cells, func(c summary.Cell) bool {
-		return c.Observed.GOMAXPROCS != nil && IsPlain(c.Condition, condition.GOMAXPROCS)
+		return c.Observed.GOMAXPROCS != nil && IsPlain(c.Condition, condition.GOMAXPROCS) && IsPlain(c.Condition, condition.Variable("GOMAXPROCS"))
 	})
 	groups := lo.PartitionBy(unset, func(c summary.Cell) int { return *c.Observed.GOMAXPROCS })
 	if len(groups) == 0 {
