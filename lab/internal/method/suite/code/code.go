@@ -25,6 +25,7 @@ type Index struct {
 	declared map[string]*declaration
 	spans    map[string][]span   // by file
 	exported map[string][]string // the keys of constants, variables and types, by name
+	methods  map[string][]string // by the key of their type: a digest of each one's name
 	files    map[string]string   // digests, by path
 	built    map[string][]string // by directory: the other files that go into its Go package
 	modules  []string            // the files that choose dependencies
@@ -53,7 +54,10 @@ func Unknown(identity string) *Index {
 
 // Read indexes a tar archive. Elsewhere stands for all code outside it, whose key is "".
 func Read(archive io.Reader, elsewhere string) (*Index, error) {
-	x := &Index{declared: map[string]*declaration{}, spans: map[string][]span{}, exported: map[string][]string{}, files: map[string]string{"": elsewhere}, built: map[string][]string{}}
+	x := &Index{
+		declared: map[string]*declaration{}, spans: map[string][]span{}, exported: map[string][]string{},
+		methods: map[string][]string{}, files: map[string]string{"": elsewhere}, built: map[string][]string{},
+	}
 	for files := tar.NewReader(archive); ; {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
@@ -100,20 +104,24 @@ func (x *Index) addEmbedded() {
 
 func (x *Index) addGo(name string, text []byte) {
 	positions := token.NewFileSet()
-	file, err := parser.ParseFile(positions, name, text, parser.SkipObjectResolution)
+	file, err := parser.ParseFile(positions, name, text, parser.SkipObjectResolution|parser.ParseComments)
 	if err != nil {
 		return // no test is built from it
 	}
-	lines := positions.File(file.Pos())
+	lines, head := positions.File(file.Pos()), readHeader(name, file)
 	declare := func(called string, node ast.Node) {
 		key := path.Dir(name) + ":" + called
 		if x.declared[key] == nil {
 			x.declared[key] = &declaration{dir: path.Dir(name)}
 		}
 		d := x.declared[key]
-		d.read(text[lines.Offset(node.Pos()):lines.Offset(node.End())])
+		d.read(text[lines.Offset(node.Pos()):lines.Offset(node.End())], head)
 		if _, d.isFunc = node.(*ast.FuncDecl); !d.isFunc && token.IsExported(called) {
 			x.exported[called] = append(x.exported[called], key)
+		}
+		if receiver, _, isMethod := strings.Cut(called, "."); isMethod {
+			of := path.Dir(name) + ":" + receiver
+			x.methods[of] = append(x.methods[of], digest(append(head.of(nil), called)...))
 		}
 		x.spans[name] = append(x.spans[name], span{lines.PositionFor(node.Pos(), false).Line, lines.PositionFor(node.End(), false).Line, key})
 	}
@@ -130,18 +138,55 @@ func (x *Index) addGo(name string, text []byte) {
 func declareEach(group *ast.GenDecl, declare func(string, ast.Node)) {
 	for _, spec := range group.Specs {
 		switch spec := spec.(type) {
+		case *ast.ImportSpec:
+			if spec.Name != nil && spec.Name.Name == "_" {
+				declare("init", spec)
+			}
 		case *ast.TypeSpec:
 			declare(spec.Name.Name, spec)
 		case *ast.ValueSpec:
-			for _, name := range spec.Names {
-				if group.Tok == token.CONST && len(spec.Values) == 0 {
-					declare(name.Name, group) // its value comes from the lines above it
-				} else if name.Name != "_" {
-					declare(name.Name, spec)
-				}
+			declareValues(group, spec, declare)
+		}
+	}
+}
+
+func declareValues(group *ast.GenDecl, spec *ast.ValueSpec, declare func(string, ast.Node)) {
+	for _, name := range spec.Names {
+		if group.Tok == token.CONST && len(spec.Values) == 0 {
+			declare(name.Name, group) // its value comes from the lines above it
+		} else if name.Name != "_" {
+			declare(name.Name, spec)
+		}
+	}
+	if group.Tok == token.VAR && hasEffects(spec) {
+		declare("init", spec)
+	}
+}
+
+// hasEffects guesses whether a variable matters to tests that do not name it: it is blank and makes a
+// call, or its value comes from a function of its own package.
+func hasEffects(spec *ast.ValueSpec) bool {
+	blank := slices.ContainsFunc(spec.Names, func(name *ast.Ident) bool { return name.Name == "_" })
+	for node := range ast.Preorder(spec) {
+		call, isCall := node.(*ast.CallExpr)
+		if !isCall || !blank && !slices.Contains(spec.Values, ast.Expr(call)) {
+			continue
+		}
+		switch called := ast.Unparen(call.Fun).(type) {
+		case *ast.StarExpr: // a conversion, as in var _ I = (*T)(nil)
+		case *ast.Ident:
+			if types.Universe.Lookup(called.Name) == nil {
+				return true
+			}
+		case *ast.FuncLit:
+			return true
+		default:
+			if blank {
+				return true
 			}
 		}
 	}
+	return false
 }
 
 func funcName(f *ast.FuncDecl) string {
@@ -152,20 +197,20 @@ func funcName(f *ast.FuncDecl) string {
 	return receiver + "." + f.Name.Name
 }
 
-func (d *declaration) read(source []byte) {
+func (d *declaration) read(source []byte, head header) {
 	var tokens scanner.Scanner
 	tokens.Init(token.NewFileSet().AddFile("", -1, len(source)), source, nil, 0)
-	var words []string
+	var words, mentions []string
 	for _, kind, text := tokens.Scan(); kind != token.EOF; _, kind, text = tokens.Scan() {
 		if kind == token.IDENT {
-			d.mentions = append(d.mentions, text)
+			mentions = append(mentions, text)
 		}
 		if kind != token.SEMICOLON {
 			words = append(words, kind.String(), text)
 		}
 	}
-	slices.Sort(d.mentions)
-	d.digests, d.mentions = append(d.digests, digest(words...)), slices.Compact(d.mentions)
+	d.digests = append(d.digests, digest(append(words, head.of(mentions)...)...))
+	d.mentions = slices.Compact(slices.Sorted(slices.Values(append(d.mentions, mentions...))))
 }
 
 // At gives the key of the declaration that has a line, and "" for a file that is not in the index.
@@ -178,7 +223,8 @@ func (x *Index) At(file string, line int) string {
 }
 
 // Digest covers those files and functions. With a function come the constants, variables and types
-// that it names, its package's files in other languages, and the choice of dependencies.
+// that it names, the names of those types' methods, its package's files in other languages, and the
+// choice of dependencies.
 func (x *Index) Digest(keys []string) string {
 	if slices.Contains(keys, Everything) {
 		return x.whole()
@@ -192,7 +238,7 @@ func (x *Index) Digest(keys []string) string {
 			return
 		}
 		seen[key], dirs[d.dir] = true, true
-		parts = append(parts, d.digests...)
+		parts = append(append(parts, d.digests...), x.methods[key]...)
 		// These run for every test, also when they are new.
 		visit(d.dir + ":init")
 		visit(d.dir + ":TestMain")

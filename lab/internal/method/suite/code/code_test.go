@@ -18,8 +18,18 @@ var project = map[string]string{
 	"q/fast.s":            "RET",
 	"q/table.csv":         "a,b",
 	"limits/limits.go":    "package limits\n\nconst Patience = 7\n\nconst Unused = 8\n",
-	"q/q.go": `package q
+	"q/worker_linux.go": `//go:build !slow
 
+package q
+
+import "example.com/go-yaml"
+
+type Worker[T any] struct{ yaml.Base }
+
+func (w *Worker[T]) Stop() {}
+`,
+	"q/q.go": `package q
+import (limits "example.com/m/limits"; "os")
 const (
 	idle = iota
 	busy
@@ -33,7 +43,7 @@ func (w *Worker[T]) Start() {
 	sleep(wait, busy, limits.Patience) // not long
 }
 
-func sleep(...int) { nap() }
+func sleep(...int) { nap(os.Args) }
 `,
 }
 
@@ -41,7 +51,7 @@ func index(t *testing.T, edit *strings.Replacer) *Index {
 	t.Helper()
 	files := fstest.MapFS{}
 	for name, text := range project {
-		files[name] = &fstest.MapFile{Data: []byte(edit.Replace(text))}
+		files[edit.Replace(name)] = &fstest.MapFile{Data: []byte(edit.Replace(text))}
 	}
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
@@ -68,13 +78,25 @@ func TestADigestChangesWithWhatTheFunctionsDependOn(t *testing.T) {
 		{"\tbusy\n", "\tgone\n\tbusy\n", true},
 		{"Patience = 7", "Patience = 9", true},
 		{"three jobs", "four jobs", true},
-		{"package q\n", "package q\nfunc init() {}\n", true},
+		{"func sleep", "func init() {}\nfunc sleep", true},
 		{"RET", "NOP", true},
 		{"package q\n", "package q\n//go:embed table.csv\n", true},
 		{"v1", "v2", true},
+		{"m/limits", "m/fast/limits", true},
+		{"go-yaml", "fork-yaml", true},
+		{`"os")`, `"os"; _ "example.com/driver")`, true},
+		{"func (w *Worker[T]) Stop() {}", "", true},
+		{"func sleep", "func (Worker[T]) Close() {}\nfunc sleep", true},
+		{"!slow", "slow", true},
+		{"_linux.go", "_windows.go", true},
+		{"func sleep", "var _ = pool.Start()\nfunc sleep", true},
+		{"func sleep", "var started = start()\nfunc sleep", true},
 		{"not long", "briefly", false},
-		{"package q\n", "package q\n\nconst added = 1\n\nfunc Added() {}\n", false},
-		{"nap()", "doze()", false},
+		{"func sleep", "const added = 1\n\nfunc Added() {}\nfunc sleep", false},
+		{"nap(", "doze(", false},
+		{`"os"`, `os "example.com/os"`, false},
+		{"func sleep", "var _ I = (*T)(nil)\nvar errLate = errors.New(`late`)\nvar jobs = make(chan int)\nfunc sleep", false},
+		{"func sleep", "func (Other) Stop() {}\nfunc sleep", false},
 		{"Unused = 8", "Unused = 9", false},
 		{"read me", "read this", false},
 		{"a,b", "a,c", false},
