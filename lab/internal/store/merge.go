@@ -79,7 +79,7 @@ func checkShards(shards []*Run) error {
 		case is.Of != want.Of:
 			return fault.Inputf("the shards do not match: %s is one of %d, and %s one of %d", first.Dir, want.Of, shard.Dir, is.Of)
 		case is.Plan != want.Plan || shard.Manifest.Kind != first.Manifest.Kind:
-			return fault.Inputf("the shards do not match: %s and %s come from different plans; give every shard the same scenarios, flags and baseline", first.Dir, shard.Dir)
+			return fault.Inputf("the shards do not match: %s and %s come from different plans or files; give every shard the same checkout, scenarios, flags and baseline, with their results outside the checkout or ignored by git", first.Dir, shard.Dir)
 		}
 		for _, part := range is.Parts {
 			if other := holder[part]; other != nil {
