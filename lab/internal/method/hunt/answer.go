@@ -62,7 +62,9 @@ func (h *hunter) report(l *lead, c *confirmation) {
 func (h *hunter) finish(test string) {
 	l, f := h.unfinished[test], h.findings[test]
 	delete(h.unfinished, test)
-	if same, found := lo.Find(lo.Values(h.findings), func(other Finding) bool { return other.Condition == f.Condition && other.Failing != nil }); found {
+	if same, found := lo.Find(lo.Values(h.findings), func(other Finding) bool {
+		return other.Condition == f.Condition && other.Hang == f.Hang && other.Failing != nil
+	}); found {
 		f.Kind, f.Late, f.First, f.Passing, f.Failing, f.Patch = same.Kind, same.Late, same.First, same.Passing, same.Failing, same.Patch
 	} else {
 		failed := h.explain(l, &f)

@@ -47,13 +47,13 @@ func (h *hunter) explainCall(l *lead, main wire.Hold, failed trial, f *Finding) 
 	if held, found := lo.Find(failed.Calls, func(c wire.Call) bool { return c.Held > 0 }); found && l.margin != nil {
 		const shortestSleep = 5 * time.Millisecond // a program that starts is silent for less
 		moments := lo.Map(failed.Calls, func(c wire.Call, _ int) time.Duration { return c.At })
-		f.Kind = kindOf(f.stall(), held.At, moments, f.stall() >= shortestSleep)
+		f.Kind = f.kindOf(held.At, moments, f.stall() >= shortestSleep)
 	}
 }
 
 func (h *hunter) explainStatement(l *lead, main wire.Hold, race statements.Race, f *Finding) {
 	if held, moments, timed := race.Moments(); l.margin != nil {
-		f.Kind = kindOf(f.stall(), held, moments, timed)
+		f.Kind = f.kindOf(held, moments, timed)
 	}
 	var first wire.Site
 	if rival, found := h.otherEnd(l, race.Rivals()); found {
@@ -69,8 +69,12 @@ func (h *hunter) explainStatement(l *lead, main wire.Hold, race statements.Race,
 
 // kindOf calls a race one of a deadline if nothing ran for much of its margin, so that the program
 // can only have been waiting for a clock. Where no timer was seen, it takes a long margin to say so.
-func kindOf(margin, held time.Duration, moments []time.Duration, timed bool) Kind {
+func (f Finding) kindOf(held time.Duration, moments []time.Duration, timed bool) Kind {
 	const shortestTimer, long = 500 * time.Microsecond, 100 * time.Millisecond
+	if f.Hang {
+		return Order // a test that waits forever allows no fixed time
+	}
+	margin := f.stall()
 	during := lo.Filter(moments, func(at time.Duration, _ int) bool { return at > held && at < held+margin })
 	silence, last := time.Duration(0), held
 	for _, at := range append(slices.Sorted(slices.Values(during)), held+margin) {

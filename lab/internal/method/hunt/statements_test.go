@@ -140,6 +140,12 @@ func TestAHangIsAFindingWithItsStacks(t *testing.T) {
 	assert.Equal(t, "hangs 20/20 (control 0/20) when a_test.go:23 `n++` is 50 ms late, and a_test.go:15 `check(n)` runs first", f.Cause)
 }
 
+func TestALostSignalIsARaceOfOrderWhateverItsMargin(t *testing.T) {
+	p := sleepsFor(10 * time.Millisecond)
+	p.hangs, p.fails = p.fails, nil
+	assert.Equal(t, Order, p.finding(t).Kind)
+}
+
 func TestARetryAfterFiveSecondsIsNoHang(t *testing.T) {
 	p := readyTooSoon(3)
 	late := p.fails
