@@ -78,7 +78,7 @@ func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 			return err
 		}
 		f.Standing = standing
-		if lo.EveryBy(t.Failures, func(f Failure) bool { return f.Standing == InBase && !f.Unprovoked && len(f.After) == 0 }) {
+		if !t.isBroken() {
 			t.State = Screened
 		}
 	}
@@ -95,7 +95,7 @@ func (h *hunter) standingInBase(ctx context.Context, t *test, f Failure) (Standi
 	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), max(baseVisit, 2*trialsInVisit*duration(t.MS))
 	options.First, options.HoldsOnly, options.NoPatch, options.Prefix = f.Holds, len(f.Holds) > 0, true, "base."
 	options.Stage = "base"
-	same := Acceptance{Test: *f.Test, Failure: f.Signature}
+	same := f.acceptance()
 	options.Want = func(name, signature string) bool { return same.covers(lo.CoalesceOrEmpty(name, *f.Test), signature) }
 	answer, err := hunt.Search(ctx, h.lab, options)
 	h.trials.Add(int64(answer.Coverage.Trials))

@@ -36,6 +36,8 @@ type entry struct {
 	Digest  string   `json:"digest"`
 	Rounds  int      `json:"rounds"` // of the cheap pass
 	Tried   []string `json:"tried,omitempty"`
+	// PassedOver are failures over the threshold that holds within it bring about too.
+	PassedOver []Acceptance `json:"passed_over,omitempty"`
 	// Files has the recipes and patches by name, since the run that wrote them may be pruned.
 	Files map[string]string `json:"files,omitempty"`
 }

@@ -31,6 +31,7 @@ type madeUp struct {
 	name    string
 	margin  time.Duration // 0 for a correct test
 	worker  string        // the function that its goroutine runs; its own by default
+	second  time.Duration // the margin of a later statement, which the cheap pass does not hold
 	quiet   bool          // it starts none
 	after   string        // it fails when that test has run
 	needs   string        // it fails unless that one has
@@ -75,6 +76,10 @@ func (p *project) build(made *plan.Subject, from plan.Source) (err error) {
 			lines = append(lines, fmt.Sprintf("func %s() {}", m.workerName()))
 			add(m.workerName(), "ready = true", wire.KindWrite|wire.KindEntry)
 		}
+		if m.second > 0 {
+			lines = append(lines, "func second() {}")
+			add("second", "count++", wire.KindWrite)
+		}
 	}
 	made.Statements = table
 	made.Stored.Files, err = store.OpenArchives(p.out).Put(func(w io.Writer) error {
@@ -114,6 +119,7 @@ func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
 		}
 		reach(m.name, 0)
 		late := !m.quiet && reach(m.workerName(), 1) >= m.margin && m.margin > 0
+		late = late || m.second > 0 && reach("second", 0) >= m.second
 		own := store.Test{Name: m.name, Failed: late || slices.Contains(ran, m.after) || m.needs != "" && !slices.Contains(ran, m.needs)}
 		if own.Failed {
 			own.Signature = cmp.Or(m.message, "not ready")

@@ -83,8 +83,11 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	t.suspicion, t.Failures = nil, lo.Filter(t.Failures, func(f Failure, _ int) bool { return f.Confirmed })
 	before, known, tried := t.State, slices.Clip(t.Failures), lo.Keyify(t.Tried)
 	// Shortages of CPU are tried one at a time, and would take all of a short visit.
-	holdsOnly := t.State != Held && length < time.Minute
+	holdsOnly := t.State != Held && (length < time.Minute || t.hasGenerous())
 	options := h.Search
+	if t.hasGenerous() {
+		options.MaxHold = min(options.MaxHold, duration(h.IgnoreOverMS))
+	}
 	options.Base = h.conditionOf(append(slices.Clone(why.after), t.selection), nil)
 	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), max(length, shortestVisit, trialsInVisit*duration(t.MS))
 	options.First, options.Want, options.Prefix, options.HoldsOnly = why.holds, h.wanted(t), t.prefix(), holdsOnly
@@ -97,7 +100,8 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 		if !slices.ContainsFunc(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed }) {
 			return nil
 		}
-		t.Failures, t.State = slices.Concat(known, h.failuresOf(t, answer, why.after)), Broken
+		t.Failures = slices.Concat(known, h.failuresOf(t, answer, why.after))
+		t.State = lo.Ternary(t.isBroken(), Broken, before)
 		return errors.Join(h.remember(t), h.save())
 	}
 	watch := h.lab.Budget(0)
@@ -106,8 +110,11 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	if len(found) > 0 { // the search does not count the build of a patch
 		h.built(max(watch.Elapsed()-duration(answer.Coverage.SpentMS), 0))
 	}
-	t.Failures, t.State = slices.Concat(known, found), before
-	h.absorb(t, answer, why, holdsOnly)
+	t.Failures, t.State = known, before
+	t.add(found)
+	if h.absorb(t, answer, why, holdsOnly); err != nil && !t.isBroken() {
+		t.State = lo.Ternary(len(found) > 0 && before == Held, Screened, before) // an interrupted search did not get to its end
+	}
 	if len(found) == 0 {
 		h.costs.search, h.costs.places = h.costs.search+watch.Elapsed(), h.costs.places+answer.Coverage.PlacesTried
 	}
@@ -115,6 +122,22 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 		err = h.followUp(ctx, t, len(known))
 	}
 	return errors.Join(err, h.remember(t), h.save())
+}
+
+// add keeps a race over the threshold once. Short holds that add up can find it again, and from then
+// on its failure is passed over.
+func (t *test) add(found []Failure) {
+	known := t.Failures
+	for _, f := range found {
+		same := func(old Failure) bool {
+			return old.Standing == Generous && old.acceptance().covers(*f.Test, f.Signature)
+		}
+		if f.Standing == Generous && f.Confirmed && slices.ContainsFunc(known, same) {
+			t.PassedOver = append(t.PassedOver, f.acceptance())
+		} else {
+			t.Failures = append(t.Failures, f)
+		}
+	}
 }
 
 // has reports whether a result is the test's, or a subtest's.
@@ -182,9 +205,11 @@ func (h *hunter) absorb(t *test, answer *hunt.Hunt, why suspicion, holdsOnly boo
 	// A visit that tried nothing new would do no better the next time.
 	exhausted := !covered.OutOfBudget || len(t.Tried) == triedBefore && !h.budget.Spent() && len(why.holds) == 0
 	switch {
-	case slices.ContainsFunc(t.Failures, func(f Failure) bool { return f.Confirmed && f.Standing != InBase }):
+	case t.isBroken():
 		t.State = Broken
 	case h.budget.Spent() && t.State == Waiting, len(why.after) > 0:
+	case slices.ContainsFunc(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed }): // it stopped at one that does not count
+		t.State, t.Rounds = Screened, broad.Rounds
 	case exhausted && !holdsOnly:
 		t.State = Searched
 	case exhausted:
@@ -255,7 +280,7 @@ func (h *hunter) checkFitness(ctx context.Context, t *test, from int) error {
 // share tries a race's recipe on the other tests that reach its place.
 func (h *hunter) share(ctx context.Context, from *test, race Failure) error {
 	const most = 48
-	others := lo.Filter(h.open(), func(t *test, _ int) bool { return t.group != nil && h.comesTo(t, from, race) })
+	others := lo.Filter(h.open(), func(t *test, _ int) bool { return t.group != nil && !t.hasGenerous() && h.comesTo(t, from, race) })
 	slices.SortStableFunc(others, func(a, b *test) int {
 		return lo.Ternary(a.suspicion == nil, 1, 0) - lo.Ternary(b.suspicion == nil, 1, 0)
 	})

@@ -125,6 +125,19 @@ func (f Failure) stall() float64 {
 	return 0
 }
 
+func (f Failure) acceptance() Acceptance { return Acceptance{Test: *f.Test, Failure: f.Signature} }
+
+// isBroken is true of a test with a failure that ends its search.
+func (t *Test) isBroken() bool {
+	return slices.ContainsFunc(t.Failures, func(f Failure) bool {
+		return f.Confirmed && f.Standing != Generous && (f.Standing != InBase || f.Unprovoked || len(f.After) > 0)
+	})
+}
+
+func (t *Test) hasGenerous() bool {
+	return slices.ContainsFunc(t.Failures, func(f Failure) bool { return f.Confirmed && f.Standing == Generous })
+}
+
 // race is the same for all tests that one race breaks.
 func (f Failure) race() string {
 	holds := lo.Map(f.Holds, func(h wire.Hold, _ int) wire.Hold {

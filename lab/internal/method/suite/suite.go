@@ -226,10 +226,11 @@ func (h *hunter) open() []*test {
 
 // wanted tells which failures of a test the hunt is after.
 func (h *hunter) wanted(t *test) func(name, signature string) bool {
-	like, known := h.likeIn(t.Name), slices.Clone(h.Accepted)
+	like, known := h.likeIn(t.Name), slices.Concat(h.Accepted, t.PassedOver)
 	for _, f := range t.Failures {
-		if f.Standing == InBase {
-			known = append(known, Acceptance{Test: *f.Test, Failure: f.Signature})
+		// A shortage of CPU, which is all that is left then, cannot be kept within the threshold.
+		if f.Standing == InBase || f.Standing == Generous && t.State == Held {
+			known = append(known, f.acceptance())
 		}
 	}
 	return func(name, signature string) bool {

@@ -163,6 +163,7 @@ func TestAcceptedRacesAndGenerousDeadlinesDoNotCount(t *testing.T) {
 	assert.Equal(t, []string{"over-threshold: TestSlow"}, found.rows())
 	assert.Equal(t, verdict.ExitOK, found.Exit)
 	assert.NotContains(t, p.trials, "TestQuick")
+	assert.Equal(t, Searched, found.states()["TestSlow"])
 
 	options.Accepted[1].Failure = "something else"
 	assert.Equal(t, []string{"counts: TestTwin", "over-threshold: TestSlow"}, p.hunt(options).rows())
@@ -170,6 +171,25 @@ func TestAcceptedRacesAndGenerousDeadlinesDoNotCount(t *testing.T) {
 	require.NoError(t, os.WriteFile(file, []byte("accepted:\n  - why: soon\n"), 0o644))
 	_, err = ReadAccepted(file)
 	assert.ErrorContains(t, err, "accepted.yaml:2")
+}
+
+func TestAGenerousRaceDoesNotHideATightOneInTheSameTest(t *testing.T) {
+	p := newProject(t, madeUp{name: "TestTwo", margin: 200 * time.Millisecond, second: 35 * time.Millisecond})
+	options := Options{Question: Question{IgnoreOverMS: 100}}
+	p.onTrial = func(r sim.Request, stop context.CancelFunc) {
+		dir, _ := store.Find(p.out, "latest")
+		if live, _ := store.Open(dir); r.Cell.Stage == "plain" && len(judged(t, live).Races) > 0 {
+			stop()
+		}
+	}
+	stopped := p.hunt(options)
+	require.Equal(t, []string{"over-threshold: TestTwo"}, stopped.rows())
+	assert.Equal(t, Screened, stopped.states()["TestTwo"])
+
+	p.onTrial = nil
+	found := p.hunt(options)
+	assert.Equal(t, []string{"counts: TestTwo", "over-threshold: TestTwo"}, found.rows())
+	assert.Equal(t, verdict.ExitBroken, found.Exit)
 }
 
 func TestLikeLooksForThatFailureAlone(t *testing.T) {
