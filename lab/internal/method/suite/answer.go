@@ -89,17 +89,18 @@ type Ranking struct {
 
 // Race is one cause, and every test that it breaks.
 type Race struct {
-	Standing Standing   `json:"standing"`
-	Kind     string     `json:"kind"`
-	MarginMS *float64   `json:"margin_ms"`
-	Late     *wire.Site `json:"late,omitempty"`
-	First    *wire.Site `json:"first,omitempty"`
-	CalledAt *wire.Site `json:"called_at,omitempty"`
-	After    []string   `json:"after,omitempty"`
-	Cause    string     `json:"cause"`
-	Recipe   string     `json:"recipe"`
-	Patch    string     `json:"patch,omitempty"`
-	Breaks   []Break    `json:"breaks"`
+	Standing     Standing   `json:"standing"`
+	Kind         string     `json:"kind"`
+	MarginMS     *float64   `json:"margin_ms"`
+	BaseMarginMS *float64   `json:"base_margin_ms,omitempty"`
+	Late         *wire.Site `json:"late,omitempty"`
+	First        *wire.Site `json:"first,omitempty"`
+	CalledAt     *wire.Site `json:"called_at,omitempty"`
+	After        []string   `json:"after,omitempty"`
+	Cause        string     `json:"cause"`
+	Recipe       string     `json:"recipe"`
+	Patch        string     `json:"patch,omitempty"`
+	Breaks       []Break    `json:"breaks"`
 
 	failures []Failure // the worst first
 }
@@ -140,7 +141,7 @@ func (s *Stored) races() []Race {
 		f := failures[0]
 		race := Race{
 			Standing: f.Standing, Kind: f.kind(), MarginMS: f.MarginMS, Late: siteOf(f.Late), First: siteOf(f.First), CalledAt: f.CalledAt,
-			After: f.After, Cause: f.Cause, Recipe: f.Recipe, failures: failures,
+			BaseMarginMS: f.BaseMarginMS, After: f.After, Cause: f.Cause, Recipe: f.Recipe, failures: failures,
 			Breaks: lo.Map(failures, func(f Failure, _ int) Break { return Break{*f.Test, f.Signature, f.Recipe, f.Under, f.Control} }),
 		}
 		if f.Patch != nil {

@@ -73,7 +73,7 @@ func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 		if err := h.makeBase(ctx); err != nil {
 			return err
 		}
-		standing, err := h.standingInBase(ctx, t, *f)
+		standing, err := h.standingInBase(ctx, t, f)
 		if err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 	return nil
 }
 
-func (h *hunter) standingInBase(ctx context.Context, t *test, f Failure) (Standing, error) {
+func (h *hunter) standingInBase(ctx context.Context, t *test, f *Failure) (Standing, error) {
 	if !lo.Every(h.base.listed, append(slices.Clone(f.After), t.Name)) {
 		return Counts, nil
 	}
@@ -107,11 +107,26 @@ func (h *hunter) standingInBase(ctx context.Context, t *test, f Failure) (Standi
 	}
 	// A test that used to need a hold to fail, and now needs none, has become worse.
 	needsNoHold := f.Unprovoked && f.Under.NearlyAlways()
+	confirmed := lo.FilterMap(answer.Findings, func(f hunt.Finding, _ int) (Failure, bool) { return Failure{Finding: f}, f.Confirmed })
+	old := lo.MinBy(confirmed, func(a, b Failure) bool { return a.stall() < b.stall() })
+	if old.MarginMS != nil {
+		f.BaseMarginMS = new(old.stall())
+	}
 	switch {
-	case len(answer.Unprovoked) > 0, !needsNoHold && slices.ContainsFunc(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed }):
+	case len(answer.Unprovoked) > 0:
 		return InBase, err
+	case len(confirmed) > 0 && !needsNoHold:
+		return lo.Ternary(h.isTighter(*f), Counts, InBase), err
 	case h.budget.Spent():
 		return Undecided, err
 	}
 	return Counts, err
+}
+
+// isTighter reports whether the change took a race under the threshold, or cut its margin by more than noise can.
+func (h *hunter) isTighter(f Failure) bool {
+	const severalfold, noiseMS = 3, 5
+	was := lo.FromPtr(f.BaseMarginMS)
+	return h.IgnoreOverMS > 0 && was > h.IgnoreOverMS && f.stall() <= h.IgnoreOverMS ||
+		f.MarginMS != nil && was > severalfold*max(f.stall(), noiseMS)
 }

@@ -94,14 +94,16 @@ func (race Race) where() string {
 }
 
 func (race Race) margin() string {
-	f := race.failures[0]
-	switch {
-	case f.MarginMS == nil:
-		return "-"
-	case f.stall() > *f.MarginMS:
-		return fmt.Sprintf("%s (%s in all)", page.Millis(*f.MarginMS), page.Millis(f.stall()))
+	f, text := race.failures[0], "-"
+	if f.MarginMS != nil {
+		if text = page.Millis(*f.MarginMS); f.stall() > *f.MarginMS {
+			text += " (" + page.Millis(f.stall()) + " in all)"
+		}
 	}
-	return page.Millis(*f.MarginMS)
+	if f.BaseMarginMS != nil {
+		text += ", base " + page.Millis(*f.BaseMarginMS)
+	}
+	return text
 }
 
 func (race Race) tests() []string {
@@ -216,6 +218,9 @@ func (a Answer) Alerts() (alerts []verdict.Alert) {
 		alert := hunt.AlertOf(race.failures[0].Finding)
 		if alert.At.File == "" {
 			alert.At = lo.FromPtrOr(race.CalledAt, siteOf(race.Breaks[0].Test))
+		}
+		if race.BaseMarginMS != nil {
+			alert.Text += " In the base that takes a stall of " + page.Millis(*race.BaseMarginMS) + "."
 		}
 		if others := race.tests()[1:]; len(others) > 0 {
 			alert.Text += " It also breaks " + page.Some(others, 5, ", ") + "."

@@ -99,6 +99,8 @@ type Failure struct {
 	CalledAt   *wire.Site `json:"called_at,omitempty"` // the user's line that made the held system call
 	Shared     bool       `json:"shared,omitempty"`    // its holds were found for another test
 	Standing   Standing   `json:"standing"`
+	// BaseMarginMS is the stall that fails the test in the same way in the base.
+	BaseMarginMS *float64 `json:"base_margin_ms,omitempty"`
 }
 
 // Standing is whether a failure makes the hunt exit 1, or why it does not.

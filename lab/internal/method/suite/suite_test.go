@@ -152,6 +152,21 @@ func TestAPullRequestFailsOnlyForARaceThatTheBaseLacks(t *testing.T) {
 	}
 }
 
+func TestARaceThatAPullRequestMakesTighterIsNew(t *testing.T) {
+	for _, c := range []struct {
+		base, head, threshold float64
+		want                  Standing
+	}{{300, 15, 0, Counts}, {130, 70, 100, Counts}, {130, 70, 0, InBase}, {4, 0.2, 0, InBase}} {
+		p := newProject(t, madeUp{name: "TestWait", margin: duration(c.head), edit: "hurry()"})
+		p.base = []madeUp{{name: "TestWait", margin: duration(c.base)}}
+		found := p.hunt(Options{Question: Question{Base: "abc", IgnoreOverMS: c.threshold}})
+		require.Len(t, found.Races, 1)
+		assert.Equal(t, c.want, found.Races[0].Standing, c)
+		assert.InEpsilon(t, c.base, *found.Races[0].BaseMarginMS, 0.16)
+		assert.Contains(t, found.Races[0].margin(), " ms, base ")
+	}
+}
+
 func TestAcceptedRacesAndGenerousDeadlinesDoNotCount(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "accepted.yaml")
 	require.NoError(t, os.WriteFile(file, []byte("\uFEFFaccepted:\r\n  - test: TestQuick\r\n  - test: TestTwin\r\n    failure: not ready\r\n    why: soon\r\n"), 0o644))
