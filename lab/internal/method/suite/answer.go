@@ -58,7 +58,7 @@ func (s *Stored) asHunt() *hunt.Hunt {
 	}
 	covered := hunt.Coverage{
 		BudgetMS: s.BudgetMS, SpentMS: s.SpentMS, MaxHoldMS: s.MaxHoldMS, MaxTotalMS: 4 * s.MaxHoldMS, Trials: s.Trials, Tests: len(s.Tests),
-		NoHolds: s.NoHolds, Conditions: append([]string{}, s.Conditions...), OutOfBudget: s.count(Waiting, Screened, Held) > 0,
+		NoHolds: s.NoHolds, Conditions: append([]string{}, s.Conditions...), OutOfBudget: s.unfinished(),
 	}
 	for _, t := range s.Tests {
 		answer.Timeouts, answer.Unrepeated = append(answer.Timeouts, t.Timeouts...), append(answer.Unrepeated, t.Unrepeated...)

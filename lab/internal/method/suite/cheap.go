@@ -239,5 +239,8 @@ func (h *hunter) estimateRest() {
 		}
 		search += perPlace * time.Duration(max(lo.Ternary(t.MS > 0, t.Places, usual)-t.PlacesTried, 1))
 	}
+	if h.answer.apart() > 0 {
+		search += trialsTogether * h.suiteTime()
+	}
 	h.answer.CheapRestMS, h.answer.RestMS = store.Milliseconds(cheap.Round(time.Second)), store.Milliseconds((cheap + search).Round(time.Second))
 }

@@ -98,7 +98,7 @@ func (t *Test) files() (names []*string) {
 // recall gives a test as the last hunt left it, or as new if what it runs has changed since. An entry
 // that cannot be read only costs the time to hunt its test again.
 func (h *hunter) recall(name string) *test {
-	t := &test{entry: entry{Test: Test{Name: name, State: Waiting}}, selection: name}
+	t := &test{entry: entry{Test: Test{Name: name, State: Waiting, Together: len(h.listed) < 2}}, selection: name}
 	like := h.likeIn(name)
 	if h.Like != nil && len(like) == 0 || slices.ContainsFunc(h.Accepted, func(a Acceptance) bool {
 		return a.Failure == "" && cilog.Failure{Test: a.Test}.Is(testkind.ResultName(name))
@@ -118,6 +118,7 @@ func (h *hunter) recall(name string) *test {
 	if last.State == Unfit || slices.ContainsFunc(last.Failures, func(f Failure) bool { return f.Unprovoked || f.Test == nil }) || h.ledger.restore(&last) != nil {
 		return t
 	}
+	last.Together = last.Together || t.Together
 	if t.entry = last; !t.State.isOpen() {
 		t.Earlier = last.Run
 	}

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
+
+// trialsTogether is how many trials of all tests there must be time for, to run them together.
+const trialsTogether = 6
 
 // together runs some tests in one trial, in a new container, since they may meet through its files.
 // No tests means all.
@@ -48,12 +52,8 @@ func passedIn(trial *experiment.Result, t *test) bool {
 // huntTogether looks for tests that fail only after another: as they are, and with the goroutines
 // that each leaves behind made late.
 func (h *hunter) huntTogether(ctx context.Context) error {
-	const late, trialsNeeded = 20 * time.Millisecond, 6
-	if len(h.listed) < 2 || h.budget.Spent() {
-		return nil
-	}
-	if h.whole == nil && trialsNeeded*h.suiteTime() > h.budget.Left() {
-		h.warn("There was no time to run the tests together, so a test that fails only after another was not looked for.")
+	const late = 20 * time.Millisecond
+	if h.answer.apart() == 0 || h.budget.Spent() || h.whole == nil && trialsTogether*h.suiteTime() > h.budget.Left() {
 		return nil
 	}
 	h.notef("running the tests together")
@@ -67,7 +67,16 @@ func (h *hunter) huntTogether(ctx context.Context) error {
 			err = h.blameEarlierTests(ctx, trial, holds{starts})
 		}
 	}
-	return err
+	if err != nil || trial == nil || h.budget.Spent() {
+		return err
+	}
+	for _, t := range h.tests {
+		if t.isApart() {
+			t.Together = true
+			err = errors.Join(err, h.remember(t))
+		}
+	}
+	return errors.Join(err, h.save())
 }
 
 // blameEarlierTests explains the tests that failed in a trial of all, and that nothing is known to break.

@@ -60,7 +60,7 @@ func (s *Stored) sentence(races map[Standing][]Race, missingShards string) strin
 		text = fmt.Sprintf("No test runs code that has changed since %.10s, so there was nothing to hunt.", s.Base)
 	default:
 		text = fmt.Sprintf("Found no %s in %s%s. That is not proof that there is none.",
-			lo.Ternary(s.Like == nil, noun, "way to repeat that failure"), hunted, lo.Ternary(s.count(Waiting, Screened, Held) > 0, ", and the hunt ended before the search did", ""))
+			lo.Ternary(s.Like == nil, noun, "way to repeat that failure"), hunted, lo.Ternary(s.unfinished(), ", and the hunt ended before the search did", ""))
 	}
 	return strings.TrimSpace(text + " " + missingShards)
 }
@@ -193,7 +193,8 @@ func (s *Stored) coverage(c hunt.Coverage) page.List {
 	for _, t := range s.Tests {
 		add(len(t.Why), "%s was not hunted: %s", t.Name, t.Why)
 	}
-	add(s.count(Waiting, Screened, Held), "the rest would take about %s; the same command goes on from here", roughly(duration(s.RestMS)))
+	add(s.apart(), "not covered: %s among the others, which shows one that fails only after another", page.Quantity(s.apart(), "test"))
+	add(s.count(Waiting, Screened, Held)+s.apart(), "the rest would take about %s; the same command goes on from here", roughly(duration(s.RestMS)))
 	return list
 }
 

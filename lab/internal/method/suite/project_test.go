@@ -22,6 +22,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -179,6 +180,10 @@ func (h hunted) rows() []string {
 
 func (h hunted) states() map[string]State {
 	return lo.SliceToMap(h.Tests, func(t Test) (string, State) { return t.Name, t.State })
+}
+
+func (h hunted) covered() string {
+	return strings.Join(h.stored.coverage(hunt.Of(h.Result).Coverage), "\n")
 }
 
 func (h hunted) sentence() string { return h.Answer.Page(h.Result).Finding }

@@ -79,6 +79,8 @@ type Test struct {
 	// Earlier is the run whose result stands, since the code that the test runs has not changed.
 	Earlier string  `json:"earlier,omitempty"`
 	MS      float64 `json:"ms"` // of one trial
+	// Together says that it has been hunted among the other tests, or that there are none.
+	Together bool `json:"together"`
 	// Places is an estimate until the test has been searched.
 	Places      int `json:"places"`
 	PlacesTried int `json:"places_tried"`
@@ -159,6 +161,13 @@ func worstFirst(a, b Failure) int {
 func (s *Stored) failures() []Failure {
 	return slices.SortedStableFunc(slices.Values(lo.FlatMap(s.Tests, func(t *Test, _ int) []Failure { return t.Failures })), worstFirst)
 }
+
+// apart counts the hunted tests that have yet to run among the others.
+func (s *Stored) apart() int { return lo.CountBy(s.Tests, (*Test).isApart) }
+
+func (t *Test) isApart() bool { return !t.Together && t.State != Unchanged && t.State != LeftOut }
+
+func (s *Stored) unfinished() bool { return s.count(Waiting, Screened, Held)+s.apart() > 0 }
 
 func (s *Stored) count(states ...State) int {
 	return lo.CountBy(s.Tests, func(t *Test) bool { return slices.Contains(states, t.State) })

@@ -95,7 +95,7 @@ func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenar
 	}
 	h.budget = e.Budget(cmp.Or(options.Search.Budget, DefaultBudget))
 	err := h.hunt(ctx)
-	if len(h.open()) > 0 {
+	if h.answer.unfinished() {
 		e.Ending = store.OutOfBudget
 	}
 	return errors.Join(err, h.save())
@@ -206,16 +206,13 @@ func (h *hunter) hunt(ctx context.Context) error {
 			return err
 		}
 	}
-	changed := slices.ContainsFunc(h.tests, func(t *test) bool { return t.State == Waiting })
 	for !h.budget.Spent() && slices.ContainsFunc(h.tests, func(t *test) bool { return t.State == Waiting }) {
 		if err := cmp.Or(h.cheapPass(ctx), h.followSuspects(ctx)); err != nil {
 			return err
 		}
 	}
-	if changed {
-		if err := h.huntTogether(ctx); err != nil {
-			return err
-		}
+	if err := h.huntTogether(ctx); err != nil {
+		return err
 	}
 	return h.searchTheRest(ctx)
 }

@@ -122,6 +122,27 @@ func TestATestThatFailsOnlyAfterAnotherIsReportedWithIt(t *testing.T) {
 	assert.Empty(t, hunt.Of(found.Result).Unprovoked)
 }
 
+func TestTheTestsRunTogetherUntilAHuntHasFinishedThat(t *testing.T) {
+	p := newProject(t, madeUp{name: "TestA", quiet: true}, madeUp{name: "TestB", quiet: true, after: "TestA"})
+	p.onTrial = func(r sim.Request, stop context.CancelFunc) {
+		if r.Cell.Stage == stageOrder {
+			stop()
+		}
+	}
+	assert.Contains(t, p.hunt(Options{}).covered(), "not covered: 2 tests among the others")
+
+	p.onTrial = nil
+	found := p.hunt(Options{})
+	assert.Equal(t, []string{"counts: TestB"}, found.rows())
+	assert.NotContains(t, found.covered(), "not covered")
+	p.hunt(Options{})
+	assert.Empty(t, p.trials)
+
+	p.base = p.head
+	assert.NotContains(t, p.hunt(Options{Question: Question{Base: "abc"}}).covered(), "not covered")
+	assert.NotContains(t, p.trials, "")
+}
+
 func TestATestThatAlwaysFailsIsNamed(t *testing.T) {
 	found := newProject(t, madeUp{name: "TestA", quiet: true}, madeUp{name: "TestB", needs: "a database"}).hunt(Options{})
 	assert.Equal(t, verdict.ExitBroken, found.Exit)
