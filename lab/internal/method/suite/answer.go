@@ -63,8 +63,7 @@ func (s *Stored) asHunt() *hunt.Hunt {
 	for _, t := range s.Tests {
 		answer.Timeouts, answer.Unrepeated = append(answer.Timeouts, t.Timeouts...), append(answer.Unrepeated, t.Unrepeated...)
 		answer.WatchingBreaks = append(answer.WatchingBreaks, t.WatchingBreaks...)
-		// A broken test's other places are not for this hunt to try.
-		covered.Places += lo.Ternary(t.State.isOpen(), max(t.Places, t.PlacesTried), t.PlacesTried)
+		covered.Places += max(t.Places, t.PlacesTried)
 		covered.PlacesTried, covered.PlacesHeld = covered.PlacesTried+t.PlacesTried, covered.PlacesHeld+t.PlacesHeld
 	}
 	answer.Coverage = covered

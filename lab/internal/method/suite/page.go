@@ -186,7 +186,9 @@ func (s *Stored) coverage(c hunt.Coverage) page.List {
 	add(hunted, "tests through the cheap pass: %s", share(hunted-s.count(Waiting, Unfit), hunted))
 	add(hunted, "tests with nothing left to try: %s; %d broken, %d searched to the end, and %d that start no goroutine, thread, process or timer",
 		share(s.count(Broken, Searched, Quiet), hunted), s.count(Broken), s.count(Searched), s.count(Quiet))
-	add(c.Places, "places held one by one, for up to %s: %s%s", page.Millis(s.MaxHoldMS), share(c.PlacesTried, c.Places), lo.Ternary(s.count(Waiting) > 0, ", in the tests seen so far", ""))
+	behind := lo.SumBy(s.Tests, func(t *Test) int { return lo.Ternary(t.State == Broken, max(t.Places-t.PlacesTried, 0), 0) })
+	add(c.Places, "places tried one by one, with holds of up to %s: %s%s%s", page.Millis(s.MaxHoldMS), share(c.PlacesTried, c.Places),
+		lo.Ternary(s.count(Waiting) > 0, ", in the tests seen so far", ""), lo.Ternary(behind > 0, fmt.Sprintf("; %d left in broken tests", behind), ""))
 	earlier := lo.CountBy(s.Tests, func(t *Test) bool { return t.Earlier != "" })
 	add(earlier, "taken from earlier hunts of the same code: %s; --anew hunts them again", page.Quantity(earlier, "test"))
 	add(len(s.NoHolds), "no system call could be held: %s", s.NoHolds)

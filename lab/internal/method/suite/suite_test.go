@@ -39,6 +39,7 @@ func TestRacesAreRankedWithEveryTestThatTheyBreak(t *testing.T) {
 	assert.Equal(t, "start", found.Races[0].Late.Func)
 	assert.Equal(t, map[string]State{"TestSlow": Broken, "TestCorrect": Searched, "TestQuick": Broken, "TestQuiet": Quiet, "TestTwin": Broken}, found.states())
 	assert.Equal(t, 1, p.trials["TestQuiet"])
+	assert.Regexp(t, `places tried .*: \d of \d \(\d\d%\); \d left in broken tests`, found.covered())
 
 	findings := hunt.Of(found.Result).Findings
 	require.Len(t, findings, 3)
