@@ -86,7 +86,7 @@ type Ended struct {
 	SlowestEarlyMS *float64 `json:"slowest_early_ms"`
 	LimitMS        float64  `json:"limit_ms"` // the trial's; a poll can have a shorter one
 	// SuggestsOrdering says that several failures all ended far from the limit, so starvation is
-	// unlikely, and that other trials passed, so it is no plain bug.
+	// unlikely, and that a cell both failed and passed, so it is no plain bug.
 	SuggestsOrdering bool `json:"suggests_ordering"`
 }
 
@@ -95,8 +95,8 @@ func EndedOver(cells []Cell) (all Ended) {
 	for _, cell := range cells {
 		all.add(lo.FromPtr(cell.Ended))
 	}
-	total := Total(cells)
-	passed := total.Trials > total.Failures+total.OtherFailures
+	// A cell that always fails beside one that never does is a plain bug of its condition.
+	passed := lo.SomeBy(cells, func(c Cell) bool { return c.Failures > 0 && c.Trials > c.Failures+c.OtherFailures })
 	started := lo.NoneBy(cells, func(c Cell) bool { return c.Unstarted > 0 })
 	all.SuggestsOrdering = passed && started && all.Early > 1 && all.AtLimit+all.Stuck == 0 && *all.SlowestEarlyMS <= all.LimitMS/2
 	return all

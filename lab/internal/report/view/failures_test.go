@@ -30,3 +30,11 @@ func TestFailuresAreSetAgainstTheTimeLimit(t *testing.T) {
 		assert.Equal(t, c.want, endedSentence([]summary.Cell{cell}), name)
 	}
 }
+
+func TestOnlyACellThatFailsAndPassesSuggestsOrdering(t *testing.T) {
+	cell := func(failures int) summary.Cell {
+		return summary.Cell{Counts: summary.Count(failures, 2, false), Ended: &summary.Ended{Early: failures, SlowestEarlyMS: new(9.0), LimitMS: 60_000}}
+	}
+	assert.NotContains(t, endedSentence([]summary.Cell{cell(2), cell(0)}), "ordering")
+	assert.Contains(t, endedSentence([]summary.Cell{cell(2), cell(1)}), "ordering")
+}
