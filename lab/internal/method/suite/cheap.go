@@ -14,8 +14,10 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite/broad"
+	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind"
 )
 
 // groupSize is how many of pytest's tests share a trial in the cheap pass. Starting pytest takes far
@@ -169,7 +171,7 @@ func (h *hunter) tryClass(ctx context.Context, g *group, class holds) error {
 // survey watches a group once, to learn what it runs and whether anything in it can race.
 func (h *hunter) survey(ctx context.Context, g *group) error {
 	seen, err := h.watch(ctx, g)
-	if t := g.tests[0]; t.selection != t.Name && (fault.IsInput(err) || seen != nil && seen.Status != store.Pass) {
+	if t := g.tests[0]; t.selection != t.Name && (fault.IsInput(err) || seen != nil && (seen.Status != store.Pass || len(h.lacking(t, seen)) > 0)) {
 		t.selection = t.Name // the subtest needs its siblings, or has another name here
 		seen, err = h.watch(ctx, g)
 	}
@@ -194,6 +196,7 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 	quiet := watched.IsQuiet() && h.noHolds.Load() == nil && h.Like == nil
 	for _, t := range g.tests {
 		t.MS, t.Reaches, t.Places = seen.MS/float64(len(g.tests)), lo.Union(t.Reaches, reaches), max(t.Places, places)
+		t.Lacks = h.lacking(t, seen)
 		_, failed := h.failureIn(seen, t, len(g.tests) == 1)
 		switch {
 		case h.base != nil && h.base.code.Digest(t.Reaches) == h.code.Digest(t.Reaches):
@@ -208,6 +211,14 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 		}
 	}
 	return nil
+}
+
+// lacking lists the subtests that --like names, and that a trial of their test did not run.
+func (h *hunter) lacking(t *test, trial *experiment.Result) []string {
+	return lo.Uniq(lo.FilterMap(h.likeIn(t.Name), func(f cilog.Failure, _ int) (string, bool) {
+		subtest, _ := f.Below(testkind.ResultName(t.Name))
+		return f.Test, subtest != "" && !slices.ContainsFunc(trial.Tests, func(result store.Test) bool { return cilog.Failure{Test: result.Name}.Within(f.Test) })
+	}))
 }
 
 // watch does without the system calls where the engine does not allow watching them.

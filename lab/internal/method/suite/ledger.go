@@ -118,6 +118,9 @@ func (h *hunter) recall(name string) *test {
 	if last.State == Unfit || slices.ContainsFunc(last.Failures, func(f Failure) bool { return f.Unprovoked || f.Test == nil }) || h.ledger.restore(&last) != nil {
 		return t
 	}
+	if len(last.Lacks) > 0 {
+		t.selection = name
+	}
 	last.Together = last.Together || t.Together
 	if t.entry = last; !t.State.isOpen() {
 		t.Earlier = last.Run

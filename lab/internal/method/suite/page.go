@@ -194,6 +194,7 @@ func (s *Stored) coverage(c hunt.Coverage) page.List {
 	add(len(s.NoHolds), "no system call could be held: %s", s.NoHolds)
 	for _, t := range s.Tests {
 		add(len(t.Why), "%s was not hunted: %s", t.Name, t.Why)
+		add(len(t.Lacks), "%s did not run here, so its failure was looked for in all of %s", page.Some(t.Lacks, 3, ", "), t.Name)
 	}
 	add(s.apart(), "not covered: %s among the others, which shows one that fails only after another", page.Quantity(s.apart(), "test"))
 	add(s.count(Waiting, Screened, Held)+s.apart(), "the rest would take about %s; the same command goes on from here", roughly(duration(s.RestMS)))

@@ -115,7 +115,7 @@ func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
 	}
 	var ran []string
 	for _, m := range tests {
-		if len(selected) > 0 && !slices.Contains(selected, m.name) {
+		if len(selected) > 0 && !slices.ContainsFunc(selected, func(name string) bool { return strings.HasPrefix(name+"/", m.name+"/") }) {
 			continue
 		}
 		reach(m.name, 0)

@@ -79,6 +79,8 @@ type Test struct {
 	// Earlier is the run whose result stands, since the code that the test runs has not changed.
 	Earlier string  `json:"earlier,omitempty"`
 	MS      float64 `json:"ms"` // of one trial
+	// Lacks are the subtests that --like names and the test does not run. Their failures are looked for in all of it.
+	Lacks []string `json:"lacks,omitempty"`
 	// Together says that it has been hunted among the other tests, or that there are none.
 	Together bool `json:"together"`
 	// Places is an estimate until the test has been searched.

@@ -163,6 +163,7 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 	}
 	h.answer = Stored{Format: store.Format, Question: h.Question, Tests: lo.Map(h.tests, func(t *test, _ int) *Test { return &t.Test })}
 	h.findSites()
+	h.noteUnlisted()
 	plan := shard.Hash(append([]string{asked, fmt.Sprint(h.Accepted), h.Search.Subject.Stored.Files}, h.listed...)...)
 	return errors.Join(h.lab.Update(func(m *store.Manifest) { m.Shards = h.Shard.Stored(plan) }), h.save())
 }
@@ -190,6 +191,24 @@ func (h *hunter) checkLike() error {
 	}
 	failed := lo.UniqMap(h.Like, func(f cilog.Failure, _ int) string { return f.Test })
 	return fault.Inputf("--like: %s failed there, but the command runs only %s", page.Some(failed, 3, ", "), page.Some(h.listed, 3, ", "))
+}
+
+// noteUnlisted warns of the entries of --accepted and --like that are about no test of any shard.
+func (h *hunter) noteUnlisted() {
+	names := lo.Map(h.listed, func(name string, _ int) string { return testkind.ResultName(name) })
+	unlisted := func(flag string, tests []string) []string {
+		tests = lo.Reject(tests, func(test string, _ int) bool { return slices.ContainsFunc(names, cilog.Failure{Test: test}.Within) })
+		if len(tests) > 0 {
+			h.warn(fmt.Sprintf("%s names %s, which the command does not run.", flag, page.Some(tests, 5, ", ")))
+		}
+		return tests
+	}
+	stale := unlisted("--accepted", lo.UniqMap(h.Accepted, func(a Acceptance, _ int) string { return a.Test }))
+	h.answer.Accepted = lo.Reject(h.Accepted, func(a Acceptance, _ int) bool { return slices.Contains(stale, a.Test) })
+	stale = unlisted("--like", lo.UniqMap(h.Like, func(f cilog.Failure, _ int) string { return f.Test }))
+	if len(stale) > 0 {
+		h.answer.Like = lo.Reject(h.Like, func(f cilog.Failure, _ int) bool { return slices.Contains(stale, f.Test) })
+	}
 }
 
 func (h *hunter) likeIn(topLevel string) []cilog.Failure {
@@ -233,7 +252,10 @@ func (h *hunter) wanted(t *test) func(name, signature string) bool {
 	return func(name, signature string) bool {
 		name = cmp.Or(name, testkind.ResultName(t.Name))
 		return !slices.ContainsFunc(known, func(a Acceptance) bool { return a.covers(name, signature) }) &&
-			(h.Like == nil || slices.ContainsFunc(like, func(f cilog.Failure) bool { return f.Resembles(name, signature) }))
+			(h.Like == nil || slices.ContainsFunc(like, func(f cilog.Failure) bool {
+				f.Test = lo.Ternary(slices.Contains(t.Lacks, f.Test), name, f.Test)
+				return f.Resembles(name, signature)
+			}))
 	}
 }
 

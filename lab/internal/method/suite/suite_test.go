@@ -236,6 +236,18 @@ func TestLikeLooksForThatFailureAlone(t *testing.T) {
 	assert.NotContains(t, p.trials, "TestTwin")
 }
 
+func TestLikeFallsBackFromASubtestThatDoesNotExist(t *testing.T) {
+	found := newProject(t, mixed...).hunt(Options{Question: Question{Like: []cilog.Failure{{Test: "TestSlow/renamed", Signature: "not ready"}}}})
+	assert.Equal(t, []string{"counts: TestSlow"}, found.rows())
+	assert.Contains(t, found.covered(), "TestSlow/renamed did not run here, so its failure was looked for in all of TestSlow")
+}
+
+func TestAnEntryForNoListedTestIsWarnedOf(t *testing.T) {
+	found := newProject(t, mixed[3]).hunt(Options{Question: Question{Accepted: []Acceptance{{Test: "TestGone"}, {Test: "TestQuiet/part"}}}})
+	assert.Equal(t, []string{"--accepted names TestGone, which the command does not run."}, found.stored.Warnings)
+	assert.NotContains(t, found.covered(), "TestGone")
+}
+
 func TestMergedShardsGiveTheWholeList(t *testing.T) {
 	var runs []*store.Run
 	for part := range 2 {
