@@ -67,6 +67,9 @@ func facts(f Finding) page.List {
 		}
 		list = append(list, "margin: "+margin+", the shortest hold that failed half the trials; a machine that stalls so long there fails too")
 	}
+	if f.CalledAt != nil {
+		list = append(list, "the held call is made at "+f.CalledAt.Position())
+	}
 	if f.Signature != "" {
 		list = append(list, "failure: "+f.Signature)
 	}

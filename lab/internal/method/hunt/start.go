@@ -35,13 +35,13 @@ func Begin(ctx context.Context, e *experiment.Experiment, written *scenario.Scen
 }
 
 // SearchAndSave makes the search's answer the run's.
-func SearchAndSave(ctx context.Context, e *experiment.Experiment, options Options) error {
+func SearchAndSave(ctx context.Context, e *experiment.Experiment, options Options) (*Hunt, error) {
 	options.Save = func(answer *Hunt) error { return e.Save(File, answer) }
 	answer, err := Search(ctx, e, options)
 	if answer.Coverage.OutOfBudget {
 		e.Ending = store.OutOfBudget
 	}
-	return err
+	return answer, err
 }
 
 // StartingCondition picks from a scenario's matrix the one condition that the search adds to. An axis

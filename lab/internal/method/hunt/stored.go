@@ -30,6 +30,8 @@ type Hunt struct {
 	Warnings   []string `json:"warnings,omitempty"`
 	// Tried names each place and length under which a trial passed, for Options.Skip.
 	Tried []string `json:"-"`
+	// Typical is how long a plain trial takes.
+	Typical time.Duration `json:"-"`
 }
 
 // Broken is how often one test failed. A nil test is the command as a whole.
@@ -71,6 +73,8 @@ type Finding struct {
 	Late  *End   `json:"late,omitempty"`
 	First *End   `json:"first,omitempty"`
 	Patch *Patch `json:"patch,omitempty"`
+	// CalledAt is the user's line that made the held system call.
+	CalledAt *wire.Site `json:"called_at,omitempty"`
 }
 
 func (f Finding) stall() time.Duration {

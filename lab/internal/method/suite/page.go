@@ -128,13 +128,13 @@ func (race Race) parts(r *verdict.Result, number int) []page.Part {
 	if len(race.After) > 0 {
 		facts = append(facts, "it must run after "+strings.Join(race.After, ", "))
 	}
-	if race.CalledAt != nil {
-		facts = append(facts, "the held call is made at "+race.CalledAt.Position())
-	}
 	for _, b := range race.Breaks[1:] {
 		facts = append(facts, fmt.Sprintf("it breaks %s too, %s (control %s): %s", b.Test, b.Under.Fraction(), b.Control.Fraction(), b.Signature))
 	}
 	brief := append(page.List{"failure: " + f.Signature}, facts...)
+	if race.CalledAt != nil {
+		brief = append(brief, "the held call is made at "+race.CalledAt.Position())
+	}
 	if race.Patch != "" {
 		brief = append(brief, "patch: "+race.Patch)
 	}

@@ -98,11 +98,10 @@ type Test struct {
 type Failure struct {
 	hunt.Finding
 	// Unprovoked is a failure in plain trials, which Under counts. It has no recipe.
-	Unprovoked bool       `json:"unprovoked,omitempty"`
-	After      []string   `json:"after,omitempty"`     // the tests that must run first
-	CalledAt   *wire.Site `json:"called_at,omitempty"` // the user's line that made the held system call
-	Shared     bool       `json:"shared,omitempty"`    // its holds were found for another test
-	Standing   Standing   `json:"standing"`
+	Unprovoked bool     `json:"unprovoked,omitempty"`
+	After      []string `json:"after,omitempty"`  // the tests that must run first
+	Shared     bool     `json:"shared,omitempty"` // its holds were found for another test
+	Standing   Standing `json:"standing"`
 	// BaseMarginMS is the stall that fails the test in the same way in the base.
 	BaseMarginMS *float64 `json:"base_margin_ms,omitempty"`
 }

@@ -88,7 +88,7 @@ func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenar
 		return err
 	}
 	if len(h.listed) < 2 && !options.needsTests() {
-		return hunt.SearchAndSave(ctx, e, options.Search)
+		return h.huntWhole(ctx)
 	}
 	if err := h.setUp(ctx); err != nil {
 		return err
@@ -99,6 +99,23 @@ func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenar
 		e.Ending = store.OutOfBudget
 	}
 	return errors.Join(err, h.save())
+}
+
+// huntWhole is one search of the command. If that is one test, it adds the lines that only a test runner can give.
+func (h *hunter) huntWhole(ctx context.Context) error {
+	answer, err := hunt.SearchAndSave(ctx, h.lab, h.Search)
+	if err != nil || len(h.listed) == 0 {
+		return err
+	}
+	t := &test{entry: entry{Test: Test{Name: h.listed[0], MS: store.Milliseconds(answer.Typical)}}, selection: h.listed[0]}
+	h.budget = h.lab.Budget(max(duration(answer.Coverage.BudgetMS-answer.Coverage.SpentMS), time.Nanosecond))
+	for i, found := range answer.Findings {
+		if f := (Failure{Finding: found}); f.Confirmed && err == nil && !h.budget.Spent() {
+			err = h.findCaller(ctx, t, &f)
+			answer.Findings[i] = f.Finding
+		}
+	}
+	return errors.Join(err, h.lab.Save(hunt.File, answer))
 }
 
 // list leaves h.listed empty for a command whose tests cannot be run singly.
