@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,7 +45,7 @@ type Backend struct {
 	agents map[string]string // paths, by architecture
 }
 
-type imageKey struct{ subject, image, earlier string }
+type imageKey struct{ subject, image, setupEnv, earlier string }
 
 // Open connects to the engine. Subjects keep their files under resultsDir.
 func Open(ctx context.Context, resultsDir, cacheDir string, note func(string)) (*Backend, error) {
@@ -86,9 +87,13 @@ func (b *Backend) Prepare(ctx context.Context, cell *plan.Cell) error {
 }
 
 func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, error) {
+	spec, err := ImageSpec(cell, b.archives)
+	if err != nil {
+		return image.Image{}, err
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	key := imageKey{cell.Subject.Stored.ID, cell.Condition.ImageKey(), cell.Subject.Images[cell.Condition.String()]}
+	key := imageKey{cell.Subject.Stored.ID, cell.Condition.ImageKey(), strings.Join(spec.Env, "\x00"), cell.Subject.Images[cell.Condition.String()]}
 	if built, ok := b.built[key]; ok {
 		return built, nil
 	}
@@ -101,10 +106,6 @@ func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, er
 			b.built[key] = image.Image{Name: key.earlier, ID: key.earlier, Arch: earlier.Arch}
 			return b.built[key], nil
 		}
-	}
-	spec, err := ImageSpec(cell, b.archives)
-	if err != nil {
-		return image.Image{}, err
 	}
 	built, err := b.Images.Ensure(ctx, spec)
 	if err == nil {

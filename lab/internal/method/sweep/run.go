@@ -89,7 +89,7 @@ func (n *night) prepare(ctx context.Context, written *scenario.Scenario, outline
 	}
 	broken := map[string]bool{}
 	for _, cell := range cells {
-		image := cell.Condition.ImageKey()
+		image := imageKey(cell)
 		if n.planned(cell.ID) == nil || broken[image] {
 			continue
 		}
@@ -105,6 +105,15 @@ func (n *night) prepare(ctx context.Context, written *scenario.Scenario, outline
 		}
 	}
 	return nil
+}
+
+// imageKey is equal for the cells of a subject that share an image.
+func imageKey(cell *plan.Cell) string {
+	if cell.Subject.Scenario.Setup == "" {
+		return cell.Condition.ImageKey()
+	}
+	env, _ := cell.SetupEnv() // Prepare reports a variable that is not set
+	return fmt.Sprintf("%s %q", cell.Condition.ImageKey(), env)
 }
 
 // make takes the files that a resumed run began on, whatever has been edited since.
