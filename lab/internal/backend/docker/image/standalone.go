@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -41,8 +43,8 @@ func Standalone(s Spec) (files map[string][]byte, script string, err error) {
 		`build() { echo "building $1" >&2; docker build -q --force-rm -t "$@" >/dev/null; }` + "\n" +
 		"# Leaves the image's name in $image. BASE_IMAGE takes the place of the Debian base.\nbuild_image() {\n")
 	if s.Base != "" {
-		w.names[s.Base] = quote(s.Base)
-		w.linef(`have %s || docker pull -q %[1]s >&2`, quote(s.Base))
+		w.names[s.Base] = Quote(s.Base)
+		w.linef(`have %s || docker pull -q %[1]s >&2`, Quote(s.Base))
 	}
 	if s.Base == "" && s.Setup == "" && last != base {
 		w.linef(`image=%s # racelab's own build, if this engine has it`, last.name)
@@ -123,7 +125,7 @@ func (w *scriptWriter) steps(s *step) error {
 		words = append(words, "--build-arg", key+"="+w.names[s.from[key].name])
 	}
 	if packages := s.args["PACKAGES"]; packages != "" {
-		words = append(words, "\\\n\t\t--build-arg", "PACKAGES="+quote(packages), "\\\n\t\t--build-arg",
+		words = append(words, "\\\n\t\t--build-arg", "PACKAGES="+Quote(packages), "\\\n\t\t--build-arg",
 			fmt.Sprintf(`IMAGE_USER="$(docker image inspect -f '{{.Config.User}}' %s)"`, w.names[s.from["BASE"].name]))
 	}
 	w.linef("%s", strings.Join(words, " "))
@@ -135,20 +137,24 @@ func (w *scriptWriter) setup(s Spec, on *step) {
 	w.linef(`box=$(docker run -di --rm --entrypoint /bin/sh "$image")`)
 	w.linef(`docker exec -u 0 "$box" mkdir -p -m 777 %s &&`, wire.WorkDir)
 	if s.Files != "" {
-		w.linef(`	docker cp - "$box:%s" <%s &&`, wire.WorkDir, quote(s.Files))
+		w.linef(`	docker cp - "$box:%s" <%s &&`, wire.WorkDir, Quote(s.Files))
 	}
 	w.linef(`	docker exec -u 0 "$box" chown -R "$(docker exec "$box" id -u):$(docker exec "$box" id -g)" %s &&`, wire.WorkDir)
-	w.linef(`	docker exec -w %s "$@" "$box" /bin/sh -c %s >&2 &&`, wire.WorkDir, quote(s.Setup))
+	w.linef(`	docker exec -w %s "$@" "$box" /bin/sh -c %s >&2 &&`, wire.WorkDir, Quote(s.Setup))
 	w.linef(`	image=%s && docker commit "$box" "$image" >/dev/null || image=`, standaloneName(nameOf("setup", on.identity, s.Setup, s.Files)))
 	w.linef(`docker rm -fv "$box" >/dev/null`)
 	w.linef(`[ -n "$image" ]`)
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@+-]+$`)
+var bareWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 
-func quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
+// Quote writes words for any POSIX shell.
+func Quote(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		if quoted[i] = word; !bareWord.MatchString(word) || syntax.IsKeyword(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
 	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	return strings.Join(quoted, " ")
 }
