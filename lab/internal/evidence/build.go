@@ -122,9 +122,14 @@ func (b *bundle) buildLines(j job, held []string) ([]string, error) {
 			return nil, fmt.Errorf("the run does not record how %s was built", path.Base(name))
 		}
 		dir := `"$root"/` + quote(build.Dir)
+		command := goCommand(build, gotest.CompilerEnv(lo.Without(j.setup.Env, j.cell.Condition.Env()...)), name, held)
+		// The other variables that the script asks for reach go unchanged, or are in the record.
+		if slices.Contains(j.askedFor, "GOARCH") {
+			command = `GOARCH="${GOARCH:-$arch}" ` + command
+		}
 		lines = append(lines,
 			fmt.Sprintf(`echo "building" %s "with $(cd %s && go env GOVERSION); the stored run had" %s >&2`, quote(path.Base(name)), dir, quote(p.compiled[name])),
-			fmt.Sprintf("compile %s %s", dir, goCommand(build, gotest.CompilerEnv(lo.Without(j.setup.Env, j.cell.Condition.Env()...)), name, held)))
+			fmt.Sprintf("compile %s %s", dir, command))
 	}
 	return append(lines, `tar -cf `+quote(archives.Path(j.programs))+` -C "$bin" .`), nil
 }

@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -99,12 +100,16 @@ func compileGoTest(ctx context.Context, step scenario.Step, target gotest.Target
 }
 
 func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, varied []string, dir, binDir string) error {
+	env, err := (&plan.Subject{Scenario: s}).Env()
+	if err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Programs)) {
 		source := filepath.Join(dir, s.Programs[name])
 		if info, err := os.Stat(source); err != nil || !info.IsDir() {
 			return fault.Inputf("%s: the program %s is to be built from %s, which is not a directory", s.Name, name, source)
 		}
-		if err := m.buildProgram(ctx, dir, s.Programs[name], varied, filepath.Join(binDir, gotest.ProgramsDir(gotest.Variant(varied)), name)); err != nil {
+		if err := m.buildProgram(ctx, dir, s.Programs[name], gotest.CompilerEnv(env), varied, filepath.Join(binDir, gotest.ProgramsDir(gotest.Variant(varied)), name)); err != nil {
 			return under(varied, fmt.Errorf("build the program %s: %w", name, err))
 		}
 	}
@@ -113,19 +118,17 @@ func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, varied 
 
 // buildProgram leaves a program in a module to go build, which knows its dependencies. One outside any
 // module is cached by its content, and a release archive may carry it ready-built.
-func (m *Maker) buildProgram(ctx context.Context, root, dir string, varied []string, to string) error {
+func (m *Maker) buildProgram(ctx context.Context, root, dir string, env, varied []string, to string) error {
 	arch, source := m.Arch, filepath.Join(root, dir)
 	if m.inModule(source) {
-		build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-o", to, ".")
-		build.Dir = source
-		build.Env = slices.Concat(build.Environ(), []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch}, varied)
-		if _, err := tool.Output(ctx, build); err != nil {
-			return tool.AsBuildFault(err, "go build")
-		}
-		return store.Build{Dir: dir, Env: append([]string{"CGO_ENABLED=0"}, varied...), Args: []string{"build", "-trimpath", "-buildvcs=false", "."}}.WriteBeside(to)
+		return buildInModule(ctx, root, dir, slices.Concat([]string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + arch}, env), varied, to)
 	}
 	if len(varied) > 0 {
 		return fault.Inputf("it is in no module, so it is always built in one way; give it a go.mod")
+	}
+	if len(env) > 0 && m.Note != nil {
+		key, _, _ := strings.Cut(env[0], "=")
+		m.Note(fmt.Sprintf("the program %s is in no module, so %s does not change its build; for that, give it a go.mod", filepath.Base(to), key))
 	}
 	built, err := gobuild.Binary(ctx, os.DirFS(source), ".", arch, m.CacheDir)
 	if err != nil {
@@ -136,6 +139,40 @@ func (m *Maker) buildProgram(ctx context.Context, root, dir string, varied []str
 		return err
 	}
 	return os.WriteFile(to, program, 0o755)
+}
+
+// recordedSettings are those that a bundle's script does not take from its reader's Go.
+var recordedSettings = []string{"CGO_ENABLED", "GOFLAGS", "GOEXPERIMENT"}
+
+func buildInModule(ctx context.Context, root, dir string, env, varied []string, to string) error {
+	runGo := func(args ...string) (string, error) {
+		cmd := exec.CommandContext(ctx, "go", args...)
+		cmd.Dir = filepath.Join(root, dir)
+		cmd.Env = slices.Concat(cmd.Environ(), env, varied)
+		out, err := tool.Output(ctx, cmd)
+		if err != nil {
+			return "", tool.AsBuildFault(err, "go "+args[0])
+		}
+		return out, nil
+	}
+	if _, err := runGo("build", "-trimpath", "-buildvcs=false", "-o", to, "."); err != nil {
+		return err
+	}
+	out, err := runGo(append([]string{"env", "-json"}, recordedSettings...)...)
+	if err != nil {
+		return err
+	}
+	var inForce map[string]string
+	if err := json.Unmarshal([]byte(out), &inForce); err != nil {
+		return fmt.Errorf("read go env: %w", err)
+	}
+	record := store.Build{Dir: dir, Env: slices.Clone(varied), Args: []string{"build", "-trimpath", "-buildvcs=false", "."}}
+	for _, key := range recordedSettings {
+		if inForce[key] != "" {
+			record.Env = append(record.Env, key+"="+inForce[key])
+		}
+	}
+	return record.WriteBeside(to)
 }
 
 func (m *Maker) inModule(dir string) bool {
