@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -40,18 +41,17 @@ func (f *trialFlags) scenarios(cmd *cobra.Command, args []string) ([]*scenario.S
 		if err != nil {
 			return nil, err
 		}
-		if loaded, err = f.applyAll(loaded); err != nil {
+		kept, err := f.applyAll(loaded)
+		if err != nil {
 			return nil, err
 		}
-		// A recipe in a bundle is as much someone else's as the bundle's run.
-		for _, name := range names {
-			if run, err := store.Open(filepath.Dir(name)); err == nil && !slices.Contains(scenario.Builtins(), name) {
-				if err := f.disclose(cmd, origin.Of(cache, run, loaded, f.PrivateEnv)); err != nil {
-					return nil, err
-				}
+		sources := map[string][]*scenario.Scenario{}
+		for i, name := range names {
+			if slices.Contains(kept, loaded[i]) {
+				sources[name] = loaded[i : i+1]
 			}
 		}
-		return loaded, nil
+		return kept, f.discloseFiles(cmd, cache, sources)
 	}
 	if len(command) == 0 {
 		return nil, fault.Inputf("no command follows `--`")
@@ -63,6 +63,45 @@ func (f *trialFlags) scenarios(cmd *cobra.Command, args []string) ([]*scenario.S
 		return nil, fault.Inputf("the argument %q is not UTF-8, and cannot be stored exactly; put the command in a script", command[i])
 	}
 	return f.applyAll([]*scenario.Scenario{scenario.ForCommand(command)})
+}
+
+// discloseFiles is disclose for scenarios, given by their files. A file in a bundle is as much someone else's as the bundle's run.
+func (f *trialFlags) discloseFiles(cmd *cobra.Command, cache string, sources map[string][]*scenario.Scenario) error {
+	byRun := map[string][]*scenario.Scenario{}
+	for _, path := range slices.Sorted(maps.Keys(sources)) {
+		for _, dir := range runsAround(path) {
+			byRun[dir] = append(byRun[dir], sources[path]...)
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(byRun)) {
+		// Other tools write a manifest.json too.
+		if run, err := store.Open(dir); err == nil {
+			if err := f.disclose(cmd, origin.Of(cache, run, byRun[dir], f.PrivateEnv)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// runsAround lists the runs that a file lies in, at any depth, or else those that it is a link into. A built-in name has none.
+func runsAround(path string) (dirs []string) {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil
+	}
+	for _, file := range []string{path, target} {
+		file, _ = filepath.Abs(file) // it exists, and so does the working directory
+		for dir := filepath.Dir(file); dir != file; file, dir = dir, filepath.Dir(dir) {
+			if store.IsRun(dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+		if dirs != nil {
+			break
+		}
+	}
+	return dirs
 }
 
 // disclose says what a stored run takes, and refuses what needs the user's word. A dry run only says so.

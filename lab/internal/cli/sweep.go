@@ -86,6 +86,9 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := f.discloseFiles(cmd, a.cacheDir, p.Sources()); err != nil {
+		return err
+	}
 	if f.resume {
 		if f.out, err = p.Resume(f.out, lo.NthOrEmpty(args, 1)); err != nil {
 			return err

@@ -62,19 +62,25 @@ func givenOrOff[T any](given *T, off bool) *T {
 	return lo.EmptyableToPtr(lo.FromPtr(given))
 }
 
-func (e *entry) open(cacheDir string) (*scenario.Scenario, error) {
+func (e *entry) open(cacheDir string) (s *scenario.Scenario, nameOrPath string, err error) {
 	if len(e.Command) > 0 {
-		return scenario.ForCommand(e.Command), nil
+		return scenario.ForCommand(e.Command), "", nil
 	}
+	nameOrPath = e.nameOrPath()
+	s, err = scenario.Load(nameOrPath, cacheDir)
+	return s, nameOrPath, err
+}
+
+func (e *entry) nameOrPath() string {
 	if strings.ContainsAny(e.Scenario, "./") {
-		return scenario.Load(beside(e.Dir, e.Scenario), cacheDir)
+		return beside(e.Dir, e.Scenario)
 	}
 	// A file comes before the built-in of its name: git can give its files back to a baseline, and racelab cannot.
 	own := beside(e.Dir, e.Scenario+".yaml")
 	if text, err := os.ReadFile(own); err == nil && e.Dir != shippedDir && !listsScenarios.Match(text) {
-		return scenario.Load(own, cacheDir)
+		return own
 	}
-	return scenario.Load(e.Scenario, cacheDir)
+	return e.Scenario
 }
 
 // command is a scenario's, but that a bare glob in one line is plain text.

@@ -38,7 +38,15 @@ type File struct {
 	Retention Retention
 	Scenarios []*scenario.Scenario
 
+	loaded  []loaded
 	recipes map[string]string // the file of each scenario that came from a folder of recipes, by its name
+}
+
+// loaded is the scenario of an entry.
+type loaded struct {
+	scenario *scenario.Scenario
+	path     string   // its file or built-in name, or "" for a command
+	named    []string // the entry's own private_env
 }
 
 // written is a sweep file as it is spelled.
@@ -126,24 +134,24 @@ func (f *File) addEntry(w *written, e entry, cacheDir string) error {
 	if e.Recipes != "" {
 		return f.addRecipes(e, cacheDir)
 	}
-	s, err := e.open(cacheDir)
+	s, path, err := e.open(cacheDir)
 	if err != nil {
 		return err
 	}
 	s.Name = cmp.Or(string(e.Name), s.Name)
 	e.Trials, e.Timeout = cmp.Or(e.Trials, int(w.Trials), s.Trials, DefaultTrials), cmp.Or(e.Timeout, w.Timeout)
 	e.Axes = lo.Assign(w.Matrix, e.Axes)
-	return f.add(s, e.Override, cacheDir)
+	return f.add(s, path, e.Override, cacheDir)
 }
 
-func (f *File) add(s *scenario.Scenario, override scenario.Override, cacheDir string) error {
+func (f *File) add(s *scenario.Scenario, path string, override scenario.Override, cacheDir string) error {
 	if slices.ContainsFunc(f.Scenarios, func(other *scenario.Scenario) bool { return other.Name == s.Name }) {
 		return fault.Inputf("two scenarios are named %s, so their cells could not be told apart; give this entry a `name`", s.Name)
 	}
 	if _, err := override.Apply(cacheDir, s); err != nil {
 		return err
 	}
-	f.Scenarios = append(f.Scenarios, s)
+	f.Scenarios, f.loaded = append(f.Scenarios, s), append(f.loaded, loaded{s, path, override.PrivateEnv})
 	// Reading it back checks the overrides by a scenario's own rules before anything runs.
 	_, err := scenario.Parse(s.Name, []byte(s.Encode()))
 	return err

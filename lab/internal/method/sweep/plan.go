@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -68,6 +69,30 @@ func NewPlan(file *File, part shard.Shard, cacheDir string) (*Plan, error) {
 	p.stored.Missing = lo.Without(lo.Keys(baseline.ByID()), lo.Map(all, func(c *plan.Cell, _ int) string { return c.ID })...)
 	slices.Sort(p.stored.Missing)
 	return p, nil
+}
+
+// Sources gives all that the sweep may run, by each file that has a say in it.
+// A variable that an entry names is the sweep file's wish, and not that of the scenario's file.
+func (p *Plan) Sources() map[string][]*scenario.Scenario {
+	f := p.File
+	sources := map[string][]*scenario.Scenario{f.Path: slices.Clone(f.Scenarios)}
+	for _, entry := range f.loaded {
+		if entry.path != "" && slices.Contains(f.Scenarios, entry.scenario) {
+			own := entry.scenario.Clone()
+			own.PrivateEnv = lo.Without(own.PrivateEnv, entry.named...)
+			sources[entry.path] = append(sources[entry.path], own)
+		}
+	}
+	// A confirmation runs the baseline's scenarios too, if it can read them.
+	for _, accepted := range lo.FromPtr(p.baseline).Subjects {
+		tonight, _ := lo.Find(f.Scenarios, func(s *scenario.Scenario) bool { return s.Name == accepted.Name })
+		for _, text := range []string{accepted.Written, accepted.AsRun} {
+			if s, err := withValues(accepted.Name, text, cmp.Or(tonight, &scenario.Scenario{})); err == nil {
+				sources[f.Baseline] = append(sources[f.Baseline], s)
+			}
+		}
+	}
+	return sources
 }
 
 // Resume has the plan go on with a stored run, or with the newest of the same sweep and shard if ref is "".

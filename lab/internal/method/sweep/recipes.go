@@ -41,7 +41,7 @@ func (f *File) addRecipes(e entry, cacheDir string) error {
 		s.Name = scenario.NameFor(strings.Join(append(lo.Compact([]string{string(e.Name)}), strings.Split(name, "/")...), "-"))
 		// Its own text says that it fails, which would read as tonight's result.
 		s.About, f.recipes[s.Name] = "The recipe "+path+".", path
-		if err := f.add(s, e.Override, cacheDir); err != nil {
+		if err := f.add(s, path, e.Override, cacheDir); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
