@@ -70,6 +70,9 @@ func (a *app) hunt(cmd *cobra.Command, f *huntFlags, args []string) error {
 	if err := f.checkSearch(); err != nil {
 		return err
 	}
+	if f.given("jobs") {
+		a.note("hunt ignores --jobs, since its search decides what can run at once")
+	}
 	written, err := f.oneScenario(cmd, args)
 	if err != nil {
 		return err
