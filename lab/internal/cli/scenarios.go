@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/cmdline"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/report/catalog"
@@ -22,11 +23,25 @@ func (a *app) listCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			for _, name := range names {
+				if err := a.checkCells(name); err != nil {
+					return err
+				}
+			}
 			return a.print(listed, asJSON)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON document")
 	return cmd
+}
+
+// checkCells finds the mistakes that show only once a scenario's variables are filled in.
+func (a *app) checkCells(name string) error {
+	written, err := scenario.Load(name, a.cacheDir)
+	if err == nil {
+		_, err = plan.Cells(&plan.Subject{Scenario: written})
+	}
+	return err
 }
 
 func (a *app) initCommand() *cobra.Command {
