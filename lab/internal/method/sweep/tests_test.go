@@ -104,3 +104,21 @@ func TestAMistakeInABaselineHasItsLine(t *testing.T) {
 	require.ErrorContains(t, read(""), baselineFile)
 	require.NoError(t, read("\ufeff"+strings.ReplaceAll(string(good), "\n", "\r\n")))
 }
+
+func TestAValueOfTheWrongTypeInABaselineHasItsKey(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for text, want := range map[string]string{
+		`[]`:                          "want an object in the file",
+		`{"format": "1"}`:             "want a whole number in `format`",
+		`{"format": 1, "cells": 3}`:   ":1: want a list in `cells`",
+		`{"format": 1, "cells": [3]}`: "want an object in `cells`",
+		`{"format": 1, "run": 3}`:     "want text in quotes in `run`",
+		`{"format": 1, "cells": [{"trials": 1.5}]}`:                         "want a whole number in `cells.trials`",
+		`{"format": 1, "cells": [{"latency": {"a": {"quantiles_ms": 1}}}]}`: "want text in quotes in `cells.latency.quantiles_ms`",
+	} {
+		require.NoError(t, os.WriteFile(baselineFile, []byte(text), 0o644))
+		_, err := sweep.ReadBaseline(baselineFile)
+		require.ErrorContains(t, err, want)
+		assert.NotContains(t, err.Error(), "unmarshal")
+	}
+}
