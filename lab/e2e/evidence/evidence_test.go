@@ -231,3 +231,11 @@ func TestReproOfAComparisonRunsBothRevisions(t *testing.T) {
 	assert.Equal(t, reproCount{"command/base/plain", 2, 3}, failing)
 	assert.Equal(t, reproCount{"command/head/plain", 0, 3}, control)
 }
+
+func TestReproRunsAPlainCommandAfterItsSetup(t *testing.T) {
+	w := user.Project(t, map[string]string{"test.sh": "#!/bin/sh\n[ $(cat built) = -O0 ]\n"})
+	w.Racelab("run", "-n", "2", "--setup", "echo -O2 >built", "--", "./test.sh").Exits(1)
+	reader := bundled(w)
+	assert.FileExists(t, reader.Path("bundle/loop.sh"))
+	assert.Equal(t, "failing command/command/plain: 2/2\n", reader.Run("sh", "bundle/repro.sh").Exits(0).Stdout)
+}
