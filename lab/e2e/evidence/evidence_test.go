@@ -232,10 +232,13 @@ func TestReproOfAComparisonRunsBothRevisions(t *testing.T) {
 	assert.Equal(t, reproCount{"command/head/plain", 0, 3}, control)
 }
 
-func TestReproRunsAPlainCommandAfterItsSetup(t *testing.T) {
+func TestEachValueOfASetupsVariableHasItsOwnBuildInARunAndInRepro(t *testing.T) {
 	w := user.Project(t, map[string]string{"test.sh": "#!/bin/sh\n[ $(cat built) = -O0 ]\n"})
-	w.Racelab("run", "-n", "2", "--setup", "echo -O2 >built", "--", "./test.sh").Exits(1)
+	ran := w.Racelab("run", "--json", "-n", "5", "--vary", "CFLAGS=-O2,-O0", "--setup", `echo "$CFLAGS" >built`, "--", "./test.sh").Exits(1)
+	assert.Equal(t, [2]int{5, 0}, [2]int{ran.Cell("-O2").Failures, ran.Cell("-O0").Failures})
 	reader := bundled(w)
 	assert.FileExists(t, reader.Path("bundle/loop.sh"))
-	assert.Equal(t, "failing command/command/plain: 2/2\n", reader.Run("sh", "bundle/repro.sh").Exits(0).Stdout)
+	failing, control := repro(reader)
+	assert.Equal(t, reproCount{"command/command/env.CFLAGS=-O2", 5, 5}, failing)
+	assert.Equal(t, reproCount{"command/command/env.CFLAGS=-O0", 0, 5}, control)
 }

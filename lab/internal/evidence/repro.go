@@ -48,7 +48,7 @@ type repro struct {
 	NoCheckout string
 
 	builds []string // the scripts that build images, in the order of their first use
-	built  string   // the one that the script ran last
+	built  string   // the line that built the last image
 }
 
 type reproCell struct {
@@ -189,14 +189,14 @@ func (b *bundle) addImage(script *repro, cell *plan.Cell, askedFor []string) (st
 		spec.Files = store.OpenArchives(".").Path(cell.Subject.Stored.Files)
 	}
 	files, build, err := image.Standalone(spec)
-	if err != nil || build == script.built {
+	if err != nil {
 		return "", err
 	}
-	if spec.Base != "" {
-		b.warn("%s starts from your image %s, which readers must be able to pull", reproFile, spec.Base)
-	}
-	if script.built = build; !slices.Contains(script.builds, build) {
+	if !slices.Contains(script.builds, build) {
 		script.builds = append(script.builds, build)
+		if spec.Base != "" {
+			b.warn("%s starts from your image %s, which readers must be able to pull", reproFile, spec.Base)
+		}
 	}
 	name := path.Join(image.StandaloneDir, "build.sh")
 	if i := slices.Index(script.builds, build); i > 0 {
@@ -212,7 +212,12 @@ func (b *bundle) addImage(script *repro, cell *plan.Cell, askedFor []string) (st
 	if spec.Setup != "" {
 		words = append(words, envOptions(slices.Concat(spec.Env, askedFor))...)
 	}
-	return strings.Join(words, " "), nil
+	line := strings.Join(words, " ")
+	if line == script.built {
+		return "", nil
+	}
+	script.built = line
+	return line, nil
 }
 
 func envOptions(entries []string) (options []string) {
