@@ -38,8 +38,10 @@ var (
 )
 
 type repro struct {
-	AskedFor     []string
-	Capabilities []string
+	AskedFor []string
+	// TrialsOnline and SetupOnline say what gets the network, and so could send a variable away.
+	TrialsOnline, SetupOnline bool
+	Capabilities              []string
 	// UsesLoop is for all cells or none, so that a failure and its control have one judge.
 	UsesLoop   bool
 	Cells      []reproCell
@@ -160,6 +162,8 @@ func (b *bundle) addCell(script *repro, run *store.Run, j job) (err error) {
 			script.AskedFor = append(script.AskedFor, name)
 		}
 	}
+	written := j.cell.Subject.Scenario
+	script.TrialsOnline, script.SetupOnline = script.TrialsOnline || written.Network, script.SetupOnline || written.Setup != ""
 	entry := reproCell{Role: j.role, ID: j.ID, Comments: j.comments(), Trials: j.trials}
 	if j.cell.About != "" {
 		entry.Comments = slices.Insert(entry.Comments, 0, j.Arm+": "+j.cell.About)

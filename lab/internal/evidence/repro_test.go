@@ -1,0 +1,50 @@
+package evidence
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary/testdata/summarytest"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+func bundleOf(t *testing.T, yaml string, under condition.Condition, options Options) string {
+	t.Helper()
+	dir, _, err := newRun(t, store.Manifest{}, yaml, nil).add("", under, summarytest.Trials(1, 1)...).pack(options)
+	require.NoError(t, err)
+	return dir
+}
+
+// runRepro gives what the script says with a stand-in for docker and go, which shows each container and build.
+// The answers are branches of a shell's case over docker's arguments.
+func runRepro(t *testing.T, dir, answers string) string {
+	t.Helper()
+	bin := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(bin, "docker"), []byte("#!/bin/sh\ncase $* in\n"+answers+"\ncreate*) echo \"$*\" >&2 ;;\nesac\n"), 0o755))
+	require.NoError(t, os.WriteFile(filepath.Join(bin, "go"), []byte("#!/bin/sh\necho GOARCH=$GOARCH\n"), 0o755))
+	script := exec.CommandContext(t.Context(), "sh", filepath.Join(dir, reproFile))
+	script.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "TOKEN=mine", "ARCH=", "BASE_IMAGE=")
+	said, err := script.CombinedOutput()
+	require.NoError(t, err, "%s", said)
+	return string(said)
+}
+
+func TestTheScriptSaysWhatGetsTheNetworkBeforeItTakesAVariable(t *testing.T) {
+	for setting, want := range map[string]string{
+		"":              "",
+		"network: true": "giving its trials the network\n",
+		"setup: make":   "giving the network to its setup command\n",
+	} {
+		said := runRepro(t, bundleOf(t, withAToken+setting, nil, Options{}), "")
+		before, _, taken := strings.Cut(said, "taking TOKEN")
+		assert.True(t, taken, said)
+		assert.Equal(t, want, before)
+	}
+}
