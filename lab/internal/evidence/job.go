@@ -16,6 +16,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/docker"
@@ -74,6 +76,10 @@ func jobOf(run *store.Run, shown part) (j job, err error) {
 	}
 	j.block, err = plan.Block{Cell: j.cell, Count: shown.trials}.Request()
 	j.setup.Filtered = slices.ContainsFunc(j.block.Holds, wire.Hold.OnCall)
+	// As in a run, the agent pins itself where the engine has not. The loop cannot.
+	if cores := j.cell.Condition.Cores(); cores > 0 {
+		j.setup.CPUSet = lo.Range(cores)
+	}
 	j.block.MayNotStart = shown.Outcomes["exit 126"]+shown.Outcomes["exit 127"] > 0
 	if written.Match != "" {
 		j.block.Match = "(?m)" + written.Match

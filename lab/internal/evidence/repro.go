@@ -44,6 +44,7 @@ type repro struct {
 	Capabilities              []string
 	// UsesLoop is for all cells or none, so that a failure and its control have one judge.
 	UsesLoop   bool
+	UsesCores  bool
 	Cells      []reproCell
 	Small      bool
 	GoVersions string
@@ -164,6 +165,7 @@ func (b *bundle) addCell(script *repro, run *store.Run, j job) (err error) {
 	}
 	written := j.cell.Subject.Scenario
 	script.TrialsOnline, script.SetupOnline = script.TrialsOnline || written.Network, script.SetupOnline || written.Setup != ""
+	script.UsesCores = script.UsesCores || j.setup.CPUSet != nil
 	entry := reproCell{Role: j.role, ID: j.ID, Comments: j.comments(), Trials: j.trials}
 	if j.cell.About != "" {
 		entry.Comments = slices.Insert(entry.Comments, 0, j.Arm+": "+j.cell.About)
@@ -238,7 +240,7 @@ func containerOptions(cell *plan.Cell, askedFor []string) []string {
 		options = append(options, fmt.Sprint("--cpus ", quota))
 	}
 	if cores := cell.Condition.Cores(); cores > 0 {
-		options = append(options, fmt.Sprintf("--cpuset-cpus 0-%d", cores-1))
+		options = append(options, fmt.Sprintf("${cpuset:+--cpuset-cpus=0-%d}", cores-1))
 	}
 	if !written.Network {
 		options = append(options, "--network none")

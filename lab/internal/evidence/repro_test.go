@@ -48,3 +48,11 @@ func TestTheScriptSaysWhatGetsTheNetworkBeforeItTakesAVariable(t *testing.T) {
 		assert.Equal(t, want, before)
 	}
 }
+
+func TestCoresAreTheAgentsToKeepWhereTheEngineHasNoCPUSets(t *testing.T) {
+	dir := bundleOf(t, "command: [a]", condition.Condition{condition.Cores: "2"}, Options{})
+	assert.Regexp(t, `"cpuset": \[\s*0,\s*1\s*\]`, filesIn(t, dir)["agent/job-1.json"])
+	assert.Contains(t, runRepro(t, dir, "*.CPUSet*) echo true ;;"), " --cpuset-cpus=0-1 ")
+	assert.NotContains(t, runRepro(t, dir, "*.CPUSet*) echo false ;;"), "--cpuset")
+	assert.NotContains(t, runRepro(t, dir, "*.CPUSet*) exit 125 ;;"), "--cpuset")
+}
