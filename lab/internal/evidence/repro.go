@@ -34,7 +34,9 @@ const (
 var (
 	//go:embed *.tmpl
 	templates embed.FS
-	scripts   = template.Must(template.New("").Funcs(template.FuncMap{"quote": quote, "label": label}).ParseFS(templates, "*.tmpl"))
+	scripts   = template.Must(template.New("").Funcs(template.FuncMap{
+		"quote": quote, "label": label, "engineArch": func() string { return image.EngineArch },
+	}).ParseFS(templates, "*.tmpl"))
 )
 
 type repro struct {

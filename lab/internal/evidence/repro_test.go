@@ -56,3 +56,16 @@ func TestCoresAreTheAgentsToKeepWhereTheEngineHasNoCPUSets(t *testing.T) {
 	assert.NotContains(t, runRepro(t, dir, "*.CPUSet*) echo false ;;"), "--cpuset")
 	assert.NotContains(t, runRepro(t, dir, "*.CPUSet*) exit 125 ;;"), "--cpuset")
 }
+
+func TestTheScriptsAskPodmansOwnClientInItsOwnWords(t *testing.T) {
+	const podman = `*.Server.* | *.DockerRootDir*) echo "no such field" >&2; exit 125 ;;
+*.Host.Arch*) echo arm64 ;;
+*.Store.GraphRoot*) echo /var/lib/containers/storage apparmor ;;
+"image inspect"* | pull*) exit 1 ;;`
+	dir := bundleOf(t, "command: [a]\nmatch: b", nil, Options{Small: true})
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "image/base/bootstrap.sh"), []byte(`echo "Debian for $1" >&2`), 0o644))
+	said := runRepro(t, dir, podman)
+	assert.Contains(t, said, "GOARCH=arm64\n")
+	assert.Contains(t, said, "Debian for arm64\n")
+	assert.NotRegexp(t, "no such field|no-new-privileges", said)
+}

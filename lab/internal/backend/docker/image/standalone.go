@@ -20,6 +20,9 @@ const StandaloneDir = "image"
 // standaloneRepository keeps the script's images apart, since $BASE_IMAGE can make them differ from what racelab's names promise.
 const standaloneRepository = "racelab-repro"
 
+// EngineArch is a shell command that prints the engine's architecture. Its second half is for a docker that is Podman's own client.
+const EngineArch = `docker version -f '{{.Server.Arch}}' 2>/dev/null || docker info -f '{{.Host.Arch}}'`
+
 // Standalone returns what builds a Spec's image with Docker and a POSIX shell alone: the recipes that Ensure uses,
 // by relative path, and a script that defines the function build_image.
 //
@@ -86,7 +89,7 @@ func (w *scriptWriter) labBase(name string) {
 	w.linef(`if [ -z "$base" ] && docker pull -q %s >&2; then base=%[1]s; fi`, debianBase)
 	w.linef(`if [ -z "$base" ]; then # no registry answers: take Debian's packages from this host's apt`)
 	w.linef(`	base=%s`, own)
-	w.linef(`	sh %s/bootstrap.sh "$(docker version -f '{{.Server.Arch}}')" >%[1]s/rootfs.tar`, dir)
+	w.linef(`	sh %s/bootstrap.sh "$(%s)" >%[1]s/rootfs.tar`, dir, EngineArch)
 	w.linef(`	build $base %s`, dir)
 	w.linef(`	rm %s/rootfs.tar`, dir)
 	w.linef(`fi`)
