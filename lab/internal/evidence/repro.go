@@ -45,10 +45,12 @@ type repro struct {
 	TrialsOnline, SetupOnline bool
 	Capabilities              []string
 	// UsesLoop is for all cells or none, so that a failure and its control have one judge.
-	UsesLoop   bool
-	UsesCores  bool
-	Cells      []reproCell
-	Small      bool
+	UsesLoop  bool
+	UsesCores bool
+	Cells     []reproCell
+	Small     bool
+	// Arch is that of the compiled programs, or "" for a bundle without any.
+	Arch       string
 	GoVersions string
 	NoCheckout string
 
@@ -96,6 +98,9 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 		return err
 	}
 	b.AskedFor, script.NoCheckout = script.AskedFor, b.noCheckout
+	if !script.UsesLoop && !b.Small {
+		script.Arch = arch
+	}
 	var text strings.Builder
 	err := errors.Join(scripts.ExecuteTemplate(&text, reproFile+".tmpl", script), b.write(reproFile, []byte(text.String()), 0o755))
 	if script.UsesLoop {

@@ -69,3 +69,12 @@ func TestTheScriptsAskPodmansOwnClientInItsOwnWords(t *testing.T) {
 	assert.Contains(t, said, "Debian for arm64\n")
 	assert.NotRegexp(t, "no such field|no-new-privileges", said)
 }
+
+func TestAFullBundleSaysWhenItsProgramsAreForAnotherArchitecture(t *testing.T) {
+	const arm, amd = "*.Architecture*) echo arm64 ;;", "*.Architecture*) echo amd64 ;;"
+	full := bundleOf(t, "command: [a]\nmatch: b", nil, Options{})
+	assert.Regexp(t, "are for amd64, and your image is for arm64.*--small", runRepro(t, full, arm))
+	assert.NotContains(t, runRepro(t, full, amd), "--small")
+	assert.NotContains(t, runRepro(t, bundleOf(t, "command: [a]\nmatch: b", nil, Options{Small: true}), arm), "--small")
+	assert.NotContains(t, runRepro(t, bundleOf(t, "command: [a]", nil, Options{}), arm), "--small")
+}
