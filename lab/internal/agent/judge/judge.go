@@ -99,12 +99,7 @@ func (h *Hearing) Decide(trial *wire.Trial) error {
 		return err
 	}
 	if trial.Status == wire.Pass {
-		if report.Skipped && !report.Ran && len(tests) == 0 {
-			warn(trial, "every test was skipped, so these passes show nothing; the image may lack what the tests look for (see --tmux, --package and --env)")
-		}
-		if report.Reran || slices.ContainsFunc(tests, func(t testresult.Test) bool { return t.Masked }) {
-			trial.Status, trial.Outcome, trial.Masked = wire.Fail, wire.OutcomeMasked, true
-		}
+		doubtPass(report, tests, trial)
 	}
 	matching := slices.DeleteFunc(slices.Clone(tests), func(t testresult.Test) bool { return !h.matches(t) })
 	if trial.Status == wire.Fail {
@@ -125,6 +120,19 @@ func (h *Hearing) Decide(trial *wire.Trial) error {
 		trial.Tests = append(trial.Tests, judged)
 	}
 	return nil
+}
+
+// doubtPass fails a pass that hides a failure. One in the output alone only warns: a script may run a failing test on purpose.
+func doubtPass(report testresult.Report, tests []testresult.Test, trial *wire.Trial) {
+	switch {
+	case report.Reran || slices.ContainsFunc(tests, func(t testresult.Test) bool { return t.Masked }):
+		trial.Status, trial.Outcome, trial.Masked = wire.Fail, wire.OutcomeMasked, true
+	case report.Failed:
+		warn(trial, "a test failed, yet the trial counts as a pass, since the exit code decides; "+
+			"unless that is meant, make the command exit with the test runner's code (for a pipe, use bash -o pipefail)")
+	case report.Skipped && !report.Ran && len(tests) == 0:
+		warn(trial, "every test was skipped, so these passes show nothing; the image may lack what the tests look for (see --tmux, --package and --env)")
+	}
 }
 
 func warn(trial *wire.Trial, text string) { trial.Warnings = append(trial.Warnings, text) }
@@ -162,7 +170,9 @@ func (h *Hearing) testsOf(report testresult.Report, trial *wire.Trial) []testres
 	}
 	// A command that exits 0 has run its failed tests again, or overlooked them.
 	for i := range tests {
-		tests[i].Masked = tests[i].Masked || tests[i].Failed && trial.Status == wire.Pass
+		if test := &tests[i]; test.Failed && !test.Masked && trial.Status == wire.Pass {
+			test.Masked, test.Unheeded = true, true
+		}
 	}
 	if !report.MarkReruns(tests) {
 		warn(trial, "pytest ran a test again without naming it; add -rR to its arguments")
@@ -182,7 +192,7 @@ func (h *Hearing) sign(trial *wire.Trial, matching, tests []testresult.Test) {
 		// By name, since parallel tests end in any order.
 		test := slices.MinFunc(matching, func(a, b testresult.Test) int { return cmp.Compare(a.Name, b.Name) })
 		silent := "failed"
-		if test.Masked {
+		if test.Masked && !test.Unheeded {
 			silent = "passed only after a rerun"
 		}
 		trial.Failure = test.Text + test.Crash + "\n" + cmp.Or(test.Heading, test.Name+" "+silent)

@@ -104,6 +104,30 @@ func TestAPassThatNeededARerunIsAMaskedFailure(t *testing.T) {
 	}
 }
 
+func TestAFailedTestInATrialThatPassesIsSaid(t *testing.T) {
+	for output, said := range map[string]bool{
+		"TAP version 13\nok 1 - a\nnot ok 2 - b\n1..2\n":   true,
+		"=== RUN   TestA\n--- FAIL: TestA (0.00s)\nFAIL\n": true,
+		"FAIL\tm [build failed]\n":                         true,
+		sample(t, "rust/all"):                              true,
+		"1 failed, 2 passed in 0.01s\n":                    true,
+		"Ran 1 test in 0.000s\n\nFAILED (failures=1)\n":    true,
+		"1 xfailed, 2 passed in 0.01s\n":                   false,
+		"1..1\nnot ok 1 - b # TODO\n":                      false,
+		"--- PASS: TestA (0.00s)\nPASS\n":                  false,
+	} {
+		trial := judged(t, "", "pass", output)
+		assert.Equal(t, wire.Pass, trial.Status, output)
+		assert.Equal(t, said, strings.Contains(strings.Join(trial.Warnings, ""), "a test failed, yet"), output)
+		assert.Empty(t, judged(t, "", "exit 1", output).Warnings, output)
+	}
+}
+
+func TestOnlyARerunThatWasSeenIsCalledOne(t *testing.T) {
+	assert.Equal(t, "a: failed", judgedByJUnit(t, `<testsuite><testcase name="a"><failure/></testcase></testsuite>`).Signature)
+	assert.Equal(t, "a: passed only after a rerun", judgedByJUnit(t, `<testsuite><testcase name="a"><flakyFailure/></testcase></testsuite>`).Signature)
+}
+
 func TestAMissingJUnitFileIsSaid(t *testing.T) {
 	assert.Contains(t, judgedByJUnit(t).Warnings[0], "no JUnit file was written at out.xml")
 }

@@ -57,6 +57,7 @@ type goReader struct {
 	finished           []*binaryRun
 	announced, verbose bool
 	ran, skipped, idle bool
+	failed             bool // a package, perhaps before any test
 }
 
 // goStream is the output of one binary after another.
@@ -81,7 +82,7 @@ func (r *goReader) newStream() *goStream {
 }
 
 func (*goReader) marks() []string {
-	return []string{"=== RUN ", "--- FAIL: ", "--- PASS: ", "--- SKIP: ", "\trunning tests:", "no tests to run", packagePrefix, "ok  \t"}
+	return []string{"=== RUN ", "--- FAIL: ", "--- PASS: ", "--- SKIP: ", "\trunning tests:", "no tests to run", packagePrefix, "ok  \t", "FAIL\t"}
 }
 
 func (r *goReader) read(line string) {
@@ -99,7 +100,7 @@ func (r *goReader) report() Report {
 	}
 	tests := r.tests()
 	ran := r.ran && (len(tests) > 0 || !r.skipped) || slices.ContainsFunc(tests, func(t Test) bool { return t.Failed })
-	return Report{Tests: tests, Ran: ran, Skipped: r.skipped, Idle: r.idle}
+	return Report{Tests: tests, Ran: ran, Skipped: r.skipped, Idle: r.idle, Failed: r.failed}
 }
 
 func (r *goStream) endBinary() {
@@ -121,6 +122,8 @@ func (r *goStream) noteWork(line string) {
 		r.idle = true
 	case line == "PASS", strings.HasPrefix(line, "ok  \t"):
 		r.ran = true
+	case strings.HasPrefix(line, "FAIL\t"):
+		r.failed = true
 	}
 }
 

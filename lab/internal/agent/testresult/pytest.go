@@ -42,7 +42,9 @@ func (r *pytestReader) read(line string) {
 		switch count[2] {
 		case "deselected", "warning", "warnings":
 		case "error", "errors": // in collection or in a fixture, before the test itself
-			idle = false
+			idle, r.Failed = false, true
+		case "failed":
+			r.Ran, r.Failed = true, r.Failed || count[1] != "0"
 		case "skipped":
 			r.Skipped = true
 		case "rerun", "reruns":

@@ -17,6 +17,8 @@ type Test struct {
 	Masked bool   // it passed only after a rerun; Failed is set too
 	Text   string // its failure's text; of a long one, the start and the end
 	Crash  string // the panic or dump that ended its program
+	// Unheeded says that Masked rests on the exit code alone, and no rerun was seen.
+	Unheeded bool
 	// Matched says that the reader's pattern was found in what Text leaves out.
 	Matched bool
 	// Heading is the line that said that it failed, for those who search by what they saw.
@@ -31,6 +33,8 @@ type Report struct {
 	Tests []Test
 	// Of any run of any runner: it ran a test, it skipped one, or it said that it had none.
 	Ran, Skipped, Idle bool
+	// Failed says that a runner spoke of a failure, even of one that Tests lacks.
+	Failed bool
 	// BareFiles says that Node ran a file with no test in it: a plain script, or one whose tests were all filtered out.
 	BareFiles bool
 	// Reran says that pytest counted a rerun, and Reruns are the node ids that it gave.
@@ -86,6 +90,7 @@ func (r *Reader) Report() Report {
 		own := one.report()
 		all.Tests, all.Reruns = append(all.Tests, own.Tests...), append(all.Reruns, own.Reruns...)
 		all.Ran, all.Skipped, all.Idle = all.Ran || own.Ran, all.Skipped || own.Skipped, all.Idle || own.Idle
+		all.Failed = all.Failed || own.Failed || slices.ContainsFunc(own.Tests, func(t Test) bool { return t.Failed })
 		all.BareFiles, all.Reran = all.BareFiles || own.BareFiles, all.Reran || own.Reran
 	}
 	return all

@@ -23,6 +23,7 @@ func (*unittestReader) marks() []string { return []string{"Ran ", "_FailedTest"}
 
 func (r *unittestReader) read(line string) {
 	line = WithoutColours(line)
+	r.Failed = r.Failed || strings.HasPrefix(line, "FAILED (failures=") || strings.HasPrefix(line, "FAILED (errors=")
 	if strings.HasPrefix(line, "ERROR: ") && strings.Contains(line, "unittest.loader._FailedTest") {
 		r.unloaded++
 	} else if m := matchAfter(line, unittestRan, "Ran "); m != nil {

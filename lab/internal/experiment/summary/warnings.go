@@ -95,8 +95,8 @@ func (t *tally) suspectFailures() (found []Doubt) {
 	}
 	if t.Masked > 0 {
 		found = append(found, Doubt{
-			"Trials passed only after a rerun", of(t.Masked),
-			"They count as failures, which the test runner's reruns hide. Turn reruns off to see them fail.",
+			"Trials passed although a test failed", of(t.Masked),
+			"They count as failures. Either a rerun hid the failure, or the command drops the test runner's exit code. Turn reruns off, or pass that code on.",
 		})
 	}
 	if t.OtherFailures > 0 {
