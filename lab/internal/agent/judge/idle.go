@@ -12,13 +12,18 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
+const idleRunner = "a test runner in the command had no test to run; if it should have, check the pattern that selects the tests"
+
 var errNoTest = errors.New("the command ran no test, so its results would mean nothing; check the pattern that selects the tests")
 
 var (
 	// lastWord is a line with which a runner, or what started it, ends a run that had no test.
 	lastWord = lazy.Regexp(`^(PASS$|ok  \t|\?   \t|\s*\S*\s*coverage: |\{"Time"|test result: |all doctests ran|[#ℹ] |1\.\.0|OK|NO TESTS RAN|make.*: Leaving |.* in \d[\d.]*s)`)
 	// onlyBuilds is the idiom for compiling Go's tests without running them.
-	onlyBuilds = lazy.Regexp(`run[= ]+['"]?\^\\?\$`)
+	onlyBuilds = lazy.Regexp(`run[= ]+\\?['"]?\^\\?\$\$?([\\'"\s;&|)]|$)`)
+	goFilter   = lazy.Regexp(`[\s'"=]--?(test\.)?(run|skip)[= ]`)
+	goPackage  = lazy.Regexp(`^(ok  |\?   )\t\S+\t`)
+	comment    = lazy.Regexp(`(?m)^\s*#.*`)
 	nodeFilter = lazy.Regexp(`--test-(name-pattern|skip-pattern|only)`)
 	// pytest's words for a path or node id that is not there.
 	notCollected = lazy.Regexp(`(?m)^\S*ERROR: (file or directory )?not found: `)
@@ -43,12 +48,27 @@ func (h *Hearing) checkIdle(report testresult.Report, trial *wire.Trial) error {
 	case !report.Idle, report.BareFiles:
 	case strings.Contains(h.script(), " -test.paniconexit0="): // the command itself is go test
 		return errNoTest
-	case onlyBuilds().MatchString(h.script()):
+	case onlyBuilds().MatchString(h.script()) && !report.IdleBeyondGo:
+		return h.checkBeyondBuild(trial)
 	case lastWord().Match(lastLine(trial.Output)):
 		return errNoTest
 	default:
-		warn(trial, "a test runner in the command had no test to run; if it should have, check the pattern that selects the tests")
+		warn(trial, idleRunner)
 	}
+	return nil
+}
+
+// checkBeyondBuild looks at a script that builds with -run '^$'. Where it has another filter, that may have
+// selected nothing or printed elsewhere. Only a package that was idle more often than it was built tells which.
+func (h *Hearing) checkBeyondBuild(trial *wire.Trial) error {
+	if !goFilter().MatchString(onlyBuilds().ReplaceAllString(h.script(), " ")) {
+		return nil
+	}
+	builds := len(onlyBuilds().FindAllString(h.script(), -1))
+	if pkg := goPackage().Find(lastLine(trial.Output)); pkg != nil && bytes.Count(trial.Output, pkg) > builds {
+		return errNoTest
+	}
+	warn(trial, idleRunner)
 	return nil
 }
 
@@ -91,5 +111,5 @@ func scriptIn(dir, word string) string {
 		return ""
 	}
 	text, _ := os.ReadFile(word) // what cannot be read says nothing
-	return "\n" + string(text)
+	return "\n" + comment().ReplaceAllString(string(text), "")
 }

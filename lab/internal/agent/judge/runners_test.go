@@ -3,6 +3,7 @@ package judge
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -124,10 +125,28 @@ func TestAFilterThatSelectsNothingIsRefusedForEveryRunner(t *testing.T) {
 		{"./check", "exit 5", "", false},
 		{"go test -run Nope ./...", "pass", goIdle, true},
 		{"go test -run '^$' ./... && test -f x", "pass", goIdle, false},
+		{"go test -run '^$' ./...; go test -run TestTypo ./...", "pass", goIdle + goIdle, true},
+		{"go test -run '^$' ./...; cargo test nosuch", "pass", goIdle + sample(t, "rust/none"), true},
+		{`go test -run "^$NAME" ./...`, "pass", goIdle, true},
+		{"go test -run '^$' ./...; go test -run TestReal ./... >log", "pass", goIdle, false},
+		{"for t in a b; do go test -tags $t -run=^$ .; done; ./check --dry-run x", "pass", goIdle + goIdle, false},
 		{"./build-then-work", "pass", goIdle + "served 3 requests\n", false},
 	} {
 		_, err := hear(t, commanded("sh", "-c", c.command), c.outcome, c.output)
 		assert.Equal(t, c.refused, err != nil, "%s: %q", c.command, c.output)
+	}
+}
+
+func TestOnlyAFilterBesideTheBuildIsWarnedOf(t *testing.T) {
+	for script, warnings := range map[string]int{
+		"go test -run '^$' .\ngo test -run TestTypo . >log\n":      1,
+		"go test -run '^$' .\n# go test -run TestOld .\n./serve\n": 0,
+	} {
+		file := filepath.Join(t.TempDir(), "check")
+		require.NoError(t, os.WriteFile(file, []byte(script), 0o600))
+		trial, err := hear(t, commanded(file), "pass", "ok  \tm\t0.01s [no tests to run]\n")
+		require.NoError(t, err)
+		assert.Len(t, trial.Warnings, warnings, script)
 	}
 }
 

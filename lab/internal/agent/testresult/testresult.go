@@ -33,6 +33,8 @@ type Report struct {
 	Tests []Test
 	// Of any run of any runner: it ran a test, it skipped one, or it said that it had none.
 	Ran, Skipped, Idle bool
+	// IdleBeyondGo says that a runner other than Go's had no test.
+	IdleBeyondGo bool
 	// Failed says that a runner spoke of a failure, even of one that Tests lacks.
 	Failed bool
 	// BareFiles says that Node ran a file with no test in it: a plain script, or one whose tests were all filtered out.
@@ -91,6 +93,8 @@ func (r *Reader) Report() Report {
 		all.Tests, all.Reruns = append(all.Tests, own.Tests...), append(all.Reruns, own.Reruns...)
 		all.Ran, all.Skipped, all.Idle = all.Ran || own.Ran, all.Skipped || own.Skipped, all.Idle || own.Idle
 		all.Failed = all.Failed || own.Failed || slices.ContainsFunc(own.Tests, func(t Test) bool { return t.Failed })
+		_, isGo := one.(*goReader)
+		all.IdleBeyondGo = all.IdleBeyondGo || own.Idle && !isGo
 		all.BareFiles, all.Reran = all.BareFiles || own.BareFiles, all.Reran || own.Reran
 	}
 	return all
