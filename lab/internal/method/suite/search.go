@@ -112,9 +112,7 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	}
 	t.Failures, t.State = known, before
 	t.add(found)
-	if h.absorb(t, answer, why, holdsOnly); err != nil && !t.isBroken() {
-		t.State = lo.Ternary(len(found) > 0 && before == Held, Screened, before) // an interrupted search did not get to its end
-	}
+	h.absorb(t, answer, why, holdsOnly, err != nil)
 	if len(found) == 0 {
 		h.costs.search, h.costs.places = h.costs.search+watch.Elapsed(), h.costs.places+answer.Coverage.PlacesTried
 	}
@@ -173,7 +171,7 @@ func (h *hunter) standingOf(f Failure) Standing {
 var holdLength = regexp.MustCompile(`,for=[^,]*$`)
 
 // absorb moves a test on by what a search of it has tried.
-func (h *hunter) absorb(t *test, answer *hunt.Hunt, why suspicion, holdsOnly bool) {
+func (h *hunter) absorb(t *test, answer *hunt.Hunt, why suspicion, holdsOnly, interrupted bool) {
 	covered, triedBefore := answer.Coverage, len(t.Tried)
 	h.trials.Add(int64(covered.Trials))
 	h.answer.Plain.Add(answer.Plain)
@@ -207,9 +205,10 @@ func (h *hunter) absorb(t *test, answer *hunt.Hunt, why suspicion, holdsOnly boo
 	switch {
 	case t.isBroken():
 		t.State = Broken
-	case h.budget.Spent() && t.State == Waiting, len(why.after) > 0:
+	case (interrupted || h.budget.Spent()) && t.State == Waiting, len(why.after) > 0:
 	case slices.ContainsFunc(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed }): // it stopped at one that does not count
 		t.State, t.Rounds = Screened, broad.Rounds
+	case interrupted:
 	case exhausted && !holdsOnly:
 		t.State = Searched
 	case exhausted:
