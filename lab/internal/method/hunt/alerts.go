@@ -2,21 +2,29 @@ package hunt
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 )
 
-// Alerts has the confirmed findings that have a line.
+// Alerts has all that makes the hunt exit 1.
 func (a Answer) Alerts() []verdict.Alert {
-	return lo.FilterMap(a.Hunt.Findings, func(f Finding, _ int) (verdict.Alert, bool) { return AlertOf(f), f.Confirmed && f.Late != nil })
+	alerts := lo.FilterMap(a.Hunt.Findings, func(f Finding, _ int) (verdict.Alert, bool) { return f.Alert(a.Hunt.TestAt), f.Confirmed })
+	return append(alerts, lo.Map(a.Hunt.Unprovoked, func(b Broken, _ int) verdict.Alert { return b.Alert(a.Hunt.TestAt) })...)
 }
 
-// AlertOf puts a finding at its late end.
-func AlertOf(f Finding) verdict.Alert {
+// Alert puts a failure that needs no help at its test.
+func (b Broken) Alert(test wire.Site) verdict.Alert {
+	return verdict.Alert{Rule: "fails", At: test, Text: fmt.Sprintf("%s fails %s plain trials: %s", testOrCommand(b.Test), b.Fraction(), b.Signature)}
+}
+
+// Alert puts a finding at its late end, or else at its held call, or else at its test.
+func (f Finding) Alert(test wire.Site) verdict.Alert {
 	return verdict.Alert{
 		Rule: lo.Ternary(f.Hang, "hang", cmp.Or(string(f.Kind), "race")), Text: testOrCommand(f.Test) + " " + f.Cause + ".",
-		At: lo.FromPtr(f.Late).Site, Other: lo.FromPtr(f.First).Site,
+		At: cmp.Or(lo.FromPtr(f.Late).Site, lo.FromPtr(f.CalledAt), test), Other: lo.FromPtr(f.First).Site,
 	}
 }

@@ -28,6 +28,8 @@ type Hunt struct {
 	Unrepeated []Broken `json:"unrepeated,omitempty"`
 	Coverage   Coverage `json:"coverage"`
 	Warnings   []string `json:"warnings,omitempty"`
+	// TestAt is where the command's test starts, if it runs just one.
+	TestAt wire.Site `json:"test_at,omitzero"`
 	// Tried names each place and length under which a trial passed, for Options.Skip.
 	Tried []string `json:"-"`
 	// Typical is how long a plain trial takes.

@@ -210,7 +210,6 @@ func roughly(d time.Duration) string {
 
 // Alerts puts each race at its late end, or else at the first test that it breaks.
 func (a Answer) Alerts() (alerts []verdict.Alert) {
-	s := a.Suite.stored
 	siteOf := func(result string) wire.Site {
 		t, _ := lo.Find(a.Suite.Tests, func(t Test) bool { return t.has(result) })
 		return t.Site
@@ -219,10 +218,7 @@ func (a Answer) Alerts() (alerts []verdict.Alert) {
 		if race.Standing != Counts {
 			continue
 		}
-		alert := hunt.AlertOf(race.failures[0].Finding)
-		if alert.At.File == "" {
-			alert.At = lo.FromPtrOr(race.CalledAt, siteOf(race.Breaks[0].Test))
-		}
+		alert := race.failures[0].Alert(siteOf(race.Breaks[0].Test))
 		if race.BaseMarginMS != nil {
 			alert.Text += " In the base that takes a stall of " + page.Millis(*race.BaseMarginMS) + "."
 		}
@@ -231,13 +227,8 @@ func (a Answer) Alerts() (alerts []verdict.Alert) {
 		}
 		alerts = append(alerts, alert)
 	}
-	for _, f := range s.failures() {
-		if f.Unprovoked && f.Standing == Counts {
-			alerts = append(alerts, verdict.Alert{
-				Rule: "fails", At: siteOf(*f.Test),
-				Text: fmt.Sprintf("%s fails %s plain trials: %s", *f.Test, f.Under.Fraction(), f.Signature),
-			})
-		}
+	for _, b := range a.Hunt.Unprovoked {
+		alerts = append(alerts, b.Alert(siteOf(*b.Test)))
 	}
 	return alerts
 }

@@ -108,6 +108,9 @@ func (h *hunter) huntWhole(ctx context.Context) error {
 		return err
 	}
 	t := &test{entry: entry{Test: Test{Name: h.listed[0], MS: store.Milliseconds(answer.Typical)}}, selection: h.listed[0]}
+	h.tests = []*test{t}
+	h.findSites()
+	answer.TestAt = t.Site
 	h.budget = h.lab.Budget(max(duration(answer.Coverage.BudgetMS-answer.Coverage.SpentMS), time.Nanosecond))
 	for i, found := range answer.Findings {
 		if f := (Failure{Finding: found}); f.Confirmed && err == nil && !h.budget.Spent() {

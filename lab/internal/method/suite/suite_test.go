@@ -61,6 +61,16 @@ func TestASingleTestIsHuntedAsAnyCommandIs(t *testing.T) {
 	assert.Equal(t, verdict.ExitBroken, found.Exit)
 }
 
+func TestASingleTestThatFailsWithNoLateEndIsAnAlertAtItsStart(t *testing.T) {
+	alerts := newProject(t, madeUp{name: "TestB", needs: "a database"}).hunt(Options{}).Answer.(verdict.Alerter).Alerts()
+	require.Len(t, alerts, 1)
+	assert.Equal(t, "fails", alerts[0].Rule)
+	assert.Equal(t, "a_test.go:2", alerts[0].At.Position())
+
+	onCall := hunt.Hunt{TestAt: alerts[0].At, Findings: []hunt.Finding{{Confirmed: true}, {Confirmed: true, CalledAt: &wire.Site{File: "a.go", Line: 9}}, {}}}
+	assert.Equal(t, []string{"a_test.go:2", "a.go:9"}, lo.Map(hunt.Answer{Hunt: &onCall}.Alerts(), func(a verdict.Alert, _ int) string { return a.At.Position() }))
+}
+
 func TestASecondHuntSkipsWhatHasNotChanged(t *testing.T) {
 	p := newProject(t, slices.Clone(mixed)...)
 	first := p.hunt(Options{})
