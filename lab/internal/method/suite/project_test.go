@@ -23,6 +23,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/hunt/calls"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -36,6 +37,7 @@ type madeUp struct {
 	quiet   bool          // it starts none
 	after   string        // it fails when that test has run
 	needs   string        // it fails unless that one has
+	saves   bool          // it fails if its write of a file is held
 	message string
 	edit    string // changes its source
 	takes   time.Duration
@@ -121,6 +123,7 @@ func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
 		reach(m.name, 0)
 		late := !m.quiet && reach(m.workerName(), 1) >= m.margin && m.margin > 0
 		late = late || m.second > 0 && reach("second", 0) >= m.second
+		late = m.saves && save(r, &result) || late
 		own := store.Test{Name: m.name, Failed: late || slices.Contains(ran, m.after) || m.needs != "" && !slices.Contains(ran, m.needs)}
 		if own.Failed {
 			own.Signature = cmp.Or(m.message, "not ready")
@@ -130,6 +133,18 @@ func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
 	}
 	result.MS = store.Milliseconds(now)
 	return result, nil
+}
+
+// save makes a system call from line 2, and reports whether it was held.
+func save(r sim.Request, result *experiment.Result) (held bool) {
+	made := calls.Trace{{Process: wire.Process{Program: "a.test", Parent: wire.LabProgram, Exec: wire.AfterExec}, PID: 1, Name: "write", On: "/tmp/saved", Changes: true}}
+	for i, hold := range r.Cell.Condition.Holds() {
+		if hold.OnCall() && len(made.Occurrences(hold)) > 0 {
+			result.Held[i], made[0].Held, held = 1, hold.For, hold.For >= time.Millisecond
+		}
+	}
+	result.Calls, result.Text = made, []byte("goroutine 7 [syscall]:\nsyscall.write(0x5)\na.save()\n\ta/a_test.go:2 +0x4e\n")
+	return held
 }
 
 // hunted is a judged hunt.

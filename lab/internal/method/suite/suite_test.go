@@ -71,6 +71,15 @@ func TestASingleTestThatFailsWithNoLateEndIsAnAlertAtItsStart(t *testing.T) {
 	assert.Equal(t, []string{"a_test.go:2", "a.go:9"}, lo.Map(hunt.Answer{Hunt: &onCall}.Alerts(), func(a verdict.Alert, _ int) string { return a.At.Position() }))
 }
 
+func TestAHeldCallHasItsLineHoweverManyTestsThereAre(t *testing.T) {
+	saves := madeUp{name: "TestSave", saves: true}
+	for _, tests := range [][]madeUp{{saves}, {saves, mixed[3]}} {
+		findings := hunt.Of(newProject(t, tests...).hunt(Options{}).Result).Findings
+		require.Len(t, findings, 1)
+		assert.Equal(t, &wire.Site{File: "a_test.go", Line: 2}, findings[0].CalledAt)
+	}
+}
+
 func TestASecondHuntSkipsWhatHasNotChanged(t *testing.T) {
 	p := newProject(t, slices.Clone(mixed)...)
 	first := p.hunt(Options{})
