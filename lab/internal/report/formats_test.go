@@ -104,7 +104,7 @@ func TestMarkdownKeepsOutputAsText(t *testing.T) {
 
 func TestMarkdownHasWhatABugReportNeeds(t *testing.T) {
 	text := inFormat(t, "markdown", matrixRun(t))
-	for _, want := range []string{"| tmux | condition | naive | paused | fixed | leak |", "392 failures in naive, leak, paused: pane runs bash",
+	for _, want := range []string{"| tmux | condition | naive | paused | fixed | leak |", "392 failures in naive, leak, paused (stale): pane runs bash",
 		"$ tmux display -p", "tmux 3.7c", "racelab run race\n", "### What this run does not show"} {
 		assert.Equal(t, 1, strings.Count(text, want), want)
 	}

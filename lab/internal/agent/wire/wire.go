@@ -3,7 +3,10 @@
 // because it is compiled into the agent.
 package wire
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Places inside a container.
 const (
@@ -166,6 +169,16 @@ const (
 	OutcomeEmpty        = "empty"
 	OutcomeWrongContent = "wrong-content"
 )
+
+// IsAgentsOutcome tells an outcome that the agent names from one that a scenario does.
+func IsAgentsOutcome(outcome string) bool {
+	switch outcome {
+	case OutcomePass, OutcomeTimeout, OutcomeLeftovers, OutcomeMasked, OutcomeError, OutcomeWrongOutput,
+		OutcomeConnected, OutcomeRefused, OutcomeMissing, OutcomeExists, OutcomeEmpty, OutcomeWrongContent:
+		return true
+	}
+	return strings.HasPrefix(outcome, "exit ") || strings.HasPrefix(outcome, "signal ")
+}
 
 // Trial is one attempt as the agent saw and judged it.
 type Trial struct {

@@ -3,6 +3,7 @@ package summary
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -27,7 +28,8 @@ func (c *Counts) add(other Counts) {
 type Failure struct {
 	Signature
 	Arms  []string
-	Other bool // it missed --match
+	Other bool           // it missed --match
+	Named map[string]int // how many had each outcome that the scenario names
 }
 
 // Failures joins the signatures of cells, the most frequent first, and those that missed --match after the rest.
@@ -35,7 +37,10 @@ func Failures(cells []Cell) []Failure {
 	var all []Failure
 	for _, cell := range cells {
 		for i, signature := range slices.Concat(cell.Signatures, cell.OtherSignatures) {
-			all = append(all, Failure{signature, []string{cell.Arm}, i >= len(cell.Signatures)})
+			all = append(all, Failure{signature, []string{cell.Arm}, i >= len(cell.Signatures), map[string]int{}})
+			if i < len(cell.Signatures) {
+				maps.Copy(all[len(all)-1].Named, cell.Named[signature.Text])
+			}
 		}
 	}
 	var merged []Failure
@@ -43,6 +48,9 @@ func Failures(cells []Cell) []Failure {
 		sum := same[0]
 		for _, f := range same[1:] {
 			sum.Count, sum.Output, sum.Arms = sum.Count+f.Count, cmp.Or(sum.Output, f.Output), lo.Union(sum.Arms, f.Arms)
+			for outcome, count := range f.Named {
+				sum.Named[outcome] += count
+			}
 		}
 		merged = append(merged, sum)
 	}

@@ -72,6 +72,8 @@ type Cell struct {
 	Stored store.Cell `json:"-"`
 	// Blocks are for methods that allow for correlated trials.
 	Blocks []store.Score `json:"-"`
+	// Named counts failures by signature, and then by the outcome that the scenario gave them.
+	Named map[string]map[string]int `json:"-"`
 	// Doubts are Warnings in parts, so that a report can fold those of many cells together.
 	Doubts     []Doubt           `json:"-"`
 	Course     []Moment          `json:"-"`

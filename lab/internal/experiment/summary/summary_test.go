@@ -215,3 +215,12 @@ func TestAnOverruledGOMAXPROCSIsSaid(t *testing.T) {
 	cell := summarytest.Cell("race", "naive", condition.Condition{condition.GOMAXPROCS: "4", condition.Variable("GOMAXPROCS"): "1"})
 	assert.Contains(t, strings.Join(cellOf(t, cell, summarytest.Trials(0, 2)...).Warnings, ""), "overruled the gomaxprocs axis (in force was 1)")
 }
+
+func TestAFailureKeepsTheOutcomesThatTheScenarioNames(t *testing.T) {
+	var trials []store.Trial
+	for _, outcome := range []string{"crashed", "wrong-output", "exit 1", "signal SIGKILL"} {
+		trials = append(trials, store.Trial{Status: store.Fail, Outcome: outcome, Signature: "no server"})
+	}
+	cell := cellOf(t, plain, trials...)
+	assert.Equal(t, map[string]int{"crashed": 2}, summary.Failures([]summary.Cell{cell, cell})[0].Named)
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -61,7 +62,7 @@ func (c *counter) counts() Counts {
 
 func newTally(cell store.Cell) *tally {
 	return &tally{
-		Cell:       Cell{ID: cell.ID, Scenario: cell.Scenario, Arm: cell.Arm, Condition: cell.Condition.Without(), Stored: cell, Outcomes: map[string]int{}},
+		Cell:       Cell{ID: cell.ID, Scenario: cell.Scenario, Arm: cell.Arm, Condition: cell.Condition.Without(), Stored: cell, Outcomes: map[string]int{}, Named: map[string]map[string]int{}},
 		latencies:  map[string]*timings{TrialLatency: {}},
 		tests:      map[string]*counter{},
 		blockIndex: map[int]int{},
@@ -96,6 +97,7 @@ func (t *tally) add(trial store.Trial) {
 	}
 	t.count(trial.Status, trial.Masked, text, trial.Output)
 	t.Outcomes[trial.Outcome]++
+	t.addName(trial, text)
 	t.TotalMS += trial.MS
 	t.Course = append(t.Course, Moment{Seconds: float32(trial.AtMS / 1000), Failed: trial.Status == store.Fail})
 	if _, known := t.blockIndex[trial.Block]; !known {
@@ -123,6 +125,17 @@ func (t *tally) add(trial store.Trial) {
 	for hold, fired := range trial.Held {
 		t.held[hold] += fired
 	}
+}
+
+// addName notes the scenario's own name for a failure whose signature is kept apart.
+func (t *tally) addName(trial store.Trial, signature string) {
+	if trial.Status != store.Fail || t.signatures[signature] == nil || trial.Outcome == "" || wire.IsAgentsOutcome(trial.Outcome) {
+		return
+	}
+	if t.Named[signature] == nil {
+		t.Named[signature] = map[string]int{}
+	}
+	t.Named[signature][trial.Outcome]++
 }
 
 func (t *tally) addFailure(trial store.Trial, signature string) {

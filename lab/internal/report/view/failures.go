@@ -2,6 +2,9 @@ package view
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -49,7 +52,20 @@ func caption(f summary.Failure, nameArms bool) string {
 	if nameArms {
 		count += " in " + page.Some(f.Arms, 4, ", ")
 	}
+	if names := outcomeNames(f); len(names) > 0 {
+		count += " (" + page.Some(names, 4, ", ") + ")"
+	}
 	return count
+}
+
+// outcomeNames gives the scenario's names for a failure, unless the signature says the only one already.
+func outcomeNames(f summary.Failure) []string {
+	return lo.FilterMap(slices.Sorted(maps.Keys(f.Named)), func(name string, _ int) (string, bool) {
+		if f.Named[name] < f.Count {
+			return fmt.Sprintf("%d %s", f.Named[name], name), true
+		}
+		return name, !strings.Contains(" "+f.Text+" ", " "+name+" ")
+	})
 }
 
 // endedSentence sets the failures against the time limit. One quick failure, or a broken environment, tells nothing.

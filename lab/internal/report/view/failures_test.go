@@ -38,3 +38,13 @@ func TestOnlyACellThatFailsAndPassesSuggestsOrdering(t *testing.T) {
 	assert.NotContains(t, endedSentence([]summary.Cell{cell(2), cell(0)}), "ordering")
 	assert.Contains(t, endedSentence([]summary.Cell{cell(2), cell(1)}), "ordering")
 }
+
+func TestACaptionHasTheScenariosOwnOutcomes(t *testing.T) {
+	for want, named := range map[string]map[string]int{
+		"2 failures (crashed)":           {"crashed": 2},
+		"2 failures (1 crashed, 1 gone)": {"crashed": 1, "gone": 1},
+		"2 failures":                     {"odd": 2},
+	} {
+		assert.Equal(t, want, caption(summary.Failure{Signature: summary.Signature{Text: "it is odd", Count: 2}, Named: named}, false))
+	}
+}
