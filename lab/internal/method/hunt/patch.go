@@ -29,6 +29,10 @@ func (h *hunter) tryPatch(l *lead, f *Finding, failed *wire.Trace) {
 	if h.NoPatch || !l.onStatements() || len(l.cpu) > 0 || h.lab.Dir() == "" || h.stopped() {
 		return
 	}
+	if outside, found := lo.Find(f.Holds, func(hold wire.Hold) bool { return strings.HasPrefix(hold.At.File, "../") }); found {
+		h.warnf("There is no patch for %s: %s is outside the directory that was copied. Hunt from the directory of go.work to get one.", subjectOf(l.test), outside.At.File)
+		return
+	}
 	usual := lo.FirstOr(tracesOf(h.passing), &wire.Trace{})
 	text, err := rewrite.Patch(h.Subject.Statements, h.Subject.Sources, f.Holds, rewrite.Counts{Usual: usual.Counts, Held: cmp.Or(failed, usual).Counts})
 	patch := &Patch{File: strings.TrimSuffix(strings.Replace(f.Recipe, h.Prefix+"recipe", h.Prefix+"repro", 1), ".yaml") + ".patch", Text: text}

@@ -22,7 +22,7 @@ type Hooks struct {
 	Dependencies []string // import paths, each of which may end in /..., to rewrite besides the user's packages
 	File         string   // where the tests look for the hook's memory
 	Rewriter     rewrite.Rewriter
-	Sources      map[string][]byte // gets the text of each file of the table that is in the copied directory
+	Sources      map[string][]byte // gets the text of each file of the table that is in the copied directory or its workspace
 }
 
 // linked is a package that a test binary contains, with those of its files that it does.
@@ -111,8 +111,8 @@ func (c *compiler) readLinked(ctx context.Context, chosen []goPackage) ([]linked
 			if file.Text, err = os.ReadFile(cmp.Or(theirs[onDisk], onDisk)); err != nil {
 				return nil, err
 			}
-			if name, inside := source.NameUnder(c.root, onDisk); inside && name == file.Name {
-				c.target.Hooks.Sources[name] = file.Text
+			if name, inside := source.NameUnder(c.root, onDisk); inside && name == file.Name || c.isOwn(p.goPackage) {
+				c.target.Hooks.Sources[file.Name] = file.Text
 			}
 			p.files = append(p.files, file)
 		}

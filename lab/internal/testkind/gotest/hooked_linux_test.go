@@ -201,6 +201,14 @@ func TestEveryLayoutOfAProjectIsRewritten(t *testing.T) {
 	}
 }
 
+func TestTheSourceOfASiblingModuleIsKept(t *testing.T) {
+	dir := write(t, t.TempDir(), files{
+		"go.work": "go 1.22\nuse (\n./m\n./lib\n)\n", "m/go.mod": "module m\ngo 1.22\n", "m/m_test.go": usesLibrary,
+		"lib/go.mod": "module example.com/lib\n", "lib/lib.go": library,
+	})
+	assert.Equal(t, library, string(buildHooked(t, filepath.Join(dir, "m"), "go test").hooks.Sources["../lib/lib.go"]))
+}
+
 func TestADependencyInTheModuleCacheIsRewrittenWhenAsked(t *testing.T) {
 	content := files{"m_test.go": "package m\n\nimport (\n\t\"testing\"\n\n\t\"golang.org/x/sync/errgroup\"\n)\n\nfunc TestM(t *testing.T) {\n\tnew(errgroup.Group).Wait()\n}\n"}
 	for _, name := range []string{"go.mod", "go.sum"} {
