@@ -2,11 +2,13 @@ package store
 
 import (
 	"bytes"
+	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/text/encoding/unicode"
@@ -51,7 +53,7 @@ func ReadFile(path string, v any) error {
 		Format int `json:"format"`
 	}
 	if err := json.Unmarshal(text, &head); err != nil {
-		return fault.Inputf("%s: the file is damaged, or is not a racelab file: %w", withLine(path, text, err), err)
+		return fault.Inputf("%s: the file is damaged, or is not a racelab file: %w", withLine(path, text, err), inPlainWords(err))
 	}
 	if head.Format < 1 {
 		return fault.Inputf("%s is not a racelab file: it has no `format`", path)
@@ -60,9 +62,39 @@ func ReadFile(path string, v any) error {
 		return fault.Inputf("%s has format %d, and this racelab reads up to format %d; upgrade racelab", path, head.Format, Format)
 	}
 	if err := json.Unmarshal(text, v); err != nil {
-		return fault.Inputf("%s: %w", withLine(path, text, err), err)
+		return fault.Inputf("%s: %w", withLine(path, text, err), inPlainWords(err))
 	}
 	return nil
+}
+
+// inPlainWords says of a value of the wrong type which key has it, and what that takes.
+func inPlainWords(err error) error {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case !ok:
+		return err
+	case mismatch.Field == "":
+		return fmt.Errorf("want %s in the file", jsonKind(mismatch.Type))
+	}
+	return fmt.Errorf("want %s in `%s`", jsonKind(mismatch.Type), mismatch.Field)
+}
+
+func jsonKind(t reflect.Type) string {
+	switch zero := reflect.Zero(t); {
+	case t.Kind() == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return "text in quotes"
+	case t.Kind() == reflect.Pointer:
+		return jsonKind(t.Elem())
+	case zero.CanInt() || zero.CanUint():
+		return "a whole number"
+	case zero.CanFloat():
+		return "a number"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.Slice:
+		return "a list"
+	}
+	return "an object"
 }
 
 // withLine adds to a path the line at which its JSON went wrong, where the error has that.

@@ -48,7 +48,8 @@ func (h *hunter) mayAdd(c condition.Condition) bool {
 		}
 	}
 	mayBeGo := h.Subject.Statements != nil || h.calls == nil || h.calls.HasGo()
-	return (h.lab.Host().CPUs > 1 || c.Cores() == 0) && (mayBeGo || c.GOMAXPROCS() == 0)
+	_, overruled := h.Base[condition.Variable("GOMAXPROCS")]
+	return (h.lab.Host().CPUs > 1 || c.Cores() == 0) && (mayBeGo && !overruled || c.GOMAXPROCS() == 0)
 }
 
 // tryCPUs runs each shortage with the cores to itself.

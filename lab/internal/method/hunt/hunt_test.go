@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -352,4 +353,8 @@ func TestGOMAXPROCSIsTriedOnlyWhereGoRuns(t *testing.T) {
 	s = command(t, never)
 	s.isGo = true
 	assert.Contains(t, finished(t, s).Coverage.Conditions, "gomaxprocs=1")
+
+	s = command(t, never)
+	s.isGo, s.options.Base = true, condition.Condition{condition.Variable("GOMAXPROCS"): "2"}
+	assert.NotContains(t, strings.Join(finished(t, s).Coverage.Conditions, " "), "gomaxprocs=", "the variable would overrule it")
 }

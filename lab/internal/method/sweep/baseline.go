@@ -1,12 +1,9 @@
 package sweep
 
 import (
-	"encoding"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
-	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -93,7 +90,7 @@ func ReadBaseline(path string) (*Baseline, error) {
 	}
 	var baseline Baseline
 	if err := store.ReadFile(path, &baseline); err != nil {
-		return nil, inPlainWords(err)
+		return nil, err
 	}
 	if baseline.Run == "" || len(baseline.Cells) == 0 {
 		return nil, fault.Inputf("%s is not a baseline; `racelab accept` writes one", path)
@@ -114,37 +111,6 @@ func ReadBaseline(path string) (*Baseline, error) {
 		seen[cell.ID] = true
 	}
 	return &baseline, nil
-}
-
-// inPlainWords says of a value of the wrong type which key has it, and what that takes.
-func inPlainWords(err error) error {
-	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
-	if !ok {
-		return err
-	}
-	key := "the file"
-	if mismatch.Field != "" {
-		key = "`" + mismatch.Field + "`"
-	}
-	return fault.Inputf("%s", strings.Replace(err.Error(), mismatch.Error(), "want "+jsonKind(mismatch.Type)+" in "+key, 1))
-}
-
-func jsonKind(t reflect.Type) string {
-	switch zero := reflect.Zero(t); {
-	case t.Kind() == reflect.String || reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
-		return "text in quotes"
-	case t.Kind() == reflect.Pointer:
-		return jsonKind(t.Elem())
-	case zero.CanInt() || zero.CanUint():
-		return "a whole number"
-	case zero.CanFloat():
-		return "a number"
-	case t.Kind() == reflect.Bool:
-		return "true or false"
-	case t.Kind() == reflect.Slice:
-		return "a list"
-	}
-	return "an object"
 }
 
 // Subject finds a subject by its id.
