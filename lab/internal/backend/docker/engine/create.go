@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -97,7 +98,8 @@ func (e *Engine) create(ctx context.Context, s boxSpec) (*box, error) {
 func (b *box) attach(ctx context.Context, stdin bool) (types.HijackedResponse, error) {
 	stream, err := b.engine.docker.ContainerAttach(ctx, b.id, container.AttachOptions{Stream: true, Stdin: stdin, Stdout: true, Stderr: true})
 	if err != nil {
-		return stream, fmt.Errorf("attach to the container: %w", err)
+		// Podman sets a container up on attach, where the client drops the reason for a refusal. A start gives it.
+		return stream, cmp.Or(b.engine.docker.ContainerStart(ctx, b.id, container.StartOptions{}), fmt.Errorf("attach to the container: %w", err))
 	}
 	return stream, nil
 }

@@ -23,7 +23,7 @@ import (
 var apiVersion = regexp.MustCompile(`^/v[\d.]+`)
 
 // imitate connects to a server that gives fixed answers, by path, and 404 as Podman does for the rest.
-// It keeps the last request to each path, and that request's body.
+// An answer that is a message is an error. It keeps the last request to each path, and that request's body.
 func imitate(t *testing.T, config string, answers map[string]string) (*Engine, func(path string) (*http.Request, string)) {
 	t.Helper()
 	type asked struct {
@@ -42,6 +42,9 @@ func imitate(t *testing.T, config string, answers map[string]string) (*Engine, f
 		}
 		if !known && path != "/_ping" {
 			http.Error(w, "Not Found", http.StatusNotFound)
+		} else if strings.HasPrefix(answer, `{"message"`) {
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusInternalServerError)
 		}
 		fmt.Fprint(w, answer)
 	}))
@@ -70,6 +73,21 @@ func TestPodmanNamesAllLoadedImagesOnOneLine(t *testing.T) {
 	names, err := e.Load(t.Context(), strings.NewReader(""))
 	require.NoError(t, err)
 	assert.Equal(t, []string{"localhost/a:1", "localhost/b:2"}, names)
+}
+
+func TestALimitThatPodmanRefusesOnAttachIsKnownByItsReason(t *testing.T) {
+	agent := filepath.Join(t.TempDir(), "agent")
+	require.NoError(t, os.WriteFile(agent, nil, 0o600))
+	for controller, want := range map[string]error{"cpuset": ErrNoCPUSet, "cpu": ErrNoQuota} {
+		const box = "/containers/0123456789abcdef"
+		refusal := `{"message": "crun: controller ` + "`" + controller + "`" + ` is not available"}`
+		e, _ := imitate(t, "{}", map[string]string{
+			"/images/mine/json": `{"Config": {}}`, "/containers/create": `{"Id": "0123456789abcdef"}`,
+			box: "", box + "/archive": "", box + "/attach": refusal, box + "/start": refusal,
+		})
+		_, err := e.Start(t.Context(), Spec{Image: "mine", Agent: agent, CPUs: 0.5, CPUSet: []int{0}})
+		require.ErrorIs(t, err, want)
+	}
 }
 
 func TestOnlyAnEngineThatItBreaksGoesWithoutNoNewPrivileges(t *testing.T) {
