@@ -28,7 +28,7 @@ func (h *hunter) report(l *lead, c *confirmation) {
 		f.Late = &End{Site: l.main().Hold.At}
 	}
 	if l.margin != nil {
-		f.MarginMS = new(store.Milliseconds(*l.margin))
+		f.MarginMS, f.StallMS = new(store.Milliseconds(*l.margin)), new(store.Milliseconds(*l.margin*time.Duration(l.delays)))
 	}
 	f.Recipe = cmp.Or(h.findings[l.test].Recipe, h.fileName("recipe", len(h.findings), ".yaml"))
 	if c == nil {
@@ -47,9 +47,6 @@ func (h *hunter) report(l *lead, c *confirmation) {
 	if len(l.picks) > 0 {
 		f.Curve = append(slices.Clone(l.curve), Point{HoldMS: store.Milliseconds(l.length), Score: c.under})
 		slices.SortStableFunc(f.Curve, func(a, b Point) int { return cmp.Compare(a.HoldMS, b.HoldMS) })
-	}
-	if l.margin != nil {
-		f.StallMS = new(*f.MarginMS * float64(max(lo.NthOrEmpty(failure.Held, slices.Index(l.picks, l.main())), 1)))
 	}
 	f.Cause = fmt.Sprintf("%s %s (control %s) %s", lo.Ternary(f.Hang, "hangs", "fails"), f.Under.Fraction(), f.Control.Fraction(), l.when())
 	h.keep(l, f)

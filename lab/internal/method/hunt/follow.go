@@ -23,6 +23,7 @@ type lead struct {
 	slow bool
 
 	margin *time.Duration
+	delays int // how often the main hold fires at the margin
 	curve  []Point
 }
 

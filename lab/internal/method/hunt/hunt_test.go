@@ -237,6 +237,22 @@ func TestACallThatMovesAmongItsLikeIsHeldEachTime(t *testing.T) {
 	assert.Contains(t, onlyFinding(t, s).Cause, "write(log), each time")
 }
 
+func TestAStallIsCountedAtTheMarginAndNotAtTheRecipesLength(t *testing.T) {
+	const deadline = 900 * time.Millisecond
+	tries := 0
+	s := command(t, func(w world) bool {
+		if held := w.held["write log"]; w.fired > 1 || held < window {
+			return len(w.Holds()) == 1 && time.Duration(w.fired)*held >= deadline
+		}
+		tries++
+		return tries%3 == 0 // which leads the hunt to hold every such call
+	})
+	s.extra, s.endsAfter = slices.Repeat([]wire.Call{{Name: "write", On: "/work/log"}}, 12), deadline
+	f := onlyFinding(t, s)
+	assert.InDelta(t, 81, *f.MarginMS, 6)
+	assert.InDelta(t, 12**f.MarginMS, *f.StallMS, 0.01)
+}
+
 func TestARaceWithOnlyAWaitInItsWindowIsFound(t *testing.T) {
 	s := command(t, func(w world) bool { return w.held["futex thread"] >= window })
 	s.extra = []wire.Call{{Name: "futex", On: wire.OnThread, Thread: 7}}

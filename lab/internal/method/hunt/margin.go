@@ -3,6 +3,7 @@ package hunt
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -46,7 +47,7 @@ func (h *hunter) findMargin(l *lead, all []*lead) {
 		return
 	}
 	h.notef("measuring the shortest hold that fails %s", subjectOf(l.test))
-	passes, fails := shortestHold/2, l.length
+	passes, fails, shown := shortestHold/2, l.length, l.trials
 	for float64(fails) > marginRatio*float64(passes) && fails-passes > shortestHold {
 		if h.stopped() || h.budget.Left() < min(h.confirmationCost(all), h.budget.Limit/2)+3*(h.typical+fails) {
 			return
@@ -58,12 +59,14 @@ func (h *hunter) findMargin(l *lead, all []*lead) {
 		}
 		l.curve = append(l.curve, Point{HoldMS: store.Milliseconds(length), Score: seen})
 		if seen.Rate() >= 0.5 {
-			fails = length
+			fails, shown = length, h.probes[h.nameOf(l.lasting(length))]
 		} else {
 			passes = length
 		}
 	}
-	l.margin = &fails
+	// A longer hold may fire less often, since a deadline ends the test sooner.
+	failure, _ := lo.Find(shown, l.hit)
+	l.margin, l.delays = &fails, max(lo.NthOrEmpty(failure.Held, slices.Index(l.picks, l.main())), 1)
 }
 
 func (h *hunter) bestOfFive(l *lead, c change) store.Score {

@@ -51,6 +51,7 @@ type script struct {
 	seed              uint64
 	options           Options
 	cancelAt, timeout time.Duration
+	endsAfter         time.Duration // once it has been held this long, it makes no further call
 
 	mu        sync.Mutex
 	random    *rand.Rand
@@ -115,7 +116,7 @@ func (s *script) trial(r sim.Request) (experiment.Result, error) {
 	result := experiment.Result{Trial: store.Trial{Status: store.Pass, Held: make([]int, len(holds))}}
 	for i, hold := range holds {
 		for nth, at := range calls.Occurrences(hold) {
-			if hold.Covers(nth + 1) {
+			if hold.Covers(nth+1) && (s.endsAfter == 0 || delay < s.endsAfter) {
 				c := &calls[at]
 				c.Held, delay = hold.For, delay+hold.For
 				w.held[c.Name+" "+path.Base(c.On)] = hold.For
