@@ -83,6 +83,7 @@ type hunter struct {
 	spoils     bool // a failed trial makes its container useless
 	crowdFails bool // trials that run together fail with no hold
 	limits
+	miscounted map[string]bool // the changes that held a trial for longer than its limit allowed for
 
 	tests     []string          // those that can be hunted; wholeCommand alone without per-test results
 	family    map[string]string // by test, the top-level test that it is a part of
@@ -118,7 +119,7 @@ func newHunter(ctx context.Context, e *experiment.Experiment, options Options) *
 		family: map[string]string{}, held: map[*place.Place]bool{}, tried: map[string]bool{}, chanced: map[string]bool{}, leftOut: map[string]string{},
 		plain: map[string]store.Score{}, failures: map[string]int{}, signatures: map[string]string{},
 		strong: map[string]*lead{}, findings: map[string]Finding{}, unfinished: map[string]*lead{},
-		attempts: map[string]int{}, probes: map[string][]trial{},
+		attempts: map[string]int{}, probes: map[string][]trial{}, miscounted: map[string]bool{},
 	}
 }
 

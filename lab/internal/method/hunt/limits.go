@@ -49,10 +49,20 @@ func (h *hunter) limitOf(r request) time.Duration {
 		return h.limit
 	}
 	delay := h.delay(r.change) + r.wait.For
-	if slices.ContainsFunc(r.picks, func(p pick) bool { return p.Repeats && p.Hold.First == 0 && p.Times == 0 }) {
-		delay = h.maxTotal // nobody counted its occurrences
+	if h.miscounted[h.nameOf(r.change)] || slices.ContainsFunc(r.picks, func(p pick) bool { return p.Repeats && p.Hold.First == 0 && p.Times == 0 }) {
+		delay = h.maxTotal // nobody knows how often it fires
 	}
 	return min(h.limit, (h.brief + delay).Round(10*time.Millisecond))
+}
+
+// wasHeldOutOfTime is true of a stalled trial whose own holds used up its time. A delay can bring a
+// goroutine to a place more often than the watched trial came there.
+func (h *hunter) wasHeldOutOfTime(c change, t trial) bool {
+	var held time.Duration
+	for i, p := range c.picks {
+		held += p.lengthIn(c) * time.Duration(lo.NthOrEmpty(t.Held, i))
+	}
+	return t.stalled && t.duration()-min(held, h.maxTotal) < h.brief/2
 }
 
 // tellsHangs is true if a patient trial that runs out of time has been stuck for long after its holds ended.

@@ -43,6 +43,7 @@ type program struct {
 	goroutines   [][]line
 	fails, hangs func(ran) bool
 	slowedBy     func(ran) time.Duration
+	revisits     int // how often a statement comes again once it has been held
 	options      Options
 
 	mu     sync.Mutex
@@ -110,6 +111,14 @@ func (p *program) trial(request sim.Request) (experiment.Result, error) {
 	result := sim.FailIf(p.fails != nil && p.fails(r))
 	result.Trace, result.Held = p.schedule(holds, r, toss)
 	took := 5*time.Millisecond + lo.Max(lo.Values(r.at))
+	var heldAgain time.Duration
+	for i, hold := range holds {
+		if hold.First == 0 && result.Held[i] > 0 {
+			result.Held[i] += p.revisits
+			heldAgain = min(heldAgain+time.Duration(p.revisits)*hold.For, max(hold.Total-took, 0))
+		}
+	}
+	took += heldAgain
 	if p.slowedBy != nil {
 		took += p.slowedBy(r)
 	}

@@ -25,7 +25,10 @@ func (h *hunter) followStalls() {
 		}
 		// The brief limit tells cheaply whether it repeats, and which variant does.
 		brief := h.repeat(&lead{change: c, slow: true})
-		for _, variant := range lo.Ternary(brief.seen.Failures > 0, h.variants(brief), nil) {
+		if brief.seen.Rate() <= h.likeliestHang() {
+			continue // following a stall is slow, and a better place may still be untried
+		}
+		for _, variant := range h.variants(brief) {
 			if !brief.seen.Always() {
 				brief = lo.MaxBy([]*lead{brief, h.repeat(brief.under(variant))}, func(a, b *lead) bool { return a.seen.Rate() > b.seen.Rate() })
 			}
@@ -36,6 +39,13 @@ func (h *hunter) followStalls() {
 		h.notef("%s trials ran out of time %s; giving them %s", brief.seen.Fraction(), brief.when(), h.limit)
 		h.judgeStall(brief, h.measure(request{change: brief.change, stage: stageSearch, count: again, patient: true}, h.limit))
 	}
+}
+
+// likeliestHang is the highest rate of the hangs that still lack a sure recipe.
+func (h *hunter) likeliestHang() float64 {
+	return lo.Max(lo.FilterMap(h.weak, func(l *lead, _ int) (float64, bool) {
+		return l.seen.Rate(), l.slow && !l.seen.Always() && !h.isLed(l.test)
+	}))
 }
 
 func (h *hunter) judgeStall(brief *lead, patient []trial) {

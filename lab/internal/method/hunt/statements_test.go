@@ -155,6 +155,16 @@ func TestARetryAfterFiveSecondsIsNoHang(t *testing.T) {
 	assert.Empty(t, answer.Timeouts)
 }
 
+func TestAHoldThatFiresMoreOftenThanWatchedIsNoStall(t *testing.T) {
+	p := readyTooSoon(3)
+	p.goroutines[0][4].after, p.revisits = "n++", 20
+	var notes []string
+	p.options.Note = func(text string) { notes = append(notes, text) }
+	answer := p.hunt(t)
+	assert.Equal(t, answer.Coverage.Places, answer.Coverage.PlacesHeld)
+	assert.NotContains(t, notes, "a trial ran out of time; repeating it with fewer changes")
+}
+
 func TestAFailureThatTakesFiveSecondsIsNoHangEither(t *testing.T) {
 	p := readyTooSoon(3)
 	p.slowedBy = func(r ran) time.Duration { return time.Duration(count(p.fails(r))) * patience }

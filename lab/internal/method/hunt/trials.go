@@ -123,7 +123,27 @@ type crowd struct {
 }
 
 // runAll gives the trials of each request that started, without the lab's errors. It gives fewer once the hunt has stopped.
+// A request that was held out of time runs again, with room for its holds.
 func (h *hunter) runAll(together crowd, requests ...request) [][]trial {
+	given := lo.Map(requests, func(r request, _ int) time.Duration { return h.limitOf(r) })
+	trials := h.runOnce(together, requests)
+	var again []int
+	for i, r := range requests[:len(trials)] {
+		if slices.ContainsFunc(trials[i], func(t trial) bool { return h.wasHeldOutOfTime(r.change, t) }) {
+			if h.miscounted[h.nameOf(r.change)] = true; h.limitOf(r) > given[i] {
+				again = append(again, i)
+			}
+		}
+	}
+	if len(again) > 0 {
+		for n, anew := range h.runOnce(crowd{size: together.size, apart: together.apart}, lo.Map(again, func(i, _ int) request { return requests[i] })) {
+			trials[again[n]] = anew
+		}
+	}
+	return trials
+}
+
+func (h *hunter) runOnce(together crowd, requests []request) [][]trial {
 	trials := make([][]trial, len(requests))
 	if h.stopped() {
 		return trials
