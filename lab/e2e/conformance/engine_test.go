@@ -60,6 +60,7 @@ func TestDoctorTellsTheTruth(t *testing.T) {
 	product := "Docker"
 	if strings.Contains(ask(w, "version", "--format", "{{.Server.Components}}"), "Podman") {
 		product = "Podman"
+		assert.NotContains(t, printed, "no registry gives it", "Podman cannot ask one")
 	}
 	assert.Contains(t, printed, product+" "+ask(w, "version", "--format", "{{.Server.Version}}")+" at ")
 	assert.Contains(t, printed, "; "+ask(w, "version", "--format", "{{.Server.Arch}}")+", "+ask(w, "info", "--format", "{{.NCPU}}")+" CPUs")

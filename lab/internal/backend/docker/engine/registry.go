@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"regexp"
 	"strings"
 	"time"
@@ -23,6 +22,9 @@ const firstAnswer = 20 * time.Second
 // needsLogin goes by the text, since engines give most refusals the status 500.
 var needsLogin = regexp.MustCompile(`(?i)unauthorized|authentication required|no basic auth credentials|access denied|toomanyrequests`)
 
+// lacksRequest tells an engine's own 404 from a registry's, which names the manifest or the repository.
+var lacksRequest = regexp.MustCompile(`: (Not Found|Path \S+ is not supported)$`)
+
 // ErrCannotAsk means that the engine has no way to ask a registry without pulling. Podman has none.
 var ErrCannotAsk = errors.New("the engine cannot ask a registry about an image")
 
@@ -30,8 +32,7 @@ var ErrCannotAsk = errors.New("the engine cannot ask a registry about an image")
 func (e *Engine) CanPull(ctx context.Context, name string) error {
 	return e.askRegistry(ctx, name, func(ctx context.Context, login string) (io.ReadCloser, error) {
 		_, err := e.docker.DistributionInspect(ctx, name, login)
-		// A registry's own "no such image" names the manifest or the repository; an engine that lacks the request says only this.
-		if errdefs.IsNotFound(err) && strings.HasSuffix(err.Error(), ": "+http.StatusText(http.StatusNotFound)) {
+		if errdefs.IsNotFound(err) && lacksRequest.MatchString(err.Error()) {
 			err = ErrCannotAsk
 		}
 		return nil, err

@@ -41,7 +41,9 @@ func imitate(t *testing.T, config string, answers map[string]string) (*Engine, f
 			answer, known = `{"OSType": "linux", "ServerVersion": "5.4.2"}`, true
 		}
 		if !known && path != "/_ping" {
-			http.Error(w, "Not Found", http.StatusNotFound)
+			w.Header().Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusNotFound)
+			answer = `{"message": "Path ` + r.URL.Path + ` is not supported"}`
 		} else if strings.HasPrefix(answer, `{"message"`) {
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(http.StatusInternalServerError)
