@@ -81,7 +81,9 @@ func boot(ctx context.Context, m machine, disk, dir string) (*guest, error) {
 		return nil, err
 	}
 	// This ssh goes into the background once it has logged in, carries all later ones, and ends with qemu.
+	// The emulated port can keep a request back until more bytes follow, which the keep-alives supply.
 	err := g.ssh(ctx, "-MNf", "-o", "ProxyCommand=socat - UNIX-CONNECT:serial,retry=30", "-o", "ConnectTimeout=900",
+		"-o", "ServerAliveInterval=2", "-o", "ServerAliveCountMax=450",
 		"-o", "StrictHostKeyChecking=no", "-o", "UserKnownHostsFile=/dev/null", "-o", "LogLevel=error").Run()
 	if err == nil {
 		// With a gap among the CPUs, their ids differ from their positions.
