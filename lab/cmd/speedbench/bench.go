@@ -68,6 +68,7 @@ func (b *bench) dockerRun(args ...string) ([]string, error) {
 	}
 	return []string{
 		"docker", "run", "--rm", "--network", "none", "--security-opt", "no-new-privileges",
+		"--env", "LANG=C.UTF-8", // as a trial has; loading it slows every shell
 		"--pids-limit", strconv.Itoa(docker.DefaultProcesses), "--memory", strconv.Itoa(docker.DefaultMemory),
 		"-v", filepath.Join(b.dir, "stress") + ":/stress:ro", run.Containers[0].ImageID,
 	}, nil
