@@ -70,6 +70,11 @@ func TestPodmanIsCalledPodmanAndItsMissingRequestIsNoAnswerOfARegistry(t *testin
 	require.ErrorIs(t, e.CanPull(t.Context(), "debian"), ErrCannotAsk)
 }
 
+func TestOnlyAnEnginesOwn404MeansThatItCannotAsk(t *testing.T) {
+	assert.Regexp(t, lacksRequest, "Error response from daemon: Not Found")
+	assert.NotRegexp(t, lacksRequest, "Error response from daemon: manifest unknown: manifest unknown")
+}
+
 func TestPodmanNamesAllLoadedImagesOnOneLine(t *testing.T) {
 	e, _ := imitate(t, "{}", map[string]string{"/images/load": `{"stream": "Loaded image: localhost/a:1,localhost/b:2"}`})
 	names, err := e.Load(t.Context(), strings.NewReader(""))
