@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -43,7 +45,11 @@ func Blocks(cells []*Cell, done map[string]int, seed uint64) []Block {
 	for pass := range passes {
 		for _, i := range random.Perm(len(cells)) {
 			left := cells[i].Planned - done[cells[i].ID]
-			if count := left*(pass+1)/passes - left*pass/passes; count > 0 {
+			count := left*(pass+1)/passes - left*pass/passes
+			if left < passes { // too few to spread, so they pay for one block
+				count = lo.Ternary(pass == i%passes, left, 0)
+			}
+			if count > 0 {
 				blocks = append(blocks, Block{Cell: cells[i], Count: count})
 			}
 		}

@@ -2,6 +2,7 @@ package plan_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -103,6 +104,15 @@ func TestNoCellGetsMoreThanOneBlockAheadOfAnother(t *testing.T) {
 			seen[block.Cell]++
 		}
 	})
+}
+
+func TestACellWithFewerTrialsThanPassesGetsOneBlock(t *testing.T) {
+	cells := cellsPlanning([]int{40, 2, 4, 8})
+	counts := map[string][]int{}
+	for _, block := range plan.Blocks(cells, nil, 1) {
+		counts[block.Cell.ID] = append(counts[block.Cell.ID], block.Count)
+	}
+	assert.Equal(t, map[string][]int{"0": slices.Repeat([]int{5}, 8), "1": {2}, "2": {4}, "3": slices.Repeat([]int{1}, 8)}, counts)
 }
 
 func TestTheSeedAloneDecidesTheOrder(t *testing.T) {
