@@ -104,6 +104,7 @@ type hunter struct {
 
 	suspects   []*lead          // failed once, and not looked at again yet
 	stalls     []change         // ran a trial out of time, likewise
+	putOff     []*lead          // do so again, and not clearly more often than a hang in weak
 	weak       []*lead          // fail only sometimes
 	strong     map[string]*lead // by test: failed every time, and await confirmation
 	findings   map[string]Finding
@@ -161,6 +162,7 @@ func (h *hunter) search() {
 		}
 		q.spent += h.budget.Elapsed() - started
 	}
+	h.followPutOff()
 	for h.strengthen(); len(h.strong) > 0 && !h.stopped(); h.followSuspects() {
 		h.settle()
 	}

@@ -1,16 +1,12 @@
 package hunt
 
 import (
-	"context"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/samber/lo"
 
-	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -19,27 +15,6 @@ const (
 	// The margin is known once the lengths that pass and fail are this close, or a shortestHold apart.
 	marginRatio = 1.15
 )
-
-// Margin measures the margin of a recipe's holds, in milliseconds. It is nil if they do not fail the
-// subject, or the budget ends first.
-func Margin(ctx context.Context, e *experiment.Experiment, options Options, holds []wire.Hold) (*float64, error) {
-	h := newHunter(ctx, e, options)
-	c := change{length: lo.Max(lo.Map(holds, func(hold wire.Hold, _ int) time.Duration { return hold.For }))}
-	if h.measurePlain(); c.length == 0 {
-		return nil, h.err
-	}
-	for _, hold := range holds {
-		c.picks = append(c.picks, pick{&place.Place{Hold: hold, Repeats: true}, float64(hold.For) / float64(c.length)})
-	}
-	trials := h.measure(request{change: c, stage: stageMargin, count: fewestPlain, patient: true}, h.limit)
-	if tests := brokenIn(trials); len(tests) > 0 {
-		l := &lead{change: c, test: tests[0], trials: trials, seen: tally(trials, tests[0]), slow: medianDuration(trials) > h.brief}
-		if h.findMargin(l, nil); l.margin != nil {
-			return new(store.Milliseconds(*l.margin)), h.err
-		}
-	}
-	return nil, h.err
-}
 
 // findMargin bisects the hold's length on a log scale, for as long as that leaves time to confirm.
 func (h *hunter) findMargin(l *lead, all []*lead) {

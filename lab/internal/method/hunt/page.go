@@ -134,7 +134,7 @@ func coverageParts(hunt *Hunt) []page.Part {
 	list := page.List{fmt.Sprintf("%s in %s, of a budget of %s; plain trials failed %s",
 		page.Quantity(c.Trials, "trial"), page.Millis(c.SpentMS), page.Millis(c.BudgetMS), hunt.Plain.Fraction())}
 	if c.Tests > 0 {
-		list = append(list, page.Quantity(c.Tests, "test")+" with results of their own")
+		list = append(list, "separate results for "+page.Quantity(c.Tests, "test"))
 	}
 	for _, left := range c.Left {
 		list = append(list, fmt.Sprintf("%s could not be held: %s", wire.Site{File: left.File, Line: left.First}.Position(), left.Why))

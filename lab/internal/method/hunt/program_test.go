@@ -34,6 +34,7 @@ type line struct {
 type ran struct {
 	at   map[string]time.Duration
 	took map[string]string
+	toss bool // true in every second trial of a condition
 }
 
 func (r ran) before(a, b string) bool { return r.at[a] < r.at[b] }
@@ -70,7 +71,7 @@ func (p *program) build(made *plan.Subject, _ plan.Source) error {
 }
 
 // schedule is repeated until the goroutines that wait for each other have settled.
-func (p *program) schedule(holds []wire.Hold, r ran, toss bool) (*wire.Trace, []int) {
+func (p *program) schedule(holds []wire.Hold, r ran) (*wire.Trace, []int) {
 	trace, fired, id := &wire.Trace{Counts: map[int]int{}}, make([]int, len(holds)), 0
 	for g, lines := range p.goroutines {
 		trace.Goroutines = append(trace.Goroutines, wire.Goroutine{ID: g + 1, Creator: lo.Ternary(g == 0, "testing.(*T).Run", "a.f0")})
@@ -87,12 +88,12 @@ func (p *program) schedule(holds []wire.Hold, r ran, toss bool) (*wire.Trace, []
 				hit.Held, now = hit.Held+hold.For, now+hold.For
 			}
 			if len(l.cases) > 0 {
-				hit.Case = 1 + count(now > r.at[l.after] && (prefers == l.cases[1] || prefers == "" && toss))
+				hit.Case = 1 + count(now > r.at[l.after] && (prefers == l.cases[1] || prefers == "" && r.toss))
 				r.took[l.text] = l.cases[hit.Case-1]
 			} else {
 				now = max(now, r.at[l.after])
 			}
-			now += l.takes + l.often*time.Duration(count(!toss)) + 10*time.Microsecond
+			now += l.takes + l.often*time.Duration(count(!r.toss)) + 10*time.Microsecond
 			r.at[l.text], trace.Counts[id], trace.Hits, id = now, 1, append(trace.Hits, hit), id+1
 		}
 	}
@@ -104,12 +105,12 @@ func (p *program) trial(request sim.Request) (experiment.Result, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.tosses[request.Cell.Condition.String()]++
-	r, toss, holds := ran{map[string]time.Duration{}, map[string]string{}}, p.tosses[request.Cell.Condition.String()]%2 == 1, request.Cell.Condition.Holds()
+	r, holds := ran{map[string]time.Duration{}, map[string]string{}, p.tosses[request.Cell.Condition.String()]%2 == 1}, request.Cell.Condition.Holds()
 	for range 4 {
-		p.schedule(holds, r, toss)
+		p.schedule(holds, r)
 	}
 	result := sim.FailIf(p.fails != nil && p.fails(r))
-	result.Trace, result.Held = p.schedule(holds, r, toss)
+	result.Trace, result.Held = p.schedule(holds, r)
 	took := 5*time.Millisecond + lo.Max(lo.Values(r.at))
 	var heldAgain time.Duration
 	for i, hold := range holds {

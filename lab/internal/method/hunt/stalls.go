@@ -8,13 +8,11 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-// followStalls gives the changes that ran a trial out of time a long wait. Then they fail, hang, or
-// turn out to be merely slow.
+// followStalls finds which of the changes that ran a trial out of time do so again.
 func (h *hunter) followStalls() {
-	const again = 3
 	for len(h.stalls) > 0 && !h.hasAll(h.isLed) && !h.stopped() {
 		c := h.stalls[0]
-		if h.stalls = h.stalls[1:]; len(c.cpu) > 0 || h.budget.Left() < h.limit+3*h.limitOf(request{change: c}) {
+		if h.stalls = h.stalls[1:]; len(c.cpu) > 0 || !h.canWaitFor(c) {
 			h.reportTimeout(c, store.Score{Failures: 1, Trials: 1})
 			continue
 		}
@@ -24,28 +22,46 @@ func (h *hunter) followStalls() {
 			continue
 		}
 		// The brief limit tells cheaply whether it repeats, and which variant does.
-		brief := h.repeat(&lead{change: c, slow: true})
-		if brief.seen.Rate() <= h.likeliestHang() {
-			continue // following a stall is slow, and a better place may still be untried
+		if brief := h.repeat(&lead{change: c, slow: true}); brief.seen.Always() || shrunk(brief.seen) > h.likeliestHang() {
+			h.waitFor(brief)
+		} else if brief.seen.Failures > 0 {
+			h.putOff = append(h.putOff, brief) // waiting is slow, and a better place may still be untried
 		}
-		for _, variant := range h.variants(brief) {
-			if !brief.seen.Always() {
-				brief = lo.MaxBy([]*lead{brief, h.repeat(brief.under(variant))}, func(a, b *lead) bool { return a.seen.Rate() > b.seen.Rate() })
-			}
-		}
-		if brief.seen.Failures < 2 {
-			continue
-		}
-		h.notef("%s trials ran out of time %s; giving them %s", brief.seen.Fraction(), brief.when(), h.limit)
-		h.judgeStall(brief, h.measure(request{change: brief.change, stage: stageSearch, count: again, patient: true}, h.limit))
 	}
+}
+
+// followPutOff comes once every place has been tried: a variant can make a rare stall a sure one.
+func (h *hunter) followPutOff() {
+	for _, brief := range slices.SortedStableFunc(slices.Values(h.putOff), byRate) {
+		if !h.hasAll(h.isLed) && !h.searchIsOver() && h.canWaitFor(brief.change) {
+			h.waitFor(brief)
+		}
+	}
+}
+
+func (h *hunter) canWaitFor(c change) bool {
+	return h.budget.Left() >= h.limit+3*h.limitOf(request{change: c})
 }
 
 // likeliestHang is the highest rate of the hangs that still lack a sure recipe.
 func (h *hunter) likeliestHang() float64 {
 	return lo.Max(lo.FilterMap(h.weak, func(l *lead, _ int) (float64, bool) {
-		return l.seen.Rate(), l.slow && !l.seen.Always() && !h.isLed(l.test)
+		return l.seen.Rate(), l.slow && !l.seen.Always() && !h.inFamily(l.test, h.isLed)
 	}))
+}
+
+// waitFor gives a stall's likeliest variant a long wait. Then it fails, hangs, or turns out to be merely slow.
+func (h *hunter) waitFor(brief *lead) {
+	const again = 3
+	for _, variant := range h.variants(brief) {
+		if !brief.seen.Always() {
+			brief = lo.MaxBy([]*lead{brief, h.repeat(brief.under(variant))}, func(a, b *lead) bool { return a.seen.Rate() > b.seen.Rate() })
+		}
+	}
+	if brief.seen.Failures >= 2 {
+		h.notef("%s trials ran out of time %s; giving them %s", brief.seen.Fraction(), brief.when(), h.limit)
+		h.judgeStall(brief, h.measure(request{change: brief.change, stage: stageSearch, count: again, patient: true}, h.limit))
+	}
 }
 
 func (h *hunter) judgeStall(brief *lead, patient []trial) {
@@ -59,9 +75,13 @@ func (h *hunter) judgeStall(brief *lead, patient []trial) {
 	if stalled.Failures > 0 {
 		h.reportTimeout(brief.change, stalled)
 	}
-	if len(brokenIn(patient)) == 0 {
+	// Trials that all passed in time show only that the stall is rare.
+	cameAgain := slices.ContainsFunc(patient, func(t trial) bool {
+		return t.Status != store.Pass || t.duration() > h.limitOf(request{change: brief.change})
+	})
+	if cameAgain && len(brokenIn(patient)) == 0 {
 		// Further stalls would most likely be the same slowness, or the same failure that is not wanted.
-		h.brief, h.stalls = max(h.brief, medianDuration(patient)*3/2), nil
+		h.brief, h.stalls = max(h.brief, (medianDuration(patient)-h.delay(brief.change))*3/2), nil
 	}
 }
 

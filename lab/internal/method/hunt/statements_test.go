@@ -2,6 +2,7 @@ package hunt
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -138,6 +139,45 @@ func TestAHangIsAFindingWithItsStacks(t *testing.T) {
 	assert.True(t, f.Hang)
 	assert.Equal(t, "goroutine 1 [chan send]", f.Stacks)
 	assert.Equal(t, "hangs 20/20 (control 0/20) when a_test.go:23 `n++` is 50 ms late, and a_test.go:15 `check(n)` runs first", f.Cause)
+}
+
+func TestAHangByChanceIsWaitedForOnceAndHidesNoSureOne(t *testing.T) {
+	p := readyTooSoon(3)
+	isLate := p.fails
+	p.fails, p.hangs = nil, func(r ran) bool {
+		return isLate(r) && r.toss || r.at["tearDown2()"]-r.at["tearDown1()"] > 100*time.Millisecond
+	}
+	var waits []string
+	p.options.Budget, p.options.Note = 10*time.Minute, func(text string) {
+		if strings.Contains(text, "giving them") {
+			waits = append(waits, text)
+		}
+	}
+	assert.Equal(t, "tearDown2()", p.finding(t).Late.Text)
+	assert.Len(t, waits, 2)
+}
+
+func TestAHangThatWasPutOffIsMadeSureInTheEnd(t *testing.T) {
+	choice := line{text: "select {", kind: wire.KindSelect, cases: []string{"<-done", "<-tick"}, after: "tick()"}
+	p := readyTooSoon(0)
+	p.goroutines[0] = slices.Insert(p.goroutines[0], 0, line{text: "go f2()", kind: wire.KindGo}, line{text: "go f3()", kind: wire.KindGo})
+	p.goroutines = append(p.goroutines, []line{{text: "a()", kind: wire.KindCall}, choice}, []line{{text: "tick()", kind: wire.KindTimer, takes: 100 * time.Millisecond}})
+	isLate := p.fails
+	p.fails, p.hangs = nil, func(r ran) bool {
+		return isLate(r) && r.toss || r.took["select {"] == "<-tick" && r.before("tick()", "a()")
+	}
+	p.options.Budget = 30 * time.Minute
+	assert.Contains(t, p.finding(t).Cause, "prefers the case `<-tick`")
+}
+
+func TestAStallThatDoesNotComeAgainHidesNoHangBehindIt(t *testing.T) {
+	p := readyTooSoon(3)
+	isLate, waitedFor := p.fails, false
+	p.options.Note = func(text string) { waitedFor = waitedFor || strings.Contains(text, "giving them") }
+	p.fails, p.hangs = nil, func(r ran) bool {
+		return isLate(r) && !waitedFor || (r.at["n++"]-r.at["work2()"]).Round(time.Millisecond) == 20*time.Millisecond
+	}
+	assert.Equal(t, "n++", p.finding(t).Late.Text)
 }
 
 func TestALostSignalIsARaceOfOrderWhateverItsMargin(t *testing.T) {

@@ -137,7 +137,9 @@ func (h *hunter) runAll(together crowd, requests ...request) [][]trial {
 	}
 	if len(again) > 0 {
 		for n, anew := range h.runOnce(crowd{size: together.size, apart: together.apart}, lo.Map(again, func(i, _ int) request { return requests[i] })) {
-			trials[again[n]] = anew
+			if len(anew) > 0 { // the budget may have ended in between
+				trials[again[n]] = anew
+			}
 		}
 	}
 	return trials
