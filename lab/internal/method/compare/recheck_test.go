@@ -24,6 +24,7 @@ type revision struct {
 	sleep  time.Duration // in every trial
 	// starved is the signature with which it fails when it is short of CPU, which a hunt finds.
 	starved string
+	hangs   bool // its failures, and the base's, are trials that run out of time
 }
 
 const stale = "queue_test.go:12: stale"
@@ -33,6 +34,7 @@ func (v revision) trial(under condition.Condition) experiment.Result {
 	result.MS, result.Held = store.Milliseconds(v.sleep), make([]int, len(holds))
 	fail := func(signature string) {
 		result.Status, result.Outcome, result.Signature = store.Fail, "exit 1", signature
+		result.TimedOut = v.hangs
 	}
 	if len(holds) > 0 && !v.lost {
 		if result.Held[0] = 1; v.margin > 0 && holds[0].For >= v.margin {
@@ -51,7 +53,7 @@ func underRecipe(t *testing.T, head revision, trials int) (*compare.Comparison, 
 	l := newLab(1, trials)
 	l.Scenario.Matrix = []condition.Matrix{{condition.Hold: {"call=write,for=100ms"}}}
 	l.Script = func(r sim.Request) (experiment.Result, error) {
-		return lo.Ternary(r.Container.From.Revision == l.Base, revision{margin: 10 * time.Millisecond}, head).trial(r.Cell.Condition), nil
+		return lo.Ternary(r.Container.From.Revision == l.Base, revision{margin: 10 * time.Millisecond, hangs: head.hangs}, head).trial(r.Cell.Condition), nil
 	}
 	l.e = experiment.New(l.Backend, experiment.Options{Out: t.TempDir()})
 	stored, err := l.e.Finish(compare.Run(t.Context(), l.e, l.Job))
@@ -75,6 +77,8 @@ func TestARecipeThatNoLongerFitsIsNoFix(t *testing.T) {
 		"gone, and too few trials":   {revision{lost: true}, 20, compare.Inconclusive, 3, "its passes show nothing"},
 		"moved to another line":      {revision{lost: true, starved: "queue_test.go:40: stale"}, 0, compare.Unchanged, 0, "only moved"},
 		"moved, and the hold fires":  {revision{starved: stale}, 0, compare.Unchanged, 0, "only moved"},
+		"a hang that is mended":      {revision{hangs: true}, 0, compare.Fixed, 0, "did not find the failure again"},
+		"a hang that may have moved": {revision{hangs: true, starved: stale}, 0, compare.Improved, 0, "run out of time"},
 		"mended beside another race": {revision{starved: "refused"}, 0, compare.Fixed, 0, "did not find the failure again"},
 	} {
 		comparison, result := underRecipe(t, c.head, c.trials)
