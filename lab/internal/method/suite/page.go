@@ -86,6 +86,8 @@ func (race Race) where() string {
 		return race.Late.Position()
 	case race.CalledAt != nil:
 		return f.Holds[0].Call + " at " + race.CalledAt.Position()
+	case len(f.Holds) > 0 && f.Holds[0].OnCall() && f.Holds[0].Program != "":
+		return f.Holds[0].Call + " in " + f.Holds[0].Program
 	case len(f.Holds) == 0 && len(f.After) > 0:
 		return "after " + page.Some(f.After, 2, ", ")
 	}

@@ -80,6 +80,14 @@ func TestAHeldCallHasItsLineHoweverManyTestsThereAre(t *testing.T) {
 	}
 }
 
+func TestAHeldCallWithNoLineIsNamedBrieflyInTheTable(t *testing.T) {
+	held := hunt.Finding{
+		Cause: "fails 8/8 (control 0/8) when daemon, started by test, is held before write(pid)",
+		Holds: []wire.Hold{{Call: "write", On: "pid", Program: "daemon"}},
+	}
+	assert.Equal(t, "write in daemon", Race{failures: []Failure{{Finding: held}}}.where())
+}
+
 func TestASecondHuntSkipsWhatHasNotChanged(t *testing.T) {
 	p := newProject(t, slices.Clone(mixed)...)
 	first := p.hunt(Options{})
