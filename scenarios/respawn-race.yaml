@@ -45,7 +45,7 @@ arms:
     expect: any
     steps:
       - run: *respawn
-      - pause: 10ms # longer than the window on an idle machine, and shorter than it is under load
+      - pause: 10ms # long enough on an idle machine, and not under load
       - run: *read
         want: sleep
         passes_as: sleep

@@ -45,7 +45,7 @@ var axisHelp = map[condition.Axis]string{
 	condition.Load:       "`numbers` of busy processes beside the trial; 2x is two for each core",
 	condition.Test:       "`names` of Go tests or pytest node ids, a cell for each; those with a space between run together",
 	condition.Shim:       "`shims` that make a subcommand slow or late: shipped names, files, or none",
-	condition.Image:      "your own `images`, in place of the lab's Debian",
+	condition.Image:      "your own `images`, in place of racelab's Debian",
 }
 
 func (f *trialFlags) register(cmd *cobra.Command) {

@@ -26,12 +26,10 @@ import (
 
 // notRun says why a command of the manual is only parsed.
 var notRun = map[string]string{
-	`pip install`:                         "needs the reader's Python project, and downloads its build tools",
-	`GOTOOLCHAIN=`:                        "downloads other versions of Go",
-	`DOCKER_HOST=`:                        "needs a second engine",
-	`--image my-ci`:                       "needs the reader's own image",
-	`racelab (clean|images (rm|prune))\b`: "would remove what other tests use",
-	`racelab images (save|load)`:          "copies every image of the engine",
+	`pip install`:                "needs the reader's Python project, and downloads its build tools",
+	`GOTOOLCHAIN=`:               "downloads other versions of Go",
+	`racelab clean\b`:            "would remove what other tests use",
+	`racelab images (save|load)`: "copies every image of the engine",
 }
 
 // typedToo are the commands around racelab's that set a page's scene. The rest install or test racelab itself.

@@ -71,8 +71,8 @@ func (a *app) cleanCommand() *cobra.Command {
 	c := upkeep.Cleaner{Out: a.out}
 	cmd := &cobra.Command{
 		Use:   "clean",
-		Short: "Remove containers that a dead racelab left, and with --images the lab's images",
-		Long: "Remove containers that a dead racelab left, and with --images the lab's images.\n" +
+		Short: "Remove containers that a dead racelab left, and with --images racelab's images",
+		Long: "Remove containers that a dead racelab left, and with --images racelab's images.\n" +
 			"It never touches a live run, stored results, or anything that racelab did not make.",
 		Args: cobra.NoArgs,
 		RunE: a.withEngine(func(ctx context.Context, connect upkeep.Connect, _ []string) ([]string, error) {
@@ -83,7 +83,7 @@ func (a *app) cleanCommand() *cobra.Command {
 			return nil, c.Clean(ctx, lab.Engine, lab.Images)
 		}),
 	}
-	cmd.Flags().BoolVar(&c.Images, "images", false, "remove the lab's images too; the next run builds what it needs again")
+	cmd.Flags().BoolVar(&c.Images, "images", false, "remove racelab's images too; the next run builds what it needs again")
 	cmd.Flags().BoolVar(&c.DryRun, "dry-run", false, "list what would be removed, and remove nothing")
 	return cmd
 }
@@ -100,17 +100,17 @@ func (a *app) imagesCommand() *cobra.Command {
 		}
 		return nil, upkeep.ListImages(a.out, images)
 	})
-	cmd := &cobra.Command{Use: "images", Short: "List, build, save and load the lab's images", Args: cobra.NoArgs, RunE: list}
+	cmd := &cobra.Command{Use: "images", Short: "List, build, save and load racelab's images", Args: cobra.NoArgs, RunE: list}
 	cmd.AddCommand(a.imagesBuildCommand(), &cobra.Command{
 		Use:   "list",
-		Short: "List the lab's images that the engine has",
+		Short: "List racelab's images that the engine has",
 		Args:  cobra.NoArgs,
 		RunE:  list,
 	}, &cobra.Command{
 		Use:   "save FILE [IMAGE...]",
 		Short: "Write images to a file, for a CI cache or a machine with no network",
 		Long: "Write images to a file that `racelab images load` and `docker load` read. A name that ends in .gz or .tgz is compressed.\n" +
-			"Without IMAGE it contains all of the lab's images but those that only compile tmux. Images made by --setup contain your files.",
+			"Without IMAGE it contains all of racelab's images but those that only compile tmux. Images made by --setup contain your files.",
 		Args: cobra.MinimumNArgs(1),
 		RunE: a.withEngine(func(ctx context.Context, connect upkeep.Connect, args []string) ([]string, error) {
 			return upkeep.SaveImages(ctx, connect, args[0], args[1:])
@@ -140,6 +140,6 @@ func (a *app) imagesBuildCommand() *cobra.Command {
 	}
 	cmd.Flags().StringSliceVar(&versions, "tmux", nil, "tmux `versions` to build: pinned ones, all of those (all), system, or a source tarball or checkout")
 	cmd.Flags().StringSliceVar(&spec.Packages, "package", nil, "Debian `packages` to install")
-	cmd.Flags().StringVar(&spec.Base, "image", "", "build on this `image` and not on the lab's Debian base")
+	cmd.Flags().StringVar(&spec.Base, "image", "", "build on this `image` and not on racelab's Debian base")
 	return cmd
 }

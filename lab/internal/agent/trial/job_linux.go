@@ -18,6 +18,7 @@ import (
 
 // Job runs a file of requests; a count above zero replaces each block's own. For each block it prints
 // FAILURES/TRIALS to out, and what is set apart to errOut. It must run on the first thread.
+// It needs /work, /trial and /racelab to be writable, and kills only its own descendants.
 func Job(file string, count int, out, errOut io.Writer) error {
 	requests, err := readJob(file)
 	if err != nil {

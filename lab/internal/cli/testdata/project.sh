@@ -37,5 +37,4 @@ for size in {1..64}; do
 	git commit -qam "Size $size"
 done
 git diff HEAD HEAD~1 >../undo.patch
-cp ../undo.patch ../comment.patch
 set +e
