@@ -105,6 +105,7 @@ type hunter struct {
 	suspects   []*lead          // failed once, and not looked at again yet
 	stalls     []change         // ran a trial out of time, likewise
 	putOff     []*lead          // do so again, and not clearly more often than a hang in weak
+	undecided  []*lead          // did so again, and no long wait showed why
 	weak       []*lead          // fail only sometimes
 	strong     map[string]*lead // by test: failed every time, and await confirmation
 	findings   map[string]Finding
@@ -139,6 +140,7 @@ func Search(ctx context.Context, e *experiment.Experiment, options Options) (*Hu
 	}
 	h.keepBestSoFar()
 	h.listUnrepeated()
+	h.listUndecided()
 	h.save()
 	return &h.answer, h.err
 }
@@ -197,9 +199,10 @@ func (h *hunter) listUnrepeated() {
 
 // isUnexplained is true of a test that has failed, but neither in a plain trial nor under a recipe.
 func (h *hunter) isUnexplained(test string) bool {
-	isReported := func(test string) bool { return lo.HasKey(h.findings, test) }
-	return h.failures[test] > 0 && !h.inFamily(test, isReported) && h.plain[test].Failures == 0
+	return h.failures[test] > 0 && !h.inFamily(test, h.isReported) && h.plain[test].Failures == 0
 }
+
+func (h *hunter) isReported(test string) bool { return lo.HasKey(h.findings, test) }
 
 // isFound reports whether a test has a recipe that cannot be bettered, or has had all its chances.
 // One that failed 19 of 20 could well fail only 17 of the user's next 20.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // readyTooSoon says that it is ready some statements before it is.
@@ -175,6 +176,46 @@ func TestAStallThatDoesNotComeAgainHidesNoHangBehindIt(t *testing.T) {
 	isLate, waitedFor := p.fails, false
 	p.options.Note = func(text string) { waitedFor = waitedFor || strings.Contains(text, "giving them") }
 	p.fails, p.hangs = nil, func(r ran) bool {
+		return isLate(r) && !waitedFor || (r.at["n++"]-r.at["work2()"]).Round(time.Millisecond) == 20*time.Millisecond
+	}
+	assert.Equal(t, "n++", p.finding(t).Late.Text)
+}
+
+func TestAStallIsListedIfTheBudgetEndsWhileItIsFollowed(t *testing.T) {
+	for _, step := range []string{"repeating it", "giving them"} {
+		p := readyTooSoon(3)
+		p.fails, p.hangs = nil, func(r ran) bool {
+			return (r.at["n++"] - r.at["work2()"]).Round(time.Millisecond) == 20*time.Millisecond
+		}
+		p.options.Budget, p.options.Note = time.Minute, func(text string) {
+			if strings.Contains(text, step) {
+				time.Sleep(time.Minute)
+			}
+		}
+		answer := p.hunt(t)
+		assert.Empty(t, answer.Findings, step)
+		require.Len(t, answer.Timeouts, 1, step)
+		assert.Contains(t, answer.Timeouts[0].Cause, "n++", step)
+	}
+}
+
+func TestAStallThatDoesNotComeAgainIsListed(t *testing.T) {
+	p := readyTooSoon(3)
+	isLate, waitedFor := p.fails, false
+	p.options.Note = func(text string) { waitedFor = waitedFor || strings.Contains(text, "giving them") }
+	p.fails, p.hangs = nil, func(r ran) bool { return isLate(r) && !waitedFor }
+	answer := p.hunt(t)
+	assert.Empty(t, answer.Findings)
+	require.Len(t, answer.Timeouts, 1)
+	assert.Less(t, answer.Timeouts[0].LimitMS, store.Milliseconds(patience), "the limit that it ran out of")
+}
+
+func TestAQuickUnwantedFailureHidesNoHangBehindIt(t *testing.T) {
+	p := readyTooSoon(3)
+	isLate, waitedFor := p.fails, false
+	p.options.Note = func(text string) { waitedFor = waitedFor || strings.Contains(text, "giving them") }
+	p.options.Want = func(_, signature string) bool { return signature == "stuck" }
+	p.fails, p.hangs = func(r ran) bool { return isLate(r) && waitedFor }, func(r ran) bool {
 		return isLate(r) && !waitedFor || (r.at["n++"]-r.at["work2()"]).Round(time.Millisecond) == 20*time.Millisecond
 	}
 	assert.Equal(t, "n++", p.finding(t).Late.Text)

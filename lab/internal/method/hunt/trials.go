@@ -137,9 +137,11 @@ func (h *hunter) runAll(together crowd, requests ...request) [][]trial {
 	}
 	if len(again) > 0 {
 		for n, anew := range h.runOnce(crowd{size: together.size, apart: together.apart}, lo.Map(again, func(i, _ int) request { return requests[i] })) {
-			if len(anew) > 0 { // the budget may have ended in between
-				trials[again[n]] = anew
+			i := again[n]
+			if len(anew) == 0 { // the hunt stopped in between
+				anew = lo.Reject(trials[i], func(t trial, _ int) bool { return h.wasHeldOutOfTime(requests[i].change, t) })
 			}
+			trials[i] = anew
 		}
 	}
 	return trials

@@ -16,12 +16,13 @@ import (
 type Failure struct {
 	tests      []string
 	signatures []string // without their tests' names
+	isHang     bool
 }
 
 // FailureOf leaves out what failed only now and then, which is some other flake.
 func FailureOf(cell *experiment.CellTally) Failure {
 	usual := func(count int) bool { return count > 0 && 4*count >= cell.Failures }
-	var f Failure
+	f := Failure{isHang: usual(cell.TimedOut)}
 	for _, name := range slices.Sorted(maps.Keys(cell.Tests)) {
 		if usual(cell.Tests[name].Failures) {
 			f.tests = append(f.tests, name)

@@ -91,7 +91,7 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
-	return judge(found, failure, e.Tally.Cell(job.Failing.ID).TimedOut > 0), nil
+	return judge(found, failure), nil
 }
 
 // holdable gives the passing revision with hooks in its Go tests, which a recipe without a statement does not ask for.
@@ -125,7 +125,7 @@ func (job Job) start(ctx context.Context, e *experiment.Experiment, failure Fail
 	return base, err
 }
 
-func judge(found *hunt.Hunt, failure Failure, isHang bool) *Result {
+func judge(found *hunt.Hunt, failure Failure) *Result {
 	found.Findings = lo.Filter(found.Findings, func(f hunt.Finding, _ int) bool { return failure.Is(lo.FromPtr(f.Test), f.Signature) })
 	seen := slices.ContainsFunc(slices.Concat(found.Unprovoked, found.WatchingBreaks, found.Unrepeated), func(b hunt.Broken) bool {
 		return failure.Is(lo.FromPtr(b.Test), b.Signature)
@@ -136,7 +136,7 @@ func judge(found *hunt.Hunt, failure Failure, isHang bool) *Result {
 		r.Outcome, r.SameSignature = Found, failure.reads(lo.FromPtr(r.Finding().Test), r.Finding().Signature)
 	case seen || len(found.Findings) > 0:
 		r.Why = "saw the same failure, but could not repeat it"
-	case isHang && len(found.Timeouts) > 0:
+	case failure.isHang && len(found.Timeouts) > 0:
 		r.Why = "saw trials run out of time, and could not tell whether that is the same hang"
 	case covered.OutOfBudget && covered.BudgetMS < store.Milliseconds(LeastTime):
 		r.Why = "had too little of the --budget left"
