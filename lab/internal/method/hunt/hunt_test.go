@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -280,6 +281,20 @@ func TestWhatAFailureLeavesBehindMisleadsNeitherTheCauseNorTheMargin(t *testing.
 	assert.Contains(t, answer.Findings[0].Cause, "write(pid)")
 	assert.InDelta(t, 86, *answer.Findings[0].MarginMS, 6)
 	assert.Len(t, answer.Warnings, 1)
+}
+
+func TestChanceFailuresInACrowdAreNotBlamedOnWhatWasLeftBehind(t *testing.T) {
+	unheld := 0
+	answer := finished(t, command(t, func(w world) bool {
+		if w.stage == stageSearch && w.fired > 0 && lo.Max(lo.Values(w.held)) < time.Microsecond {
+			unheld++
+			return unheld <= 2
+		}
+		return emptyPidFile(w)
+	}))
+	require.Greater(t, unheld, 2)
+	assert.Len(t, answer.Findings, 1)
+	assert.Empty(t, answer.Warnings)
 }
 
 func TestACommandThatPassesOnlyOnceIsToldOfFreshCopies(t *testing.T) {

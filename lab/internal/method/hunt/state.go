@@ -24,14 +24,17 @@ func (h *hunter) findsSpoiledContainers(l *lead) bool {
 		return false
 	}
 	const telling = 2
-	unheld := l.unheld()
-	if tally(slices.Concat(h.runEach(stageSearch, slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures < telling {
+	unheld := oneOfEach(stageSearch, slices.Repeat([]change{l.unheld()}, max(h.width(), telling)))
+	failures := func(atOnce int) int {
+		return tally(slices.Concat(h.runAll(crowd{size: atOnce}, unheld...)...), l.test).Failures
+	}
+	if failures(h.width()) < telling {
 		return false
 	}
+	// What was left behind fails a trial that runs alone too, and none in a new container. The trials' own load does neither.
+	alone := failures(1)
 	h.lab.Retire(PlainCell(h.Options))
-	// In new containers the same trials pass, unless it was their own load that failed them.
-	if tally(slices.Concat(h.runEach(stageSearch, slices.Repeat([]change{unheld}, max(h.width(), telling)))...), l.test).Failures > 0 {
-		h.crowdFails = true
+	if h.crowdFails = failures(h.width()) > 0; h.crowdFails || alone < telling {
 		return false
 	}
 	h.spoils = true
