@@ -7,8 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/cmdline"
+	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/view"
@@ -71,6 +74,8 @@ func huntSentence(r *verdict.Result) string {
 			names = append(names, testOrCommand(f.Test))
 		}
 		return fmt.Sprintf("%d tests can be made to fail, each with its own recipe: %s.", len(names), page.Some(names, 5, ", "))
+	case hunt.Plain.Trials == 0 && slices.Contains([]store.Ending{store.Faulted, store.Interrupted}, r.Stored.Manifest.Ending):
+		return "The hunt stopped before its first trial ended."
 	case hunt.Plain.Trials == 0:
 		return "The hunt stopped before its first trial ended; a larger --budget gives it time."
 	case len(constant) > 0:
@@ -136,15 +141,17 @@ func coverageParts(hunt *Hunt) []page.Part {
 	if c.Tests > 0 {
 		list = append(list, "separate results for "+page.Quantity(c.Tests, "test"))
 	}
-	for _, left := range c.Left {
-		list = append(list, fmt.Sprintf("%s could not be held: %s", wire.Site{File: left.File, Line: left.First}.Position(), left.Why))
+	for _, alike := range lo.PartitionBy(c.Left, func(left wire.Left) string { return left.Why }) {
+		positions := lo.Map(alike, func(left wire.Left, _ int) string { return wire.Site{File: left.File, Line: left.First}.Position() })
+		list = append(list, fmt.Sprintf("could not be held (%s): %s", alike[0].Why, page.Some(positions, 3, ", ")))
 	}
 	if c.NoHolds != "" {
 		list = append(list, "no holds: "+c.NoHolds)
 	}
+	atLeast := lo.Ternary(c.Places >= place.Most, "at least ", "") // the list of places is cut there
 	if c.Places > 0 {
 		text := fmt.Sprintf("holds of up to %s, and %s in all in a trial, at %d of %s",
-			page.Millis(c.MaxHoldMS), page.Millis(c.MaxTotalMS), c.PlacesHeld, page.Quantity(c.Places, "place"))
+			page.Millis(c.MaxHoldMS), page.Millis(c.MaxTotalMS), c.PlacesHeld, atLeast+page.Quantity(c.Places, "place"))
 		if missed := c.PlacesTried - c.PlacesHeld; missed > 0 {
 			text += fmt.Sprintf("; %d more did not come up again when tried", missed)
 		}
@@ -158,7 +165,7 @@ func coverageParts(hunt *Hunt) []page.Part {
 	}
 	var left []string
 	if untried := c.Places - c.PlacesTried; untried > 0 {
-		left = append(left, page.Quantity(untried, "less likely place"))
+		left = append(left, atLeast+page.Quantity(untried, "less likely place"))
 	}
 	if left = append(left, c.ConditionsLeftOut...); len(left) > 0 {
 		why := "not tried: "

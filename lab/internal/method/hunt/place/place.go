@@ -10,7 +10,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-// Most is far more places of one kind than any budget reaches; it bounds the work of naming them.
+// Most is how many places of one kind are kept; it bounds the work of naming them.
 const Most = 3000
 
 // Place is one occurrence of something that is worth holding.
