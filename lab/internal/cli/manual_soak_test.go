@@ -28,6 +28,7 @@ import (
 var notRun = map[string]string{
 	`pip install`:                "needs the reader's Python project, and downloads its build tools",
 	`GOTOOLCHAIN=`:               "downloads other versions of Go",
+	`\./singleflight`:            "needs a checkout of that public project",
 	`racelab clean\b`:            "would remove what other tests use",
 	`racelab images (save|load)`: "copies every image of the engine",
 }

@@ -11,7 +11,10 @@ printf 'format: 1\nname: nightly\nscenarios:\n  - {scenario: ../my-race.yaml, ma
 printf 'format: 1\nname: my-race\narms:\n  naive:\n    steps:\n      - run: "true"\n' >my-race.yaml
 printf 'format: 1\nname: recipe\nmatrix: {gomaxprocs: 1}\ncommand: [./test.sh]\n' >recipe.yaml
 printf '#!/bin/sh\necho $$ >pid && cat pid\n' >test.sh && chmod +x test.sh
-printf -- '--- FAIL: TestQueue (0.00s)\n    queue_test.go:8: no size\nFAIL\n' >job.log
+printf '%s\n' '--- FAIL: TestQueue (0.00s)' '    queue_test.go:8: no size' FAIL >job.log
+echo 'require("node:test")("size", () => require("node:assert").equal([].length, 0))' >queue.test.js
+printf 'def test_size():\n    assert len([]) == 0\n' >queue/test_queue.py
+printf '[pytest]\ntestpaths = queue\n' >pytest.ini
 
 printf 'module example.com/project\n\ngo 1.24\n' >go.mod
 printf 'package project\n\nconst Size = 0\n' >queue.go
