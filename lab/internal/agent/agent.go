@@ -5,6 +5,7 @@
 //	wire     the requests and events that racelab and the agent exchange
 //	trial    setup, blocks, steps and load
 //	judge    whether a trial failed, by testresult (each runner's output) and signature
+//	failure  what a failure is, and whether two are the same
 //	process  starting, reaping and finding processes
 //	launch   why a program cannot start
 //	limits   cgroup limits and counters

@@ -46,7 +46,7 @@ func (h *Hearing) noteHang(trial *wire.Trial, tests []testresult.Test) {
 	}
 	slices.Sort(running)
 	trial.Hang = &wire.Hang{Tests: running, Stacks: found.stacks}
-	trial.Signature, trial.Failure = found.signature, found.dump
+	trial.Signature, trial.FailureText = found.signature, found.dump
 	if len(running) > 0 {
 		trial.Signature = running[0] + ": " + found.signature
 	}

@@ -185,7 +185,7 @@ func (h *Hearing) sign(trial *wire.Trial, matching, tests []testresult.Test) {
 	if len(matching) == 0 {
 		matching = slices.DeleteFunc(slices.Clone(tests), func(t testresult.Test) bool { return !t.Failed })
 	}
-	trial.Failure = string(trial.Output)
+	trial.FailureText = string(trial.Output)
 	switch trial.Signature = signature.Of(trial.Message); {
 	case trial.Signature != "":
 	case len(matching) > 0:
@@ -195,11 +195,11 @@ func (h *Hearing) sign(trial *wire.Trial, matching, tests []testresult.Test) {
 		if test.Masked && !test.Unheeded {
 			silent = "passed only after a rerun"
 		}
-		trial.Failure = test.Text + test.Crash + "\n" + cmp.Or(test.Heading, test.Name+" "+silent)
+		trial.FailureText = test.Text + test.Crash + "\n" + cmp.Or(test.Heading, test.Name+" "+silent)
 		trial.Signature = test.Name + ": " + cmp.Or(h.signatureOf(test), silent)
 	case trial.Masked:
 		trial.Signature = "a test passed only after a rerun"
 	default:
-		trial.Signature = cmp.Or(signature.Of(trial.Failure), trial.Outcome)
+		trial.Signature = cmp.Or(signature.Of(trial.FailureText), trial.Outcome)
 	}
 }

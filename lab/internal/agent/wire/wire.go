@@ -6,6 +6,8 @@ package wire
 import (
 	"strings"
 	"time"
+
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 )
 
 // Places inside a container.
@@ -203,7 +205,10 @@ type Trial struct {
 	Charset   string   `json:"charset,omitempty"` // of the JUnit files; each of their bytes was read as one character
 	Warnings  []string `json:"warnings,omitempty"`
 	Hang      *Hang    `json:"hang,omitempty"`
-	Failure   string   `json:"-"` // the text that Signature was drawn from, for `agent job` to show
+	Skipped   []Skip   `json:"skipped,omitempty"`
+	// Failure is set where the trial failed, and no test in Tests did.
+	Failure     *failure.Failure `json:"failure,omitempty"`
+	FailureText string           `json:"-"` // what Signature was drawn from, for `agent job` to show
 }
 
 // Hang is what a Go program was doing when it reached a time limit, or had every goroutine asleep.
@@ -220,6 +225,14 @@ type Test struct {
 	Other     bool   `json:"other,omitempty"`  // its failure missed --match; Failed is not set
 	Quiet     bool   `json:"quiet,omitempty"`  // the output names it only when it fails
 	Signature string `json:"signature,omitempty"`
+	// Failure is nil in a run that was stored without one.
+	Failure *failure.Failure `json:"failure,omitempty"`
+}
+
+// Skip is a test that the runner reached, and did not run to its end. It is stored as it is sent.
+type Skip struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason,omitempty"`
 }
 
 // Latency is one timed step.

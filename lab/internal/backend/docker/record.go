@@ -26,6 +26,8 @@ func resultOf(seen *wire.Trial) experiment.Result {
 		Signature: seen.Signature,
 		Masked:    seen.Masked,
 		Tests:     seen.Tests,
+		Skipped:   seen.Skipped,
+		Failure:   seen.Failure,
 		Leftovers: seen.Leftovers,
 		ShimFired: seen.ShimFired,
 		Held:      seen.Held,
