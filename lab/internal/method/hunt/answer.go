@@ -32,17 +32,19 @@ func (h *hunter) report(l *lead, c *confirmation) {
 	}
 	f.Recipe = cmp.Or(h.findings[l.test].Recipe, h.fileName("recipe", len(h.findings), ".yaml"))
 	if c == nil {
-		f.Under, f.Control, f.Signature = l.seen, h.plainTally(l.test), h.signatures[l.test]
+		f.Under, f.Control = l.seen, h.plainTally(l.test)
+		f.SetFailure(h.lastFailure[l.test])
 		f.Cause = fmt.Sprintf("failed %s in the search, not confirmed, %s", f.Under.Fraction(), l.when())
 		h.keep(l, f)
 		return
 	}
 
-	failure := typicalFailure(c.trials, l.test)
-	f.Confirmed, f.Under, f.Control, f.Signature = true, c.under, c.control, failure.signatureOf(l.test)
+	typical := typicalFailure(c.trials, l.test)
+	f.Confirmed, f.Under, f.Control = true, c.under, c.control
+	f.SetFailure(typical.failureOf(l.test))
 	f.Cell, f.ControlCell = h.cell(request{change: l.change, stage: h.Stage}).ID, h.cell(request{stage: h.Stage}).ID
-	if f.Hang = failure.TimedOut || failure.Hang != nil; failure.Hang != nil {
-		f.Stacks = failure.Hang.Stacks
+	if f.Hang = typical.TimedOut || typical.Hang != nil; typical.Hang != nil {
+		f.Stacks = typical.Hang.Stacks
 	}
 	if len(l.picks) > 0 {
 		f.Curve = append(slices.Clone(l.curve), Point{HoldMS: store.Milliseconds(l.length), Score: c.under})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -65,13 +66,13 @@ func (h *hunter) countPlain(trials ...trial) {
 	h.unchanged, h.answer.Unprovoked = append(h.unchanged, trials...), nil
 	for _, test := range brokenIn(h.unchanged) {
 		h.plain[test] = tally(h.unchanged, test)
-		h.answer.Unprovoked = append(h.answer.Unprovoked, Broken{Test: lo.EmptyableToPtr(test), Score: h.plain[test], Signature: h.ownSignature(test)})
+		h.answer.Unprovoked = append(h.answer.Unprovoked, BrokenBy(h.ownFailure(test), h.plain[test]))
 	}
 }
 
-// ownSignature is how a test fails with no help, if it has.
-func (h *hunter) ownSignature(test string) string {
-	return typicalFailure(h.unchanged, test).signatureOf(test)
+// ownFailure is how a test fails with no help, if it has.
+func (h *hunter) ownFailure(test string) failure.Failure {
+	return typicalFailure(h.unchanged, test).failureOf(test)
 }
 
 func (h *hunter) plainTally(test string) store.Score {

@@ -33,13 +33,13 @@ func (l *lead) tally(trials []trial) store.Score {
 	return store.Score{Trials: len(trials), Failures: lo.CountBy(trials, l.hit)}
 }
 
-func (l *lead) signature() string { return typicalFailure(l.trials, l.test).signatureOf(l.test) }
+func (l *lead) failureKey() string { return typicalFailure(l.trials, l.test).failureOf(l.test).Key() }
 
-// hitAlike is hit by the lead's own failure, where that has one signature.
+// hitAlike is hit by the lead's own failure, where it has just one.
 func (l *lead) hitAlike(t trial) bool {
-	signatures := lo.UniqMap(lo.Filter(l.trials, func(t trial, _ int) bool { return slices.Contains(t.broken, l.test) }),
-		func(t trial, _ int) string { return t.signatureOf(l.test) })
-	return l.hit(t) && (t.stalled || len(signatures) != 1 || t.signatureOf(l.test) == signatures[0])
+	keys := lo.UniqMap(lo.Filter(l.trials, func(t trial, _ int) bool { return slices.Contains(t.broken, l.test) }),
+		func(t trial, _ int) string { return t.failureOf(l.test).Key() })
+	return l.hit(t) && (t.stalled || len(keys) != 1 || t.failureOf(l.test).Key() == keys[0])
 }
 
 // under is a lead for the same failure that has had no trial yet.
@@ -72,7 +72,7 @@ func (h *hunter) isWornOut(l *lead) bool {
 	const enough = 3
 	return len(l.trials) > 0 && h.plain[l.test].Failures == 0 && enough <= lo.CountBy(h.weak, func(weak *lead) bool {
 		return weak.test == l.test && len(weak.picks) == 1 && len(l.picks) == 1 && weak.length == l.length &&
-			weak.picks[0].Task == l.picks[0].Task && weak.signature() == l.signature()
+			weak.picks[0].Task == l.picks[0].Task && weak.failureKey() == l.failureKey()
 	})
 }
 

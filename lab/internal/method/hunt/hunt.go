@@ -14,6 +14,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -52,8 +53,8 @@ type Options struct {
 
 	// SearchFor, if set, ends the trying of new places. A lead found by then has the whole Budget.
 	SearchFor time.Duration
-	// Want, if set, says which failures count. A failure that is no one test's has the test "".
-	Want func(test, signature string) bool
+	// Want, if set, says which failures count.
+	Want func(failure.Failure) bool
 	// First are holds, broad ones too, whose places are tried before all others.
 	First []wire.Hold
 	// Skip, if set, is asked about each key that an earlier hunt gave in Tried.
@@ -98,9 +99,9 @@ type hunter struct {
 	chanced map[string]bool       // the tests whose chance failures were compared
 	leftOut map[string]string
 
-	plain      map[string]store.Score // by test; absent for one that never failed in a plain trial
-	failures   map[string]int         // by test, in all trials
-	signatures map[string]string
+	plain       map[string]store.Score // by test; absent for one that never failed in a plain trial
+	failures    map[string]int         // by test, in all trials
+	lastFailure map[string]failure.Failure
 
 	suspects   []*lead          // failed once, and not looked at again yet
 	stalls     []change         // ran a trial out of time, likewise
@@ -119,7 +120,7 @@ func newHunter(ctx context.Context, e *experiment.Experiment, options Options) *
 	return &hunter{
 		Options: options, lab: e, ctx: ctx, budget: e.Budget(cmp.Or(options.Budget, longestBudget)), answer: Hunt{Format: store.Format},
 		family: map[string]string{}, held: map[*place.Place]bool{}, tried: map[string]bool{}, chanced: map[string]bool{}, leftOut: map[string]string{},
-		plain: map[string]store.Score{}, failures: map[string]int{}, signatures: map[string]string{},
+		plain: map[string]store.Score{}, failures: map[string]int{}, lastFailure: map[string]failure.Failure{},
 		strong: map[string]*lead{}, findings: map[string]Finding{}, unfinished: map[string]*lead{},
 		attempts: map[string]int{}, probes: map[string][]trial{}, miscounted: map[string]bool{},
 	}
@@ -192,7 +193,7 @@ func (h *hunter) listUnrepeated() {
 	for _, test := range slices.Sorted(maps.Keys(h.failures)) {
 		if h.isUnexplained(test) && !exceeds(tally(h.unheld, test), h.plainTally(test)) {
 			seen := store.Score{Failures: h.failures[test], Trials: h.answer.Coverage.Trials}
-			h.answer.Unrepeated = append(h.answer.Unrepeated, Broken{Test: lo.EmptyableToPtr(test), Score: seen, Signature: h.signatures[test]})
+			h.answer.Unrepeated = append(h.answer.Unrepeated, BrokenBy(h.lastFailure[test], seen))
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -211,7 +212,7 @@ func TestARareFailureIsNotPassedOverInSilence(t *testing.T) {
 	answer := finished(t, command(t, func(world) bool { trials++; return trials == 60 }))
 	assert.Empty(t, answer.Findings)
 	require.Len(t, answer.Unrepeated, 1)
-	assert.Equal(t, Broken{Score: store.Score{Failures: 1, Trials: answer.Coverage.Trials}, Signature: "it broke"}, answer.Unrepeated[0])
+	assert.Equal(t, BrokenBy(failure.Failure{Signature: "it broke"}, store.Score{Failures: 1, Trials: answer.Coverage.Trials}), answer.Unrepeated[0])
 
 	trials = 0
 	answer = finished(t, command(t, func(world) bool { trials++; return trials%60 == 0 }))

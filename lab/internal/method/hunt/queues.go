@@ -238,7 +238,7 @@ func (h *hunter) tryHolds(changes []change) int {
 	// The failure that was seen with no help is the one to explain. A place that comes only once is hit
 	// in every trial, and still after the code has changed.
 	slices.SortStableFunc(h.suspects[earlier:], func(a, b *lead) int {
-		isOwn := func(l *lead) int { return count(l.signature() == h.ownSignature(l.test)) }
+		isOwn := func(l *lead) int { return count(l.failureKey() == h.ownFailure(l.test).Key()) }
 		return cmp.Or(isOwn(b)-isOwn(a), count(a.picks[0].Repeats)-count(b.picks[0].Repeats))
 	})
 	return len(results)

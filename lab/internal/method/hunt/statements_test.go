@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -214,7 +215,7 @@ func TestAQuickUnwantedFailureHidesNoHangBehindIt(t *testing.T) {
 	p := readyTooSoon(3)
 	isLate, waitedFor := p.fails, false
 	p.options.Note = func(text string) { waitedFor = waitedFor || strings.Contains(text, "giving them") }
-	p.options.Want = func(_, signature string) bool { return signature == "stuck" }
+	p.options.Want = func(f failure.Failure) bool { return f.Signature == "stuck" }
 	p.fails, p.hangs = func(r ran) bool { return isLate(r) && waitedFor }, func(r ran) bool {
 		return isLate(r) && !waitedFor || (r.at["n++"]-r.at["work2()"]).Round(time.Millisecond) == 20*time.Millisecond
 	}
@@ -262,7 +263,7 @@ func TestAnEndThatNoWaitCuresIsLeftOut(t *testing.T) {
 
 func TestOnlyAWantedFailureIsFound(t *testing.T) {
 	p := readyTooSoon(3)
-	p.options.Want = func(_, signature string) bool { return signature == "another" }
+	p.options.Want = func(f failure.Failure) bool { return f.Signature == "another" }
 	assert.Empty(t, p.hunt(t).Findings)
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -41,6 +42,13 @@ type Broken struct {
 	Test *string `json:"test"`
 	store.Score
 	Signature string `json:"signature,omitempty"`
+	// Failure is zero in a hunt that was stored without one.
+	Failure failure.Failure `json:"failure,omitzero"`
+}
+
+// BrokenBy says how often a failure was seen.
+func BrokenBy(f failure.Failure, seen store.Score) Broken {
+	return Broken{Test: lo.EmptyableToPtr(f.Test), Score: seen, Signature: f.Signature, Failure: f}
 }
 
 // Finding is a condition that makes a test, or the whole command, fail.
@@ -64,6 +72,9 @@ type Finding struct {
 	Passing     []place.Event `json:"passing_timeline,omitempty"`
 	Failing     []place.Event `json:"failing_timeline,omitempty"`
 
+	// Failure is zero in a hunt that was stored without one.
+	Failure failure.Failure `json:"failure,omitzero"`
+
 	Holds []wire.Hold `json:"holds,omitempty"`
 	Kind  Kind        `json:"kind,omitempty"`
 	// StallMS is the margin times the occurrences that the hold delays.
@@ -77,6 +88,11 @@ type Finding struct {
 	Patch *Patch `json:"patch,omitempty"`
 	// CalledAt is the user's line that made the held system call.
 	CalledAt *wire.Site `json:"called_at,omitempty"`
+}
+
+// SetFailure says what the finding brings about.
+func (f *Finding) SetFailure(seen failure.Failure) {
+	f.Test, f.Signature, f.Failure = lo.EmptyableToPtr(seen.Test), seen.Signature, seen
 }
 
 func (f Finding) stall() time.Duration {
@@ -172,6 +188,7 @@ func (h *Hunt) Reword(text, cell func(string) string) {
 		f := &h.Findings[i]
 		f.Cell, f.Condition = cell(f.Cell), cell(f.Condition)
 		texts = append(texts, f.Test, &f.Cause, &f.Signature, &f.Stacks)
+		texts = append(texts, textsOf(&f.Failure)...)
 		for j := range f.Holds {
 			texts = append(texts, &f.Holds[j].On, &f.Holds[j].Args)
 		}
@@ -187,9 +204,12 @@ func (h *Hunt) Reword(text, cell func(string) string) {
 	for _, broken := range [][]Broken{h.Unprovoked, h.WatchingBreaks, h.Unrepeated} {
 		for i := range broken {
 			texts = append(texts, broken[i].Test, &broken[i].Signature)
+			texts = append(texts, textsOf(&broken[i].Failure)...)
 		}
 	}
 	for _, one := range lo.Compact(texts) {
 		*one = text(*one)
 	}
 }
+
+func textsOf(f *failure.Failure) []*string { return []*string{&f.Test, &f.Message, &f.Signature} }

@@ -1,12 +1,14 @@
 package hunt
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -32,10 +34,10 @@ func (h *hunter) read(r request, result experiment.Result) trial {
 		t.stalled = result.TimedOut && (!r.patient || !h.tellsHangs())
 	}
 	if result.Status == store.Fail && !t.stalled {
-		t.broken = lo.Filter(t.failed(), func(test string, _ int) bool { return h.Want == nil || h.Want(test, t.signatureOf(test)) })
+		t.broken = lo.Filter(t.failed(), func(test string, _ int) bool { return h.Want == nil || h.Want(t.failureOf(test)) })
 	}
 	for _, test := range t.broken {
-		h.signatures[test] = t.signatureOf(test)
+		h.lastFailure[test] = t.failureOf(test)
 		h.failures[test] += count(r.subject == nil)
 	}
 	return t
@@ -53,11 +55,16 @@ func (t trial) failed() []string {
 	return names
 }
 
-func (t trial) signatureOf(test string) string {
-	if found, _ := lo.Find(t.Tests, func(t store.Test) bool { return t.Name == test }); found.Signature != "" {
-		return found.Signature
+// failureOf is the trial's own failure for a test that has none, such as one that was running when it hung.
+func (t trial) failureOf(test string) failure.Failure {
+	found := failure.Failure{Signature: t.Signature}
+	for _, f := range t.Failures() {
+		if f.Test == test || f.Test == wholeCommand {
+			found = f
+		}
 	}
-	return t.Signature
+	found.Test, found.Signature = test, cmp.Or(found.Signature, t.Signature)
+	return found
 }
 
 // parents lists the names that a subtest's begins with, the longest first.
@@ -78,11 +85,11 @@ func brokenIn(trials []trial) []string {
 	return slices.Compact(slices.Sorted(slices.Values(lo.FlatMap(trials, func(t trial, _ int) []string { return t.broken }))))
 }
 
-// typicalFailure is the first trial with the signature that a test failed with most often.
+// typicalFailure is the first trial that a test failed in its most frequent way.
 func typicalFailure(trials []trial, test string) trial {
 	failed := lo.Filter(trials, func(t trial, _ int) bool { return slices.Contains(t.broken, test) })
-	counts := lo.CountValuesBy(failed, func(t trial) string { return t.signatureOf(test) })
-	return lo.MaxBy(failed, func(a, b trial) bool { return counts[a.signatureOf(test)] > counts[b.signatureOf(test)] })
+	counts := lo.CountValuesBy(failed, func(t trial) string { return t.failureOf(test).Key() })
+	return lo.MaxBy(failed, func(a, b trial) bool { return counts[a.failureOf(test).Key()] > counts[b.failureOf(test).Key()] })
 }
 
 func medianDuration(trials []trial) time.Duration {

@@ -57,7 +57,7 @@ func (h *hunter) watchCalls() []*place.Place {
 		}
 	}
 	if len(trials) > 0 && lo.EveryBy(trials, func(t trial) bool { return t.stalled }) {
-		h.answer.WatchingBreaks = []Broken{{Score: store.Score{Failures: len(trials), Trials: len(trials)}, Signature: trials[0].Signature}}
+		h.answer.WatchingBreaks = []Broken{BrokenBy(trials[0].failureOf(wholeCommand), store.Score{Failures: len(trials), Trials: len(trials)})}
 		return nil
 	}
 	if h.unheld = slices.Clone(trials); h.hasAll(h.watchingBreaks) {
@@ -83,7 +83,7 @@ func (h *hunter) watchCalls() []*place.Place {
 func (h *hunter) judgeWatching() {
 	for _, test := range brokenIn(h.unheld) {
 		if watched := tally(h.unheld, test); !lo.HasKey(h.findings, test) && exceeds(watched, h.plainTally(test)) {
-			h.answer.WatchingBreaks = append(h.answer.WatchingBreaks, Broken{Test: lo.EmptyableToPtr(test), Score: watched, Signature: h.signatures[test]})
+			h.answer.WatchingBreaks = append(h.answer.WatchingBreaks, BrokenBy(h.lastFailure[test], watched))
 		}
 	}
 }

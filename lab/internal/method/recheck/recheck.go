@@ -12,6 +12,7 @@ import (
 
 	"github.com/samber/lo"
 
+	typed "github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -86,7 +87,8 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 	found, err := hunt.Search(ctx, e, hunt.Options{
 		Subject: subject, Arm: job.Passing.StepsFrom, Base: base, MaxHold: longest,
 		Budget: job.Budget.Part(max(hunt.DefaultBudget, 100*trial)).Limit,
-		Want:   failure.Is, First: job.Failing.Condition.Holds(), NoPatch: true, Prefix: job.Prefix, Stage: stage + "-confirm",
+		Want:   func(f typed.Failure) bool { return failure.Is(f.Test, f.Signature) },
+		First:  job.Failing.Condition.Holds(), NoPatch: true, Prefix: job.Prefix, Stage: stage + "-confirm",
 	})
 	if err != nil {
 		return nil, err

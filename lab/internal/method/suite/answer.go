@@ -51,7 +51,7 @@ func (s *Stored) asHunt() *hunt.Hunt {
 		switch {
 		case f.Standing == InBase, f.Standing == Generous:
 		case f.Unprovoked:
-			answer.Unprovoked = append(answer.Unprovoked, hunt.Broken{Test: f.Test, Score: f.Under, Signature: f.Signature})
+			answer.Unprovoked = append(answer.Unprovoked, hunt.Broken{Test: f.Test, Score: f.Under, Signature: f.Signature, Failure: f.Failure})
 		default:
 			answer.Findings = append(answer.Findings, f.Finding)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -96,7 +97,9 @@ func (h *hunter) standingInBase(ctx context.Context, t *test, f *Failure) (Stand
 	options.First, options.HoldsOnly, options.NoPatch, options.Prefix = f.Holds, len(f.Holds) > 0, true, "base."
 	options.Stage = "base"
 	same := f.acceptance()
-	options.Want = func(name, signature string) bool { return same.covers(lo.CoalesceOrEmpty(name, *f.Test), signature) }
+	options.Want = func(seen failure.Failure) bool {
+		return same.covers(lo.CoalesceOrEmpty(seen.Test, *f.Test), seen.Signature)
+	}
 	answer, err := hunt.Search(ctx, h.lab, options)
 	h.trials.Add(int64(answer.Coverage.Trials))
 	// They would run on the working directory, and not on the base.

@@ -92,7 +92,7 @@ func (h *hunter) blameEarlierTests(ctx context.Context, trial *experiment.Result
 		case err != nil:
 		case t.State == Unchanged && !slices.ContainsFunc(h.tests, func(other *test) bool { return other.State != Unchanged && slices.Contains(after, other.Name) }):
 		case !repeats:
-			t.Unrepeated = append(t.Unrepeated, hunt.Broken{Test: &seen.Test, Signature: seen.Signature, Score: store.Score{Trials: 2, Failures: 1}})
+			t.Unrepeated = append(t.Unrepeated, hunt.BrokenBy(seen, store.Score{Trials: 2, Failures: 1}))
 		case len(hs) > 0 || len(after) == 0:
 			t.suspicion = &suspicion{holds: hs, after: after}
 			err = h.visit(ctx, t, 0)

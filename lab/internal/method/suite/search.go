@@ -12,6 +12,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
@@ -94,7 +95,7 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	options.Skip = func(key string) bool { return lo.HasKey(tried, key) }
 	if len(why.after) > 0 {
 		options.Skip = nil
-		options.Want = func(name, signature string) bool { return t.has(name) && h.wanted(t)(name, signature) }
+		options.Want = func(f failure.Failure) bool { return t.has(f.Test) && h.wanted(t)(f) }
 	}
 	options.Save = func(answer *hunt.Hunt) error {
 		if !slices.ContainsFunc(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed }) {
@@ -149,7 +150,7 @@ func (h *hunter) failuresOf(t *test, answer *hunt.Hunt, after []string) (failure
 		failures = append(failures, Failure{Finding: f, After: after})
 	}
 	for _, b := range answer.Unprovoked {
-		failures = append(failures, Failure{Unprovoked: true, After: after, Finding: hunt.Finding{Test: b.Test, Signature: b.Signature, Under: b.Score, Confirmed: true}})
+		failures = append(failures, Failure{Unprovoked: true, After: after, Finding: hunt.Finding{Test: b.Test, Signature: b.Signature, Failure: b.Failure, Under: b.Score, Confirmed: true}})
 	}
 	for i := range failures {
 		failures[i].Test = cmp.Or(failures[i].Test, new(testkind.ResultName(t.Name)))

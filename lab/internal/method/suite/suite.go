@@ -15,6 +15,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -261,7 +262,7 @@ func (h *hunter) open() []*test {
 }
 
 // wanted tells which failures of a test the hunt is after.
-func (h *hunter) wanted(t *test) func(name, signature string) bool {
+func (h *hunter) wanted(t *test) func(failure.Failure) bool {
 	like, known := h.likeIn(t.Name), slices.Concat(h.Accepted, t.PassedOver)
 	for _, f := range t.Failures {
 		// A shortage of CPU, which is all that is left then, cannot be kept within the threshold.
@@ -269,8 +270,8 @@ func (h *hunter) wanted(t *test) func(name, signature string) bool {
 			known = append(known, f.acceptance())
 		}
 	}
-	return func(name, signature string) bool {
-		name = cmp.Or(name, testkind.ResultName(t.Name))
+	return func(seen failure.Failure) bool {
+		name, signature := cmp.Or(seen.Test, testkind.ResultName(t.Name)), seen.Signature
 		return !slices.ContainsFunc(known, func(a Acceptance) bool { return a.covers(name, signature) }) &&
 			(h.Like == nil || slices.ContainsFunc(like, func(f cilog.Failure) bool {
 				f.Test = lo.Ternary(slices.Contains(t.Lacks, f.Test), name, f.Test)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -98,18 +99,20 @@ func sideBySide[T any](ctx context.Context, h *hunter, within experiment.Budget,
 func (h *hunter) width() int { return hunt.Width(h.Search.Subject, h.Search.Base, h.lab.Host().CPUs) }
 
 // failureIn gives the first wanted failure of a test or its subtests. In a trial of that test alone, any failure is its own.
-func (h *hunter) failureIn(trial *experiment.Result, t *test, alone bool) (failure cilog.Failure, failed bool) {
+func (h *hunter) failureIn(trial *experiment.Result, t *test, alone bool) (failure.Failure, bool) {
 	if trial == nil || trial.Status != store.Fail {
-		return failure, false
+		return failure.Failure{}, false
 	}
-	name, wanted, named := testkind.ResultName(t.Name), h.wanted(t), false
-	for _, result := range trial.Tests {
-		failure, named = cilog.Failure{Test: result.Name, Signature: result.Signature}, named || result.Failed
-		if result.Failed && failure.Within(name) && wanted(result.Name, result.Signature) {
-			return failure, true
+	name, wanted := testkind.ResultName(t.Name), h.wanted(t)
+	for _, f := range trial.Failures() {
+		if f.Test == "" && alone {
+			f.Test = name
+		}
+		if (cilog.Failure{Test: f.Test}).Within(name) && wanted(f) {
+			return f, true
 		}
 	}
-	return cilog.Failure{Test: name, Signature: trial.Signature}, alone && !named && wanted(name, trial.Signature)
+	return failure.Failure{}, false
 }
 
 // confirm runs fresh trials of a control and then of a cell, with the cores to themselves. It is for
@@ -125,7 +128,7 @@ func (h *hunter) confirm(ctx context.Context, t *test, cell, control *plan.Cell)
 			// Running out of time under a hold may be mere slowness, which only a search can tell from a hang.
 			if seen, failed := h.failureIn(&result, t, false); failed && !result.TimedOut {
 				score.Failures++
-				f.Test, f.Signature = &seen.Test, seen.Signature
+				f.SetFailure(seen)
 			}
 		}
 		return score
