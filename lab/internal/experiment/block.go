@@ -12,11 +12,12 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // OutcomeLost is the outcome of a trial whose container, or the connection to it, went away.
-const OutcomeLost = "container lost"
+const OutcomeLost = summary.OutcomeLost
 
 const maxLostInRow = 3
 

@@ -16,6 +16,7 @@ type Tally struct{ cells map[string]*CellTally }
 // CellTally is one cell's trials.
 type CellTally struct {
 	store.Score
+	Evidence   summary.Evidence
 	MS         float64 // the sum of their durations
 	TimedOut   int
 	Held       map[int]int // in how many trials each hold fired, by its place in the condition
@@ -44,10 +45,11 @@ func TallyOf(run *store.Run) (*Tally, error) {
 
 // Add counts a trial. A cell's trials must come in the order of their rounds.
 func (t *Tally) Add(trial store.Trial) {
+	cell := t.Cell(trial.Cell)
+	cell.Evidence.Add(trial)
 	if trial.Status == store.Error {
 		return
 	}
-	cell := t.Cell(trial.Cell)
 	if len(cell.Rounds) == 0 || cell.Rounds[len(cell.Rounds)-1].Number != trial.Round {
 		cell.Rounds = append(cell.Rounds, RoundTally{Number: trial.Round, TestFailures: map[string]int{}, Latencies: map[string][]float64{}})
 	}

@@ -60,6 +60,12 @@ func checksOf(r *verdict.Result) (checks []verdict.Check) {
 	for i, fault := range r.Faults {
 		checks = append(checks, verdict.Check{Suite: "racelab", Name: fmt.Sprintf("fault %d", i+1), Exit: verdict.ExitLabFault, Reason: fault})
 	}
+	for _, gap := range r.Gaps {
+		if !slices.ContainsFunc(checks, func(c verdict.Check) bool { return strings.Contains(c.Reason, gap.Text) }) {
+			name := strings.Join(lo.Compact([]string{gap.Cell, gap.Test, gap.Latency, string(gap.Why)}), " ")
+			checks = append(checks, verdict.Check{Suite: "no evidence", Name: name, Exit: verdict.ExitInconclusive, Reason: gap.Text})
+		}
+	}
 	told := len(checks) > 0 && (r.Exit == verdict.ExitOK || slices.ContainsFunc(checks, func(c verdict.Check) bool { return c.Exit == r.Exit }))
 	if !told {
 		reason := strings.Join(append([]string{r.Answer.Page(r).Finding}, r.Warnings...), " ")

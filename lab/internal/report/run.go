@@ -22,6 +22,7 @@ func PageOf(r *verdict.Result) page.Page {
 	doc.Private = privacy.Of(r.Stored.Manifest)
 	featured := lo.Filter(r.Cells, func(c summary.Cell, _ int) bool { return len(r.Featured) == 0 || slices.Contains(r.Featured, c.ID) })
 	warnings := page.Either{Terminal: warningParts(r, featured), Document: warningParts(r, r.Cells)}
+	doc.Sections = append(doc.Sections, gapSections(r)...)
 	doc.Sections = append(doc.Sections, page.Section{Heading: "Warnings", Parts: []page.Part{warnings}, Essential: true})
 	doc.Sections = append(doc.Sections, backgroundSections(r, doc)...)
 	return doc

@@ -67,9 +67,11 @@ type Cell struct {
 	Latency          map[string]Latency `json:"latency"`
 	Observed         Observed           `json:"observed"`
 	Tests            []Test             `json:"tests,omitempty"` // by name
+	Skipped          []Skip             `json:"skipped,omitempty"`
 	Warnings         []string           `json:"warnings"`
 
-	Stored store.Cell `json:"-"`
+	Evidence Evidence   `json:"-"`
+	Stored   store.Cell `json:"-"`
 	// Blocks are for methods that allow for correlated trials.
 	Blocks []store.Score `json:"-"`
 	// Named counts failures by signature, and then by the outcome that the scenario gave them.

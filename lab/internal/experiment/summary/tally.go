@@ -81,6 +81,7 @@ func entry[V any](byName map[string]*V, name string) *V {
 
 func (t *tally) add(trial store.Trial) {
 	t.containers[trial.Container] = true
+	t.Evidence.Add(trial)
 	for _, note := range trial.Warnings {
 		t.notes.add(note, "")
 	}
@@ -184,6 +185,7 @@ func shareQuietTests(tallies []*tally) {
 // finish completes the Cell.
 func (t *tally) finish(sequential bool, containers map[int]store.Container) {
 	t.Counts = t.counts().withRate(sequential)
+	t.Skipped = t.Evidence.Skips()
 	t.Signatures, t.OtherSignatures = t.signatures.sorted(), t.others.sorted()
 	t.ErrorCauses, t.UnstartedCauses, t.LeftoverCommands = t.causes.sorted(), t.unstarted.sorted(), t.commands.sorted()
 	if t.Ended != nil {

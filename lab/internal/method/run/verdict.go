@@ -19,6 +19,7 @@ type Answer struct {
 
 // Judge ends a plain run by its cells' expectations alone.
 func Judge(r *verdict.Result) (verdict.Answer, int, error) {
+	r.RequireOfCells(verdict.OwnQuestion)
 	exit := r.Exit
 	if r.Stored.MissingShards() != "" {
 		exit = verdict.Worst(exit, verdict.ExitInconclusive)

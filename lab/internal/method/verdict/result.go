@@ -1,5 +1,5 @@
-// Package verdict is what the verdicts of all methods share: exit codes, each cell against its
-// expectation, and the result that carries a method's answer to a report.
+// Package verdict is what the verdicts of all methods share: exit codes, the one rule for good
+// news, each cell against its expectation, and the result that carries a method's answer to a report.
 package verdict
 
 import (
@@ -33,8 +33,10 @@ func Worst(codes ...int) int {
 // Result is a judged run, and with its Answer the document that --json prints.
 type Result struct {
 	*summary.Summary
-	Answer Answer     `json:"-"`
-	Faults []string   `json:"faults,omitempty"`
+	Answer Answer   `json:"-"`
+	Faults []string `json:"faults,omitempty"`
+	// Gaps are what good news would need. A method adds them with Require.
+	Gaps   []Gap      `json:"gaps,omitempty"`
 	Exit   int        `json:"exit_code"`
 	Stored *store.Run `json:"-"`
 	// Featured, if it has any, lists the only cells whose warnings a terminal shows.
@@ -61,6 +63,9 @@ func Of(run *store.Run, judge Judge) (*Result, error) {
 	r.Exit = judgeExpectations(r)
 	if r.Answer, r.Exit, err = judge(r); err != nil {
 		return nil, err
+	}
+	if len(r.Gaps) > 0 {
+		r.Exit = Worst(r.Exit, ExitInconclusive)
 	}
 	if len(r.Faults) > 0 {
 		r.Exit = Worst(r.Exit, ExitLabFault)
