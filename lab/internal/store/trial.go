@@ -20,23 +20,24 @@ const (
 
 // Trial is one attempt.
 type Trial struct {
-	Cell      string      `json:"cell"`
-	Number    int         `json:"trial"` // from 1, within the cell
-	Block     int         `json:"block"`
-	Container int         `json:"container"`
-	Round     int         `json:"round,omitempty"` // ties together the blocks that a strategy ran as one vote
-	AtMS      float64     `json:"at_ms"`           // its end, since the run's start
-	Status    Status      `json:"status"`
-	Outcome   string      `json:"outcome"`
-	MS        float64     `json:"ms"`
-	TimedOut  bool        `json:"timed_out,omitempty"` // it reached the trial's time limit, or a poll's
-	Signature string      `json:"signature,omitempty"` // for an error, its cause
-	Output    string      `json:"output,omitempty"`    // a name for Run.Output; only the first few of a signature have one
-	Masked    bool        `json:"masked,omitempty"`    // it passed only after a rerun; Status is Fail
-	Latencies []Latency   `json:"latencies,omitempty"`
-	Tests     []Test      `json:"tests,omitempty"`
-	Skipped   []wire.Skip `json:"skipped,omitempty"`
-	// Failure is set where the trial failed, and no test in Tests did. Read it through Failures.
+	Cell      string       `json:"cell"`
+	Number    int          `json:"trial"` // from 1, within the cell
+	Block     int          `json:"block"`
+	Container int          `json:"container"`
+	Round     int          `json:"round,omitempty"` // ties together the blocks that a strategy ran as one vote
+	AtMS      float64      `json:"at_ms"`           // its end, since the run's start
+	Status    Status       `json:"status"`
+	Outcome   string       `json:"outcome"`
+	MS        float64      `json:"ms"`
+	TimedOut  bool         `json:"timed_out,omitempty"` // it reached the trial's time limit, or a poll's
+	Signature string       `json:"signature,omitempty"` // for an error, its cause
+	Output    string       `json:"output,omitempty"`    // a name for Run.Output; only the first few of a signature have one
+	Masked    bool         `json:"masked,omitempty"`    // it passed only after a rerun; Status is Fail
+	Latencies []Latency    `json:"latencies,omitempty"`
+	Tests     []Test       `json:"tests,omitempty"`
+	Skipped   []wire.Skip  `json:"skipped,omitempty"`
+	Unnamed   wire.Unnamed `json:"unnamed,omitzero"`
+	// Failure is set where the trial failed in a way that no test in Tests accounts for. Read it through Failures.
 	Failure   *failure.Failure `json:"failure,omitempty"`
 	Stuck     []string         `json:"stuck,omitempty"` // the Go tests that were running when it hung
 	Leftovers []string         `json:"leftovers,omitempty"`
@@ -68,11 +69,21 @@ func (t *Trial) RewriteText(rewrite func(string) string) {
 		}
 	}
 	for i := range t.Tests {
-		t.Tests[i].Name, t.Tests[i].Signature = rewrite(t.Tests[i].Name), rewrite(t.Tests[i].Signature)
+		test := &t.Tests[i]
+		test.Name, test.Signature = rewrite(test.Name), rewrite(test.Signature)
+		if test.Failure != nil {
+			test.Failure = new(test.Failure.Rewritten(rewrite))
+		}
+	}
+	for i, skip := range t.Skipped {
+		t.Skipped[i] = wire.Skip{Name: rewrite(skip.Name), Reason: rewrite(skip.Reason)}
+	}
+	if t.Failure != nil {
+		t.Failure = new(t.Failure.Rewritten(rewrite))
 	}
 }
 
-// Failures lists how the trial failed, with or without --match: one for each failed test, or else the trial's own.
+// Failures lists how the trial failed, with or without --match: one for each failed test, and the trial's own.
 func (t Trial) Failures() []failure.Failure {
 	var all []failure.Failure
 	for _, test := range t.Tests {
@@ -81,10 +92,10 @@ func (t Trial) Failures() []failure.Failure {
 		}
 	}
 	switch {
+	case t.Failure != nil:
+		return append(all, *t.Failure)
 	case len(all) > 0 || t.Status == Pass || t.Status == Error:
 		return all
-	case t.Failure != nil:
-		return []failure.Failure{*t.Failure}
 	}
 	return []failure.Failure{{Signature: t.Signature}}
 }

@@ -2,7 +2,13 @@
 // makes failures from a trial's output, and everything on the host counts and compares them by this rule.
 package failure
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
 
 // Kind is how a test came to fail.
 type Kind string
@@ -10,7 +16,7 @@ type Kind string
 // The kinds. A failure that is known only by its text has none.
 const (
 	Assertion Kind = "assertion"
-	Panic     Kind = "panic"
+	Panic     Kind = "panic" // or an exception that is no assertion's
 	Hang      Kind = "hang"
 	DataRace  Kind = "data-race"
 )
@@ -22,38 +28,90 @@ type Failure struct {
 	// Message is what the assertion or the panic said.
 	Message string `json:"message,omitempty"`
 	// Frames are in the user's code, innermost first. The first is the assertion or the panic.
+	// A data race has the two lines that met.
 	Frames []Frame `json:"frames,omitempty"`
-	// Signature is one line for a report, without what changes from trial to trial.
+	// Variant tells failures at the same lines apart: a table's row, a helper's arguments, an exception's type.
+	Variant string `json:"variant,omitempty"`
+	// Signature is one line for a report, without times, pids and the like.
 	Signature string `json:"signature,omitempty"`
+	// SharedWords says that another assertion in the function would print the same.
+	SharedWords bool `json:"shared_words,omitempty"`
+	// Rough says that it was read from a log whose lines the source does not confirm.
+	Rough bool `json:"rough,omitempty"`
 }
 
 // Frame is a line of the user's code.
 type Frame struct {
 	File string `json:"file"`
 	Line int    `json:"line,omitempty"`
-	// Func, Text and Ordinal find the line after an edit has moved it. They need the source.
+	// The rest finds the line after an edit has moved it. It needs the source.
 	Func    string `json:"func,omitempty"`
 	Text    string `json:"text,omitempty"`
-	Ordinal int    `json:"ordinal,omitempty"` // among equal texts in Func, from 1; zero where there is no other
+	Guard   string `json:"guard,omitempty"`   // the condition, or the statement, whose result Text reports
+	Ordinal int    `json:"ordinal,omitempty"` // among those of Func with this Text and Guard, from 1; zero if alone
 }
 
 // Key is equal for the failures of one build that are the same. It serves to count them.
-func (f Failure) Key() string {
+func (f Failure) Key() string { return f.Test + "\x00" + f.Entry() }
+
+// Entry names the failure within its test, in words that outlast an edit elsewhere. --accepted takes it.
+func (f Failure) Entry() string {
 	if len(f.Frames) == 0 {
-		return f.Test + "\x00" + f.Signature
+		return f.Signature
 	}
-	at := f.Frames[0]
-	return fmt.Sprintf("%s\x00%s\x00%s:%d", f.Test, f.Kind, at.File, at.Line)
+	var places []string
+	for _, frame := range f.identifying() {
+		places = append(places, frame.String())
+	}
+	entry := string(f.Kind) + " in " + strings.Join(places, " < ")
+	if f.Variant != "" {
+		entry += " [" + f.Variant + "]"
+	}
+	return entry
 }
 
-// Same tells whether two failures are one, even if they come from different revisions, from a log or from an older run.
-func Same(a, b Failure) bool {
-	if len(a.Frames) == 0 || len(b.Frames) == 0 {
-		return a.Test == b.Test && a.Signature == b.Signature
+// FromEntry gives Same a failure of which only its Entry or its signature is known.
+func FromEntry(test, entry string) Failure { return Failure{Test: test, Signature: entry} }
+
+// identifying leaves out the way from a test to a panic or a hang, which any change to the code may alter.
+func (f Failure) identifying() []Frame {
+	if last := len(f.Frames) - 1; last > 1 && f.Kind != Assertion {
+		return []Frame{f.Frames[0], f.Frames[last]}
 	}
-	x, y := a.Frames[0], b.Frames[0]
-	if x.Text != "" && y.Text != "" {
-		x.Line, y.Line = 0, 0
+	return f.Frames
+}
+
+// owner is the function, which may move to another file, or else the file.
+func (f Frame) owner() string { return cmp.Or(f.Func, path.Base(f.File)) }
+
+// String has a line's number only where its text is not known.
+func (f Frame) String() string {
+	switch {
+	case f.Text == "" && f.Line == 0:
+		return f.owner()
+	case f.Text == "":
+		return fmt.Sprintf("%s:%d", path.Base(f.File), f.Line)
 	}
-	return a.Test == b.Test && a.Kind == b.Kind && x == y
+	text := f.Text
+	if f.Guard != "" {
+		text = f.Guard + " { " + text + " }"
+	}
+	if f.Ordinal > 0 {
+		text += fmt.Sprintf(" #%d", f.Ordinal)
+	}
+	return f.owner() + ": " + text
+}
+
+// Rewritten is a copy with each of its texts passed through rewrite.
+func (f Failure) Rewritten(rewrite func(string) string) Failure {
+	f.Frames = slices.Clone(f.Frames)
+	texts := []*string{&f.Test, &f.Message, &f.Variant, &f.Signature}
+	for i := range f.Frames {
+		frame := &f.Frames[i]
+		texts = append(texts, &frame.File, &frame.Func, &frame.Text, &frame.Guard)
+	}
+	for _, text := range texts {
+		*text = rewrite(*text)
+	}
+	return f
 }

@@ -89,6 +89,9 @@ type Block struct {
 
 	Match string `json:"match,omitempty"` // a regular expression; a failure that misses it has the status Other
 
+	// TrustExitCode lets a trial pass although its output shows a failed test, or a runner with no test.
+	TrustExitCode bool `json:"trust_exit_code,omitempty"`
+
 	// MayNotStart lets `agent job` count exit 126 and 127, at which it otherwise stops: a program is missing.
 	MayNotStart bool `json:"may_not_start,omitempty"`
 }
@@ -162,6 +165,13 @@ const (
 	OutcomeMasked    = "masked" // it passed only because a test was run again
 	OutcomeError     = "error"  // of every trial whose Status is Error
 
+	OutcomeTestFailed = "test-failed" // the command exited 0 all the same
+
+	// The command ran into a limit of its container, and failed.
+	OutcomeOutOfMemory  = "out-of-memory"
+	OutcomeOutOfSpace   = "out-of-space"
+	OutcomeProcessLimit = "process-limit"
+
 	// A check that is not met, in a step with no Otherwise.
 	OutcomeWrongOutput  = "wrong-output"
 	OutcomeConnected    = "connected"
@@ -176,10 +186,16 @@ const (
 func IsAgentsOutcome(outcome string) bool {
 	switch outcome {
 	case OutcomePass, OutcomeTimeout, OutcomeLeftovers, OutcomeMasked, OutcomeError, OutcomeWrongOutput,
-		OutcomeConnected, OutcomeRefused, OutcomeMissing, OutcomeExists, OutcomeEmpty, OutcomeWrongContent:
+		OutcomeConnected, OutcomeRefused, OutcomeMissing, OutcomeExists, OutcomeEmpty, OutcomeWrongContent,
+		OutcomeTestFailed:
 		return true
 	}
-	return strings.HasPrefix(outcome, "exit ") || strings.HasPrefix(outcome, "signal ")
+	return IsLimit(outcome) || strings.HasPrefix(outcome, "exit ") || strings.HasPrefix(outcome, "signal ")
+}
+
+// IsLimit tells the outcome of a trial that ran out of memory, space or processes.
+func IsLimit(outcome string) bool {
+	return outcome == OutcomeOutOfMemory || outcome == OutcomeOutOfSpace || outcome == OutcomeProcessLimit
 }
 
 // Trial is one attempt as the agent saw and judged it.
@@ -206,7 +222,8 @@ type Trial struct {
 	Warnings  []string `json:"warnings,omitempty"`
 	Hang      *Hang    `json:"hang,omitempty"`
 	Skipped   []Skip   `json:"skipped,omitempty"`
-	// Failure is set where the trial failed, and no test in Tests did.
+	Unnamed   Unnamed  `json:"unnamed,omitzero"`
+	// Failure is set where the trial failed in a way that no test in Tests accounts for.
 	Failure     *failure.Failure `json:"failure,omitempty"`
 	FailureText string           `json:"-"` // what Signature was drawn from, for `agent job` to show
 }
@@ -233,6 +250,12 @@ type Test struct {
 type Skip struct {
 	Name   string `json:"name"`
 	Reason string `json:"reason,omitempty"`
+}
+
+// Unnamed counts the tests that a runner reported without their names. It is stored as it is sent.
+type Unnamed struct {
+	Passed  int `json:"passed,omitempty"`
+	Skipped int `json:"skipped,omitempty"`
 }
 
 // Latency is one timed step.

@@ -27,6 +27,7 @@ func resultOf(seen *wire.Trial) experiment.Result {
 		Masked:    seen.Masked,
 		Tests:     seen.Tests,
 		Skipped:   seen.Skipped,
+		Unnamed:   seen.Unnamed,
 		Failure:   seen.Failure,
 		Leftovers: seen.Leftovers,
 		ShimFired: seen.ShimFired,
