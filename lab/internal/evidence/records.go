@@ -195,7 +195,8 @@ func (b *bundle) copySubject(run *store.Run, stored *store.Subject) (err error) 
 			return err
 		}
 	}
-	// An id is a hash of the rest, from which a value that was left out could be guessed.
+	// Nothing is compared with a bundle, so it has not even a slow test for a value that was left out.
+	stored.Identity.Given, stored.Identity.Passed = "", ""
 	if stored.ID, err = prepare.Identify(*stored); err != nil {
 		return err
 	}

@@ -24,8 +24,9 @@ type Tree struct {
 	Dir      string
 	Revision *store.Revision // nil outside git
 
-	files listing
-	temp  string
+	files  listing
+	temp   string
+	digest string
 }
 
 // Checkout gives dir at a revision ("" or "." for the working tree), with a patch file applied if one is named.
@@ -82,8 +83,13 @@ func Checkout(ctx context.Context, dir, revision, patch string, o PackOptions) (
 // Pack writes the tree's Dir as the function Pack would.
 func (t *Tree) Pack(w io.Writer) error {
 	files := t.files
-	return files.pack(context.Background(), w)
+	err := files.pack(context.Background(), w)
+	t.digest = files.digest.String()
+	return err
 }
+
+// Digest identifies what Pack wrote.
+func (t *Tree) Digest() string { return t.digest }
 
 // Close removes the temporary copy.
 func (t *Tree) Close() {

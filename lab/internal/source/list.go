@@ -43,6 +43,7 @@ type listing struct {
 
 	entries []entry // parents first, in the order of their names
 	leftOut []string
+	digest  Digest // of the entries, once they are packed
 
 	ignored   map[string]bool
 	bytes     int64

@@ -34,15 +34,36 @@ func (l *listing) pack(ctx context.Context, w io.Writer) error {
 	if err := l.collect(ctx); err != nil {
 		return err
 	}
-	// Every file gets one time, so that make sees none as newer than another. It is drawn from the
-	// content, because with a constant a cache keyed on time and size (.pyc) would outlive an edit.
-	sum := crc32.NewIEEE()
-	epoch := time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
-	if err := l.writeTar(sum, epoch); err != nil {
+	if err := l.identify(); err != nil {
 		return err
 	}
+	// Every file gets one time, so that make sees none as newer than another. It is drawn from the
+	// content, because with a constant a cache keyed on time and size (.pyc) would outlive an edit.
+	sum := crc32.ChecksumIEEE([]byte(l.digest.String()))
+	epoch := time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 	const twentyYears = 20 * 365 * 24 * 3600
-	return l.writeTar(w, epoch.Add(time.Duration(sum.Sum32()%twentyYears)*time.Second))
+	return l.writeTar(w, epoch.Add(time.Duration(sum%twentyYears)*time.Second))
+}
+
+// identify leaves out the permissions of the group and others, which differ with a machine's umask.
+func (l *listing) identify() error {
+	for _, e := range l.entries {
+		name, file := fmt.Sprintf("%o %s", e.info.Mode()&0o700, e.name), filepath.Join(l.dir, e.name)
+		var err error
+		switch {
+		case e.info.IsDir():
+			l.digest.Add(name, "directory")
+		case e.info.Mode().IsRegular():
+			err = l.digest.AddFile(name, file)
+		default:
+			file, err = os.Readlink(file)
+			l.digest.Add(e.name, "link to "+file)
+		}
+		if err != nil {
+			return unreadable(err)
+		}
+	}
+	return nil
 }
 
 func (l *listing) writeTar(w io.Writer, stamp time.Time) error {

@@ -109,13 +109,14 @@ type Subject struct {
 	// Lang is LANG in the lab's own image. A subject that was stored without one runs without one.
 	Lang     string    `json:"lang,omitempty"`
 	Revision *Revision `json:"revision,omitempty"`
+	Identity Identity  `json:"identity,omitzero"`
 }
 
 // Revision is where in git a subject's files came from.
 type Revision struct {
 	Commit string `json:"commit"`
 	Dir    string `json:"dir"`             // the copied directory, from the repository's root
-	Dirty  bool   `json:"dirty,omitempty"` // the files differ from the commit
+	Dirty  bool   `json:"dirty,omitempty"` // a copied or compiled file is not as the commit has it
 }
 
 // Cell is one arm under one condition. It is stored before its first trial.

@@ -18,6 +18,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/prepare"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -158,6 +159,8 @@ func (b *Backend) Make(_ context.Context, written *scenario.Scenario, from plan.
 	if b.Build != nil {
 		err = b.Build(made, from)
 	}
+	made.Stored.Identity.Files = cmp.Or(made.Stored.Identity.Files, made.Stored.Files)
+	prepare.IdentifySetting(&made.Stored, written)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.sources[made.Stored.ID] = from

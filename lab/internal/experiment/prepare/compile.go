@@ -33,13 +33,13 @@ func usesGoTest(s *scenario.Scenario) bool {
 }
 
 // compileGoTests replaces each go test step of the subject's arms with runs of test binaries, for each variant.
-func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks *gotest.Hooks, variants [][]string, dir, binDir string) error {
+func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks *gotest.Hooks, inputs *gotest.Inputs, variants [][]string, dir, binDir string) error {
 	env, err := subject.Env()
 	if err != nil {
 		return err
 	}
 	target := gotest.Target{
-		Arch: m.Arch, CacheDir: m.CacheDir, Hooks: hooks,
+		Arch: m.Arch, CacheDir: m.CacheDir, Hooks: hooks, Inputs: inputs,
 		InContainer: func(ctx context.Context, job gotest.BuildJob) error {
 			return m.CompileC(ctx, subject.Scenario.Packages, job)
 		},
@@ -99,7 +99,7 @@ func compileGoTest(ctx context.Context, step scenario.Step, target gotest.Target
 	return steps, nil
 }
 
-func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, varied []string, dir, binDir string) error {
+func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, inputs *gotest.Inputs, varied []string, dir, binDir string) error {
 	env, err := (&plan.Subject{Scenario: s}).Env()
 	if err != nil {
 		return err
@@ -109,11 +109,26 @@ func (m *Maker) buildPrograms(ctx context.Context, s *scenario.Scenario, varied 
 		if info, err := os.Stat(source); err != nil || !info.IsDir() {
 			return fault.Inputf("%s: the program %s is to be built from %s, which is not a directory", s.Name, name, source)
 		}
-		if err := m.buildProgram(ctx, dir, s.Programs[name], gotest.CompilerEnv(env), varied, filepath.Join(binDir, gotest.ProgramsDir(gotest.Variant(varied)), name)); err != nil {
+		to := filepath.Join(binDir, gotest.ProgramsDir(gotest.Variant(varied)), name)
+		err := m.buildProgram(ctx, dir, s.Programs[name], gotest.CompilerEnv(env), varied, to)
+		if err == nil {
+			err = m.addProgram(ctx, inputs, source, slices.Concat(env, varied))
+		}
+		if err != nil {
 			return under(varied, fmt.Errorf("build the program %s: %w", name, err))
 		}
 	}
 	return nil
+}
+
+// addProgram adds what a program is built from.
+func (m *Maker) addProgram(ctx context.Context, inputs *gotest.Inputs, dir string, env []string) error {
+	if m.inModule(dir) {
+		return inputs.AddProgram(ctx, dir, m.Arch, env)
+	}
+	name, err := gobuild.Name(os.DirFS(dir), ".", "")
+	inputs.Sources.Add(name, "")
+	return err
 }
 
 // buildProgram leaves a program in a module to go build, which knows its dependencies. One outside any

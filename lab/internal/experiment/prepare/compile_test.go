@@ -13,6 +13,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
 func TestAProgramIsBuiltAndRecordedWithTheFlagsInForce(t *testing.T) {
@@ -24,7 +25,7 @@ func TestAProgramIsBuiltAndRecordedWithTheFlagsInForce(t *testing.T) {
 		written, err := scenario.Parse("race.yaml", []byte("{command: p, files: $PWD, programs: {p: .}, "+env+"}"))
 		require.NoError(t, err)
 		bin, m := t.TempDir(), &Maker{Arch: runtime.GOARCH}
-		require.NoError(t, m.buildPrograms(t.Context(), written, nil, dir, bin))
+		require.NoError(t, m.buildPrograms(t.Context(), written, &gotest.Inputs{}, nil, dir, bin))
 
 		info, err := buildinfo.ReadFile(filepath.Join(bin, "p"))
 		require.NoError(t, err)

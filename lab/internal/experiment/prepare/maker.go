@@ -4,9 +4,6 @@ package prepare
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"io"
 	"math"
 	"os"
@@ -67,16 +64,9 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 		return nil, err
 	}
 	subject.Stored.AsRun = subject.Scenario.Encode()
+	IdentifySetting(&subject.Stored, portable)
 	subject.Stored.ID, err = Identify(subject.Stored)
 	return subject, err
-}
-
-// Identify gives the id of a subject: a hash of all else in it.
-func Identify(stored store.Subject) (string, error) {
-	stored.ID = ""
-	text, err := json.Marshal(stored)
-	sum := sha256.Sum256(text)
-	return fmt.Sprintf("%x", sum[:8]), err
 }
 
 func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *source.Tree, hooks *gotest.Hooks) error {
@@ -86,6 +76,7 @@ func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *sour
 	if subject.Stored.Files, err = archives.Put(tree.Pack); err != nil {
 		return err
 	}
+	subject.Stored.Identity.Files = tree.Digest()
 	if len(subject.Scenario.Programs) == 0 && !usesGoTest(subject.Scenario) {
 		return nil
 	}
@@ -98,14 +89,16 @@ func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *sour
 	if err != nil {
 		return err
 	}
+	var inputs gotest.Inputs
 	for _, varied := range variants {
-		if err := m.buildPrograms(ctx, subject.Scenario, varied, tree.Dir, binDir); err != nil {
+		if err := m.buildPrograms(ctx, subject.Scenario, &inputs, varied, tree.Dir, binDir); err != nil {
 			return err
 		}
 	}
-	if err := m.compileGoTests(ctx, subject, hooks, variants, tree.Dir, binDir); err != nil {
+	if err := m.compileGoTests(ctx, subject, hooks, &inputs, variants, tree.Dir, binDir); err != nil {
 		return err
 	}
+	subject.Stored.Identity.Linked, subject.Stored.Identity.Compiler = inputs.Sources.String(), inputs.Compiler.String()
 	subject.Stored.Programs, err = archives.Put(func(w io.Writer) error {
 		return source.Pack(w, binDir, source.PackOptions{MaxBytes: math.MaxInt64})
 	})

@@ -77,6 +77,9 @@ func giveEnv(made *plan.Subject, env []string) error {
 	written.SetPrivateEnv(env)
 	made.Scenario.SetPrivateEnv(env)
 	made.Stored.Written, made.Stored.AsRun = written.Encode(), made.Scenario.Encode()
+	if made.Stored.Identity.Known() {
+		prepare.IdentifySetting(&made.Stored, written)
+	}
 	made.Stored.ID, err = prepare.Identify(made.Stored)
 	return err
 }

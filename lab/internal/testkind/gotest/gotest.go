@@ -35,7 +35,8 @@ type Target struct {
 	// InContainer runs a job in a Linux container of Arch that has gcc, for cgo that the host cannot
 	// build. A job that ran and failed is fault.Buildf.
 	InContainer func(context.Context, BuildJob) error
-	Hooks       *Hooks // nil for a plain build
+	Hooks       *Hooks  // nil for a plain build
+	Inputs      *Inputs // gets what the build reads, unless it is nil
 }
 
 // BuildJob is a command that needs a C compiler.
@@ -56,37 +57,11 @@ type TestRun struct {
 // Compile turns a go test command, given in dir, into runs of programs that it writes to
 // outDir and that must land in wire.BinDir.
 func Compile(ctx context.Context, dir string, args []string, t Target, outDir string) ([]TestRun, error) {
-	if !IsCommand(args) {
-		return nil, fault.Inputf("%q is not a go test command", strings.Join(args, " "))
-	}
-	if _, err := exec.LookPath(args[0]); err != nil {
-		return nil, fmt.Errorf("go test is compiled on this machine, which needs Go: %w", err)
-	}
-	command, err := parseGoTest(args, "")
+	c, named, err := newCompiler(ctx, dir, args, t)
 	if err != nil {
 		return nil, err
 	}
-	t.Arch = cmp.Or(lastValue(t.Env, "GOARCH"), t.Arch)
-	c := &compiler{goTest: command, target: t, root: source.RealPath(dir), out: source.RealPath(outDir)}
-	if c.dir = source.RealPath(filepath.Join(c.root, c.chdir)); filepath.IsAbs(c.chdir) {
-		c.dir = source.RealPath(c.chdir)
-	}
-	if _, err := os.Stat(c.dir); err != nil {
-		return nil, fault.Inputf("go test -C: %w", err)
-	}
-	if err := c.readEnv(ctx); err != nil {
-		return nil, err
-	}
-	if c.goTest, err = parseGoTest(args, c.env.GOFLAGS); err != nil {
-		return nil, err
-	}
-	if err := c.checkModule(); err != nil {
-		return nil, err
-	}
-	named, err := c.list(ctx)
-	if err != nil {
-		return nil, err
-	}
+	c.out = source.RealPath(outDir)
 	chosen, err := c.choose(named)
 	if err != nil {
 		return nil, err
@@ -116,6 +91,42 @@ func Compile(ctx context.Context, dir string, args []string, t Target, outDir st
 	return runs, nil
 }
 
+// newCompiler reads a command, and lists the packages that it names.
+func newCompiler(ctx context.Context, dir string, args []string, t Target) (*compiler, []goPackage, error) {
+	if !IsCommand(args) {
+		return nil, nil, fault.Inputf("%q is not a go test command", strings.Join(args, " "))
+	}
+	if _, err := exec.LookPath(args[0]); err != nil {
+		return nil, nil, fmt.Errorf("go test is compiled on this machine, which needs Go: %w", err)
+	}
+	command, err := parseGoTest(args, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	t.Arch = cmp.Or(lastValue(t.Env, "GOARCH"), t.Arch)
+	c := &compiler{goTest: command, target: t, root: source.RealPath(dir)}
+	if c.dir = source.RealPath(filepath.Join(c.root, c.chdir)); filepath.IsAbs(c.chdir) {
+		c.dir = source.RealPath(c.chdir)
+	}
+	if _, err := os.Stat(c.dir); err != nil {
+		return nil, nil, fault.Inputf("go test -C: %w", err)
+	}
+	if err := c.readEnv(ctx); err != nil {
+		return nil, nil, err
+	}
+	if c.goTest, err = parseGoTest(args, c.env.GOFLAGS); err != nil {
+		return nil, nil, err
+	}
+	if err := c.checkModule(); err != nil {
+		return nil, nil, err
+	}
+	named, err := c.list(ctx)
+	if err == nil && t.Inputs != nil {
+		err = t.Inputs.add(c)
+	}
+	return c, named, err
+}
+
 type compiler struct {
 	*goTest
 	target Target
@@ -134,26 +145,32 @@ type compiler struct {
 
 type goEnv struct {
 	GOROOT, GOVERSION, GOMODCACHE, GOMOD, GOWORK, GOFLAGS, GOEXPERIMENT, GOHOSTOS, GOHOSTARCH, CC string
+	GOAMD64, GOARM64, GOFIPS140                                                                   string
+
+	CFlags   string `json:"CGO_CFLAGS"`
+	CPPFlags string `json:"CGO_CPPFLAGS"`
+	CXXFlags string `json:"CGO_CXXFLAGS"`
+	LDFlags  string `json:"CGO_LDFLAGS"`
 }
 
 type goPackage struct {
-	ImportPath, Dir                     string
-	Standard                            bool
-	CgoFiles, TestGoFiles, XTestGoFiles []string
-	GoFiles, CFiles, CXXFiles, HFiles   []string
-	SFiles, SysoFiles, EmbedFiles       []string
-	InvalidGoFiles, Deps                []string
-	Module                              *goModule
-	Error                               *struct{ Err string }
+	ImportPath, Dir                       string
+	Standard                              bool
+	CgoFiles, TestGoFiles, XTestGoFiles   []string
+	GoFiles, CFiles, CXXFiles, HFiles     []string
+	FFiles, SFiles, SysoFiles, EmbedFiles []string
+	InvalidGoFiles, Deps                  []string
+	Module                                *goModule
+	Error                                 *struct{ Err string }
 
 	binary, runDir string
 }
 
-const packageFields = "ImportPath,Dir,Standard,CgoFiles,TestGoFiles,XTestGoFiles,GoFiles,CFiles,CXXFiles,HFiles,SFiles,SysoFiles,EmbedFiles,InvalidGoFiles,Deps,Module,Error"
+const packageFields = "ImportPath,Dir,Standard,CgoFiles,TestGoFiles,XTestGoFiles,GoFiles,CFiles,CXXFiles,HFiles,FFiles,SFiles,SysoFiles,EmbedFiles,InvalidGoFiles,Deps,Module,Error"
 
 type goModule struct {
-	Path, Version, Dir string
-	Main               bool
+	Path, Version, Dir, GoMod string
+	Main                      bool
 }
 
 func (p goPackage) testFiles() []string { return slices.Concat(p.TestGoFiles, p.XTestGoFiles) }
@@ -173,7 +190,7 @@ func (c *compiler) cgoSetting() string {
 }
 
 func (c *compiler) readEnv(ctx context.Context) error {
-	out, err := tool.Output(ctx, c.goCommand(ctx, "env", "-json", "GOROOT", "GOVERSION", "GOMODCACHE", "GOMOD", "GOWORK", "GOFLAGS", "GOEXPERIMENT", "GOHOSTOS", "GOHOSTARCH", "CC"))
+	out, err := tool.Output(ctx, c.goCommand(ctx, "env", "-json"))
 	if err != nil {
 		return asBuildFault(err)
 	}

@@ -74,13 +74,10 @@ func addModule(ctx context.Context, a *source.Archive, dir, moduleCache string) 
 }
 
 func addPackage(a *source.Archive, p goPackage) error {
-	names := slices.Concat(p.GoFiles, p.CgoFiles, p.CFiles, p.CXXFiles, p.HFiles, p.SFiles, p.SysoFiles, p.EmbedFiles)
-	for _, name := range names {
-		// The main function of a test binary has an absolute name, in the build cache.
-		if file := filepath.Join(p.Dir, name); !filepath.IsAbs(name) {
-			if err := a.AddTree(file, file, nil); err != nil {
-				return err
-			}
+	for _, name := range p.sourceNames() {
+		file := filepath.Join(p.Dir, name)
+		if err := a.AddTree(file, file, nil); err != nil {
+			return err
 		}
 	}
 	return nil
