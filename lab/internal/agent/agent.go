@@ -6,6 +6,7 @@
 //	trial    setup, blocks, steps and load
 //	judge    whether a trial failed, by testresult (each runner's output) and signature
 //	failure  what a failure is, and whether two are the same
+//	secret   hiding private values
 //	process  starting, reaping and finding processes
 //	launch   why a program cannot start
 //	limits   cgroup limits and counters

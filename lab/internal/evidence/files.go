@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -63,6 +64,9 @@ func eachEntry(archive string, visit func(*tar.Header, []byte) error) error {
 			return nil
 		}
 		var content []byte
+		if err == nil {
+			err = bounded.Packed.Check(header.Name, header.Size)
+		}
 		if err == nil {
 			content, err = io.ReadAll(entries)
 		}

@@ -3,11 +3,11 @@ package evidence
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/method/compare"
@@ -87,7 +87,7 @@ func copyHunts[T any](b *bundle, run *store.Run, name string, huntsIn func(*T) [
 }
 
 func (b *bundle) copyHunted(run *store.Run, name string) error {
-	text, err := os.ReadFile(filepath.Join(run.Dir, name))
+	text, err := run.Read(name, bounded.Patch)
 	if err != nil {
 		return err
 	}

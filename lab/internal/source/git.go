@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source/tool"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -135,7 +136,7 @@ func findPlace(ctx context.Context, dir string) (place, error) {
 // isRepository tells whether dir has a .git directory, or a .git file that points to one.
 func isRepository(dir string) bool {
 	gitDir := filepath.Join(dir, ".git")
-	if pointer, err := os.ReadFile(gitDir); err == nil {
+	if pointer, err := bounded.ReadFile(gitDir, bounded.Settings); err == nil {
 		gitDir = strings.TrimSpace(strings.TrimPrefix(string(pointer), "gitdir:"))
 		if !filepath.IsAbs(gitDir) {
 			gitDir = filepath.Join(dir, gitDir)

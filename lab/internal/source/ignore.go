@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 	"mvdan.cc/sh/v3/pattern"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -80,7 +81,7 @@ func readRules(roots []string, name string) ([]rule, error) {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			continue
 		}
-		text, err := readText(filepath.Join(dir, ignoreFile))
+		text, err := readText(filepath.Join(dir, ignoreFile), bounded.Settings)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
@@ -91,8 +92,8 @@ func readRules(roots []string, name string) ([]rule, error) {
 	return nil, nil
 }
 
-func readText(path string) (string, error) {
-	raw, err := os.ReadFile(path)
+func readText(path string, limit bounded.Limit) (string, error) {
+	raw, err := bounded.ReadFile(path, limit)
 	if err != nil {
 		return "", err
 	}

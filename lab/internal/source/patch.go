@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source/tool"
 )
@@ -22,7 +23,7 @@ var (
 // applyPatch applies a file from git diff, git format-patch or diff -u. Its paths may start at the
 // repository's root or at dir, with or without a leading a/ and b/. Its lines must match exactly.
 func applyPatch(ctx context.Context, file, root, dir string) error {
-	text, err := readText(file)
+	text, err := readText(file, bounded.Patch)
 	if err != nil {
 		return fault.Inputf("cannot read the patch: %w", err)
 	}

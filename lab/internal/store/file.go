@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -34,14 +34,18 @@ func WriteFile(path string, v any) error {
 	if err != nil {
 		return fmt.Errorf("encode %s: %w", path, err)
 	}
+	// What could not be read back is not written.
+	if err := bounded.JSON.Check(path, int64(len(text))+1); err != nil {
+		return err
+	}
 	return renameio.WriteFile(path, append(text, '\n'), 0o644)
 }
 
 // ReadFile reads a JSON file whose format this racelab knows.
 func ReadFile(path string, v any) error {
-	text, err := os.ReadFile(path)
+	text, err := bounded.ReadFile(path, bounded.JSON)
 	if err != nil {
-		return fault.Inputf("%w", err)
+		return err
 	}
 	// A baseline is committed, so it may have been through an editor.
 	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)

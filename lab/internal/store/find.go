@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -64,7 +65,7 @@ func startOf(dir string) time.Time {
 	var head struct {
 		Started time.Time `json:"started"`
 	}
-	if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &head) == nil && !head.Started.IsZero() {
+	if text, err := bounded.ReadFile(path, bounded.JSON); err == nil && json.Unmarshal(text, &head) == nil && !head.Started.IsZero() {
 		return head.Started
 	}
 	if info, err := os.Stat(path); err == nil {

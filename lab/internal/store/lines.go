@@ -10,10 +10,9 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
-
-const maxLine = 64 << 20
 
 var linePrefix = fmt.Appendf(nil, `{"format":%d,`, Format)
 
@@ -24,7 +23,7 @@ type appender struct {
 }
 
 func openAppender(path string) (*appender, error) {
-	whole, _, err := wholeLines(path)
+	whole, _, err := wholeLines(path, bounded.Trials)
 	if err != nil {
 		return nil, err
 	}
@@ -61,21 +60,29 @@ func (a *appender) append(v any) error {
 }
 
 // wholeLines gives the length of a file up to its last newline, and whether more follows.
-func wholeLines(path string) (size int64, torn bool, err error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
+func wholeLines(path string, limit bounded.Limit) (size int64, torn bool, err error) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return 0, false, nil
+	case err != nil:
+		return 0, false, err
+	case !info.Mode().IsRegular():
+		return 0, false, fault.Inputf("%s is not a regular file", path)
 	}
+	if err := limit.Check(path, info.Size()); err != nil {
+		return 0, false, err
+	}
+	file, err := os.Open(path)
 	if err != nil {
 		return 0, false, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return 0, false, err
-	}
 	chunk := make([]byte, 4096)
 	for end := info.Size(); end > 0; {
+		if err := bounded.Line.Check("the last line of "+path, info.Size()-end); err != nil {
+			return 0, false, err
+		}
 		start := max(0, end-int64(len(chunk)))
 		if _, err := file.ReadAt(chunk[:end-start], start); err != nil {
 			return 0, false, err
@@ -100,8 +107,9 @@ func readLines[T any](path string, size int64, each func(T) error) error {
 	}
 	defer file.Close()
 	lines := bufio.NewScanner(io.LimitReader(file, size))
-	lines.Buffer(make([]byte, 64<<10), maxLine)
-	for number := 1; lines.Scan(); number++ {
+	lines.Buffer(make([]byte, 64<<10), int(bounded.Line))
+	number := 1
+	for ; lines.Scan(); number++ {
 		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
 			continue
 		}
@@ -113,7 +121,9 @@ func readLines[T any](path string, size int64, each func(T) error) error {
 			return err
 		}
 	}
-	if err := lines.Err(); err != nil {
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return bounded.Line.Check(fmt.Sprintf("line %d of %s", number, path), int64(bounded.Line)+1)
+	} else if err != nil {
 		return fault.Inputf("read %s: %w", path, err)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -31,7 +32,7 @@ func Open(dir string) (*Run, error) {
 	run := &Run{Dir: dir}
 	// Trials are measured first: whatever they refer to was written before them.
 	var err error
-	if run.trialBytes, err = run.measure(TrialsFile); err != nil {
+	if run.trialBytes, err = run.measure(TrialsFile, bounded.Trials); err != nil {
 		return nil, err
 	}
 	damage := errors.Join(
@@ -46,8 +47,8 @@ func Open(dir string) (*Run, error) {
 	return run, nil
 }
 
-func (r *Run) measure(name string) (int64, error) {
-	size, torn, err := wholeLines(filepath.Join(r.Dir, name))
+func (r *Run) measure(name string, limit bounded.Limit) (int64, error) {
+	size, torn, err := wholeLines(filepath.Join(r.Dir, name), limit)
 	if torn {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the last line of %s was only half written, and is left out", name))
 	}
@@ -55,7 +56,7 @@ func (r *Run) measure(name string) (int64, error) {
 }
 
 func readAll[T any](r *Run, name string, into *[]T) error {
-	size, err := r.measure(name)
+	size, err := r.measure(name, bounded.Records)
 	if err != nil {
 		return err
 	}
@@ -86,13 +87,21 @@ func idsOf(cells []Cell) map[string]bool {
 
 // Output reads what a trial printed. The error is fs.ErrNotExist once that has been pruned.
 func (r *Run) Output(name string) ([]byte, error) {
+	return r.Read(filepath.Join(OutputDir, name), bounded.Output)
+}
+
+// Read reads a file of the run.
+func (r *Run) Read(name string, limit bounded.Limit) ([]byte, error) {
 	// A run can come from anyone, so its names must not lead out of it.
 	root, err := os.OpenRoot(r.Dir)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	return root.ReadFile(filepath.Join(OutputDir, name))
+	if _, err := root.Stat(name); err != nil {
+		return nil, err
+	}
+	return bounded.ReadFile(filepath.Join(r.Dir, name), limit)
 }
 
 // Archives is where the run's files are kept: inside it for a bundle, and otherwise beside it.

@@ -13,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/hold"
 	"github.com/racelab/racelab/lab/internal/agent/limits"
 	"github.com/racelab/racelab/lab/internal/agent/process"
+	"github.com/racelab/racelab/lab/internal/agent/secret"
 	"github.com/racelab/racelab/lab/internal/agent/shim"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -30,6 +31,7 @@ type lab struct {
 	ready    bool
 	observed wire.Observed
 	env      environment
+	private  *secret.Mask
 	kept     map[string]string // by before_all
 	tmuxDir  string            // TMUX_TMPDIR, when before_all started a server that trials must find
 	daemons  []*process.Child  // what before_all left running

@@ -17,6 +17,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/launch"
 	"github.com/racelab/racelab/lab/internal/agent/limits"
 	"github.com/racelab/racelab/lab/internal/agent/process"
+	"github.com/racelab/racelab/lab/internal/agent/secret"
 	"github.com/racelab/racelab/lab/internal/agent/shim"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -76,6 +77,10 @@ func (l *lab) buildEnvironment() error {
 		l.env = l.env.with("HOME=" + spareHome)
 	}
 	l.env = l.env.with(l.setup.Env...)
+	l.private = secret.New(slices.DeleteFunc(slices.Clone(l.env), func(entry string) bool {
+		key, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains(l.setup.Private, key)
+	}))
 	l.env = l.env.with("PATH=" + wire.BinDir + ":" + wire.TmuxDir + ":" + cmp.Or(l.path(), defaultPath))
 	if l.setup.Programs != "" {
 		l.env = l.env.with("PATH=" + wire.BinDir + "/" + l.setup.Programs + ":" + l.path())
@@ -165,7 +170,7 @@ func (l *lab) runOnce(name string, steps []wire.Step, limit time.Duration) (map[
 	lead.release()
 	if err != nil && !isFault(err) {
 		const shown = 2000
-		output := a.output.bytes()
+		output := l.private.Hide(string(a.output.bytes()))
 		err = faultf(wire.BadSetup, "%s", strings.TrimSpace(fmt.Sprintf("%v\n%s", err, output[max(0, len(output)-shown):])))
 	}
 	return a.kept, err

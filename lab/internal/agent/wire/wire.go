@@ -40,7 +40,8 @@ type Request struct {
 // Setup prepares a container.
 type Setup struct {
 	Layers    []Layer  `json:"layers,omitempty"`
-	Env       []string `json:"env,omitempty"` // KEY=VALUE, over the image's environment
+	Env       []string `json:"env,omitempty"`     // KEY=VALUE, over the image's environment
+	Private   []string `json:"private,omitempty"` // the keys of the variables whose values are hidden in failures
 	Shim      *Shim    `json:"shim,omitempty"`
 	Filtered  bool     `json:"filtered,omitempty"`   // start hooks and steps so that their calls can be held and watched
 	FreshCopy bool     `json:"fresh_copy,omitempty"` // put WorkDir back as it was before each trial

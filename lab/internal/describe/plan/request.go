@@ -80,6 +80,7 @@ func (c *Cell) Setup() (wire.Setup, error) {
 	}
 	setup := wire.Setup{
 		Env:       env,
+		Private:   written.Public().PrivateEnv,
 		Program:   c.program(),
 		FreshCopy: written.FreshCopy,
 		AskTmux:   c.Condition.Tmux() != "",

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
@@ -31,7 +32,7 @@ func Load(nameOrPath, cacheDir string) (*Scenario, error) {
 		}
 		path = filepath.Join(dir, nameOrPath+extension)
 	}
-	text, err := readFile(path)
+	text, err := bounded.ReadFile(path, bounded.Settings)
 	if errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(path, "./") {
 		return nil, fault.Inputf("`%s` is neither a file nor a built-in scenario%s", path, hint(path, builtins()))
 	} else if err != nil {

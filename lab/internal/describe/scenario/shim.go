@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/scenarios"
@@ -58,7 +59,7 @@ func ReadShim(nameOrPath string) (Shim, error) {
 func shimText(nameOrPath string) ([]byte, error) {
 	if condition.IsPath(condition.Shim, nameOrPath) {
 		file, _ := under(fromCurrent, nameOrPath)
-		return readFile(file)
+		return bounded.ReadFile(file, bounded.Settings)
 	}
 	if !slices.Contains(Shims(), nameOrPath) {
 		return nil, fault.Inputf("unknown shim `%s` (a file of that name is ./%[1]s)%s", nameOrPath, hint(nameOrPath, Shims()))

@@ -3,8 +3,6 @@ package scenario
 import (
 	"encoding/base64"
 	"errors"
-	"io"
-	"os"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -17,30 +15,16 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/bounded"
 )
 
 // Limits on one file. Values and bytes are counted with aliases written out.
 const (
-	maxBytes   = 1 << 20
+	maxBytes   = int(bounded.Settings)
 	maxDepth   = 32
 	maxAliases = 1000
 	maxValues  = 20_000
 )
-
-// readFile reads just enough of an endless file for readYAML to refuse it.
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fault.Inputf("%w", err)
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
-	if err != nil {
-		return nil, fault.Inputf("%w", err)
-	}
-	return text, nil
-}
 
 // readYAML turns a file into nodes, checks its format, and has use look at them. It gives the first mistake.
 func readYAML(filename string, raw []byte, use func(root *node)) (err error) {

@@ -2,8 +2,8 @@ package suite
 
 import (
 	"errors"
-	"os"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
@@ -27,7 +27,7 @@ func (a *Acceptance) Check() error {
 
 // ReadAccepted reads a file of known races.
 func ReadAccepted(path string) ([]Acceptance, error) {
-	text, err := os.ReadFile(path)
+	text, err := bounded.ReadFile(path, bounded.Settings)
 	if err != nil {
 		return nil, fault.Inputf("--accepted: %w", err)
 	}

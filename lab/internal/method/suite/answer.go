@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -37,7 +38,7 @@ func (s *Stored) write(dir string) error {
 }
 
 func copyFile(from, to string) error {
-	text, err := os.ReadFile(from)
+	text, err := bounded.ReadFile(from, bounded.Patch)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
@@ -58,7 +59,7 @@ func (l ledger) write(e entry) error {
 	e.Format, e.Run, e.Files = store.Format, filepath.Base(l.runDir), map[string]string{}
 	e.Failures = lo.Filter(e.Failures, func(f Failure, _ int) bool { return f.Confirmed })
 	for _, name := range e.files() {
-		text, err := os.ReadFile(filepath.Join(l.runDir, *name))
+		text, err := bounded.ReadFile(filepath.Join(l.runDir, *name), bounded.Patch)
 		if err != nil {
 			return err
 		}

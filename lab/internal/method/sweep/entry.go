@@ -3,13 +3,13 @@ package sweep
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
 	"mvdan.cc/sh/v3/shell"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 )
@@ -77,7 +77,7 @@ func (e *entry) nameOrPath() string {
 	}
 	// A file comes before the built-in of its name: git can give its files back to a baseline, and racelab cannot.
 	own := beside(e.Dir, e.Scenario+".yaml")
-	if text, err := os.ReadFile(own); err == nil && e.Dir != shippedDir && !listsScenarios.Match(text) {
+	if text, err := bounded.ReadFile(own, bounded.Settings); err == nil && e.Dir != shippedDir && !listsScenarios.Match(text) {
 		return own
 	}
 	return e.Scenario

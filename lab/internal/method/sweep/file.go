@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -81,7 +81,7 @@ func Load(nameOrPath, cacheDir string) (*File, error) {
 		return file, nil
 	}
 	dir := filepath.Dir(nameOrPath)
-	text, err := os.ReadFile(nameOrPath)
+	text, err := bounded.ReadFile(nameOrPath, bounded.Settings)
 	if shipped, found := shippedSweep(nameOrPath); err != nil && found {
 		dir, text, err = shippedDir, shipped, nil
 	}

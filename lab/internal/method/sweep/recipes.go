@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
@@ -60,7 +61,7 @@ func recipesIn(folder string) (names []string, err error) {
 		case hidden || file.IsDir() || !slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(name))):
 			return nil
 		}
-		text, err := fs.ReadFile(files, name)
+		text, err := bounded.ReadFile(filepath.Join(folder, name), bounded.Settings)
 		if !listsScenarios.Match(text) {
 			names = append(names, name)
 		}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent"
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/source/tool"
@@ -51,7 +52,7 @@ func (c *compiler) usersOverlay() (map[string]string, error) {
 		return replace, nil
 	}
 	var theirs overlay
-	text, err := os.ReadFile(c.absolute(c.build["overlay"]))
+	text, err := bounded.ReadFile(c.absolute(c.build["overlay"]), bounded.JSON)
 	if err = cmp.Or(err, json.Unmarshal(text, &theirs)); err != nil {
 		return nil, fault.Inputf("go test -overlay: %w", err)
 	}

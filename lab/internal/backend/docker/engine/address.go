@@ -17,6 +17,8 @@ import (
 	"github.com/docker/cli/cli/config/configfile"
 	"github.com/docker/cli/cli/connhelper"
 	"github.com/docker/docker/client"
+
+	"github.com/racelab/racelab/lab/internal/bounded"
 )
 
 // connection leads to one engine.
@@ -86,7 +88,7 @@ func contextEndpoint(configDir, name string) (endpoint, error) {
 	var meta struct {
 		Endpoints struct{ Docker struct{ Host string } }
 	}
-	text, err := os.ReadFile(filepath.Join(configDir, "contexts", "meta", id, "meta.json"))
+	text, err := bounded.ReadFile(filepath.Join(configDir, "contexts", "meta", id, "meta.json"), bounded.Settings)
 	if err := cmp.Or(err, json.Unmarshal(text, &meta)); err != nil {
 		return endpoint{}, fmt.Errorf("cannot read the docker context %q; choose another, or set DOCKER_HOST: %w", name, err)
 	}
