@@ -116,6 +116,7 @@ func subjectOf(test string) string { return cmp.Or(test, "the command") }
 func (h *hunter) save() {
 	h.answer.Findings = lo.Map(slices.Sorted(maps.Keys(h.findings)), func(test string, _ int) Finding { return h.findings[test] })
 	h.answer.Typical = h.typical
+	h.weighEvidence()
 	c := &h.answer.Coverage
 	c.BudgetMS, c.SpentMS = store.Milliseconds(h.budget.Limit-h.paused), store.Milliseconds((h.budget.Elapsed() - h.paused).Round(time.Millisecond))
 	c.MaxHoldMS, c.MaxTotalMS = store.Milliseconds(h.MaxHold), store.Milliseconds(h.maxTotal)

@@ -45,7 +45,7 @@ func (h *hunter) measurePlain() {
 	}
 	trials := h.unchanged
 	if len(trials) == 0 {
-		if !h.stopped() {
+		if !h.stopped() && h.evidence.Spoiled == 0 {
 			h.fail(errors.New("every plain trial ended in an error of the lab"))
 		}
 		return
@@ -64,8 +64,12 @@ func (h *hunter) countPlain(trials ...trial) {
 		h.answer.Plain.Add(store.Score{Failures: count(len(t.broken) > 0), Trials: 1})
 	}
 	h.unchanged, h.answer.Unprovoked = append(h.unchanged, trials...), nil
+	h.answer.Timeouts = slices.DeleteFunc(h.answer.Timeouts, func(t Timeout) bool { return t.Plain })
 	for _, test := range brokenIn(h.unchanged) {
-		h.plain[test] = tally(h.unchanged, test)
+		if h.plain[test] = tally(h.unchanged, test); h.mayBeSlow(test) {
+			h.reportSlow(test, h.plain[test])
+			continue
+		}
 		h.answer.Unprovoked = append(h.answer.Unprovoked, BrokenBy(h.ownFailure(test), h.plain[test]))
 	}
 }
@@ -115,7 +119,7 @@ func (h *hunter) listTests(trials []trial) {
 	if h.answer.Coverage.Tests = len(names); len(names) == 0 {
 		names = []string{wholeCommand}
 	}
-	if !h.needsNoHunt(wholeCommand) {
+	if !h.needsNoHunt(wholeCommand) && h.evidence.Empty < len(trials) {
 		h.tests = slices.DeleteFunc(names, h.needsNoHunt)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/hunt/calls"
 	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -55,6 +56,10 @@ type Options struct {
 	SearchFor time.Duration
 	// Want, if set, says which failures count.
 	Want func(failure.Failure) bool
+	// Named are the tests that must run, or finding nothing shows nothing.
+	Named []string
+	// Observe, if set, sees every attempt but those that the search gave up, whose end Timeouts tells.
+	Observe func(trial store.Trial, plain bool)
 	// First are holds, broad ones too, whose places are tried before all others.
 	First []wire.Hold
 	// Skip, if set, is asked about each key that an earlier hunt gave in Tried.
@@ -80,6 +85,8 @@ type hunter struct {
 	budget experiment.Budget
 	paused time.Duration // for builds, which the budget does not count
 	answer Hunt
+
+	evidence summary.Evidence // of the plain trials
 
 	spoils     bool // a failed trial makes its container useless
 	crowdFails bool // trials that run together fail with no hold

@@ -1,6 +1,7 @@
 package hunt
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -49,9 +50,12 @@ func SideSections(hunt *Hunt) []page.Section {
 		{Heading: "Broken by the watching alone", Parts: brokenParts(hunt.WatchingBreaks,
 			"These failed when they were watched, with nothing held, so no hold can be blamed. Watching slows each call a little, and disarms setuid programs.")},
 		{Heading: "Failed, but not on demand", Parts: brokenParts(hunt.Unrepeated,
-			"These failed in some of the search's trials, under various conditions, and never in a plain one. "+
+			"These failed in some of the hunt's trials, and it has no recipe for them. "+
 				"A larger --budget or --max-hold may find what repeats it; the run's directory keeps their output.")},
+		{Heading: "Failed in another way", Parts: brokenParts(hunt.LeftOut,
+			"--match or --like leaves these out. They are not passes, and can hide the failure that was asked for.")},
 		{Heading: "Ran out of time", Parts: timeoutParts(hunt.Timeouts)},
+		{Heading: "Skipped", Parts: skipParts(hunt)},
 	}
 }
 
@@ -64,7 +68,7 @@ func testOrCommand(test *string) string {
 
 func huntSentence(r *verdict.Result) string {
 	hunt := Of(r)
-	constant := slices.DeleteFunc(slices.Clone(hunt.Unprovoked), func(b Broken) bool { return !b.Always() })
+	constant := slices.DeleteFunc(slices.Clone(hunt.Unprovoked), func(b Broken) bool { return !b.Always() || b.Trials < fewestPlain })
 	switch {
 	case len(hunt.Findings) == 1:
 		return testOrCommand(hunt.Findings[0].Test) + " " + hunt.Findings[0].Cause + "."
@@ -74,6 +78,8 @@ func huntSentence(r *verdict.Result) string {
 			names = append(names, testOrCommand(f.Test))
 		}
 		return fmt.Sprintf("%d tests can be made to fail, each with its own recipe: %s.", len(names), page.Some(names, 5, ", "))
+	case hunt.Plain.Trials == 0 && len(hunt.Gaps) > 0:
+		return hunt.Unsettled() + "."
 	case hunt.Plain.Trials == 0 && slices.Contains([]store.Ending{store.Faulted, store.Interrupted}, r.Stored.Manifest.Ending):
 		return "The hunt stopped before its first trial ended."
 	case hunt.Plain.Trials == 0:
@@ -81,7 +87,7 @@ func huntSentence(r *verdict.Result) string {
 	case len(constant) > 0:
 		return fmt.Sprintf("%s already always fails (%s plain trials), so there is no flake to hunt in it; fix that failure first.",
 			testOrCommand(constant[0].Test), constant[0].Fraction())
-	case hunt.Plain.NearlyAlways() && hunt.Coverage.Places == 0:
+	case len(hunt.Unprovoked) > 0 && hunt.Plain.NearlyAlways() && hunt.Coverage.Places == 0:
 		return fmt.Sprintf("The command already fails %s plain trials, so it needs no hunt.", hunt.Plain.Fraction())
 	case len(hunt.Unprovoked) > 0:
 		return fmt.Sprintf("The command already fails %s plain trials, and no condition that was tried raises that rate significantly.", hunt.Plain.Fraction())
@@ -89,21 +95,18 @@ func huntSentence(r *verdict.Result) string {
 		return fmt.Sprintf("Watching alone breaks it (%s watched trials, against %s plain ones), so holds can say nothing; no other condition made it fail.",
 			hunt.WatchingBreaks[0].Fraction(), hunt.Plain.Fraction())
 	}
-	if hunt.triedNoHold() {
+	unsettled := hunt.Unsettled()
+	if unsettled == "" && hunt.triedNoHold() {
 		return "The budget ended before any hold was tried, so this shows nothing. " + hunt.Coverage.advice()
 	}
-	sentence := "Found nothing in " + page.Quantity(hunt.Coverage.Trials, "trial")
-	if len(hunt.Unrepeated) > 0 {
-		first := hunt.Unrepeated[0]
-		sentence = fmt.Sprintf("%s failed in %d of the search's %s, but nothing made it fail on demand",
-			testOrCommand(first.Test), first.Failures, page.Quantity(first.Trials, "trial"))
-	} else if len(hunt.Timeouts) > 0 {
-		sentence = "Found no wrong result in " + page.Quantity(hunt.Coverage.Trials, "trial") + ", though it " + hunt.Timeouts[len(hunt.Timeouts)-1].Cause
-	}
+	sentence := cmp.Or(unsettled, "Found nothing in "+page.Quantity(hunt.Coverage.Trials, "trial"))
 	if hunt.Coverage.OutOfBudget {
 		sentence += ", and the budget ended before the search did"
 	} else if r.Stored.Manifest.Ending != store.Finished {
 		sentence += ", and the search did not finish"
+	}
+	if unsettled != "" {
+		return sentence + "."
 	}
 	return sentence + ". That is not proof that there is no race."
 }
@@ -125,10 +128,25 @@ func timeoutParts(timeouts []Timeout) []page.Part {
 	}
 	var list page.List
 	for _, t := range timeouts {
-		list = append(list, fmt.Sprintf("It %s: %s", t.Cause, cmdline.Line("run", t.Recipe)))
+		list = append(list, fmt.Sprintf("%s %s: %s", testOrCommand(t.Test), t.Cause, cmdline.Line("run", t.Recipe)))
 	}
 	return []page.Part{page.Paragraph(fmt.Sprintf("These trials reached a time limit (the search's was %s), or were slowed past the cap. "+
 		"That can be a hang or mere slowness, so it is not counted as a wrong result.", page.Millis(timeouts[0].LimitMS))), list}
+}
+
+// skipParts leaves out the tests that a gap names.
+func skipParts(hunt *Hunt) []page.Part {
+	const most = 10
+	var list []string
+	for _, skip := range hunt.Skipped {
+		if !slices.ContainsFunc(hunt.Gaps, func(gap verdict.Gap) bool { return gap.Test == skip.Name }) {
+			list = append(list, strings.TrimSuffix(skip.Name+": "+skip.Reason, ": "))
+		}
+	}
+	if len(list) == 0 {
+		return nil
+	}
+	return []page.Part{page.Capped(list, most)}
 }
 
 func coverageParts(hunt *Hunt) []page.Part {

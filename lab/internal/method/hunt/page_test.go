@@ -24,16 +24,16 @@ func huntResult(hunt Hunt, command ...string) *verdict.Result {
 func TestAHuntsSentenceSaysWhichAnswerItIs(t *testing.T) {
 	passed, some, all := store.Score{Trials: 20}, store.Score{Failures: 5, Trials: 20}, store.Score{Failures: 20, Trials: 20}
 	for want, hunt := range map[string]Hunt{
-		"TestA fails on one core.":         {Plain: passed, Findings: []Finding{{Test: new("TestA"), Cause: "fails on one core"}}},
-		"own recipe: TestA, TestB.":        {Plain: passed, Findings: []Finding{{Test: new("TestA")}, {Test: new("TestB")}}},
-		"already always fails (20/20":      {Plain: all, Unprovoked: []Broken{{Score: all}}},
-		"already fails 5/20":               {Plain: some, Unprovoked: []Broken{{Score: some}}},
-		"Watching alone breaks it":         {Plain: passed, WatchingBreaks: []Broken{{Score: all}}},
-		"though it ran out of time in 3/3": {Plain: passed, Timeouts: []Timeout{{Cause: "ran out of time in 3/3"}}},
-		"failed in 5 of the search's 20":   {Plain: passed, Unrepeated: []Broken{{Score: some}}},
-		"budget ended before":              {Plain: passed, Coverage: Coverage{OutOfBudget: true}},
-		"90 trials. That is not proof":     {Plain: passed, Coverage: Coverage{Trials: 90}},
-		"stopped before its first trial":   {},
+		"TestA fails on one core.":           {Plain: passed, Findings: []Finding{{Test: new("TestA"), Cause: "fails on one core"}}},
+		"own recipe: TestA, TestB.":          {Plain: passed, Findings: []Finding{{Test: new("TestA")}, {Test: new("TestB")}}},
+		"already always fails (20/20":        {Plain: all, Unprovoked: []Broken{{Score: all}}},
+		"already fails 5/20":                 {Plain: some, Unprovoked: []Broken{{Score: some}}},
+		"Watching alone breaks it":           {Plain: passed, WatchingBreaks: []Broken{{Score: all}}},
+		"The command ran out of time in 3/3": {Plain: passed, Timeouts: []Timeout{{Cause: "ran out of time in 3/3"}}},
+		"failed in 5 of the search's 20":     {Plain: passed, Unrepeated: []Broken{{Score: some}}},
+		"budget ended before":                {Plain: passed, Coverage: Coverage{OutOfBudget: true}},
+		"90 trials. That is not proof":       {Plain: passed, Coverage: Coverage{Trials: 90}},
+		"stopped before its first trial":     {},
 	} {
 		assert.Contains(t, huntSentence(huntResult(hunt)), want)
 	}

@@ -7,7 +7,9 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/hunt/place"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -27,8 +29,13 @@ type Hunt struct {
 	WatchingBreaks []Broken `json:"watching_breaks,omitempty"`
 	// Unrepeated lists what failed in some of the search's trials, though no condition repeated it.
 	Unrepeated []Broken `json:"unrepeated,omitempty"`
-	Coverage   Coverage `json:"coverage"`
-	Warnings   []string `json:"warnings,omitempty"`
+	// LeftOut lists what failed in a way that --match or --like leaves out.
+	LeftOut []Broken `json:"left_out,omitempty"`
+	// Gaps are what the plain trials did not show, and "found nothing" would need.
+	Gaps     []verdict.Gap  `json:"gaps,omitempty"`
+	Skipped  []summary.Skip `json:"skipped,omitempty"`
+	Coverage Coverage       `json:"coverage"`
+	Warnings []string       `json:"warnings,omitempty"`
 	// TestAt is where the command's test starts, if it runs just one.
 	TestAt wire.Site `json:"test_at,omitzero"`
 	// Tried names each place and length under which a trial passed, for Options.Skip.
@@ -132,6 +139,8 @@ type Point struct {
 
 // Timeout is a condition under which trials ran out of time.
 type Timeout struct {
+	Test      *string `json:"test,omitempty"`  // where it is known
+	Plain     bool    `json:"plain,omitempty"` // the condition is the command's own
 	Condition string  `json:"condition"`
 	Cause     string  `json:"cause"`
 	Recipe    string  `json:"recipe"`
@@ -188,7 +197,7 @@ func (h *Hunt) Reword(text, cell func(string) string) {
 		f := &h.Findings[i]
 		f.Cell, f.Condition = cell(f.Cell), cell(f.Condition)
 		texts = append(texts, f.Test, &f.Cause, &f.Signature, &f.Stacks)
-		texts = append(texts, textsOf(&f.Failure)...)
+		f.Failure = f.Failure.Rewritten(text)
 		for j := range f.Holds {
 			texts = append(texts, &f.Holds[j].On, &f.Holds[j].Args)
 		}
@@ -199,17 +208,21 @@ func (h *Hunt) Reword(text, cell func(string) string) {
 		}
 	}
 	for i := range h.Timeouts {
-		texts = append(texts, &h.Timeouts[i].Cause, &h.Timeouts[i].Condition)
+		texts = append(texts, h.Timeouts[i].Test, &h.Timeouts[i].Cause, &h.Timeouts[i].Condition)
 	}
-	for _, broken := range [][]Broken{h.Unprovoked, h.WatchingBreaks, h.Unrepeated} {
+	for _, broken := range [][]Broken{h.Unprovoked, h.WatchingBreaks, h.Unrepeated, h.LeftOut} {
 		for i := range broken {
 			texts = append(texts, broken[i].Test, &broken[i].Signature)
-			texts = append(texts, textsOf(&broken[i].Failure)...)
+			broken[i].Failure = broken[i].Failure.Rewritten(text)
 		}
+	}
+	for i := range h.Gaps {
+		texts = append(texts, &h.Gaps[i].Test, &h.Gaps[i].Text)
+	}
+	for i := range h.Skipped {
+		texts = append(texts, &h.Skipped[i].Name, &h.Skipped[i].Reason)
 	}
 	for _, one := range lo.Compact(texts) {
 		*one = text(*one)
 	}
 }
-
-func textsOf(f *failure.Failure) []*string { return []*string{&f.Test, &f.Message, &f.Signature} }

@@ -183,7 +183,7 @@ func (h *hunter) runOnce(together crowd, requests []request) [][]trial {
 	_ = group.Wait() // the errors are kept apart
 	for i, r := range requests[:len(trials)] {
 		for _, result := range results[i] {
-			if result.Status != store.Error {
+			if h.observe(r, result); result.Status != store.Error {
 				trials[i] = append(trials[i], h.read(r, result))
 			}
 		}

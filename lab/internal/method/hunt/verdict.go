@@ -36,6 +36,7 @@ func Judge(r *verdict.Result) (verdict.Answer, int, error) {
 	for _, name := range hunt.Files() {
 		*name = filepath.Join(r.Run, *name)
 	}
+	r.Require("", hunt.Gaps...)
 	return Answer{hunt}, exitOf(hunt, r.Stored.Manifest.Ending), nil
 }
 
@@ -43,7 +44,7 @@ func exitOf(hunt *Hunt, ending store.Ending) int {
 	switch {
 	case len(hunt.Unprovoked) > 0, slices.ContainsFunc(hunt.Findings, func(f Finding) bool { return f.Confirmed }):
 		return verdict.ExitBroken
-	case len(hunt.Findings) > 0, len(hunt.WatchingBreaks) > 0, hunt.Plain.Trials == 0, hunt.triedNoHold():
+	case len(hunt.Findings) > 0, hunt.Unsettled() != "", hunt.Plain.Trials == 0, hunt.triedNoHold():
 		return verdict.ExitInconclusive
 	case ending == "": // still running, or killed
 		return verdict.ExitInconclusive

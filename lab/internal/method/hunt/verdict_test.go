@@ -21,7 +21,10 @@ func TestAHuntsExitCodeFollowsItsAnswer(t *testing.T) {
 	}{
 		"nothing":            {&Hunt{Plain: plain}, store.Finished, verdict.ExitOK},
 		"nothing, in budget": {&Hunt{Plain: plain}, store.OutOfBudget, verdict.ExitOK},
-		"only timeouts":      {&Hunt{Plain: plain, Timeouts: []Timeout{{}}}, store.Finished, verdict.ExitOK},
+		"only timeouts":      {&Hunt{Plain: plain, Timeouts: []Timeout{{}}}, store.Finished, verdict.ExitInconclusive},
+		"not repeated":       {&Hunt{Plain: plain, Unrepeated: []Broken{{}}}, store.Finished, verdict.ExitInconclusive},
+		"outside --match":    {&Hunt{Plain: plain, LeftOut: []Broken{{}}}, store.Finished, verdict.ExitInconclusive},
+		"skipped":            {&Hunt{Plain: plain, Gaps: []verdict.Gap{{}}}, store.Finished, verdict.ExitInconclusive},
 		"confirmed":          {&Hunt{Plain: plain, Findings: []Finding{{Confirmed: true, Recipe: "r.yaml"}}}, store.Finished, verdict.ExitBroken},
 		"fails by itself":    {&Hunt{Plain: plain, Unprovoked: []Broken{{}}}, store.Finished, verdict.ExitBroken},
 		"not confirmed":      {&Hunt{Plain: plain, Findings: []Finding{{Recipe: "r.yaml"}}}, store.OutOfBudget, verdict.ExitInconclusive},

@@ -48,6 +48,7 @@ func copyFile(from, to string) error {
 // asHunt leaves out the failures that the user asked not to count.
 func (s *Stored) asHunt() *hunt.Hunt {
 	answer := &hunt.Hunt{Format: store.Format, Findings: []hunt.Finding{}, Plain: s.Plain, Warnings: s.Warnings}
+	answer.Gaps, answer.Skipped = s.gaps(), s.skipped()
 	for _, f := range s.failures() {
 		switch {
 		case f.Standing == InBase, f.Standing == Generous:
@@ -64,6 +65,7 @@ func (s *Stored) asHunt() *hunt.Hunt {
 	for _, t := range s.Tests {
 		answer.Timeouts, answer.Unrepeated = append(answer.Timeouts, t.Timeouts...), append(answer.Unrepeated, t.Unrepeated...)
 		answer.WatchingBreaks = append(answer.WatchingBreaks, t.WatchingBreaks...)
+		answer.LeftOut = append(answer.LeftOut, t.LeftOut...)
 		covered.Places += max(t.Places, t.PlacesTried)
 		covered.PlacesTried, covered.PlacesHeld = covered.PlacesTried+t.PlacesTried, covered.PlacesHeld+t.PlacesHeld
 	}
@@ -109,6 +111,7 @@ type Race struct {
 type Break struct {
 	Test      string      `json:"test"`
 	Signature string      `json:"signature,omitempty"`
+	Entry     string      `json:"entry"` // for --accepted
 	Recipe    string      `json:"recipe"`
 	Under     store.Score `json:"under"`
 	Control   store.Score `json:"control"`
@@ -142,7 +145,9 @@ func (s *Stored) races() []Race {
 		race := Race{
 			Standing: f.Standing, Kind: f.kind(), MarginMS: f.MarginMS, Late: siteOf(f.Late), First: siteOf(f.First), CalledAt: f.CalledAt,
 			BaseMarginMS: f.BaseMarginMS, After: f.After, Cause: f.Cause, Recipe: f.Recipe, failures: failures,
-			Breaks: lo.Map(failures, func(f Failure, _ int) Break { return Break{*f.Test, f.Signature, f.Recipe, f.Under, f.Control} }),
+			Breaks: lo.Map(failures, func(f Failure, _ int) Break {
+				return Break{*f.Test, f.Signature, f.failure().Entry(), f.Recipe, f.Under, f.Control}
+			}),
 		}
 		if f.Patch != nil {
 			race.Patch = f.Patch.File
@@ -167,6 +172,7 @@ func Judge(r *verdict.Result) (verdict.Answer, int, error) {
 		}
 		bare := *t
 		bare.Failures, bare.Timeouts, bare.Unrepeated, bare.WatchingBreaks = nil, nil, nil, nil
+		bare.LeftOut, bare.Gaps, bare.Skipped = nil, nil, nil
 		ranking.Tests = append(ranking.Tests, bare)
 	}
 	ranking.Races = stored.races()
@@ -187,7 +193,7 @@ func (s *Stored) exit(run *store.Run) int {
 		return verdict.ExitInconclusive
 	case s.count(Waiting) > 0 && (s.Base != "" || s.Like != nil): // one of the very tests that were asked about
 		return verdict.ExitInconclusive
-	case slices.ContainsFunc(s.Tests, func(t *Test) bool { return len(t.WatchingBreaks) > 0 }):
+	case s.asHunt().Unsettled() != "":
 		return verdict.ExitInconclusive
 	}
 	return verdict.ExitOK
@@ -211,7 +217,7 @@ func Join(merged *store.Writer, shards []*store.Run) error {
 		}
 		joined = Stored{
 			Format: store.Format, Question: s.Question, Tests: append(joined.Tests, s.Tests...),
-			Effort: joined.plus(s.Effort), Warnings: lo.Union(joined.Warnings, s.Warnings),
+			Effort: joined.plus(s.Effort), Gaps: s.Gaps, Warnings: lo.Union(joined.Warnings, s.Warnings),
 		}
 	}
 	return joined.write(merged.Dir())

@@ -16,6 +16,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite/code"
+	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // baseVisit is how long the base is searched for a failure that the change has, its own holds first.
@@ -96,10 +98,7 @@ func (h *hunter) standingInBase(ctx context.Context, t *test, f *Failure) (Stand
 	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), max(baseVisit, 2*trialsInVisit*duration(t.MS))
 	options.First, options.HoldsOnly, options.NoPatch, options.Prefix = f.Holds, len(f.Holds) > 0, true, "base."
 	options.Stage = "base"
-	same := f.acceptance()
-	options.Want = func(seen failure.Failure) bool {
-		return same.covers(lo.CoalesceOrEmpty(seen.Test, *f.Test), seen.Signature)
-	}
+	options.Want = func(seen failure.Failure) bool { return sameIn(f.failure(), seen) }
 	answer, err := hunt.Search(ctx, h.lab, options)
 	h.trials.Add(int64(answer.Coverage.Trials))
 	// They would run on the working directory, and not on the base.
@@ -108,22 +107,49 @@ func (h *hunter) standingInBase(ctx context.Context, t *test, f *Failure) (Stand
 			err = errors.Join(err, os.Remove(filepath.Join(h.lab.Dir(), *name)))
 		}
 	}
-	// A test that used to need a hold to fail, and now needs none, has become worse.
-	needsNoHold := f.Unprovoked && f.Under.NearlyAlways()
 	confirmed := lo.FilterMap(answer.Findings, func(f hunt.Finding, _ int) (Failure, bool) { return Failure{Finding: f}, f.Confirmed })
 	old := lo.MinBy(confirmed, func(a, b Failure) bool { return a.stall() < b.stall() })
 	if old.MarginMS != nil {
 		f.BaseMarginMS = new(old.stall())
 	}
 	switch {
+	case f.Unprovoked && failsMoreOften(f.Under, answer.Plain):
+		return Counts, err
 	case len(answer.Unprovoked) > 0:
 		return InBase, err
-	case len(confirmed) > 0 && !needsNoHold:
+	case len(confirmed) > 0:
 		return lo.Ternary(h.isTighter(*f), Counts, InBase), err
 	case h.budget.Spent():
 		return Undecided, err
 	}
 	return Counts, err
+}
+
+// failsMoreOften compares the plain trials of the change with those of the base.
+func failsMoreOften(head, base store.Score) bool {
+	const significant = 0.005
+	return base.Trials > 0 && (head.NearlyAlways() && base.Rate() < 0.5 ||
+		stats.FisherGreater(head.Failures, head.Trials, base.Failures, base.Trials) <= significant)
+}
+
+// isUnchanged is true under --changed of a test that neither runs changed code, nor might if it were not skipped.
+func (h *hunter) isUnchanged(t *test) bool {
+	return h.base != nil && !h.differs(t.Reaches) && !h.mayHideChange(t)
+}
+
+func (h *hunter) differs(keys []string) bool { return h.base.code.Digest(keys) != h.code.Digest(keys) }
+
+// mayHideChange goes by the source, since no trace shows what a skipped test or subtest would have run.
+func (h *hunter) mayHideChange(t *test) bool {
+	if h.base == nil || !t.neverRan() && len(t.evidence.Skips()) == 0 {
+		return false
+	}
+	ran := t.Reaches
+	if start := h.code.At(t.Site.File, t.Site.Line); start != "" && t.neverRan() {
+		return h.differs(h.code.MayRun(append(slices.Clone(ran), start)))
+	}
+	unseen := lo.Without(h.code.MayRun(ran), ran...)
+	return len(unseen) > 0 && h.differs(unseen)
 }
 
 // isTighter reports whether the change took a race under the threshold, or cut its margin by more than noise can.

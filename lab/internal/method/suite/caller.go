@@ -23,7 +23,7 @@ func (h *hunter) findCaller(ctx context.Context, t *test, f *Failure) error {
 	dumpAt := (2*duration(t.MS) + time.Second).Round(time.Second)
 	hold := f.Holds[0]
 	hold.For, hold.Total = dumpAt+2*time.Second, dumpAt+2*time.Second
-	cell := h.cell("caller", append(slices.Clone(f.After), t.selection), holds{hold})
+	cell := h.cell(stageCaller, append(slices.Clone(f.After), t.selection), holds{hold})
 	if h.isPytest() {
 		dumping := withPytestOptions(h.written, "-o", "faulthandler_timeout="+strconv.Itoa(int(dumpAt.Seconds())))
 		subject, err := h.lab.Make(ctx, dumping, plan.Source{})

@@ -8,16 +8,16 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite/broad"
-	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
-	"github.com/racelab/racelab/lab/internal/testkind"
 )
 
 // groupSize is how many of pytest's tests share a trial in the cheap pass. Starting pytest takes far
@@ -173,6 +173,11 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 	seen, err := h.watch(ctx, g)
 	if t := g.tests[0]; t.selection != t.Name && (fault.IsInput(err) || seen != nil && (seen.Status != store.Pass || len(h.lacking(t, seen)) > 0)) {
 		t.selection = t.Name // the subtest needs its siblings, or has another name here
+		t.forget()
+		t.evidence = summary.Evidence{}
+		if t.State == Skipped {
+			t.State = Waiting
+		}
 		seen, err = h.watch(ctx, g)
 	}
 	if err != nil || h.budget.Spent() {
@@ -199,8 +204,11 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 		t.Lacks = h.lacking(t, seen)
 		_, failed := h.failureIn(seen, t, len(g.tests) == 1)
 		switch {
-		case h.base != nil && h.base.code.Digest(t.Reaches) == h.code.Digest(t.Reaches):
+		case h.isUnchanged(t):
 			t.State, t.Places = Unchanged, 0
+			t.forget()
+		case t.State == Skipped:
+			t.Places = 0
 		case failed:
 			t.suspicion = new(suspicion)
 		case quiet:
@@ -215,9 +223,9 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 
 // lacking lists the subtests that --like names, and that a trial of their test did not run.
 func (h *hunter) lacking(t *test, trial *experiment.Result) []string {
-	return lo.Uniq(lo.FilterMap(h.likeIn(t.Name), func(f cilog.Failure, _ int) (string, bool) {
-		subtest, _ := f.Below(testkind.ResultName(t.Name))
-		return f.Test, subtest != "" && !slices.ContainsFunc(trial.Tests, func(result store.Test) bool { return cilog.Failure{Test: result.Name}.Within(f.Test) })
+	return lo.Uniq(lo.FilterMap(h.likeIn(t.Name), func(f failure.Failure, _ int) (string, bool) {
+		subtest, _ := below(f.Test, t.result())
+		return f.Test, subtest != "" && !slices.ContainsFunc(trial.Tests, func(result store.Test) bool { return within(result.Name, f.Test) })
 	}))
 }
 

@@ -16,7 +16,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
-	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/method/suite/code"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
@@ -102,31 +101,41 @@ func (h *hunter) recall(name string) *test {
 	t := &test{entry: entry{Test: Test{Name: name, State: Waiting, Together: len(h.listed) < 2}}, selection: name}
 	like := h.likeIn(name)
 	if h.Like != nil && len(like) == 0 || slices.ContainsFunc(h.Accepted, func(a Acceptance) bool {
-		return a.Failure == "" && cilog.Failure{Test: a.Test}.Is(testkind.ResultName(name))
+		return a.Failure == "" && sameName(a.Test, t.result())
 	}) {
 		t.State = LeftOut
 		return t
 	}
 	if len(like) == 1 && !h.isPytest() {
-		subtest, _ := like[0].Below(name)
+		subtest, _ := below(like[0].Test, name)
 		t.selection += subtest
 	}
 	var last entry
 	if h.Anew || h.ledger.dir == "" || store.ReadFile(h.ledger.path(name), &last) != nil || last.Name != name || last.Digest != h.digest(name, last.Reaches) {
 		return t
 	}
-	// What failed with no help may have failed for a cause outside the code, and costs little to see again.
-	if last.State == Unfit || slices.ContainsFunc(last.Failures, func(f Failure) bool { return f.Unprovoked || f.Test == nil }) || h.ledger.restore(&last) != nil {
+	if !last.stands() || h.ledger.restore(&last) != nil {
 		return t
 	}
 	if len(last.Lacks) > 0 {
 		t.selection = name
+	}
+	if last.State == Unsettled || len(last.Gaps) > 0 && last.State != Broken {
+		last.State, last.Rounds, last.Tried, last.Together, last.Gaps = Waiting, 0, nil, false, nil
+		last.PlacesTried, last.PlacesHeld = 0, 0
 	}
 	last.Together = last.Together || t.Together
 	if t.entry = last; !t.State.isOpen() {
 		t.Earlier = last.Run
 	}
 	return t
+}
+
+// stands is false where the cause of a result may lie outside the code, and costs little to see again:
+// the test did not run, or failed with no help. An entry that counts no trials does not say whether it ran.
+func (e *entry) stands() bool {
+	return !slices.Contains([]State{Unfit, Skipped, Unchanged}, e.State) && (e.Trials > 0 || e.State == Broken) &&
+		!slices.ContainsFunc(e.Failures, func(f Failure) bool { return f.Unprovoked || f.Test == nil })
 }
 
 // digest also covers what is accepted of the test, since a place was tried only for other failures.
@@ -138,12 +147,12 @@ func (h *hunter) digest(name string, reaches []string) string {
 }
 
 func (h *hunter) remember(t *test) error {
-	if t.Reaches == nil {
+	if h.settle(t); t.State == LeftOut || t.Reaches == nil && !t.isUnsettled() {
 		return nil
 	}
 	kept := t.entry
-	// Such a failure depends on code that this test does not run.
-	if slices.ContainsFunc(t.Failures, func(f Failure) bool { return len(f.After) > 0 }) {
+	// A failure after other tests depends on code that this test does not run.
+	if t.Reaches == nil || slices.ContainsFunc(t.Failures, func(f Failure) bool { return len(f.After) > 0 }) {
 		kept.Reaches = []string{code.Everything}
 	}
 	kept.Digest = h.digest(t.Name, kept.Reaches)

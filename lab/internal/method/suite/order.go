@@ -11,7 +11,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -82,7 +81,7 @@ func (h *hunter) huntTogether(ctx context.Context) error {
 // blameEarlierTests explains the tests that failed in a trial of all, and that nothing is known to break.
 func (h *hunter) blameEarlierTests(ctx context.Context, trial *experiment.Result, hs holds) error {
 	for _, t := range h.tests {
-		seen, failed := h.failureIn(trial, t, false)
+		_, failed := h.failureIn(trial, t, false)
 		if !failed || slices.Contains([]State{Broken, Unfit, LeftOut}, t.State) || h.budget.Spent() {
 			continue
 		}
@@ -91,8 +90,10 @@ func (h *hunter) blameEarlierTests(ctx context.Context, trial *experiment.Result
 		switch {
 		case err != nil:
 		case t.State == Unchanged && !slices.ContainsFunc(h.tests, func(other *test) bool { return other.State != Unchanged && slices.Contains(after, other.Name) }):
-		case !repeats:
-			t.Unrepeated = append(t.Unrepeated, hunt.BrokenBy(seen, store.Score{Trials: 2, Failures: 1}))
+			if !h.budget.Spent() {
+				t.forget()
+			}
+		case !repeats: // it stays on the test's record
 		case len(hs) > 0 || len(after) == 0:
 			t.suspicion = &suspicion{holds: hs, after: after}
 			err = h.visit(ctx, t, 0)

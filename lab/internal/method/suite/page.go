@@ -11,10 +11,10 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 )
@@ -33,7 +33,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	for i, race := range races[Counts] {
 		doc.Sections = append(doc.Sections, page.Section{Heading: fmt.Sprintf("%d. %s", i+1, race.Breaks[0].Test), Parts: race.parts(r, i+1)})
 	}
-	doc.Sections = append(doc.Sections, page.Section{Heading: "To accept these races", Parts: acceptParts(races[Counts]), Background: true})
+	doc.Sections = append(doc.Sections, page.Section{Heading: "To accept these races", Parts: s.acceptParts(), Background: len(s.outdated()) == 0})
 	doc.Sections = append(doc.Sections, hunt.SideSections(a.Hunt)...)
 	covered := append([]page.Part{s.coverage(a.Hunt.Coverage)}, lo.Map(s.Warnings, func(text string, _ int) page.Part { return page.Warning(text) })...)
 	doc.Sections = append(doc.Sections, page.Section{Heading: "What was covered", Parts: covered, Essential: true})
@@ -43,8 +43,10 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 func (s *Stored) sentence(races map[Standing][]Race, missingShards string) string {
 	counting := lo.Filter(s.failures(), func(f Failure, _ int) bool { return f.Standing == Counts })
 	unprovoked := lo.CountBy(counting, func(f Failure) bool { return f.Unprovoked })
-	hunted := page.Quantity(len(s.Tests)-s.count(Unchanged, LeftOut), "test")
+	hunted := page.Quantity(len(s.Tests)-s.count(Unchanged, LeftOut, Skipped), "test")
 	noun := lo.Ternary(s.Base == "", "race", "new race")
+	undecided := slices.IndexFunc(s.failures(), func(f Failure) bool { return f.Standing == Undecided })
+	unsettled := s.asHunt().Unsettled()
 	var text string
 	switch found := races[Counts]; {
 	case len(found) > 0:
@@ -52,10 +54,14 @@ func (s *Stored) sentence(races map[Standing][]Race, missingShards string) strin
 		text = fmt.Sprintf("Found %s in %s. %s%s %s.", page.Quantity(len(found), noun), hunted, lo.Ternary(len(found) > 1, "The worst: ", ""), worst.Breaks[0].Test, worst.Cause)
 	case unprovoked > 0:
 		text = fmt.Sprintf("%s fails with no help, in %s plain trials.", *counting[0].Test, counting[0].Under.Fraction())
+	case undecided >= 0:
+		f := s.failures()[undecided]
+		text = fmt.Sprintf("%s failed %s (%s), and the hunt ended before it could decide on that; hunt again, and it goes on from there.",
+			*f.Test, f.Under.Fraction(), f.Signature)
+	case unsettled != "":
+		text = unsettled + lo.Ternary(s.unfinished(), ". The hunt ended before the search did; hunt again, and it goes on from there.", ".")
 	case s.triedNoHold():
 		text = fmt.Sprintf("The hunt ended before it tried any hold, so it shows nothing; --budget %s would take every test through the cheap pass.", s.enoughBudget())
-	case slices.ContainsFunc(s.failures(), func(f Failure) bool { return f.Standing == Undecided }):
-		text = "The hunt ended before it could decide on what it had found; hunt again, and it goes on from there."
 	case s.Base != "" && s.count(Unchanged, LeftOut) == len(s.Tests):
 		text = fmt.Sprintf("No test runs code that has changed since %.10s, so there was nothing to hunt.", s.Base)
 	default:
@@ -151,23 +157,52 @@ func (s *Stored) unprovokedParts() []page.Part {
 	for _, f := range s.failures() {
 		if f.Unprovoked {
 			name := *f.Test + lo.Ternary(len(f.After) > 0, ", after "+page.Some(f.After, 2, ", "), "") + lo.Ternary(f.Standing == InBase, " (in the base too)", "")
+			if s.isAccepted(f.failure()) {
+				name += " (accepted as a flake, which it is no longer)"
+			}
 			table.Rows = append(table.Rows, []string{name, f.Under.Fraction(), f.Signature})
 		}
 	}
 	return []page.Part{table}
 }
 
-func acceptParts(races []Race) []page.Part {
-	if len(races) == 0 {
-		return nil
-	}
-	lines := []string{"accepted:"}
-	for _, race := range races {
-		for _, b := range race.Breaks {
-			lines = append(lines, fmt.Sprintf("  - test: %q\n    failure: %q", b.Test, b.Signature))
+// outdated lists the entries that accept none of the failures of a test that has one that counts.
+func (s *Stored) outdated() (entries []string) {
+	failures := s.failures()
+	for _, a := range s.Accepted {
+		counts := func(f Failure) bool { return f.Standing == Counts && within(*f.Test, a.Test) }
+		if slices.ContainsFunc(failures, counts) && !slices.ContainsFunc(failures, func(f Failure) bool { return a.covers(f.failure()) }) {
+			entries = append(entries, fmt.Sprintf("%s (%q)", a.Test, a.Failure))
 		}
 	}
-	return []page.Part{page.Code{Caption: "Put the ones that you can live with in the file that --accepted names:", Text: strings.Join(lines, "\n"), Folded: true}}
+	return entries
+}
+
+// entries is a file for --accepted with the failures that count, or empty.
+func (s *Stored) entries() string {
+	lines := []string{"accepted:"}
+	for _, f := range s.failures() {
+		if f.Standing == Counts && !s.isAccepted(f.failure()) {
+			lines = append(lines, fmt.Sprintf("  - test: %q\n    failure: %q", *f.Test, f.failure().Entry()))
+		}
+	}
+	if len(lines) == 1 {
+		return ""
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (s *Stored) acceptParts() (parts []page.Part) {
+	entries, outdated := s.entries(), s.outdated()
+	if entries == "" {
+		return nil
+	}
+	if len(outdated) > 0 {
+		parts = append(parts, page.Paragraph("What was found is not accepted by "+page.Some(outdated, 5, ", ")+
+			". An entry must identify one assertion or panic, which a log line or words that several share do not."))
+	}
+	const caption = "Put the flakes that you can live with in the file that --accepted names:"
+	return append(parts, page.Code{Caption: caption, Text: entries, Folded: len(outdated) == 0})
 }
 
 func share(part, whole int) string {
@@ -181,11 +216,11 @@ func (s *Stored) coverage(c hunt.Coverage) page.List {
 			list = append(list, fmt.Sprintf(format, args...))
 		}
 	}
-	add(len(s.Like), "looked only for %s", page.Some(lo.Map(s.Like, func(f cilog.Failure, _ int) string { return strings.TrimSuffix(f.Test+": "+f.Signature, ": ") }), 3, "; "))
+	add(len(s.Like), "looked only for %s", page.Some(lo.Map(s.Like, func(f failure.Failure, _ int) string { return strings.TrimSuffix(f.Test+": "+f.Signature, ": ") }), 3, "; "))
 	add(s.count(Unchanged), "not hunted: %s whose code has not changed since %.10s", page.Quantity(s.count(Unchanged), "test"), s.Base)
 	add(len(s.Accepted), "accepted, and not looked for: %s", page.Some(lo.UniqMap(s.Accepted, func(a Acceptance, _ int) string { return a.Test }), 5, ", "))
 	hunted := len(s.Tests) - s.count(Unchanged, LeftOut)
-	add(hunted, "tests through the cheap pass: %s", share(hunted-s.count(Waiting, Unfit), hunted))
+	add(hunted, "tests through the cheap pass: %s", share(hunted-s.count(Waiting, Unfit, Skipped), hunted))
 	add(hunted, "tests with nothing left to try: %s; %d broken, %d searched to the end, and %d that start no goroutine, thread, process or timer",
 		share(s.count(Broken, Searched, Quiet), hunted), s.count(Broken), s.count(Searched), s.count(Quiet))
 	behind := lo.SumBy(s.Tests, func(t *Test) int { return lo.Ternary(t.State == Broken, max(t.Places-t.PlacesTried, 0), 0) })
@@ -193,6 +228,7 @@ func (s *Stored) coverage(c hunt.Coverage) page.List {
 		lo.Ternary(s.count(Waiting) > 0, ", in the tests seen so far", ""), lo.Ternary(behind > 0, fmt.Sprintf("; %d left in broken tests", behind), ""))
 	earlier := lo.CountBy(s.Tests, func(t *Test) bool { return t.Earlier != "" })
 	add(earlier, "taken from earlier hunts of the same code: %s; --anew hunts them again", page.Quantity(earlier, "test"))
+	add(s.count(Unsettled), "searched to the end without an answer: %s, which the next hunt searches again", page.Quantity(s.count(Unsettled), "test"))
 	add(len(s.NoHolds), "no system call could be held: %s", s.NoHolds)
 	for _, t := range s.Tests {
 		add(len(t.Why), "%s was not hunted: %s", t.Name, t.Why)

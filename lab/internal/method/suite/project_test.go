@@ -17,6 +17,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -41,6 +42,10 @@ type madeUp struct {
 	message string
 	edit    string // changes its source
 	takes   time.Duration
+
+	secondSays string // what the second race fails with, if not the same
+	workerEdit string
+	acts       func(sim.Request) []sim.Test // its results, where that gives any
 }
 
 // A project is a package of made-up tests, with its results directory.
@@ -48,6 +53,8 @@ type project struct {
 	t          *testing.T
 	head, base []madeUp
 	out        string
+	run        string // the pattern of -run
+	spoil      func(sim.Request, *experiment.Result)
 	onTrial    func(sim.Request, context.CancelFunc)
 
 	mu     sync.Mutex
@@ -76,7 +83,7 @@ func (p *project) build(made *plan.Subject, from plan.Source) (err error) {
 		lines = append(lines, fmt.Sprintf("func %s() { %s }", m.name, m.edit))
 		add(m.name, "start", lo.Ternary(m.quiet, wire.KindCall, wire.KindGo))
 		if !slices.ContainsFunc(table.Statements, func(s wire.Statement) bool { return s.Func == m.workerName() }) {
-			lines = append(lines, fmt.Sprintf("func %s() {}", m.workerName()))
+			lines = append(lines, fmt.Sprintf("func %s() { %s }", m.workerName(), m.workerEdit))
 			add(m.workerName(), "ready = true", wire.KindWrite|wire.KindEntry)
 		}
 		if m.second > 0 {
@@ -116,24 +123,43 @@ func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
 		return held
 	}
 	var ran []string
+	var results []sim.Test
 	for _, m := range tests {
 		if len(selected) > 0 && !slices.ContainsFunc(selected, func(name string) bool { return strings.HasPrefix(name+"/", m.name+"/") }) {
 			continue
 		}
 		reach(m.name, 0)
-		late := !m.quiet && reach(m.workerName(), 1) >= m.margin && m.margin > 0
-		late = late || m.second > 0 && reach("second", 0) >= m.second
-		late = m.saves && save(r, &result) || late
-		own := store.Test{Name: m.name, Failed: late || slices.Contains(ran, m.after) || m.needs != "" && !slices.Contains(ran, m.needs)}
-		if own.Failed {
-			own.Signature = cmp.Or(m.message, "not ready")
-			result.Status, result.Outcome, result.Signature = store.Fail, "exit 1", m.name+": "+own.Signature
+		var own []sim.Test
+		if m.acts != nil {
+			own = m.acts(r)
 		}
-		result.Tests, ran, now = append(result.Tests, own), append(ran, m.name), now+m.takes
+		late := own == nil && !m.quiet && reach(m.workerName(), 1) >= m.margin && m.margin > 0
+		message := cmp.Or(m.message, "not ready")
+		if !late && m.second > 0 && reach("second", 0) >= m.second {
+			late, message = true, cmp.Or(m.secondSays, message)
+		}
+		late = m.saves && save(r, &result) || late
+		switch {
+		case own != nil:
+		case late || slices.Contains(ran, m.after) || m.needs != "" && !slices.Contains(ran, m.needs):
+			own = []sim.Test{sim.Failed(fatal(m.name, message))}
+		default:
+			own = []sim.Test{sim.Passed(m.name)}
+		}
+		results, ran, now = append(results, own...), append(ran, m.name), now+m.takes
 	}
-	result.MS = store.Milliseconds(now)
+	result.Trial, result.Held = sim.Ran(results...).Trial, result.Held
+	if result.MS = store.Milliseconds(now); p.spoil != nil {
+		p.spoil(r, &result)
+	}
 	return result, nil
 }
+
+func fatal(test, message string) failure.Failure {
+	return sim.Assertion(test, 2, fmt.Sprintf("t.Fatal(%q)", message), message)
+}
+
+func like(logged ...failure.Failure) Options { return Options{Question: Question{Like: logged}} }
 
 // save makes a system call from line 2, and reports whether it was held.
 func save(r sim.Request, result *experiment.Result) (held bool) {
@@ -170,7 +196,7 @@ func (p *project) hunt(options Options) hunted {
 		}
 		e := experiment.New(backend, experiment.Options{Out: p.out})
 		options.Search.NoPatch, options.Search.Trials = true, 6
-		err := Run(ctx, e, scenario.ForCommand([]string{wire.BinDir + "/go-test-1/a.test"}), options)
+		err := Run(ctx, e, scenario.ForCommand([]string{wire.BinDir + "/go-test-1/a.test", "-test.run=" + p.run}), options)
 		if ctx.Err() == nil {
 			require.NoError(t, err)
 		}

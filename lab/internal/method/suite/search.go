@@ -92,6 +92,7 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	options.Base = h.conditionOf(append(slices.Clone(why.after), t.selection), nil)
 	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), max(length, shortestVisit, trialsInVisit*duration(t.MS))
 	options.First, options.Want, options.Prefix, options.HoldsOnly = why.holds, h.wanted(t), t.prefix(), holdsOnly
+	options.Observe = func(trial store.Trial, plain bool) { h.witness(trial, options.Base.Tests(), plain) }
 	options.Skip = func(key string) bool { return lo.HasKey(tried, key) }
 	if len(why.after) > 0 {
 		options.Skip = nil
@@ -129,10 +130,10 @@ func (t *test) add(found []Failure) {
 	known := t.Failures
 	for _, f := range found {
 		same := func(old Failure) bool {
-			return old.Standing == Generous && old.acceptance().covers(*f.Test, f.Signature)
+			return old.Standing == Generous && failure.Same(old.failure(), f.failure())
 		}
 		if f.Standing == Generous && f.Confirmed && slices.ContainsFunc(known, same) {
-			t.PassedOver = append(t.PassedOver, f.acceptance())
+			t.PassedOver = append(t.PassedOver, acceptanceOf(f.failure()))
 		} else {
 			t.Failures = append(t.Failures, f)
 		}
@@ -186,13 +187,17 @@ func (h *hunter) absorb(t *test, answer *hunt.Hunt, why suspicion, holdsOnly, in
 	for _, warning := range answer.Warnings {
 		h.warn(lo.Ternary(strings.Contains(warning, t.Name), warning, t.Name+": "+warning))
 	}
-	named := func(b hunt.Broken, _ int) hunt.Broken {
-		b.Test = cmp.Or(b.Test, new(testkind.ResultName(t.Name)))
-		return b
+	if len(answer.WatchingBreaks) > 0 {
+		t.WatchingBreaks = answer.WatchingBreaks
 	}
-	t.Unrepeated = lo.UniqBy(append(t.Unrepeated, lo.Map(answer.Unrepeated, named)...), func(b hunt.Broken) string { return *b.Test })
-	if t.WatchingBreaks = lo.Map(answer.WatchingBreaks, named); len(answer.Timeouts) > 0 {
+	for i := range t.WatchingBreaks {
+		t.WatchingBreaks[i].Test = cmp.Or(t.WatchingBreaks[i].Test, new(t.result()))
+	}
+	if len(answer.Timeouts) > 0 {
 		t.Timeouts = answer.Timeouts
+	}
+	for i := range t.Timeouts {
+		t.Timeouts[i].Test = cmp.Or(t.Timeouts[i].Test, new(t.result()))
 	}
 	if len(why.after) == 0 && covered.Places > 0 {
 		t.Tried = lo.Union(t.Tried, answer.Tried)
@@ -274,6 +279,7 @@ func (h *hunter) checkFitness(ctx context.Context, t *test, from int) error {
 		return nil
 	}
 	t.State, t.Failures = Unfit, t.Failures[:from]
+	t.forget()
 	return nil
 }
 

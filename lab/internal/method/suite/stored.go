@@ -8,9 +8,11 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -23,15 +25,17 @@ type Stored struct {
 	Question
 	Tests []*Test `json:"tests"`
 	Effort
-	Warnings []string `json:"warnings,omitempty"`
+	Gaps     []verdict.Gap `json:"gaps,omitempty"` // of tests in question that the command does not have
+	IsShard  bool          `json:"is_shard,omitempty"`
+	Warnings []string      `json:"warnings,omitempty"`
 }
 
 // Question says which failures count.
 type Question struct {
-	Like         []cilog.Failure `json:"like,omitempty"`
-	Base         string          `json:"base,omitempty"` // the commit that --changed compares with
-	Accepted     []Acceptance    `json:"accepted,omitempty"`
-	IgnoreOverMS float64         `json:"ignore_over_ms,omitempty"`
+	Like         []failure.Failure `json:"like,omitempty"`
+	Base         string            `json:"base,omitempty"` // the commit that --changed compares with
+	Accepted     []Acceptance      `json:"accepted,omitempty"`
+	IgnoreOverMS float64           `json:"ignore_over_ms,omitempty"`
 }
 
 // Effort is what this run did, without the earlier ones that it went on from.
@@ -62,6 +66,8 @@ const (
 	Searched State = "searched"
 
 	Broken    State = "broken"
+	Unsettled State = "unsettled" // its search ended with a failure unexplained, or without showing that it runs
+	Skipped   State = "skipped"   // or never reached
 	Quiet     State = "quiet"     // it starts no goroutine, thread, process or timer
 	Unfit     State = "unfit"     // it cannot be run by itself again and again
 	Unchanged State = "unchanged" // --changed leaves it out
@@ -78,7 +84,8 @@ type Test struct {
 	Why   string    `json:"why,omitempty"` // it is unfit
 	// Earlier is the run whose result stands, since the code that the test runs has not changed.
 	Earlier string  `json:"earlier,omitempty"`
-	MS      float64 `json:"ms"` // of one trial
+	MS      float64 `json:"ms"`               // of one trial
+	Trials  int     `json:"trials,omitempty"` // in all hunts of this code
 	// Lacks are the subtests that --like names and the test does not run. Their failures are looked for in all of it.
 	Lacks []string `json:"lacks,omitempty"`
 	// Together says that it has been hunted among the other tests, or that there are none.
@@ -92,6 +99,9 @@ type Test struct {
 	Timeouts       []hunt.Timeout `json:"timeouts,omitempty"`
 	Unrepeated     []hunt.Broken  `json:"unrepeated,omitempty"`
 	WatchingBreaks []hunt.Broken  `json:"watching_breaks,omitempty"`
+	LeftOut        []hunt.Broken  `json:"left_out,omitempty"`
+	Gaps           []verdict.Gap  `json:"gaps,omitempty"`
+	Skipped        []summary.Skip `json:"skipped,omitempty"` // the test, or its subtests
 }
 
 // Failure is a way to make one test fail. Its Test is never nil.
@@ -130,12 +140,18 @@ func (f Failure) stall() float64 {
 	return 0
 }
 
-func (f Failure) acceptance() Acceptance { return Acceptance{Test: *f.Test, Failure: f.Signature} }
+// failure knows only the signature of one that was stored without more.
+func (f Failure) failure() failure.Failure {
+	typed := f.Failure
+	typed.Test, typed.Signature = *f.Test, f.Signature
+	return typed
+}
 
-// isBroken is true of a test with a failure that ends its search.
+// isBroken is true of a test with a failure that ends its search. One that the base has too must not,
+// or it could hide a new one.
 func (t *Test) isBroken() bool {
 	return slices.ContainsFunc(t.Failures, func(f Failure) bool {
-		return f.Confirmed && f.Standing != Generous && (f.Standing != InBase || f.Unprovoked || len(f.After) > 0)
+		return f.Confirmed && f.Standing != Generous && (f.Standing != InBase || f.Unprovoked && f.Under.NearlyAlways())
 	})
 }
 
@@ -166,7 +182,9 @@ func (s *Stored) failures() []Failure {
 // apart counts the hunted tests that have yet to run among the others.
 func (s *Stored) apart() int { return lo.CountBy(s.Tests, (*Test).isApart) }
 
-func (t *Test) isApart() bool { return !t.Together && t.State != Unchanged && t.State != LeftOut }
+func (t *Test) isApart() bool {
+	return !t.Together && t.State != Unchanged && t.State != LeftOut && t.State != Skipped
+}
 
 func (s *Stored) unfinished() bool { return s.count(Waiting, Screened, Held)+s.apart() > 0 }
 

@@ -22,10 +22,11 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/method/suite/code"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/history"
@@ -60,6 +61,8 @@ type hunter struct {
 	base           *revision // nil without --changed
 
 	listed []string // every shard's tests, in the order in which they run
+	filter filter
+	named  []string // of the listed, those that the command names
 	tests  []*test  // this shard's
 	answer Stored
 	whole  *experiment.Result // a plain trial of all tests, once there is one
@@ -77,6 +80,8 @@ type test struct {
 	selection string // the test, or the one subtest of it that --like names
 	group     *group
 	suspicion *suspicion
+	evidence  summary.Evidence // of this run's plain trials
+	unchecked bool             // it has an accepted failure, and is not shown to pass at times
 }
 
 // Run is the method behind `racelab hunt`. A command that is not known to run several tests gets one search.
@@ -99,11 +104,19 @@ func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenar
 	if h.answer.unfinished() {
 		e.Ending = store.OutOfBudget
 	}
+	for _, t := range h.tests {
+		if h.settle(t); t.isUnsettled() {
+			err = errors.Join(err, h.remember(t))
+		}
+	}
 	return errors.Join(err, h.save())
 }
 
 // huntWhole is one search of the command. If that is one test, it adds the lines that only a test runner can give.
 func (h *hunter) huntWhole(ctx context.Context) error {
+	for _, name := range slices.Concat(h.listed, h.filter.missing(h.listed)) {
+		h.Search.Named = append(h.Search.Named, testkind.ResultName(name))
+	}
 	answer, err := hunt.SearchAndSave(ctx, h.lab, h.Search)
 	if err != nil || len(h.listed) == 0 {
 		return err
@@ -134,6 +147,10 @@ func (h *hunter) list(ctx context.Context) error {
 	}
 	if h.listed, err = h.listTests(ctx, block.Cell); err == nil && len(h.listed) == 0 && h.needsTests() {
 		return fault.Inputf("the command lists no test; `racelab run -n 1` shows what it prints")
+	}
+	if h.named = block.Cell.Condition.Tests(); len(h.named) == 0 && len(h.listed) > 0 {
+		h.filter = filterOf(request.Steps)
+		h.named = h.filter.named(h.listed)
 	}
 	return err
 }
@@ -175,14 +192,15 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 		}
 	}
 	asked := fmt.Sprint(history.Definition(h.written, h.Search.Arm), h.Search.Base, h.Search.MaxHold, h.Like, h.Base, h.IgnoreOverMS)
-	h.ledger = openLedger(h.lab, asked+h.lab.Version)
+	made := h.Search.Subject.Stored.Identity
+	h.ledger = openLedger(h.lab, fmt.Sprint(asked, h.lab.Version, made.Given, made.Passed, made.Compiler, made.Tools))
 	for _, name := range h.listed {
 		// By hash, so that a new test moves no other to a machine whose ledger does not know it.
 		if h.Shard.Of == 0 || int(crc32.ChecksumIEEE([]byte(name))%uint32(h.Shard.Of)) == h.Shard.Part-1 {
 			h.tests = append(h.tests, h.recall(name))
 		}
 	}
-	h.answer = Stored{Format: store.Format, Question: h.Question, Tests: lo.Map(h.tests, func(t *test, _ int) *Test { return &t.Test })}
+	h.answer = Stored{Format: store.Format, Question: h.Question, IsShard: h.Shard.Of > 1, Tests: lo.Map(h.tests, func(t *test, _ int) *Test { return &t.Test })}
 	h.findSites()
 	h.noteUnlisted()
 	plan := shard.Hash(append([]string{asked, fmt.Sprint(h.Accepted), h.Search.Subject.Stored.Files}, h.listed...)...)
@@ -210,30 +228,55 @@ func (h *hunter) checkLike() error {
 	if h.Like == nil || slices.ContainsFunc(h.listed, func(name string) bool { return len(h.likeIn(name)) > 0 }) {
 		return nil
 	}
-	failed := lo.UniqMap(h.Like, func(f cilog.Failure, _ int) string { return f.Test })
+	failed := lo.UniqMap(h.Like, func(f failure.Failure, _ int) string { return f.Test })
 	return fault.Inputf("--like: %s failed there, but the command runs only %s", page.Some(failed, 3, ", "), page.Some(h.listed, 3, ", "))
 }
 
-// noteUnlisted warns of the entries of --accepted and --like that are about no test of any shard.
+// noteUnlisted deals with the tests that no shard has. An accepted one may be gone, and one in question may not.
 func (h *hunter) noteUnlisted() {
-	names := lo.Map(h.listed, func(name string, _ int) string { return testkind.ResultName(name) })
-	unlisted := func(flag string, tests []string) []string {
-		tests = lo.Reject(tests, func(test string, _ int) bool { return slices.ContainsFunc(names, cilog.Failure{Test: test}.Within) })
-		if len(tests) > 0 {
-			h.warn(fmt.Sprintf("%s names %s, which the command does not run.", flag, page.Some(tests, 5, ", ")))
-		}
-		return tests
+	isListed := func(test string) bool {
+		return test == "" || slices.ContainsFunc(h.listed, func(name string) bool { return within(test, testkind.ResultName(name)) })
 	}
-	stale := unlisted("--accepted", lo.UniqMap(h.Accepted, func(a Acceptance, _ int) string { return a.Test }))
-	h.answer.Accepted = lo.Reject(h.Accepted, func(a Acceptance, _ int) bool { return slices.Contains(stale, a.Test) })
-	stale = unlisted("--like", lo.UniqMap(h.Like, func(f cilog.Failure, _ int) string { return f.Test }))
+	var stale []string
+	h.answer.Accepted = nil
+	for _, a := range h.Accepted {
+		if isListed(a.Test) {
+			h.answer.Accepted = append(h.answer.Accepted, a)
+		} else {
+			stale = append(stale, a.Test)
+		}
+	}
 	if len(stale) > 0 {
-		h.answer.Like = lo.Reject(h.Like, func(f cilog.Failure, _ int) bool { return slices.Contains(stale, f.Test) })
+		h.warn(fmt.Sprintf("--accepted names %s, which the command does not run.", page.Some(lo.Uniq(stale), 5, ", ")))
+	}
+	missing := func(test, text string) {
+		h.answer.Gaps = lo.Uniq(append(h.answer.Gaps, verdict.Gap{Test: test, Why: verdict.Missing, Text: test + text}))
+	}
+	for _, f := range h.Like {
+		if !isListed(f.Test) {
+			missing(f.Test, " failed in the file of --like, and the command does not run it")
+		}
+	}
+	for _, name := range h.filter.missing(h.listed) {
+		missing(name, " is named by the command, and there is no such test")
 	}
 }
 
-func (h *hunter) likeIn(topLevel string) []cilog.Failure {
-	return lo.Filter(h.Like, func(f cilog.Failure, _ int) bool { return f.Within(testkind.ResultName(topLevel)) })
+// likeIn has the failures that the log puts in no test, since they may be any test's.
+func (h *hunter) likeIn(topLevel string) []failure.Failure {
+	return lo.Filter(h.Like, func(f failure.Failure, _ int) bool {
+		return f.Test == "" || within(f.Test, testkind.ResultName(topLevel))
+	})
+}
+
+// isLike is true of any failure without --like.
+func (h *hunter) isLike(t *test, seen failure.Failure) bool {
+	return h.Like == nil || slices.ContainsFunc(h.likeIn(t.Name), func(f failure.Failure) bool {
+		if f.Test == "" || seen.Test == "" || sameName(f.Test, seen.Test) || slices.Contains(t.Lacks, f.Test) {
+			f.Test = seen.Test
+		}
+		return failure.Same(f, seen)
+	})
 }
 
 // hunt spends the budget where a race is likeliest: on the cheap pass and the tests that it breaks,
@@ -241,6 +284,9 @@ func (h *hunter) likeIn(topLevel string) []cilog.Failure {
 func (h *hunter) hunt(ctx context.Context) error {
 	earlier := lo.CountBy(h.tests, func(t *test) bool { return t.Earlier != "" })
 	h.notef("%s%s", page.Quantity(len(h.tests), "test"), lo.Ternary(earlier > 0, fmt.Sprintf(", %d of them settled by earlier hunts", earlier), ""))
+	if err := h.checkAccepted(ctx); err != nil {
+		return err
+	}
 	for _, t := range h.tests {
 		if err := h.lookInBase(ctx, t); err != nil {
 			return err
@@ -263,20 +309,18 @@ func (h *hunter) open() []*test {
 
 // wanted tells which failures of a test the hunt is after.
 func (h *hunter) wanted(t *test) func(failure.Failure) bool {
-	like, known := h.likeIn(t.Name), slices.Concat(h.Accepted, t.PassedOver)
+	var known []failure.Failure
 	for _, f := range t.Failures {
 		// A shortage of CPU, which is all that is left then, cannot be kept within the threshold.
 		if f.Standing == InBase || f.Standing == Generous && t.State == Held {
-			known = append(known, f.acceptance())
+			known = append(known, f.failure())
 		}
 	}
 	return func(seen failure.Failure) bool {
-		name, signature := cmp.Or(seen.Test, testkind.ResultName(t.Name)), seen.Signature
-		return !slices.ContainsFunc(known, func(a Acceptance) bool { return a.covers(name, signature) }) &&
-			(h.Like == nil || slices.ContainsFunc(like, func(f cilog.Failure) bool {
-				f.Test = lo.Ternary(slices.Contains(t.Lacks, f.Test), name, f.Test)
-				return f.Resembles(name, signature)
-			}))
+		seen.Test = cmp.Or(seen.Test, t.result())
+		return h.isLike(t, seen) && !h.isAccepted(seen) &&
+			!slices.ContainsFunc(t.PassedOver, func(a Acceptance) bool { return a.covers(seen) }) &&
+			!slices.ContainsFunc(known, func(f failure.Failure) bool { return failure.Same(f, seen) })
 	}
 }
 
@@ -322,6 +366,9 @@ func (h *hunter) warn(text string) {
 }
 
 func (h *hunter) save() error {
+	for _, t := range h.tests {
+		h.settle(t)
+	}
 	effort := &h.answer.Effort
 	effort.BudgetMS, effort.SpentMS = store.Milliseconds(h.budget.Limit-h.building), store.Milliseconds((h.budget.Elapsed() - h.building).Round(time.Millisecond))
 	effort.MaxHoldMS, effort.Trials, effort.TriedHolds = store.Milliseconds(h.Search.MaxHold), int(h.trials.Load()), h.triedHolds.Load()

@@ -13,11 +13,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -226,7 +226,7 @@ func TestAcceptedRacesAndGenerousDeadlinesDoNotCount(t *testing.T) {
 	found := p.hunt(options)
 	assert.Equal(t, []string{"over-threshold: TestSlow"}, found.rows())
 	assert.Equal(t, verdict.ExitOK, found.Exit)
-	assert.NotContains(t, p.trials, "TestQuick")
+	assert.Equal(t, 1, p.trials["TestQuick"], "it only has to pass once")
 	assert.Equal(t, Searched, found.states()["TestSlow"])
 
 	options.Accepted[1].Failure = "something else"
@@ -258,13 +258,13 @@ func TestAGenerousRaceDoesNotHideATightOneInTheSameTest(t *testing.T) {
 
 func TestLikeLooksForThatFailureAlone(t *testing.T) {
 	p := newProject(t, mixed...)
-	found := p.hunt(Options{Question: Question{Like: []cilog.Failure{{Test: "a.TestSlow", Signature: "not ready"}, {Test: "TestQuick", Signature: "lost a job"}}}})
+	found := p.hunt(Options{Question: Question{Like: []failure.Failure{{Test: "a.TestSlow", Signature: "not ready"}, {Test: "TestQuick", Signature: "lost a job"}}}})
 	assert.Equal(t, []string{"counts: TestSlow"}, found.rows())
 	assert.NotContains(t, p.trials, "TestTwin")
 }
 
 func TestLikeFallsBackFromASubtestThatDoesNotExist(t *testing.T) {
-	found := newProject(t, mixed...).hunt(Options{Question: Question{Like: []cilog.Failure{{Test: "TestSlow/renamed", Signature: "not ready"}}}})
+	found := newProject(t, mixed...).hunt(Options{Question: Question{Like: []failure.Failure{{Test: "TestSlow/renamed", Signature: "not ready"}}}})
 	assert.Equal(t, []string{"counts: TestSlow"}, found.rows())
 	assert.Contains(t, found.covered(), "TestSlow/renamed did not run here, so its failure was looked for in all of TestSlow")
 }

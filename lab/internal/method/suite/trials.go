@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,7 +15,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
@@ -22,10 +22,12 @@ import (
 
 // The stages of a suite's own cells. Those that confirm a failure have none.
 const (
-	stageSurvey  = "survey"
-	stageScreen  = "screen"
-	stageOrder   = "order"
-	stageConfirm = ""
+	stageSurvey   = "survey"
+	stageScreen   = "screen"
+	stageOrder    = "order"
+	stageAccepted = "accepted"
+	stageCaller   = "caller"
+	stageConfirm  = ""
 )
 
 // holds apply together.
@@ -44,16 +46,22 @@ func (hs holds) total() (total time.Duration) {
 // run gives a block's trials without the lab's errors. It gives fewer once the budget is spent, and
 // none where the engine allows no holds.
 func (h *hunter) run(ctx context.Context, block plan.Block) ([]experiment.Result, error) {
-	within, cancel := h.budget.Context(ctx)
+	limited, cancel := h.budget.Context(ctx)
 	defer cancel()
-	results, err := h.lab.Trials(within, block)
+	results, err := h.lab.Trials(limited, block)
+	// Those that look for a caller are made to run out of time.
+	if under := block.Cell.Condition; !strings.HasPrefix(block.Cell.Stage, stageCaller) {
+		for _, result := range results {
+			h.witness(result.Trial, under.Tests(), len(under.Holds()) == len(h.Search.Base.Holds()))
+		}
+	}
 	results = slices.DeleteFunc(results, func(r experiment.Result) bool { return r.Status == store.Error })
 	h.trials.Add(int64(len(results)))
 	if refusal, is := errors.AsType[*experiment.Fault](err); is && refusal.Kind == wire.CannotHold {
 		h.noHolds.Store(&refusal.Message)
 		return nil, nil
 	}
-	if within.Err() != nil {
+	if limited.Err() != nil {
 		return results, ctx.Err()
 	}
 	return results, err
@@ -108,7 +116,7 @@ func (h *hunter) failureIn(trial *experiment.Result, t *test, alone bool) (failu
 		if f.Test == "" && alone {
 			f.Test = name
 		}
-		if (cilog.Failure{Test: f.Test}).Within(name) && wanted(f) {
+		if within(f.Test, name) && wanted(f) {
 			return f, true
 		}
 	}

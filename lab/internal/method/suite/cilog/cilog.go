@@ -7,24 +7,18 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/signature"
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
-// Failure is one way in which a test failed.
-type Failure struct {
-	Test      string `json:"test"`
-	Signature string `json:"signature,omitempty"` // empty where the file has only the test's name
-}
-
 // Read gives the failures in a file, of which there is at least one.
-func Read(path string) ([]Failure, error) {
+func Read(path string) ([]failure.Failure, error) {
 	raw, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fault.Inputf("--like: %w", err)
@@ -36,9 +30,9 @@ func Read(path string) ([]Failure, error) {
 	if err != nil {
 		return nil, fault.Inputf("--like: %s: %w", path, err)
 	}
-	var failures []Failure
+	var failures []failure.Failure
 	for _, test := range tests {
-		if f := (Failure{test.Name, signature.Of(test.Text + test.Crash)}); test.Failed && !slices.Contains(failures, f) {
+		if f := (failure.Failure{Test: test.Name, Signature: signature.Of(test.Text + test.Crash), Rough: true}); test.Failed {
 			failures = append(failures, f)
 		}
 	}
@@ -72,54 +66,4 @@ func testsIn(raw []byte) ([]testresult.Test, error) {
 		tests = slices.Concat(tests, ofGo, fromPytest(output))
 	}
 	return tests, nil
-}
-
-// Is reports whether the failure is that test's. Either name may lack its package or module.
-func (f Failure) Is(test string) bool {
-	return f.Test == test || strings.HasSuffix(f.Test, "."+test) || strings.HasSuffix(test, "."+f.Test)
-}
-
-// Within reports whether the failure is that test's, or one of its subtests'.
-func (f Failure) Within(test string) bool {
-	_, within := f.Below(test)
-	return within
-}
-
-// Below gives the rest of the failed subtest's name, from its first slash.
-func (f Failure) Below(test string) (rest string, within bool) {
-	for name := f.Test; ; {
-		if (Failure{Test: name}).Is(test) {
-			return f.Test[len(name):], true
-		}
-		slash := strings.LastIndexByte(name, '/')
-		if slash < 0 {
-			return "", false
-		}
-		name = name[:slash]
-	}
-}
-
-// differences are what two machines print differently for one failure: counts, the directories of
-// the checkout, and so the checksum that ends a long signature.
-var differences = regexp.MustCompile(`\.\.\. #[0-9a-f]{8}$|(/[\w.@+-]+)+/|\d+`)
-
-// Resembles reports whether a trial's failure is this one.
-func (f Failure) Resembles(test, seen string) bool {
-	if !f.Is(test) {
-		return false
-	}
-	if isHang(f.Signature) {
-		return isHang(seen)
-	}
-	a, b := differences.ReplaceAllString(f.Signature, ""), differences.ReplaceAllString(seen, "")
-	// pytest's summary cuts a message at the terminal's width.
-	if start, cut := strings.CutSuffix(a, "..."); cut {
-		return strings.HasPrefix(b, start)
-	}
-	return f.Signature == "" || a == b
-}
-
-// isHang takes all hangs of a test for one, since go test's own time limit does not say where it was stuck.
-func isHang(signature string) bool {
-	return strings.HasPrefix(signature, "panic: test timed out") || strings.HasPrefix(signature, "stuck at ")
 }

@@ -61,12 +61,18 @@ FAILED tests/test_pane.py::TestPane::test_keys[a - b] - AssertionErr...
 ========= 1 failed, 1 passed in 0.31s =========
 `
 
-func read(t *testing.T, text string) ([]Failure, error) {
+func read(t *testing.T, text string) (found []logged, _ error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "job.log")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
-	return Read(path)
+	failures, err := Read(path)
+	for _, f := range failures {
+		found = append(found, logged{f.Test, f.Signature})
+	}
+	return found, err
 }
+
+type logged struct{ Test, Signature string }
 
 func eachLine(change func(i int, line string) string) func(string) string {
 	return func(log string) string {
@@ -95,8 +101,8 @@ func asUTF16(log string) string {
 }
 
 func TestALogGivesTheSameFailureHoweverCIDressedIt(t *testing.T) {
-	drained := Failure{"TestDrains/twice", "queue_test.go: drained 2 jobs, want 3"}
-	logs := map[string]Failure{
+	drained := logged{"TestDrains/twice", "queue_test.go: drained 2 jobs, want 3"}
+	logs := map[string]logged{
 		goLog: drained, quietGoLog: drained, asEvents(goLog): drained, gotestsumLog: drained,
 		pytestLog: {"tests.test_pane.TestPane.test_keys[a - b]", "AssertionError: assert '' == 'hi'"},
 	}
@@ -121,7 +127,7 @@ func TestALogGivesTheSameFailureHoweverCIDressedIt(t *testing.T) {
 			}
 			failures, err := read(t, dress(log))
 			require.NoError(t, err, "%s:\n%s", name, log)
-			assert.Equal(t, []Failure{want}, failures, "%s:\n%s", name, log)
+			assert.Equal(t, []logged{want}, failures, "%s:\n%s", name, log)
 		}
 	}
 }
@@ -133,7 +139,7 @@ func TestJUnitIsReadInAnyEncoding(t *testing.T) {
 	for _, text := range []string{xml, asUTF16(xml)} {
 		failures, err := read(t, text)
 		require.NoError(t, err)
-		assert.Equal(t, []Failure{{"a.test_b", "assert 1 == 2"}}, failures)
+		assert.Equal(t, []logged{{"a.test_b", "assert 1 == 2"}}, failures)
 	}
 }
 
@@ -142,8 +148,6 @@ func TestGoTestsOwnTimeLimitIsAHang(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, failures, 1)
 	assert.Equal(t, "TestStops", failures[0].Test)
-	assert.True(t, failures[0].Resembles("TestStops", "stuck at queue.go:41 in m.(*Q).Get (chan receive)"))
-	assert.False(t, failures[0].Resembles("TestStops", "queue_test.go: got 1"))
 }
 
 func TestAFileWithNoFailureSaysWhatIsWrong(t *testing.T) {
@@ -157,17 +161,4 @@ func TestAFileWithNoFailureSaysWhatIsWrong(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		assert.True(t, fault.IsInput(err))
 	}
-}
-
-func TestAFailureIsKnownAgainOnAnotherMachine(t *testing.T) {
-	f := Failure{"example.com/queue.TestDrains/v1.2", "queue_test.go: open /home/runner/work/q/a.txt: drained 2 jobs"}
-	assert.True(t, f.Within("TestDrains"))
-	assert.True(t, f.Within("example.com/queue.TestDrains"))
-	assert.False(t, f.Within("example.com/stack.TestDrains"))
-	assert.False(t, f.Within("TestDrain"))
-	assert.True(t, f.Resembles("TestDrains/v1.2", "queue_test.go: open /work/a.txt: drained 0 jobs"))
-	assert.False(t, f.Resembles("TestDrains/v1.2", "queue_test.go: timed out"))
-	assert.False(t, f.Resembles("TestDrains/v2", f.Signature))
-	assert.True(t, Failure{"a.test_b", "AssertionError: asse..."}.Resembles("a.test_b", "AssertionError: assert 1 == 2"))
-	assert.True(t, Failure{Test: "test_b"}.Resembles("a.test_b", "anything"))
 }

@@ -38,6 +38,8 @@ const Everything = "*"
 type declaration struct {
 	dir      string
 	digests  []string // several for init, and for one name under different build tags
+	pkg      string   // its name
+	imports  []string // the paths of those that it may use
 	mentions []string
 	isFunc   bool
 }
@@ -112,7 +114,7 @@ func (x *Index) addGo(name string, text []byte) {
 	declare := func(called string, node ast.Node) {
 		key := path.Dir(name) + ":" + called
 		if x.declared[key] == nil {
-			x.declared[key] = &declaration{dir: path.Dir(name)}
+			x.declared[key] = &declaration{dir: path.Dir(name), pkg: file.Name.Name}
 		}
 		d := x.declared[key]
 		d.read(text[lines.Offset(node.Pos()):lines.Offset(node.End())], head)
@@ -210,6 +212,7 @@ func (d *declaration) read(source []byte, head header) {
 		}
 	}
 	d.digests = append(d.digests, digest(append(words, head.of(mentions)...)...))
+	d.imports = append(d.imports, head.of(mentions)...)
 	d.mentions = slices.Compact(slices.Sorted(slices.Values(append(d.mentions, mentions...))))
 }
 
