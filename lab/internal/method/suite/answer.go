@@ -191,7 +191,7 @@ func (s *Stored) exit(run *store.Run) int {
 		return verdict.ExitBroken
 	case has(Undecided), s.triedNoHold(), run.Manifest.Ending == "", run.MissingShards() != "":
 		return verdict.ExitInconclusive
-	case s.count(Waiting) > 0 && (s.Base != "" || s.Like != nil): // one of the very tests that were asked about
+	case s.count(Waiting) > 0 && (s.Base != "" || s.Like != nil): // a hunt of the first release has no gap for it
 		return verdict.ExitInconclusive
 	case s.asHunt().Unsettled() != "":
 		return verdict.ExitInconclusive

@@ -148,7 +148,9 @@ func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
 		}
 		results, ran, now = append(results, own...), append(ran, m.name), now+m.takes
 	}
-	result.Trial, result.Held = sim.Ran(results...).Trial, result.Held
+	judged := sim.Ran(results...).Trial
+	judged.Held = result.Held
+	result.Trial = judged
 	if result.MS = store.Milliseconds(now); p.spoil != nil {
 		p.spoil(r, &result)
 	}

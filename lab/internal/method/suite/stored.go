@@ -86,6 +86,7 @@ type Test struct {
 	Earlier string  `json:"earlier,omitempty"`
 	MS      float64 `json:"ms"`               // of one trial
 	Trials  int     `json:"trials,omitempty"` // in all hunts of this code
+	Named   bool    `json:"named,omitempty"`  // by the command
 	// Lacks are the subtests that --like names and the test does not run. Their failures are looked for in all of it.
 	Lacks []string `json:"lacks,omitempty"`
 	// Together says that it has been hunted among the other tests, or that there are none.

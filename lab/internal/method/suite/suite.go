@@ -197,7 +197,8 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 	for _, name := range h.listed {
 		// By hash, so that a new test moves no other to a machine whose ledger does not know it.
 		if h.Shard.Of == 0 || int(crc32.ChecksumIEEE([]byte(name))%uint32(h.Shard.Of)) == h.Shard.Part-1 {
-			h.tests = append(h.tests, h.recall(name))
+			t := h.recall(name)
+			t.Named, h.tests = slices.Contains(h.named, name), append(h.tests, t)
 		}
 	}
 	h.answer = Stored{Format: store.Format, Question: h.Question, IsShard: h.Shard.Of > 1, Tests: lo.Map(h.tests, func(t *test, _ int) *Test { return &t.Test })}

@@ -186,7 +186,7 @@ func (h *hunter) gapsOf(t *test) []verdict.Gap {
 // inQuestion lists the test, and those of its subtests, that must run: the command or --like names
 // them, or they may reach what has changed.
 func (h *hunter) inQuestion(t *test) (names []string) {
-	if h.base != nil || h.Like != nil || slices.Contains(h.named, t.Name) {
+	if h.base != nil || h.Like != nil || t.Named {
 		names = append(names, t.result())
 	}
 	for _, f := range h.likeIn(t.Name) {
@@ -215,11 +215,16 @@ func (s *Stored) skipped() (skips []summary.Skip) {
 	return skips
 }
 
-// gaps has one for the suite as a whole if none of its tests ran. A shard may well have none that does.
+// gaps adds the tests in question that the hunt did not get to, and the suite itself if none of its
+// tests ran. A shard may well have none that does.
 func (s *Stored) gaps() []verdict.Gap {
 	gaps := slices.Clone(s.Gaps)
 	for _, t := range s.Tests {
 		gaps = append(gaps, t.Gaps...)
+		if t.State == Waiting && (t.Named || s.Base != "" || s.Like != nil) && !s.triedNoHold() {
+			text := "the hunt ended before " + t.result() + " was through the cheap pass"
+			gaps = append(gaps, verdict.Gap{Test: t.result(), Why: verdict.NoTrials, Text: text})
+		}
 	}
 	if idle := s.count(Skipped, Unfit); len(gaps) == 0 && !s.IsShard && idle > 0 && idle == len(s.Tests)-s.count(LeftOut) {
 		t := s.Tests[slices.IndexFunc(s.Tests, func(t *Test) bool { return t.State != LeftOut })]
