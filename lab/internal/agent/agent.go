@@ -4,7 +4,8 @@
 //	program  main: picks the role from the arguments
 //	wire     the requests and events that racelab and the agent exchange
 //	trial    setup, blocks, steps and load
-//	judge    whether a trial failed, by testresult (each runner's output) and signature
+//	judge    whether a trial failed, by testresult (each runner's output)
+//	cause    what failed a test, by stack (Go's stacks), signature and ansi
 //	failure  what a failure is, and whether two are the same
 //	secret   hiding private values
 //	process  starting, reaping and finding processes

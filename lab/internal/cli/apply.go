@@ -164,7 +164,10 @@ func (f *trialFlags) override() (o scenario.Override, err error) {
 			*text = nil
 		}
 	}
-	for flag, on := range map[string]**bool{"network": &o.Network, "fresh-copy": &o.FreshCopy, "fail-on-leftovers": &o.FailOnLeftovers} {
+	for flag, on := range map[string]**bool{
+		"network": &o.Network, "fresh-copy": &o.FreshCopy,
+		"fail-on-leftovers": &o.FailOnLeftovers, "trust-exit-code": &o.TrustExitCode,
+	} {
 		if !f.given(flag) {
 			*on = nil
 		}

@@ -86,6 +86,7 @@ func (f *trialFlags) registerScenario(cmd *cobra.Command) {
 	f.Match = f.set.String("match", "", "count only failures whose output matches this `regexp`, and show others apart")
 	f.ReadJUnit = f.set.String("read-junit", "", "read per-test results from the JUnit XML that the command writes at this `path`")
 	f.FailOnLeftovers = f.set.Bool("fail-on-leftovers", false, "fail a trial that leaves a process running")
+	f.TrustExitCode = f.set.Bool("trust-exit-code", false, "pass a trial that exits 0 although a test in it failed, or a runner had none")
 	f.set.Var((*byteSize)(&f.MaxCopy), "max-copy", "raise the limit on the size of the copied files, as in 2g")
 	f.set.Var((*byteSize)(&f.Memory), "memory", "a container's memory limit (default 4g)")
 	f.set.Var((*byteSize)(&f.TempSize), "temp-size", "the size of a trial's temporary directory, and the most that trials may write outside it (default 1g)")

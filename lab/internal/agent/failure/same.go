@@ -16,8 +16,8 @@ func Same(a, b Failure) bool {
 	switch {
 	case !sameTest(a, b):
 		return false
-	case a.Rough:
-		return a.resembles(b)
+	case a.Rough && a.resembles(b):
+		return true
 	case len(a.Frames) == 0:
 		return a.Signature == b.Entry() || a.Signature == b.Signature && !b.SharedWords
 	}
@@ -65,7 +65,7 @@ func (f Failure) resembles(seen Failure) bool {
 		return false
 	case f.Kind == Hang:
 		return seen.Kind == Hang
-	case f.Kind != Assertion && len(f.Frames) > 0 && len(seen.Frames) > 0:
+	case len(f.Frames) > 0 && len(seen.Frames) > 0 && f.Kind != Assertion:
 		return f.Variant == seen.Variant && slices.Equal(f.owners(), seen.owners())
 	}
 	a, b := varying().ReplaceAllString(f.Signature, ""), varying().ReplaceAllString(seen.Signature, "")

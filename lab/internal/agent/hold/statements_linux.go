@@ -6,13 +6,13 @@ import (
 	"math"
 	"os"
 	"path"
-	"regexp"
 	"slices"
-	"strconv"
+	"strings"
 	"syscall"
 	"unsafe"
 
 	"github.com/racelab/racelab/lab/internal/agent/hook"
+	"github.com/racelab/racelab/lab/internal/agent/stack"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -163,19 +163,17 @@ func appendHits(hits []wire.Hit, records []hook.Hit) []wire.Hit {
 	return hits
 }
 
-var createdBy = regexp.MustCompile(`\ncreated by (\S+) in goroutine (\d+)\n\t(.*):(\d+)`)
-
 func describeGoroutine(record *hook.Goroutine, goStatements []wire.Statement) wire.Goroutine {
 	g := wire.Goroutine{CreatedAt: -1}
 	g.PID, g.ID = record.Name()
-	found := createdBy.FindStringSubmatch(string(record.StackEnd[:]))
-	if found == nil {
+	stacks := stack.Parse(strings.Split(strings.TrimRight(string(record.StackEnd[:]), "\x00"), "\n"))
+	if len(stacks) == 0 || stacks[len(stacks)-1].Parent == 0 {
 		return g
 	}
-	g.Creator = found[1]
-	g.Parent, _ = strconv.Atoi(found[2])
+	last := stacks[len(stacks)-1]
+	g.Creator, g.Parent = last.Creator.Function, last.Parent
 	for _, s := range goStatements {
-		if path.Base(s.File) == path.Base(found[3]) && strconv.Itoa(s.Line) == found[4] {
+		if path.Base(s.File) == path.Base(last.Creator.File) && s.Line == last.Creator.Line {
 			g.CreatedAt = s.ID
 		}
 	}

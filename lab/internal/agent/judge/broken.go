@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/ansi"
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -42,7 +43,7 @@ func (h *Hearing) brokenEnvironment(report testresult.Report, trial *wire.Trial)
 		return ""
 	}
 	const searched = 32 << 10
-	output := testresult.WithoutColours(string(trial.Output[max(0, len(trial.Output)-searched):]))
+	output := ansi.Strip(string(trial.Output[max(0, len(trial.Output)-searched):]))
 	for _, breakage := range breakages {
 		if m := breakage.pattern().FindStringSubmatch(output); m != nil {
 			if h.match != nil && h.match.MatchString(m[1]) {

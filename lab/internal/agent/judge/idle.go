@@ -3,113 +3,62 @@ package judge
 import (
 	"bytes"
 	"errors"
-	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
+	"github.com/racelab/racelab/lab/internal/agent/signature"
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-const idleRunner = "a test runner in the command had no test to run; if it should have, check the pattern that selects the tests"
+var errNoTest = errors.New("the command ran no test, so its results would mean nothing; check the pattern that " +
+	"selects the tests, or use --trust-exit-code for a script that means to run none")
 
-var errNoTest = errors.New("the command ran no test, so its results would mean nothing; check the pattern that selects the tests")
+// notCollected is pytest's word for a path or node id that is not there.
+var notCollected = lazy.Regexp(`(?m)^\S*ERROR: (file or directory )?not found: `)
 
-var (
-	// lastWord is a line with which a runner, or what started it, ends a run that had no test.
-	lastWord = lazy.Regexp(`^(PASS$|ok  \t|\?   \t|\s*\S*\s*coverage: |\{"Time"|test result: |all doctests ran|[#ℹ] |1\.\.0|OK|NO TESTS RAN|make.*: Leaving |.* in \d[\d.]*s)`)
-	// onlyBuilds is the idiom for compiling Go's tests without running them.
-	onlyBuilds = lazy.Regexp(`run[= ]+\\?['"]?\^\\?\$\$?([\\'"\s;&|)]|$)`)
-	goFilter   = lazy.Regexp(`[\s'"=]--?(test\.)?(run|skip)[= ]`)
-	goPackage  = lazy.Regexp(`^(ok  |\?   )\t\S+\t`)
-	comment    = lazy.Regexp(`(?m)^\s*#.*`)
-	nodeFilter = lazy.Regexp(`--test-(name-pattern|skip-pattern|only)`)
-	// pytest's words for a path or node id that is not there.
-	notCollected = lazy.Regexp(`(?m)^\S*ERROR: (file or directory )?not found: `)
-)
-
-// checkIdle refuses a trial that was meant to run tests and had none. A script may have gone on to other work.
-func (h *Hearing) checkIdle(report testresult.Report, trial *wire.Trial) error {
-	if report.Ran || report.Skipped {
-		return nil
-	}
-	switch trial.Outcome {
-	case "exit 4", "exit 5": // the codes of pytest and unittest. With -qq pytest says nothing.
-		silent := trial.Outcome == "exit 5" && len(bytes.TrimSpace(trial.Output)) == 0 || notCollected().Match(trial.Output)
-		if report.Idle || silent && strings.Contains(h.script(), "pytest") {
-			return errNoTest
-		}
-	}
+// ranNoTest tells that a runner said that it had no test, and that no other had one.
+func (h *Hearing) ranNoTest(report testresult.Report, tests []testresult.Test, trial *wire.Trial) bool {
 	switch {
+	case report.Ran, report.Skipped, h.block.TrustExitCode:
+		return false
+	case trial.Outcome == "exit 4", trial.Outcome == "exit 5": // the codes of pytest and unittest
+		// With -qq pytest says nothing.
+		silent := trial.Outcome == "exit 5" && len(bytes.TrimSpace(trial.Output)) == 0 || notCollected().Match(trial.Output)
+		return report.Idle || silent && h.commandHas("pytest")
 	case trial.Status != wire.Pass:
-	case report.BareFiles && nodeFilter().MatchString(h.script()):
-		return errNoTest
-	case !report.Idle, report.BareFiles:
-	case strings.Contains(h.script(), " -test.paniconexit0="): // the command itself is go test
-		return errNoTest
-	case onlyBuilds().MatchString(h.script()) && !report.IdleBeyondGo:
-		return h.checkBeyondBuild(trial)
-	case lastWord().Match(lastLine(trial.Output)):
-		return errNoTest
-	default:
-		warn(trial, idleRunner)
+		return false
+	case report.BareFiles:
+		return h.commandHas("--test-name-pattern", "--test-skip-pattern", "--test-only")
 	}
-	return nil
+	return report.Idle && (h.block.JUnit == "" || len(tests) == 0)
 }
 
-// checkBeyondBuild looks at a script that builds with -run '^$'. Where it has another filter, that may have
-// selected nothing or printed elsewhere. Only a package that was idle more often than it was built tells which.
-func (h *Hearing) checkBeyondBuild(trial *wire.Trial) error {
-	if !goFilter().MatchString(onlyBuilds().ReplaceAllString(h.script(), " ")) {
-		return nil
-	}
-	builds := len(onlyBuilds().FindAllString(h.script(), -1))
-	if pkg := goPackage().Find(lastLine(trial.Output)); pkg != nil && bytes.Count(trial.Output, pkg) > builds {
-		return errNoTest
-	}
-	warn(trial, idleRunner)
-	return nil
+func (h *Hearing) commandHas(words ...string) bool {
+	return slices.ContainsFunc(h.block.Steps, func(step wire.Step) bool {
+		return step.Run != nil && slices.ContainsFunc(step.Run.Args, func(arg wire.Template) bool {
+			return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(string(arg), word) })
+		})
+	})
 }
 
-func lastLine(output []byte) []byte {
-	output = bytes.TrimSpace(output)
-	return []byte(testresult.WithoutColours(string(output[bytes.LastIndexByte(output, '\n')+1:])))
-}
-
-// scriptOf gives the words of the steps, and the text of the scripts and makefiles that they name.
-func scriptOf(steps []wire.Step) string {
-	var text strings.Builder
-	for _, step := range steps {
-		if step.Run == nil {
-			continue
+// noteSkips lists what did not run.
+func (h *Hearing) noteSkips(report testresult.Report, tests []testresult.Test, trial *wire.Trial) {
+	passed := trial.Status == wire.Pass && len(tests) == 0 && !report.Ran
+	if passed && len(report.Skips) == 0 && h.commandHas(wire.GoTestFlag) && !h.commandHas("-test.list=") {
+		reason := "it ended before any test began"
+		if said := signature.Lines(string(trial.Output)); len(said) > 0 && !strings.HasPrefix(said[len(said)-1], "=== ") {
+			reason += ": " + said[len(said)-1]
 		}
-		for _, arg := range step.Run.Args {
-			words := strings.ReplaceAll(string(arg), "$$", "$")
-			text.WriteString(" " + words)
-			for word := range strings.FieldsSeq(words) {
-				text.WriteString(scriptIn(string(step.Run.Dir), word))
-			}
-		}
+		report.Skips = []wire.Skip{{Name: "TestMain", Reason: reason}}
 	}
-	return text.String()
-}
-
-// scriptIn gives "" for a word that names no text file.
-func scriptIn(dir, word string) string {
-	const longest = 64 << 10
-	switch word {
-	case "make":
-		word = "Makefile"
-	case "npm", "yarn", "pnpm":
-		word = "package.json"
+	for _, skip := range report.Skips {
+		trial.Skipped = append(trial.Skipped, wire.Skip{Name: h.source.TestAt(skip.Name), Reason: h.source.Said(skip.Reason).Signature})
 	}
-	if !filepath.IsAbs(word) {
-		word = filepath.Join(wire.WorkDir, dir, word)
+	trial.Unnamed = report.Unnamed
+	if passed && (len(trial.Skipped) > 0 && len(trial.Warnings) == 0 || report.Skipped) {
+		warn(trial, "every test was skipped, so these passes show nothing; "+
+			"the image may lack what the tests look for (see --tmux, --package and --env)")
 	}
-	if info, err := os.Stat(word); err != nil || !info.Mode().IsRegular() || info.Size() > longest {
-		return ""
-	}
-	text, _ := os.ReadFile(word) // what cannot be read says nothing
-	return "\n" + comment().ReplaceAllString(string(text), "")
 }

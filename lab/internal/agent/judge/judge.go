@@ -1,5 +1,5 @@
 // Package judge says how a trial counts, from how it ended and what it printed: per-test results,
-// reruns, --match and the signature. It is the only judge, for racelab and for evidence bundles alike.
+// reruns, --match and the failures. It is the only judge, for racelab and for evidence bundles alike.
 package judge
 
 import (
@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sync"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
-	"github.com/racelab/racelab/lab/internal/agent/signature"
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -20,12 +19,12 @@ import (
 type Judge struct {
 	block  *wire.Block
 	match  *regexp.Regexp // nil counts every failure
-	script func() string
+	source *cause.Source
 }
 
 // New refuses a bad pattern.
-func New(block *wire.Block) (*Judge, error) {
-	j := &Judge{block: block, script: sync.OnceValue(func() string { return scriptOf(block.Steps) })}
+func New(block *wire.Block, source *cause.Source) (*Judge, error) {
+	j := &Judge{block: block, source: source}
 	if block.Match != "" {
 		var err error
 		// Output has many lines, and people write ^ and $ as they would for grep.
@@ -49,8 +48,6 @@ type Hearing struct {
 	read   int // bytes at the start of unread that are there only for a match across two pieces
 	// The pattern was found in the output, and found outside the lines that announce a test.
 	inOutput, inRest bool
-	timedOut         bool
-	hang             hang
 }
 
 // Open begins a trial.
@@ -77,7 +74,10 @@ func (h *Hearing) Write(text []byte) {
 var announcement = lazy.Regexp(`(?m)^.*(=== (RUN|PAUSE|CONT|NAME) |--- (PASS|SKIP): |\b(PASSED|SKIPPED)\b|^ *(ok |# Subtest|✔|﹣|▶)|^test .* \.\.\. (ok|ignored)).*$`)
 
 func (h *Hearing) search(output []byte) {
-	if h.match != nil && !h.inRest && h.match.Match(output) {
+	if h.match == nil || h.inRest {
+		return
+	}
+	if output = bytes.ReplaceAll(output, []byte(testresult.GoFrame), nil); h.match.Match(output) {
 		h.inOutput, h.inRest = true, h.match.Match(announcement().ReplaceAll(output, nil))
 	}
 }
@@ -85,54 +85,65 @@ func (h *Hearing) search(output []byte) {
 // Decide completes a trial that has its ending and its output. An error says that no trial of the block can mean anything.
 func (h *Hearing) Decide(trial *wire.Trial) error {
 	if trial.Status == wire.Error {
-		trial.Signature = cmp.Or(signature.Of(trial.Message), trial.Outcome)
+		trial.Signature = cmp.Or(h.source.Said(trial.Message).Signature, trial.Outcome)
 		return nil
 	}
-	h.timedOut = trial.TimedOut
 	h.reader.Read(string(h.unread[h.read:]))
 	report := h.reader.Report()
-	tests := h.testsOf(report, trial)
+	tests := h.testsOf(&report, trial)
 	if trial.Status == wire.Fail {
 		h.Broken = h.brokenEnvironment(report, trial)
 	}
-	if err := h.checkIdle(report, trial); err != nil && h.Broken == "" {
-		return err
+	if h.ranNoTest(report, tests, trial) && h.Broken == "" {
+		return errNoTest
 	}
 	if trial.Status == wire.Pass {
-		doubtPass(report, tests, trial)
+		tests = h.doubtPass(report, tests, trial)
 	}
-	matching := slices.DeleteFunc(slices.Clone(tests), func(t testresult.Test) bool { return !h.matches(t) })
-	if trial.Status == wire.Fail {
-		h.sign(trial, matching, tests)
-		h.noteHang(trial, report.Tests)
-		if h.match != nil && len(matching) == 0 && !h.matchesRest(trial, tests) {
-			trial.Status, trial.Masked = wire.Other, false
-		}
+	h.noteSkips(report, tests, trial)
+	anyMatches := slices.ContainsFunc(tests, h.matches)
+	if trial.Status == wire.Fail && h.match != nil && !anyMatches && !h.matchesRest(trial, tests) {
+		trial.Status, trial.Masked = wire.Other, false
 	}
 	for _, test := range tests {
 		judged := wire.Test{Name: test.Name, Quiet: test.Quiet}
 		if test.Failed {
 			// A pattern that fits the output but no test's own text cannot tell the tests apart.
-			judged.Failed = h.matches(test) || trial.Status == wire.Fail && len(matching) == 0
+			judged.Failed = h.matches(test) || trial.Status == wire.Fail && !anyMatches
 			judged.Other, judged.Masked = !judged.Failed, judged.Failed && test.Masked
-			judged.Signature = h.signatureOf(test)
+			judged.Failure = new(h.failureOf(test, trial))
+			judged.Signature = judged.Failure.Signature
 		}
 		trial.Tests = append(trial.Tests, judged)
+	}
+	if trial.Status != wire.Pass {
+		h.sign(trial, report, tests)
+		noteHang(trial, report.Tests)
 	}
 	return nil
 }
 
-// doubtPass fails a pass that hides a failure. One in the output alone only warns: a script may run a failing test on purpose.
-func doubtPass(report testresult.Report, tests []testresult.Test, trial *wire.Trial) {
-	switch {
-	case report.Reran || slices.ContainsFunc(tests, func(t testresult.Test) bool { return t.Masked }):
-		trial.Status, trial.Outcome, trial.Masked = wire.Fail, wire.OutcomeMasked, true
-	case report.Failed:
-		warn(trial, "a test failed, yet the trial counts as a pass, since the exit code decides; "+
-			"unless that is meant, make the command exit with the test runner's code (for a pipe, use bash -o pipefail)")
-	case report.Skipped && !report.Ran && len(tests) == 0:
-		warn(trial, "every test was skipped, so these passes show nothing; the image may lack what the tests look for (see --tmux, --package and --env)")
+func isFailed(test testresult.Test) bool { return test.Failed }
+
+// doubtPass fails a trial whose command exited 0 although a test did not pass. It gives the tests that count.
+func (h *Hearing) doubtPass(report testresult.Report, tests []testresult.Test, trial *wire.Trial) []testresult.Test {
+	stayedFailed := func(test testresult.Test) bool { return test.Failed && !test.Masked }
+	if h.block.TrustExitCode {
+		tests = slices.DeleteFunc(slices.Clone(tests), stayedFailed)
 	}
+	switch {
+	case slices.ContainsFunc(tests, stayedFailed):
+		trial.Status, trial.Outcome = wire.Fail, wire.OutcomeTestFailed
+	case report.Reran || slices.ContainsFunc(tests, isFailed):
+		trial.Status, trial.Outcome, trial.Masked = wire.Fail, wire.OutcomeMasked, true
+	case h.block.TrustExitCode:
+	case report.Failed || report.CutShort != "":
+		trial.Status, trial.Outcome, trial.Message = wire.Fail, wire.OutcomeTestFailed, report.CutShort
+	}
+	if trial.Outcome == wire.OutcomeTestFailed {
+		warn(trial, "the command exited 0 although a test did not pass; if that is meant, use --trust-exit-code")
+	}
+	return tests
 }
 
 func warn(trial *wire.Trial, text string) { trial.Warnings = append(trial.Warnings, text) }
@@ -155,51 +166,29 @@ func (h *Hearing) matchesRest(trial *wire.Trial, tests []testresult.Test) bool {
 	return h.inRest || h.inOutput && len(tests) == 0
 }
 
-func (h *Hearing) testsOf(report testresult.Report, trial *wire.Trial) []testresult.Test {
+// testsOf prefers JUnit files to the output, for the report's skips and counts too.
+func (h *Hearing) testsOf(report *testresult.Report, trial *wire.Trial) []testresult.Test {
 	if h.block.JUnit == "" {
+		report.MarkReruns(report.Tests)
 		return report.Tests
 	}
+	report.Skips, report.Unnamed = nil, wire.Unnamed{}
 	if len(h.JUnit) == 0 {
 		warn(trial, "no JUnit file was written at "+string(h.block.JUnit)+", so there are no per-test results; check the path given to --read-junit")
+		report.Skips = []wire.Skip{{Name: string(h.block.JUnit), Reason: "this JUnit file was not written"}}
 		return nil
 	}
 	trial.Charset = testresult.Charset(h.JUnit)
-	tests, err := testresult.FromJUnit(h.JUnit, h.JUnitPaths...)
+	written, err := testresult.FromJUnit(h.JUnit, h.JUnitPaths...)
 	if err != nil {
 		warn(trial, "the JUnit file could not be read: "+err.Error())
+		written.Skips = append(written.Skips, wire.Skip{Name: string(h.block.JUnit), Reason: "this JUnit file could not be read"})
 	}
-	// A command that exits 0 has run its failed tests again, or overlooked them.
-	for i := range tests {
-		if test := &tests[i]; test.Failed && !test.Masked && trial.Status == wire.Pass {
-			test.Masked, test.Unheeded = true, true
-		}
+	for i, test := range written.Tests {
+		written.Tests[i].Masked = test.Masked || test.PassedLater && trial.Status == wire.Pass
 	}
-	if !report.MarkReruns(tests) {
+	if report.Skips = written.Skips; !report.MarkReruns(written.Tests) {
 		warn(trial, "pytest ran a test again without naming it; add -rR to its arguments")
 	}
-	return tests
-}
-
-// sign takes the most specific text: a check's message, a failed test, the output, the outcome.
-func (h *Hearing) sign(trial *wire.Trial, matching, tests []testresult.Test) {
-	if len(matching) == 0 {
-		matching = slices.DeleteFunc(slices.Clone(tests), func(t testresult.Test) bool { return !t.Failed })
-	}
-	trial.FailureText = string(trial.Output)
-	switch trial.Signature = signature.Of(trial.Message); {
-	case trial.Signature != "":
-	case len(matching) > 0:
-		// By name, since parallel tests end in any order.
-		test := slices.MinFunc(matching, func(a, b testresult.Test) int { return cmp.Compare(a.Name, b.Name) })
-		silent := "failed"
-		if test.Masked && !test.Unheeded {
-			silent = "passed only after a rerun"
-		}
-		trial.FailureText = test.Text + test.Crash + "\n" + cmp.Or(test.Heading, test.Name+" "+silent)
-		trial.Signature = test.Name + ": " + cmp.Or(h.signatureOf(test), silent)
-	case trial.Masked:
-		trial.Signature = "a test passed only after a rerun"
-	default:
-		trial.Signature = cmp.Or(signature.Of(trial.FailureText), trial.Outcome)
-	}
+	return written.Tests
 }

@@ -8,13 +8,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 // hear writes output in pieces, as a pipe gives it, and judges a trial with that outcome.
 func hear(t *testing.T, block wire.Block, outcome, output string, junit ...string) (wire.Trial, error) {
 	t.Helper()
-	j, err := New(&block)
+	j, err := New(&block, cause.NewSource(nil, nil))
 	require.NoError(t, err)
 	h := j.Open()
 	for piece := range slices.Chunk([]byte(output), 1<<16) {
@@ -67,6 +68,9 @@ FAIL
 `)
 	assert.Equal(t, wire.Fail, trial.Status)
 	assert.Equal(t, "TestB: a_test.go: stale pane", trial.Signature)
+	for i := range trial.Tests {
+		trial.Tests[i].Failure = nil
+	}
 	assert.Equal(t, []wire.Test{
 		{Name: "TestA", Other: true, Signature: "a_test.go: disk full"},
 		{Name: "TestB", Failed: true, Signature: "a_test.go: stale pane"},
@@ -104,21 +108,29 @@ func TestAPassThatNeededARerunIsAMaskedFailure(t *testing.T) {
 	}
 }
 
-func TestAFailedTestInATrialThatPassesIsSaid(t *testing.T) {
-	for output, said := range map[string]bool{
-		"TAP version 13\nok 1 - a\nnot ok 2 - b\n1..2\n":   true,
-		"=== RUN   TestA\n--- FAIL: TestA (0.00s)\nFAIL\n": true,
-		"FAIL\tm [build failed]\n":                         true,
-		sample(t, "rust/all"):                              true,
-		"1 failed, 2 passed in 0.01s\n":                    true,
-		"Ran 1 test in 0.000s\n\nFAILED (failures=1)\n":    true,
-		"1 xfailed, 2 passed in 0.01s\n":                   false,
-		"1..1\nnot ok 1 - b # TODO\n":                      false,
-		"--- PASS: TestA (0.00s)\nPASS\n":                  false,
+func TestATestThatDidNotPassFailsTheTrialWhateverTheExitCode(t *testing.T) {
+	for output, fails := range map[string]bool{
+		"1..3\nok 1 - a\n": true,
+		"1..2\nok 1 - a\nok 2 - b\nBail out! no database\n": true,
+		"=== RUN   TestA\n": true,
+		"===== test session starts =====\ncollected 2 items\n\ntest_a.py .": true,
+		"TAP version 13\nok 1 - a\nnot ok 2 - b\n1..2\n":                    true,
+		"=== RUN   TestA\n--- FAIL: TestA (0.00s)\nFAIL\n":                  true,
+		"FAIL\tm [build failed]\n":                                          true,
+		sample(t, "rust/all"):                                               true,
+		"1 failed, 2 passed in 0.01s\n":                                     true,
+		"Ran 1 test in 0.000s\n\nFAILED (failures=1)\n":                     true,
+		"1 xfailed, 2 passed in 0.01s\n":                                    false,
+		"1..1\nnot ok 1 - b # TODO\n":                                       false,
+		"--- PASS: TestA (0.00s)\nPASS\n":                                   false,
 	} {
 		trial := judged(t, "", "pass", output)
-		assert.Equal(t, wire.Pass, trial.Status, output)
-		assert.Equal(t, said, strings.Contains(strings.Join(trial.Warnings, ""), "a test failed, yet"), output)
+		assert.Equal(t, fails, trial.Status == wire.Fail, output)
+		assert.Equal(t, fails, trial.Outcome == wire.OutcomeTestFailed, output)
+		trusted, err := hear(t, wire.Block{TrustExitCode: true}, "pass", output)
+		require.NoError(t, err)
+		assert.Equal(t, wire.Pass, trusted.Status, output)
+		assert.False(t, slices.ContainsFunc(trusted.Tests, func(test wire.Test) bool { return test.Failed }), output)
 		assert.Empty(t, judged(t, "", "exit 1", output).Warnings, output)
 	}
 }

@@ -3,13 +3,13 @@ package judge
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -124,35 +124,24 @@ func TestAFilterThatSelectsNothingIsRefusedForEveryRunner(t *testing.T) {
 		{"pytest -qq a.py::x", "exit 4", "ERROR: not found: /work/a.py::x\n", true},
 		{"./check", "exit 5", "", false},
 		{"go test -run Nope ./...", "pass", goIdle, true},
-		{"go test -run '^$' ./... && test -f x", "pass", goIdle, false},
-		{"go test -run '^$' ./...; go test -run TestTypo ./...", "pass", goIdle + goIdle, true},
 		{"go test -run '^$' ./...; cargo test nosuch", "pass", goIdle + sample(t, "rust/none"), true},
-		{`go test -run "^$NAME" ./...`, "pass", goIdle, true},
-		{"go test -run '^$' ./...; go test -run TestReal ./... >log", "pass", goIdle, false},
-		{"for t in a b; do go test -tags $t -run=^$ .; done; ./check --dry-run x", "pass", goIdle + goIdle, false},
-		{"./build-then-work", "pass", goIdle + "served 3 requests\n", false},
+		{"./typo-then-work", "pass", goIdle + "served 3 requests\n", true},
+		{"./build-then-test", "pass", goIdle + "ok  \tm\t0.01s\n", false},
 	} {
 		_, err := hear(t, commanded("sh", "-c", c.command), c.outcome, c.output)
 		assert.Equal(t, c.refused, err != nil, "%s: %q", c.command, c.output)
 	}
 }
 
-func TestOnlyAFilterBesideTheBuildIsWarnedOf(t *testing.T) {
-	for script, warnings := range map[string]int{
-		"go test -run '^$' .\ngo test -run TestTypo . >log\n":      1,
-		"go test -run '^$' .\n# go test -run TestOld .\n./serve\n": 0,
-	} {
-		file := filepath.Join(t.TempDir(), "check")
-		require.NoError(t, os.WriteFile(file, []byte(script), 0o600))
-		trial, err := hear(t, commanded(file), "pass", "ok  \tm\t0.01s [no tests to run]\n")
-		require.NoError(t, err)
-		assert.Len(t, trial.Warnings, warnings, script)
-	}
+func TestAScriptMayRunNoTestWhereItsExitCodeIsTrusted(t *testing.T) {
+	trial, err := hear(t, wire.Block{TrustExitCode: true}, "pass", "ok  \tm\t0.01s [no tests to run]\n")
+	require.NoError(t, err)
+	assert.Equal(t, wire.Pass, trial.Status)
 }
 
 func TestABrokenEnvironmentIsToldFromAFailure(t *testing.T) {
 	broken := func(match, output string) string {
-		j, err := New(&wire.Block{Match: match})
+		j, err := New(&wire.Block{Match: match}, cause.NewSource(nil, nil))
 		require.NoError(t, err)
 		h := j.Open()
 		h.Write([]byte(output))

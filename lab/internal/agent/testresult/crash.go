@@ -3,6 +3,8 @@ package testresult
 import (
 	"slices"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/stack"
 )
 
 // GoRaceHeading begins a report of the race detector.
@@ -34,6 +36,16 @@ func (b *binaryRun) blameUnfinished() {
 		a.setResult("FAIL")
 		a.crash, a.text.matched = crash, a.text.matched || b.crash.matched
 	}
+}
+
+// unclaimedCrash gives what ended a binary outside its tests, or without -v in a goroutine of theirs.
+func (b *binaryRun) unclaimedCrash() []Test {
+	crash, race := b.crash.String(), b.race.String()
+	if b.ok || race == "" && !strings.Contains(crash, "\ngoroutine ") ||
+		slices.ContainsFunc(b.attempts, func(a *attempt) bool { return a.result == "FAIL" }) {
+		return nil
+	}
+	return []Test{{Name: testInStack(crash), Failed: true, Text: race, Crash: crash}}
 }
 
 func (b *binaryRun) culprits(crash string) []*attempt {
@@ -105,11 +117,19 @@ func (b *binaryRun) innermostRunning() []*attempt {
 // testInStack names the test function in the stack of the goroutine that crashed, if there is one.
 func testInStack(crash string) string {
 	_, stacks, _ := strings.Cut(crash, "\ngoroutine ")
-	stack, _, _ := strings.Cut(stacks, "\n\n")
-	for line := range strings.Lines(stack) {
-		if m := testFrame().FindStringSubmatch(strings.TrimPrefix(line, "created by ")); m != nil {
-			return m[1]
-		}
+	first, _, _ := strings.Cut(stacks, "\n\n")
+	if all := stack.Parse(strings.Split(first, "\n")); len(all) > 0 {
+		return all[0].Test()
 	}
 	return ""
+}
+
+// HasGoHang tells whether text has the dump of a program that was stuck.
+func HasGoHang(text string) bool {
+	for line := range strings.Lines(text) {
+		if BeginsGoHang(strings.TrimRight(line, "\r\n")) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,13 +1,20 @@
 package testresult
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/ansi"
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 const packagePrefix = "=== PKG   "
+
+// GoFrame starts each line that a binary with -test.v=test2json prints itself.
+const GoFrame = "\x16"
 
 // PackageLine is the line that, printed before a test binary runs, puts its tests in a package.
 func PackageLine(importPath string) string { return packagePrefix + importPath }
@@ -18,7 +25,9 @@ var (
 	resultLine  = lazy.Regexp(`--- (PASS|FAIL|SKIP): ((?:Test|Example|Fuzz)\S*) \(-?\d+\.\d+s\)$`)
 	packageEnd  = lazy.Regexp(`^(?:ok  |FAIL|\?   )\t(\S+)(?:\s|$)`)
 	runningLine = lazy.Regexp(`^\t\t(\S+) \(\S+\)$`)
-	testFrame   = lazy.Regexp(`^\S*?\.((?:Test|Example|Fuzz)[^.(\s]*)[.(]`)
+	logPrefix   = lazy.Regexp(`^\s+\S+\.go:\d+: `)
+	ginkgoEnd   = lazy.Regexp(`^(?:SUCCESS|FAIL)!.* -- (\d+) Passed \| \d+ Failed \| (?:\d+ Flaked \| )?(?:\d+ Repeated \| )?` +
+		`(\d+) Pending \| (\d+) Skipped`)
 )
 
 // attempt is one test from its start to its result.
@@ -29,6 +38,7 @@ type attempt struct {
 	paused      bool
 	parallel    bool
 	childFailed bool
+	reason      string // why it was skipped
 	text        text
 	crash       string
 }
@@ -39,6 +49,7 @@ type binaryRun struct {
 	pkg        string
 	attempts   []*attempt
 	latest     map[string]*attempt
+	unfinished int      // how many of them have no result
 	current    *attempt // whose output this is
 	lastFailed *attempt
 	outline    []*attempt // the latest result at each depth
@@ -46,6 +57,7 @@ type binaryRun struct {
 	race       text       // without -v, a data race is reported before its test is named
 	ended      bool       // it printed PASS or FAIL
 	ok         bool       // go test said so of its package
+	framed     bool       // a line without GoFrame is a test's own, whatever it looks like
 }
 
 // goReader reads the output of Go test binaries or of go test, in any of their forms. Where it
@@ -56,8 +68,9 @@ type goReader struct {
 	packages           map[string]*goStream // the others
 	finished           []*binaryRun
 	announced, verbose bool
-	ran, skipped, idle bool
+	ran, idle          bool
 	failed             bool // a package, perhaps before any test
+	unnamed            wire.Unnamed
 }
 
 // goStream is the output of one binary after another.
@@ -82,7 +95,10 @@ func (r *goReader) newStream() *goStream {
 }
 
 func (*goReader) marks() []string {
-	return []string{"=== RUN ", "--- FAIL: ", "--- PASS: ", "--- SKIP: ", "\trunning tests:", "no tests to run", packagePrefix, "ok  \t", "FAIL\t"}
+	return []string{
+		"=== RUN ", "--- FAIL: ", "--- PASS: ", "--- SKIP: ", "\trunning tests:", "no tests to run", packagePrefix, "ok  \t", "FAIL\t",
+		"panic: ", "fatal error: ", GoRaceHeading, GoFrame,
+	}
 }
 
 func (r *goReader) read(line string) {
@@ -98,13 +114,21 @@ func (r *goReader) report() Report {
 	for _, s := range r.streams {
 		s.endBinary()
 	}
-	tests := r.tests()
-	ran := r.ran && (len(tests) > 0 || !r.skipped) || slices.ContainsFunc(tests, func(t Test) bool { return t.Failed })
-	return Report{Tests: tests, Ran: ran, Skipped: r.skipped, Idle: r.idle, Failed: r.failed}
+	all := r.tally()
+	all.Ran = r.ran && (len(all.Tests) > 0 || len(all.Skips) == 0) ||
+		slices.ContainsFunc(all.Tests, func(t Test) bool { return t.Failed })
+	all.Skipped, all.Idle, all.Failed, all.Unnamed = len(all.Skips) > 0, r.idle, r.failed, r.unnamed
+	return all
+}
+
+// inTest tells that the lines which now come are printed by a test.
+func (r *goReader) inTest() bool {
+	b := r.streams[0].binary
+	return b.framed && !b.ended
 }
 
 func (r *goStream) endBinary() {
-	if b := r.binary; b != nil && (len(b.attempts) > 0 || !b.crash.empty() || b.pkg != "") {
+	if b := r.binary; b != nil && (len(b.attempts) > 0 || !b.crash.empty() || !b.race.empty() || b.pkg != "") {
 		b.blameUnfinished()
 		r.finished = append(r.finished, b)
 	}
@@ -128,7 +152,38 @@ func (r *goStream) noteWork(line string) {
 }
 
 func (r *goStream) read(line string) {
-	line = strings.ReplaceAll(line, "\x16", "")
+	framed := strings.Contains(line, GoFrame)
+	line = strings.ReplaceAll(line, GoFrame, "")
+	if strings.Contains(line, " Passed") {
+		r.countSpecs(line)
+	}
+	if !framed && r.binary.framed && !r.binary.ended && r.binary.unfinished > 0 && !strings.HasPrefix(line, packagePrefix) {
+		r.binary.addOutput(line)
+		return
+	}
+	r.readOwn(line)
+	r.binary.framed = r.binary.framed || framed
+}
+
+// countSpecs reads the last line of Ginkgo, whose specs all run within one test.
+func (r *goStream) countSpecs(line string) {
+	m := ginkgoEnd().FindStringSubmatch(ansi.Strip(line))
+	if m == nil {
+		return
+	}
+	var counts [3]int
+	for i := range counts {
+		counts[i], _ = strconv.Atoi(m[i+1]) // digits
+	}
+	r.unnamed.Passed += counts[0]
+	r.unnamed.Skipped += counts[1] + counts[2]
+	if test := r.binary.current; test != nil && counts[0] == 0 {
+		test.reason = "none of its specs ran"
+	}
+}
+
+// readOwn reads a line that may be the binary's, or go test's.
+func (r *goStream) readOwn(line string) {
 	r.noteWork(line)
 	if pkg, ok := strings.CutPrefix(line, packagePrefix); ok {
 		r.endBinary()
@@ -147,7 +202,6 @@ func (r *goStream) read(line string) {
 		// Where a test logs another binary's output, the line starts with its own file and line.
 		if m := resultLine().FindStringSubmatch(line); m != nil && !r.binary.quotes(strings.TrimSuffix(line, m[0]), m[2]) {
 			r.nextBinaryIfEnded(!r.binary.isRunning(m[2]), m[2])
-			r.skipped = r.skipped || m[1] == "SKIP"
 			r.binary.finish(m[1], m[2], strings.TrimSuffix(line, m[0]))
 			return
 		}
@@ -159,6 +213,9 @@ func (r *goStream) read(line string) {
 	if strings.Contains(line, "\t") && !r.announced {
 		if m := packageEnd().FindStringSubmatch(line); m != nil {
 			r.binary.pkg, r.binary.ok = m[1], strings.HasPrefix(line, "ok")
+			if r.binary.ok && len(r.binary.attempts) == 0 && !strings.HasSuffix(line, "[no tests to run]") {
+				r.unnamed.Passed++ // without -v, a package is all that can be counted
+			}
 			r.endBinary()
 			return
 		}
@@ -198,7 +255,7 @@ func (b *binaryRun) begin(name string) {
 			a.parent = p
 		}
 	}
-	b.attempts = append(b.attempts, a)
+	b.attempts, b.unfinished = append(b.attempts, a), b.unfinished+1
 	b.latest[name] = a
 }
 
@@ -234,6 +291,7 @@ func (b *binaryRun) finish(result, name, before string) {
 		b.race = text{}
 	}
 	b.current.setResult(result)
+	b.unfinished--
 	if result == "FAIL" && !b.current.childFailed {
 		b.lastFailed = b.current
 	}
@@ -254,13 +312,50 @@ func (b *binaryRun) nest(a *attempt, before string) {
 	b.outline = append(b.outline[:depth], a)
 }
 
-// hasOwnResult is false for a parent that failed with its subtest, which says nothing about the parent itself.
-func (a *attempt) hasOwnResult() bool {
-	return a.result == "PASS" || a.result == "FAIL" && !a.childFailed
+// outcome gives no result to a parent that failed with its subtest, which says nothing about the parent
+// itself. One whose subtests were all skipped has shown nothing either.
+func (a *attempt) outcome() outcome {
+	own := outcome{name: a.name, reason: a.reason}
+	switch {
+	case a.result == "FAIL" && !a.childFailed:
+		own.result, own.heading, own.text, own.crash = failed, "--- FAIL: "+a.name, a.text, a.crash
+	case a.result == "SKIP":
+		own.result, own.reason = skipped, cmp.Or(a.reason, lastLogged(a.text.String()))
+	case a.result == "PASS" && a.reason != "":
+		own.result = skipped
+	case a.result == "PASS":
+		own.result = passed
+	}
+	return own
+}
+
+// lastLogged is the first line of a test's last log entry.
+func lastLogged(text string) string {
+	for _, line := range slices.Backward(strings.Split(text, "\n")) {
+		if prefix := logPrefix().FindString(line); prefix != "" {
+			return line[len(prefix):]
+		}
+	}
+	return ""
+}
+
+// skipEmptyParents goes from the innermost subtests outwards.
+func (b *binaryRun) skipEmptyParents() {
+	ran, reasons := map[*attempt]bool{}, map[*attempt]string{}
+	for _, a := range slices.Backward(b.attempts) {
+		if !ran[a] {
+			a.reason = cmp.Or(a.reason, reasons[a])
+		}
+		if own := a.outcome(); own.result == skipped {
+			reasons[a.parent] = cmp.Or(own.reason, "its subtests were skipped")
+		} else {
+			ran[a.parent] = true
+		}
+	}
 }
 
 func (a *attempt) setResult(result string) {
-	if a.result = result; result != "FAIL" {
+	if a.result = result; result == "PASS" {
 		a.text = text{}
 	}
 	for p := a.parent; p != nil && result == "FAIL" && !p.childFailed; p = p.parent {
@@ -280,9 +375,9 @@ func (b *binaryRun) addOutput(line string) {
 	}
 }
 
-// tests joins the attempts of each name. Within one binary any failure fails the test, as with
+// tally joins the attempts of each name. Within one binary any failure fails the test, as with
 // -count. A pass in a later binary of the same package is a rerun.
-func (r *goReader) tests() []Test {
+func (r *goReader) tally() Report {
 	qualify := r.announced || slices.ContainsFunc(r.finished, func(b *binaryRun) bool { return b.pkg != r.finished[0].pkg })
 	all := newTally(r.keeper)
 	for run, b := range r.finished {
@@ -294,13 +389,12 @@ func (r *goReader) tests() []Test {
 			}
 		}
 		all.run = run
+		all.Crashes = append(all.Crashes, b.unclaimedCrash()...)
+		b.skipEmptyParents()
 		for _, a := range b.attempts {
-			if !a.hasOwnResult() {
+			own := a.outcome()
+			if own.quiet = !r.verbose; own.result == unfinished {
 				continue
-			}
-			own := outcome{name: a.name, result: passed, quiet: !r.verbose}
-			if a.result == "FAIL" {
-				own.result, own.heading, own.text, own.crash = failed, "--- FAIL: "+a.name, a.text, a.crash
 			}
 			if qualify && b.pkg != "" {
 				own.name = b.pkg + "." + a.name
@@ -308,5 +402,5 @@ func (r *goReader) tests() []Test {
 			all.count(&own)
 		}
 	}
-	return all.Tests
+	return all.Report
 }

@@ -13,12 +13,15 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/racelab/racelab/lab/internal/agent/ansi"
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 type junitCase struct {
 	Name      string         `xml:"name,attr"`
 	Class     string         `xml:"classname,attr"`
+	File      string         `xml:"file,attr"`
 	Status    string         `xml:"status,attr"` // GoogleTest and CTest
 	Failures  []junitFailure `xml:"failure"`
 	Errors    []junitFailure `xml:"error"`
@@ -39,7 +42,9 @@ func (c junitCase) fullName() string {
 }
 
 type junitSkip struct {
-	Type string `xml:"type,attr"`
+	Type    string `xml:"type,attr"`
+	Message string `xml:"message,attr"`
+	Body    string `xml:",chardata"`
 }
 
 // nodeClass is the class that Node's runner gives every test. Only the suites tell equal names apart.
@@ -56,14 +61,12 @@ func (f junitFailure) text() string {
 	if !strings.Contains(text, f.Message) {
 		text = strings.TrimSpace(f.Message + "\n" + text)
 	}
-	return pytestColours().ReplaceAllString(text, "")
+	return ansi.Strip(strings.ReplaceAll(text, "#x1B[", "\x1b[")) // as pytest spells an escape
 }
-
-var pytestColours = lazy.Regexp(`#x1B\[[0-9;]*m`)
 
 // FromJUnit reads the JUnit files of one trial. With an error it still gives the tests that could be read.
 // The files' paths, where given, serve to tell equal names apart.
-func FromJUnit(files [][]byte, paths ...string) ([]Test, error) {
+func FromJUnit(files [][]byte, paths ...string) (Report, error) {
 	results := junitResults{index: map[string]int{}, seen: map[string]int{}}
 	var problems []error
 	for i, file := range files {
@@ -82,10 +85,11 @@ func FromJUnit(files [][]byte, paths ...string) ([]Test, error) {
 		problems = slices.DeleteFunc(problems, func(err error) bool { return errors.Is(err, errNoSuite) })
 	}
 	tests := withoutFailedParents(results.tests)
+	report := Report{Tests: tests, Skips: neverRun(results.skips, tests)}
 	if err := cmp.Or(problems...); err != nil {
-		return tests, fmt.Errorf("not JUnit XML: %w", err)
+		return report, fmt.Errorf("not JUnit XML: %w", err)
 	}
-	return tests, nil
+	return report, nil
 }
 
 var errNoSuite = errors.New("it has no testsuite element")
@@ -111,6 +115,7 @@ type junitResults struct {
 	entries []junitEntry
 	opened  int // counts files and testsuite elements
 	tests   []Test
+	skips   []wire.Skip
 	index   map[string]int
 	seen    map[string]int // by name, the element that last had it
 }
@@ -129,7 +134,7 @@ func (r *junitResults) readFile(file []byte, path string) error {
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	hasSuite := false
 	var suites []string // the open ones' names
-	named := map[string]*junitSuite{}
+	named := map[[2]string]*junitSuite{}
 	r.opened++
 	for {
 		token, err := decoder.Token()
@@ -164,8 +169,9 @@ func (r *junitResults) readFile(file []byte, path string) error {
 				c.Class = strings.Join(suites, ".")
 			}
 			suite := strings.Join(suites, "/")
-			named[suite] = cmp.Or(named[suite], &junitSuite{name: suite, path: path})
-			r.entries = append(r.entries, junitEntry{c, c.fullName(), named[suite], r.opened, pytest})
+			key := [2]string{suite, c.File}
+			named[key] = cmp.Or(named[key], &junitSuite{name: suite, path: path, source: c.File})
+			r.entries = append(r.entries, junitEntry{c, c.fullName(), named[key], r.opened, pytest})
 		}
 	}
 }
@@ -208,7 +214,7 @@ func withoutControls(file []byte) []byte {
 	if bytes.Contains(file, []byte("&#")) {
 		file = controlReference().ReplaceAll(file, nil)
 	}
-	return slices.DeleteFunc(colours().ReplaceAll(file, nil), func(b byte) bool { return b < ' ' && b != '\t' && b != '\n' && b != '\r' })
+	return slices.DeleteFunc([]byte(ansi.Strip(string(file))), func(b byte) bool { return b < ' ' && b != '\t' && b != '\n' && b != '\r' })
 }
 
 func nameOf(suite xml.StartElement) string {
@@ -225,6 +231,8 @@ func (r *junitResults) add(c junitEntry) {
 	skipped := c.Skipped != nil || c.Status == "notrun" || c.Status == "disabled"
 	mayFail := c.Skipped != nil && c.Skipped.Type == "todo"
 	if mayFail || skipped && len(failures)+len(earlier) == 0 {
+		skip := cmp.Or(c.Skipped, &junitSkip{Message: c.Status})
+		r.skips = append(r.skips, wire.Skip{Name: name, Reason: cmp.Or(skip.Message, strings.TrimSpace(skip.Body))})
 		return
 	}
 	if _, known := r.index[name]; !known {
@@ -238,6 +246,8 @@ func (r *junitResults) add(c junitEntry) {
 		if test.Text == "" {
 			test.Text = all[0].text()
 		}
+	} else if test.Failed && !c.pytest {
+		test.PassedLater = true
 	} else if c.pytest && r.seen[name] == c.element && !test.Failed {
 		// Where pytest records a failed attempt at all, it is a testcase with no result.
 		test.Failed, test.Masked = true, true

@@ -23,7 +23,8 @@ func readJUnit(t *testing.T, files ...string) []Test {
 	for _, file := range files {
 		contents = append(contents, []byte(file))
 	}
-	tests, err := FromJUnit(contents)
+	report, err := FromJUnit(contents)
+	tests := report.Tests
 	require.NoError(t, err)
 	return tests
 }
@@ -98,14 +99,15 @@ func TestEqualNamesAreToldApartUnlessOneIsARerun(t *testing.T) {
 		"two suites":   {[]string{"<testsuites>" + suite("b", pass) + suite("a", fail) + "</testsuites>"}, []string{"pass b: t", "fail a: t"}},
 		"one skipped":  {[]string{suite("a", skip), suite("b", pass)}, []string{"pass b: t"}},
 		"two projects": {[]string{suite("a", fail+x), suite("a", pass+y)}, []string{"fail 1.xml a: t", "pass x", "pass 2.xml a: t", "pass y"}},
-		"a rerun":      {[]string{suite("a", fail+x), suite("a", pass+x)}, []string{"fail t", "pass x"}},
-		"of one test":  {[]string{suite("a", pass), suite("a", fail+x)}, []string{"fail t", "pass x"}},
+		"equal suites": {[]string{suite("a", fail+x), suite("a", pass+x)}, []string{"fail 1.xml a: t", "pass 1.xml a: x", "pass 2.xml a: t", "pass 2.xml a: x"}},
+		"a rerun":      {[]string{suite("a", pass), suite("a", fail+x)}, []string{"fail t", "pass x"}},
 	} {
 		var files [][]byte
 		for _, file := range c.files {
 			files = append(files, []byte(file))
 		}
-		tests, err := FromJUnit(files, "1.xml", "2.xml")
+		report, err := FromJUnit(files, "1.xml", "2.xml")
+		tests := report.Tests
 		require.NoError(t, err)
 		assert.Equal(t, c.want, verdicts(tests), name)
 	}
@@ -140,7 +142,8 @@ func TestAClassThatTheNameRepeatsIsLeftOut(t *testing.T) {
 func TestOtherFilesCostNoTest(t *testing.T) {
 	const good = `<testsuite><testcase name="t"><failure/></testcase></testsuite>`
 	assert.Equal(t, []string{"fail t"}, verdicts(readJUnit(t, "<coverage/>", good)))
-	tests, err := FromJUnit([][]byte{[]byte("<testsuite><"), []byte(good)})
+	report, err := FromJUnit([][]byte{[]byte("<testsuite><"), []byte(good)})
+	tests := report.Tests
 	require.ErrorContains(t, err, "unexpected EOF")
 	assert.Equal(t, []string{"fail t"}, verdicts(tests))
 }
@@ -179,7 +182,8 @@ func FuzzFromJUnit(f *testing.F) {
 	f.Add([]byte(surefire))
 	f.Add(pytestFile(f, "xdist.xml"))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		tests, _ := FromJUnit([][]byte{file})
+		report, _ := FromJUnit([][]byte{file})
+		tests := report.Tests
 		requireConsistent(t, tests)
 	})
 }

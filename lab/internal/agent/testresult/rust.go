@@ -2,8 +2,10 @@ package testresult
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/ansi"
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
 )
 
@@ -38,7 +40,7 @@ type rustReader struct {
 func (*rustReader) marks() []string { return []string{"running "} }
 
 func (r *rustReader) read(line string) {
-	line = WithoutColours(line)
+	line = ansi.Strip(line)
 	if strings.HasPrefix(line, "   ") && !r.section {
 		if m := rustTarget().FindStringSubmatch(line); m != nil {
 			r.end(true)
@@ -58,6 +60,11 @@ func (r *rustReader) readHarness(line string) bool {
 	if m := rustEnd().FindStringSubmatch(line); m != nil {
 		ran, skipped := m[1] != "0" || m[2] != "0" || m[4] != "0", m[3] != "0"
 		r.Ran, r.Skipped, r.Idle = r.Ran || ran, r.Skipped || skipped, r.Idle || !ran && !skipped
+		if !r.verbose {
+			passes, _ := strconv.Atoi(m[1]) // digits
+			skips, _ := strconv.Atoi(m[3])
+			r.Unnamed.Passed, r.Unnamed.Skipped = r.Unnamed.Passed+passes, r.Unnamed.Skipped+skips
+		}
 		r.end(false)
 		return true
 	}
@@ -93,6 +100,7 @@ func (r *rustReader) readProgress(line string) bool {
 	}
 	if word := rustResult().FindStringSubmatch(line); word != nil && r.current != nil && r.current.result == unfinished {
 		r.current.result = map[string]result{"ok": passed, "bench:": passed, "FAILED": failed, "ignored": skipped}[word[1]]
+		_, r.current.reason, _ = strings.Cut(line, "ignored, ")
 		r.current = nil
 		return true
 	}
@@ -132,6 +140,9 @@ func (r *rustReader) end(cutShort bool) {
 }
 
 func (r *rustReader) report() Report {
+	if r.running && r.target != "" {
+		r.CutShort = "the tests of " + r.target + " ended before the last one did"
+	}
 	r.end(true)
 	return r.Report
 }

@@ -1,5 +1,7 @@
 package testresult
 
+import "github.com/racelab/racelab/lab/internal/agent/wire"
+
 type result int
 
 const (
@@ -16,6 +18,7 @@ type outcome struct {
 	quiet         bool
 	text          text
 	crash         string
+	reason        string // for a skip
 }
 
 // tally joins the outcomes of each name. Within one run any failure fails the test, and a pass in a later run is a rerun.
@@ -33,6 +36,7 @@ func newTally(k *keeper) tally {
 
 func (t *tally) count(o *outcome) {
 	if o.result == skipped {
+		t.Skips = append(t.Skips, wire.Skip{Name: o.name, Reason: o.reason})
 		return
 	}
 	if _, seen := t.index[o.name]; !seen {

@@ -2,10 +2,14 @@ package testresult
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/ansi"
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
 )
 
@@ -19,6 +23,7 @@ var (
 	specEnd   = lazy.Regexp(`^ℹ tests \d+$`)
 
 	directive  = lazy.Regexp(`(?i)^(skip|todo)`)
+	skipWord   = lazy.Regexp(`(?i)^skip\w*:?`)
 	filtered   = lazy.Regexp(`test name does not match pattern|'only' option not set`)
 	scriptFile = lazy.Regexp(`^\S+\.[cm]?[jt]s$`)
 	tapEscapes = strings.NewReplacer(`\#`, "#", `\\`, `\`)
@@ -30,10 +35,12 @@ const mostUnconfirmed = 200_000
 // point is a test of TAP, which is printed after its subtests.
 type point struct {
 	outcome
+	written   string // its name as TAP has it
 	indent    int
 	children  []*point
 	isSuite   bool
 	filtered  bool
+	nameless  bool
 	fileError bool // it stands for a file that ended badly
 }
 
@@ -46,6 +53,7 @@ type tapReader struct {
 	comments  text     // since the last point: Node puts a file's stderr there
 	confirmed bool     // by a plan or a summary, so that a stray "ok" is no test
 	planned   bool
+	plan      int      // how many tests the run is to have
 	recap     bool     // in Node's second list of the failures, which from version 22 is the only one with their errors
 	ended     []*point // the runs so far, each as a point with no name
 }
@@ -55,7 +63,7 @@ func (*tapReader) marks() []string {
 }
 
 func (r *tapReader) read(line string) {
-	line = WithoutColours(line)
+	line = ansi.Strip(line)
 	text := strings.TrimLeft(line, " ")
 	indent := len(line) - len(text)
 	if r.yaml > 0 && (indent >= r.yaml || text == "") {
@@ -90,12 +98,15 @@ func (r *tapReader) readFrame(line string) bool {
 			r.end()
 		}
 		r.confirmed, r.planned, r.current = true, true, nil
-		if m := tapPlan().FindStringSubmatch(line); m[1] == "0" {
+		m := tapPlan().FindStringSubmatch(line)
+		if r.plan, _ = strconv.Atoi(m[1]); r.plan == 0 {
 			r.Skipped, r.Idle = r.Skipped || m[2] != "", r.Idle || m[2] == ""
 		}
 	case strings.HasPrefix(line, "ℹ ") && specEnd().MatchString(line):
 		r.confirmed, r.Idle = true, r.Idle || len(r.points) == 0
 		r.end()
+	case strings.HasPrefix(line, "Bail out!") && r.confirmed:
+		r.CutShort = line
 	case line == "✖ failing tests:":
 		r.recap = true
 	default:
@@ -110,6 +121,7 @@ func (r *tapReader) readPoint(line string, indent int) bool {
 	var bad, left bool
 	if m := matchAfter(line, tapPoint, "ok", "not ok"); m != nil {
 		p.name, note = nameAndNote(strings.TrimSpace(m[3]))
+		p.nameless = p.name == ""
 		p.name, bad = cmp.Or(p.name, "test "+m[2]), m[1] != ""
 		left = directive().MatchString(note)
 		r.recap = false
@@ -125,7 +137,7 @@ func (r *tapReader) readPoint(line string, indent int) bool {
 	}
 	switch p.filtered = left && filtered().MatchString(note); {
 	case left:
-		p.result = skipped
+		p.result, p.reason = skipped, strings.TrimSpace(skipWord().ReplaceAllString(note, ""))
 	case bad:
 		p.result = failed
 		if p.fileError = scriptFile().MatchString(p.name); p.fileError {
@@ -139,7 +151,7 @@ func (r *tapReader) readPoint(line string, indent int) bool {
 	for first > 0 && r.points[first-1].indent > indent {
 		first--
 	}
-	p.children = slices.Clone(r.points[first:])
+	p.written, p.children = p.name, slices.Clone(r.points[first:])
 	r.points, r.current, r.comments = append(r.points[:first], p), p, text{}
 	return true
 }
@@ -190,25 +202,65 @@ func (r *tapReader) end() {
 	if r.confirmed {
 		r.ended = append(r.ended, &point{children: r.points})
 	}
-	r.points, r.current, r.confirmed, r.planned = nil, nil, false, false
+	if 0 < len(r.points) && len(r.points) < r.plan {
+		r.CutShort = fmt.Sprintf("only %d of the %d planned tests ended", len(r.points), r.plan)
+	}
+	r.points, r.current, r.confirmed, r.planned, r.plan = nil, nil, false, false, 0
 }
 
 func (r *tapReader) report() Report {
 	r.end()
+	var taken, before map[string]int
+	for i, run := range r.ended {
+		// A rerun gets the names that the run before it got.
+		if i > 0 && run.repeats(r.ended[i-1]) {
+			run.nameChildren("", copyOf(before))
+			continue
+		}
+		before, taken = taken, copyOf(taken)
+		run.nameChildren("", taken)
+	}
 	for _, run := range r.ended {
 		for _, p := range run.children {
-			r.countTree(p, "")
+			r.countTree(p, true)
 		}
 		r.run++
 	}
 	return r.Report
 }
 
-// countTree gives a parent no result where a subtest failed, as with Go, or where none ran.
-func (r *tapReader) countTree(p *point, prefix string) {
-	p.name = prefix + p.name
+func copyOf(counts map[string]int) map[string]int {
+	copied := map[string]int{}
+	maps.Copy(copied, counts)
+	return copied
+}
+
+// repeats tells a rerun from the next file, which TAP does not name. It follows a failure, and has no new test.
+// One test alone, or one without a name, is too little to go by.
+func (p *point) repeats(earlier *point) bool {
+	names := map[string]bool{}
+	for _, child := range earlier.children {
+		names[child.written] = !child.nameless
+	}
+	return len(names) > 1 && slices.ContainsFunc(earlier.children, func(c *point) bool { return c.result == failed }) &&
+		!slices.ContainsFunc(p.children, func(c *point) bool { return !names[c.written] })
+}
+
+// nameChildren numbers the second and later tests of one name.
+func (p *point) nameChildren(prefix string, taken map[string]int) {
 	for _, child := range p.children {
-		r.countTree(child, p.name+"/")
+		child.name = prefix + child.written
+		if taken[child.name]++; taken[child.name] > 1 {
+			child.name += fmt.Sprintf(" (%d)", taken[child.name])
+		}
+		child.nameChildren(child.name+"/", taken)
+	}
+}
+
+// countTree gives a parent no result where a subtest failed, as with Go, or where none ran.
+func (r *tapReader) countTree(p *point, topLevel bool) {
+	for _, child := range p.children {
+		r.countTree(child, false)
 	}
 	has := func(wanted result) bool {
 		return slices.ContainsFunc(p.children, func(child *point) bool { return child.result == wanted })
@@ -223,9 +275,10 @@ func (r *tapReader) countTree(p *point, prefix string) {
 		r.Idle = true
 	case p.result == skipped:
 		r.Skipped = true
+		r.count(&p.outcome)
 	default:
 		// Node lets a file stand for its tests where it ran none.
-		if prefix == "" && len(p.children) == 0 && scriptFile().MatchString(p.name) {
+		if topLevel && len(p.children) == 0 && scriptFile().MatchString(p.name) {
 			r.BareFiles = true
 		} else {
 			r.Ran = true

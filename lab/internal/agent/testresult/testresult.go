@@ -3,22 +3,23 @@
 package testresult
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/agent/lazy"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-// Test is one test's result within one trial. Skipped tests are left out.
+// Test is one test's result within one trial.
 type Test struct {
 	Name   string
 	Failed bool
 	Masked bool   // it passed only after a rerun; Failed is set too
 	Text   string // its failure's text; of a long one, the start and the end
 	Crash  string // the panic or dump that ended its program
-	// Unheeded says that Masked rests on the exit code alone, and no rerun was seen.
-	Unheeded bool
+	// PassedLater says that JUnit has it again, with no failure: a rerun, if the command exits 0.
+	PassedLater bool
 	// Matched says that the reader's pattern was found in what Text leaves out.
 	Matched bool
 	// Heading is the line that said that it failed, for those who search by what they saw.
@@ -30,11 +31,17 @@ type Test struct {
 
 // Report is what a trial's output says.
 type Report struct {
-	Tests []Test
+	Tests []Test // that passed or failed
+	// Skips are the others. Where pytest gives only a test's place, the name is FILE:LINE or FILE.
+	Skips   []wire.Skip
+	Unnamed wire.Unnamed
+	// Crashes are the panics and data races of Go binaries in which no test failed. Each has the name of
+	// the test in its stack, or none.
+	Crashes []Test
+	// CutShort says how a runner that had begun did not reach its end.
+	CutShort string
 	// Of any run of any runner: it ran a test, it skipped one, or it said that it had none.
 	Ran, Skipped, Idle bool
-	// IdleBeyondGo says that a runner other than Go's had no test.
-	IdleBeyondGo bool
 	// Failed says that a runner spoke of a failure, even of one that Tests lacks.
 	Failed bool
 	// BareFiles says that Node ran a file with no test in it: a plain script, or one whose tests were all filtered out.
@@ -55,15 +62,20 @@ type runner interface {
 // Reader takes a trial's output piece by piece, and keeps only what failed tests printed.
 type Reader struct {
 	asleep, awake []runner
+	ofGo          *goReader
 	keeper        keeper
 }
 
 // NewReader takes the pattern of --match, or nil.
 func NewReader(match *regexp.Regexp) *Reader {
 	r := &Reader{keeper: keeper{match: match}}
+	r.ofGo = newGoReader(&r.keeper)
 	r.asleep = []runner{
-		newGoReader(&r.keeper), new(pytestReader), new(unittestReader),
-		&rustReader{tally: newTally(&r.keeper)}, &tapReader{tally: newTally(&r.keeper)},
+		r.ofGo,
+		&pytestReader{tally: newTally(&r.keeper), named: map[string]*outcome{}},
+		&unittestReader{tally: newTally(&r.keeper), named: map[string]*outcome{}},
+		&rustReader{tally: newTally(&r.keeper)},
+		&tapReader{tally: newTally(&r.keeper)},
 	}
 	return r
 }
@@ -78,9 +90,16 @@ func (r *Reader) Read(lines string) {
 		}
 		return wakes
 	})
-	for _, one := range r.awake {
-		for line := range strings.Lines(lines) {
-			one.read(strings.TrimRight(line, "\r\n"))
+	if len(r.awake) == 0 {
+		return
+	}
+	for line := range strings.Lines(lines) {
+		// What another runner prints from within a Go test is that test's business.
+		inGoTest := r.ofGo.inTest()
+		for _, one := range r.awake {
+			if !inGoTest || one == runner(r.ofGo) {
+				one.read(strings.TrimRight(line, "\r\n"))
+			}
 		}
 	}
 }
@@ -93,11 +112,32 @@ func (r *Reader) Report() Report {
 		all.Tests, all.Reruns = append(all.Tests, own.Tests...), append(all.Reruns, own.Reruns...)
 		all.Ran, all.Skipped, all.Idle = all.Ran || own.Ran, all.Skipped || own.Skipped, all.Idle || own.Idle
 		all.Failed = all.Failed || own.Failed || slices.ContainsFunc(own.Tests, func(t Test) bool { return t.Failed })
-		_, isGo := one.(*goReader)
-		all.IdleBeyondGo = all.IdleBeyondGo || own.Idle && !isGo
+		all.Skips, all.CutShort = append(all.Skips, own.Skips...), cmp.Or(all.CutShort, own.CutShort)
+		all.Crashes = append(all.Crashes, own.Crashes...)
+		all.Unnamed.Passed += own.Unnamed.Passed
+		all.Unnamed.Skipped += own.Unnamed.Skipped
 		all.BareFiles, all.Reran = all.BareFiles || own.BareFiles, all.Reran || own.Reran
 	}
+	all.Skips = neverRun(all.Skips, all.Tests)
 	return all
+}
+
+// neverRun lists each skipped test once, unless it has a result from another run.
+func neverRun(skips []wire.Skip, tests []Test) []wire.Skip {
+	if len(skips) == 0 {
+		return nil
+	}
+	seen := map[string]bool{}
+	for _, test := range tests {
+		seen[test.Name] = true
+	}
+	var left []wire.Skip
+	for _, skip := range skips {
+		if !seen[skip.Name] {
+			left, seen[skip.Name] = append(left, skip), true
+		}
+	}
+	return left
 }
 
 // Read is a Reader for output that is all at hand.
@@ -105,14 +145,4 @@ func Read(output string) Report {
 	r := NewReader(nil)
 	r.Read(output)
 	return r.Report()
-}
-
-var colours = lazy.Regexp("\x1b\\[[0-9;]*m")
-
-// WithoutColours drops a terminal's escapes for them.
-func WithoutColours(line string) string {
-	if !strings.Contains(line, "\x1b") {
-		return line
-	}
-	return colours().ReplaceAllString(line, "")
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -39,7 +40,11 @@ func (v verdict) String() string {
 }
 
 func (l *lab) newAttempt(m *memo, number int, dir string) *attempt {
-	return &attempt{lab: l, memo: m, env: l.environmentIn(number, dir), kept: map[string]string{}, marks: map[string]time.Time{}}
+	env := l.environmentIn(number, dir)
+	if number > 0 && !m.runsGoTests {
+		env = env.namingTests()
+	}
+	return &attempt{lab: l, memo: m, env: env, kept: map[string]string{}, marks: map[string]time.Time{}}
 }
 
 func (a *attempt) lookup(name string) (string, bool) {
@@ -93,6 +98,8 @@ func (a *attempt) environment() environment {
 // memo has what the trials of a block need to work out only once.
 type memo struct {
 	keeps map[string]bool // the names that some step keeps
+	// runsGoTests says that racelab starts the test binaries itself, and needs no variable to hear of each test.
+	runsGoTests bool
 
 	mu       sync.Mutex
 	patterns map[string]*regexp.Regexp
@@ -106,6 +113,7 @@ func newMemo(lists ...[]wire.Step) *memo {
 			// Compiling now keeps it out of the first trial's timing. A bad pattern is reported where it is used.
 			if step.Run != nil {
 				m.keeps[step.Run.Keep] = true
+				m.runsGoTests = m.runsGoTests || slices.Contains(step.Run.Args, wire.GoTestFlag)
 				_, _ = m.matches(step.Run.Matches, "")
 			}
 			if step.Run != nil && step.Run.Stderr != nil {

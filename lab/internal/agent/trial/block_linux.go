@@ -44,7 +44,7 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 		habit:  l.habitOf(request),
 	}
 	var err error
-	if b.judge, err = judge.New(request); err != nil {
+	if b.judge, err = judge.New(request, l.source); err != nil {
 		return nil, faultf(wire.BadInput, "%v", err)
 	}
 	blocking := max(actorsIn(b.BeforeEach), actorsIn(b.Steps), actorsIn(b.AfterEach))
@@ -135,7 +135,9 @@ func (b *block) runTrial(number int) (*wire.Trial, error) {
 		spoiled = cmp.Or(b.lab.limitHit(hits), full, blamedSpace(trial.Output), spoiled)
 	}
 	spoiled = cmp.Or(b.lab.checkDisk(), spoiled)
-	switch {
+	switch limit, reached := errors.AsType[limitError](spoiled); {
+	case reached:
+		trial.Status, trial.Outcome, trial.Message = wire.Fail, limit.outcome, limit.message
 	case spoiled != nil:
 		trial.Status, trial.Outcome, trial.Message = wire.Error, wire.OutcomeError, spoiled.Error()
 	case v.failed:
@@ -219,9 +221,9 @@ func (b *block) runAfterEach(a *actor) error {
 func (l *lab) limitHit(before limits.Hits) error {
 	switch now := l.group.Hits(); {
 	case now.OOMKills > before.OOMKills:
-		return errors.New("out of memory: the kernel killed a process during the trial; raise --memory")
+		return limitError{wire.OutcomeOutOfMemory, "out of memory: the kernel killed a process during the trial; raise --memory"}
 	case now.RefusedForks > before.RefusedForks:
-		return errors.New("the trial reached the container's process limit; raise --processes")
+		return limitError{wire.OutcomeProcessLimit, "the trial reached the container's process limit; raise --processes"}
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/racelab/racelab/lab/internal/agent/signature"
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -112,7 +112,7 @@ func (t *tally) report(out, errOut io.Writer) error {
 // excerpt indents the telling part of a failure.
 func excerpt(trial *wire.Trial) string {
 	var text strings.Builder
-	for _, line := range signature.Excerpt(trial.FailureText + "\n" + trial.Message) {
+	for _, line := range cause.Excerpt(trial.FailureText + "\n" + trial.Message) {
 		fmt.Fprintf(&text, "\n    %.200s", line)
 	}
 	return text.String()

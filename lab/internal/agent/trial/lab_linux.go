@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/files"
 	"github.com/racelab/racelab/lab/internal/agent/hold"
 	"github.com/racelab/racelab/lab/internal/agent/limits"
@@ -32,6 +33,7 @@ type lab struct {
 	observed wire.Observed
 	env      environment
 	private  *secret.Mask
+	source   *cause.Source
 	kept     map[string]string // by before_all
 	tmuxDir  string            // TMUX_TMPDIR, when before_all started a server that trials must find
 	daemons  []*process.Child  // what before_all left running

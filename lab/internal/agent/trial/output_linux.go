@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -20,12 +21,24 @@ type output struct {
 	tee   func([]byte) // if set, gets all of it
 }
 
-func (o *output) write(text []byte) {
+func (o *output) write(text []byte) { o.writeFramed(text, false) }
+
+// writeFramed gives the marks of a Go test binary to tee alone, since they are of no use to a reader. It
+// returns the text without them.
+func (o *output) writeFramed(text []byte, framed bool) []byte {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.tee != nil {
 		o.tee(text)
 	}
+	if framed {
+		text = slices.DeleteFunc(text, func(b byte) bool { return b == testresult.GoFrame[0] })
+	}
+	o.keep(text)
+	return text
+}
+
+func (o *output) keep(text []byte) {
 	o.total += int64(len(text))
 	for _, part := range []*[]byte{&o.head, &o.tail} {
 		n := min(len(text), outputHalf-len(*part))

@@ -129,7 +129,7 @@ func (a *actor) execute(command process.Command, to *output, wantStdout bool, de
 		if err != nil {
 			return nil, err
 		}
-		s.framed = slices.Contains(command.Args, "-test.v=test2json")
+		s.framed = slices.Contains(command.Args, wire.GoTestFlag)
 		a.watch(s)
 		streams, writeEnds = append(streams, s), append(writeEnds, writeEnd)
 	}

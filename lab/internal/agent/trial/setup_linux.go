@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/files"
 	"github.com/racelab/racelab/lab/internal/agent/hold"
 	"github.com/racelab/racelab/lab/internal/agent/launch"
@@ -81,6 +82,7 @@ func (l *lab) buildEnvironment() error {
 		key, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains(l.setup.Private, key)
 	}))
+	l.source = cause.NewSource(os.DirFS(wire.WorkDir), l.private)
 	l.env = l.env.with("PATH=" + wire.BinDir + ":" + wire.TmuxDir + ":" + cmp.Or(l.path(), defaultPath))
 	if l.setup.Programs != "" {
 		l.env = l.env.with("PATH=" + wire.BinDir + "/" + l.setup.Programs + ":" + l.path())

@@ -19,11 +19,18 @@ const (
 	leastFall = 64 << 20
 )
 
+// limitError is a limit that the command ran into. Its trial is a failure, where any other error is the lab's.
+type limitError struct{ outcome, message string }
+
+func (e limitError) Error() string { return e.message }
+
+func outOfSpace(message string) error { return limitError{wire.OutcomeOutOfSpace, message} }
+
 var (
-	errTempFull   = errors.New("the trial filled its temporary directory; raise --temp-size")
-	errSharedFull = errors.New("the trial filled " + sharedMemory + "; keep large files in TRIAL_DIR")
+	errTempFull   = outOfSpace("the trial filled its temporary directory; raise --temp-size")
+	errSharedFull = outOfSpace("the trial filled " + sharedMemory + "; keep large files in TRIAL_DIR")
 	errDiskFull   = errors.New("the engine's disk is full; make room on it")
-	errDiskLimit  = errors.New("the container's files outside TRIAL_DIR outgrew their limit; raise --temp-size, or remove what trials leave")
+	errDiskLimit  = outOfSpace("the container's files outside TRIAL_DIR outgrew their limit; raise --temp-size, or remove what trials leave")
 )
 
 // space is the size of a file system and its free bytes. Both are zero where it does not say.

@@ -62,11 +62,7 @@ func (s *stream) read(buffer []byte) bool {
 	n, err := syscall.Read(s.fd, buffer)
 	switch {
 	case n > 0:
-		text := buffer[:n]
-		if s.framed {
-			text = slices.DeleteFunc(text, func(b byte) bool { return b == '\x16' })
-		}
-		s.to.write(text)
+		text := s.to.writeFramed(buffer[:n], s.framed)
 		if s.capture != nil {
 			s.capture.write(text)
 		}

@@ -21,6 +21,9 @@ const (
 	TrialRoot = "/trial"           // a size-limited tmpfs that contains each trial's directory
 )
 
+// GoTestFlag is given to each Go test binary that racelab starts. With it, the binary marks its own lines.
+const GoTestFlag = "-test.v=test2json"
+
 // OutputLimit is how much of a trial's output the agent keeps: half from its start, half from its end.
 const OutputLimit = 1 << 20
 

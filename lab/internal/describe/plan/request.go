@@ -9,7 +9,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -74,10 +73,6 @@ func (c *Cell) Setup() (wire.Setup, error) {
 	if err != nil {
 		return wire.Setup{}, err
 	}
-	// First, so that the user's own value wins. Their own image may have one too.
-	if written.ReadJUnit != "" && c.Condition.Image() == "" {
-		env = slices.Insert(env, 0, testresult.NameRerunsEnv)
-	}
 	setup := wire.Setup{
 		Env:       env,
 		Private:   written.Public().PrivateEnv,
@@ -131,5 +126,6 @@ func (b Block) Request() (wire.Block, error) {
 		JUnit:           written.JUnitPath(),
 		Match:           written.Match,
 		FailOnLeftovers: written.FailOnLeftovers,
+		TrustExitCode:   written.TrustExitCode,
 	}, nil
 }

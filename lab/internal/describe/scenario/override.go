@@ -49,6 +49,7 @@ type Override struct {
 	Network         *bool
 	FreshCopy       *bool
 	FailOnLeftovers *bool
+	TrustExitCode   *bool
 }
 
 func (o *Override) keys() keys {
@@ -78,6 +79,7 @@ func (r reader) sharedKeys(o *Override) keys {
 		"network":           to(&o.Network),
 		"fresh_copy":        to(&o.FreshCopy),
 		"fail_on_leftovers": to(&o.FailOnLeftovers),
+		"trust_exit_code":   to(&o.TrustExitCode),
 	}).varying(&o.Varied, "timeout", "memory", "processes", "temp_size")
 }
 
@@ -125,6 +127,7 @@ func (o Override) applySettings(s *Scenario) {
 	s.Network = *cmp.Or(o.Network, &s.Network)
 	s.FreshCopy = *cmp.Or(o.FreshCopy, &s.FreshCopy)
 	s.FailOnLeftovers = *cmp.Or(o.FailOnLeftovers, &s.FailOnLeftovers)
+	s.TrustExitCode = *cmp.Or(o.TrustExitCode, &s.TrustExitCode)
 	s.Packages = append(s.Packages, o.Packages...)
 	s.HoldIn = append(s.HoldIn, o.HoldIn...)
 	fixed := map[string]bool{"timeout": o.Timeout > 0, "memory": o.Memory > 0, "processes": o.Processes > 0, "temp_size": o.TempSize > 0}

@@ -44,6 +44,7 @@ type Scenario struct {
 	Match           string
 	ReadJUnit       string `yaml:"read_junit"`
 	FailOnLeftovers bool   `yaml:"fail_on_leftovers"`
+	TrustExitCode   bool   `yaml:"trust_exit_code"`
 
 	BeforeAll  []Step `yaml:"before_all"`
 	BeforeEach []Step `yaml:"before_each"`

@@ -37,6 +37,7 @@ var guide = []struct{ key, says, example string }{
 	{"match", "Count only failures that match this regular expression, and show others apart.", "connection refused"},
 	{"read_junit", "Read each test's result from the JUnit XML that the command writes.", "report.xml"},
 	{"fail_on_leftovers", "Fail a trial that leaves a process running.", "true"},
+	{"trust_exit_code", "Pass a trial that exits 0 although a test in it failed.", "true"},
 }
 
 // Starter is Encode for a person to go on from: keys are explained, and unused ones shown as comments.

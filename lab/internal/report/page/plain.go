@@ -1,15 +1,13 @@
 package page
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-)
 
-// colours matches the escape sequences that only colour a program's output.
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
+	"github.com/racelab/racelab/lab/internal/agent/ansi"
+)
 
 // Printable keeps lines and tabs, and spells out whatever else a terminal, a browser or an XML
 // parser would act on or refuse.
@@ -19,7 +17,7 @@ func Printable(text string) string {
 		return text
 	}
 	var out strings.Builder
-	for _, r := range strings.ReplaceAll(colours.ReplaceAllString(text, ""), "\r\n", "\n") {
+	for _, r := range strings.ReplaceAll(ansi.WithoutColours(text), "\r\n", "\n") {
 		if acts(r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {

@@ -19,6 +19,7 @@ import (
 	"github.com/docker/docker/api/types/build"
 	"github.com/docker/docker/api/types/image"
 
+	"github.com/racelab/racelab/lab/internal/agent/ansi"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -162,8 +163,8 @@ var (
 	notAnArchive = regexp.MustCompile(`unexpected EOF|invalid tar header|no such file|not a directory|unrecognized image format|invalid archive`)
 )
 
-// builderNoise is the classic builder's own commentary, and the colour that it gives to stderr.
-var builderNoise = regexp.MustCompile(`^(Step \d+/\d+ : | ---> |Removing intermediate container ).*\n?|\x1b\[\d+m`)
+// builderNoise is the classic builder's own commentary.
+var builderNoise = regexp.MustCompile(`^(Step \d+/\d+ : | ---> |Removing intermediate container ).*\n?`)
 
 // follow reads a progress stream to its end, and returns its log. The engine reports failure there, after a status of 200.
 func follow(progress io.ReadCloser) (string, error) {
@@ -183,7 +184,7 @@ func follow(progress io.ReadCloser) (string, error) {
 		case err != nil:
 			return "", err
 		case message.ErrorDetail == nil:
-			fmt.Fprint(&log, builderNoise.ReplaceAllString(message.Stream, ""))
+			fmt.Fprint(&log, builderNoise.ReplaceAllString(ansi.Strip(message.Stream), ""))
 		case message.ErrorDetail.Code != 0 && log.String() != "":
 			return "", &ExitError{Code: message.ErrorDetail.Code, Output: log.lastLines()}
 		default:

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/failure"
-	"github.com/racelab/racelab/lab/internal/agent/signature"
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
@@ -32,8 +32,8 @@ func Read(path string) ([]failure.Failure, error) {
 	}
 	var failures []failure.Failure
 	for _, test := range tests {
-		if f := (failure.Failure{Test: test.Name, Signature: signature.Of(test.Text + test.Crash), Rough: true}); test.Failed {
-			failures = append(failures, f)
+		if test.Failed {
+			failures = append(failures, cause.NewSource(nil, nil).Logged(test))
 		}
 	}
 	if len(failures) == 0 {
@@ -55,7 +55,8 @@ func testsIn(raw []byte) ([]testresult.Test, error) {
 		return nil, err
 	}
 	if junitStart.MatchString(text) {
-		return testresult.FromJUnit([][]byte{raw})
+		report, err := testresult.FromJUnit([][]byte{raw})
+		return report.Tests, err
 	}
 	var tests []testresult.Test
 	for _, output := range outputs(text) {
@@ -63,7 +64,7 @@ func testsIn(raw []byte) ([]testresult.Test, error) {
 		if len(ofGo) == 0 {
 			ofGo = testresult.Read(gotestsumFailure.ReplaceAllString(output, "--- FAIL: $1 (0.00s)")).Tests
 		}
-		tests = slices.Concat(tests, ofGo, fromPytest(output))
+		tests = slices.Concat(tests, ofGo)
 	}
 	return tests, nil
 }
