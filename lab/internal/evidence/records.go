@@ -200,7 +200,7 @@ func (b *bundle) copySubject(run *store.Run, stored *store.Subject) (err error) 
 	if stored.ID, err = prepare.Identify(*stored); err != nil {
 		return err
 	}
-	from, to := run.Archives(), store.OpenArchives(b.dir)
+	from, to := run.Archives(), store.BundleArchives(b.dir)
 	if err := os.MkdirAll(b.dir, 0o755); err != nil {
 		return err
 	}

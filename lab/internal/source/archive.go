@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -81,7 +80,8 @@ func (a *Archive) AddProject(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	files := listPlace(p, PackOptions{MaxBytes: math.MaxInt64})
+	files := listPlace(p, PackOptions{MaxBytes: unlimited})
+	files.keepLinks = true
 	if err := files.collect(ctx); err != nil {
 		return err
 	}

@@ -3,30 +3,25 @@ package source
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/source/tool"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // Tree is a directory as it is at some revision.
 type Tree struct {
 	// Dir is the directory's twin in a temporary copy of the whole repository. For the working tree
 	// without a patch it is the user's own directory, so never write to it.
-	Dir      string
-	Revision *store.Revision // nil outside git
+	Dir string
 
-	files  listing
+	commit string // "" outside git
+	edited bool   // the temporary copy has something that the commit does not
+	files  *listing
 	temp   string
-	digest string
 }
 
 // Checkout gives dir at a revision ("" or "." for the working tree), with a patch file applied if one is named.
@@ -35,15 +30,13 @@ func Checkout(ctx context.Context, dir, revision, patch string, o PackOptions) (
 	if err != nil {
 		return nil, err
 	}
-	tree := &Tree{Dir: p.dir, files: *listPlace(p, o)}
+	tree := &Tree{Dir: p.dir, files: listPlace(p, o), edited: patch != ""}
 	working := revision == "" || revision == "."
 	if working {
-		tree.Revision, err = Locate(ctx, p.dir, o.Exclude...)
-	} else {
-		tree.Revision = &store.Revision{Dir: p.prefix}
-		tree.Revision.Commit, err = p.resolve(ctx, revision)
+		revision = "HEAD"
 	}
-	if err != nil {
+	// A working tree may be outside git, or have nothing committed yet.
+	if tree.commit, err = p.resolve(ctx, revision); err != nil && (!working || !fault.IsInput(err)) {
 		return nil, err
 	}
 	if working && patch == "" {
@@ -55,23 +48,11 @@ func Checkout(ctx context.Context, dir, revision, patch string, o PackOptions) (
 		return nil, err
 	}
 	tree.temp = RealPath(temp)
-	root := filepath.Join(tree.temp, "files")
-	tree.Dir = filepath.Join(root, p.prefix)
-	// Today's ignore files count for every revision, so that one written to get under the limit does.
-	tree.files.dir, tree.files.ruleRoots, tree.files.askGit = tree.Dir, []string{p.dir, tree.Dir}, false
-	if working {
-		err = tree.copyWorking(ctx, p, root, o)
-	} else {
-		err = tree.extract(ctx, p.root, tree.Revision.Commit, root)
-		if info, statErr := os.Lstat(tree.Dir); err == nil && (statErr != nil || !info.IsDir()) {
-			err = fault.Buildf("revision %s has no directory %s", revision, p.prefix)
-		}
-	}
+	tree.Dir = tree.twin(p.dir)
+	tree.files.dir, tree.files.root, tree.files.askGit = tree.Dir, tree.twin(p.root), false
+	err = tree.fill(ctx, working, o)
 	if err == nil && patch != "" {
-		err = applyPatch(ctx, patch, root, tree.Dir)
-		if tree.Revision != nil {
-			tree.Revision.Dirty = true
-		}
+		err = applyPatch(ctx, patch, tree.files.root, tree.Dir)
 	}
 	if err != nil {
 		tree.Close()
@@ -80,16 +61,35 @@ func Checkout(ctx context.Context, dir, revision, patch string, o PackOptions) (
 	return tree, nil
 }
 
-// Pack writes the tree's Dir as the function Pack would.
-func (t *Tree) Pack(w io.Writer) error {
-	files := t.files
-	err := files.pack(context.Background(), w)
-	t.digest = files.digest.String()
-	return err
+// twin is a path's place in the temporary copy, which has it whole so that paths out of the repository can work.
+func (t *Tree) twin(path string) string { return filepath.Join(t.temp, path) }
+
+func (t *Tree) fill(ctx context.Context, working bool, o PackOptions) error {
+	var linked []string
+	if o.Linked != nil {
+		linked = withTargets(o.Linked())
+	}
+	today := listPlace(t.files.origin, o)
+	if today.keepLinks = working; !working {
+		today.maxBytes = unlimited
+	}
+	err := today.collect(ctx)
+	if err == nil && working {
+		err = t.copyWorking(ctx, today, linked, o)
+	} else if err == nil {
+		err = t.extract(ctx, today, linked)
+	}
+	if err != nil {
+		return err
+	}
+	return t.linkOutside(linked)
 }
 
+// Pack writes the tree's Dir as the function Pack would.
+func (t *Tree) Pack(w io.Writer) error { return t.files.pack(context.Background(), w) }
+
 // Digest identifies what Pack wrote.
-func (t *Tree) Digest() string { return t.digest }
+func (t *Tree) Digest() string { return t.files.digest.String() }
 
 // Close removes the temporary copy.
 func (t *Tree) Close() {
@@ -106,72 +106,45 @@ func (t *Tree) Close() {
 	_ = os.RemoveAll(t.temp)
 }
 
-// extract writes a commit's files through an index of its own: git archive would obey export-ignore,
-// and git worktree would write to the repository.
-func (t *Tree) extract(ctx context.Context, repository, commit, into string) error {
-	if err := os.MkdirAll(into, 0o777); err != nil {
+func (t *Tree) copyWorking(ctx context.Context, today *listing, linked []string, o PackOptions) error {
+	p := today.origin
+	if err := today.copyTo(t.Dir, linked); err != nil {
 		return err
 	}
-	index := filepath.Join(t.temp, "index")
-	defer os.Remove(index)
-	options := []string{"--work-tree", into, "-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "submodule.recurse=false"}
-	var staged string
-	for _, args := range [][]string{{"read-tree", commit}, {"checkout-index", "--all"}, {"ls-files", "-z", "--stage"}} {
-		cmd := gitCommand(ctx, repository, slices.Concat(options, args)...)
-		cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+index)
-		var err error
-		if staged, err = tool.Output(ctx, cmd); err != nil {
-			return fmt.Errorf("check out %s: %w", commit, err)
-		}
-	}
-	for _, line := range splitNUL(staged) {
-		link, isSubmodule := strings.CutPrefix(line, "160000 ")
-		if !isSubmodule {
-			continue
-		}
-		sha, _, _ := strings.Cut(link, " ")
-		_, name, _ := strings.Cut(link, "\t")
-		submodule := filepath.Join(repository, name)
-		if !isRepository(submodule) {
-			continue // not initialised, so it is empty in the working tree too
-		}
-		if _, err := git(ctx, submodule, "cat-file", "-e", sha); tool.ExitCode(err) > 0 {
-			return fault.Inputf("submodule %s lacks commit %s; run git fetch in it", name, sha)
-		}
-		if err := t.extract(ctx, submodule, sha, filepath.Join(into, name)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (t *Tree) copyWorking(ctx context.Context, p place, root string, o PackOptions) error {
-	own := listPlace(p, o)
-	if err := own.copyTo(ctx, t.Dir); err != nil {
-		return err
-	}
-	for _, name := range own.leftOut {
+	for _, name := range today.leftOut {
 		t.files.excluded[name] = true
+	}
+	for _, missing := range today.lacks {
+		t.files.expect(missing)
 	}
 	if p.dir == p.root {
 		return nil
 	}
-	rest := PackOptions{MaxBytes: math.MaxInt64, Exclude: append(slices.Clip(o.Exclude), p.dir, t.temp)}
-	return listPlace(place{dir: p.root, inGit: true}, rest).copyTo(ctx, root)
+	o.MaxBytes, o.Exclude = unlimited, append(slices.Clip(o.Exclude), p.dir, t.temp)
+	rest := listPlace(place{dir: p.root, root: p.root, prefix: ".", inGit: true}, o)
+	rest.keepLinks = true
+	if err := rest.collect(ctx); err != nil {
+		return err
+	}
+	return rest.copyTo(t.files.root, linked)
 }
 
 // copyTo copies the listed files and links to those left out, which a compiler may need: generated
-// code, say. git apply never writes through a link.
-func (l *listing) copyTo(ctx context.Context, into string) error {
-	if err := l.collect(ctx); err != nil {
-		return err
-	}
+// code, say. git apply never writes through a link. go:embed refuses one, so what is known to be compiled is copied.
+func (l *listing) copyTo(into string, linked []string) error {
 	if err := os.MkdirAll(into, 0o777); err != nil {
 		return err
 	}
 	for _, e := range l.entries {
 		if err := copyEntry(filepath.Join(l.dir, e.name), filepath.Join(into, e.name), e.info); err != nil {
 			return err
+		}
+	}
+	for _, file := range linked {
+		if name, inside := NameUnder(l.dir, file); inside {
+			if err := copyWithParents(file, filepath.Join(into, name)); err != nil {
+				return err
+			}
 		}
 	}
 	for _, name := range l.leftOut {

@@ -24,6 +24,13 @@ func checkout(t *testing.T, dir, revision, patch string) (*Tree, []byte) {
 	return tree, archive.Bytes()
 }
 
+func revisionOf(t *testing.T, tree *Tree, linked ...string) *store.Revision {
+	t.Helper()
+	revision, err := tree.Revision(t.Context(), linked)
+	require.NoError(t, err)
+	return revision
+}
+
 func read(t *testing.T, dir, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(dir, name))
@@ -89,7 +96,7 @@ func TestPatchesAsPeopleSaveThem(t *testing.T) {
 				assert.Equal(t, patched, read(t, tree.Dir, "src/f"))
 				assert.Equal(t, []string{"src/f"}, fileNames(t, archive))
 				assert.FileExists(t, filepath.Join(tree.Dir, "../go.mod"))
-				assert.True(t, tree.Revision.Dirty)
+				assert.True(t, revisionOf(t, tree).Dirty)
 			})
 		}
 	}
@@ -137,23 +144,32 @@ func TestTodaysIgnoreFileCountsForOldRevisions(t *testing.T) {
 	assert.Equal(t, []string{"a"}, fileNames(t, archive))
 }
 
-func TestLocate(t *testing.T) {
-	dir := repository(t, files{"app/a": "", "b": ""})
-	app := write(t, filepath.Join(dir, "app"), files{"../b": "elsewhere", "results/r": ""})
-	got, err := Locate(t.Context(), app, filepath.Join(app, "results"))
-	require.NoError(t, err)
-	assert.Equal(t, &store.Revision{Commit: strings.TrimSpace(sh(t, dir, "git rev-parse HEAD")), Dir: "app"}, got)
-	got, err = Locate(t.Context(), app)
-	require.NoError(t, err)
-	assert.True(t, got.Dirty)
+func TestATreeKnowsItsPlaceInGit(t *testing.T) {
+	dir := repository(t, files{"app/a": ""})
+	tree, _ := checkout(t, filepath.Join(dir, "app"), ".", "")
+	assert.Equal(t, &store.Revision{Commit: strings.TrimSpace(sh(t, dir, "git rev-parse HEAD")), Dir: "app"}, revisionOf(t, tree))
 
 	unborn := t.TempDir()
 	sh(t, unborn, "git init -q")
 	for _, dir := range []string{unborn, t.TempDir()} {
-		got, err = Locate(t.Context(), dir)
-		require.NoError(t, err)
-		assert.Nil(t, got)
+		tree, _ = checkout(t, dir, ".", "")
+		assert.Nil(t, revisionOf(t, tree))
 	}
+}
+
+func TestAShallowCloneSaysThatHistoryIsMissing(t *testing.T) {
+	origin, clone := repository(t, files{"a": ""}), t.TempDir()
+	sh(t, origin, "git branch old; for i in 1 2 3; do git commit -q --allow-empty -m $i; done")
+	sh(t, clone, "git clone -q --depth 2 --no-single-branch file://"+origin+" .; git fetch -q --depth 1 origin main")
+	for _, good := range []string{"origin/old", "HEAD~3"} {
+		_, err := Commits(t.Context(), clone, good, "HEAD")
+		require.ErrorContains(t, err, "history is missing; run `git fetch --unshallow`", good)
+		assert.True(t, fault.IsInput(err))
+	}
+	_, err := MergeBase(t.Context(), clone, "origin/old")
+	require.ErrorContains(t, err, "history is missing")
+	_, err = Commits(t.Context(), origin, "HEAD~9", "HEAD")
+	assert.NotContains(t, err.Error(), "shallow")
 }
 
 func TestCommitsFollowFirstParents(t *testing.T) {

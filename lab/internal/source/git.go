@@ -14,35 +14,10 @@ import (
 	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source/tool"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // Commit is one step of a history.
 type Commit struct{ SHA, Subject string }
-
-// Locate says where in git dir is, or nil if no commit contains it. Changes to the excluded paths do
-// not make it dirty.
-func Locate(ctx context.Context, dir string, exclude ...string) (*store.Revision, error) {
-	place, err := findPlace(ctx, dir)
-	if err != nil || !place.inGit {
-		return nil, err
-	}
-	commit, err := place.resolve(ctx, "HEAD")
-	if fault.IsInput(err) {
-		return nil, nil // nothing is committed yet
-	} else if err != nil {
-		return nil, err
-	}
-	args := []string{"status", "--porcelain", "--untracked-files=normal", "--", "."}
-	for name := range namesUnder(place.dir, exclude) {
-		args = append(args, ":(exclude,literal)"+name)
-	}
-	changes, err := git(ctx, place.dir, args...)
-	if err != nil {
-		return nil, err
-	}
-	return &store.Revision{Commit: commit, Dir: place.prefix, Dirty: changes != ""}, nil
-}
 
 // Commits lists the first-parent history from good to bad, both included.
 func Commits(ctx context.Context, dir, good, bad string) ([]Commit, error) {
@@ -62,6 +37,10 @@ func Commits(ctx context.Context, dir, good, bad string) ([]Commit, error) {
 		return nil, fault.Inputf("%s and %s are the same commit", good, bad)
 	}
 	if _, err := git(ctx, place.root, "merge-base", "--is-ancestor", first, last); tool.ExitCode(err) == 1 {
+		// Where bad is an ancestor of good, no missing history could change that.
+		if _, err := git(ctx, place.root, "merge-base", "--is-ancestor", last, first); err != nil && place.isShallow(ctx) {
+			return nil, historyMissing("%s is not known to be an ancestor of %s", good, bad)
+		}
 		return nil, fault.Inputf("%s is not an ancestor of %s; give the older revision first", good, bad)
 	} else if err != nil {
 		return nil, err
@@ -77,7 +56,21 @@ func Commits(ctx context.Context, dir, good, bad string) ([]Commit, error) {
 			commits = append(commits, Commit{SHA: sha, Subject: subject})
 		}
 	}
+	// A merge can join the ends although the first parents are cut off. A commit at the cut seems to have none.
+	_, err = git(ctx, place.root, "rev-parse", "--verify", "--quiet", commits[1].SHA+"^")
+	if err != nil && place.isShallow(ctx) {
+		return nil, historyMissing("some commits between %s and %s are not here", good, bad)
+	}
 	return commits, nil
+}
+
+func (p place) isShallow(ctx context.Context) bool {
+	out, _ := git(ctx, p.root, "rev-parse", "--is-shallow-repository") // git has just worked here
+	return strings.TrimSpace(out) == "true"
+}
+
+func historyMissing(format string, args ...any) error {
+	return fault.Inputf(format+": this clone is shallow, so history is missing; run `git fetch --unshallow`", args...)
 }
 
 // MergeBase is the commit at which the checkout's history left a revision's.
@@ -91,8 +84,10 @@ func MergeBase(ctx context.Context, dir, revision string) (string, error) {
 		return "", err
 	}
 	base, err := git(ctx, place.root, "merge-base", other, "HEAD")
-	if tool.ExitCode(err) == 1 {
-		return "", fault.Inputf("%s and HEAD share no commit (a shallow clone may need git fetch --unshallow)", revision)
+	if tool.ExitCode(err) == 1 && place.isShallow(ctx) {
+		return "", historyMissing("%s and HEAD share no commit here", revision)
+	} else if tool.ExitCode(err) == 1 {
+		return "", fault.Inputf("%s and HEAD share no commit", revision)
 	}
 	return strings.TrimSpace(base), err
 }
@@ -158,7 +153,10 @@ func (p place) resolve(ctx context.Context, revision string) (string, error) {
 	for _, suffix := range []string{"", "^{commit}"} {
 		out, err := git(ctx, p.root, "rev-parse", "--verify", "--quiet", sha+suffix)
 		if failed, ok := errors.AsType[*tool.Error](err); ok && (failed.Code == 1 || failed.Stderr == "") {
-			return "", fault.Inputf("unknown revision %q in %s (a shallow clone may need git fetch)", revision, p.root)
+			if p.isShallow(ctx) {
+				return "", historyMissing("unknown revision %q in %s", revision, p.root)
+			}
+			return "", fault.Inputf("unknown revision %q in %s", revision, p.root)
 		} else if err != nil {
 			return "", err
 		}

@@ -27,6 +27,7 @@ type rule struct {
 	anchored bool // it has a slash, so it matches a path and not a last name
 	dirsOnly bool
 	keeps    bool // it starts with "!"
+	shared   bool // it starts with "!!": what it keeps is the same for every revision
 }
 
 var trailingSpaces = regexp.MustCompile(`(^|[^\\]|\\.) +$`)
@@ -41,6 +42,7 @@ func parseRules(text, dir string) ([]rule, error) {
 		}
 		var r rule
 		glob, r.keeps = strings.CutPrefix(glob, "!")
+		glob, r.shared = strings.CutPrefix(glob, "!")
 		glob, r.dirsOnly = strings.CutSuffix(glob, "/")
 		if r.anchored = strings.Contains(glob, "/"); r.anchored {
 			glob = strings.TrimPrefix(strings.TrimPrefix(glob, "./"), "/")
@@ -62,16 +64,23 @@ func parseRules(text, dir string) ([]rule, error) {
 
 // keeps gives the verdict of the last rule that matches, or else the one that it was given.
 func keeps(rules []rule, name string, isDir, otherwise bool) bool {
+	if r := lastMatch(rules, name, isDir); r.pattern != nil {
+		return r.keeps
+	}
+	return otherwise
+}
+
+func lastMatch(rules []rule, name string, isDir bool) rule {
 	for _, r := range slices.Backward(rules) {
 		subject := name
 		if !r.anchored {
 			subject = path.Base(name)
 		}
 		if (isDir || !r.dirsOnly) && r.pattern.MatchString(subject) {
-			return r.keeps
+			return r
 		}
 	}
-	return otherwise
+	return rule{}
 }
 
 // readRules reads the ignore file of the directory name under the first of roots that has one.
@@ -109,6 +118,11 @@ func gitIgnored(ctx context.Context, root, name string) ([]string, error) {
 		names = append(names, path.Join(name, ignored))
 	}
 	return names, err
+}
+
+func isIgnored(ctx context.Context, path string) bool {
+	_, err := git(ctx, filepath.Dir(path), "check-ignore", "--quiet", "./"+filepath.Base(path))
+	return err == nil
 }
 
 func splitNUL(text string) []string {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 )
 
@@ -17,9 +16,13 @@ import (
 type PackOptions struct {
 	MaxBytes int64    // 0 for DefaultMaxBytes
 	Exclude  []string // paths, absolute or from the current directory
+	Results  string   // the results directory, of which only what racelab wrote is left out
+	// Linked gives the paths of the files that a compiler reads in the working tree. Checkout asks if it makes another tree.
+	Linked func() []string
 }
 
-// Pack writes a tar of dir without .git, what git ignores, what .racelabignore lists and o.Exclude.
+// Pack writes a tar of dir without .git, what git ignores, what .racelabignore lists, racelab's
+// own files and o.Exclude. It refuses a copy that would lack some of the project.
 // The same names, modes and contents give the same bytes.
 func Pack(w io.Writer, dir string, o PackOptions) error {
 	ctx := context.Background()
@@ -32,6 +35,9 @@ func Pack(w io.Writer, dir string, o PackOptions) error {
 
 func (l *listing) pack(ctx context.Context, w io.Writer) error {
 	if err := l.collect(ctx); err != nil {
+		return err
+	}
+	if err := l.refuseLacks(); err != nil {
 		return err
 	}
 	if err := l.identify(); err != nil {
@@ -48,7 +54,7 @@ func (l *listing) pack(ctx context.Context, w io.Writer) error {
 // identify leaves out the permissions of the group and others, which differ with a machine's umask.
 func (l *listing) identify() error {
 	for _, e := range l.entries {
-		name, file := fmt.Sprintf("%o %s", e.info.Mode()&0o700, e.name), filepath.Join(l.dir, e.name)
+		name, file := fmt.Sprintf("%o %s", e.info.Mode()&0o700, e.name), e.path
 		var err error
 		switch {
 		case e.info.IsDir():
@@ -69,7 +75,7 @@ func (l *listing) identify() error {
 func (l *listing) writeTar(w io.Writer, stamp time.Time) error {
 	archive := tar.NewWriter(w)
 	for _, e := range l.entries {
-		if err := addToTar(archive, e.name, filepath.Join(l.dir, e.name), e.info, stamp); err != nil {
+		if err := addToTar(archive, e.name, e.path, e.info, stamp); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -19,10 +18,16 @@ import (
 const storeDir = "store"
 
 // Archives keeps what was copied into containers, once for all runs, each under its SHA-256.
-type Archives struct{ resultsDir string }
+type Archives struct {
+	resultsDir string
+	inBundle   bool
+}
 
 // OpenArchives gives the store of a results directory. Nothing is created until the first Put.
-func OpenArchives(resultsDir string) Archives { return Archives{resultsDir} }
+func OpenArchives(resultsDir string) Archives { return Archives{resultsDir: resultsDir} }
+
+// BundleArchives gives the store of a bundle, which is meant to be shared and so is not hidden from git.
+func BundleArchives(dir string) Archives { return Archives{resultsDir: dir, inBundle: true} }
 
 // Path is where the object with this hash is, if the store has it.
 func (s Archives) Path(hash string) string {
@@ -38,7 +43,11 @@ func (s Archives) Has(hash string) bool {
 // Put stores what write produces, and returns its hash.
 func (s Archives) Put(write func(io.Writer) error) (string, error) {
 	dir := filepath.Join(s.resultsDir, storeDir)
-	if err := errors.Join(makeResultsDir(s.resultsDir), os.MkdirAll(dir, 0o755)); err != nil {
+	err := os.MkdirAll(dir, 0o755)
+	if err == nil && !s.inBundle {
+		err = hide(dir, hideObjects)
+	}
+	if err != nil {
 		return "", fmt.Errorf("store results: %w", err)
 	}
 	pending, err := os.CreateTemp(dir, ".pending-")
@@ -93,17 +102,6 @@ func (s Archives) CopyTo(other Archives, subject Subject) error {
 		}
 	}
 	return nil
-}
-
-// makeResultsDir hides a directory that it creates from git, so that a run leaves a checkout clean.
-func makeResultsDir(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644)
 }
 
 // Objects lists the hashes of what subjects keep in the store.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,27 +89,85 @@ func checkShards(shards []*Run) error {
 			holder[part] = shard
 		}
 	}
-	return checkFiles(shards)
+	return checkBuilds(shards)
 }
 
-// checkFiles refuses shards that ran one plan on different code.
-func checkFiles(shards []*Run) error {
-	type witness struct{ files, dir string }
-	seen := map[string]witness{}
-	for _, shard := range shards {
-		for _, cell := range shard.Cells {
-			subject, found := shard.Subject(cell.Subject)
-			if !found || cell.Stage != "" {
-				continue
+// checkBuilds refuses shards that are not known to have run their plan on one build.
+func checkBuilds(shards []*Run) error {
+	for i, a := range shards {
+		for _, b := range shards[i+1:] {
+			if why := whyNotOneBuild(a.Manifest, b.Manifest); why != "" {
+				return fault.Inputf("the shards do not match: %s and %s %s; give every shard the same checkout, environment, Go and racelab",
+					a.Dir, b.Dir, why)
 			}
-			if other, found := seen[cell.Scenario]; found && other.files != subject.Files {
-				return fault.Inputf("the shards do not match: %s and %s ran %s on different files; run every shard on the same checkout, with their results outside it or ignored by git",
-					other.dir, shard.Dir, cell.Scenario)
-			}
-			seen[cell.Scenario] = witness{subject.Files, shard.Dir}
 		}
 	}
 	return nil
+}
+
+func whyNotOneBuild(a, b Manifest) string {
+	if a.Version != b.Version {
+		return fmt.Sprintf("were made by racelab %s and %s", a.Version, b.Version)
+	}
+	ours, theirs := a.planned(), b.planned()
+	proven := len(ours) == len(theirs)
+	for _, name := range slices.Sorted(maps.Keys(ours)) {
+		one := ours[name]
+		other, shared := theirs[name]
+		switch {
+		case !shared:
+			proven = false
+		case one.Identity.Known() || other.Identity.Known():
+			if !one.SameBuild(other) {
+				return fmt.Sprintf("ran different builds of %s%s: they differ in %s", name, commitsOf(one, other), one.Differences(other))
+			}
+		case one.Files != other.Files || one.Programs != other.Programs || one.Written != other.Written:
+			return fmt.Sprintf("ran different builds of %s%s", name, commitsOf(one, other))
+		}
+	}
+	if proven {
+		return ""
+	}
+	// A shard lacks a scenario that did not build there, or that an older racelab gave it no cell of.
+	for _, one := range ours {
+		for _, other := range theirs {
+			if !fromOneCheckout(one, other) {
+				return fmt.Sprintf("did not build the same scenarios, and are not known to come from one checkout%s", commitsOf(one, other))
+			}
+		}
+	}
+	return ""
+}
+
+// planned gives each scenario's first subject. Later ones are a method's own, such as the baseline's build.
+func (m Manifest) planned() map[string]Subject {
+	subjects := map[string]Subject{}
+	for _, subject := range slices.Backward(m.Subjects) {
+		subjects[subject.Name] = subject
+	}
+	return subjects
+}
+
+// fromOneCheckout is the most that the subjects of two scenarios can show.
+func fromOneCheckout(a, b Subject) bool {
+	switch x, y := a.Revision, b.Revision; {
+	case a.Files == "" || b.Files == "" || a.IsBuiltin() || b.IsBuiltin():
+		return true
+	case x == nil || y == nil:
+		return a.Files == b.Files
+	default:
+		return x.Commit == y.Commit && (!x.Dirty && !y.Dirty || a.Files == b.Files)
+	}
+}
+
+// IsBuiltin tells whether the subject's files are those that racelab ships.
+func (s Subject) IsBuiltin() bool { return strings.Contains(s.Written, "$BUILTIN") }
+
+func commitsOf(a, b Subject) string {
+	if a.Revision == nil || b.Revision == nil || a.Revision.Commit == b.Revision.Commit {
+		return ""
+	}
+	return fmt.Sprintf(" (commits %.12s and %.12s)", a.Revision.Commit, b.Revision.Commit)
 }
 
 // joinManifests dates the run by its last shard, so that it sorts after each of them. It ends as its

@@ -146,7 +146,7 @@ func TestTheStoreNamesObjectsByContentAndHidesFromGit(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad", hash)
 	assert.True(t, archives.Has(hash))
-	assert.FileExists(t, filepath.Join(results, ".gitignore"))
+	assert.FileExists(t, filepath.Join(results, "store", ".gitignore"))
 }
 
 func FuzzRecords(f *testing.F) {

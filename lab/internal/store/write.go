@@ -35,7 +35,7 @@ func Create(resultsDir, name string, manifest Manifest) (*Writer, error) {
 	if manifest.Started.IsZero() {
 		manifest.Started = time.Now().UTC()
 	}
-	if err := makeResultsDir(resultsDir); err != nil {
+	if err := os.MkdirAll(resultsDir, 0o755); err != nil {
 		return nil, fmt.Errorf("store results: %w", err)
 	}
 	name = fmt.Sprintf("%s-%.60s", manifest.Started.Format("20060102-150405"), unfitForName.ReplaceAllString(name, "-"))
@@ -50,6 +50,7 @@ func Create(resultsDir, name string, manifest Manifest) (*Writer, error) {
 		}
 		dir = filepath.Join(resultsDir, fmt.Sprintf("%s-%d", name, twin))
 	}
+	hideEarlier(resultsDir)
 	return openWriter(dir, manifest, nil)
 }
 
@@ -66,6 +67,9 @@ func Resume(dir string) (*Writer, error) {
 func openWriter(dir string, manifest Manifest, cells []Cell) (*Writer, error) {
 	w := &Writer{dir: dir, manifest: manifest, files: map[string]*appender{}, stored: idsOf(cells)}
 	w.lock = flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o644))
+	if err := MakeOwnDir(dir); err != nil {
+		return nil, fmt.Errorf("store results: %w", err)
+	}
 	locked, err := w.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("store results: %w", err)

@@ -50,6 +50,6 @@ func StoreTool(resultsDir, path string) (string, error) {
 		return archives.PutFile(path)
 	}
 	return archives.Put(func(w io.Writer) error {
-		return source.Pack(w, path, source.PackOptions{Exclude: []string{resultsDir}})
+		return source.Pack(w, path, source.PackOptions{Results: resultsDir})
 	})
 }

@@ -75,11 +75,37 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks
 	return m.keepTable(subject, hooks, binDir)
 }
 
-func compileGoTest(ctx context.Context, step scenario.Step, target gotest.Target, dir, binDir, subdir string) ([]scenario.Step, error) {
-	args := step.CommandArgs()
-	if step.Dir != "" {
-		args = slices.Insert(slices.Clone(args), 2, "-C", step.Dir)
+func goTestArgs(step scenario.Step) []string {
+	if step.Dir == "" {
+		return step.CommandArgs()
 	}
+	return slices.Insert(slices.Clone(step.CommandArgs()), 2, "-C", step.Dir)
+}
+
+// linkedIn lists the files that the subject would compile in dir. Another revision is to be built, so it
+// does not matter if this one is broken.
+func (m *Maker) linkedIn(ctx context.Context, subject *plan.Subject, dir string) []string {
+	var inputs gotest.Inputs
+	env, _ := subject.Env()
+	variants, _ := (&Maker{}).variants(subject.Scenario)
+	for _, varied := range variants {
+		target := gotest.Target{Arch: m.Arch, Env: slices.Concat(env, varied)}
+		for _, program := range subject.Scenario.Programs {
+			_ = m.addProgram(ctx, &inputs, filepath.Join(dir, program), target.Env)
+		}
+		for _, arm := range subject.Scenario.Arms {
+			for _, step := range arm.Steps {
+				if isGoTest(step) {
+					_ = inputs.AddTests(ctx, dir, goTestArgs(step), target)
+				}
+			}
+		}
+	}
+	return inputs.Files
+}
+
+func compileGoTest(ctx context.Context, step scenario.Step, target gotest.Target, dir, binDir, subdir string) ([]scenario.Step, error) {
+	args := goTestArgs(step)
 	runs, err := gotest.Compile(ctx, dir, args, target, filepath.Join(binDir, subdir))
 	if err != nil {
 		return nil, err

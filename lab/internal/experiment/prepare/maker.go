@@ -48,12 +48,18 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 	}
 
 	if dir != "" {
-		tree, err := source.Checkout(ctx, dir, from.Revision, from.Patch, source.PackOptions{MaxBytes: written.MaxCopy, Exclude: []string{m.ResultsDir}})
+		tree, err := source.Checkout(ctx, dir, from.Revision, from.Patch, source.PackOptions{
+			MaxBytes: written.MaxCopy, Results: m.ResultsDir, Linked: func() []string { return m.linkedIn(ctx, subject, dir) },
+		})
 		if err != nil {
 			return nil, err
 		}
 		defer tree.Close()
-		if err := m.storeTree(ctx, subject, tree, hooksFor(written, from)); err != nil {
+		var inputs gotest.Inputs
+		if err := m.storeTree(ctx, subject, tree, hooksFor(written, from), &inputs); err != nil {
+			return nil, err
+		}
+		if subject.Stored.Revision, err = tree.Revision(ctx, inputs.Files); err != nil {
 			return nil, err
 		}
 	} else if from.Patch != "" || from.Revision != "" && from.Revision != "." {
@@ -69,8 +75,7 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 	return subject, err
 }
 
-func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *source.Tree, hooks *gotest.Hooks) error {
-	subject.Stored.Revision = tree.Revision
+func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *source.Tree, hooks *gotest.Hooks, inputs *gotest.Inputs) error {
 	archives := store.OpenArchives(m.ResultsDir)
 	var err error
 	if subject.Stored.Files, err = archives.Put(tree.Pack); err != nil {
@@ -89,13 +94,12 @@ func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *sour
 	if err != nil {
 		return err
 	}
-	var inputs gotest.Inputs
 	for _, varied := range variants {
-		if err := m.buildPrograms(ctx, subject.Scenario, &inputs, varied, tree.Dir, binDir); err != nil {
+		if err := m.buildPrograms(ctx, subject.Scenario, inputs, varied, tree.Dir, binDir); err != nil {
 			return err
 		}
 	}
-	if err := m.compileGoTests(ctx, subject, hooks, &inputs, variants, tree.Dir, binDir); err != nil {
+	if err := m.compileGoTests(ctx, subject, hooks, inputs, variants, tree.Dir, binDir); err != nil {
 		return err
 	}
 	subject.Stored.Identity.Linked, subject.Stored.Identity.Compiler = inputs.Sources.String(), inputs.Compiler.String()

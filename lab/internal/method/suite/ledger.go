@@ -21,9 +21,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/testkind"
 )
 
-// LedgerDir is where, beside the runs, hunts keep what they have tried.
-const LedgerDir = "ledger"
-
 // A ledger has a file for each test, so that writing one costs the same in any suite, and shards can share it.
 type ledger struct{ dir, runDir string }
 
@@ -46,7 +43,7 @@ func openLedger(e *experiment.Experiment, question string) ledger {
 	if e.Dir() == "" {
 		return ledger{}
 	}
-	return ledger{dir: filepath.Join(e.Out, LedgerDir, shard.Hash(question)), runDir: e.Dir()}
+	return ledger{dir: filepath.Join(e.Out, store.LedgerDir, shard.Hash(question)), runDir: e.Dir()}
 }
 
 func (l ledger) path(test string) string { return filepath.Join(l.dir, shard.Hash(test)+".json") }
@@ -64,7 +61,7 @@ func (l ledger) write(e entry) error {
 		}
 		e.Files[*name] = string(text)
 	}
-	if err := os.MkdirAll(l.dir, 0o755); err != nil {
+	if err := store.MakeOwnDir(l.dir); err != nil {
 		return err
 	}
 	return store.WriteFile(l.path(e.Name), e)
