@@ -2,6 +2,7 @@ package suite
 
 import (
 	"encoding/json"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -19,7 +20,7 @@ type answer struct {
 
 // The second test fails after the first whatever the machine does.
 var leaky = map[string]string{
-	"go.mod": "module example.com/m\n\ngo 1.25\n",
+	"go.mod": module,
 	"mode/mode_test.go": `package mode
 
 import "testing"
@@ -63,4 +64,71 @@ func TestALogWithNoFailureIsBadInput(t *testing.T) {
 	w := user.NewWorkspace(t)
 	w.Write("job.log", "ok  \texample.com/m\t0.1s\n")
 	assert.Contains(t, w.Racelab("hunt", "--like", "job.log", "--", "go", "test", "./...").Exits(2).Stderr, "job.log shows no failed test; looked for")
+}
+
+const module = "module example.com/m\n\ngo 1.25\n"
+
+func TestASkippedTestThatCallsChangedCodeIsNoEvidence(t *testing.T) {
+	w := user.Project(t, map[string]string{
+		"go.mod": module,
+		"m.go":   "package m\n\nfunc Fetch() int { return 1 }\n",
+		"m_test.go": `package m
+
+import "testing"
+
+func TestFetch(t *testing.T) {
+	t.Skip("needs a server")
+	Fetch()
+}
+
+func TestOther(t *testing.T) { t.Skip("needs a printer") }
+`,
+	})
+	w.Run("sh", "-c", "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m base").Exits(0)
+	w.Write("m.go", "package m\n\nfunc Fetch() int { return 2 }\n")
+	var found answer
+	w.Racelab("hunt", "--json", "--changed", "HEAD", "--", "go", "test", ".").Exits(3).Decode(&found)
+	require.Len(t, found.Hunt.Gaps, 1)
+	assert.Equal(t, "TestFetch", found.Hunt.Gaps[0].Test)
+	assert.Contains(t, found.Hunt.Gaps[0].Text, "needs a server")
+}
+
+// Its test fails every time at line 12, with a random id, and its clean-up has the last word.
+var jobs = map[string]string{
+	"go.mod": module,
+	"m_test.go": `package m
+
+import "crypto/rand"
+import "testing"
+
+func TestJobs(t *testing.T) {
+	t.Cleanup(func() { t.Log("server stopped") })
+	if testing.Short() {
+		t.Fatal("worker did not start")
+	}
+	if !testing.Short() {
+		t.Fatalf("job %s is lost", rand.Text()[:8])
+	}
+}
+`,
+}
+
+func TestNoEntryAcceptsAFailureThatComesEveryTime(t *testing.T) {
+	w := user.Project(t, jobs)
+	hunt := func(entry string) (printed string) {
+		w.Write("accepted.yaml", entry)
+		return w.Racelab("hunt", "--accepted", "accepted.yaml", "--", "go", "test", ".").Exits(1).Stdout
+	}
+	offered := regexp.MustCompile(`accepted:\n.*test: .*\n.*failure: .*is lost.*\n`).
+		FindString(hunt("accepted:\n  - {test: TestJobs, failure: 'm_test.go: server stopped'}\n"))
+	require.NotEmpty(t, offered)
+	assert.Contains(t, hunt(offered), "accepted as a flake")
+}
+
+func TestALoggedFailureIsKnownByItsAssertion(t *testing.T) {
+	w := user.Project(t, jobs)
+	for logged, exit := range map[string]int{"12: job SMDPOLIW is lost": 1, "9: worker did not start": 3} {
+		w.Write("job.log", "--- FAIL: TestJobs (0.02s)\n    m_test.go:"+logged+"\n    m_test.go:7: server stopped\nFAIL\n")
+		w.Racelab("hunt", "--like", "job.log", "--", "go", "test", ".").Exits(exit)
+	}
 }

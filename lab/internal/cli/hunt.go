@@ -31,7 +31,8 @@ hunt watches where goroutines and processes meet, and delays one Go statement or
 another there. It also tries shortages of CPU. What it finds is confirmed on fresh trials, and written
 as a recipe for run and compare. A go test or pytest command with several tests is hunted test by test.
 
-The exit code is 1 if a race was found, 3 if the budget was too short to tell, and 0 otherwise.`,
+The exit code is 1 if a race was found, and 0 if the tests ran and none was. It is 3 if a test failed
+and has no recipe, a test in question did not run, or the budget was too short to tell.`,
 		Example: `  racelab hunt -- ./test.sh
   racelab hunt -- go test -run TestQueue ./queue
   racelab hunt respawn-race --arm paused`,

@@ -33,11 +33,21 @@ var notRun = map[string]string{
 	`racelab images (save|load)`: "copies every image of the engine",
 }
 
+// exits has the commands that do not end in 0, in the project of testdata/project.sh and at the test's size.
+var exits = []struct {
+	page, command string
+	firstTime     bool // only
+	exit          int
+	why           string
+}{
+	{"nightly.md", "sweep scenarios/nightly.yaml", true, verdict.ExitInconclusive, "the first night has no baseline"},
+}
+
 // typedToo are the commands around racelab's that set a page's scene. The rest install or test racelab itself.
 var typedToo = regexp.MustCompile(`^(\w+=|(git|cd|cp|mkdir|echo|export) )`)
 
 // TestEveryCommandInTheManualRuns types each page into a shell, in a project that has the files which
-// the manual takes for granted. Each command gets few trials, and must come to a verdict.
+// the manual takes for granted. Each command gets few trials, and must end in its exit code.
 // Package guide follows flaky-test.md at full size.
 func TestEveryCommandInTheManualRuns(t *testing.T) {
 	labtest.NeedDocker(t)
@@ -46,12 +56,12 @@ func TestEveryCommandInTheManualRuns(t *testing.T) {
 	for _, page := range slices.Sorted(maps.Keys(scripts)) {
 		script := parseScript(t, page, scripts[page])
 		if len(racelabCalls(t, script)) > 0 {
-			t.Run(page, func(t *testing.T) { typePage(t, script) })
+			t.Run(page, func(t *testing.T) { typePage(t, page, script) })
 		}
 	}
 }
 
-func typePage(t *testing.T, script *syntax.File) {
+func typePage(t *testing.T, page string, script *syntax.File) {
 	var output bytes.Buffer
 	program := labtest.Racelab(t)
 	env := append(os.Environ(), "REPOSITORY="+labtest.Root(), "PATH="+filepath.Dir(program)+":"+os.Getenv("PATH"), "TMPDIR="+t.TempDir(),
@@ -62,6 +72,7 @@ func typePage(t *testing.T, script *syntax.File) {
 	require.NoError(t, err)
 	require.NoError(t, shell.Run(t.Context(), parseScript(t, "project.sh", string(setUp))), "%s", &output)
 
+	var typedBefore []string
 	for _, statement := range script.Stmts {
 		var line strings.Builder
 		require.NoError(t, syntax.NewPrinter().Print(&line, statement))
@@ -72,11 +83,23 @@ func typePage(t *testing.T, script *syntax.File) {
 			output.Reset()
 			err := shell.Run(t.Context(), statement)
 			exit, _ := errors.AsType[interp.ExitStatus](err)
-			judged := isRacelab && (exit == verdict.ExitBroken || exit == verdict.ExitInconclusive)
 			t.Logf("exit %d: %s", exit, &line)
-			assert.True(t, err == nil || judged, "$ %s\n%s%v", &line, &output, err)
+			if assert.Equal(t, err != nil, exit != 0, "$ %s\n%v", &line, err) {
+				want, why := expectedExit(page, line.String(), typedBefore)
+				assert.Equal(t, want, int(exit), "%s\n$ %s\n%s", why, &line, &output)
+			}
+			typedBefore = append(typedBefore, line.String())
 		}
 	}
+}
+
+func expectedExit(page, line string, typedBefore []string) (exit int, why string) {
+	for _, e := range exits {
+		if e.page == page && strings.Contains(line, e.command) && !(e.firstTime && slices.Contains(typedBefore, line)) {
+			return e.exit, e.why
+		}
+	}
+	return verdict.ExitOK, "exits has no row for it"
 }
 
 func whyNotRun(line string) string {

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/suite"
 	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
@@ -37,7 +39,7 @@ func (f *suiteFlags) suiteOptions(ctx context.Context, cmd *cobra.Command) (opti
 		return options, fault.Inputf("--ignore-over must be more than 0")
 	}
 	if cmd.Flags().Changed("like") {
-		if options.Like, err = cilog.Read(f.like); err != nil {
+		if options.Like, err = cilog.Read(f.like, cause.NewSource(os.DirFS("."), nil)); err != nil {
 			return options, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/stack"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 )
@@ -47,32 +48,27 @@ func (h *hunter) findCaller(ctx context.Context, t *test, f *Failure) error {
 	return err
 }
 
-var (
-	goSyscall = regexp.MustCompile(`(?m)^(?:syscall|golang\.org/x/sys/unix|internal/syscall/unix)\.(\w+)\(`)
-	goFrame   = regexp.MustCompile(`(?m)^\t(\S.*\.go):(\d+)`)
-)
+var goSyscall = regexp.MustCompile(`^(?:syscall|golang\.org/x/sys/unix|internal/syscall/unix)\.(\w+)$`)
 
 // goCaller wants just one goroutine to be in such a call from the user's code.
 func goCaller(dump, call string, files []string) *wire.Site {
 	var sites []wire.Site
-	for stack := range strings.SplitSeq(dump, "\n\n") {
-		stack, _, _ = strings.Cut(stack, "\ncreated by ")
-		if heading, _, _ := strings.Cut(stack, "\n"); !strings.Contains(heading, " [syscall") {
+	makesCall := func(frame stack.Frame) bool {
+		m := goSyscall.FindStringSubmatch(frame.Function)
+		if m == nil {
+			return false
+		}
+		family, _ := wire.CallFamily(strings.ToLower(m[1]))
+		return family == call || m[1] == "forkExec" && call == "execve"
+	}
+	for _, g := range stack.Parse(strings.Split(dump, "\n")) {
+		if !strings.HasPrefix(g.State, "syscall") || !slices.ContainsFunc(g.Frames, makesCall) {
 			continue
 		}
-		if !slices.ContainsFunc(goSyscall.FindAllStringSubmatch(stack, -1), func(m []string) bool {
-			family, _ := wire.CallFamily(strings.ToLower(m[1]))
-			return family == call || m[1] == "forkExec" && call == "execve"
-		}) {
-			continue
-		}
-		for _, m := range goFrame.FindAllStringSubmatch(stack, -1) {
-			// The standard library has files of the same names, but the build's paths start with a module or a root.
-			own := lo.Filter(files, func(file string, _ int) bool {
-				return strings.HasSuffix(m[1], "/"+file) && !standardFile.MatchString(m[1])
-			})
-			if line, _ := strconv.Atoi(m[2]); len(own) > 0 {
-				sites = append(sites, wire.Site{File: lo.MaxBy(own, func(a, b string) bool { return len(a) > len(b) }), Line: line})
+		for _, frame := range g.Own() {
+			own := lo.Filter(files, func(file string, _ int) bool { return strings.HasSuffix(frame.File, "/"+file) })
+			if len(own) > 0 {
+				sites = append(sites, wire.Site{File: lo.MaxBy(own, func(a, b string) bool { return len(a) > len(b) }), Line: frame.Line})
 				break
 			}
 		}
@@ -84,9 +80,8 @@ func goCaller(dump, call string, files []string) *wire.Site {
 }
 
 var (
-	standardFile = regexp.MustCompile(`(^|/src/)(syscall|os|net|io|internal|bufio|fmt|log|runtime|testing|encoding|crypto)/|/x/sys[@/]`)
-	pythonStack  = regexp.MustCompile(`Thread 0x[0-9a-f]+ .*\(most recent call first\):\n((?:  File .*\n)+)`)
-	pythonFrame  = regexp.MustCompile(`File "` + wire.WorkDir + `/([^"]+)", line (\d+) in (\S+)`)
+	pythonStack = regexp.MustCompile(`Thread 0x[0-9a-f]+ .*\(most recent call first\):\n((?:  File .*\n)+)`)
+	pythonFrame = regexp.MustCompile(`File "` + wire.WorkDir + `/([^"]+)", line (\d+) in (\S+)`)
 )
 
 // pythonCaller needs to know the thread. The main one is printed last, and nothing tells the others apart.
@@ -99,14 +94,14 @@ func pythonCaller(dump string, calls []wire.Call) *wire.Site {
 	own := func(pid int) bool {
 		return slices.ContainsFunc(calls, func(c wire.Call) bool { return c.PID == pid && c.Parent == wire.LabProgram })
 	}
-	var stack string
+	var frames string
 	switch {
 	case own(held.PID) && held.Thread == 0, own(held.ParentPID) && held.Exec == wire.BeforeExec && len(stacks) == 1:
-		stack = stacks[len(stacks)-1][1]
+		frames = stacks[len(stacks)-1][1]
 	case own(held.PID) && len(stacks) == 2:
-		stack = stacks[0][1]
+		frames = stacks[0][1]
 	}
-	for _, m := range pythonFrame.FindAllStringSubmatch(stack, -1) {
+	for _, m := range pythonFrame.FindAllStringSubmatch(frames, -1) {
 		if line, _ := strconv.Atoi(m[2]); !strings.Contains(m[1], "site-packages/") {
 			return &wire.Site{File: m[1], Line: line, Func: m[3]}
 		}

@@ -171,7 +171,7 @@ func save(r sim.Request, result *experiment.Result) (held bool) {
 			result.Held[i], made[0].Held, held = 1, hold.For, hold.For >= time.Millisecond
 		}
 	}
-	result.Calls, result.Text = made, []byte("goroutine 7 [syscall]:\nsyscall.write(0x5)\na.save()\n\ta/a_test.go:2 +0x4e\n")
+	result.Calls, result.Text = made, []byte("goroutine 7 [syscall]:\nsyscall.write(0x5)\n\tsyscall/zsyscall_linux_amd64.go:964\na.save()\n\ta/a_test.go:2 +0x4e\n")
 	return held
 }
 

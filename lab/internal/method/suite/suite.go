@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"os"
+	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -233,6 +235,8 @@ func (h *hunter) checkLike() error {
 	return fault.Inputf("--like: %s failed there, but the command runs only %s", page.Some(failed, 3, ", "), page.Some(h.listed, 3, ", "))
 }
 
+var raceFlag = regexp.MustCompile(`\B-race\b`)
+
 // noteUnlisted deals with the tests that no shard has. An accepted one may be gone, and one in question may not.
 func (h *hunter) noteUnlisted() {
 	isListed := func(test string) bool {
@@ -256,6 +260,8 @@ func (h *hunter) noteUnlisted() {
 	for _, f := range h.Like {
 		if !isListed(f.Test) {
 			missing(f.Test, " failed in the file of --like, and the command does not run it")
+		} else if f.Kind == failure.DataRace && !raceFlag.MatchString(h.Search.Subject.Stored.Written+" "+os.Getenv("GOFLAGS")) {
+			missing(cmp.Or(f.Test, "a test"), " had a data race in the file of --like, which only go test -race can see")
 		}
 	}
 	for _, name := range h.filter.missing(h.listed) {

@@ -2,16 +2,21 @@ package cilog
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -65,7 +70,7 @@ func read(t *testing.T, text string) (found []logged, _ error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "job.log")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
-	failures, err := Read(path)
+	failures, err := Read(path, cause.NewSource(nil, nil))
 	for _, f := range failures {
 		found = append(found, logged{f.Test, f.Signature})
 	}
@@ -107,18 +112,19 @@ func TestALogGivesTheSameFailureHoweverCIDressedIt(t *testing.T) {
 		pytestLog: {"tests.test_pane.TestPane.test_keys[a - b]", "AssertionError: assert '' == 'hi'"},
 	}
 	dresses := map[string]func(string) string{
-		"plain":      func(log string) string { return log },
-		"GitHub":     func(log string) string { return "\uFEFF" + prefixed("2026-01-02T03:04:05.%d0000Z ")(log) },
-		"gh":         prefixed("test (1.26, ubuntu)\tRun go test\t2026-01-02T03:04:05.%dZ "),
-		"GitLab":     prefixed("2026-01-02T03:04:05.%dZ 01O "),
-		"Jenkins":    prefixed("[2026-01-02T03:04:05.%dZ] [unit] "),
-		"clock":      prefixed("12:03:%d  "),
-		"BuildKit":   prefixed("#12 3.%d "),
-		"Buildkite":  prefixed("\x1b_bk;t=1700000%d\x07"),
-		"PowerShell": asUTF16,
-		"colours":    eachLine(func(_ int, line string) string { return "\x1b[1;31m" + line + "\x1b[0m" }),
-		"matcher":    strings.NewReplacer("    queue_test.go", "##[error]    queue_test.go").Replace,
-		"two jobs":   eachLine(func(_ int, line string) string { return "unit-1  | " + line + "\ndb-1    | ready.go:1: listening" }),
+		"plain":       func(log string) string { return log },
+		"GitHub":      func(log string) string { return "\uFEFF" + prefixed("2026-01-02T03:04:05.%d0000Z ")(log) },
+		"gh":          prefixed("test (1.26, ubuntu)\tRun go test\t2026-01-02T03:04:05.%dZ "),
+		"GitLab":      prefixed("2026-01-02T03:04:05.%dZ 01O "),
+		"Jenkins":     prefixed("[2026-01-02T03:04:05.%dZ] [unit] "),
+		"clock":       prefixed("12:03:%d  "),
+		"BuildKit":    prefixed("#12 3.%d "),
+		"Buildkite":   prefixed("\x1b_bk;t=1700000%d\x07"),
+		"PowerShell":  asUTF16,
+		"colours":     eachLine(func(_ int, line string) string { return "\x1b[1;31m" + line + "\x1b[0m" }),
+		"spelled out": eachLine(func(_ int, line string) string { return "^[[31m" + line + "^[[0m" }),
+		"matcher":     strings.NewReplacer("    queue_test.go", "##[error]    queue_test.go").Replace,
+		"two jobs":    eachLine(func(_ int, line string) string { return "unit-1  | " + line + "\ndb-1    | ready.go:1: listening" }),
 	}
 	for log, want := range logs {
 		for name, dress := range dresses {
@@ -161,4 +167,45 @@ func TestAFileWithNoFailureSaysWhatIsWrong(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		assert.True(t, fault.IsInput(err))
 	}
+}
+
+func TestWhatIsNoLogOrTooLargeIsRefusedInLittleMemory(t *testing.T) {
+	text := strings.Repeat("a line of text\n", 1000)
+	for want, c := range map[string]struct {
+		start string
+		size  bounded.Limit // the rest is zero bytes
+	}{
+		"is not text":                {"", bounded.Log},
+		"over the limit of 1 GiB":    {goLog, bounded.Log + 1},
+		"a line of":                  {goLog + text, bounded.Log},
+		"JUnit XML, is over the lim": {"<testsuite>" + text, bounded.Log},
+	} {
+		path := filepath.Join(t.TempDir(), "job.log")
+		require.NoError(t, os.WriteFile(path, []byte(c.start), 0o644))
+		require.NoError(t, os.Truncate(path, int64(c.size)))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := Read(path, cause.NewSource(nil, nil))
+		runtime.ReadMemStats(&after)
+		require.ErrorContains(t, err, want)
+		assert.True(t, fault.IsInput(err))
+		assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(80<<20), want)
+	}
+}
+
+func TestALongLogIsReadFromAPipeToo(t *testing.T) {
+	noise := strings.Repeat("a line of text\n", 100_000)
+	log := noise + strings.Repeat("x", 3<<20) + "\n" + prefixed("12:03:%d  ")(goLog) + noise
+	path := filepath.Join(t.TempDir(), "pipe")
+	require.NoError(t, syscall.Mkfifo(path, 0o600))
+	pipe, err := os.OpenFile(path, os.O_RDWR, 0) // so that there is a writer from the start
+	require.NoError(t, err)
+	go func() {
+		_, err := pipe.WriteString(log)
+		assert.NoError(t, errors.Join(err, pipe.Close()))
+	}()
+	failures, err := Read(path, cause.NewSource(nil, nil))
+	require.NoError(t, err)
+	require.Len(t, failures, 1)
+	assert.Equal(t, "TestDrains/twice", failures[0].Test)
 }

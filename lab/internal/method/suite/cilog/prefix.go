@@ -1,52 +1,51 @@
 package cilog
 
 import (
+	"bytes"
 	"cmp"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/ansi"
+	"github.com/racelab/racelab/lab/internal/agent/testresult"
 )
 
 var (
-	// decoration is colours and other escapes, Buildkite's timestamps, and the marks of GitHub's problem matchers.
-	decoration = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|[\]_][^\x07\x1b\n]*(\x07|\x1b\\))|##\[(error|warning)\]`)
 	// lineStart is text with which a test runner starts a line. What stands before it is the CI's.
 	lineStart = regexp.MustCompile(`=== (RUN  |FAIL:) |--- FAIL: [^/\s]+ \(|panic: test timed out|\{"(Time|Action)":|` +
-		`=+ (FAILURES|ERRORS|short test summary info|test session starts) =|(FAILED|ERROR) \S+\.py::`)
-	digits = regexp.MustCompile(`\d+`)
+		`goroutine \d+ \[running\]:|=+ (FAILURES|ERRORS|short test summary info|test session starts) =|(FAILED|ERROR) \S+\.py::`)
+	// startMarks are far quicker to look for, and lineStart has one of them in each case.
+	startMarks = []string{"==", "FAIL", "panic: ", `{"Time"`, `{"Action"`, "[running]", "= ", ".py::"}
+	digits     = regexp.MustCompile(`\d+`)
+	// dress is the escape character as gh spells it, and the marks of GitHub's problem matchers.
+	dress = strings.NewReplacer("^[[", "\x1b[", "##[error]", "", "##[warning]", "")
+	// gotestsumFailure heads a failure in gotestsum's summary, which is all that its default format prints.
+	gotestsumFailure = regexp.MustCompile(`^=== FAIL: \S+ (\S+) (\(re-run \d+\) )?\(\S+\)$`)
 )
 
-// outputs takes the timestamps and job names off a log's lines, and gives what each job printed.
-// It learns their form from the log, since every CI system has its own.
-func outputs(log string) []string {
-	var lines []string
-	for line := range strings.Lines(decoration.ReplaceAllString(log, "")) {
-		lines = append(lines, strings.TrimRight(line, "\r\n"))
+func undressed(line []byte) string {
+	text := string(bytes.TrimRight(line, "\r\n"))
+	if strings.Contains(text, "^[[") || strings.Contains(text, "##[") {
+		text = dress.Replace(text)
 	}
-	prefixes := prefixesOf(lines)
-	jobs := make([]strings.Builder, len(prefixes)+1)
-	for _, line := range lines {
-		job := slices.IndexFunc(prefixes, func(prefix *regexp.Regexp) bool { return prefix.MatchString(line) })
-		if job >= 0 {
-			line = line[len(prefixes[job].FindString(line)):]
-		}
-		jobs[job+1].WriteString(line + "\n")
-	}
-	texts := make([]string, len(jobs))
-	for i := range jobs {
-		texts[i] = jobs[i].String()
-	}
-	return texts
+	return ansi.Strip(text)
 }
 
-// prefixesOf puts the shortest first: a longer one that starts alike goes on into a test's own output.
-func prefixesOf(lines []string) []*regexp.Regexp {
+// forms are patterns for the timestamps and job names before a log's lines. They are learned from
+// the log, since every CI system has its own.
+type forms []string
+
+func (f *forms) learn(lines []byte) {
 	const mostJobs, longest = 256, 300
-	var forms []string
-	for _, line := range lines {
-		if !strings.ContainsAny(line, "=:") {
+	if !hasAny(lines, startMarks) {
+		return
+	}
+	for raw := range bytes.Lines(lines) {
+		if raw = raw[:min(len(raw), 4*longest)]; len(*f) == mostJobs || !hasAny(raw, startMarks) {
 			continue
 		}
+		line := undressed(raw)
 		at := lineStart.FindStringIndex(line)
 		if at == nil || at[0] == 0 || at[0] > longest {
 			continue
@@ -58,14 +57,70 @@ func prefixesOf(lines []string) []*regexp.Regexp {
 			continue
 		}
 		form := "^" + digits.ReplaceAllLiteralString(regexp.QuoteMeta(text), `\d+`) + "(" + prefix[len(text):] + "|$)"
-		if !slices.Contains(forms, form) && len(forms) < mostJobs {
-			forms = append(forms, form)
+		if !slices.Contains(*f, form) {
+			*f = append(*f, form)
 		}
 	}
-	slices.SortStableFunc(forms, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
-	prefixes := make([]*regexp.Regexp, len(forms))
-	for i, form := range forms {
-		prefixes[i] = regexp.MustCompile(form)
+}
+
+// prefixes puts the shortest first: a longer one that starts alike goes on into a test's own output.
+func (f *forms) prefixes() (prefixes []*regexp.Regexp) {
+	slices.SortStableFunc(*f, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+	for _, form := range *f {
+		prefixes = append(prefixes, regexp.MustCompile(form))
 	}
 	return prefixes
+}
+
+// A job reads the lines that have one prefix.
+type job struct {
+	prefix  *regexp.Regexp // nil for the lines that have none
+	output  *testresult.Reader
+	summary *testresult.Reader // gotestsum's, once that has begun
+}
+
+type jobs []*job
+
+func newJobs(prefixes []*regexp.Regexp) (all jobs) {
+	for _, prefix := range append(prefixes, nil) {
+		all = append(all, &job{prefix: prefix, output: testresult.NewReader(nil)})
+	}
+	return all
+}
+
+func (all jobs) read(lines []byte) {
+	for raw := range bytes.Lines(lines) {
+		line := undressed(raw)
+		for _, j := range all {
+			if j.prefix == nil {
+				j.read(line)
+			} else if at := j.prefix.FindStringIndex(line); at != nil {
+				j.read(line[at[1]:])
+				break
+			}
+		}
+	}
+}
+
+func (j *job) read(line string) {
+	j.output.Read(line + "\n")
+	if strings.HasPrefix(line, "=== FAIL: ") {
+		if line = gotestsumFailure.ReplaceAllString(line, "--- FAIL: $1 (0.00s)"); j.summary == nil {
+			j.summary = testresult.NewReader(nil)
+		}
+	}
+	if j.summary != nil {
+		j.summary.Read(line + "\n")
+	}
+}
+
+func (all jobs) tests() (tests []testresult.Test) {
+	for _, j := range all {
+		report := j.output.Report()
+		if j.summary != nil && !slices.ContainsFunc(report.Tests, func(t testresult.Test) bool { return t.Failed }) {
+			report = j.summary.Report()
+		}
+		tests = slices.Concat(tests, report.Tests, report.Crashes)
+	}
+	return tests
 }

@@ -43,6 +43,6 @@ func (x *Index) MayRun(keys []string) []string {
 func (d *declaration) canName(other *declaration) bool {
 	return d.dir == other.dir || slices.ContainsFunc(d.imports, func(imported string) bool {
 		last := path.Base(majorVersion.ReplaceAllString(imported, ""))
-		return last == other.pkg || last == path.Base(other.dir) || other.dir == "." && strings.HasSuffix(last, other.pkg)
+		return last == other.pkg || last == path.Base(other.dir) || other.dir == "." && strings.Contains(last, other.pkg)
 	})
 }

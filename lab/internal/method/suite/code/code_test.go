@@ -106,3 +106,11 @@ func TestADigestChangesWithWhatTheFunctionsDependOn(t *testing.T) {
 		assert.NotEqual(t, before.Digest([]string{Everything}), after.Digest([]string{Everything}))
 	}
 }
+
+func TestWhatAFunctionMayRunIsFoundByName(t *testing.T) {
+	want := []string{"q:Worker.Start", "q:Worker.Stop", "q:sleep", "limits:Patience"}
+	keys := index(t, strings.NewReplacer("func sleep", "func other() {}\nfunc sleep")).MayRun(want[:1])
+	assert.Subset(t, keys, want)
+	assert.NotContains(t, keys, "q:other")
+	assert.NotContains(t, keys, "limits:Unused")
+}
