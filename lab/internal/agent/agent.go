@@ -8,6 +8,7 @@
 //	cause    what failed a test, by stack (Go's stacks), signature and ansi
 //	failure  what a failure is, and whether two are the same
 //	secret   hiding private values
+//	machine  the network and the user of a CI runner
 //	process  starting, reaping and finding processes
 //	launch   why a program cannot start
 //	limits   cgroup limits and counters

@@ -165,7 +165,7 @@ func (f *trialFlags) override() (o scenario.Override, err error) {
 		}
 	}
 	for flag, on := range map[string]**bool{
-		"network": &o.Network, "fresh-copy": &o.FreshCopy,
+		"network": &o.Network, "root": &o.Root, "fresh-copy": &o.FreshCopy,
 		"fail-on-leftovers": &o.FailOnLeftovers, "trust-exit-code": &o.TrustExitCode,
 	} {
 		if !f.given(flag) {

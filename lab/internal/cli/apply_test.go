@@ -26,7 +26,7 @@ func TestAnEntryCanSayWhateverAFlagCan(t *testing.T) {
 	values := map[string]string{
 		"image": "a,b", "tmux": "system", "cpus": "0.5,none", "cores": "1", "gomaxprocs": "1,2", "load": "4", "shim": "late-kill",
 		"test": "TestA TestB,TestC", "vary": "A=1,2", "hold": "call=write,for=5ms", "plain": "true", "under": "recipe.yaml", "arm": "b",
-		"trials": "7", "timeout": "3s", "env": "A=1", "package": "procps", "setup": "make", "beside": "", "network": "true",
+		"trials": "7", "timeout": "3s", "env": "A=1", "package": "procps", "setup": "make", "beside": "", "network": "true", "root": "true",
 		"fresh-copy": "false", "match": "a+", "read-junit": "out.xml", "fail-on-leftovers": "true", "trust-exit-code": "true",
 		"max-copy": "2g", "memory": "1g", "temp-size": "5m", "processes": "500", "hold-in": "example.com/dep",
 	}

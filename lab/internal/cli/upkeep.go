@@ -127,7 +127,7 @@ func (a *app) imagesCommand() *cobra.Command {
 }
 
 func (a *app) imagesBuildCommand() *cobra.Command {
-	var spec image.Spec
+	spec := image.Spec{Runner: true}
 	var versions []string
 	cmd := &cobra.Command{
 		Use:     "build",

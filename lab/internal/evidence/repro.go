@@ -262,6 +262,15 @@ func containerOptions(cell *plan.Cell, askedFor []string) []string {
 // agentOptions give an image's user, who need not be root, the places that the agent writes to.
 func agentOptions(cell *plan.Cell) []string {
 	options := []string{"--tmpfs " + wire.LabDir + ":exec,mode=1777"}
+	if written := cell.Subject.Scenario; cell.Subject.Stored.LikeCI {
+		options = append(options, "--shm-size "+mebibytes(cmp.Or(written.TempSize, docker.DefaultTempSize)), "${ipv6:+--sysctl="+engine.LoopbackIPv6+"=0}")
+		if written.Root {
+			options = append(options, "--user 0:0")
+		}
+		if !written.Network {
+			options = append(options, "--cap-add "+strings.Join(engine.NetworkCapabilities, " --cap-add "))
+		}
+	}
 	if cell.Condition.Image() != "" && cell.Subject.Scenario.Setup == "" {
 		options = append(options, "--tmpfs "+wire.WorkDir+":exec,mode=1777")
 	}

@@ -107,9 +107,14 @@ type Subject struct {
 	Shims       map[string]wire.Shim `json:"shims,omitempty"`        // by the value on the shim axis
 	ToolSources map[string]string    `json:"tmux_sources,omitempty"` // value on the tmux axis -> hash in the store
 	// Lang is LANG in the lab's own image. A subject that was stored without one runs without one.
-	Lang     string    `json:"lang,omitempty"`
-	Revision *Revision `json:"revision,omitempty"`
-	Identity Identity  `json:"identity,omitzero"`
+	Lang string `json:"lang,omitempty"`
+	// LikeCI is false in a subject that was stored when trials ran as root, with only loopback. It still runs so.
+	LikeCI bool `json:"like_ci,omitempty"`
+	// Go is the version that compiled the tests, by variant of the build. Trials have that toolchain.
+	Go       map[string]string `json:"go,omitempty"`
+	RunsGo   bool              `json:"runs_go,omitempty"` // the tests seem to run go, so trials have the project's modules too
+	Revision *Revision         `json:"revision,omitempty"`
+	Identity Identity          `json:"identity,omitzero"`
 }
 
 // Revision is where in git a subject's files came from.

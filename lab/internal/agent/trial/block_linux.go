@@ -151,6 +151,7 @@ func (b *block) runTrial(number int) (*wire.Trial, error) {
 		return nil, faultf(wire.BadInput, "%v", err)
 	}
 	b.broken = hearing.Broken
+	b.lab.noteDifferences(trial)
 	return trial, nil
 }
 

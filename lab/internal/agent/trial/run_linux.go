@@ -68,6 +68,7 @@ func (a *actor) command(run *wire.Run) (process.Command, error) {
 	}
 	dir, err := a.expand(run.Dir)
 	command.Dir = inWorkDir(dir)
+	command.Env = environment(command.Env).with("PWD=" + filepath.Clean(command.Dir))
 	return command, err
 }
 

@@ -40,6 +40,9 @@ func (l *lab) prepare(setup *wire.Setup) (*wire.Observed, error) {
 	if err := l.checkRoom(); err != nil {
 		return nil, err
 	}
+	if err := l.becomeRunner(); err != nil {
+		return nil, err
+	}
 	l.reserveThreads(actorsIn(setup.BeforeAll))
 	for _, dir := range []string{wire.WorkDir, setupDir} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -77,13 +80,17 @@ func (l *lab) buildEnvironment() error {
 		}
 		l.env = l.env.with("HOME=" + spareHome)
 	}
-	l.env = l.env.with(l.setup.Env...)
+	l.env = l.withGo(l.env).with(l.setup.Env...)
 	l.private = secret.New(slices.DeleteFunc(slices.Clone(l.env), func(entry string) bool {
 		key, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains(l.setup.Private, key)
 	}))
 	l.source = cause.NewSource(os.DirFS(wire.WorkDir), l.private)
-	l.env = l.env.with("PATH=" + wire.BinDir + ":" + wire.TmuxDir + ":" + cmp.Or(l.path(), defaultPath))
+	path := cmp.Or(l.path(), defaultPath)
+	if exists(wire.GoRoot) {
+		path = wire.GoRoot + "/bin:" + path
+	}
+	l.env = l.env.with("PATH=" + wire.BinDir + ":" + wire.TmuxDir + ":" + path)
 	if l.setup.Programs != "" {
 		l.env = l.env.with("PATH=" + wire.BinDir + "/" + l.setup.Programs + ":" + l.path())
 	}

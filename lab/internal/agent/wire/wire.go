@@ -52,6 +52,7 @@ type Setup struct {
 	CPUSet    []int    `json:"cpuset,omitempty"`     // keep to these CPUs by affinity, unless the engine has seen to it
 	Program   string   `json:"program,omitempty"`    // the one under test, for Observed.GOMAXPROCS
 	Programs  string   `json:"programs,omitempty"`   // a directory of BinDir that goes before it on PATH
+	Machine   *Machine `json:"machine,omitempty"`    // nil leaves the container as the engine made it
 	BeforeAll []Step   `json:"before_all,omitempty"`
 	// Timeout bounds BeforeAll.
 	Timeout time.Duration `json:"timeout"`
@@ -121,6 +122,8 @@ type Observed struct {
 	MemoryBytes *int64   `json:"memory_bytes"`
 	CPUModel    string   `json:"cpu_model,omitempty"`
 	GOMAXPROCS  int      `json:"gomaxprocs,omitempty"` // in force for a Go program; 0 where it is not known
+	// NetworkFault says why an isolated container did not get all of its private network.
+	NetworkFault string `json:"network_fault,omitempty"`
 }
 
 // Usage is how the CPUs were used during a block. A nil figure could not be read.

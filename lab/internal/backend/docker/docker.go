@@ -45,7 +45,7 @@ type Backend struct {
 	agents map[string]string // paths, by architecture
 }
 
-type imageKey struct{ subject, image, setupEnv, earlier string }
+type imageKey struct{ subject, image, setupEnv, earlier, goVersion string }
 
 // Open connects to the engine. Subjects keep their files under resultsDir.
 func Open(ctx context.Context, resultsDir, cacheDir string, note func(string)) (*Backend, error) {
@@ -93,7 +93,9 @@ func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, er
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	key := imageKey{cell.Subject.Stored.ID, cell.Condition.ImageKey(), strings.Join(spec.Env, "\x00"), cell.Subject.Images[cell.Condition.String()]}
+	key := imageKey{
+		cell.Subject.Stored.ID, cell.Condition.ImageKey(), strings.Join(spec.Env, "\x00"), cell.Subject.Images[cell.Condition.String()], cell.GoVersion(),
+	}
 	if built, ok := b.built[key]; ok {
 		return built, nil
 	}
@@ -103,9 +105,12 @@ func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, er
 			return image.Image{}, err
 		}
 		if found {
-			b.built[key] = image.Image{Name: key.earlier, ID: key.earlier, Arch: earlier.Arch}
+			b.built[key] = image.Image{Name: key.earlier, ID: key.earlier, Arch: earlier.Arch, User: earlier.User}
 			return b.built[key], nil
 		}
+	}
+	if spec.Go, err = b.goFor(ctx, cell); err != nil {
+		return image.Image{}, err
 	}
 	built, err := b.Images.Ensure(ctx, spec)
 	if err == nil {
@@ -114,10 +119,12 @@ func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, er
 	return built, err
 }
 
-// ImageSpec says what the cell's image is made of.
+// ImageSpec says what the cell's image is made of, but for Go.
 func ImageSpec(cell *plan.Cell, archives store.Archives) (image.Spec, error) {
 	written, stored := cell.Subject.Scenario, cell.Subject.Stored
-	spec := image.Spec{Base: cell.Condition.Image(), Packages: written.Packages, Tmux: cell.Condition.Tmux(), Setup: written.Setup}
+	spec := image.Spec{
+		Base: cell.Condition.Image(), Runner: stored.LikeCI, Packages: written.Packages, Tmux: cell.Condition.Tmux(), Setup: written.Setup,
+	}
 	if hash, ok := stored.ToolSources[spec.Tmux]; ok {
 		spec.Tmux, spec.TmuxSource = "", archives.Path(hash)
 	}
@@ -153,9 +160,12 @@ func (b *Backend) Start(ctx context.Context, block plan.Block, cpuset []int) (ex
 	}
 	foreign := foreignArch(built.Arch, b.Host().Arch)
 	setup.Filtered = block.Filtered()
+	if setup.Machine != nil && !written.Root {
+		setup.Machine.User = cmp.Or(setup.Machine.User, built.User)
+	}
 	s, observed, err := b.startAgent(ctx, cmp.Or(foreign, b.Host().Arch), engine.Spec{
 		Image: built.ID, Layers: layers,
-		CPUs: cell.Condition.CPUs(), CPUSet: cpuset, Network: written.Network,
+		CPUs: cell.Condition.CPUs(), CPUSet: cpuset, Network: written.Network, LikeCI: setup.Machine != nil,
 		Processes: cmp.Or(written.Processes, DefaultProcesses),
 		Memory:    cmp.Or(written.Memory, DefaultMemory),
 		TempSize:  cmp.Or(written.TempSize, DefaultTempSize),

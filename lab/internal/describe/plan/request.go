@@ -45,6 +45,21 @@ func (c *Cell) Locale() []string {
 	return []string{"LANG=" + c.Subject.Stored.Lang}
 }
 
+// machine names no user for the user's own image, which has one.
+func (c *Cell) machine(written *scenario.Scenario) *wire.Machine {
+	if !c.Subject.Stored.LikeCI {
+		return nil
+	}
+	machine := &wire.Machine{Isolated: !written.Network}
+	if c.Condition.Image() == "" && !written.Root {
+		machine.User = wire.Runner
+	}
+	return machine
+}
+
+// GoVersion is that of the toolchain which the cell's trials get, or "" for none.
+func (c *Cell) GoVersion() string { return c.Subject.Stored.Go[gotest.Variant(c.Condition.Env())] }
+
 // compilerFlags change what a compiler other than Go's builds.
 var compilerFlags = strings.Fields("CFLAGS CPPFLAGS CXXFLAGS LDFLAGS RUSTFLAGS RUSTUP_TOOLCHAIN")
 
@@ -76,6 +91,7 @@ func (c *Cell) Setup() (wire.Setup, error) {
 	setup := wire.Setup{
 		Env:       env,
 		Private:   written.Public().PrivateEnv,
+		Machine:   c.machine(written),
 		Program:   c.program(),
 		FreshCopy: written.FreshCopy,
 		AskTmux:   c.Condition.Tmux() != "",

@@ -47,6 +47,7 @@ type Override struct {
 	Match           *string
 	ReadJUnit       *string
 	Network         *bool
+	Root            *bool
 	FreshCopy       *bool
 	FailOnLeftovers *bool
 	TrustExitCode   *bool
@@ -77,6 +78,7 @@ func (r reader) sharedKeys(o *Override) keys {
 		"match":             func(n *node) { o.Match = new(readPattern(n)) },
 		"read_junit":        to(&o.ReadJUnit),
 		"network":           to(&o.Network),
+		"root":              to(&o.Root),
 		"fresh_copy":        to(&o.FreshCopy),
 		"fail_on_leftovers": to(&o.FailOnLeftovers),
 		"trust_exit_code":   to(&o.TrustExitCode),
@@ -125,6 +127,7 @@ func (o Override) applySettings(s *Scenario) {
 	s.Match = *cmp.Or(o.Match, &s.Match)
 	s.ReadJUnit = *cmp.Or(o.ReadJUnit, &s.ReadJUnit)
 	s.Network = *cmp.Or(o.Network, &s.Network)
+	s.Root = *cmp.Or(o.Root, &s.Root)
 	s.FreshCopy = *cmp.Or(o.FreshCopy, &s.FreshCopy)
 	s.FailOnLeftovers = *cmp.Or(o.FailOnLeftovers, &s.FailOnLeftovers)
 	s.TrustExitCode = *cmp.Or(o.TrustExitCode, &s.TrustExitCode)

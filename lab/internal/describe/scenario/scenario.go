@@ -36,6 +36,7 @@ type Scenario struct {
 	PrivateEnv []string `yaml:"private_env"`
 	Beside     string
 	Network    bool
+	Root       bool
 	Memory     int64
 	Processes  int64
 	TempSize   int64  `yaml:"temp_size"`

@@ -60,7 +60,7 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks
 			commands++
 			for _, varied := range variants {
 				target.Env, target.Varied = slices.Concat(env, varied), varied
-				runs, err := compileGoTest(ctx, step, target, dir, binDir, fmt.Sprintf("go-test-%d%s", commands, gotest.Variant(varied)))
+				runs, err := compileGoTest(ctx, &subject.Stored, step, target, dir, binDir, fmt.Sprintf("go-test-%d%s", commands, gotest.Variant(varied)))
 				if err != nil {
 					return under(varied, err)
 				}
@@ -104,12 +104,19 @@ func (m *Maker) linkedIn(ctx context.Context, subject *plan.Subject, dir string)
 	return inputs.Files
 }
 
-func compileGoTest(ctx context.Context, step scenario.Step, target gotest.Target, dir, binDir, subdir string) ([]scenario.Step, error) {
+func compileGoTest(
+	ctx context.Context, stored *store.Subject, step scenario.Step, target gotest.Target, dir, binDir, subdir string,
+) ([]scenario.Step, error) {
 	args := goTestArgs(step)
 	runs, err := gotest.Compile(ctx, dir, args, target, filepath.Join(binDir, subdir))
 	if err != nil {
 		return nil, err
 	}
+	if stored.Go == nil {
+		stored.Go = map[string]string{}
+	}
+	last := runs[len(runs)-1]
+	stored.Go[gotest.Variant(target.Varied)], stored.RunsGo = last.GoVersion, stored.RunsGo || last.RunsGo
 	checked := step.Want != nil || step.Matches != "" || step.Keep != "" || step.Exit != 0 || step.Measure != "" || step.Mark != ""
 	if checked && len(runs) > 1 {
 		return nil, fault.Inputf("`%s` covers several packages, so its step cannot check, keep, mark or measure; name one package", strings.Join(args, " "))

@@ -42,7 +42,7 @@ func IdentifySetting(stored *store.Subject, written *scenario.Scenario) {
 	for _, arm := range written.Arms {
 		arms.Add(arm.Name, history.Definition(written, arm.Name))
 	}
-	arms.Add("", stored.Lang)
+	arms.Add("", fmt.Sprint(stored.Lang, " ", stored.LikeCI))
 	conditions, _ := condition.Expand(written.Matrix) // planning the cells reports a bad matrix
 	for _, under := range conditions {
 		if under.Image() != "" || under.Tmux() != "" {

@@ -143,6 +143,12 @@ func (t *tally) disturbances(cells int) (found []Doubt) {
 			Advice: "Emulation is slow, and unevenly so: these rates and latencies say little about a real machine. Use an image for the engine's own architecture.",
 		})
 	}
+	if bare, ok := lo.Find(t.Containers, func(c store.Container) bool { return c.Observed.NetworkFault != "" }); ok {
+		found = append(found, Doubt{
+			"The engine did not allow a private network", bare.Observed.NetworkFault,
+			"A test that needs an address or the host's name may fail for that. --network gives it the engine's.",
+		})
+	}
 	if stats.BlocksDisagree(t.byBlock()) < falseAlarms/float64(cells) {
 		byRate := func(a, b store.Score) int { return cmp.Compare(a.Rate(), b.Rate()) }
 		found = append(found, Doubt{

@@ -78,7 +78,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		}
 		return nil, "", err
 	}
-	made.Stored.ToolSources, made.Stored.Lang = accepted.ToolSources, accepted.Lang
+	made.Stored.ToolSources, made.Stored.Lang, made.Stored.LikeCI = accepted.ToolSources, accepted.Lang, accepted.LikeCI
 	return made, origin, nil
 }
 

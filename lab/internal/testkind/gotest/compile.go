@@ -1,7 +1,6 @@
 package gotest
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -13,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/source/tool"
 )
 
@@ -55,18 +53,6 @@ func (c *compiler) compileArgs(p goPackage, outDir string, static bool) []string
 		what = []string{"." + strings.TrimPrefix(p.Dir, c.dir)}
 	}
 	return slices.Concat([]string{"test", "-c", "-o", filepath.Join(outDir, p.binary)}, flagWords("-", flags), c.sourcePlaceFlags(), c.repeated, what)
-}
-
-// callsCaller tells whether a package of the project uses runtime.Caller, as tests do to find their files.
-func (c *compiler) callsCaller(p goPackage) bool {
-	name, inside := source.NameUnder(c.root, p.Dir)
-	if !inside || p.Standard || slices.Contains(strings.Split(name, "/"), "vendor") {
-		return false
-	}
-	return slices.ContainsFunc(slices.Concat(p.GoFiles, p.CgoFiles), func(file string) bool {
-		text, _ := os.ReadFile(filepath.Join(p.Dir, file)) // the compiler reports a file that cannot be read
-		return bytes.Contains(text, []byte("runtime.Caller("))
-	})
 }
 
 // sourcePlaceFlags make runtime.Caller name the files of the copy. Only a project that asks gets them, since

@@ -50,8 +50,10 @@ type BuildJob struct {
 
 // TestRun is one program to run. A trial runs them all in order, also after one has failed.
 type TestRun struct {
-	Args []string
-	Dir  string // from the copied directory
+	Args      []string
+	Dir       string // from the copied directory
+	GoVersion string // of the compiler
+	RunsGo    bool   // the tests seem to run go themselves
 }
 
 // Compile turns a go test command, given in dir, into runs of programs that it writes to
@@ -82,11 +84,15 @@ func Compile(ctx context.Context, dir string, args []string, t Target, outDir st
 	// By what was typed and not by what was found, so that a test has one name in every revision.
 	several := len(named) > 1 || strings.Contains(strings.Join(c.packages, " "), "...")
 	var runs []TestRun
+	runsGo := slices.ContainsFunc(c.deps, runsGo)
 	for _, p := range chosen {
 		if several {
 			runs = append(runs, TestRun{Args: []string{path.Join(wire.BinDir, wire.Announcer), testresult.PackageLine(p.ImportPath)}})
 		}
-		runs = append(runs, TestRun{Args: append([]string{path.Join(wire.BinDir, p.binary)}, c.binaryArgs()...), Dir: p.runDir})
+		runs = append(runs, TestRun{
+			Args: append([]string{path.Join(wire.BinDir, p.binary)}, c.binaryArgs()...), Dir: p.runDir,
+			GoVersion: c.env.GOVERSION, RunsGo: runsGo,
+		})
 	}
 	return runs, nil
 }
@@ -208,7 +214,7 @@ func (c *compiler) list(ctx context.Context) ([]goPackage, error) {
 	if c.deps, err = c.goList(ctx, "-deps", "-test"); err != nil {
 		return nil, err
 	}
-	c.locatesSource = slices.ContainsFunc(c.deps, c.callsCaller)
+	c.locatesSource = slices.ContainsFunc(c.deps, c.locatesOwnSource)
 	c.cgo = wanted || allowed && slices.ContainsFunc(c.deps, func(p goPackage) bool { return !p.Standard && len(p.CgoFiles) > 0 })
 	return c.goList(ctx)
 }

@@ -35,6 +35,8 @@ type Spec struct {
 	Memory    int64 // bytes
 	TempSize  int64 // bytes of wire.TrialRoot
 	Network   bool
+	// LikeCI starts the agent as root, with what it needs for a wire.Machine.
+	LikeCI bool
 }
 
 // ErrEnded is what reads return once the agent's stream is over. Why tells the cause.
@@ -53,14 +55,34 @@ type Container struct {
 
 // Start runs the agent as process 1 of a new container, which lasts until Close and not just as long as ctx.
 func (e *Engine) Start(ctx context.Context, s Spec) (*Container, error) {
+	c, err := e.start(ctx, s)
+	// The setting is missing from a kernel without IPv6.
+	if err != nil && strings.Contains(err.Error(), "disable_ipv6") {
+		e.noIPv6.Store(true)
+		return e.start(ctx, s)
+	}
+	return c, err
+}
+
+func (e *Engine) start(ctx context.Context, s Spec) (*Container, error) {
 	temp := "rw,exec,nosuid,nodev,mode=1777"
 	if s.TempSize > 0 {
 		temp += fmt.Sprintf(",size=%d", s.TempSize)
 	}
-	b, err := e.create(ctx, boxSpec{
+	box := boxSpec{
 		image: s.Image, args: []string{wire.AgentPath}, dir: "/", stdin: true, autoRemove: true, network: s.Network,
 		resources: s.resources(), tmpfs: map[string]string{wire.TrialRoot: temp},
-	})
+	}
+	if s.LikeCI {
+		box.user, box.shmSize = "0:0", s.TempSize
+	}
+	if s.LikeCI && !s.Network {
+		box.moreCapabilities = NetworkCapabilities
+	}
+	if s.LikeCI && !e.noIPv6.Load() {
+		box.sysctls = map[string]string{LoopbackIPv6: "0"}
+	}
+	b, err := e.create(ctx, box)
 	if err != nil {
 		return nil, e.explain(s, err)
 	}

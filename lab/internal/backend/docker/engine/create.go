@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,12 @@ import (
 
 // Capabilities let a root user own files, change user, signal and listen, as installers and test suites expect.
 var Capabilities = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER", "SETUID", "SETGID", "KILL", "NET_BIND_SERVICE"}
+
+// NetworkCapabilities let the agent give an isolated container an interface, and then give both up for good.
+var NetworkCapabilities = []string{"NET_ADMIN", "SETPCAP"}
+
+// LoopbackIPv6 is the setting that gives a container ::1, which Docker before 26 takes away.
+const LoopbackIPv6 = "net.ipv6.conf.lo.disable_ipv6"
 
 // defaultProcesses is the limit of a container for which none was asked.
 const defaultProcesses = 4096
@@ -29,14 +36,17 @@ type box struct {
 }
 
 type boxSpec struct {
-	image      string
-	args, env  []string
-	dir, user  string
-	stdin      bool // closes for good when racelab detaches or dies
-	autoRemove bool
-	network    bool
-	resources  container.Resources
-	tmpfs      map[string]string
+	image            string
+	args, env        []string
+	dir, user        string
+	stdin            bool // closes for good when racelab detaches or dies
+	autoRemove       bool
+	network          bool
+	resources        container.Resources
+	tmpfs            map[string]string
+	shmSize          int64
+	sysctls          map[string]string
+	moreCapabilities []string
 }
 
 func (e *Engine) create(ctx context.Context, s boxSpec) (*box, error) {
@@ -70,7 +80,8 @@ func (e *Engine) create(ctx context.Context, s boxSpec) (*box, error) {
 			if e.lax == "" {
 				h.SecurityOpt = []string{"no-new-privileges"}
 			}
-			h.CapDrop, h.CapAdd = []string{"ALL"}, Capabilities
+			h.CapDrop, h.CapAdd = []string{"ALL"}, slices.Concat(Capabilities, s.moreCapabilities)
+			h.ShmSize, h.Sysctls = s.shmSize, s.sysctls
 			if !s.network {
 				h.NetworkMode = "none"
 			}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/docker/docker/api/types"
@@ -37,6 +38,8 @@ type Engine struct {
 	mu       sync.Mutex
 	standing int      // containers that may still exist
 	watchdog *os.File // the pipe that the watchdog waits on
+
+	noIPv6 atomic.Bool
 }
 
 // Connect reaches the engine that the docker command would use, and no other.

@@ -90,7 +90,7 @@ func (b *Builder) Ensure(ctx context.Context, s Spec) (Image, error) {
 	if err != nil {
 		return Image{}, cmp.Or(ctx.Err(), err)
 	}
-	result := Image{Name: built.Name, ID: built.ID, Arch: built.Arch}
+	result := Image{Name: built.Name, ID: built.ID, Arch: built.Arch, User: built.User}
 	switch {
 	case s.systemTmux():
 		result.ToolBuild = "the distribution's package"
@@ -181,6 +181,13 @@ func (b *Builder) build(ctx context.Context, s *step) error {
 	if s.about != "" {
 		b.note(s.about + " (once)")
 	}
+	if s.archive != nil {
+		path, err := s.archive.Make(ctx)
+		if err != nil {
+			return fmt.Errorf("%s failed: %w", s.about, err)
+		}
+		build.HostFiles = map[string]string{sourceFile: path}
+	}
 	if err := b.engine.Build(ctx, build); err != nil {
 		return fmt.Errorf("%s failed: %w", cmp.Or(s.about, "building "+s.name), err)
 	}
@@ -201,7 +208,7 @@ func (b *Builder) ensureSetup(ctx context.Context, s Spec, on *step) (engine.Ima
 			return err
 		}
 		b.note("running the setup command (again only when it, the files or the image change)")
-		err := b.engine.Bake(ctx, engine.Bake{Image: on.name, Name: name, Command: s.Setup, Env: s.Env, Dir: wire.WorkDir, Files: s.Files})
+		err := b.engine.Bake(ctx, engine.Bake{Image: on.name, Name: name, Command: s.setupCommand(), Env: s.Env, Dir: wire.WorkDir, Files: s.Files})
 		if failed, ok := errors.AsType[*engine.ExitError](err); ok {
 			return fault.Buildf("the setup command `%s` failed: %w", s.Setup, failed)
 		}

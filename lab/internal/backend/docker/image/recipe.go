@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 const (
@@ -29,6 +31,8 @@ var (
 	compilerPackages = []string{
 		"autoconf", "automake", "bison", "ca-certificates", "gcc", "libc6-dev", "libevent-dev", "libncurses-dev", "make", "pkg-config",
 	}
+	// runnerPackages are named even where Debian's image has them, since a bootstrapped base does not.
+	runnerPackages = []string{"ca-certificates", "git", "iproute2", "media-types", "netbase", "procps", "tzdata"}
 )
 
 // nameOf names an image after all that goes into it. The repository has no slash, so no one else can publish under it.
@@ -61,9 +65,10 @@ type step struct {
 	args       map[string]string
 	files      map[string][]byte
 	source     string // a tmux source archive on this host
+	archive    *Archive
 }
 
-// sourceFile is where build-tmux.sh looks for a step's source.
+// sourceFile is the name of a step's source or archive in its build.
 const sourceFile = "source.tar"
 
 func labBase() *step {
@@ -121,8 +126,47 @@ func labTmux(s Spec) (*step, error) {
 	return withTmux(labBase(), build.named(buildTmuxKind+"-"+version, sourceHash), "tmux-"+version), nil
 }
 
-// recipe returns the last step of a Spec on the given base, its Setup aside.
+// withRunner is a layer of its own, so that a change to it compiles no tmux again.
+func withRunner(base *step) *step {
+	return (&step{
+		dockerfile: "runner.Dockerfile", from: map[string]*step{"BASE": withPackages(base, "tools", runnerPackages)},
+		files: map[string][]byte{"setup.sh": embedded("setup.sh")},
+	}).named("runner")
+}
+
+func withArchive(base *step, kind, about, dir string, archive *Archive) *step {
+	return (&step{
+		about: about, user: base.user, dockerfile: "unpack.Dockerfile", archive: archive,
+		from: map[string]*step{"BASE": base}, args: map[string]string{"DIR": dir},
+	}).named(kind, archive.ID)
+}
+
+// recipe returns the last step of a Spec on the given base, its Setup aside. What changes most often comes last.
 func recipe(s Spec, base *step) (*step, error) {
+	if s.hasRunner() {
+		base = withRunner(base)
+	}
+	if s.Go == nil {
+		return withTools(s, base)
+	}
+	base = withArchive(base, "go", "adding Go to the image", wire.GoRoot, &s.Go.Toolchain)
+	if s.Go.Modules == nil {
+		return withTools(s, base)
+	}
+	if s.hasRunner() {
+		base = (&step{
+			about: "compiling standard packages, for tests that run go", dockerfile: "go-cache.Dockerfile", from: map[string]*step{"BASE": base},
+		}).named("go-cache")
+	}
+	last, err := withTools(s, base)
+	if err != nil {
+		return nil, err
+	}
+	return withArchive(last, "go-modules", "adding the project's modules to the image", wire.GoModules, s.Go.Modules), nil
+}
+
+// withTools adds a Spec's packages and tmux.
+func withTools(s Spec, base *step) (*step, error) {
 	last := base
 	switch {
 	case s.systemTmux():
@@ -134,7 +178,7 @@ func recipe(s Spec, base *step) (*step, error) {
 		return last, nil
 	}
 	tmux, err := labTmux(s)
-	if err != nil || s.Base == "" && len(s.Packages) == 0 {
+	if err != nil || last.name == labBase().name {
 		return tmux, err
 	}
 	return withTmux(last, tmux, "with-"+kindOf(tmux.name)), nil

@@ -2,6 +2,7 @@
 package image
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ const SystemTmux = condition.SystemTmux
 // Spec says what an image must contain.
 type Spec struct {
 	Base       string // "" is the lab's Debian
+	Runner     bool   // give the lab's Debian an ordinary user, and what tests expect of a CI runner
+	Go         *Go
 	Packages   []string
 	Tmux       string // "", a pinned version, or SystemTmux
 	TmuxSource string // a tar archive on this host, compressed or not; it takes the place of Tmux
@@ -25,11 +28,24 @@ type Spec struct {
 	Files      string   // a tar archive on this host; baked into wire.WorkDir only when Setup is set
 }
 
+// Go is what an image has for tests that go test compiled.
+type Go struct {
+	Toolchain Archive
+	Modules   *Archive // nil unless the tests run go; those get a build cache too
+}
+
+// Archive is a tar that is made only if an image has to be built from it.
+type Archive struct {
+	ID   string // stands for its content
+	Make func(context.Context) (path string, err error)
+}
+
 // Image is a built Spec.
 type Image struct {
 	Name      string
 	ID        string
 	Arch      string
+	User      string // as the image spells it; "" is root
 	ToolBuild string // how its tmux was built; "" when none was asked for
 }
 
@@ -48,6 +64,16 @@ func (s Spec) Check() error {
 			s.Tmux, strings.Join(condition.TmuxVersions(), ", "), SystemTmux)
 	}
 	return nil
+}
+
+func (s Spec) hasRunner() bool { return s.Runner && s.Base == "" }
+
+// setupCommand is Setup as the shell gets it.
+func (s Spec) setupCommand() string {
+	if s.hasRunner() {
+		return Quote("/usr/local/sbin/racelab-setup", s.Setup)
+	}
+	return s.Setup
 }
 
 func (s Spec) systemTmux() bool { return s.TmuxSource == "" && s.Tmux == SystemTmux }

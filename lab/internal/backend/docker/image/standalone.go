@@ -143,7 +143,7 @@ func (w *scriptWriter) setup(s Spec, on *step) {
 		w.linef(`	docker cp - "$box:%s" <%s &&`, wire.WorkDir, Quote(s.Files))
 	}
 	w.linef(`	docker exec -u 0 "$box" chown -R "$(docker exec "$box" id -u):$(docker exec "$box" id -g)" %s &&`, wire.WorkDir)
-	w.linef(`	docker exec -w %s "$@" "$box" /bin/sh -c %s >&2 &&`, wire.WorkDir, Quote(s.Setup))
+	w.linef(`	docker exec -w %s "$@" "$box" /bin/sh -c %s >&2 &&`, wire.WorkDir, Quote(s.setupCommand()))
 	w.linef(`	image=%s && docker commit "$box" "$image" >/dev/null || image=`, standaloneName(nameOf("setup", on.identity, s.Setup, s.Files)))
 	w.linef(`docker rm -fv "$box" >/dev/null`)
 	w.linef(`[ -n "$image" ]`)

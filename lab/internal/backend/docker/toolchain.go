@@ -1,0 +1,40 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/racelab/racelab/lab/internal/backend/docker/image"
+	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
+)
+
+// goFor gives the Go that go test promises to the cell's tests, or nil. A stored run can be repeated on a machine
+// that has another Go, or none.
+func (b *Backend) goFor(ctx context.Context, cell *plan.Cell) (*image.Go, error) {
+	version, stored := cell.GoVersion(), cell.Subject.Stored
+	if version == "" {
+		return nil, nil
+	}
+	toolchain, err := gotest.FindToolchain(ctx, version, b.Arch, b.CacheDir)
+	if err != nil {
+		b.note(fmt.Sprintf("trials have no go command, since this machine's does not work: %v", err))
+		return nil, ctx.Err()
+	}
+	if toolchain.Version() != version {
+		b.note(fmt.Sprintf("the go command in trials is %s, since this machine cannot get %s", toolchain.Version(), version))
+	}
+	tools := &image.Go{Toolchain: image.Archive{ID: toolchain.Version() + " " + b.Arch, Make: toolchain.Pack}}
+	if !stored.RunsGo {
+		return tools, nil
+	}
+	modules, err := toolchain.Modules(b.archives.Path(stored.Files))
+	tools.Modules = &image.Archive{ID: modules.ID(), Make: func(context.Context) (string, error) { return modules.Pack() }}
+	return tools, err
+}
+
+func (b *Backend) note(text string) {
+	if b.Note != nil {
+		b.Note(text)
+	}
+}
