@@ -1,0 +1,9 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/agnivade/levenshtein"
+)
+
+func main() { fmt.Println(levenshtein.ComputeDistance("kitten", "sitting")) }
