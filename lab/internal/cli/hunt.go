@@ -78,7 +78,7 @@ func (a *app) hunt(cmd *cobra.Command, f *huntFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	options, err := f.suiteOptions(cmd.Context(), cmd)
+	options, err := f.suiteOptions(cmd.Context(), cmd, written)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/agent/cause"
+	"github.com/racelab/racelab/lab/internal/agent/secret"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite"
 	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/source"
@@ -33,13 +36,14 @@ func (f *suiteFlags) registerSuite(cmd *cobra.Command) {
 }
 
 // suiteOptions reads the files and the revision that the flags name.
-func (f *suiteFlags) suiteOptions(ctx context.Context, cmd *cobra.Command) (options suite.Options, err error) {
+func (f *suiteFlags) suiteOptions(ctx context.Context, cmd *cobra.Command, written *scenario.Scenario) (options suite.Options, err error) {
 	options = f.suite
 	if options.IgnoreOverMS = store.Milliseconds(f.ignoreOver); cmd.Flags().Changed("ignore-over") && f.ignoreOver <= 0 {
 		return options, fault.Inputf("--ignore-over must be more than 0")
 	}
 	if cmd.Flags().Changed("like") {
-		if options.Like, err = cilog.Read(f.like, cause.NewSource(os.DirFS("."), nil)); err != nil {
+		project := cause.NewSource(os.DirFS("."), secret.New(hunt.PrivateSettings(written)))
+		if options.Like, err = cilog.Read(f.like, project); err != nil {
 			return options, err
 		}
 	}

@@ -79,14 +79,21 @@ func matrixOf(c condition.Condition) []condition.Matrix {
 	return []condition.Matrix{lo.MapValues(c, func(value string, _ condition.Axis) []string { return []string{value} })}
 }
 
-// PrivateValues are the words that no hold or name may contain.
-func PrivateValues(s *scenario.Scenario) []string {
-	var values []string
+// PrivateSettings are a scenario's private variables, as KEY=VALUE.
+func PrivateSettings(s *scenario.Scenario) (settings []string) {
 	for _, setting := range s.PrivateEnv {
-		key, value, given := strings.Cut(setting, "=")
-		if !given {
-			value = os.Getenv(key)
+		if !strings.Contains(setting, "=") {
+			setting += "=" + os.Getenv(setting)
 		}
+		settings = append(settings, setting)
+	}
+	return settings
+}
+
+// PrivateValues are the words that no hold or name may contain.
+func PrivateValues(s *scenario.Scenario) (values []string) {
+	for _, setting := range PrivateSettings(s) {
+		_, value, _ := strings.Cut(setting, "=")
 		values = append(values, value)
 	}
 	return values

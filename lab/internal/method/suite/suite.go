@@ -206,7 +206,7 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 	h.answer = Stored{Format: store.Format, Question: h.Question, IsShard: h.Shard.Of > 1, Tests: lo.Map(h.tests, func(t *test, _ int) *Test { return &t.Test })}
 	h.findSites()
 	h.noteUnlisted()
-	plan := shard.Hash(append([]string{asked, fmt.Sprint(h.Accepted), h.Search.Subject.Stored.Files}, h.listed...)...)
+	plan := shard.Hash(append([]string{asked, fmt.Sprint(h.Accepted)}, h.listed...)...)
 	return errors.Join(h.lab.Update(func(m *store.Manifest) { m.Shards = h.Shard.Stored(plan) }), h.save())
 }
 
