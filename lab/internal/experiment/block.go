@@ -177,7 +177,7 @@ func (e *Experiment) report(s *stretch, result Result) error {
 		s.state.lostInRow = 0
 	}
 	e.mu.Unlock()
-	if result.Status != store.Pass && len(result.Text) > 0 && s.state.examples.want(result.Signature) {
+	if result.Status != store.Pass && len(result.Text) > 0 && s.state.examples.want(summary.SignatureOf(result.Trial).Key()) {
 		var err error
 		if result.Output, err = e.records.Output(excerpt(result.Text)); err != nil {
 			return err

@@ -16,14 +16,13 @@ type Tally struct{ cells map[string]*CellTally }
 // CellTally is one cell's trials.
 type CellTally struct {
 	store.Score
-	Evidence   summary.Evidence
-	MS         float64 // the sum of their durations
-	TimedOut   int
-	Held       map[int]int // in how many trials each hold fired, by its place in the condition
-	Rounds     []RoundTally
-	Tests      map[string]store.Score
-	Quiet      bool           // its output names a test only when it fails
-	Signatures map[string]int // of both kinds of failure, each under its test's name where it has one
+	Evidence summary.Evidence
+	MS       float64 // the sum of their durations
+	TimedOut int
+	Held     map[int]int // in how many trials each hold fired, by its place in the condition
+	Rounds   []RoundTally
+	Tests    map[string]store.Score
+	Ways     Ways
 }
 
 // RoundTally is a cell's trials in one round. Those outside any round are round 0.
@@ -31,6 +30,7 @@ type RoundTally struct {
 	store.Score
 	Number       int
 	TestFailures map[string]int
+	Ways         Ways
 	Latencies    map[string][]float64 // in ms, by name; +Inf for a wait that timed out
 }
 
@@ -67,13 +67,12 @@ func (t *Tally) Add(trial store.Trial) {
 	for _, latency := range trial.Latencies {
 		round.addLatency(latency.Name, latency.MS, latency.TimedOut)
 	}
-	namedByTest := false
 	for _, test := range trial.Tests {
 		cell.addTest(test, round)
-		namedByTest = namedByTest || test.Failed || test.Other
 	}
-	if trial.Status != store.Pass && !namedByTest {
-		cell.Signatures[trial.Signature]++
+	if trial.Status != store.Pass {
+		cell.Ways.add(trial)
+		round.Ways.add(trial)
 	}
 }
 
@@ -91,14 +90,7 @@ func (c *CellTally) addTest(test store.Test, round *RoundTally) {
 	}
 	score := c.Tests[test.Name]
 	score.Count(status)
-	c.Tests[test.Name], c.Quiet = score, c.Quiet || test.Quiet
-	if status != store.Pass {
-		text := test.Name
-		if test.Signature != "" {
-			text += ": " + test.Signature
-		}
-		c.Signatures[text]++
-	}
+	c.Tests[test.Name] = score
 }
 
 // Cell is empty for a cell without trials.
@@ -108,7 +100,7 @@ func (t *Tally) Cell(id string) *CellTally {
 		if t.cells == nil {
 			t.cells = map[string]*CellTally{}
 		}
-		cell = &CellTally{Held: map[int]int{}, Tests: map[string]store.Score{}, Signatures: map[string]int{}}
+		cell = &CellTally{Held: map[int]int{}, Tests: map[string]store.Score{}}
 		t.cells[id] = cell
 	}
 	return cell

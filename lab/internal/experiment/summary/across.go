@@ -3,7 +3,6 @@ package summary
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -28,35 +27,45 @@ func (c *Counts) add(other Counts) {
 type Failure struct {
 	Signature
 	Arms  []string
-	Other bool           // it missed --match
-	Named map[string]int // how many had each outcome that the scenario names
+	Other bool // it missed --match
 }
 
 // Failures joins the signatures of cells, the most frequent first, and those that missed --match after the rest.
 func Failures(cells []Cell) []Failure {
-	var all []Failure
-	for _, cell := range cells {
-		for i, signature := range slices.Concat(cell.Signatures, cell.OtherSignatures) {
-			all = append(all, Failure{signature, []string{cell.Arm}, i >= len(cell.Signatures), map[string]int{}})
-			if i < len(cell.Signatures) {
-				maps.Copy(all[len(all)-1].Named, cell.Named[signature.Text])
-			}
-		}
-	}
 	var merged []Failure
-	for _, same := range lo.PartitionBy(all, func(f Failure) string { return fmt.Sprint(f.Other, f.Text) }) {
-		sum := same[0]
-		for _, f := range same[1:] {
-			sum.Count, sum.Output, sum.Arms = sum.Count+f.Count, cmp.Or(sum.Output, f.Output), lo.Union(sum.Arms, f.Arms)
-			for outcome, count := range f.Named {
-				sum.Named[outcome] += count
+	for _, cell := range cells {
+		earlier := len(merged) // a cell's own signatures are apart already
+		for i, signature := range slices.Concat(cell.Signatures, cell.OtherSignatures) {
+			other := i >= len(cell.Signatures)
+			at := slices.IndexFunc(merged[:earlier], func(f Failure) bool { return f.Other == other && f.same(signature) })
+			if at < 0 {
+				first := Signature{Text: signature.Text, Failure: signature.Failure, Named: map[string]int{}}
+				at, merged = len(merged), append(merged, Failure{Signature: first, Other: other})
 			}
+			merged[at].add(signature, cell.Arm)
 		}
-		merged = append(merged, sum)
 	}
+	placeTwins(merged)
 	rank := func(f Failure) int { return lo.If(f.Text == Overflow, 2).ElseIf(f.Other, 1).Else(0) }
 	slices.SortStableFunc(merged, func(a, b Failure) int { return cmp.Or(rank(a)-rank(b), b.Count-a.Count) })
 	return merged
+}
+
+func (f *Failure) add(signature Signature, arm string) {
+	f.Count, f.Output, f.Arms = f.Count+signature.Count, cmp.Or(f.Output, signature.Output), lo.Union(f.Arms, []string{arm})
+	for outcome, count := range signature.Named {
+		f.Named[outcome] += count
+	}
+}
+
+// placeTwins adds its line to each failure that reads like another.
+func placeTwins(failures []Failure) {
+	alike := lo.CountValuesBy(failures, func(f Failure) string { return f.Text })
+	for i, f := range failures {
+		if alike[f.Text] > 1 && f.Failure != nil && len(f.Failure.Frames) > 0 {
+			failures[i].Text += fmt.Sprintf(" (at %s:%d)", f.Failure.Frames[0].File, f.Failure.Frames[0].Line)
+		}
+	}
 }
 
 // TestTotal is one test over several cells.

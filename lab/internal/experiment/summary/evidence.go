@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -28,8 +29,20 @@ type Evidence struct {
 	SpoiledBy, OtherFailure string
 	// NamesPasses says that the output names a test that passes, so one that it does not name did not run.
 	NamesPasses bool
+	// Unnamed says that the runner only counted some of its tests, so that Counted is all there is to go by.
+	Unnamed bool
+	Counted Counted
+	// Shimmed counts the trials in which the shim fired, and Held those in which each hold did.
+	Shimmed int
+	Held    []int
 	// Partial says that there were too many names to keep all.
 	Partial bool
+}
+
+// Counted is how many tests a trial had.
+type Counted struct {
+	Ran     int `json:"ran,omitempty"`     // the fewest in a trial that passed, or in any trial if none did
+	Skipped int `json:"skipped,omitempty"` // the most in any trial
 }
 
 // Sighting counts the trials in which a test ran, or a latency was observed.
@@ -43,6 +56,12 @@ type Sighting struct {
 
 // Passes counts the trials that passed.
 func (e *Evidence) Passes() int { return e.Trials - e.NotPassed() }
+
+// Quiet reports whether the output names a test only when it fails. A runner that counts its passes cannot
+// show that in a trial where none passed.
+func (e *Evidence) Quiet(test Sighting) bool {
+	return test.Quiet || e.Unnamed && test.Trials > 0 && test.Trials == test.NotPassed()
+}
 
 // Spoiled tells an attempt that the command kept from being a trial, as by running out of memory, from one that the lab lost.
 func Spoiled(trial store.Trial) bool {
@@ -61,6 +80,9 @@ func (e *Evidence) Add(trial store.Trial) {
 	case trial.Status == store.Other:
 		e.OtherFailure = cmp.Or(e.OtherFailure, trial.Signature, trial.Outcome)
 	}
+	counted := Counted{Ran: trial.Unnamed.Passed + len(trial.Tests), Skipped: trial.Unnamed.Skipped}
+	e.Unnamed = e.Unnamed || trial.Unnamed != wire.Unnamed{}
+	e.addCounted(counted, trial.Status == store.Pass)
 	e.Count(trial.Status)
 	for i, latency := range trial.Latencies {
 		if !slices.ContainsFunc(trial.Latencies[:i], func(l store.Latency) bool { return l.Name == latency.Name }) {
@@ -68,10 +90,32 @@ func (e *Evidence) Add(trial store.Trial) {
 		}
 	}
 	e.addTests(trial)
+	e.Shimmed += min(trial.ShimFired, 1)
+	for hold, times := range trial.Held {
+		e.addHeld(hold, min(times, 1))
+	}
+}
+
+func (e *Evidence) addHeld(hold, trials int) {
+	if hold == len(e.Held) {
+		e.Held = append(e.Held, 0)
+	}
+	e.Held[hold] += trials
+}
+
+// addCounted takes the counts of trials that Score does not have yet.
+func (e *Evidence) addCounted(c Counted, passed bool) {
+	e.Counted.Skipped = max(e.Counted.Skipped, c.Skipped)
+	switch hadPass := e.Passes() > 0; {
+	case passed && !hadPass, !passed && e.Trials == 0:
+		e.Counted.Ran = c.Ran
+	case passed == hadPass:
+		e.Counted.Ran = min(e.Counted.Ran, c.Ran)
+	}
 }
 
 func (e *Evidence) addTests(trial store.Trial) {
-	skipped, ran := skipsOf(trial), false
+	skipped, ran := skipsOf(trial), trial.Unnamed.Passed > 0
 	for name, reason := range skipped {
 		test := e.sighting(&e.Tests, name)
 		test.Skips++
@@ -84,10 +128,10 @@ func (e *Evidence) addTests(trial store.Trial) {
 		}
 		test := e.sighting(&e.Tests, result.Name)
 		test.see(status, trial.Status)
-		test.Quiet, e.NamesPasses, ran = test.Quiet || result.Quiet, e.NamesPasses || !result.Quiet, true
+		test.Quiet, e.NamesPasses, ran = test.Quiet || result.Quiet, e.NamesPasses || status == store.Pass, true
 	}
 	warned := slices.ContainsFunc(trial.Warnings, func(text string) bool { return strings.HasPrefix(text, allSkippedWarning) })
-	if trial.Status == store.Pass && !ran && (warned || len(skipped) > 0) {
+	if trial.Status == store.Pass && !ran && (warned || len(skipped)+trial.Unnamed.Skipped > 0) {
 		e.Empty++
 	}
 }
@@ -155,7 +199,15 @@ func (e *Evidence) sighting(byName *map[string]*Sighting, name string) *Sighting
 func Pool(parts ...*Evidence) *Evidence {
 	all := &Evidence{}
 	for _, part := range parts {
+		if part.Trials > 0 {
+			all.addCounted(part.Counted, part.Passes() > 0)
+		}
 		all.Score.Add(part.Score)
+		all.Unnamed = all.Unnamed || part.Unnamed
+		all.Shimmed += part.Shimmed
+		for hold, trials := range part.Held {
+			all.addHeld(hold, trials)
+		}
 		all.Empty += part.Empty
 		all.Spoiled += part.Spoiled
 		all.SpoiledBy, all.OtherFailure = cmp.Or(all.SpoiledBy, part.SpoiledBy), cmp.Or(all.OtherFailure, part.OtherFailure)

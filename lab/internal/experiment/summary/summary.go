@@ -74,8 +74,6 @@ type Cell struct {
 	Stored   store.Cell `json:"-"`
 	// Blocks are for methods that allow for correlated trials.
 	Blocks []store.Score `json:"-"`
-	// Named counts failures by signature, and then by the outcome that the scenario gave them.
-	Named map[string]map[string]int `json:"-"`
 	// Doubts are Warnings in parts, so that a report can fold those of many cells together.
 	Doubts     []Doubt           `json:"-"`
 	Course     []Moment          `json:"-"`
@@ -87,13 +85,6 @@ type Cell struct {
 type Moment struct {
 	Seconds float32
 	Failed  bool
-}
-
-// Signature is a group of equal failures.
-type Signature struct {
-	Text   string `json:"text"`
-	Count  int    `json:"count"`
-	Output string `json:"-"` // an example, for store.Run.Output
 }
 
 // Test is one test's results within a cell.

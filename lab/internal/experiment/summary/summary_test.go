@@ -43,7 +43,9 @@ func TestErrorsAreNotTrialsAndOtherFailuresAreNotFailures(t *testing.T) {
 	assert.InDelta(t, 0.9568, *cell.RateLow, 1e-4)
 	assert.InDelta(t, 0.9969, *cell.RateHigh, 1e-4)
 	assert.Equal(t, map[string]int{"stale": 196, "pass": 2, "exit 2": 1, "rerun": 1}, cell.Outcomes)
-	assert.Equal(t, []summary.Signature{{Text: "pane runs bash", Count: 196}, {Text: "rerun", Count: 1}}, cell.Signatures)
+	assert.Equal(t, []summary.Signature{
+		{Text: "pane runs bash", Count: 196, Named: map[string]int{"stale": 196}}, {Text: "rerun", Count: 1, Named: map[string]int{"rerun": 1}},
+	}, cell.Signatures)
 	assert.Equal(t, []summary.Signature{{Text: "no such table", Count: 1}}, cell.OtherSignatures)
 	assert.Equal(t, 200, cell.Latency["trial"].N)
 }

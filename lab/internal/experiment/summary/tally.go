@@ -1,24 +1,16 @@
 package summary
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/samber/lo"
 
-	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-// Limits on what one cell keeps apart, for programs whose every failure or test name is different.
-const (
-	maxSignatures = 200
-	maxTests      = 50_000
-)
-
-// Overflow is the text of the signature that counts the failures past a cell's first 200 signatures.
-const Overflow = "(further signatures, not kept apart)"
+// maxTests bounds the names that one cell keeps, for programs whose every test name is different.
+const maxTests = 50_000
 
 // tally gathers one cell's records. What needs no finishing goes straight into the Cell.
 type tally struct {
@@ -46,14 +38,16 @@ type counter struct {
 	quiet      bool
 }
 
-func (c *counter) count(status store.Status, masked bool, signature, output string) {
+// count gives the group of a failure, or nil.
+func (c *counter) count(status store.Status, masked bool, signature Signature) *Signature {
 	c.score.Count(status)
 	if status == store.Fail && masked {
 		c.masked++
 	}
-	if status == store.Fail && signature != "" {
-		c.signatures.add(signature, output)
+	if status == store.Fail && (signature.Text != "" || signature.Failure != nil) {
+		return c.signatures.add(signature)
 	}
+	return nil
 }
 
 func (c *counter) counts() Counts {
@@ -62,7 +56,7 @@ func (c *counter) counts() Counts {
 
 func newTally(cell store.Cell) *tally {
 	return &tally{
-		Cell:       Cell{ID: cell.ID, Scenario: cell.Scenario, Arm: cell.Arm, Condition: cell.Condition.Without(), Stored: cell, Outcomes: map[string]int{}, Named: map[string]map[string]int{}},
+		Cell:       Cell{ID: cell.ID, Scenario: cell.Scenario, Arm: cell.Arm, Condition: cell.Condition.Without(), Stored: cell, Outcomes: map[string]int{}},
 		latencies:  map[string]*timings{TrialLatency: {}},
 		tests:      map[string]*counter{},
 		blockIndex: map[int]int{},
@@ -83,22 +77,23 @@ func (t *tally) add(trial store.Trial) {
 	t.containers[trial.Container] = true
 	t.Evidence.Add(trial)
 	for _, note := range trial.Warnings {
-		t.notes.add(note, "")
+		t.notes.addText(note, "")
 	}
-	text := cmp.Or(trial.Signature, trial.Outcome)
+	signature := SignatureOf(trial)
 	switch trial.Status {
 	case store.Error:
 		t.Errors++
-		t.causes.add(text, trial.Output)
+		t.causes.add(signature)
 		return
 	case store.Fail:
-		t.addFailure(trial, text)
+		t.addFailure(trial, signature.Text)
 	case store.Other:
-		t.others.add(text, trial.Output)
+		t.others.add(signature)
 	}
-	t.count(trial.Status, trial.Masked, text, trial.Output)
+	if group := t.count(trial.Status, trial.Masked, signature); group != nil {
+		group.name(trial.Outcome)
+	}
 	t.Outcomes[trial.Outcome]++
-	t.addName(trial, text)
 	t.TotalMS += trial.MS
 	t.Course = append(t.Course, Moment{Seconds: float32(trial.AtMS / 1000), Failed: trial.Status == store.Fail})
 	if _, known := t.blockIndex[trial.Block]; !known {
@@ -112,7 +107,7 @@ func (t *tally) add(trial store.Trial) {
 	}
 	for _, result := range trial.Tests {
 		test := t.test(result.Name)
-		test.count(store.StatusOf(result), result.Masked, result.Signature, trial.Output)
+		test.count(store.StatusOf(result), result.Masked, Signature{Text: result.Signature, Failure: result.Failure, Output: trial.Output})
 		test.quiet = test.quiet || result.Quiet
 	}
 	if len(trial.Leftovers) > 0 {
@@ -120,7 +115,7 @@ func (t *tally) add(trial store.Trial) {
 		t.passLeft = t.passLeft || trial.Status == store.Pass
 	}
 	for _, command := range trial.Leftovers {
-		t.commands.add(command, "")
+		t.commands.addText(command, "")
 	}
 	t.shimFired += trial.ShimFired
 	for hold, fired := range trial.Held {
@@ -128,21 +123,10 @@ func (t *tally) add(trial store.Trial) {
 	}
 }
 
-// addName notes the scenario's own name for a failure whose signature is kept apart.
-func (t *tally) addName(trial store.Trial, signature string) {
-	if trial.Status != store.Fail || t.signatures[signature] == nil || trial.Outcome == "" || wire.IsAgentsOutcome(trial.Outcome) {
-		return
-	}
-	if t.Named[signature] == nil {
-		t.Named[signature] = map[string]int{}
-	}
-	t.Named[signature][trial.Outcome]++
-}
-
 func (t *tally) addFailure(trial store.Trial, signature string) {
 	if shellCannotRun(trial.Outcome) && len(trial.Tests) == 0 {
 		t.Unstarted++
-		t.unstarted.add(signature, trial.Output)
+		t.unstarted.addText(signature, trial.Output)
 	}
 	if t.Ended == nil {
 		t.Ended = &Ended{LimitMS: t.Stored.TimeoutMS}
@@ -211,32 +195,4 @@ func (t *tally) finish(sequential bool, containers map[int]store.Container) {
 		}
 	}
 	t.Observed = observe(t.Containers, t.usage)
-}
-
-// groups counts equal texts, and keeps one example of each.
-type groups map[string]*Signature
-
-func (g *groups) add(text, output string) {
-	if *g == nil {
-		*g = groups{}
-	}
-	if (*g)[text] == nil && len(*g) >= maxSignatures {
-		text, output = Overflow, ""
-	}
-	group := entry(*g, text)
-	*group = Signature{Text: text, Count: group.Count + 1, Output: cmp.Or(group.Output, output)}
-}
-
-func (g *groups) sorted() []Signature {
-	list := make([]Signature, 0, len(*g))
-	for text, group := range *g {
-		if text != Overflow {
-			list = append(list, *group)
-		}
-	}
-	slices.SortFunc(list, func(a, b Signature) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Text, b.Text)) })
-	if rest := (*g)[Overflow]; rest != nil {
-		list = append(list, *rest)
-	}
-	return list
 }

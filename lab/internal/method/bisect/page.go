@@ -13,12 +13,20 @@ import (
 	"github.com/racelab/racelab/lab/internal/report/view"
 )
 
+const shownFailures = 5
+
 // Page lists the commits that were tried.
 func (a Answer) Page(r *verdict.Result) page.Page {
 	b := a.Bisect
 	commits := []page.Part{page.Paragraph(fmt.Sprintf("%s follow the good end. These were tried or are suspected, oldest first:", page.Quantity(len(b.Commits)-1, "commit"))), commitTable(b)}
 	if len(r.Cells) > 0 && len(r.Cells[0].Condition) > 0 {
 		commits = append(commits, page.Paragraph("Every trial ran under "+r.Cells[0].Condition.String()+"."))
+	}
+	if b.follows != nil {
+		commits = append(commits, page.Paragraph("The counts are of one failure: "+b.follows.text()))
+	}
+	if len(b.AlsoChanged) > 0 {
+		commits = append(commits, page.Paragraph("The ends differ in these too, which --match can follow:"), page.Capped(b.AlsoChanged, shownFailures))
 	}
 	commits = append(commits, view.DefaultGOMAXPROCS(r.Cells))
 	return page.Page{
@@ -56,6 +64,9 @@ func bisectionFinding(b *Bisection) string {
 	switch b.Outcome {
 	case NoChange:
 		return fmt.Sprintf("No culprit: %s, and their rates differ by less than %.3g points.", ends, 100*b.Margin)
+	case NoEvidence:
+		at := slices.IndexFunc(b.Commits, func(c BisectedCommit) bool { return c.Cell == b.gaps[0].Cell })
+		return fmt.Sprintf("No culprit: %s does not have the failure, but there %s.", b.Commits[at].Short(), b.gaps[0].Text)
 	case EndsUnknown:
 		return fmt.Sprintf("No culprit: %s, which does not show that the rate changed.", ends)
 	}
@@ -142,6 +153,8 @@ func bisectionAdvice(b *Bisection, r *verdict.Result) []page.Part {
 		return append([]page.Part{page.Paragraph("The race is on both sides of that commit. Bisect the side that passed again, under the recipe that fits it.")}, b.Recheck.Parts("That side", r)...)
 	case b.Outcome == HoldLost:
 		return []page.Part{page.Paragraph("Check out the commit that passed next to it, and run `racelab hunt` there.")}
+	case b.Outcome == NoEvidence:
+		return []page.Part{page.Paragraph("Choose ends at which that test runs, and at one of which it passes.")}
 	case b.Outcome == Range:
 		return []page.Part{page.Paragraph("Read the commits of the range, or make the command work on the skipped ones and bisect again.")}
 	case b.Outcome == Unfinished:

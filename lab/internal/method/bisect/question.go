@@ -21,6 +21,10 @@ const File = "bisect.json"
 type History struct {
 	Format  int      `json:"format"`
 	Commits []Commit `json:"commits"` // from the good end to the bad
+	// FollowsOne is false in a search of the first release, which followed every failure at once.
+	FollowsOne bool `json:"follows_one,omitempty"`
+	// Follows is nil until the ends are shown to differ in it.
+	Follows *Followed `json:"follows,omitempty"`
 	// Recheck is the hunt of the commit that passes next to the change, if the recipe's hold was lost there.
 	Recheck *recheck.Result `json:"recheck,omitempty"`
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/recheck"
 	"github.com/racelab/racelab/lab/internal/report/page"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // markLostHolds marks the commits at which a hold that fires at the failing end did not fire.
@@ -56,7 +55,9 @@ func (s *search) recheck(ctx context.Context, standing *Bisection) error {
 	if err != nil {
 		return err
 	}
-	return s.Save(File, History{Format: store.Format, Commits: s.commits, Recheck: result})
+	history := s.history()
+	history.Recheck = result
+	return s.Save(File, history)
 }
 
 // heed takes back a culprit that is in doubt, unless the hunt cleared the commit next to it.

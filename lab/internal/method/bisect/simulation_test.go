@@ -51,8 +51,8 @@ func search(t *testing.T, lab *sim.Backend, h history, seed uint64) (result *bis
 		return result, err
 	}
 	e := experiment.New(lab, experiment.Options{Seed: seed})
-	err = bisect.Run(t.Context(), e, bisect.Job{Scenario: scenario.ForCommand([]string{"test"}), Commits: commits, Budget: h.budget})
-	return bisect.Bisect(&e.Tally, commits, new(stats.ChangeFinder)), built, err
+	searched, err := bisect.Search(t.Context(), e, bisect.Job{Scenario: scenario.ForCommand([]string{"test"}), Commits: commits, Budget: h.budget})
+	return bisect.Bisect(&e.Tally, searched, new(stats.ChangeFinder)), built, err
 }
 
 type figures struct {

@@ -29,6 +29,8 @@ const (
 	skipOutcome = "exit 125"
 	// onlyOtherAfter is how many trials that all fail in another way show that a commit cannot be measured.
 	onlyOtherAfter = 10
+	// rareFailure is the rate under which a failure of the bad end may be overlooked for one of the good end.
+	rareFailure = 0.05
 )
 
 type search struct {
@@ -39,35 +41,48 @@ type search struct {
 	budget     experiment.Budget
 	cells      map[int]*plan.Cell
 	untestable map[string]bool // by cell
+	follows    *Followed
 	visits     int
 }
 
 // Run searches until it has an answer. It builds a commit when that is first needed.
 func Run(ctx context.Context, e *experiment.Experiment, job Job) error {
-	conditions, err := paired.Conditions(store.KindBisect, job.Scenario)
+	_, err := Search(ctx, e, job)
+	return err
+}
+
+// Search is Run for a caller that stores nothing. It gives what Bisect needs beside the trials.
+func Search(ctx context.Context, e *experiment.Experiment, job Job) (History, error) {
+	s := &search{
+		Experiment: e, job: job, commits: job.Commits, budget: e.Budget(cmp.Or(job.Budget, DefaultBudget)),
+		cells: map[int]*plan.Cell{}, untestable: map[string]bool{},
+	}
+	err := s.begin()
+	if err == nil {
+		err = s.narrow(ctx)
+	}
+	return s.history(), err
+}
+
+func (s *search) begin() error {
+	conditions, err := paired.Conditions(store.KindBisect, s.job.Scenario)
 	if err != nil {
 		return err
 	}
 	if len(conditions) != 1 {
 		return fault.Inputf("bisect follows one rate, and there are %d conditions; give each axis one value, or use --plain or --under", len(conditions))
 	}
-	s := &search{
-		Experiment: e, job: job, commits: job.Commits, under: conditions[0], budget: e.Budget(cmp.Or(job.Budget, DefaultBudget)),
-		cells: map[int]*plan.Cell{}, untestable: map[string]bool{},
-	}
-	if err := e.Begin(store.KindBisect, "bisect"); err != nil {
+	s.under = conditions[0]
+	if err := s.Begin(store.KindBisect, "bisect"); err != nil {
 		return err
 	}
-	if err := errors.Join(s.save(), e.Update(func(m *store.Manifest) { m.Sequential = true })); err != nil {
-		return err
-	}
-	return s.narrow(ctx)
+	return errors.Join(s.save(), s.Update(func(m *store.Manifest) { m.Sequential = true }))
 }
 
 func (s *search) narrow(ctx context.Context) (err error) {
 	var changes stats.ChangeFinder
 	for started := false; err == nil; started = true {
-		standing := Bisect(&s.Tally, s.commits, &changes)
+		standing := Bisect(&s.Tally, s.history(), &changes)
 		if started {
 			s.Status(standing.SoFar)
 		}
@@ -86,7 +101,11 @@ func (s *search) narrow(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *search) save() error { return s.Save(File, History{Format: store.Format, Commits: s.commits}) }
+func (s *search) history() History {
+	return History{Format: store.Format, Commits: s.commits, FollowsOne: true, Follows: s.follows}
+}
+
+func (s *search) save() error { return s.Save(File, s.history()) }
 
 func (s *search) play(ctx context.Context, trials int, cells ...*plan.Cell) error {
 	return s.Play(ctx, experiment.Round{
@@ -141,7 +160,26 @@ func (s *search) visitEnds(ctx context.Context) error {
 	if err := s.play(ctx, size, ends...); err != nil {
 		return err
 	}
-	return errors.Join(s.unmeasurable(ends[0]), s.unmeasurable(ends[1]))
+	if err := errors.Join(s.unmeasurable(ends[0]), s.unmeasurable(ends[1])); err != nil || s.follows != nil {
+		return err
+	}
+	return s.pickFailure(s.Tally.Cell(ends[0].ID), s.Tally.Cell(ends[1].ID))
+}
+
+// pickFailure settles what to follow, once the ends differ in it. A failure that went away is taken only after
+// the bad end has had the chance to show one of its own.
+func (s *search) pickFailure(good, bad *experiment.CellTally) error {
+	s.follows = toFollow(bad, good)
+	hadChance := bad.Trials >= stats.TrialsToExclude(rareFailure) || s.budget.Elapsed() > s.budget.Limit/4
+	if s.follows == nil && hadChance && !hasOwnFailure(bad, good) {
+		if s.follows = toFollow(good, bad); s.follows != nil {
+			s.follows.Fell = true
+		}
+	}
+	if s.follows == nil {
+		return nil
+	}
+	return s.save()
 }
 
 func (s *search) visit(ctx context.Context, index, trials int) error {
@@ -152,7 +190,15 @@ func (s *search) visit(ctx context.Context, index, trials int) error {
 	if err == nil {
 		err = s.unmeasurable(cell)
 	}
-	if index == 0 || index == s.last() || ctx.Err() != nil || !blamesCommit(err) {
+	if index == 0 || index == s.last() || ctx.Err() != nil {
+		return err
+	}
+	if err == nil {
+		if gaps := s.follows.gaps(s.Tally.Cell(cell.ID)); len(gaps) > 0 {
+			err = fault.Buildf("%s", gaps[0].Text)
+		}
+	}
+	if !blamesCommit(err) {
 		return err
 	}
 	s.commits[index].Skipped = err.Error()

@@ -3,6 +3,7 @@ package bisect
 import (
 	"path/filepath"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/paired"
@@ -28,7 +29,8 @@ const (
 	NoChange    Outcome = "no-change"    // the ends' rates lie within the margin
 	EndsUnknown Outcome = "ends-unknown" // the ends were not shown to differ
 	Unfinished  Outcome = "unfinished"
-	HoldLost    Outcome = "hold-lost" // the recipe fits only one side of the change, and the other was not cleared
+	NoEvidence  Outcome = "no-evidence" // the side without the failure did not show that its test passes
+	HoldLost    Outcome = "hold-lost"   // the recipe fits only one side of the change, and the other was not cleared
 )
 
 // Bisection is the verdict of bisect.
@@ -46,6 +48,12 @@ type Bisection struct {
 	Margin  float64          `json:"margin,omitempty"`
 	Commits []BisectedCommit `json:"commits"`
 	Recheck *recheck.Result  `json:"recheck,omitempty"`
+	// Failure is the one that was followed, and that the counts are of. AlsoChanged are others in which the ends differ.
+	Failure     *failure.Failure `json:"failure,omitempty"`
+	AlsoChanged []string         `json:"also_changed,omitempty"`
+
+	follows *Followed
+	gaps    []verdict.Gap
 }
 
 // BisectedCommit is one commit's trials, and the probability that the rate changed there.
@@ -57,35 +65,56 @@ type BisectedCommit struct {
 }
 
 // Bisect judges a history of two or more commits from its trials so far. Reusing changes saves time.
-func Bisect(tally *experiment.Tally, commits []Commit, changes *stats.ChangeFinder) *Bisection {
-	b := &Bisection{Outcome: EndsUnknown, Candidates: []string{}, Commits: make([]BisectedCommit, len(commits))}
+func Bisect(tally *experiment.Tally, history History, changes *stats.ChangeFinder) *Bisection {
+	commits, follows := history.Commits, history.Follows
+	b := &Bisection{Outcome: EndsUnknown, Candidates: []string{}, Commits: make([]BisectedCommit, len(commits)), follows: follows}
 	places := make([][]stats.Batch, len(commits))
 	for i, commit := range commits {
 		b.Commits[i].Commit = commit
 		if commit.Cell == "" || commit.Skipped != "" {
 			continue
 		}
-		cell := tally.Cell(commit.Cell)
-		b.Commits[i].Score = cell.Score
-		for _, round := range cell.Rounds {
-			// A trial that failed in another way may have ended before the race could show.
+		var rounds []store.Score
+		rounds, b.Commits[i].Score = follows.scores(tally.Cell(commit.Cell))
+		for _, round := range rounds {
 			places[i] = append(places[i], stats.Batch{Failures: round.Failures, Trials: round.Trials - round.Other})
 		}
 	}
 	b.markLostHolds(tally)
-	good, bad := tally.Cell(commits[0].Cell), tally.Cell(commits[len(commits)-1].Cell)
-	b.Before, b.After = good.Score, bad.Score
-	if paired.Vote(good, bad, paired.Failures, stats.Alpha).Worse != 0 {
+	last := len(commits) - 1
+	good, bad := tally.Cell(commits[0].Cell), tally.Cell(commits[last].Cell)
+	b.Before, b.After = b.Commits[0].Score, b.Commits[last].Score
+	if follows != nil {
+		b.Failure = &follows.Failure
+		if b.lacksEvidence(tally, 0) || b.lacksEvidence(tally, last) {
+			return b
+		}
+	}
+	if follows != nil || !history.FollowsOne && paired.Vote(good, bad, paired.Failures, stats.Alpha).Worse != 0 {
 		if posterior := changes.Posterior(places); posterior[0] < falseAlarm {
-			b.conclude(posterior)
+			if b.conclude(posterior); b.Outcome == Found {
+				passing, _ := b.sides()
+				b.lacksEvidence(tally, passing)
+			}
 			return b
 		}
 	}
 	margin := paired.MarginFor(paired.DefaultMargin, good.Score, bad.Score)
-	if good.Failures > 0 && bad.Failures > 0 && paired.WithinMargin(paired.RateDifference(good, bad, paired.Failures, true), margin) {
+	alike := !history.FollowsOne || !hasOwnFailure(bad, good)
+	if good.Failures > 0 && bad.Failures > 0 && alike && paired.WithinMargin(paired.RateDifference(good, bad, paired.Failures, true), margin) {
 		b.Outcome, b.Margin = NoChange, margin
 	}
 	return b
+}
+
+// lacksEvidence puts a commit through the rule for good news. With a gap there is no culprit.
+func (b *Bisection) lacksEvidence(tally *experiment.Tally, index int) bool {
+	commit := b.Commits[index]
+	for _, gap := range b.follows.gaps(tally.Cell(commit.Cell)) {
+		gap.Cell = commit.Cell
+		b.gaps, b.Outcome, b.Commit = append(b.gaps, gap), NoEvidence, nil
+	}
+	return len(b.gaps) > 0
 }
 
 func (b *Bisection) conclude(posterior []float64) {
@@ -170,7 +199,17 @@ func Judge(r *verdict.Result) (verdict.Answer, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	b := Bisect(tally, history.Commits, new(stats.ChangeFinder))
+	b := Bisect(tally, history, new(stats.ChangeFinder))
+	for _, gap := range b.gaps {
+		r.Require(gap.Cell, gap)
+	}
+	if follows := history.Follows; follows != nil {
+		passing, failing := tally.Cell(history.Commits[0].Cell), tally.Cell(history.Commits[len(history.Commits)-1].Cell)
+		if follows.Fell {
+			passing, failing = failing, passing
+		}
+		b.AlsoChanged = follows.alsoDiffer(failing, passing)
+	}
 	if b.heed(history.Recheck); b.Outcome == Found {
 		return Answer{b}, verdict.ExitOK, nil
 	}

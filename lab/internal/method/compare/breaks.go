@@ -7,6 +7,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -35,6 +36,8 @@ type BreakResult struct {
 	// AlsoFailed is the tests that failed only with the break, but too seldom to rule out chance.
 	AlsoFailed []string `json:"also_failed,omitempty"`
 	Arm        string   `json:"-"`
+	// Gaps keep the break from being called caught or missed.
+	Gaps []verdict.Gap `json:"-"`
 	// Settled says that more trials would not change the verdict.
 	Settled bool `json:"-"`
 }
@@ -76,16 +79,20 @@ func (r Rule) judgeBreak(tally *experiment.Tally, b Break, pairs []cellPair) Bre
 	for _, pair := range pairs {
 		chances += len(failedTests(tally.Cell(pair.second.ID)))
 	}
-	exhausted, onlyBroken := len(pairs) > 0, map[string]bool{}
+	exhausted, unprovable, onlyBroken := len(pairs) > 0, false, map[string]bool{}
 	for _, pair := range pairs {
 		broken, unbroken := tally.Cell(pair.first.ID), tally.Cell(pair.second.ID)
 		result.Broken.Add(broken.Score)
 		result.Unbroken.Add(unbroken.Score)
 		catches, suspect := r.catches(broken, unbroken, stats.Alpha/float64(chances))
-		for _, catch := range catches {
-			catch.Condition = pair.first.Condition
-			result.CaughtBy = append(result.CaughtBy, catch)
+		gaps := breakGaps(pair, broken, unbroken, catches)
+		if result.Gaps = append(result.Gaps, gaps...); len(gaps) == 0 {
+			for _, catch := range catches {
+				catch.Condition = pair.first.Condition
+				result.CaughtBy = append(result.CaughtBy, catch)
+			}
 		}
+		unprovable = unprovable || len(gaps) > 0 && len(catches) > 0
 		for _, name := range failedTests(broken) {
 			if unbroken.Tests[name].Failures == 0 {
 				onlyBroken[name] = true
@@ -101,12 +108,13 @@ func (r Rule) judgeBreak(tally *experiment.Tally, b Break, pairs []cellPair) Bre
 	result.AlsoFailed = slices.Sorted(maps.Keys(onlyBroken))
 	switch {
 	case len(result.CaughtBy) > 0:
-		result.Verdict = BreakCaught
+		result.Verdict, result.Gaps = BreakCaught, nil
+	case len(result.Gaps) > 0:
 	// A control that always fails would hide a catch.
 	case exhausted && result.Unbroken.NotPassed() < result.Unbroken.Trials && !result.FailsOtherwise():
 		result.Verdict = BreakMissed
 	}
-	result.Settled = exhausted || result.Verdict == BreakCaught
+	result.Settled = exhausted || unprovable || result.Verdict == BreakCaught
 	return result
 }
 
@@ -114,12 +122,7 @@ func (r Rule) judgeBreak(tally *experiment.Tally, b Break, pairs []cellPair) Bre
 // It also says whether anything failed enough to be worth more trials.
 func (r Rule) catches(broken, unbroken *experiment.CellTally, alpha float64) (found []Catch, suspect bool) {
 	try := func(test *string, with, without store.Score, lost paired.Losses) {
-		votes := paired.Vote(broken, unbroken, lost, alpha)
-		shown := votes.Worse > 0
-		if !r.Sequential {
-			shown = stats.SignGreater(votes.FirstLost, votes.FirstLost+votes.SecondLost) <= alpha
-		}
-		if shown {
+		if r.losesMore(broken, unbroken, lost, alpha) {
 			found = append(found, Catch{Test: test, Broken: with, Unbroken: without})
 		}
 		suspect = suspect || with.Failures > 0 && (without.Failures == 0 ||
@@ -134,6 +137,15 @@ func (r Rule) catches(broken, unbroken *experiment.CellTally, alpha float64) (fo
 		try(nil, broken.Score, unbroken.Score, paired.Failures)
 	}
 	return found, suspect
+}
+
+// losesMore reports whether the rounds show the first cell to be the worse.
+func (r Rule) losesMore(first, second *experiment.CellTally, lost paired.Losses, alpha float64) bool {
+	votes := paired.Vote(first, second, lost, alpha)
+	if r.Sequential {
+		return votes.Worse > 0
+	}
+	return stats.SignGreater(votes.FirstLost, votes.FirstLost+votes.SecondLost) <= alpha
 }
 
 func failedTests(cell *experiment.CellTally) []string {

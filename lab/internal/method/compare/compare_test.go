@@ -63,7 +63,7 @@ func TestOtherFailuresOfTheHeadAreNotPasses(t *testing.T) {
 	}{
 		{rates{1, 1}, compare.Inconclusive},
 		{rates{0.2, 1}, compare.Regressed},
-		{rates{1, 0.1}, compare.Improved},
+		{rates{1, 0.1}, compare.Inconclusive},
 	} {
 		lab := newLab(1, 0, c.rates)
 		lab.edit = func(cell *plan.Cell, trial *store.Trial) {
@@ -73,7 +73,9 @@ func TestOtherFailuresOfTheHeadAreNotPasses(t *testing.T) {
 		}
 		result := lab.judged(t)
 		assert.Equal(t, c.want, result.Verdict, c.rates)
-		assert.Equal(t, []compare.NewSignature{{Text: "no such file", Count: result.Contrasts[0].Head.Other}}, result.NewSignatures)
+		require.Len(t, result.NewSignatures, 1)
+		assert.Equal(t, "no such file", result.NewSignatures[0].Text)
+		assert.Equal(t, result.Contrasts[0].Head.Other, result.NewSignatures[0].Count)
 	}
 }
 
@@ -98,8 +100,8 @@ func TestSkippingTheTestIsNoFix(t *testing.T) {
 		"skipped":                   {[]store.Test{steady, flaky}, []store.Test{steady}, compare.Inconclusive, []string{flaky.Name}},
 		"the only test is skipped":  {[]store.Test{flaky}, nil, compare.Inconclusive, []string{flaky.Name}},
 		"only its parent is left":   {[]store.Test{flaky}, []store.Test{{Name: "TestTable"}}, compare.Inconclusive, []string{flaky.Name}},
-		"perhaps renamed":           {[]store.Test{flaky}, []store.Test{steady}, compare.Fixed, []string{flaky.Name}},
-		"output names only failure": {[]store.Test{{Name: "TestQuiet", Failed: true, Quiet: true}}, nil, compare.Fixed, nil},
+		"renamed":                   {[]store.Test{flaky}, []store.Test{steady}, compare.Inconclusive, []string{flaky.Name}},
+		"output names only failure": {[]store.Test{{Name: "TestQuiet", Failed: true, Quiet: true}}, nil, compare.Inconclusive, nil},
 	} {
 		lab := newLab(1, 0, rates{1, 0})
 		lab.edit = func(cell *plan.Cell, trial *store.Trial) {

@@ -91,7 +91,7 @@ func tellingContrast(c *Comparison) Contrast {
 	weight := func(x Contrast) float64 {
 		w := x.Base.Rate() + x.Head.Rate()
 		switch {
-		case x.TestDropped && c.Verdict == Inconclusive, x.ByCounts != "" && c.Verdict != Regressed:
+		case hasGaps(x) && c.Verdict == Inconclusive, x.ByCounts != "" && c.Verdict != Regressed:
 			w += 8
 		case x.Verdict == c.Verdict:
 			w += 4
@@ -119,8 +119,12 @@ func comparisonFinding(r judged) string {
 		text += " under " + c.Condition.String()
 	}
 	switch {
-	case c.TestDropped:
-		return text + ", but the head does not run the test that failed."
+	case hasGaps(c) && r.Verdict == Inconclusive:
+		return fmt.Sprintf("%s, but in the head %s.", text, c.Gaps[0].Text)
+	case c.RegressedTest != "":
+		return fmt.Sprintf("%s, and %s fails more often in the head.", text, c.RegressedTest)
+	case r.Asked.SameBuild:
+		return text + "; they are the same build."
 	case c.ByCounts != "", c.HoldLost && c.Better():
 		return text + "."
 	case r.Verdict == Fixed:
@@ -185,13 +189,6 @@ func contrastParts(r judged) []page.Part {
 	}
 	if tests := comparedTests(r); len(tests.Rows) > 0 {
 		parts = append(parts, tests)
-	}
-	if len(r.MissingTests) > 0 {
-		text := "Failed in the base, and did not run in the head: " + page.Some(r.MissingTests, comparedNames, ", ") + ". Skipping or removing a test fixes nothing"
-		if !AnyTestDropped(r.Contrasts) {
-			text += "; check that it was only renamed"
-		}
-		parts = append(parts, page.Warning(text+"."))
 	}
 	return parts
 }
@@ -284,8 +281,10 @@ func comparisonAdvice(r judged) []page.Part {
 	c := tellingContrast(r.Comparison)
 	var advice page.List
 	switch {
-	case c.TestDropped:
-		advice = append(advice, "Make the head run that test. If it was meant to go, leave it out of the command, so that both revisions run the same tests.")
+	case hasGaps(c) && r.Verdict == Inconclusive:
+		advice = append(advice, gapAdvice(c, longer))
+	case r.Asked.SameBuild:
+		advice = append(advice, "Name two revisions that differ in what the command copies or compiles.")
 	case c.ByCounts != "":
 		advice = append(advice, c.recipeAdvice(longer))
 	case r.Verdict == Inconclusive && c.Base.Failures == 0 && c.Base.Other > 0:
@@ -347,6 +346,8 @@ func breakParts(r judged) []page.Part {
 		switch {
 		case b.Verdict == BreakMissed:
 			advice = append(advice, b.Patch+": no test noticed it. If it opens a race, add the condition that brings the race out (--under RECIPE); otherwise a test is missing.")
+		case len(b.Gaps) > 0:
+			advice = append(advice, b.Patch+": "+b.Gaps[0].Text+".")
 		case b.Verdict == BreakInconclusive && control.Trials > 0 && control.NotPassed() == control.Trials:
 			advice = append(advice, b.Patch+": the unbroken head fails every trial, which would hide a catch. Make the head pass first.")
 		case b.Verdict == BreakInconclusive && b.FailsOtherwise():

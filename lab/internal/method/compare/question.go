@@ -45,8 +45,10 @@ type Question struct {
 	Margin       float64 `json:"margin"`
 	RequireFixed bool    `json:"require_fixed,omitempty"`
 	// Recipe says that fixed needs a hunt of the head.
-	Recipe bool    `json:"recipe,omitempty"`
-	Breaks []Break `json:"breaks,omitempty"`
+	Recipe bool `json:"recipe,omitempty"`
+	// SameBuild says that base and head were built from the same things, so that only chance can set them apart.
+	SameBuild bool    `json:"same_build,omitempty"`
+	Breaks    []Break `json:"breaks,omitempty"`
 }
 
 // Break is a patch that was applied alone to the head.
@@ -88,10 +90,6 @@ func (j *Job) cells(ctx context.Context, e *experiment.Experiment) (cells []*pla
 	return cells, err
 }
 
-func sameFiles(a, b *plan.Subject) bool {
-	return a.Stored.Files == b.Stored.Files && a.Stored.Programs == b.Stored.Programs
-}
-
 // buildArms builds each revision and each break once. It drops a base that would only repeat the breaks' control.
 func (j *Job) buildArms(ctx context.Context, e *experiment.Experiment) ([]arm, error) {
 	head, err := e.Make(ctx, j.Scenario, plan.Source{Revision: j.Head, Edited: true})
@@ -106,10 +104,10 @@ func (j *Job) buildArms(ctx context.Context, e *experiment.Experiment) ([]arm, e
 		} else if err != nil {
 			return nil, fmt.Errorf("base %s: %w", j.Base, err)
 		}
-		if sameFiles(base, head) {
+		if j.SameBuild = base.Stored.SameBuild(head.Stored); j.SameBuild {
 			e.Note("base and head have the same files")
 		}
-		if sameFiles(base, head) && len(j.Patches) > 0 && !j.RequireFixed {
+		if j.SameBuild && len(j.Patches) > 0 && !j.RequireFixed {
 			j.Base = ""
 		} else {
 			arms = append(arms, arm{BaseArm, base}, arm{HeadArm, head})
@@ -123,7 +121,7 @@ func (j *Job) buildArms(ctx context.Context, e *experiment.Experiment) ([]arm, e
 		if err != nil {
 			return nil, fmt.Errorf("--break %s: %w", patch, err)
 		}
-		if sameFiles(broken, head) {
+		if broken.Stored.SameBuild(head.Stored) {
 			return nil, fault.Inputf("--break %s changes none of the files that are copied", patch)
 		}
 		name := filepath.Base(patch)

@@ -83,7 +83,7 @@ func (s *strategy) measureMargins(ctx context.Context, c Contrast, check *Rechec
 			limit = max(length, min(max(recheck.LongestWait, 2*trial), head.Timeout()/3))
 		}
 		// So long a hold can break any test in some other way.
-		check.HeadMarginMS, err = recheck.Margin(ctx, s.Experiment, head, limit, s.budget, failure.WordForWordIn)
+		check.HeadMarginMS, err = recheck.Margin(ctx, s.Experiment, head, limit, s.budget, failure.ExactlyIn)
 	}
 	if check.HeadMarginMS != nil {
 		check.BaseMarginMS, err = recheck.Margin(ctx, s.Experiment, base, length, s.budget, failure.In)

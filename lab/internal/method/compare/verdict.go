@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/paired"
@@ -43,8 +44,9 @@ type Comparison struct {
 
 // NewSignature is a failure of the head that the base never showed.
 type NewSignature struct {
-	Text  string `json:"text"`
-	Count int    `json:"count"`
+	Text    string          `json:"text"`
+	Count   int             `json:"count"`
+	Failure failure.Failure `json:"failure"`
 }
 
 // Contrast is base against head under one condition.
@@ -68,11 +70,17 @@ type Contrast struct {
 	HoldLost     bool     `json:"hold_lost,omitempty"`
 	BaseHoldLost bool     `json:"base_hold_lost,omitempty"`
 	Recheck      *Recheck `json:"recheck,omitempty"`
-	// ByCounts is the verdict that those three overruled, if they did.
+	// ByCounts is the verdict that a lost hold or the recheck overruled, if it did.
 	ByCounts Change `json:"verdict_by_counts,omitempty"`
 
-	BaseCell string `json:"-"`
-	HeadCell string `json:"-"`
+	// RegressedTest fails more in the head, though the command as a whole does not.
+	RegressedTest string `json:"regressed_test,omitempty"`
+
+	// Gaps keep the verdict from being good news. With Open, more trials may close them.
+	Gaps     []verdict.Gap `json:"-"`
+	Open     bool          `json:"-"`
+	BaseCell string        `json:"-"`
+	HeadCell string        `json:"-"`
 	// Settled says that the run's verdict needs no more trials under this condition.
 	Settled bool `json:"-"`
 }
@@ -134,12 +142,13 @@ func (r Rule) Compare(tally *experiment.Tally, cells []store.Cell) (Change, []Co
 	}
 	overall := r.overall(contrasts)
 	anyBetter := slices.ContainsFunc(contrasts, Contrast.Better)
+	unprovable := slices.ContainsFunc(contrasts, func(c Contrast) bool { return len(c.Gaps) > 0 && !c.Open })
 	anyUnchanged := anyContrast(contrasts, Unchanged)
 	for i, c := range contrasts {
 		// A condition that does not bring the failure out only has to show that the head is no worse there.
 		quiet := c.HeadClean() && c.HeadHigh < r.Below && (anyBetter || anyUnchanged && c.Base.NotPassed() == 0)
 		switch {
-		case overall == Regressed || overall == Fixed || AnyTestDropped(contrasts):
+		case overall == Regressed || overall == Fixed || unprovable:
 			contrasts[i].Settled = true
 		case c.Verdict == Improved:
 			contrasts[i].Settled = !c.HeadClean()
@@ -169,10 +178,10 @@ func (r Rule) contrast(tally *experiment.Tally, pair cellPair, alpha float64) Co
 		worse = worseAtFixedSize(c, alpha)
 	}
 	switch {
+	case r.SameBuild && worse != 0:
+		c.Verdict = Unchanged
 	case worse < 0:
 		c.Verdict = Regressed
-	case worse > 0 && dropsATest(head, base):
-		c.TestDropped = true
 	case worse > 0 && votes.Worse > 0 && c.HeadClean() && c.HeadHigh < c.FixedBelow:
 		c.Verdict = Fixed
 	case worse > 0 && c.Base.Rate() > c.Head.Rate():
@@ -181,6 +190,7 @@ func (r Rule) contrast(tally *experiment.Tally, pair cellPair, alpha float64) Co
 		paired.WithinMargin(paired.RateDifference(base, head, paired.NotPassed, r.Sequential), c.Margin):
 		c.Verdict = Unchanged
 	}
+	r.prove(&c, base, head, alpha)
 	return c
 }
 
@@ -203,10 +213,7 @@ func anyContrast(contrasts []Contrast, change Change) bool {
 	return slices.ContainsFunc(contrasts, func(c Contrast) bool { return c.Verdict == change })
 }
 
-// AnyTestDropped reports whether the head got rid of a failure by not running its test.
-func AnyTestDropped(contrasts []Contrast) bool {
-	return slices.ContainsFunc(contrasts, func(c Contrast) bool { return c.TestDropped })
-}
+func hasGaps(c Contrast) bool { return len(c.Gaps) > 0 }
 
 func (r Rule) overall(contrasts []Contrast) Change {
 	cleanEverywhere, looksWorse, undecided := true, false, false
@@ -220,7 +227,7 @@ func (r Rule) overall(contrasts []Contrast) Change {
 	switch {
 	case anyContrast(contrasts, Regressed):
 		return Regressed
-	case AnyTestDropped(contrasts):
+	case slices.ContainsFunc(contrasts, hasGaps):
 		return Inconclusive
 	case anyContrast(contrasts, Fixed) && cleanEverywhere:
 		return Fixed
@@ -244,22 +251,20 @@ func (r Rule) Judge(tally *experiment.Tally, cells []store.Cell) *Comparison {
 }
 
 func newSignatures(tally *experiment.Tally, contrasts []Contrast) []NewSignature {
-	counts := map[string]int{}
-	for _, c := range contrasts {
-		for text, count := range tally.Cell(c.HeadCell).Signatures {
-			counts[text] += count
-		}
-	}
-	for _, c := range contrasts {
-		for text := range tally.Cell(c.BaseCell).Signatures {
-			delete(counts, text)
-		}
-	}
 	var found []NewSignature
-	for text, count := range counts {
-		found = append(found, NewSignature{text, count})
+	at := map[string]int{}
+	for _, c := range contrasts {
+		for _, way := range tally.Cell(c.HeadCell).Ways.Sorted() {
+			if slices.ContainsFunc(contrasts, func(c Contrast) bool { return tally.Cell(c.BaseCell).Ways.Has(way.Failure) }) {
+				continue
+			}
+			if _, seen := at[way.Key()]; !seen {
+				at[way.Key()], found = len(found), append(found, NewSignature{Text: way.Text(), Failure: way.Failure})
+			}
+			found[at[way.Key()]].Count += way.Count()
+		}
 	}
-	slices.SortFunc(found, func(a, b NewSignature) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Text, b.Text)) })
+	slices.SortStableFunc(found, func(a, b NewSignature) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Text, b.Text)) })
 	return found
 }
 
@@ -271,7 +276,7 @@ func (c *Comparison) ExitCode() int {
 	case c.Verdict == Regressed, c.Asked.RequireFixed && c.Verdict != Fixed && measured:
 		codes = append(codes, verdict.ExitBroken)
 	// A fix often brings its test with it, so the base need not fail for the breaks to have their answer.
-	case c.Verdict == Inconclusive && (len(c.Breaks) == 0 || c.Asked.RequireFixed):
+	case c.Verdict == Inconclusive && (len(c.Breaks) == 0 || c.Asked.RequireFixed || slices.ContainsFunc(c.Contrasts, hasGaps)):
 		codes = append(codes, verdict.ExitInconclusive)
 	}
 	for _, b := range c.Breaks {
@@ -302,6 +307,14 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	}
 	comparison := rule.Judge(tally, run.Cells)
 	rule.heed(comparison, tally, rechecks)
+	for _, c := range comparison.Contrasts {
+		result.Require(c.HeadCell, c.Gaps...)
+	}
+	for _, b := range comparison.Breaks {
+		for _, gap := range b.Gaps {
+			result.Require(gap.Cell, gap)
+		}
+	}
 	if slices.ContainsFunc(comparison.Contrasts, func(c Contrast) bool {
 		return paired.ContainersDisagree(tally.Cell(c.BaseCell)) || paired.ContainersDisagree(tally.Cell(c.HeadCell))
 	}) {

@@ -6,50 +6,39 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
-
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // Failure is how a cell fails, in terms that outlast an edit.
 type Failure struct {
-	tests      []string
-	signatures []string // without their tests' names
-	isHang     bool
+	tests  []string
+	ways   []failure.Failure
+	isHang bool
 }
 
 // FailureOf leaves out what failed only now and then, which is some other flake.
 func FailureOf(cell *experiment.CellTally) Failure {
 	usual := func(count int) bool { return count > 0 && 4*count >= cell.Failures }
 	f := Failure{isHang: usual(cell.TimedOut)}
-	for _, name := range slices.Sorted(maps.Keys(cell.Tests)) {
-		if usual(cell.Tests[name].Failures) {
+	for _, name := range slices.Sorted(maps.Keys(cell.Evidence.Tests)) {
+		if usual(cell.Evidence.Tests[name].Failures) {
 			f.tests = append(f.tests, name)
 		}
 	}
-	counts := map[string]int{}
-	for text, count := range cell.Signatures {
-		if test, rest, _ := strings.Cut(text, ": "); cell.Tests[test].Trials > 0 {
-			text = rest
+	for _, way := range cell.Ways.Sorted() {
+		if usual(way.Matched) {
+			f.ways = append(f.ways, way.Failure)
 		}
-		counts[bare(text)] += count
 	}
-	f.signatures = lo.Filter(lo.Keys(counts), func(text string, _ int) bool { return text != "" && usual(counts[text]) })
 	return f
 }
 
-// position is a file and line in a signature. An edit moves both.
-var position = regexp.MustCompile(`[\w./-]+\.[a-z]{1,4}:\d*:? ?`)
-
-func bare(signature string) string {
-	return strings.TrimSpace(position.ReplaceAllString(signature, ""))
-}
-
-// Is reports whether a failure is in the same test, or has the same signature. The test is "" for a whole command.
-func (f Failure) Is(test, signature string) bool {
+// Is reports whether a failure is the same, or in the same test: a fix can move a race to the next assertion.
+func (f Failure) Is(seen failure.Failure) bool {
 	// A failure that never reads the same twice cannot be told from any other.
-	return f.inTest(test) || f.reads(test, signature) || len(f.tests)+len(f.signatures) == 0
+	return f.inTest(seen.Test) || f.same(seen) || len(f.tests)+len(f.ways) == 0
 }
 
 func (f Failure) inTest(name string) bool {
@@ -58,19 +47,26 @@ func (f Failure) inTest(name string) bool {
 	})
 }
 
-func (f Failure) reads(test, signature string) bool {
-	return slices.Contains(f.signatures, bare(strings.TrimPrefix(signature, test+": ")))
+// same errs towards finding the failure again. An edit can move the line that a bare signature names.
+func (f Failure) same(seen failure.Failure) bool {
+	return slices.ContainsFunc(f.ways, func(way failure.Failure) bool {
+		return failure.Same(way, seen) || len(way.Frames)+len(seen.Frames) == 0 && failure.Same(unplaced(way), unplaced(seen))
+	})
+}
+
+// position is a file and line in a signature.
+var position = regexp.MustCompile(`[\w./-]+\.[a-z]{1,4}:\d*:? ?`)
+
+func unplaced(f failure.Failure) failure.Failure {
+	return failure.Failure{Signature: position.ReplaceAllString(strings.TrimPrefix(f.Signature, f.Test+": "), "")}
 }
 
 // In reports whether a trial has the failure.
-func (f Failure) In(trial store.Trial) bool { return anyFailure(trial, f.Is) }
-
-// WordForWordIn is In by the signature alone, where there is one to go by.
-func (f Failure) WordForWordIn(trial store.Trial) bool {
-	return len(f.signatures) == 0 && f.In(trial) || anyFailure(trial, f.reads)
+func (f Failure) In(trial store.Trial) bool {
+	return trial.Status == store.Fail && slices.ContainsFunc(trial.Failures(), f.Is)
 }
 
-func anyFailure(trial store.Trial, is func(test, signature string) bool) bool {
-	return trial.Status == store.Fail && (is("", trial.Signature) ||
-		slices.ContainsFunc(trial.Tests, func(test store.Test) bool { return test.Failed && is(test.Name, test.Signature) }))
+// ExactlyIn is In without the test's other failures, where there is a usual one to go by.
+func (f Failure) ExactlyIn(trial store.Trial) bool {
+	return f.In(trial) && (len(f.ways) == 0 || slices.ContainsFunc(trial.Failures(), f.same))
 }

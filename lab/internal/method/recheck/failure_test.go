@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/recheck"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -18,7 +19,7 @@ func TestTheSameFailureIsInTheSameTestOrReadsTheSame(t *testing.T) {
 			{Name: "TestRare", Failed: i == 0, Signature: "refused"},
 		}})
 	}
-	failure := recheck.FailureOf(tally.Cell(""))
+	usual := recheck.FailureOf(tally.Cell(""))
 	for found, same := range map[[2]string]bool{
 		{"TestQueue/full", "anything"}:                             true,
 		{"TestQueue", "anything"}:                                  true,
@@ -27,7 +28,7 @@ func TestTheSameFailureIsInTheSameTestOrReadsTheSame(t *testing.T) {
 		{"TestRare", "refused"}:                                    false,
 		{"", "exit 1"}:                                             false,
 	} {
-		assert.Equal(t, same, failure.Is(found[0], found[1]), found)
+		assert.Equal(t, same, usual.Is(failure.Failure{Test: found[0], Signature: found[1]}), found)
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/samber/lo"
 
-	typed "github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -87,7 +86,7 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 	found, err := hunt.Search(ctx, e, hunt.Options{
 		Subject: subject, Arm: job.Passing.StepsFrom, Base: base, MaxHold: longest,
 		Budget: job.Budget.Part(max(hunt.DefaultBudget, 100*trial)).Limit,
-		Want:   func(f typed.Failure) bool { return failure.Is(f.Test, f.Signature) },
+		Want:   failure.Is,
 		First:  job.Failing.Condition.Holds(), NoPatch: true, Prefix: job.Prefix, Stage: stage + "-confirm",
 	})
 	if err != nil {
@@ -104,7 +103,7 @@ func (job Job) holdable(ctx context.Context, e *experiment.Experiment) (*plan.Su
 	}
 	job.Source.Rewrite, job.Source.Edited = true, true
 	hooked, err := e.Make(ctx, job.Scenario, job.Source)
-	if err == nil && hooked.Stored.Files != made.Stored.Files {
+	if err == nil && !hooked.Stored.SameCode(made.Stored) {
 		return nil, fault.Inputf("the files changed while they were being measured; run it again")
 	}
 	return hooked, err
@@ -128,16 +127,18 @@ func (job Job) start(ctx context.Context, e *experiment.Experiment, failure Fail
 }
 
 func judge(found *hunt.Hunt, failure Failure) *Result {
-	found.Findings = lo.Filter(found.Findings, func(f hunt.Finding, _ int) bool { return failure.Is(lo.FromPtr(f.Test), f.Signature) })
+	found.Findings = lo.Filter(found.Findings, func(f hunt.Finding, _ int) bool { return failure.Is(f.Failure) })
 	seen := slices.ContainsFunc(slices.Concat(found.Unprovoked, found.WatchingBreaks, found.Unrepeated), func(b hunt.Broken) bool {
-		return failure.Is(lo.FromPtr(b.Test), b.Signature)
+		return failure.Is(b.Failure)
 	})
 	r := &Result{Outcome: Unsure, Hunt: found}
 	switch covered := found.Coverage; {
 	case r.Finding() != nil:
-		r.Outcome, r.SameSignature = Found, failure.reads(lo.FromPtr(r.Finding().Test), r.Finding().Signature)
+		r.Outcome, r.SameSignature = Found, failure.same(r.Finding().Failure)
 	case seen || len(found.Findings) > 0:
 		r.Why = "saw the same failure, but could not repeat it"
+	case len(found.Gaps) > 0:
+		r.Why = "had no evidence: " + found.Gaps[0].Text
 	case failure.isHang && len(found.Timeouts) > 0:
 		r.Why = "saw trials run out of time, and could not tell whether that is the same hang"
 	case covered.OutOfBudget && covered.BudgetMS < store.Milliseconds(LeastTime):

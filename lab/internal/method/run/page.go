@@ -32,6 +32,9 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	var reasons page.List
 	l := view.LayoutOf(r.Cells)
 	for _, same := range lo.PartitionBy(view.Unmet(r.Cells), func(c summary.Cell) string { return c.Expectation + c.Reason }) {
+		if slices.ContainsFunc(r.Gaps, func(gap verdict.Gap) bool { return gap.Text == same[0].Reason }) {
+			continue // it has a section of its own
+		}
 		labels := lo.Map(same, func(c summary.Cell, _ int) string { return l.Label(c) })
 		reasons = append(reasons, fmt.Sprintf("%s (%s): %s.", same[0].Expectation, page.Some(labels, 3, "; "), same[0].Reason))
 	}
@@ -42,6 +45,9 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 		expectations.Parts = []page.Part{page.Paragraph(view.ExpectationsSentence(r))}
 	}
 	doc.Sections = append(doc.Sections, expectations)
+	if len(r.Gaps) > 0 && r.Exit == verdict.ExitInconclusive {
+		doc.Finding += " That is no proof: " + r.Gaps[0].Text + "."
+	}
 	if isTour {
 		doc.Finding += tourEnding(r, a.Headlines[0].Scenario)
 	}
@@ -85,6 +91,8 @@ func repeatSentence(repeat *Agreement) string {
 	switch {
 	case differing > 0:
 		return fmt.Sprintf("The new rates differ from the stored ones in %d of %s.", differing, all)
+	case slices.ContainsFunc(repeat.Cells, func(c CellAgreement) bool { return c.Unlike }):
+		return "The new rates cannot be set against the stored ones: they are not of the same tests, or not of the same failures."
 	case open > 0:
 		return fmt.Sprintf("In %d of %s there are too few trials to tell whether the new rate matches the stored one; a larger -n can settle it.", open, all)
 	}

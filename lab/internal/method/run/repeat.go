@@ -41,7 +41,8 @@ func Again(earlier *verdict.Result, trials int, env []string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{earlier: earlier.Stored, counts: store.Repeat{Format: store.Format, Of: filepath.Base(dir), Hosts: earlier.Origin.Hosts}}
+	p := &Plan{earlier: earlier.Stored, counts: storedRepeat{Shown: map[string]shown{}}}
+	p.counts.Repeat = store.Repeat{Format: store.Format, Of: filepath.Base(dir), Hosts: earlier.Origin.Hosts}
 	subjects := map[string]*plan.Subject{} // by their earlier ids
 	for _, measured := range earlier.Cells {
 		if measured.Trials == 0 {
@@ -60,6 +61,7 @@ func Again(earlier *verdict.Result, trials int, env []string) (*Plan, error) {
 		cell.Subject = subjects[measured.Stored.Subject]
 		cell.Cell.Subject, cell.Planned, cell.Host = cell.Subject.Stored.ID, cmp.Or(trials, measured.Trials), 0
 		p.Cells = append(p.Cells, cell)
+		p.counts.Shown[cell.ID] = shownBy(measured)
 		p.counts.Cells = append(p.counts.Cells, store.RepeatedCell{ID: cell.ID, Trials: measured.Trials, Failures: measured.Failures})
 	}
 	if len(p.Cells) == 0 {

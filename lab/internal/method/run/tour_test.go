@@ -33,6 +33,7 @@ func TestTheTourEndsInOneScreenAndKeepsEveryCell(t *testing.T) {
 	lab.Machine.CPUs = 8
 	lab.Script = func(r sim.Request) (experiment.Result, error) {
 		result := sim.FailIf(r.Cell.Arm != "fixed" && r.Cell.Condition[condition.GOMAXPROCS] != "2")
+		result.ShimFired = 1
 		if r.Cell.Arm == "naive" && r.Cell.Condition.Tmux() != "" {
 			result.Latencies = []store.Latency{{Name: "window", MS: 7}}
 		}

@@ -1,8 +1,6 @@
 package run
 
 import (
-	"errors"
-
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
@@ -17,17 +15,20 @@ type Answer struct {
 	Headlines []Headline `json:"headlines,omitempty"`
 }
 
-// Judge ends a plain run by its cells' expectations alone.
+// Judge ends a plain run by its cells' expectations, and by whether their tests ran.
 func Judge(r *verdict.Result) (verdict.Answer, int, error) {
-	r.RequireOfCells(verdict.OwnQuestion)
+	earlier, err := readRepeat(r.Stored)
+	if err != nil {
+		return nil, 0, err
+	}
+	r.RequireOfCells(earlier.question)
 	exit := r.Exit
 	if r.Stored.MissingShards() != "" {
 		exit = verdict.Worst(exit, verdict.ExitInconclusive)
 	}
-	repeat, err := judgeRepeat(r)
-	headlines, tourErr := judgeTour(r)
+	headlines, err := judgeTour(r)
 	findings := lo.Map(view.ByScenario(r.Cells), func(cells []summary.Cell, _ int) Finding { return findingOf(cells, r.Stored.Manifest.Sequential) })
-	return Answer{Findings: findings, Repeat: repeat, Headlines: headlines}, exit, errors.Join(err, tourErr)
+	return Answer{Findings: findings, Repeat: judgeRepeat(r, earlier), Headlines: headlines}, exit, err
 }
 
 // Checks are the cells' expectations.

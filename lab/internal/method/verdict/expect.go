@@ -23,16 +23,26 @@ func judgeExpectations(r *Result) int {
 	for i := range r.Staged {
 		judgeCell(&r.Staged[i], sequential)
 	}
+	for i := range r.Cells {
+		judgeCell(&r.Cells[i], sequential)
+	}
+	return exitOfCells(r)
+}
+
+func exitOfCells(r *Result) int {
 	exit := ExitOK
 	// Cells are stored as they start, so a run without an ending can lack some altogether.
 	if len(r.Cells) == 0 || r.Stored.Manifest.Ending == "" {
 		exit = ExitInconclusive
 	}
-	for i := range r.Cells {
-		judgeCell(&r.Cells[i], sequential)
-		exit = Worst(exit, exitOf(r.Cells[i]))
+	for _, cell := range r.Cells {
+		exit = Worst(exit, exitOf(cell))
 	}
 	return exit
+}
+
+func wantsFailures(expect condition.Expect) bool {
+	return expect.Kind == condition.Fails || expect.Kind == condition.AtLeast
 }
 
 func judgeCell(cell *summary.Cell, sequential bool) {
@@ -59,8 +69,7 @@ func judgeExpectation(cell *summary.Cell, sequential bool) (expectation, reason 
 	if cell.Trials == 0 {
 		return ExpectationInconclusive, "no trial ran; run it again and let it reach this cell"
 	}
-	wantsFailures := cell.Stored.Expect.Kind == condition.Fails || cell.Stored.Expect.Kind == condition.AtLeast
-	if wantsFailures && cell.NeverStarted() {
+	if wantsFailures(cell.Stored.Expect) && cell.NeverStarted() {
 		return ExpectationInconclusive, "expected to fail, but no test could start; mend the environment and run it again"
 	}
 	switch cell.Stored.Expect.Kind {

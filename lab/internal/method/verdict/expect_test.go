@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/experiment/summary/testdata/summarytest"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -45,7 +46,7 @@ func TestEachExpectationSetsTheExitCode(t *testing.T) {
 			cell.Expect, cell.Planned = c.expect, 20
 			trials := summarytest.Trials(c.failures, c.trials)
 			for range c.errors {
-				trials = append(trials, store.Trial{Status: store.Error})
+				trials = append(trials, store.Trial{Status: store.Error, Outcome: summary.OutcomeLost})
 			}
 			for range c.others {
 				trials = append(trials, store.Trial{Status: store.Other})

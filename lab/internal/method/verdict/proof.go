@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,26 +19,32 @@ const byChance = 0.001
 // that there were trials, that some test ran in each, and that none was spoiled or failed in another way.
 type Question struct {
 	// Named are tests as a user or a listing spells them, without a package or parameters. Each must run in every trial.
-	Named            []string
-	Tests, Latencies []Need
+	Named     []string `json:"named,omitempty"`
+	Tests     []Need   `json:"tests,omitempty"`
+	Latencies []Need   `json:"latencies,omitempty"`
+	// Counted is that of a base or baseline whose runner only counted some tests. No fewer may run now, and no more be skipped.
+	Counted summary.Counted `json:"counted,omitzero"`
 	// Before is the base or the baseline. Failures that miss --match are no gap while they are as rare as there.
-	Before store.Score
+	Before store.Score `json:"before"`
 	// OthersCounted says that the caller has allowed for failures that miss --match.
-	OthersCounted bool
+	OthersCounted bool `json:"-"`
+	// Strict says that a test with a Least cannot be taken to have run where the output neither names nor counts passes.
+	Strict bool `json:"-"`
 }
 
 // Need is a test or a latency in question, by its stored name. It must be seen in every trial that passes,
 // since a failure can end a trial before its turn.
 type Need struct {
-	Name string
+	Name string `json:"name"`
 	// Ran is in how many, Of the trials of the base or baseline, it was seen. It must not be clearly rarer now.
-	Ran, Of int
+	Ran int `json:"ran"`
+	Of  int `json:"of"`
 	// Sometimes says that passing trials went without it there too, so that they may now.
-	Sometimes bool
+	Sometimes bool `json:"sometimes,omitempty"`
 	// Quiet says that the output named it only when it failed.
-	Quiet bool
+	Quiet bool `json:"quiet,omitempty"`
 	// Least is in how many trials it must be seen, whatever else holds.
-	Least int
+	Least int `json:"least,omitempty"`
 }
 
 // Why is the kind of a gap.
@@ -52,6 +59,8 @@ const (
 	Unobserved    Why = "unobserved" // of a latency
 	OtherFailures Why = "other-failures"
 	Spoiled       Why = "spoiled"
+	Unfired       Why = "unfired"     // a hold or a shim
+	NewFailure    Why = "new-failure" // not the failure that is being compared or followed
 )
 
 // Gap is something that good news would need, and that the trials did not show.
@@ -67,14 +76,26 @@ type Gap struct {
 func AsBefore(base *summary.Evidence) Question {
 	needs := func(seen map[string]*summary.Sighting) (all []Need) {
 		for _, name := range slices.Sorted(maps.Keys(seen)) {
-			if s := seen[name]; s.Trials > 0 {
-				sometimes := s.Skips > 0 || !s.Quiet && s.InPasses < base.Passes()
-				all = append(all, Need{Name: name, Ran: s.Trials, Of: base.Trials, Sometimes: sometimes, Quiet: s.Quiet, Least: min(s.Failures, 1)})
+			// A latency, or a fixture that a runner lists as a test, can exist only in the trials that fail.
+			s := seen[name]
+			if onlyInFailures := s.InPasses == 0 && base.Passes() > 0 && s.Skips == 0 && !base.Quiet(*s); s.Trials > 0 && !onlyInFailures {
+				all = append(all, NeedOf(name, *s, base))
 			}
 		}
 		return all
 	}
-	return Question{Tests: needs(base.Tests), Latencies: needs(base.Latencies), Before: base.Score}
+	q := Question{Tests: needs(base.Tests), Latencies: needs(base.Latencies), Before: base.Score}
+	if base.Unnamed || base.Passes() == 0 {
+		q.Counted = base.Counted
+	}
+	return q
+}
+
+// NeedOf asks for a test or a latency as a base saw it.
+func NeedOf(name string, s summary.Sighting, base *summary.Evidence) Need {
+	s.Quiet = base.Quiet(s)
+	absent := s.InPasses < base.Passes() || base.Passes() == 0 && s.Trials < base.Trials
+	return Need{Name: name, Ran: s.Trials, Of: base.Trials, Sometimes: s.Skips > 0 || absent && !s.Quiet, Quiet: s.Quiet, Least: min(s.Failures, 1)}
 }
 
 // Gaps is the one rule for good news: there is none unless this is empty. It does not weigh failures
@@ -97,6 +118,9 @@ func (q Question) Gaps(e *summary.Evidence) []Gap {
 	if len(tests) == 0 && e.Empty > 0 && (len(q.Tests) == 0 || e.Empty == e.Passes()) {
 		tests = []Gap{allSkipped(e)}
 	}
+	if len(tests) == 0 {
+		tests = q.countGaps(e)
+	}
 	gaps = append(gaps, tests...)
 	for _, need := range q.Latencies {
 		if seen := seenAs(e.Latencies, need.Name); !need.met(seen, e) {
@@ -110,53 +134,52 @@ func (q Question) Gaps(e *summary.Evidence) []Gap {
 // testGaps leaves out a subtest whose parent has a gap.
 func (q Question) testGaps(e *summary.Evidence) (gaps []Gap) {
 	needs := slices.Clone(q.Tests)
+	names := respelled(q.Tests, e)
 	for _, name := range q.Named {
 		needs = append(needs, namedNeeds(name, e)...)
 	}
 	slices.SortStableFunc(needs, func(a, b Need) int { return strings.Compare(a.Name, b.Name) })
 	told := map[string]bool{}
 	for _, need := range needs {
-		seen := seenAs(e.Tests, need.Name)
-		unnamed := (need.Quiet || seen.Quiet) && (!e.NamesPasses || seen.Quiet) || e.Partial && e.Tests[need.Name] == nil
-		if unnamed {
-			// Only a skip would show that it did not run.
-			seen.Trials, seen.InPasses = e.Trials-seen.Skips, e.Passes()
-		}
-		if need.met(seen, e) || told[need.Name] || slices.ContainsFunc(summary.Parents(need.Name), func(p string) bool { return told[p] }) {
+		need.Name = cmp.Or(names[need.Name], need.Name)
+		if told[need.Name] || slices.ContainsFunc(summary.Parents(need.Name), func(parent string) bool { return told[parent] }) {
 			continue
 		}
-		told[need.Name] = true
-		gaps = append(gaps, need.gap(seen, e))
+		if gap, found := q.testGap(need, e); found {
+			gaps, told[need.Name] = append(gaps, gap), true
+		}
 	}
 	return gaps
 }
 
-// namedNeeds finds a name among the stored ones. Of a test with parameters, some may be skipped.
-func namedNeeds(name string, e *summary.Evidence) (needs []Need) {
-	var cases []string
-	for stored := range e.Tests {
-		plain, _, hasCases := strings.Cut(stored, "[")
-		switch {
-		case Spells(name, stored):
-			needs = append(needs, Need{Name: stored})
-		case hasCases && Spells(name, plain), strings.HasPrefix(stored, name+"::"):
-			cases = append(cases, stored)
+func (q Question) testGap(need Need, e *summary.Evidence) (gap Gap, found bool) {
+	seen := seenAs(e.Tests, need.Name)
+	onlyCounted := e.Unnamed && !e.NamesPasses && q.Counted.Ran > 0
+	if need.Quiet && (!e.NamesPasses || e.Unnamed) || onlyCounted || e.Quiet(seen) || e.Partial && e.Tests[need.Name] == nil {
+		if q.Strict && need.Least > 0 && seen.Trials+seen.Skips == 0 && !e.Unnamed {
+			text := need.Name + " is not shown to have run, since the output names no test that passes; make the runner verbose, as with -v"
+			return Gap{Test: need.Name, Why: Missing, Text: text}, true
 		}
+		// Only a skip, or the counts, would show that it did not run.
+		seen.Trials, seen.InPasses = e.Trials-seen.Skips, e.Passes()
 	}
-	switch {
-	case len(needs) > 0:
-		return needs
-	case len(cases) > 0:
-		slices.Sort(cases)
-		return []Need{{Name: slices.MaxFunc(cases, func(a, b string) int { return e.Tests[a].Trials - e.Tests[b].Trials })}}
+	if need.met(seen, e) {
+		return Gap{}, false
 	}
-	return []Need{{Name: name, Quiet: true}}
+	return need.gap(seen, e), true
 }
 
-// Spells tells whether a name is a stored test's, with or without its package or file.
-func Spells(name, stored string) bool {
-	before, found := strings.CutSuffix(stored, name)
-	return found && (before == "" || strings.ContainsAny(before[len(before)-1:], ".: "))
+// countGaps cannot say which test it is. A trial that fails may have ended early, so only passes are short of tests.
+func (q Question) countGaps(e *summary.Evidence) []Gap {
+	const which = "; a verbose runner, as with -v, would say which"
+	switch before, now := q.Counted, e.Counted; {
+	case before == summary.Counted{}:
+	case now.Skipped > before.Skipped:
+		return []Gap{{Why: Skipped, Text: fmt.Sprintf("the skipped tests of a trial rose from %d to %d%s", before.Skipped, now.Skipped, which)}}
+	case now.Ran < before.Ran && e.Passes() > 0:
+		return []Gap{{Why: Missing, Text: fmt.Sprintf("the tests that a trial ran fell from %d to %d%s", before.Ran, now.Ran, which)}}
+	}
+	return nil
 }
 
 func seenAs(all map[string]*summary.Sighting, name string) summary.Sighting {

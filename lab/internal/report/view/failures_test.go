@@ -45,6 +45,6 @@ func TestACaptionHasTheScenariosOwnOutcomes(t *testing.T) {
 		"2 failures (1 crashed, 1 gone)": {"crashed": 1, "gone": 1},
 		"2 failures":                     {"odd": 2},
 	} {
-		assert.Equal(t, want, caption(summary.Failure{Signature: summary.Signature{Text: "it is odd", Count: 2}, Named: named}, false))
+		assert.Equal(t, want, caption(summary.Failure{Signature: summary.Signature{Text: "it is odd", Count: 2, Named: named}}, false))
 	}
 }

@@ -1,0 +1,124 @@
+package verdict
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/racelab/racelab/lab/internal/testkind"
+)
+
+// Spells tells whether a name is a stored test's, with or without its package or file.
+func Spells(name, stored string) bool {
+	before, found := strings.CutSuffix(stored, name)
+	return found && (before == "" || strings.ContainsAny(before[len(before)-1:], ".: "))
+}
+
+// namedNeeds finds a name among the stored ones. Of a test with parameters, some may be skipped.
+func namedNeeds(name string, e *summary.Evidence) (needs []Need) {
+	var cases []string
+	inJUnit := testkind.ResultName(name)
+	spelled := func(stored string) bool { return Spells(name, stored) || Spells(inJUnit, stored) }
+	for _, stored := range slices.Sorted(maps.Keys(e.Tests)) {
+		plain, _, hasCases := strings.Cut(stored, "[")
+		switch {
+		case spelled(stored):
+			needs = append(needs, Need{Name: stored})
+		case hasCases && spelled(plain), strings.HasPrefix(stored, name+"::"), strings.HasPrefix(stored, inJUnit+"."):
+			cases = append(cases, stored)
+		}
+	}
+	switch {
+	case len(needs) > 0:
+		return needs
+	case len(cases) > 0:
+		return []Need{{Name: slices.MaxFunc(cases, func(a, b string) int { return e.Tests[a].Trials - e.Tests[b].Trials })}}
+	}
+	return []Need{{Name: name, Quiet: true}}
+}
+
+var goPackage = regexp.MustCompile(`^\S*?\.((Test|Example|Fuzz)[\pL\pN_]*(/.*)?)$`)
+
+func withoutPackage(test string) string { return goPackage.ReplaceAllString(test, "$1") }
+
+// respelled gives the needs' names in the evidence, where they differ. A Go test has its package in its name only
+// while the command has several, and that can change. Tests of one name in two packages are never taken for each other.
+func respelled(needs []Need, e *summary.Evidence) map[string]string {
+	if !slices.ContainsFunc(needs, func(need Need) bool { return e.Tests[need.Name] == nil }) {
+		return nil
+	}
+	wanted, stored, names := map[string][]string{}, map[string][]string{}, map[string]string{}
+	for _, need := range needs {
+		wanted[withoutPackage(need.Name)] = append(wanted[withoutPackage(need.Name)], need.Name)
+	}
+	for name := range e.Tests {
+		stored[withoutPackage(name)] = append(stored[withoutPackage(name)], name)
+	}
+	for bare, old := range wanted {
+		if now := stored[bare]; len(old) == 1 && len(now) == 1 && (old[0] == bare || now[0] == bare) {
+			names[old[0]] = now[0]
+		}
+	}
+	return names
+}
+
+// SeenAs is what trials showed of a test, by the name that it has in another build.
+func SeenAs(test string, e *summary.Evidence) summary.Sighting {
+	if name, differs := respelled([]Need{{Name: test}}, e)[test]; differs {
+		test = name
+	}
+	return seenAs(e.Tests, test)
+}
+
+var (
+	nameWord = regexp.MustCompile(`[\pL\pN_]+`)
+	// A pattern such as Test(A|B).
+	nameGroup = regexp.MustCompile(`(\w*)\((?:\?:)?([\w|]+)\)(\w*)`)
+	// A whole name in a -run pattern.
+	goTestName = regexp.MustCompile(`(?:^|[|(^])((?:Test|Example|Fuzz)\w+)(?:$|[$)/])`)
+	runFlag    = regexp.MustCompile(`^-test\.run=(.*)`)
+)
+
+// namedIn lists the tests that a command's own words name, and that did not simply run: those that were skipped,
+// and those of go test's -run that match nothing.
+func namedIn(args []string, e *summary.Evidence) (named []string) {
+	words := map[string]bool{}
+	for _, arg := range args {
+		arg = nameGroup.ReplaceAllStringFunc(arg, func(group string) string {
+			m := nameGroup.FindStringSubmatch(group)
+			return m[1] + strings.ReplaceAll(m[2], "|", m[3]+"|"+m[1]) + m[3]
+		})
+		if m := runFlag.FindStringSubmatch(arg); m != nil {
+			named = append(named, unmatched(m[1], e)...)
+		}
+		for _, word := range nameWord.FindAllString(arg, -1) {
+			words[word] = true
+		}
+	}
+	for _, skip := range e.Skips() {
+		name, _, _ := strings.Cut(withoutPackage(skip.Name), "[")
+		own := name[max(strings.LastIndexAny(name, ".:")+1, 0):]
+		// A short name, such as "test" or "run", is a word of many commands.
+		all := nameWord.FindAllString(own, -1)
+		if len(own) > len("tests") || strings.HasPrefix(own, "Test") {
+			if len(all) > 0 && !slices.ContainsFunc(all, func(word string) bool { return !words[word] }) {
+				whole, _, _ := strings.Cut(skip.Name, "[")
+				named = append(named, whole)
+			}
+		}
+	}
+	return named
+}
+
+func unmatched(pattern string, e *summary.Evidence) (names []string) {
+	for alternative := range strings.SplitSeq(pattern, "|") {
+		top, _, _ := strings.Cut(alternative, "/")
+		m := goTestName.FindStringSubmatch(top)
+		if m != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(e.Tests)), func(name string) bool { return strings.Contains(name, m[1]) }) {
+			names = append(names, m[1])
+		}
+	}
+	return names
+}
