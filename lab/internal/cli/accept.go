@@ -35,6 +35,11 @@ RUN is a run's directory, or latest. Nothing else moves a baseline. This needs n
 					return err
 				}
 			}
+			if args[0] == "latest" {
+				if err := sweep.CheckLatest(result.Stored, path); err != nil {
+					return err
+				}
+			}
 			baseline, warnings, err := sweep.Accept(result, path, force)
 			if err != nil {
 				return err

@@ -6,6 +6,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store/history"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 func (a *app) historyCommand() *cobra.Command {
@@ -25,7 +26,7 @@ The html format is a page with plots. This needs no Docker.`,
 			if query.Last < 0 {
 				return fault.Inputf("--last cannot be negative")
 			}
-			query.Cells = args
+			query.Cells, query.Vault = args, privacy.Vault{CacheDir: a.cacheDir}
 			past, err := history.Load(out, query)
 			if err != nil {
 				return err

@@ -9,6 +9,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // measure runs a method, prints its result, and gives its exit code.
@@ -38,7 +39,10 @@ func (a *app) conduct(ctx context.Context, flags *trialFlags, run func(*experime
 		// Short enough to type, and exact as a JSON number.
 		flags.seed = rand.Uint64N(1_000_000)
 	}
-	e := experiment.New(backend, experiment.Options{Out: flags.out, Jobs: flags.jobs, Seed: flags.seed, Version: version(), Command: a.args, Notes: a.errOut})
+	e := experiment.New(backend, experiment.Options{
+		Out: flags.out, Jobs: flags.jobs, Seed: flags.seed, Version: version(), Command: a.args,
+		Vault: privacy.Vault{CacheDir: a.cacheDir}, Notes: a.errOut,
+	})
 	return method.Conclude(e, run(e), a.cacheDir)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -42,7 +43,15 @@ func judged(resultsDir string, args []string) (*verdict.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	return method.Judge(dir)
+	result, err := method.Judge(dir)
+	if err != nil {
+		return nil, err
+	}
+	// Without a cache there is no key, and the values stay withheld.
+	if cache, err := cacheDir(); err == nil {
+		privacy.Vault{CacheDir: cache}.Reveal(&result.Stored.Manifest)
+	}
+	return result, nil
 }
 
 // conclude prints the result of a command that judges, and gives its exit code.

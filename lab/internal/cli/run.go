@@ -11,7 +11,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/run"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/report/catalog"
@@ -126,7 +125,7 @@ func (a *app) planAgain(cmd *cobra.Command, f *runFlags, dir string) (*run.Plan,
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	earlier, err := method.Judge(dir)
+	earlier, err := judged(f.out, []string{dir})
 	if err != nil {
 		return nil, err
 	}

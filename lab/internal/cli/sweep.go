@@ -16,6 +16,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -90,7 +91,7 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 		return err
 	}
 	if f.resume {
-		if f.out, err = p.Resume(f.out, lo.NthOrEmpty(args, 1)); err != nil {
+		if f.out, err = p.Resume(cmd.Context(), f.out, lo.NthOrEmpty(args, 1)); err != nil {
 			return err
 		}
 	} else if len(args) > 1 {
@@ -113,8 +114,8 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 		if err != nil {
 			a.note("racelab: prune old runs: " + err.Error())
 		}
-		if pruned != (sweep.Pruned{}) {
-			a.note(pruned.String())
+		for _, line := range pruned.Lines() {
+			a.note(page.OneLine(line))
 		}
 	}
 	return a.conclude(result, f.format.name)

@@ -64,6 +64,9 @@ func Write(ctx context.Context, run *store.Run, dir string, options Options) (*C
 	if !run.HasTrials() {
 		return nil, fault.Inputf("%s has no trials, so it is evidence of nothing", run.Dir)
 	}
+	if keys := privacy.StillWithheld(run.Manifest); options.WithEnv && len(keys) > 0 {
+		return nil, fault.Inputf("--with-env: only the machine that made %s can open its values of %s", run.Dir, strings.Join(keys, ", "))
+	}
 	existed := err == nil
 	b := &bundle{Options: options, dir: dir, filter: privacy.Of(run.Manifest), listed: map[string]bool{}, programs: map[string]programs{}}
 	if options.WithEnv {

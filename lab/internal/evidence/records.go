@@ -196,7 +196,7 @@ func (b *bundle) copySubject(run *store.Run, stored *store.Subject) (err error) 
 		}
 	}
 	// Nothing is compared with a bundle, so it has not even a slow test for a value that was left out.
-	stored.Identity.Given, stored.Identity.Passed = "", ""
+	stored.Identity.Given, stored.Identity.Passed, stored.Withheld = "", "", nil
 	if stored.ID, err = prepare.Identify(*stored); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // OutcomeLost is the outcome of a trial whose container, or the connection to it, went away.
@@ -95,6 +96,7 @@ type stretch struct {
 	next      int // trial
 	end       int // one past the last trial
 	container *container
+	private   privacy.Values
 }
 
 func (e *Experiment) runBlock(ctx context.Context, block plan.Block, cpuset []int, sink *sink) error {
@@ -110,6 +112,7 @@ func (e *Experiment) runBlock(ctx context.Context, block plan.Block, cpuset []in
 	s := &stretch{Block: block, state: state, sink: sink, next: state.lastTrial + 1, end: state.lastTrial + 1 + block.Count}
 	state.lastTrial += block.Count
 	e.mu.Unlock()
+	s.private = privacy.NewValues(cell.Subject.Scenario.PrivateEnv)
 
 	for s.next < s.end && !sink.stopped.Load() {
 		e.mu.Lock()
@@ -121,10 +124,10 @@ func (e *Experiment) runBlock(ctx context.Context, block plan.Block, cpuset []in
 			return fmt.Errorf("%s: %w", cell.ID, errGivenUp)
 		}
 		if s.container, err = e.containerFor(ctx, block, cpuset); err != nil {
-			return err
+			return s.private.HideInError(err)
 		}
 		if err := e.runStretch(ctx, s); err != nil {
-			return err
+			return s.private.HideInError(err)
 		}
 	}
 	return nil
@@ -161,7 +164,7 @@ func (e *Experiment) runStretch(ctx context.Context, s *stretch) error {
 	return e.report(s, Result{Trial: store.Trial{Status: store.Error, Outcome: OutcomeLost, Signature: lost.Why}})
 }
 
-// report stores a trial before anyone hears of it.
+// report stores a trial, without its private values, before anyone hears of it.
 func (e *Experiment) report(s *stretch, result Result) error {
 	e.reporting.Lock()
 	defer e.reporting.Unlock()
@@ -171,6 +174,7 @@ func (e *Experiment) report(s *stretch, result Result) error {
 	result.Cell, result.Number, result.Round = s.Cell.ID, s.next, s.Round
 	result.Block, result.Container = s.number, s.container.number
 	result.AtMS = store.Milliseconds(e.backend.Now().Sub(e.started).Round(time.Millisecond))
+	result.RewriteText(s.private.HideInName)
 	s.next++
 	e.mu.Lock()
 	if s.state.lostInRow++; result.Outcome != OutcomeLost {
@@ -179,7 +183,7 @@ func (e *Experiment) report(s *stretch, result Result) error {
 	e.mu.Unlock()
 	if result.Status != store.Pass && len(result.Text) > 0 && s.state.examples.want(summary.SignatureOf(result.Trial).Key()) {
 		var err error
-		if result.Output, err = e.records.Output(excerpt(result.Text)); err != nil {
+		if result.Output, err = e.records.Output(excerpt([]byte(s.private.Hide(string(result.Text))))); err != nil {
 			return err
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment/progress"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // Options are what every method's run has in common.
@@ -30,7 +31,8 @@ type Options struct {
 	Seed    uint64
 	Version string
 	Command []string
-	Notes   io.Writer // for notes and progress; nil is silent
+	Vault   privacy.Vault // keeps the values of --env out of the manifest
+	Notes   io.Writer     // for notes and progress; nil is silent
 }
 
 // Experiment is one run.
@@ -84,7 +86,8 @@ func (e *Experiment) Host() store.Host { return e.backend.Host() }
 
 // Make snapshots and compiles a scenario's files. It leaves the scenario and the files as they are.
 func (e *Experiment) Make(ctx context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error) {
-	return e.backend.Make(ctx, written, from)
+	made, err := e.backend.Make(ctx, written, from)
+	return made, hideIn(err, written)
 }
 
 // Begin creates the run's directory. Subjects that come later are stored with their first cell.
@@ -94,11 +97,15 @@ func (e *Experiment) Begin(kind store.Kind, name string, subjects ...*plan.Subje
 		return nil
 	}
 	manifest := store.Manifest{
-		Kind: kind, Version: e.Version, Command: e.Command, Seed: e.Seed, Started: e.started.UTC(),
+		Kind: kind, Version: e.Version, Command: privacy.StoredCommand(e.Command), Seed: e.Seed, Started: e.started.UTC(),
 		Hosts: []store.Host{e.Host()}, Subjects: []store.Subject{},
 	}
 	for _, made := range subjects {
-		manifest.Subjects = append(manifest.Subjects, made.Stored)
+		sealed, err := e.Vault.Seal(made.Stored)
+		if err != nil {
+			return err
+		}
+		manifest.Subjects = append(manifest.Subjects, sealed)
 	}
 	writer, err := store.Create(e.Out, name, manifest)
 	if err == nil {
@@ -170,13 +177,21 @@ func (e *Experiment) Prepare(ctx context.Context, cells ...*plan.Cell) error {
 	}
 	for _, cell := range cells {
 		if err := e.backend.Prepare(ctx, cell); err != nil {
-			return err
+			return hideIn(err, cell.Subject.Scenario)
 		}
 		if _, err := e.enroll(cell); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// hideIn takes a scenario's private values out of an error, which may be stored or shown in a CI log.
+func hideIn(err error, written *scenario.Scenario) error {
+	if err == nil {
+		return nil
+	}
+	return privacy.NewValues(written.PrivateEnv).HideInError(err)
 }
 
 // enroll stores a cell, and its subject, the first time that it is seen.
@@ -191,9 +206,13 @@ func (e *Experiment) enroll(cell *plan.Cell) (*cellState, error) {
 		return state, nil
 	}
 	if !e.subjects[subject.ID] {
+		sealed, err := e.Vault.Seal(subject)
+		if err != nil {
+			return nil, err
+		}
 		if err := e.Update(func(m *store.Manifest) {
 			if !slices.ContainsFunc(m.Subjects, func(s store.Subject) bool { return s.ID == subject.ID }) {
-				m.Subjects = append(m.Subjects, subject)
+				m.Subjects = append(m.Subjects, sealed)
 			}
 		}); err != nil {
 			return nil, err

@@ -23,6 +23,7 @@ func Conclude(e *experiment.Experiment, cause error, cacheDir string) (*verdict.
 	} else if err != nil {
 		return nil, err
 	}
+	e.Vault.Reveal(&result.Stored.Manifest)
 	if unsaved != nil {
 		e.Note("racelab: " + unsaved.Error())
 		result.Exit = verdict.Worst(result.Exit, verdict.ExitLabFault)

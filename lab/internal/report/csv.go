@@ -14,6 +14,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/view"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // writeCSV writes a row for each cell, with a column for each axis and each latency's figures.
@@ -35,9 +36,9 @@ func writeCSV(w io.Writer, r *verdict.Result) error {
 			header = append(header, name+"_"+figure)
 		}
 	}
-	rows := [][]string{header}
+	rows, private := [][]string{header}, redaction{privacy.Of(r.Stored.Manifest)}
 	for _, cell := range r.Cells {
-		rows = append(rows, csvRow(cell, axes, latencies))
+		rows = append(rows, csvRow(cell, axes, latencies, private))
 	}
 	for _, row := range rows {
 		for i, field := range row {
@@ -47,7 +48,7 @@ func writeCSV(w io.Writer, r *verdict.Result) error {
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
-func csvRow(cell summary.Cell, axes []condition.Axis, latencies []string) []string {
+func csvRow(cell summary.Cell, axes []condition.Axis, latencies []string, private redaction) []string {
 	row := []string{cell.ID, cell.Scenario, cell.Arm}
 	for _, axis := range axes {
 		row = append(row, cell.Condition[axis])
@@ -56,7 +57,8 @@ func csvRow(cell summary.Cell, axes []condition.Axis, latencies []string) []stri
 		row = append(row, strconv.Itoa(count))
 	}
 	row = append(row, number(cell.Rate), number(cell.RateLow), number(cell.RateHigh), cell.Expectation,
-		number(cell.Observed.ThrottledShare), lo.FirstOrEmpty(cell.Signatures).Text, strings.Join(cell.Warnings, " "))
+		number(cell.Observed.ThrottledShare), private.line(lo.FirstOrEmpty(cell.Signatures).Text),
+		private.line(strings.Join(cell.Warnings, " ")))
 	for _, name := range latencies {
 		l := cell.Latency[name]
 		row = append(row, strconv.Itoa(l.N), number(l.MedianMS), number(l.LowMS), number(l.HighMS), number(l.P95MS), number(l.MaxMS))

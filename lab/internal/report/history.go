@@ -23,6 +23,7 @@ import (
 // HistoryPage gives each cell a table of its runs, and plots of its rate and medians over them.
 func HistoryPage(h *history.History) page.Page {
 	doc := page.Page{Title: "racelab history", Finding: fmt.Sprintf("%s over %s, with 95%% intervals.", page.Quantity(len(h.Cells), "cell"), page.Quantity(h.Runs, "run"))}
+	doc.Private = h.Private
 	crowded := len(h.Cells) > view.FitTerminal
 	if crowded {
 		parts := []page.Part{page.Paragraph("`racelab history CELL` shows every run of a cell.")}
@@ -52,10 +53,14 @@ func latenciesOver(cell history.Cell) []string {
 }
 
 func historyName(cell history.Cell) string {
-	if len(cell.Command) == 0 {
-		return cell.ID
+	name := cell.ID
+	if len(cell.Command) > 0 {
+		name += ": " + strings.Join(cell.Command, " ")
 	}
-	return cell.ID + ": " + strings.Join(cell.Command, " ")
+	if cell.Sweep != "" {
+		name += ", of " + cell.Sweep
+	}
+	return name
 }
 
 // armOf is the start of a cell's id, up to its condition.

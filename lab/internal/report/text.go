@@ -13,6 +13,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 const (
@@ -47,7 +48,7 @@ func WriteWarnings(w io.Writer, r *verdict.Result) error {
 			}
 		}
 	}
-	_, err := io.WriteString(w, out.String())
+	_, err := io.WriteString(w, privacy.Unhidden(r.Stored).Hide(out.String()))
 	return err
 }
 

@@ -5,12 +5,14 @@ package report
 import (
 	"encoding/json"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // Formats lists what Write takes.
@@ -30,7 +32,14 @@ func Write(w io.Writer, format string, r *verdict.Result) error {
 		return writeCSV(w, r)
 	case "junit":
 		return writeJUnit(w, r)
-	case "text", "markdown", "html":
+	case "text":
+		var text strings.Builder
+		if err := writeText(&text, PageOf(r)); err != nil {
+			return err
+		}
+		_, err := io.WriteString(w, privacy.Unhidden(r.Stored).Hide(text.String()))
+		return err
+	case "markdown", "html":
 		return Render(w, format, PageOf(r))
 	}
 	return fault.Inputf("unknown format %q; use one of %s", format, strings.Join(Formats(), ", "))
@@ -67,5 +76,21 @@ func writeJSON(w io.Writer, r *verdict.Result) error {
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(json.RawMessage(document))
+	return encoder.Encode(json.RawMessage(hideInStrings(document, privacy.Unhidden(r.Stored))))
+}
+
+var jsonString = regexp.MustCompile(`"(?:\\.|[^"\\])*"`)
+
+// hideInStrings changes no number, and leaves the document valid.
+func hideInStrings(document []byte, private privacy.Values) []byte {
+	if private.None() {
+		return document
+	}
+	return jsonString.ReplaceAllFunc(document, func(quoted []byte) []byte {
+		// Neither call can fail: the document was just encoded.
+		var text string
+		_ = json.Unmarshal(quoted, &text)
+		hidden, _ := json.Marshal(private.Hide(text))
+		return hidden
+	})
 }

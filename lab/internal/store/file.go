@@ -25,7 +25,7 @@ const (
 	BlocksFile     = "blocks.jsonl"
 	TrialsFile     = "trials.jsonl"
 	OutputDir      = "output"
-	lockFile       = "live.lock"
+	LockFile       = "live.lock"
 )
 
 // WriteFile stores v as JSON. A reader sees the old file or the new one, never a part.

@@ -176,7 +176,7 @@ func joinManifests(shards []*Run) (Manifest, Ending) {
 	first := shards[0].Manifest
 	joined := Manifest{
 		Kind: first.Kind, Version: first.Version, Command: withoutShard(first.Command), Seed: first.Seed,
-		Shards: &Shards{Plan: first.Shards.Plan, Of: first.Shards.Of},
+		Sweep: first.Sweep, Shards: &Shards{Plan: first.Shards.Plan, Of: first.Shards.Of},
 	}
 	var endings []Ending
 	for _, shard := range shards {

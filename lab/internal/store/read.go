@@ -119,7 +119,7 @@ func (r *Run) Subject(id string) (Subject, bool) {
 
 // Live tells whether a racelab is still writing the run.
 func (r *Run) Live() bool {
-	lock := flock.New(filepath.Join(r.Dir, lockFile), flock.SetFlag(os.O_RDONLY))
+	lock := flock.New(filepath.Join(r.Dir, LockFile), flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
 	free, err := lock.TryRLock()
 	return err == nil && !free

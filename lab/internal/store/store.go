@@ -57,6 +57,9 @@ type Manifest struct {
 	Sequential bool     `json:"sequential,omitempty"`
 	Faults     []string `json:"faults,omitempty"` // what the lab could not do
 	Shards     *Shards  `json:"shards,omitempty"`
+	// Name is that of the directory which racelab made. A copy or a bundle lies under another.
+	Name  string     `json:"name,omitempty"`
+	Sweep *SweepFile `json:"sweep_file,omitempty"`
 }
 
 // NamelessHosts copies the hosts without their names, for what may be posted or committed.
@@ -115,6 +118,14 @@ type Subject struct {
 	RunsGo   bool              `json:"runs_go,omitempty"` // the tests seem to run go, so trials have the project's modules too
 	Revision *Revision         `json:"revision,omitempty"`
 	Identity Identity          `json:"identity,omitzero"`
+	// Withheld is set where Written and AsRun were stored without values that they had. It is no part of ID.
+	Withheld *Withheld `json:"withheld,omitempty"`
+}
+
+// Withheld has the values given with --env, which only their giver's key opens.
+type Withheld struct {
+	Keys   []string `json:"keys"`
+	Sealed []byte   `json:"sealed"`
 }
 
 // Revision is where in git a subject's files came from.

@@ -51,6 +51,7 @@ func Create(resultsDir, name string, manifest Manifest) (*Writer, error) {
 		dir = filepath.Join(resultsDir, fmt.Sprintf("%s-%d", name, twin))
 	}
 	hideEarlier(resultsDir)
+	manifest.Name = filepath.Base(dir)
 	return openWriter(dir, manifest, nil)
 }
 
@@ -66,7 +67,7 @@ func Resume(dir string) (*Writer, error) {
 
 func openWriter(dir string, manifest Manifest, cells []Cell) (*Writer, error) {
 	w := &Writer{dir: dir, manifest: manifest, files: map[string]*appender{}, stored: idsOf(cells)}
-	w.lock = flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o644))
+	w.lock = flock.New(filepath.Join(dir, LockFile), flock.SetPermissions(0o644))
 	if err := MakeOwnDir(dir); err != nil {
 		return nil, fmt.Errorf("store results: %w", err)
 	}

@@ -1,19 +1,14 @@
 package docker
 
 import (
-	"slices"
-	"strings"
-
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/transform"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/store"
-	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // resultOf restates a trial that the agent has judged.
@@ -56,20 +51,4 @@ func recode(latin1 string, declared encoding.Encoding) string {
 		return latin1
 	}
 	return text
-}
-
-// recorder gives resultOf without the values that a scenario takes from the host. They are never
-// stored, so they cannot be hidden later.
-func recorder(written *scenario.Scenario) func(*wire.Trial) experiment.Result {
-	keys := slices.DeleteFunc(slices.Clone(written.PrivateEnv), func(entry string) bool { return strings.Contains(entry, "=") })
-	if len(keys) == 0 {
-		return resultOf
-	}
-	passedOn := privacy.NewValues(keys)
-	return func(seen *wire.Trial) experiment.Result {
-		result := resultOf(seen)
-		result.Text = []byte(passedOn.Hide(string(result.Text)))
-		result.RewriteText(passedOn.Hide)
-		return result
-	}
 }

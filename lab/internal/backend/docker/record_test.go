@@ -9,16 +9,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/judge"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/describe/scenario"
 )
-
-func TestAValuePassedOnFromTheHostIsNeverStored(t *testing.T) {
-	t.Setenv("TOKEN", "tok-abcdef")
-	record := recorder(&scenario.Scenario{PrivateEnv: []string{"TOKEN"}})
-	result := record(&wire.Trial{Status: wire.Fail, Signature: "refused tok-abcdef", Output: []byte("refused tok-abcdef\n")})
-	assert.Equal(t, "refused $TOKEN", result.Signature)
-	assert.Equal(t, "refused $TOKEN\n", string(result.Text))
-}
 
 func TestAJUnitFileIsReadInTheEncodingThatItDeclares(t *testing.T) {
 	for charset, name := range map[string]string{"UTF-8": "café", "windows-1252": "5 €", "Shift_JIS": "表示", "KOI8-R": "тест"} {

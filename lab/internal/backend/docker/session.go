@@ -111,7 +111,6 @@ func (s *session) Run(ctx context.Context, block plan.Block, first int, each fun
 	if err != nil {
 		return experiment.Done{}, err
 	}
-	record := recorder(block.Cell.Subject.Scenario)
 	request.First = first
 	s.send(wire.Request{Block: &request})
 	for wanted := true; ; {
@@ -122,7 +121,7 @@ func (s *session) Run(ctx context.Context, block plan.Block, first int, each fun
 		case event.Done != nil:
 			return experiment.Done{Usage: *event.Done, Spent: event.Spent}, nil
 		case event.Trial != nil && wanted:
-			if wanted = each(record(event.Trial)); !wanted {
+			if wanted = each(resultOf(event.Trial)); !wanted {
 				s.send(wire.Request{Stop: true})
 			}
 		}

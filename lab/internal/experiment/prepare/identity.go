@@ -18,19 +18,17 @@ import (
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/history"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // Identify gives the id of a subject: a hash of all else in it. Reports show ids, so private values
 // count only through the slow digests of its identity.
 func Identify(stored store.Subject) (string, error) {
-	stored.ID = ""
-	for _, text := range []*string{&stored.Written, &stored.AsRun} {
-		parsed, err := scenario.Parse(stored.Name+".yaml", []byte(*text))
-		if err != nil {
-			return "", fmt.Errorf("read the stored scenario: %w", err)
-		}
-		*text = parsed.Public().Encode()
+	stored, err := privacy.Public(stored)
+	if err != nil {
+		return "", fmt.Errorf("read the stored scenario: %w", err)
 	}
+	stored.ID = ""
 	text, err := json.Marshal(stored)
 	sum := sha256.Sum256(text)
 	return fmt.Sprintf("%x", sum[:8]), err

@@ -194,7 +194,7 @@ func testsOf(cell summary.Cell, private *privacy.Filter) BaselineTests {
 		return BaselineTests{}
 	}
 	return BaselineTests{Ran: len(cell.Tests), Failures: lo.FilterSliceToMap(cell.Tests, func(test summary.Test) (string, int, bool) {
-		return private.Text(test.Name), test.Failures, test.Failures > 0
+		return private.Name(test.Name), test.Failures, test.Failures > 0
 	})}
 }
 
@@ -208,10 +208,6 @@ func publicSubject(run *store.Run, id string) (store.Subject, *scenario.Scenario
 	if err != nil {
 		return stored, nil, err
 	}
-	asRun, err := scenario.Parse(stored.Name+".yaml", []byte(stored.AsRun))
-	if err != nil {
-		return stored, nil, err
-	}
-	stored.Written, stored.AsRun = written.Public().Encode(), asRun.Public().Encode()
-	return stored, written, nil
+	stored, err = privacy.Public(stored)
+	return stored, written, err
 }

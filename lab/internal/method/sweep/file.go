@@ -28,6 +28,8 @@ const DefaultTrials = 100
 // partialBand has the value for a key that a declared band leaves out.
 var partialBand = gate.Band{Rate: 0.2, Median: 2}
 
+var errTooManyCells = fault.Inputf("the sweep is over the limit of %d cells; split it into several files", condition.MaxCells)
+
 // File is a sweep file, with its scenarios loaded and its overrides applied.
 type File struct {
 	Path      string
@@ -39,6 +41,7 @@ type File struct {
 	Scenarios []*scenario.Scenario
 
 	loaded  []loaded
+	cells   int               // of all entries so far
 	recipes map[string]string // the file of each scenario that came from a folder of recipes, by its name
 }
 
@@ -152,8 +155,15 @@ func (f *File) add(s *scenario.Scenario, path string, override scenario.Override
 		return err
 	}
 	f.Scenarios, f.loaded = append(f.Scenarios, s), append(f.loaded, loaded{s, path, override.PrivateEnv})
+	conditions, err := condition.Expand(s.Matrix)
+	if err != nil {
+		return err
+	}
+	if f.cells += len(conditions) * len(s.Arms); f.cells > condition.MaxCells {
+		return errTooManyCells
+	}
 	// Reading it back checks the overrides by a scenario's own rules before anything runs.
-	_, err := scenario.Parse(s.Name, []byte(s.Encode()))
+	_, err = scenario.Parse(s.Name, []byte(s.Encode()))
 	return err
 }
 

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -47,19 +49,21 @@ func NewPlan(file *File, part shard.Shard, cacheDir string) (*Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, cells...)
+		if all = append(all, cells...); len(all) > condition.MaxCells {
+			return nil, errTooManyCells
+		}
 	}
 	// The first release hashed its default where no band was declared, and its runs can still be resumed.
-	context, err := json.Marshal([]any{baseline, cmp.Or(file.Band, partialBand)})
+	setting, err := json.Marshal([]any{baseline, cmp.Or(file.Band, partialBand)})
 	if err != nil {
 		return nil, err
 	}
 
 	p := &Plan{File: file, baseline: baseline, stored: Stored{
 		Format: store.Format, Name: file.Name, File: file.Path, Baseline: file.Baseline, Band: file.Band, Rule: gate.CurrentRule,
-		Plan: shard.PlanHash(all, string(context)), BudgetMS: store.Milliseconds(file.Budget), Cells: []*PlannedCell{},
+		Plan: shard.PlanHash(all, string(setting)), BudgetMS: store.Milliseconds(file.Budget), Cells: []*PlannedCell{},
 	}}
-	p.Cells, p.shards = part.Split(all, string(context))
+	p.Cells, p.shards = part.Split(all, string(setting))
 	for _, cell := range p.Cells {
 		p.stored.Cells = append(p.stored.Cells, &PlannedCell{
 			ID: cell.ID, Planned: cell.Planned, Definition: history.Definition(cell.Subject.Scenario, cell.StepsFrom),
@@ -95,11 +99,11 @@ func (p *Plan) Sources() map[string][]*scenario.Scenario {
 	return sources
 }
 
-// Resume has the plan go on with a stored run, or with the newest of the same sweep and shard if ref is "".
+// Resume has the plan go on with a stored run, or with the newest of the same sweep and shard if ref is "" or latest.
 // It gives the directory of runs to use, since a run's files are in the store beside it.
-func (p *Plan) Resume(resultsDir, ref string) (_ string, err error) {
+func (p *Plan) Resume(ctx context.Context, resultsDir, ref string) (_ string, err error) {
 	p.resuming = true
-	if p.resumed, err = p.find(resultsDir, ref); p.resumed == nil || err != nil {
+	if p.resumed, err = p.find(ctx, resultsDir, ref); p.resumed == nil || err != nil {
 		return resultsDir, err
 	}
 	stored, _, err := readStored(p.resumed)
@@ -110,20 +114,21 @@ func (p *Plan) Resume(resultsDir, ref string) (_ string, err error) {
 	return filepath.Dir(p.resumed.Dir), err
 }
 
-func (p *Plan) find(resultsDir, ref string) (*store.Run, error) {
-	if ref != "" {
+func (p *Plan) find(ctx context.Context, resultsDir, ref string) (*store.Run, error) {
+	if ref != "" && ref != "latest" {
 		dir, err := store.Find(resultsDir, ref)
 		if err != nil {
 			return nil, err
 		}
 		return store.Open(dir)
 	}
-	dirs, err := store.List(resultsDir)
-	for _, dir := range slices.Backward(dirs) {
-		if !isRunOf(p.stored.Name, dir) {
+	runs, err := store.Survey(resultsDir)
+	file := p.File.identity(ctx, resultsDir)
+	for _, listed := range slices.Backward(runs) {
+		if !mayResume(listed, file, p.File.Path) {
 			continue
 		}
-		if run, err := store.Open(dir); err != nil || p.sameShard(run) {
+		if run, err := store.Open(listed.Dir); err != nil || p.sameShard(run) {
 			return run, err
 		}
 	}
@@ -139,7 +144,7 @@ func (p *Plan) sameShard(run *store.Run) bool {
 }
 
 // open begins the run and stores the plan in it, or resumes it.
-func (p *Plan) open(e *experiment.Experiment) error {
+func (p *Plan) open(ctx context.Context, e *experiment.Experiment) error {
 	if run := p.resumed; run != nil {
 		if then, now := run.Manifest.Hosts[0], e.Host(); then.Arch != now.Arch || then.CPUs != now.CPUs {
 			return fault.Inputf("%s cannot be resumed here: it began on %d %s CPUs, and this engine has %d %s", run.Dir, then.CPUs, then.Arch, now.CPUs, now.Arch)
@@ -159,6 +164,9 @@ func (p *Plan) open(e *experiment.Experiment) error {
 		name += fmt.Sprintf("-%d-of-%d", p.shards.Parts[0], p.shards.Of)
 	}
 	if err := e.Begin(store.KindSweep, name); err != nil {
+		return err
+	}
+	if err := e.Update(func(m *store.Manifest) { m.Sweep = p.File.identity(ctx, e.Out) }); err != nil {
 		return err
 	}
 	return p.stored.save(e.Save, p.baseline)

@@ -3,8 +3,10 @@ package sweep
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,72 +22,130 @@ type Retention struct {
 	Runs   count // the records, from which history is drawn
 }
 
-// Pruned counts what Prune removed.
-type Pruned struct{ Output, Runs, Objects int }
-
-func (p Pruned) String() string {
-	return fmt.Sprintf("pruned: runs %d, output of runs %d, stored archives %d", p.Runs, p.Output, p.Objects)
+// Pruned is what Prune did.
+type Pruned struct {
+	Removed []string // paths
+	Spared  []string // each run that was old enough, and why it stays
 }
 
-// Prune applies a retention to the stored runs of the same sweep and shard as current. It leaves alone
-// other runs, live ones, any that was accepted, and all that the current baseline names.
+// Lines has one for each.
+func (p Pruned) Lines() (lines []string) {
+	for _, path := range p.Removed {
+		lines = append(lines, "pruned "+path)
+	}
+	for _, reason := range p.Spared {
+		lines = append(lines, "kept "+reason)
+	}
+	return lines
+}
+
+// Prune applies a retention to what the sweep file and shard of current wrote. It leaves alone other runs,
+// copies, runs with another's files in them, live ones, any that was accepted, and all that those need.
 func Prune(current *store.Run, keep Retention) (pruned Pruned, err error) {
 	sweep, baseline, err := readStored(current)
 	if err != nil || keep == (Retention{}) {
 		return pruned, err
 	}
-	dirs, err := store.List(filepath.Dir(current.Dir))
+	runs, err := store.Survey(filepath.Dir(current.Dir))
 	if err != nil {
 		return pruned, err
 	}
-	var age count
-	var released []store.Subject
-	needed := slices.Clone(lo.FromPtr(baseline).Subjects)
+	age := count(1)
+	var released, needed []store.Subject
 	// Where some run's needs are not known, the store stays as it is.
 	unsure := false
-	for _, dir := range slices.Backward(dirs) {
-		run, err := store.Open(dir)
+	for _, listed := range slices.Backward(runs) {
+		run, err := store.Open(listed.Dir)
 		if err != nil {
 			unsure = true
 			continue
 		}
-		isCurrent := filepath.Base(dir) == filepath.Base(current.Dir)
-		kin := isRunOf(sweep.Name, dir) && slices.Equal(run.Manifest.Shards.Missing(), current.Manifest.Shards.Missing())
-		if kin {
-			age++
-		}
+		isCurrent := filepath.Base(run.Dir) == filepath.Base(current.Dir)
 		live := !isCurrent && run.Live()
 		unsure = unsure || live
-		past := func(kept count) bool { return kept > 0 && age > kept }
-		if !kin || live || isCurrent || isBaseline(dir, baseline, sweep.Baseline) || !past(keep.Runs) && !past(keep.Output) {
-			needed = append(needed, run.Manifest.Subjects...)
+		var doomed string
+		if !isCurrent && !listed.Future && isEarlierNight(run, current) {
+			if age++; !live && !isBaseline(run.Dir, baseline, sweep.Baseline) {
+				doomed = keep.doomed(run.Dir, age)
+			}
+		}
+		if doomed == "" || pruned.spares(run.Dir, doomed) {
+			subjects, err := needsOf(run)
+			needed, unsure = append(needed, subjects...), unsure || err != nil
 			continue
 		}
 		released = append(released, run.Manifest.Subjects...)
-		if past(keep.Runs) {
-			err = remove(dir, &pruned.Runs)
-		} else {
-			err = remove(filepath.Join(dir, store.OutputDir), &pruned.Output)
-		}
-		if err != nil {
+		if err := pruned.remove(doomed); err != nil {
 			return pruned, err
 		}
 	}
 	for _, hash := range lo.Without(store.Objects(released...), store.Objects(needed...)...) {
 		// Has is false for a name such as "..", which a damaged run could give.
 		if archives := current.Archives(); !unsure && archives.Has(hash) {
-			err = errors.Join(err, remove(archives.Path(hash), &pruned.Objects))
+			err = errors.Join(err, pruned.remove(archives.Path(hash)))
 		}
 	}
 	return pruned, err
 }
 
-// remove counts a file or a directory if it was still there.
-func remove(path string, removed *int) error {
-	if _, err := os.Stat(path); err == nil {
-		*removed++
+// doomed is the part of a run that its age costs it, or "".
+func (r Retention) doomed(dir string, age count) string {
+	switch {
+	case r.Runs > 0 && age > r.Runs:
+		return dir
+	case r.Output > 0 && age > r.Output:
+		return filepath.Join(dir, store.OutputDir)
 	}
-	return os.RemoveAll(path)
+	return ""
+}
+
+// isEarlierNight is true of a run of the same file and shard that lies where racelab put it.
+func isEarlierNight(run, current *store.Run) bool {
+	info, err := os.Lstat(run.Dir)
+	return err == nil && info.IsDir() && run.Manifest.Name == filepath.Base(run.Dir) && current.Manifest.Sweep.Is(run.Manifest.Sweep) &&
+		slices.Equal(run.Manifest.Shards.Missing(), current.Manifest.Shards.Missing())
+}
+
+// needsOf includes the build of the baseline that a run was compared with, which its next night needs too.
+func needsOf(run *store.Run) ([]store.Subject, error) {
+	baseline, err := ReadBaseline(filepath.Join(run.Dir, BaselineFile))
+	return slices.Concat(run.Manifest.Subjects, lo.FromPtr(baseline).Subjects), err
+}
+
+// ownFiles are all that a sweep or a merge writes into a run, beside its output.
+var ownFiles = []string{
+	store.ManifestFile, store.CellsFile, store.ContainersFile, store.BlocksFile, store.TrialsFile, store.LockFile, store.MergeFile,
+	store.IgnoreFile, SweepFile, BaselineFile, "junit.xml", "report.html", "summary.md",
+}
+
+var ownOutput = regexp.MustCompile(`^` + store.OutputDir + `/[0-9a-f]{16}\.txt$`)
+
+// spares tells whether a run has anything that racelab did not put there, and notes it if that saves something.
+func (p *Pruned) spares(dir, doomed string) bool {
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		own := name == "." || name == store.OutputDir && entry.IsDir() ||
+			entry.Type().IsRegular() && (slices.Contains(ownFiles, name) || ownOutput.MatchString(name))
+		if err == nil && !own {
+			return fmt.Errorf("racelab did not write its %s", name)
+		}
+		return err
+	})
+	if _, gone := os.Stat(doomed); err != nil && gone == nil {
+		p.Spared = append(p.Spared, fmt.Sprintf("%s: %v", dir, err))
+	}
+	return err != nil
+}
+
+// remove lists a file or a directory if it was still there.
+func (p *Pruned) remove(path string) error {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	err := os.RemoveAll(path)
+	if err == nil {
+		p.Removed = append(p.Removed, path)
+	}
+	return err
 }
 
 // isBaseline also covers a baseline's file that was saved inside a run's directory.

@@ -27,7 +27,7 @@ type night struct {
 // Run begins a run of the plan or resumes one, and does what it still lacks.
 // What goes wrong with one scenario or cell is stored as a fault, and the others go on.
 func Run(ctx context.Context, e *experiment.Experiment, p *Plan) error {
-	if err := p.open(e); err != nil {
+	if err := p.open(ctx, e); err != nil {
 		return err
 	}
 	// Whatever failed before is about to be tried again.

@@ -207,7 +207,7 @@ func TestAnotherPlanCannotResumeARun(t *testing.T) {
 	w := newWorld(t)
 	run := w.sweep().Stored
 	w.write(strings.Replace(twoCommands, "./beta", "./gamma", 1))
-	_, err := w.plan(shard.Shard{}).Resume(w.results, run.Dir)
+	_, err := w.plan(shard.Shard{}).Resume(t.Context(), w.results, run.Dir)
 	assert.ErrorContains(t, err, "cannot be resumed")
 }
 

@@ -68,7 +68,7 @@ func newWorld(t *testing.T) *world {
 	t.Chdir(t.TempDir())
 	w := &world{
 		t: t, commits: map[string]map[string]behaviour{"c1": nil}, head: "c1", slowdown: 1, results: "results",
-		host: store.Host{Name: "secret-host", Arch: "amd64", CPUs: 2, Cgroup: "v2"}, clock: time.Now(),
+		host: store.Host{Name: "secret-host", Arch: "amd64", CPUs: 2, Cgroup: "v2"}, clock: time.Now().AddDate(-1, 0, 0),
 	}
 	w.write(twoCommands)
 	return w
@@ -148,7 +148,7 @@ func (w *world) shard(part shard.Shard) *verdict.Result { return w.carryOut(w.pl
 
 func (w *world) resume() *verdict.Result {
 	p := w.plan(shard.Shard{})
-	_, err := p.Resume(w.results, "")
+	_, err := p.Resume(w.t.Context(), w.results, "")
 	require.NoError(w.t, err)
 	return w.carryOut(p)
 }

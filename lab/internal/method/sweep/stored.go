@@ -106,9 +106,3 @@ func Join(merged *store.Writer, shards []*store.Run) error {
 	}
 	return joined.save(merged.WriteFile, baseline)
 }
-
-// isRunOf tells whether a directory contains a run of the sweep of that name.
-func isRunOf(name, dir string) bool {
-	var stored Stored
-	return store.ReadFile(filepath.Join(dir, SweepFile), &stored) == nil && stored.Name == name
-}

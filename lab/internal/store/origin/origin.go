@@ -15,13 +15,11 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
-// Remember notes in the cache that a run was made here. Its host's name cannot say so where the engine is a remote or virtual machine.
+// Remember notes in the cache that a run was made here. Nothing in a run can say so, since anyone can write one.
 func Remember(cacheDir string, run *store.Run) error {
-	if !slices.ContainsFunc(run.Manifest.Subjects, func(s store.Subject) bool { return strings.Contains(s.AsRun, "private_env") }) {
-		return nil
-	}
 	path := mark(cacheDir, run)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
@@ -29,19 +27,20 @@ func Remember(cacheDir string, run *store.Run) error {
 	return os.WriteFile(path, nil, 0o644)
 }
 
+// mark names a run by its place and by what it runs, so that another which is put in its place has no mark.
 func mark(cacheDir string, run *store.Run) string {
 	dir, _ := filepath.Abs(run.Dir) // without a working directory no mark is found
-	return filepath.Join(cacheDir, "own-runs", fmt.Sprintf("%x", sha256.Sum256([]byte(dir))))
+	facts := []string{dir, run.Manifest.Started.String()}
+	for _, subject := range run.Manifest.Subjects {
+		subject, _ = privacy.Public(subject) // a scenario that cannot be read counts as it stands
+		facts = append(facts, subject.Written, subject.AsRun, subject.Files, subject.Programs)
+	}
+	return filepath.Join(cacheDir, "own-runs", fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", facts))))
 }
 
-// madeHere is never true of a bundle, which names no host.
 func madeHere(cacheDir string, run *store.Run) bool {
-	if _, err := os.Stat(mark(cacheDir, run)); err == nil {
-		return true
-	}
-	here, err := os.Hostname()
-	hosts := run.Manifest.Hosts
-	return err == nil && len(hosts) > 0 && lo.EveryBy(hosts, func(h store.Host) bool { return h.Name == here })
+	_, err := os.Stat(mark(cacheDir, run))
+	return err == nil
 }
 
 // Takes is what some scenarios of a stored run get from whoever runs them.
@@ -89,19 +88,23 @@ func (t Takes) Refusal() error {
 		return nil
 	}
 	flags := lo.FlatMap(t.variables, func(key string, _ int) []string { return []string{"--env", key} })
-	return fault.Inputf("%s is a bundle or another machine's run, and wants %s from your environment together with the network. "+
+	return fault.Inputf("%s is a bundle or a run that was not made here, and wants %s from your environment together with the network. "+
 		"If you trust it with that, add %s; --env KEY=VALUE gives it another value", t.dir, strings.Join(t.variables, ", "), cmdline.Words(flags...))
 }
 
 // GivenEnv lists the KEY=VALUE settings that a run was given with --env. It never names a variable of the host.
 func GivenEnv(run *store.Run) ([]string, error) {
+	if keys := privacy.StillWithheld(run.Manifest); len(keys) > 0 {
+		return nil, fault.Inputf("the values of %s in %s are sealed with the key in its maker's cache, which is not here; give them with --env",
+			strings.Join(keys, ", "), run.Dir)
+	}
 	var given []string
 	for _, subject := range run.Manifest.Subjects {
-		asRun, err := scenario.Parse(subject.Name+".yaml", []byte(subject.AsRun))
+		own, err := privacy.Given(subject)
 		if err != nil {
 			return nil, err
 		}
-		given = append(given, lo.Filter(asRun.PrivateEnv, func(entry string, _ int) bool { return strings.Contains(entry, "=") })...)
+		given = append(given, own...)
 	}
 	return lo.Uniq(given), nil
 }

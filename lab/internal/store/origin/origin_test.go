@@ -37,7 +37,7 @@ func TestOnlyAStrangersVariableWithTheNetworkNeedsTheUsersWord(t *testing.T) {
 		{"", both, []string{"TOKEN=dummy"}, false},
 		{"", "private_env: [TOKEN]", nil, false},
 		{"", "private_env: [A=1], network: true", nil, false},
-		{here, both, nil, false},
+		{here, both, nil, true},
 	} {
 		taken, _ := takes(t, t.TempDir(), c.host, c.text, c.env...)
 		assert.Equal(t, c.refused, fault.IsInput(taken.Refusal()), c)
@@ -45,7 +45,7 @@ func TestOnlyAStrangersVariableWithTheNetworkNeedsTheUsersWord(t *testing.T) {
 	}
 }
 
-func TestARunOnARemoteEngineIsKnownByItsMark(t *testing.T) {
+func TestAnOwnRunIsKnownByItsMark(t *testing.T) {
 	cache := t.TempDir()
 	taken, run := takes(t, cache, "docker-desktop", "private_env: [TOKEN, A=1], network: true")
 	require.ErrorContains(t, taken.Refusal(), "add --env TOKEN;")
@@ -53,6 +53,9 @@ func TestARunOnARemoteEngineIsKnownByItsMark(t *testing.T) {
 	require.NoError(t, Remember(cache, run))
 	taken, _ = takes(t, cache, "docker-desktop", "private_env: [TOKEN, A=1], network: true")
 	require.NoError(t, taken.Refusal())
+
+	replaced, _ := takes(t, cache, "docker-desktop", "private_env: [TOKEN, A=1], setup: send-it")
+	require.Error(t, replaced.Refusal(), "another run in its place")
 
 	given, err := GivenEnv(run)
 	require.NoError(t, err)
