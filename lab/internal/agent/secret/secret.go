@@ -118,12 +118,15 @@ func (m *Mask) Hide(text string) string {
 	}
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 	var hidden strings.Builder
-	done := 0
+	done, last := 0, ""
 	for _, s := range spans {
-		if s.end > done && !m.isKey(text, s) {
-			hidden.WriteString(text[done:max(done, s.start)] + s.with)
-			done = s.end
+		if s.end <= done || m.isKey(text, s) {
+			continue
 		}
+		if s.start >= done || s.with != last {
+			hidden.WriteString(text[done:max(done, s.start)] + s.with)
+		}
+		done, last = s.end, s.with
 	}
 	return hidden.String() + text[done:]
 }
@@ -131,7 +134,8 @@ func (m *Mask) Hide(text string) string {
 // isKey tells whether a span lies within a $KEY.
 func (m *Mask) isKey(text string, s span) bool {
 	return slices.ContainsFunc(m.keys, func(key string) bool {
-		return strings.Contains(text[max(0, s.end-len(key)-1):min(len(text), s.start+len(key)+1)], "$"+key) && s.end-s.start <= len(key)+1
+		length := len(key) + 1
+		return s.end-s.start <= length && strings.Contains(text[max(0, s.end-length):min(len(text), s.start+length)], "$"+key)
 	})
 }
 
