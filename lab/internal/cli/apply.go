@@ -50,6 +50,9 @@ func (f *trialFlags) scenarios(cmd *cobra.Command, args []string) ([]*scenario.S
 			if slices.Contains(kept, loaded[i]) {
 				sources[name] = loaded[i : i+1]
 			}
+			if run, err := store.Open(filepath.Dir(name)); err == nil {
+				origin.Complete(cache, run, loaded[i], f.PrivateEnv)
+			}
 		}
 		return kept, f.discloseFiles(cmd, cache, sources)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/bisect"
 	"github.com/racelab/racelab/lab/internal/method/compare"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
+	plain "github.com/racelab/racelab/lab/internal/method/run"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -20,7 +21,7 @@ import (
 func (b *bundle) copyFindings(run *store.Run) error {
 	switch run.Manifest.Kind {
 	case store.KindRun:
-		return copyJSON(b, run, store.RepeatFile, func(*store.Repeat) {})
+		return copyJSON(b, run, store.RepeatFile, func(repeat *plain.StoredRepeat) { repeat.Reword(b.filter.Record, b.cellID) })
 	case store.KindHunt:
 		var answer hunt.Hunt
 		if run.ReadFile(hunt.File, &answer) == nil && len(answer.Findings) > 0 && lo.EveryBy(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed && f.Cell == "" }) {
@@ -41,6 +42,10 @@ func (b *bundle) copyFindings(run *store.Run) error {
 			for i, commit := range bisection.Commits {
 				bisection.Commits[i].Subject, bisection.Commits[i].Skipped = b.filter.Text(commit.Subject), b.filter.Text(commit.Skipped)
 				bisection.Commits[i].Cell = b.cellID(commit.Cell)
+			}
+			if follows := bisection.Follows; follows != nil {
+				follows.Failure = follows.Rewritten(b.filter.Record)
+				follows.Question.Reword(b.filter.Record)
 			}
 			return []*hunt.Hunt{lo.FromPtr(bisection.Recheck).Hunt}
 		})
@@ -75,7 +80,7 @@ func copyHunts[T any](b *bundle, run *store.Run, name string, huntsIn func(*T) [
 	err := copyJSON(b, run, name, func(content *T) {
 		for _, found := range lo.Compact(huntsIn(content)) {
 			files = append(files, lo.FromSlicePtr(found.Files())...)
-			found.Reword(b.filter.Text, b.cellID)
+			found.Reword(b.filter.Record, b.cellID)
 		}
 	})
 	for _, name := range files {

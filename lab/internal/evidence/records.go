@@ -131,7 +131,7 @@ func (b *bundle) copyTrials(run *store.Run) error {
 	return writeLines(b, store.TrialsFile, func(visit func(store.Trial) error) error {
 		return run.Trials(func(trial store.Trial) error {
 			trial.Cell = b.cellID(trial.Cell)
-			trial.RewriteText(b.filter.Text)
+			trial.RewriteText(b.filter.Record)
 			if _, seen := renamed[trial.Output]; !seen {
 				name, err := b.copyOutput(run, trial.Output, len(renamed))
 				if err != nil {

@@ -108,7 +108,7 @@ func (f Failure) Rewritten(rewrite func(string) string) Failure {
 	texts := []*string{&f.Test, &f.Message, &f.Variant, &f.Signature}
 	for i := range f.Frames {
 		frame := &f.Frames[i]
-		texts = append(texts, &frame.File, &frame.Func, &frame.Text, &frame.Guard)
+		texts = append(texts, &frame.Text, &frame.Guard)
 	}
 	for _, text := range texts {
 		*text = rewrite(*text)

@@ -31,6 +31,9 @@ const (
 	leastPiece = 4
 )
 
+// IsCommonplace tells a value that any text may have by chance, such as 1 or true.
+func IsCommonplace(value string) bool { return commonplace().MatchString(value) }
+
 // Mask hides some values. A nil Mask hides nothing.
 type Mask struct {
 	keys  []string
@@ -53,12 +56,12 @@ func New(entries []string) *Mask {
 			continue
 		}
 		m.keys = append(m.keys, key)
-		if commonplace().MatchString(value) {
+		if IsCommonplace(value) {
 			m.add(form{text: key + "=" + value, with: key + "=$" + key, whole: true})
 			continue
 		}
 		for _, text := range spellings(value) {
-			if text = strings.TrimSpace(text); !commonplace().MatchString(text) {
+			if text = strings.TrimSpace(text); !IsCommonplace(text) {
 				m.add(form{text: text, with: "$" + key, whole: shortWord().MatchString(text)})
 			}
 		}

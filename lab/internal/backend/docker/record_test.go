@@ -17,7 +17,7 @@ func TestAJUnitFileIsReadInTheEncodingThatItDeclares(t *testing.T) {
 		require.NoError(t, err)
 		file, err := declared.NewEncoder().String(`<?xml version="1.0" encoding="` + charset + `"?><testsuite><testcase name="` + name + `"><failure message="no"/></testcase></testsuite>`)
 		require.NoError(t, err)
-		j, err := judge.New(&wire.Block{JUnit: "junit.xml"})
+		j, err := judge.New(&wire.Block{JUnit: "junit.xml"}, nil)
 		require.NoError(t, err)
 		hearing, trial := j.Open(), &wire.Trial{Status: wire.Fail}
 		hearing.JUnit = [][]byte{[]byte(file)}

@@ -19,6 +19,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/hunt/statements"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // report makes a lead a finding. Without a confirmation it is the best so far of a hunt that was cut short.
@@ -93,7 +94,7 @@ func WriteRecipe(e *experiment.Experiment, subject *plan.Subject, name, about st
 		return err
 	}
 	recipe.About, recipe.Matrix, recipe.Trials, recipe.Timeout = page.OneLine(about), matrixOf(under), plan.DefaultTrials, cmp.Or(timeout, recipe.Timeout)
-	recipe.Arms[0].Expect = nil
+	recipe.Arms[0].Expect, recipe.PrivateEnv = nil, privacy.ForRecipe(recipe.PrivateEnv)
 	return writeFile(e, name, recipe.Encode())
 }
 

@@ -36,10 +36,26 @@ type CellAgreement struct {
 	Unlike bool `json:"unlike,omitempty"`
 }
 
-// storedRepeat adds to the earlier counts what they were counts of, by cell.
-type storedRepeat struct {
+// StoredRepeat adds to the earlier counts what they were counts of, by cell.
+type StoredRepeat struct {
 	store.Repeat
 	Shown map[string]shown `json:"shown,omitempty"`
+}
+
+// Reword passes what came from trials through text, and each cell's id through cell.
+func (r *StoredRepeat) Reword(text, cell func(string) string) {
+	for i := range r.Cells {
+		r.Cells[i].ID = cell(r.Cells[i].ID)
+	}
+	reworded := map[string]shown{}
+	for id, s := range r.Shown {
+		s.Question.Reword(text)
+		for i, f := range s.Failures {
+			s.Failures[i] = f.Rewritten(text)
+		}
+		reworded[cell(id)] = s
+	}
+	r.Shown = reworded
 }
 
 type shown struct {
@@ -65,8 +81,8 @@ func (s shown) failsOtherwise(now summary.Cell) bool {
 }
 
 // readRepeat is nil for a run that repeats none.
-func readRepeat(run *store.Run) (*storedRepeat, error) {
-	var stored storedRepeat
+func readRepeat(run *store.Run) (*StoredRepeat, error) {
+	var stored StoredRepeat
 	if err := run.ReadFile(store.RepeatFile, &stored); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -76,7 +92,7 @@ func readRepeat(run *store.Run) (*storedRepeat, error) {
 }
 
 // question adds to a cell's own what ran in the stored run.
-func (s *storedRepeat) question(cell summary.Cell) verdict.Question {
+func (s *StoredRepeat) question(cell summary.Cell) verdict.Question {
 	own := verdict.OwnQuestion(cell)
 	if s == nil {
 		return own
@@ -93,7 +109,7 @@ func (s *storedRepeat) question(cell summary.Cell) verdict.Question {
 const farApart = 0.5
 
 // judgeRepeat uses Fisher's test with Holm's correction, so a true repeat is said to differ at most one time in 20.
-func judgeRepeat(result *verdict.Result, stored *storedRepeat) *Agreement {
+func judgeRepeat(result *verdict.Result, stored *StoredRepeat) *Agreement {
 	if stored == nil {
 		return nil
 	}

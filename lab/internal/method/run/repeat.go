@@ -41,7 +41,7 @@ func Again(earlier *verdict.Result, trials int, env []string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{earlier: earlier.Stored, counts: storedRepeat{Shown: map[string]shown{}}}
+	p := &Plan{earlier: earlier.Stored, counts: StoredRepeat{Shown: map[string]shown{}}}
 	p.counts.Repeat = store.Repeat{Format: store.Format, Of: filepath.Base(dir), Hosts: earlier.Origin.Hosts}
 	subjects := map[string]*plan.Subject{} // by their earlier ids
 	for _, measured := range earlier.Cells {

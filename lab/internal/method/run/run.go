@@ -25,7 +25,7 @@ type Plan struct {
 	subjects []*plan.Subject
 	shard    shard.Shard
 	earlier  *store.Run // the run that this one repeats, if any
-	counts   storedRepeat
+	counts   StoredRepeat
 	tour     *storedTour
 }
 

@@ -32,6 +32,13 @@ type Question struct {
 	Strict bool `json:"-"`
 }
 
+// Reword passes the names of the tests that ran before through text.
+func (q *Question) Reword(text func(string) string) {
+	for i := range q.Tests {
+		q.Tests[i].Name = text(q.Tests[i].Name)
+	}
+}
+
 // Need is a test or a latency in question, by its stored name. It must be seen in every trial that passes,
 // since a failure can end a trial before its turn.
 type Need struct {

@@ -92,6 +92,22 @@ func (t Takes) Refusal() error {
 		"If you trust it with that, add %s; --env KEY=VALUE gives it another value", t.dir, strings.Join(t.variables, ", "), cmdline.Words(flags...))
 }
 
+// Complete gives a recipe the values that it was found with, while it lies in a run that was made here.
+// The env is that of the user's own --env.
+func Complete(cacheDir string, run *store.Run, recipe *scenario.Scenario, env []string) {
+	if !madeHere(cacheDir, run) {
+		return
+	}
+	privacy.Vault{CacheDir: cacheDir}.Reveal(&run.Manifest)
+	given, _ := GivenEnv(run) // without them, the recipe asks for each
+	for _, entry := range given {
+		key, _, _ := strings.Cut(entry, "=")
+		if at := slices.Index(recipe.PrivateEnv, key); at >= 0 && !slices.Contains(env, key) {
+			recipe.PrivateEnv[at] = entry
+		}
+	}
+}
+
 // GivenEnv lists the KEY=VALUE settings that a run was given with --env. It never names a variable of the host.
 func GivenEnv(run *store.Run) ([]string, error) {
 	if keys := privacy.StillWithheld(run.Manifest); len(keys) > 0 {

@@ -86,6 +86,13 @@ func (f *Filter) Text(text string) string {
 	return text
 }
 
+// Record is Text for what a trial recorded. It leaves the file and the function in a test's name, by
+// which a verdict knows that the test ran.
+func (f *Filter) Record(text string) string {
+	start := declared.FindString(text)
+	return f.Homes(start) + f.Text(text[len(start):])
+}
+
 // Name is a test's name as a baseline or a history has it. Every machine gives the same.
 func (f *Filter) Name(name string) string { return f.Homes(f.HideInName(name)) }
 

@@ -108,6 +108,18 @@ func (v Values) HideDistinctive(text string) string {
 	return text
 }
 
+// ForRecipe gives private variables as a file that gets uploaded and committed has them: by their
+// keys alone, unless the value is a mere switch.
+func ForRecipe(entries []string) (public []string) {
+	for _, entry := range entries {
+		if key, value, _ := strings.Cut(entry, "="); !secret.IsCommonplace(value) {
+			entry = key
+		}
+		public = append(public, entry)
+	}
+	return public
+}
+
 // Unhidden gives the values that an older racelab left in a run's trials, for the formats that scripts read.
 // It leaves out those that could be a part of a verdict, a path or a command.
 func Unhidden(run *store.Run) Values {
