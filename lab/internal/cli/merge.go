@@ -15,7 +15,7 @@ func (a *app) mergeCommand() *cobra.Command {
 		Short: "Join the shards of a plan into one run, and judge it",
 		Long: `Join runs made with --shard into one new run, print its report, and exit with its verdict.
 SHARD is a run, or a directory that is searched for shards. Shards that overlap or come from different
-plans are refused. A missing shard makes the verdict inconclusive. This needs no Docker.`,
+plans or builds are refused. A missing shard makes the verdict inconclusive. This needs no Docker.`,
 		Example: `  racelab merge results/*-of-4
   racelab merge downloads --reports reports`,
 		Args: cobra.MinimumNArgs(1),

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -130,7 +131,8 @@ func checkReportsDir(dir string) error {
 
 // writeReports saves what a CI job shows. A report that cannot be saved is a fault, and hides no red.
 func (a *app) writeReports(result *verdict.Result, alsoDir string) {
-	if err := report.SaveForCI(result, lo.Compact([]string{result.Stored.Dir, alsoDir})...); err != nil {
+	claimed := store.ClaimIfNew(filepath.Dir(result.Stored.Dir), alsoDir)
+	if err := cmp.Or(claimed, report.SaveForCI(result, lo.Compact([]string{result.Stored.Dir, alsoDir})...)); err != nil {
 		a.note("racelab: " + err.Error())
 		result.Exit = verdict.Worst(result.Exit, verdict.ExitLabFault)
 		return

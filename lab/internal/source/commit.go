@@ -73,6 +73,8 @@ func (r *commitReader) readSubmodule(ctx context.Context, name, commit string) e
 			return r.read(ctx, name, commit)
 		}
 		lacking = fmt.Sprintf("is a submodule that lacks commit %s; run git fetch in it", commit)
+	} else if !exists(dir) {
+		lacking = "is a submodule that today's checkout does not have; clone it to that place"
 	}
 	r.files = append(r.files, committed{name: name, mode: submoduleMode, lacking: lacking})
 	return nil

@@ -161,6 +161,8 @@ func TestOnlyWhatRacelabWroteIsLeftOutAndHiddenFromGit(t *testing.T) {
 			run, err := store.Create(results, "run", store.Manifest{})
 			require.NoError(t, err)
 			require.NoError(t, run.Close(store.Finished))
+			require.NoError(t, store.ClaimIfNew(results, filepath.Join(results, "reports")))
+			write(t, results, files{"reports/summary.md": ""})
 			ledger := filepath.Join(results, store.LedgerDir, "0123456789abcdef")
 			require.NoError(t, store.MakeOwnDir(ledger))
 			require.NoError(t, os.WriteFile(filepath.Join(ledger, "test.json"), nil, 0o644))

@@ -35,6 +35,15 @@ var (
 // MakeOwnDir makes a directory for racelab's files alone, which git does not see.
 func MakeOwnDir(dir string) error { return hide(dir, hideAll) }
 
+// ClaimIfNew makes dir racelab's own, if it is yet to be made and lies in the results directory.
+func ClaimIfNew(resultsDir, dir string) error {
+	name, err := filepath.Rel(resultsDir, dir)
+	if _, missing := os.Stat(dir); dir != "" && missing != nil && err == nil && filepath.IsLocal(name) {
+		return MakeOwnDir(dir)
+	}
+	return nil
+}
+
 func hide(dir, rules string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err

@@ -77,7 +77,7 @@ func (n *night) giveUp(ctx context.Context, err error) error {
 // prepare builds one scenario's part of the plan.
 func (n *night) prepare(ctx context.Context, written *scenario.Scenario, outline []*plan.Cell) error {
 	if !slices.ContainsFunc(outline, func(cell *plan.Cell) bool { return cell.Scenario == written.Name }) {
-		return nil
+		return n.witness(ctx, written)
 	}
 	made, err := n.make(ctx, written)
 	if err != nil {

@@ -113,6 +113,16 @@ func TestAMissingShardIsInconclusiveUntilItIsMerged(t *testing.T) {
 	assert.Equal(t, verdict.ExitOK, merge(t, partial.Stored, w.shardElsewhere(2, 3)).Exit)
 }
 
+func TestShardsOfTwoCommitsAreRefusedThoughTheyShareNoScenario(t *testing.T) {
+	w := newWorld(t)
+	w.write(strings.Replace(twoCommands, "matrix: {load: [0, 2]}\n", "", 1))
+	stale := w.shardElsewhere(2, 2)
+	w.commit(nil)
+	_, err := store.Merge("merged", []*store.Run{w.shardElsewhere(1, 2), stale}, sweep.Join)
+	require.ErrorContains(t, err, "(commits c2 and c1): they differ in the copied files")
+	assert.True(t, fault.IsInput(err))
+}
+
 func TestAShardWithoutCellsIsGreen(t *testing.T) {
 	assert.Equal(t, verdict.ExitOK, judge(t, accepted(t).shardElsewhere(9, 9).Dir).Exit)
 }
@@ -134,7 +144,7 @@ func TestMergeRefusesShardsThatDoNotBelongTogether(t *testing.T) {
 		"the same part": {func(w *world) *store.Run { return w.shardElsewhere(1, 2) }, "overlap"},
 		"another split": {func(w *world) *store.Run { return w.shardElsewhere(2, 3) }, "one of 3"},
 		"no shard":      {func(w *world) *store.Run { return w.sweep().Stored }, "without --shard"},
-		"other code":    {func(w *world) *store.Run { w.commit(nil); return w.shardElsewhere(2, 2) }, "different files"},
+		"other code":    {func(w *world) *store.Run { w.commit(nil); return w.shardElsewhere(2, 2) }, "differ in the copied files"},
 		"a new baseline": {func(w *world) *store.Run {
 			w.accept(w.sweep())
 			return w.shardElsewhere(2, 2)
