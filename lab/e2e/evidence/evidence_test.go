@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -141,7 +140,7 @@ steps:
 	assert.Contains(t, ended.Stderr, "errors, not counted: 1")
 }
 
-func TestThePlainLoopCountsAsRacelabDoes(t *testing.T) {
+func TestReproOfAPlainCommandCountsAsRacelabDoes(t *testing.T) {
 	w := user.DockerWorkspace(t)
 	w.Write("test.sh", `#!/bin/sh
 exec 9>/trial/lock; flock -w 5 9 && setsid -f sleep 1000 || exit 1
@@ -154,22 +153,17 @@ case $TRIAL in 2) echo stale; exit 1 ;; 3) sleep 1000 ;; 4) kill -9 $$ ;; esac
 	ended := reader.Run("sh", "bundle/repro.sh").Exits(0)
 	assert.Equal(t, "failing command/command/env.MODE=b: 3/5\n", ended.Stdout)
 	assert.Contains(t, ended.Stderr, "first failure, in trial 2:\n    stale\n")
-	assert.NoDirExists(t, reader.Path("bundle/agent"))
 }
 
 func TestReproGivesNoCountWhereAProgramIsMissing(t *testing.T) {
-	for name, flags := range map[string][]string{"shell": nil, "agent": {"--fail-on-leftovers"}} {
-		t.Run(name, func(t *testing.T) {
-			w := user.DockerWorkspace(t)
-			w.Racelab(slices.Concat([]string{"run", "-n", "2", "--env", "TOOL=false"}, flags, []string{"--", "sh", "-c", "$TOOL"})...).Exits(1)
-			reader := bundled(w)
-			reader.Env = append(reader.Env, "TOOL=no-such-tool")
-			ended := reader.Run("sh", "bundle/repro.sh")
-			assert.NotZero(t, ended.Exit)
-			assert.Empty(t, ended.Stdout)
-			assert.Contains(t, ended.Stderr, "no-such-tool: not found")
-		})
-	}
+	w := user.DockerWorkspace(t)
+	w.Racelab("run", "-n", "2", "--env", "TOOL=false", "--", "sh", "-c", "$TOOL").Exits(1)
+	reader := bundled(w)
+	reader.Env = append(reader.Env, "TOOL=no-such-tool")
+	ended := reader.Run("sh", "bundle/repro.sh")
+	assert.NotZero(t, ended.Exit)
+	assert.Empty(t, ended.Stdout)
+	assert.Contains(t, ended.Stderr, "no-such-tool: not found")
 }
 
 func TestABundleKeepsTextAsTextAndContainsNothingPrivate(t *testing.T) {
@@ -237,7 +231,6 @@ func TestEachValueOfASetupsVariableHasItsOwnBuildInARunAndInRepro(t *testing.T) 
 	ran := w.Racelab("run", "--json", "-n", "5", "--vary", "CFLAGS=-O2,-O0", "--setup", `echo "$CFLAGS" >built`, "--", "./test.sh").Exits(1)
 	assert.Equal(t, [2]int{5, 0}, [2]int{ran.Cell("-O2").Failures, ran.Cell("-O0").Failures})
 	reader := bundled(w)
-	assert.FileExists(t, reader.Path("bundle/loop.sh"))
 	failing, control := repro(reader)
 	assert.Equal(t, reproCount{"command/command/env.CFLAGS=-O2", 5, 5}, failing)
 	assert.Equal(t, reproCount{"command/command/env.CFLAGS=-O0", 0, 5}, control)

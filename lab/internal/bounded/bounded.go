@@ -16,17 +16,17 @@ import (
 // Limit is the most bytes that one kind of input may have. docs/limits.md states each.
 type Limit int64
 
-// The limits. What is read whole has at most 64 MiB, so that refusing an endless pipe takes under 100 MB.
+// The limits. What is read whole has at most 48 MiB, so that refusing an endless pipe takes under 100 MB.
 const (
 	Settings Limit = 1 << 20  // what people write: scenarios, sweeps, recipes, accepted races, ignore files
-	Patch    Limit = 32 << 20 // also a source file
-	JSON     Limit = 64 << 20 // a baseline, a manifest, and the other stored JSON
+	Patch    Limit = 32 << 20 // or a go.sum
+	JSON     Limit = 48 << 20 // a baseline, a manifest, and the other stored JSON
 	Output   Limit = 16 << 20 // what one trial printed, as stored
 	Line     Limit = 32 << 20 // of stored records, or of a log
 	Log      Limit = 1 << 30  // streamed
 	Records  Limit = 1 << 30  // cells, containers or blocks
 	Trials   Limit = 64 << 30 // streamed
-	Packed   Limit = 2 << 30  // one file in a stored archive
+	Packed   Limit = 2 << 30  // one file in a stored archive, or a tool's tarball
 )
 
 func (l Limit) String() string {

@@ -64,7 +64,6 @@ func (b *bundle) goVersions() string {
 }
 
 type buildScript struct {
-	Agent    bool
 	Rewrites bool
 	Arch     string
 	Subjects []builtSubject

@@ -168,34 +168,6 @@ func TestTheScriptIsShortAndPlainShell(t *testing.T) {
 	require.NoError(t, err, "%s", complaint)
 }
 
-func TestThePlainLoopIsOnlyForACommandThatItsExitCodeJudges(t *testing.T) {
-	failed := store.Trial{Status: store.Fail, Outcome: "exit 1"}
-	for _, c := range []struct {
-		yaml  string
-		trial store.Trial
-		loop  bool
-	}{
-		{"command: [a, '$b c']\nenv: {MODE: x}", failed, true},
-		{"command: [a]", store.Trial{Status: store.Fail, Masked: true}, false},
-		{"command: [a]", store.Trial{Status: store.Fail, Tests: []store.Test{{Name: "TestA", Failed: true}}}, false},
-		{"command: [a]", store.Trial{Status: store.Fail, Outcome: "exit 127"}, false},
-		{"command: [a]\nmatch: b", failed, false},
-		{"command: [a]\nread_junit: out.xml", failed, false},
-		{"command: [a]\nfail_on_leftovers: true", failed, false},
-		{"command: [a]\nfresh_copy: true", failed, false},
-		{"command: [a]\nenv: {TMPDIR: /tmp}", failed, false},
-		{"steps: [{run: a}, {run: b}]", failed, false},
-		{"steps: [{run: a, want: b}]", failed, false},
-		{"steps: [{run: a $TRIAL}]", failed, false},
-	} {
-		dir, _, err := newRun(t, store.Manifest{}, c.yaml, nil).add("", nil, c.trial).pack(Options{})
-		require.NoError(t, err, c.yaml)
-		files := filesIn(t, dir)
-		assert.Equal(t, c.loop, files[loopFile] != "", c)
-		assert.Equal(t, !c.loop, files["agent/source/go.mod"] != "", c)
-	}
-}
-
 func TestAHuntsBundleHasItsPatchAndARecipeThatRunsOnItsSource(t *testing.T) {
 	const command, patch = "files: $PWD\ncommand: [go, test, -run, A|B]\n", "--- a/q.go\n+++ b/q.go\n"
 	run := newRun(t, store.Manifest{Kind: store.KindHunt}, command, map[string]string{"q/q.go": "package q"}).add("", nil, summarytest.Trials(1, 1)...)

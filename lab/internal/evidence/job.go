@@ -1,19 +1,14 @@
 package evidence
 
 import (
-	"bytes"
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"io"
 	"os"
 	"path"
 	"path/filepath"
-	"reflect"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -22,7 +17,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/docker"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
-	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -30,16 +24,7 @@ const (
 	// insideBundle is where the script puts the folder in a container.
 	insideBundle = "/bundle"
 	agentSource  = "agent/source"
-	loopFile     = "loop.sh"
-	// loopExcerpt is how many lines of a failure the loop shows.
-	loopExcerpt = 40
 )
-
-//go:embed loop.sh
-var loopText []byte
-
-// loopVariable matches a variable that the loop may set itself.
-var loopVariable = regexp.MustCompile(`^([a-z]\w*|PATH|TMPDIR|TMUX_TMPDIR)\b`)
 
 // job is what happens in one cell's container: the very requests that racelab sends its agent.
 type job struct {
@@ -76,7 +61,7 @@ func jobOf(run *store.Run, shown part) (j job, err error) {
 	}
 	j.block, err = plan.Block{Cell: j.cell, Count: shown.trials}.Request()
 	j.setup.Filtered = slices.ContainsFunc(j.block.Holds, wire.Hold.OnCall)
-	// As in a run, the agent pins itself where the engine has not. The loop cannot.
+	// As in a run, the agent pins itself where the engine has not.
 	if cores := j.cell.Condition.Cores(); cores > 0 {
 		j.setup.CPUSet = lo.Range(cores)
 	}
@@ -85,46 +70,6 @@ func jobOf(run *store.Run, shown part) (j job, err error) {
 		j.block.Match = "(?m)" + written.Match
 	}
 	return j, err
-}
-
-// loopArgs gives loop.sh its arguments after the count, or nil where it would not count as the agent does.
-// It lists what the loop can do, so that whatever the agent learns later is left to the agent.
-func (j job) loopArgs(run *store.Run) []string {
-	if len(j.block.Steps) != 1 || j.block.Steps[0].Run == nil || !byExitCodeAlone(run, j.Cell) {
-		return nil
-	}
-	command := j.block.Steps[0].Run.Args
-	bareBlock := wire.Block{First: 1, Count: j.trials, Timeout: j.block.Timeout, Steps: []wire.Step{{Run: &wire.Run{Args: command}}}}
-	bareSetup := wire.Setup{Layers: j.setup.Layers, Env: j.setup.Env, Program: j.setup.Program, AskTmux: j.setup.AskTmux, Timeout: j.setup.Timeout}
-	// A user's image need not have a shell.
-	if !reflect.DeepEqual(j.block, bareBlock) || !reflect.DeepEqual(j.setup, bareSetup) || j.cell.Condition.Image() != "" ||
-		j.programs != "" || slices.ContainsFunc(slices.Concat(j.setup.Env, j.askedFor), loopVariable.MatchString) {
-		return nil
-	}
-	args := []string{strconv.FormatFloat(j.block.Timeout.Seconds(), 'f', -1, 64), ""}
-	for _, layer := range j.setup.Layers {
-		args[1] = layer.Archive
-	}
-	for _, template := range command {
-		arg := strings.ReplaceAll(string(template), "$$", "$")
-		if wire.Literal(arg) != template {
-			return nil
-		}
-		args = append(args, arg)
-	}
-	// Such text could hide from someone who reads the script.
-	if slices.ContainsFunc(slices.Concat(args, j.setup.Env), unprintable.MatchString) {
-		return nil
-	}
-	return args
-}
-
-// byExitCodeAlone tells whether the stored trials needed nothing read from their output, and their failures fit the loop's excerpt.
-func byExitCodeAlone(run *store.Run, cell summary.Cell) bool {
-	return len(cell.Tests)+cell.Masked+cell.Errors == 0 && !slices.ContainsFunc(cell.Signatures, func(s summary.Signature) bool {
-		output, _ := run.Output(s.Output) // a silent failure has none
-		return bytes.Count(output, []byte("\n")) >= loopExcerpt
-	})
 }
 
 func (j job) encode(out io.Writer) error {

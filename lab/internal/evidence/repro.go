@@ -44,11 +44,9 @@ type repro struct {
 	// TrialsOnline and SetupOnline say what gets the network, and so could send a variable away.
 	TrialsOnline, SetupOnline bool
 	Capabilities              []string
-	// UsesLoop is for all cells or none, so that a failure and its control have one judge.
-	UsesLoop  bool
-	UsesCores bool
-	Cells     []reproCell
-	Small     bool
+	UsesCores                 bool
+	Cells                     []reproCell
+	Small                     bool
 	// Arch is that of the compiled programs, or "" for a bundle without any.
 	Arch       string
 	GoVersions string
@@ -64,7 +62,6 @@ type reproCell struct {
 	Build    string
 	Options  string
 	Trials   int
-	LoopArgs string
 	Job      string
 }
 
@@ -73,7 +70,7 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 	if len(pairs) == 0 {
 		return fault.Inputf("every trial of this run is an error of the lab, so it is evidence of nothing")
 	}
-	script := &repro{Capabilities: engine.Capabilities, UsesLoop: true, Small: b.Small, GoVersions: b.goVersions()}
+	script := &repro{Capabilities: engine.Capabilities, Small: b.Small, GoVersions: b.goVersions()}
 	var jobs []job
 	for _, shown := range b.castOf(pairs) {
 		j, err := jobOf(run, shown)
@@ -86,28 +83,24 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 				j.block.Holds[i] = b.programs[j.programs].table.Anchor(hold)
 			}
 		}
-		jobs, script.UsesLoop = append(jobs, j), script.UsesLoop && j.loopArgs(run) != nil
+		jobs = append(jobs, j)
 	}
 	for _, j := range jobs {
-		if err := b.addCell(script, run, j); err != nil {
+		if err := b.addCell(script, j); err != nil {
 			return err
 		}
 	}
 	arch := cmp.Or(lo.FirstOrEmpty(jobs[0].Containers).Arch, run.Manifest.Hosts[min(jobs[0].cell.Host, len(run.Manifest.Hosts)-1)].Arch)
-	if err := errors.Join(b.writeScenarios(run, jobs), b.writeBuild(jobs, buildScript{Agent: !script.UsesLoop, Arch: arch})); err != nil {
+	if err := errors.Join(b.writeScenarios(run, jobs), b.writeBuild(jobs, buildScript{Arch: arch})); err != nil {
 		return err
 	}
 	b.AskedFor, script.NoCheckout = script.AskedFor, b.noCheckout
-	if !script.UsesLoop && !b.Small {
+	if !b.Small {
 		script.Arch = arch
 	}
 	var text strings.Builder
 	err := errors.Join(scripts.ExecuteTemplate(&text, reproFile+".tmpl", script), b.write(reproFile, []byte(text.String()), 0o755))
-	if script.UsesLoop {
-		err = errors.Join(err, b.write(loopFile, loopText, 0o644))
-	} else {
-		err = errors.Join(err, b.writeAgent(ctx, arch))
-	}
+	err = errors.Join(err, b.writeAgent(ctx, arch))
 	if err != nil || !b.Small {
 		return err
 	}
@@ -161,7 +154,7 @@ func (p part) comments() []string {
 	return []string{comment}
 }
 
-func (b *bundle) addCell(script *repro, run *store.Run, j job) (err error) {
+func (b *bundle) addCell(script *repro, j job) (err error) {
 	if j.block.MayNotStart {
 		b.warn("%s failed with exit 126 or 127, which %s therefore counts; check that no program was missing", j.ID, reproFile)
 	}
@@ -180,16 +173,10 @@ func (b *bundle) addCell(script *repro, run *store.Run, j job) (err error) {
 	if entry.Build, err = b.addImage(script, j.cell, j.askedFor); err != nil {
 		return err
 	}
-	options := containerOptions(j.cell, j.askedFor)
-	if script.UsesLoop {
-		entry.LoopArgs, options = quote(j.loopArgs(run)...), append(options, envOptions(j.setup.Env)...)
-	} else {
-		entry.Job, options = fmt.Sprintf("agent/job-%d.json", len(script.Cells)+1), append(options, agentOptions(j.cell)...)
-		err = b.render(entry.Job, j.encode)
-	}
-	entry.Options = strings.Join(options, " ")
+	entry.Job = fmt.Sprintf("agent/job-%d.json", len(script.Cells)+1)
+	entry.Options = strings.Join(append(containerOptions(j.cell, j.askedFor), agentOptions(j.cell)...), " ")
 	script.Cells = append(script.Cells, entry)
-	return err
+	return b.render(entry.Job, j.encode)
 }
 
 // addImage stores what builds the cell's image, and gives the line that calls it, unless the cell before has the same image.

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -47,6 +48,12 @@ func StoreTool(resultsDir, path string) (string, error) {
 	}
 	archives := store.OpenArchives(resultsDir)
 	if !info.IsDir() {
+		if !info.Mode().IsRegular() {
+			return "", fault.Inputf("%s is neither a tarball nor a directory", path)
+		}
+		if err := bounded.Packed.Check(path, info.Size()); err != nil {
+			return "", err
+		}
 		return archives.PutFile(path)
 	}
 	return archives.Put(func(w io.Writer) error {

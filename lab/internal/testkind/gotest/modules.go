@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/mod/module"
 
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/source"
 )
 
@@ -53,6 +54,9 @@ func (m *Modules) addNamedIn(archive string) error {
 		}
 		if name := path.Base(header.Name); name != "go.sum" && name != "go.work.sum" {
 			continue
+		}
+		if err := bounded.Patch.Check(header.Name, header.Size); err != nil {
+			return err
 		}
 		sums, err := io.ReadAll(reader)
 		if err != nil {
