@@ -37,25 +37,6 @@ func (s *Source) Logged(test testresult.Test) failure.Failure {
 	return reading{Source: s, timedOut: true, logged: true}.of(test)
 }
 
-// InLog gives the failures in the output of test runners, or in JUnit XML, each once.
-func (s *Source) InLog(text string) []failure.Failure {
-	report, err := testresult.FromJUnit([][]byte{[]byte(text)})
-	if err != nil {
-		report = testresult.Read(text)
-	}
-	var all []failure.Failure
-	for _, test := range slices.Concat(report.Tests, report.Crashes) {
-		if !test.Failed {
-			continue
-		}
-		found := s.Logged(test)
-		if !slices.ContainsFunc(all, func(f failure.Failure) bool { return f.Key() == found.Key() }) {
-			all = append(all, found)
-		}
-	}
-	return all
-}
-
 func (r reading) of(test testresult.Test) failure.Failure {
 	r.mu.Lock()
 	defer r.mu.Unlock()

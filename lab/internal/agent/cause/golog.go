@@ -197,7 +197,8 @@ func (r reading) assertion(e goEntry) failure.Failure {
 			p := e.printers[0]
 			found.Frames = slices.Clone(p.describe())
 			// Values may tell a library's assertions apart.
-			found.SharedWords = p.sharedWords && !(p.library && strings.Contains(values, ":"))
+			inHelper := len(e.trace) > 1 && len(p.words) == 0
+			found.SharedWords = (p.sharedWords || inHelper) && (!p.library || !strings.Contains(values, ":"))
 			for _, word := range p.words {
 				values = strings.Replace(values, word, " ", 1)
 			}

@@ -1,0 +1,35 @@
+package failure
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAnOldSignatureIsAFailureOnlyWordForWord(t *testing.T) {
+	seen := Failure{
+		Test: "m/a.TestA", Kind: Assertion, Signature: "a_test.go: drained 0 jobs",
+		Frames: []Frame{{File: "a_test.go", Line: 3, Func: "TestA", Text: "t.Fatal(n)"}},
+	}
+	assert.True(t, Same(seen, FromEntry("TestA", "a_test.go: drained 0 jobs")))
+	assert.False(t, Same(seen, FromEntry("m/b.TestA", "a_test.go: drained 0 jobs")))
+	for _, words := range []string{"a_test.go: drained 2 jobs", "a_test.go: server stopped", ""} {
+		assert.False(t, Same(FromEntry("TestA", words), seen), words)
+		assert.True(t, MayBeSame(FromEntry("TestA", words), seen), words)
+		assert.False(t, MayBeSame(FromEntry("TestB", words), seen), words)
+	}
+	seen.SharedWords = true
+	assert.False(t, Same(seen, FromEntry("TestA", seen.Signature)))
+}
+
+func TestAPanicStaysTheSameWhenTheWayToItChanges(t *testing.T) {
+	at := func(functions ...string) Failure {
+		f := Failure{Test: "TestA", Kind: Panic}
+		for _, function := range functions {
+			f.Frames = append(f.Frames, Frame{File: "a.go", Func: function, Text: "call()"})
+		}
+		return f
+	}
+	assert.True(t, Same(at("put", "TestA"), at("put", "send", "TestA")))
+	assert.False(t, Same(at("put", "TestA"), at("get", "TestA")))
+}

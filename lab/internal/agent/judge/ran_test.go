@@ -1,0 +1,81 @@
+package judge
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+)
+
+func TestWhatRanAndWhatWasSkippedIsListed(t *testing.T) {
+	type list = map[string]string
+	for name, c := range map[string]struct {
+		output  string
+		tests   list
+		skipped []wire.Skip
+		unnamed wire.Unnamed
+	}{
+		"go": {
+			output: "=== RUN   TestA\n=== RUN   TestA/x\n    a_test.go:3: no tmux\n--- SKIP: TestA/x (0.00s)\n--- PASS: TestA (0.00s)\n" +
+				"=== RUN   TestB\n--- PASS: TestB (0.00s)\nPASS\n",
+			tests: list{"TestB": ""}, skipped: []wire.Skip{{Name: "TestA", Reason: "no tmux"}, {Name: "TestA/x", Reason: "no tmux"}},
+		},
+		"go without -v": {output: "ok  \tm\t0.01s\n", tests: list{}, unnamed: wire.Unnamed{Passed: 1}},
+		"ginkgo": {
+			output: "=== RUN   TestS\nSUCCESS! -- 0 Passed | 0 Failed | 1 Pending | 2 Skipped\n--- PASS: TestS (0.00s)\nPASS\n",
+			tests:  list{}, skipped: []wire.Skip{{Name: "TestS", Reason: "none of its specs ran"}}, unnamed: wire.Unnamed{Skipped: 3},
+		},
+		"pytest": {
+			output: "=== short test summary info ===\nSKIPPED [1] t/a.py: no redis\nXFAIL t/b.py::test_x - bug\n" +
+				"PASSED t/b.py::C::test_y[a b]\n1 passed, 1 skipped, 1 xfailed in 0.01s\n",
+			tests:   list{"t.b.C.test_y[a b]": ""},
+			skipped: []wire.Skip{{Name: "t.a", Reason: "no redis"}, {Name: "t.b.test_x", Reason: "expected to fail: bug"}},
+		},
+		"pytest's dots": {output: "..s\n2 passed, 1 skipped in 0.01s\n", tests: list{}, unnamed: wire.Unnamed{Passed: 2, Skipped: 1}},
+		"unittest": {
+			output: "test_a (m.C.test_a) ... ok\ntest_b (m.C)\nIts docstring. ... skipped 'no db'\n\nRan 2 tests in 0.1s\n\nOK (skipped=1)\n",
+			tests:  list{"m.C.test_a": ""}, skipped: []wire.Skip{{Name: "m.C.test_b", Reason: "no db"}},
+		},
+		"unittest's dots": {output: ".s\nRan 2 tests in 0.1s\n\nOK (skipped=1)\n", tests: list{}, unnamed: wire.Unnamed{Passed: 1, Skipped: 1}},
+		"tap":             {output: "1..2\nok 1 a\nok 2 b # SKIP no tmux\n", tests: list{"a": ""}, skipped: []wire.Skip{{Name: "b", Reason: "no tmux"}}},
+		"rust": {
+			output: "running 1 test\ntest a ... ignored, slow\ntest result: ok. 0 passed; 0 failed; 1 ignored; 0 measured\n",
+			tests:  list{}, skipped: []wire.Skip{{Name: "a", Reason: "slow"}},
+		},
+	} {
+		trial := judged(t, "", "pass", c.output)
+		assert.Equal(t, wire.Pass, trial.Status, name)
+		assert.Equal(t, c.tests, signatures(trial), name)
+		assert.Equal(t, c.skipped, trial.Skipped, name)
+		assert.Equal(t, c.unnamed, trial.Unnamed, name)
+	}
+	assert.Equal(t, []wire.Skip{{Name: "a", Reason: "no db"}},
+		judgedByJUnit(t, `<testsuite><testcase name="a"><skipped message="no db"/></testcase></testsuite>`).Skipped)
+}
+
+func TestABinaryThatEndsBeforeItsTestsHasSkippedThem(t *testing.T) {
+	trial, err := hear(t, commanded("m.test", wire.GoTestFlag), "pass", "no docker\n")
+	require.NoError(t, err)
+	assert.Equal(t, []wire.Skip{{Name: "TestMain", Reason: "it ended before any test began: no docker"}}, trial.Skipped)
+}
+
+func TestWhatAGoTestRunsItselfIsNoTestOfTheTrial(t *testing.T) {
+	trial := judged(t, "", "pass", "\x16=== RUN   TestA\n=== RUN   TestA\n--- FAIL: TestA (0.00s)\nFAIL\nFAIL\tm\t0.1s\n"+
+		"1..1\nnot ok 1 b\n\x16--- PASS: TestA (0.00s)\n\x16PASS\n")
+	assert.Equal(t, wire.Pass, trial.Status)
+	assert.Equal(t, []wire.Test{{Name: "TestA"}}, trial.Tests)
+}
+
+func TestEqualNamesAreDifferentTests(t *testing.T) {
+	for output, want := range map[string]map[string]string{
+		"1..2\nok 1 - works\nnot ok 2 - works\n":       {"works": "", "works (2)": "failed"},
+		"1..1\nnot ok 1 - loads\n1..1\nok 1 - loads\n": {"loads": "failed", "loads (2)": ""},
+		"1..2\nok 1\nnot ok 2\n1..2\nok 1\nok 2\n":     {"test 1": "", "test 2": "failed", "test 1 (2)": "", "test 2 (2)": ""},
+	} {
+		trial := judged(t, "", "pass", output)
+		assert.Equal(t, want, signatures(trial))
+		assert.Equal(t, wire.OutcomeTestFailed, trial.Outcome)
+	}
+}
