@@ -87,3 +87,38 @@ func TestAFailureThatLooksLikeADifferenceFromCISaysSo(t *testing.T) {
 	}
 	assert.NotContains(t, warnings("echo got 2, want 3"), "may be why")
 }
+
+const upwardTest = `package b
+
+import ("os"; "path/filepath"; "runtime"; "testing")
+
+func TestUp(t *testing.T) {
+	_, file, _, _ := runtime.Caller(0)
+	dir, _ := os.Getwd()
+	for _, name := range []string{"../../go.mod", filepath.Join(filepath.Dir(file), "../../data"), filepath.Join(dir, "..", "..", "a/b/b_test.go"), "/work/b_test.go"} {
+		if _, err := os.ReadFile(name); err != nil {
+			t.Error(err)
+		}
+	}
+	if err := os.Mkdir("made", 0o755); err != nil {
+		t.Error(err)
+	}
+}
+`
+
+func TestATestReadsAboveTheDirectoryThatRacelabRunsIn(t *testing.T) {
+	root := user.Project(t, map[string]string{
+		"m/go.mod": "module m\n\ngo 1.26\n", "m/data": "", "m/a/b/b_test.go": upwardTest,
+		"m/ignored": "", ".gitignore": "ignored\n", "far": "",
+	})
+	root.Env = user.OwnGit
+	root.Run("sh", "-c", "git init -q && git add -A && git commit -qm one").Exits(0)
+	w := &user.Workspace{T: t, Dir: root.Path("m/a/b")}
+	once(w, "-n", "2", "--fresh-copy", "--hold", "at=b_test.go:7,for=1ms", "--", "go", "test", ".").Exits(0)
+
+	w.Racelab("evidence", "latest", "--to", root.Path("bundle")).Exits(0)
+	assert.Contains(t, root.Run("sh", "bundle/repro.sh").Exits(0).Stdout, ": 0/2\n")
+	packed := root.Run("sh", "-c", "for file in bundle/store/*; do tar -tf $file; done").Exits(0).Stdout
+	assert.Contains(t, packed, "data\n")
+	assert.NotRegexp(t, "ignored|far", packed)
+}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,14 +34,24 @@ func (b *bundle) listFiles(archives store.Archives, subject store.Subject) error
 			return err
 		}
 	}
-	if subject.Files == "" || b.listed[subject.Files] {
+	if above := subject.Above; above != nil {
+		up, _ := filepath.Rel(above.Place, above.Dir) // both are from one root
+		if err := b.listArchive(archives, above.Files, up); err != nil {
+			return err
+		}
+	}
+	return b.listArchive(archives, subject.Files, "")
+}
+
+func (b *bundle) listArchive(archives store.Archives, hash, dir string) error {
+	if hash == "" || b.listed[hash] {
 		return nil
 	}
-	b.listed[subject.Files] = true
-	return eachEntry(archives.Path(subject.Files), func(header *tar.Header, content []byte) error {
-		if header.Typeflag != tar.TypeDir {
-			b.list(header.Name)
-			b.inspect(header.Name, string(content)+"\n"+header.Linkname+"\n"+header.Name)
+	b.listed[hash] = true
+	return eachEntry(archives.Path(hash), func(header *tar.Header, content []byte) error {
+		if name := path.Join(dir, header.Name); header.Typeflag != tar.TypeDir {
+			b.list(name)
+			b.inspect(name, string(content)+"\n"+header.Linkname+"\n"+header.Name)
 		}
 		return nil
 	})

@@ -40,6 +40,10 @@ func (l *listing) pack(ctx context.Context, w io.Writer) error {
 	if err := l.refuseLacks(); err != nil {
 		return err
 	}
+	return l.write(w)
+}
+
+func (l *listing) write(w io.Writer) error {
 	if err := l.identify(); err != nil {
 		return err
 	}

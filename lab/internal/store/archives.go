@@ -106,5 +106,7 @@ func (s Archives) CopyTo(other Archives, subject Subject) error {
 
 // Objects lists the hashes of what subjects keep in the store.
 func Objects(subjects ...Subject) []string {
-	return lo.Compact(lo.FlatMap(subjects, func(s Subject, _ int) []string { return append(lo.Values(s.ToolSources), s.Files, s.Programs) }))
+	return lo.Compact(lo.FlatMap(subjects, func(s Subject, _ int) []string {
+		return append(lo.Values(s.ToolSources), s.Files, s.FilesAbove(), s.Programs)
+	}))
 }

@@ -116,6 +116,7 @@ type Subject struct {
 	// Go is the version that compiled the tests, by variant of the build. Trials have that toolchain.
 	Go       map[string]string `json:"go,omitempty"`
 	RunsGo   bool              `json:"runs_go,omitempty"` // the tests seem to run go, so trials have the project's modules too
+	Above    *Above            `json:"above,omitempty"`
 	Revision *Revision         `json:"revision,omitempty"`
 	Identity Identity          `json:"identity,omitzero"`
 	// Withheld is set where Written and AsRun were stored without values that they had. It is no part of ID.
@@ -127,6 +128,16 @@ type Withheld struct {
 	Keys   []string `json:"keys"`
 	Sealed []byte   `json:"sealed"`
 }
+
+// Above is what lies above a subject's files, for Go tests that go up from them. Its paths are from the project's root.
+type Above struct {
+	Place string `json:"place"` // of the subject's own files
+	Dir   string `json:"dir"`
+	Files string `json:"files,omitempty"` // the hash of Dir's archive, without Place; "" if it could not be copied
+}
+
+// FilesAbove is the hash of that archive, or "".
+func (s Subject) FilesAbove() string { return lo.FromPtr(s.Above).Files }
 
 // Revision is where in git a subject's files came from.
 type Revision struct {

@@ -1,9 +1,10 @@
 package trial
 
 import (
-	"bytes"
+	"cmp"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -43,12 +44,15 @@ func (l *lab) noteDifferences(trial *wire.Trial) {
 		return
 	}
 	// What passing tests logged is no sign.
-	text := []byte(trial.FailureText)
-	if len(text) == 0 {
-		text = trial.Output
+	texts := []string{cmp.Or(trial.FailureText, string(trial.Output))}
+	for _, test := range trial.Tests {
+		if test.Failure != nil {
+			texts = append(texts, test.Failure.Message)
+		}
 	}
+	text := strings.Join(texts, "\n")
 	for _, d := range differences {
-		if d.applies(l) && slices.ContainsFunc(d.signs, func(sign string) bool { return bytes.Contains(text, []byte(sign)) }) {
+		if d.applies(l) && slices.ContainsFunc(d.signs, func(sign string) bool { return strings.Contains(text, sign) }) {
 			trial.Warnings = append(trial.Warnings, d.note)
 		}
 	}

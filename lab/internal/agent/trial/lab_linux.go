@@ -35,6 +35,7 @@ type lab struct {
 	private  *secret.Mask
 	source   *cause.Source
 	kept     map[string]string // by before_all
+	copyDir  string            // the copy's other name, if it has one
 	tmuxDir  string            // TMUX_TMPDIR, when before_all started a server that trials must find
 	daemons  []*process.Child  // what before_all left running
 	spawn    process.Spawner

@@ -1,7 +1,10 @@
 package trial
 
 import (
+	"cmp"
 	"os"
+	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/racelab/racelab/lab/internal/agent/machine"
@@ -34,7 +37,34 @@ func (l *lab) becomeRunner() error {
 	for _, layer := range l.setup.Layers {
 		paths = append(paths, layer.Archive)
 	}
+	// An image's own WorkDir, such as one that a setup filled, is not empty and stays.
+	if wanted.CopyAt != "" && syscall.Rmdir(wire.WorkDir) == nil {
+		if err := os.Symlink(wanted.CopyAt, wire.WorkDir); err != nil {
+			return err
+		}
+	}
 	return machine.Become(wanted.User, paths)
+}
+
+// placeCopy makes the directory that gets the user's files.
+func (l *lab) placeCopy() error {
+	if l.setup.Machine == nil || l.setup.Machine.CopyAt == "" {
+		return os.MkdirAll(wire.WorkDir, 0o755)
+	}
+	l.copyDir = l.setup.Machine.CopyAt
+	if target, _ := os.Readlink(wire.WorkDir); target == l.copyDir {
+		return os.MkdirAll(l.copyDir, 0o755)
+	}
+	// A path that is joined with .. and cleaned, as by filepath.Join, still leads up from a link.
+	return cmp.Or(os.MkdirAll(filepath.Dir(l.copyDir), 0o755), os.Symlink(wire.WorkDir, l.copyDir))
+}
+
+// workingDir is a directory's name for PWD, from which os.Getwd takes it.
+func (l *lab) workingDir(dir string) string {
+	if within, inside := strings.CutPrefix(dir+"/", wire.WorkDir+"/"); inside && l.copyDir != "" {
+		return filepath.Join(l.copyDir, within)
+	}
+	return filepath.Clean(dir)
 }
 
 // withGo points to the toolchain and the modules, where the image has them.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,10 +45,8 @@ func (l *lab) prepare(setup *wire.Setup) (*wire.Observed, error) {
 		return nil, err
 	}
 	l.reserveThreads(actorsIn(setup.BeforeAll))
-	for _, dir := range []string{wire.WorkDir, setupDir} {
-		if err := os.MkdirAll(dir, 0o755); err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(l.placeCopy(), os.MkdirAll(setupDir, 0o755)); err != nil {
+		return nil, err
 	}
 	for _, layer := range setup.Layers {
 		if err := files.Unpack(layer.Archive, layer.Into); err != nil {
@@ -185,11 +184,15 @@ func (l *lab) runOnce(name string, steps []wire.Step, limit time.Duration) (map[
 	return a.kept, err
 }
 
-func (l *lab) takeSnapshot() (err error) {
+func (l *lab) takeSnapshot() error {
 	if !l.setup.FreshCopy {
 		return nil
 	}
-	if l.snapshot, err = files.Take(wire.WorkDir, snapshotDir); err != nil {
+	dir, err := filepath.EvalSymlinks(wire.WorkDir)
+	if err == nil {
+		l.snapshot, err = files.Take(dir, snapshotDir)
+	}
+	if err != nil {
 		return fmt.Errorf("keep a copy of %s: %w", wire.WorkDir, err)
 	}
 	return nil

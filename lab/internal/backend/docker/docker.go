@@ -188,6 +188,9 @@ func Setup(cell *plan.Cell, archives store.Archives) (wire.Setup, map[string]str
 	if cell.Subject.Scenario.Setup == "" {
 		hashes[wire.WorkDir] = stored.Files
 	}
+	if stored.Above != nil {
+		hashes[path.Join(wire.ProjectDir, stored.Above.Dir)] = stored.Above.Files
+	}
 	layers := map[string]string{}
 	for _, into := range slices.Sorted(maps.Keys(hashes)) {
 		hash := hashes[into]
@@ -197,7 +200,7 @@ func Setup(cell *plan.Cell, archives store.Archives) (wire.Setup, map[string]str
 		if !archives.Has(hash) {
 			return setup, nil, fmt.Errorf("the files of %s are no longer stored: %s is missing", stored.Name, archives.Path(hash))
 		}
-		name := path.Base(into) + ".tar"
+		name := fmt.Sprint(len(layers), ".tar")
 		layers[name] = archives.Path(hash)
 		setup.Layers = append(setup.Layers, wire.Layer{Archive: path.Join(wire.LayerDir, name), Into: into})
 	}

@@ -28,8 +28,12 @@ func (b *Backend) goFor(ctx context.Context, cell *plan.Cell) (*image.Go, error)
 	if !stored.RunsGo {
 		return tools, nil
 	}
-	modules, err := toolchain.Modules(b.archives.Path(stored.Files))
-	tools.Modules = &image.Archive{ID: modules.ID(), Make: func(context.Context) (string, error) { return modules.Pack() }}
+	archives := []string{b.archives.Path(stored.Files)}
+	if above := stored.FilesAbove(); above != "" {
+		archives = append(archives, b.archives.Path(above))
+	}
+	modules, err := toolchain.Modules(archives...)
+	tools.Modules = &image.Archive{ID: modules.ID(), Make: modules.Pack}
 	return tools, err
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -53,6 +54,9 @@ func (c *Cell) machine(written *scenario.Scenario) *wire.Machine {
 	machine := &wire.Machine{Isolated: !written.Network}
 	if c.Condition.Image() == "" && !written.Root {
 		machine.User = wire.Runner
+	}
+	if above := c.Subject.Stored.Above; above != nil {
+		machine.CopyAt = path.Join(wire.ProjectDir, above.Place)
 	}
 	return machine
 }

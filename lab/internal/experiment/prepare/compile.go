@@ -17,6 +17,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/source/gobuild"
 	"github.com/racelab/racelab/lab/internal/source/tool"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -33,13 +34,15 @@ func usesGoTest(s *scenario.Scenario) bool {
 }
 
 // compileGoTests replaces each go test step of the subject's arms with runs of test binaries, for each variant.
-func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks *gotest.Hooks, inputs *gotest.Inputs, variants [][]string, dir, binDir string) error {
+func (m *Maker) compileGoTests(
+	ctx context.Context, subject *plan.Subject, hooks *gotest.Hooks, inputs *gotest.Inputs, variants [][]string, tree *source.Tree, binDir string,
+) error {
 	env, err := subject.Env()
 	if err != nil {
 		return err
 	}
 	target := gotest.Target{
-		Arch: m.Arch, CacheDir: m.CacheDir, Hooks: hooks, Inputs: inputs,
+		Arch: m.Arch, CacheDir: m.CacheDir, Hooks: hooks, Inputs: inputs, Place: tree.Place(),
 		InContainer: func(ctx context.Context, job gotest.BuildJob) error {
 			return m.CompileC(ctx, subject.Scenario.Packages, job)
 		},
@@ -60,7 +63,7 @@ func (m *Maker) compileGoTests(ctx context.Context, subject *plan.Subject, hooks
 			commands++
 			for _, varied := range variants {
 				target.Env, target.Varied = slices.Concat(env, varied), varied
-				runs, err := compileGoTest(ctx, &subject.Stored, step, target, dir, binDir, fmt.Sprintf("go-test-%d%s", commands, gotest.Variant(varied)))
+				runs, err := compileGoTest(ctx, &subject.Stored, step, target, tree.Dir, binDir, fmt.Sprintf("go-test-%d%s", commands, gotest.Variant(varied)))
 				if err != nil {
 					return under(varied, err)
 				}

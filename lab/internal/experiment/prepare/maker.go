@@ -99,7 +99,10 @@ func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *sour
 			return err
 		}
 	}
-	if err := m.compileGoTests(ctx, subject, hooks, inputs, variants, tree.Dir, binDir); err != nil {
+	if err := m.compileGoTests(ctx, subject, hooks, inputs, variants, tree, binDir); err != nil {
+		return err
+	}
+	if err := m.storeAbove(&subject.Stored, tree, inputs); err != nil {
 		return err
 	}
 	subject.Stored.Identity.Linked, subject.Stored.Identity.Compiler = inputs.Sources.String(), inputs.Compiler.String()

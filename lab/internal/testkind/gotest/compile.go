@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/source/tool"
 )
 
@@ -62,7 +61,7 @@ func (c *compiler) sourcePlaceFlags() []string {
 	if !c.locatesSource || c.builtWith("trimpath") || strings.Contains(c.env.GOFLAGS, "gcflags") || strings.ContainsAny(c.root, "';") || err != nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("-gcflags=./%s/...='-trimpath=%s=>%s'", root, c.root, wire.WorkDir)}
+	return []string{fmt.Sprintf("-gcflags=./%s/...='-trimpath=%s=>%s'", root, c.root, c.copyDir())}
 }
 
 func (c *compiler) hostIsTarget() bool {

@@ -30,6 +30,7 @@ import (
 type Target struct {
 	Arch     string
 	CacheDir string
+	Place    string   // of the copied directory, from the project's root
 	Env      []string // KEY=VALUE for the compiler, over the host's environment
 	Varied   []string // the end of Env that comes from a condition, and so is not private
 	// InContainer runs a job in a Linux container of Arch that has gcc, for cgo that the host cannot
@@ -63,7 +64,10 @@ func Compile(ctx context.Context, dir string, args []string, t Target, outDir st
 	if err != nil {
 		return nil, err
 	}
-	c.out = source.RealPath(outDir)
+	c.out, c.levels = source.RealPath(outDir), c.levelsUp()
+	if t.Inputs != nil {
+		t.Inputs.LevelsUp = max(t.Inputs.LevelsUp, c.levels)
+	}
 	chosen, err := c.choose(named)
 	if err != nil {
 		return nil, err
@@ -144,6 +148,7 @@ type compiler struct {
 	deps   []goPackage
 	// locatesSource says that the project's code asks where its own source files are.
 	locatesSource bool
+	levels        int // how far above root the tests read
 	// A rewritten build has these.
 	overlayDir string
 	extraEnv   []string

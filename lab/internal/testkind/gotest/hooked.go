@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
@@ -106,7 +105,7 @@ func (c *compiler) readLinked(ctx context.Context, chosen []goPackage) ([]linked
 			}
 			// These flags replace the ones by which go gives an overlay's files their own names back.
 			if name, inside := source.NameUnder(c.root, onDisk); inside && c.sourcePlaceFlags() != nil {
-				file.CompileAs = path.Join(wire.WorkDir, name)
+				file.CompileAs = path.Join(c.copyDir(), name)
 			}
 			if file.Text, err = os.ReadFile(cmp.Or(theirs[onDisk], onDisk)); err != nil {
 				return nil, err

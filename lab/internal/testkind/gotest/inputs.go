@@ -18,6 +18,8 @@ type Inputs struct {
 	Sources, Compiler source.Digest
 	// Files are the paths of all that was read outside Go's own library and the module cache.
 	Files []string
+	// LevelsUp is how far above the copied directory the tests seem to read when they run.
+	LevelsUp int
 }
 
 // AddTests adds what Compile would read, and compiles nothing.

@@ -2,6 +2,8 @@ package gotest
 
 import (
 	"archive/tar"
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -22,7 +24,6 @@ import (
 type Modules struct {
 	cache string
 	names []string // files and directories in it
-	to    string
 }
 
 // Modules finds those that the go.sum files in a project's archives name, and that this machine has.
@@ -35,7 +36,6 @@ func (t Toolchain) Modules(archives ...string) (Modules, error) {
 	}
 	slices.Sort(m.names)
 	m.names = slices.Compact(m.names)
-	m.to = filepath.Join(t.c.target.CacheDir, "modules", m.ID()+".tar")
 	return m, nil
 }
 
@@ -94,11 +94,12 @@ func (m *Modules) add(words []string) {
 // ID stands for the content, since a version of a module never changes.
 func (m Modules) ID() string { return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, m.names))) }
 
-// Pack gives a tar of them.
-func (m Modules) Pack() (string, error) {
-	return m.to, source.WriteArchive(m.to, func(a *source.Archive) error {
+// Pack gives a tar of them, in dir.
+func (m Modules) Pack(ctx context.Context, dir string) (string, error) {
+	file := filepath.Join(dir, "modules.tar")
+	return file, source.WriteArchive(file, func(a *source.Archive) error {
 		for _, name := range m.names {
-			if err := a.AddTree(name, filepath.Join(m.cache, name), nil); err != nil {
+			if err := cmp.Or(ctx.Err(), a.AddTree(name, filepath.Join(m.cache, name), nil)); err != nil {
 				return err
 			}
 		}

@@ -38,12 +38,7 @@ func FindToolchain(ctx context.Context, version, arch, cacheDir string) (Toolcha
 func (t Toolchain) Version() string { return t.c.env.GOVERSION }
 
 // Pack gives a tar of GOROOT, which stays in the cache.
-func (t Toolchain) Pack(ctx context.Context) (string, error) {
-	temp, err := os.MkdirTemp("", "racelab-go-")
-	if err != nil {
-		return "", err
-	}
-	defer os.RemoveAll(temp)
+func (t Toolchain) Pack(ctx context.Context, temp string) (string, error) {
 	return t.c.packToolchain(ctx, temp)
 }
 

@@ -182,7 +182,12 @@ func (b *Builder) build(ctx context.Context, s *step) error {
 		b.note(s.about + " (once)")
 	}
 	if s.archive != nil {
-		path, err := s.archive.Make(ctx)
+		scratch, err := os.MkdirTemp("", "racelab-layer-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch)
+		path, err := s.archive.Make(ctx, scratch)
 		if err != nil {
 			return fmt.Errorf("%s failed: %w", s.about, err)
 		}

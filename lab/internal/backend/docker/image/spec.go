@@ -37,7 +37,7 @@ type Go struct {
 // Archive is a tar that is made only if an image has to be built from it.
 type Archive struct {
 	ID   string // stands for its content
-	Make func(context.Context) (path string, err error)
+	Make func(ctx context.Context, scratchDir string) (path string, err error)
 }
 
 // Image is a built Spec.

@@ -58,10 +58,15 @@ func run(ctx context.Context, args []string) error {
 	for name, text := range rewrite.HookFiles(os.DirFS(agentSource), hook.File) {
 		texts[filepath.Join(goRoot, "src", name)] = text
 	}
-	asInContainer := slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "=>"+wire.WorkDir) })
+	var copyDir string
+	for _, arg := range args {
+		if _, to, found := strings.Cut(arg, "-trimpath="+root+"=>"); found {
+			copyDir = strings.TrimSuffix(to, "'")
+		}
+	}
 	var rewriter rewrite.Rewriter
 	for _, dir := range dirs {
-		packages, err := read(root, dir, asInContainer)
+		packages, err := read(root, dir, copyDir)
 		if err != nil {
 			return err
 		}
@@ -82,7 +87,7 @@ func run(ctx context.Context, args []string) error {
 }
 
 // read gives a directory's Go files by the name of their package, since its tests can be in one of their own.
-func read(root, dir string, asInContainer bool) (map[string][]rewrite.File, error) {
+func read(root, dir, copyDir string) (map[string][]rewrite.File, error) {
 	entries, err := os.ReadDir(filepath.Join(root, dir))
 	if err != nil {
 		return nil, err
@@ -93,8 +98,8 @@ func read(root, dir string, asInContainer bool) (map[string][]rewrite.File, erro
 		if path.Ext(file.Name) != ".go" || strings.ContainsAny(entry.Name()[:1], "._") {
 			continue
 		}
-		if asInContainer {
-			file.CompileAs = path.Join(wire.WorkDir, file.Name)
+		if copyDir != "" {
+			file.CompileAs = path.Join(copyDir, file.Name)
 		}
 		if file.Text, err = os.ReadFile(filepath.Join(root, file.Name)); err != nil {
 			return nil, err
