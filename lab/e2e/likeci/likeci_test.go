@@ -37,7 +37,12 @@ func TestOrdinaryGoTestsPassWithNoFlag(t *testing.T) {
 		"go.sum": linesOf(t, "go.sum", dependency),
 	})
 	require.NoError(t, os.CopyFS(w.Dir, os.DirFS("testdata/runner")))
-	assert.Len(t, once(w, "--json", "--", "go", "test", ".").Exits(0).Cell().Tests, 11)
+	assert.Len(t, once(w, "--json", "--", "go", "test", ".").Exits(0).Cell().Tests, 12)
+
+	// A bundle's image has no build cache, so there the slow test is left out.
+	once(w, "--", "go", "test", "-skip", "TestGoBuilds", ".").Exits(0)
+	w.Racelab("evidence", "latest", "--to", "bundle").Exits(0)
+	assert.Contains(t, w.Run("sh", "bundle/repro.sh").Exits(0).Stdout, ": 0/1\n")
 }
 
 func TestBothEndsOfTheInterfaceAreInTheContainerAndNoTrialCanChangeThem(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ type repro struct {
 	// TrialsOnline and SetupOnline say what gets the network, and so could send a variable away.
 	TrialsOnline, SetupOnline bool
 	Capabilities              []string
-	UsesCores                 bool
+	UsesCores, AddsGo         bool
 	Cells                     []reproCell
 	Small                     bool
 	// Arch is that of the compiled programs, or "" for a bundle without any.
@@ -94,6 +95,9 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 	if err := errors.Join(b.writeScenarios(run, jobs), b.writeBuild(jobs, buildScript{Arch: arch})); err != nil {
 		return err
 	}
+	if err := b.writeAddGo(script, jobs); err != nil {
+		return err
+	}
 	b.AskedFor, script.NoCheckout = script.AskedFor, b.noCheckout
 	if !b.Small {
 		script.Arch = arch
@@ -105,6 +109,23 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 		return err
 	}
 	return b.dropPrograms(ctx, arch)
+}
+
+// writeAddGo stands in for the image's Go, which would make every bundle far larger.
+func (b *bundle) writeAddGo(script *repro, jobs []job) error {
+	var archives []string
+	for _, j := range jobs {
+		stored := j.cell.Subject.Stored
+		for _, hash := range []string{stored.Files, stored.FilesAbove()} {
+			if path := store.OpenArchives(".").Path(hash); stored.RunsGo && hash != "" && !slices.Contains(archives, path) {
+				archives = append(archives, path)
+			}
+		}
+	}
+	if script.AddsGo = len(archives) > 0; !script.AddsGo {
+		return nil
+	}
+	return b.render("add-go.sh", func(w io.Writer) error { return scripts.ExecuteTemplate(w, "add-go.sh.tmpl", archives) })
 }
 
 // part is a cell as the script runs it.

@@ -47,9 +47,12 @@ func TestGoIsTheOneThatCompiledTheTest(t *testing.T) {
 	output(t, "gofmt", "-l", ".")
 }
 
-func TestGoBuildsWithTheProjectsModules(t *testing.T) {
+func TestGoListsTheProjectsModules(t *testing.T) {
 	check(t, levenshtein.ComputeDistance("a", "b") == 1)
 	check(t, strings.Contains(output(t, "go", "list", "-deps", "./tool"), "levenshtein"))
+}
+
+func TestGoBuilds(t *testing.T) {
 	check(t, output(t, "go", "run", "./tool") == "3")
 }
 
