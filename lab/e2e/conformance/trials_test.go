@@ -78,11 +78,11 @@ func TestALoadFillsEveryCoreOrSaysThatItDidNot(t *testing.T) {
 	assert.Contains(t, fmt.Sprint(measure(w, "-n", "1", "--load", "1", "--", "true").Cell().Warnings), idle)
 }
 
-func TestATrialThatRunsOutOfMemoryIsAnError(t *testing.T) {
+func TestATrialThatRunsOutOfMemoryIsAFailure(t *testing.T) {
 	// The kernel may kill the agent too, so the earlier trial gets time to leave it.
-	cell := measure(workspace(t), "-n", "3", "--memory", "64m", "--", "sh", "-c", `[ $TRIAL != 2 ] || { sleep 5; tail /dev/zero; }`).Cell()
-	assert.Equal(t, [3]int{2, 0, 1}, [3]int{cell.Trials, cell.Failures, cell.Errors})
-	assert.Contains(t, fmt.Sprint(cell.ErrorCauses), "memory")
+	cell := workspace(t).Racelab("run", "--json", "--timeout", "5m", "-n", "3", "--memory", "64m", "--",
+		"sh", "-c", `[ $TRIAL != 2 ] || { sleep 5; tail /dev/zero; }`).Exits(1).Cell()
+	assert.Equal(t, map[string]int{"pass": 2, "out-of-memory": 1}, cell.Outcomes)
 }
 
 // assertHeld wants the hold to fire once in each trial, and the command to go on afterwards and pass.

@@ -150,11 +150,11 @@ func TestTheNextTrialIsUnaffected(t *testing.T) {
 		status  wire.Status
 		message string
 	}{
-		"out of processes":          {"while :; do sleep 1000 & done", wire.Error, "--processes"},
+		"out of processes":          {"while :; do sleep 1000 & done", wire.Fail, "--processes"},
 		"a fork bomb":               {"f() { f | f & }; f 2>/dev/null", "", ""},
 		"a patient fork bomb":       {`bash -c 'f() { while :; do (f) & done; }; f' 2>/dev/null & exec sleep 1`, "", ""},
-		"a full directory":          {"cat /dev/zero >$TRIAL_DIR/x", wire.Error, "--temp-size"},
-		"a full directory, emptied": {"cp /dev/zero $TRIAL_DIR/x; rm $TRIAL_DIR/x; false", wire.Error, "--temp-size"},
+		"a full directory":          {"cat /dev/zero >$TRIAL_DIR/x", wire.Fail, "--temp-size"},
+		"a full directory, emptied": {"cp /dev/zero $TRIAL_DIR/x; rm $TRIAL_DIR/x; false", wire.Fail, "--temp-size"},
 		"a locked directory":        {"cd $TRIAL_DIR; mkdir -p a/b; touch a/b/c; chmod 0 a/b a .", wire.Pass, ""},
 		"a removed directory":       {"rmdir $TRIAL_DIR", wire.Pass, ""},
 		"a daemon that floods":      {"yes &", wire.Pass, ""},
@@ -191,7 +191,7 @@ func TestWhatFillsSpaceThatLastsEndsItsContainer(t *testing.T) {
 			c := start(t, options{})
 			trials, last := c.block(t, wire.Block{Count: 2, Steps: steps(sh(want.script))})
 			require.Len(t, trials, 1)
-			assert.Equal(t, wire.Error, trials[0].Status)
+			assert.Equal(t, []any{wire.Fail, wire.OutcomeOutOfSpace}, []any{trials[0].Status, trials[0].Outcome})
 			assert.Contains(t, trials[0].Message, want.message)
 			assert.True(t, last.Spent)
 		})

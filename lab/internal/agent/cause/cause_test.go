@@ -68,6 +68,7 @@ func TestTheTwoWaysOfAGoTestAreTwoFailures(t *testing.T) {
 			entry: `assertion in Check: if !open { t.Error("it is closed") } < TestMarkedHelper: helpers.Check(t, !first, first)`,
 		},
 		"TestUnmarkedHelper":   {entry: `assertion in waitFor: if !came { t.Fatalf("%s: waited for %s", id(), what) } ["the start"]`},
+		"TestErrorsOfAHelper":  {entry: `assertion in must: if err != nil { t.Fatal(err) } [no job]`, wordless: true},
 		"TestTable":            {entry: `assertion in TestTable: if c.fails { t.Errorf("%s: got %s", c.name, id()) } ["empty input"]`},
 		"TestLogThenFail":      {entry: `assertion in TestLogThenFail: if first { t.Log("too early") }`},
 		"TestErrorThenPanic":   {entry: `assertion in TestErrorThenPanic: if first { t.Error("no server") }`},

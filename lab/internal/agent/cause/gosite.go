@@ -29,6 +29,7 @@ type goSite struct {
 	calls    []goCall   // on the line
 	printers []*printer // that those lead to
 	rows     [][]string // see variant; nil until needed
+	phrases  []string
 }
 
 // printer is a call that writes to a test's log.

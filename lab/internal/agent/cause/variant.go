@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -15,7 +16,11 @@ import (
 // value is in no source, so it changes nothing.
 func (s *goSite) variant(message string) string {
 	if s.rows == nil && len(s.calls) > 0 {
-		s.rows = slices.Concat([][]string{nil}, tableRows(s.calls[0]), helperCalls(s.calls[0]))
+		ofCallers := helperCalls(s.calls[0])
+		s.rows = slices.Concat([][]string{nil}, tableRows(s.calls[0]), ofCallers)
+		if len(ofCallers) > 0 {
+			s.phrases = phrasesOf(s.calls[0].file.pkg)
+		}
 	}
 	variant, most := "", 0
 	for _, row := range s.rows {
@@ -27,7 +32,29 @@ func (s *goSite) variant(message string) string {
 			variant = ""
 		}
 	}
-	return variant
+	if variant != "" {
+		return variant
+	}
+	// A helper such as must(t, err) gets no constant, but the error's own words are in the source too.
+	if i := slices.IndexFunc(s.phrases, func(phrase string) bool { return strings.Contains(message, phrase) }); i >= 0 {
+		return s.phrases[i]
+	}
+	return ""
+}
+
+// phrasesOf gives the constant parts of the errors that a package makes, longest first.
+func phrasesOf(pkg *goPackage) []string {
+	const shortest = 4
+	var phrases []string
+	for _, file := range pkg.files {
+		for _, call := range file.calls(file.syntax) {
+			if name := types.ExprString(call.Fun); (name == "errors.New" || name == "fmt.Errorf") && len(call.Args) > 0 {
+				phrases = append(phrases, wordsOf(call.Args[0])...)
+			}
+		}
+	}
+	slices.SortFunc(phrases, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	return slices.DeleteFunc(phrases, func(phrase string) bool { return len(phrase) < shortest })
 }
 
 func isQuoted(literal string) bool { return strings.HasPrefix(literal, `"`) }

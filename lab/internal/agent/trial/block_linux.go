@@ -222,7 +222,7 @@ func (b *block) runAfterEach(a *actor) error {
 func (l *lab) limitHit(before limits.Hits) error {
 	switch now := l.group.Hits(); {
 	case now.OOMKills > before.OOMKills:
-		return limitError{wire.OutcomeOutOfMemory, "out of memory: the kernel killed a process during the trial; raise --memory"}
+		return limitError{wire.OutcomeOutOfMemory, wire.OutOfMemory}
 	case now.RefusedForks > before.RefusedForks:
 		return limitError{wire.OutcomeProcessLimit, "the trial reached the container's process limit; raise --processes"}
 	}

@@ -200,6 +200,9 @@ func IsAgentsOutcome(outcome string) bool {
 	return IsLimit(outcome) || strings.HasPrefix(outcome, "exit ") || strings.HasPrefix(outcome, "signal ")
 }
 
+// OutOfMemory is the message of OutcomeOutOfMemory.
+const OutOfMemory = "out of memory: the kernel killed a process during the trial; raise --memory"
+
 // IsLimit tells the outcome of a trial that ran out of memory, space or processes.
 func IsLimit(outcome string) bool {
 	return outcome == OutcomeOutOfMemory || outcome == OutcomeOutOfSpace || outcome == OutcomeProcessLimit

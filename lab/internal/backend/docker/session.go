@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -113,14 +114,19 @@ func (s *session) Run(ctx context.Context, block plan.Block, first int, each fun
 	}
 	request.First = first
 	s.send(wire.Request{Block: &request})
-	for wanted := true; ; {
+	for wanted, left := true, request.Count; ; {
 		event, err := s.receive(ctx, request.Timeout)
-		switch {
+		switch lost, _ := errors.AsType[*experiment.LostError](err); {
+		case lost != nil && wanted && left > 0 && strings.HasPrefix(lost.Why, engine.OutOfMemory):
+			// The kernel took the agent along with the trial, which is still the command's doing.
+			each(resultOf(&wire.Trial{Status: wire.Fail, Outcome: wire.OutcomeOutOfMemory, Signature: wire.OutOfMemory}))
+			return experiment.Done{Spent: true}, nil
 		case err != nil:
 			return experiment.Done{}, err
 		case event.Done != nil:
 			return experiment.Done{Usage: *event.Done, Spent: event.Spent}, nil
 		case event.Trial != nil && wanted:
+			left--
 			if wanted = each(resultOf(event.Trial)); !wanted {
 				s.send(wire.Request{Stop: true})
 			}

@@ -202,6 +202,9 @@ func (c *Container) Close() error {
 	return c.box.remove()
 }
 
+// OutOfMemory begins what Why says when the kernel killed the agent for want of memory.
+const OutOfMemory = "the container ran out of memory"
+
 // Why says why the stream ended. Call it before Close.
 func (c *Container) Why(ctx context.Context) string {
 	const (
@@ -213,7 +216,7 @@ func (c *Container) Why(ctx context.Context) string {
 	case !known || ended.err != nil:
 		why = errCut.Error()
 	case ended.code == killed && c.ranOutOfMemory(ctx):
-		why = "the container ran out of memory"
+		why = OutOfMemory
 		if c.memory > 0 {
 			why += " (limit " + units.BytesSize(float64(c.memory)) + ")"
 		}

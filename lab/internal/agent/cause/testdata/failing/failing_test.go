@@ -88,6 +88,18 @@ func TestUnmarkedHelper(t *testing.T) {
 	waitFor(t, "the end", first)
 }
 
+func must(t *testing.T, err error) {
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestErrorsOfAHelper(t *testing.T) {
+	lost := errors.New("data lost")
+	must(t, failsIf(first))
+	must(t, lost)
+}
+
 func TestTable(t *testing.T) {
 	cases := []struct {
 		name  string
