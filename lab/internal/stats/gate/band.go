@@ -25,9 +25,20 @@ func (m Move) outside(band Band, tonight, stored Sample) bool {
 	return m.Worse && value > high || !m.Worse && value < low
 }
 
+// aboveSmall stands in for the screen and for outside where the stored sample is small. Its interval would cover any rate.
+func (m Move) aboveSmall(band Band, tonight, stored Sample) bool {
+	if m.Measure == Rate {
+		return tonight.Value(Rate) > stored.Value(Rate)+band.Rate
+	}
+	return screenChange.exceeds(tonight, stored, m.Measure) && m.outside(band, tonight, stored)
+}
+
 // alone is a round's vote when only tonight's build ran: for a move that no drift explains.
-func (m Move) alone(band Band, tonight, stored Sample) vote {
-	if tonight.Count(m.Measure) == 0 {
+func (m Move) alone(rule Rule, band Band, tonight, stored Sample) vote {
+	// The stored median was a failure's, and tonight's may be a pass's.
+	_, isSplit := tonight.Split[m.Measure]
+	unlike := rule > SecondRule && isSplit && stored.Value(Rate) >= 0.5 && tonight.Value(Rate) < stored.Value(Rate)
+	if unlike || tonight.Count(m.Measure) == 0 {
 		return abstains
 	}
 	if !m.outside(band, tonight, stored) {

@@ -29,6 +29,9 @@ const evenOdds, steepness = 1.2, 1.5
 // beside is a round's vote when both builds ran. If they are alike, its mean is at most 0, since the
 // two containers could as well have been swapped.
 func (m Move) beside(rule Rule, r Round) vote {
+	if rule > SecondRule {
+		r = r.likeWithLike(m.Measure)
+	}
 	high, low := m.ordered(r.Tonight, r.Baseline)
 	a, b := high.Value(m.Measure), low.Value(m.Measure)
 	switch {
@@ -42,13 +45,28 @@ func (m Move) beside(rule Rule, r Round) vote {
 	return voteOf(voteChange.exceeds(high, low, m.Measure))
 }
 
+// likeWithLike keeps the passes or the failures of a split latency, whichever both sides have more of.
+// A trial that fails can end early, and a fix must not read as a slowdown.
+func (r Round) likeWithLike(m Measure) Round {
+	now, isSplit := r.Tonight.Split[m]
+	if !isSplit {
+		return r
+	}
+	before := r.Baseline.Split[m]
+	only := func(values []float64) Sample { return Sample{Latency: map[string][]float64{string(m): values}} }
+	if min(len(now.Failed), len(before.Failed)) > min(len(now.Passed), len(before.Passed)) {
+		return Round{only(now.Failed), only(before.Failed)}
+	}
+	return Round{only(now.Passed), only(before.Passed)}
+}
+
 // tally is a sequential test of the rounds' votes. Each of its products is what a gambler would have,
 // who began with 1 and staked a fixed share on every vote. Its zero value is not ready: see newTally.
 type tally struct {
 	careful, bold float64
 	// promise falls as a suspect looks less real. It only saves time, and has no part in confirming.
-	promise float64
-	agreed  int
+	promise           float64
+	agreed, abstained int
 }
 
 func newTally() tally { return tally{careful: 1, bold: 1, promise: 1} }
@@ -57,6 +75,7 @@ func (t *tally) count(v vote) {
 	x := float64(v)
 	if math.IsNaN(x) {
 		t.promise *= 0.65
+		t.abstained++
 		return
 	}
 	t.careful *= 1 + 0.6*x

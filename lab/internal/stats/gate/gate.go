@@ -19,6 +19,9 @@ type Rule int
 const (
 	// FirstRule screens every rate strictly, gives each round a whole vote, and does not look at tests.
 	FirstRule Rule = iota
+	// SecondRule does not tell failures apart, passes over what it has too few values to screen, and
+	// times passes and failures together.
+	SecondRule
 	CurrentRule
 )
 
@@ -37,17 +40,26 @@ type Cell struct {
 	Tonight Sample  // the screen's trials
 	Rounds  []Round // finished ones, in order
 	Band    *Band   // set when the baseline's own build cannot be run
+	// StandIn says that what ran beside tonight's build is not known to be the very build that was accepted.
+	StandIn bool
+}
+
+// narrowed is the cell with only a part of each sample.
+func (c *Cell) narrowed(part func(Sample) Sample) *Cell {
+	one := *c
+	one.Stored, one.Tonight, one.Rounds = part(c.Stored), part(c.Tonight), nil
+	for _, round := range c.Rounds {
+		one.Rounds = append(one.Rounds, Round{part(round.Tonight), part(round.Baseline)})
+	}
+	return &one
 }
 
 // ofTest is the cell as if it had only one test.
 func (c *Cell) ofTest(name string) *Cell {
-	one := &Cell{ID: c.ID, Stored: c.Stored.ofTest(name), Tonight: c.Tonight.ofTest(name), Band: c.Band}
+	one := c.narrowed(func(s Sample) Sample { return s.ofTest(name) })
 	if c.Stored.Failed == nil {
 		// The test failed at most as often as the cell did.
 		one.Stored.Failures = c.Stored.Failures
-	}
-	for _, round := range c.Rounds {
-		one.Rounds = append(one.Rounds, Round{round.Tonight.ofTest(name), round.Baseline.ofTest(name)})
 	}
 	return one
 }
@@ -70,6 +82,7 @@ const (
 	Confirmed    Status = "confirmed"
 	HostChanged  Status = "host-changed" // the baseline's own build moved as well
 	OutsideBand  Status = "outside-band" // it moved, and nothing tells whether the code or the host did it
+	Unjudged     Status = "unjudged"     // it moved, and the build beside it does not show that this is harmless
 	NotConfirmed Status = "not-confirmed"
 	Pending      Status = "pending" // it needs more rounds
 )
@@ -79,6 +92,8 @@ type Suspect struct {
 	Cell *Cell
 	// Test is set for the failure rate of one test. Cell then counts only that test's failures.
 	Test string
+	// Kind is set for one of Sample.Kinds. Cell then counts only the failures of that kind.
+	Kind string
 	Move
 	Status Status
 	// Rounds were counted before it was settled, and Agreed of them voted for it.
@@ -87,18 +102,39 @@ type Suspect struct {
 	P float64
 
 	screenP, promise float64
+	mayBeOld         bool // a kind that is no news once the baseline's own build shows it
 }
 
-// Red tells whether the suspect turns the gate red.
-func (s Suspect) Red() bool { return s.Status == Confirmed && s.Worse }
+// Red tells whether the suspect turns the gate red. A kind does not, since it can be an old failure in new words.
+func (s Suspect) Red() bool { return s.Status == Confirmed && s.Worse && s.Kind == "" }
 
 // Judge screens the cells and weighs their rounds. The correction is for a sweep of so many measures,
 // of which these cells may be one shard's part.
 func Judge(rule Rule, cells []*Cell, measures int) []Suspect {
-	var suspects []Suspect
+	var moved, kinds []Suspect
 	for _, cell := range cells {
-		suspects = append(suspects, cell.suspects(rule)...)
+		moved, kinds = append(moved, cell.suspects(rule)...), append(kinds, cell.kindSuspects(rule)...)
 	}
+	// Kinds are a family of their own, and so take nothing from the power to find a red.
+	suspects := slices.Concat(weighAll(rule, moved, measures), weighAll(rule, kinds, measures))
+
+	// A red test explains a rise in its cell's rate, and any red rate a kind, so those need no further rounds.
+	redTest, redRate := map[string]bool{}, map[string]bool{}
+	for _, s := range suspects {
+		if s.Red() && s.Measure == Rate {
+			redRate[s.Cell.ID], redTest[s.Cell.ID] = true, redTest[s.Cell.ID] || s.Test != ""
+		}
+	}
+	return slices.DeleteFunc(suspects, func(s Suspect) bool {
+		if s.Kind != "" {
+			return redRate[s.Cell.ID]
+		}
+		return redTest[s.Cell.ID] && s.Test == "" && s.Move == rise && s.Status == Pending
+	})
+}
+
+// weighAll settles one family of suspects.
+func weighAll(rule Rule, suspects []Suspect, measures int) []Suspect {
 	if len(suspects) == 0 {
 		return nil
 	}
@@ -113,14 +149,7 @@ func Judge(rule Rule, cells []*Cell, measures int) []Suspect {
 			suspects[i].Status = Confirmed
 		}
 	}
-	// A red test explains a rise in its cell's rate, so that needs no further rounds.
-	explained := map[string]bool{}
-	for _, s := range suspects {
-		explained[s.Cell.ID] = explained[s.Cell.ID] || s.Test != "" && s.Red()
-	}
-	return slices.DeleteFunc(suspects, func(s Suspect) bool {
-		return explained[s.Cell.ID] && s.Test == "" && s.Move == Move{Rate, true} && s.Status == Pending
-	})
+	return suspects
 }
 
 // weigh counts votes until the suspect is settled, and returns its p-value. It is enough at Holm's
@@ -133,12 +162,15 @@ func (s *Suspect) weigh(rule Rule, enough float64) float64 {
 			break
 		}
 		if band := s.Cell.Band; band != nil {
-			votes.count(s.alone(*band, round.Tonight, s.Cell.Stored))
+			votes.count(s.alone(rule, *band, round.Tonight, s.Cell.Stored))
 		} else {
 			votes.count(s.beside(rule, round))
 		}
 		s.Rounds++
 		switch {
+		case s.mayBeOld && round.Baseline.Failures > 0:
+			s.Status = NotConfirmed
+			return 1
 		case votes.p() <= enough:
 			s.Status = Confirmed
 		case votes.promise <= hopeless || s.Rounds >= rule.maxRounds():
@@ -147,19 +179,32 @@ func (s *Suspect) weigh(rule Rule, enough float64) float64 {
 	}
 	s.Agreed, s.promise = votes.agreed, votes.promise
 	if s.Status == NotConfirmed {
-		s.Status = s.explain()
+		s.Status = s.explain(rule, 2*votes.abstained > s.Rounds)
 	}
 	return votes.p()
 }
 
 // explain gives the status of a suspect that its rounds did not confirm.
-func (s *Suspect) explain() Status {
+func (s *Suspect) explain(rule Rule, mostlyAbstained bool) Status {
 	pooled, stored := s.Cell.Pooled(), s.Cell.Stored
+	small := s.Cell.small(rule, s.Move)
 	if band := s.Cell.Band; band != nil {
-		if _, moved := s.screen(pooled.Tonight, stored); moved && s.outside(*band, pooled.Tonight, stored) {
+		_, moved := s.screen(pooled.Tonight, stored)
+		if moved && s.outside(*band, pooled.Tonight, stored) || small && s.aboveSmall(*band, pooled.Tonight, stored) {
 			return OutsideBand
 		}
-	} else if s.beyondChance(pooled.Baseline, stored) && s.beyondChance(pooled.Tonight, stored) {
+		return NotConfirmed
+	}
+	bothMoved := s.beyondChance(pooled.Baseline, stored) && s.beyondChance(pooled.Tonight, stored)
+	// Builds that hardly pass any more leave no room to show a difference.
+	noPasses := s.Move == rise && min(pooled.Tonight.Value(Rate), pooled.Baseline.Value(Rate)) >= 0.9 && stored.Value(Rate) < 0.5
+	// Too few values cannot show that both builds moved, so the size of the move has to.
+	roughlyMoved := small && s.Measure != Rate &&
+		(pooled.Tonight.Count(s.Measure) == 0 || screenChange.exceeds(pooled.Tonight, stored, s.Measure))
+	switch {
+	case noPasses, bothMoved && (s.Cell.StandIn || s.Kind != ""), roughlyMoved && (mostlyAbstained || s.Cell.StandIn):
+		return Unjudged
+	case bothMoved:
 		return HostChanged
 	}
 	return NotConfirmed

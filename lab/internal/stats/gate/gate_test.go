@@ -115,3 +115,29 @@ func TestABaselineWithoutTestsNeedsItsBuildToTellThemApart(t *testing.T) {
 	cell.Band = &Band{}
 	assert.Empty(t, Judge(CurrentRule, []*Cell{cell}, 2))
 }
+
+func TestANewKindOfFailureIsConfirmedAndNotRed(t *testing.T) {
+	with := func(s Sample, failures int) Sample {
+		s.Kinds = map[string]int{"new": failures}
+		return s
+	}
+	cell := &Cell{Stored: with(failing(40, 100), 0), Tonight: with(failing(40, 100), 40)}
+	assert.Empty(t, Judge(SecondRule, []*Cell{cell}, 2))
+	suspect := settle(t, cell, Round{with(failing(10, 25), 10), failing(10, 25)}, 2)
+	assert.Equal(t, Confirmed, suspect.Status)
+	assert.False(t, suspect.Red())
+
+	// An older baseline has no kinds, and one round of its build shows that this one is not new.
+	cell = &Cell{Stored: failing(40, 100), Tonight: cell.Tonight}
+	suspect = settle(t, cell, Round{with(failing(10, 25), 10), with(failing(10, 25), 10)}, 2)
+	assert.Equal(t, NotConfirmed, suspect.Status)
+	assert.Len(t, cell.Rounds, 1)
+}
+
+func TestAMedianThatTheRoundsSeldomSeeIsUnjudged(t *testing.T) {
+	few := func(values ...float64) Sample {
+		return Sample{Trials: 25, Latency: map[string][]float64{"window": values}}
+	}
+	assert.Equal(t, Unjudged, settle(t, &Cell{Stored: few(1, 1), Tonight: few(9, 9)}, Round{few(9), few()}, 2).Status)
+	assert.Equal(t, Unjudged, settle(t, &Cell{Stored: few(1, 1), Tonight: few(9, 9)}, Round{few(), few()}, 2).Status)
+}

@@ -21,10 +21,23 @@ type Sample struct {
 	Latency map[string][]float64
 	// Failed counts the trials in which each test failed. It is nil where tests were not told apart.
 	Failed map[string]int
+	// Kinds counts the trials that failed in each way that no rate above would show. It is nil where
+	// failures were not told apart.
+	Kinds map[string]int
+	// Split has again the values of those latencies that depend on whether the trial failed.
+	Split map[Measure]Split
 }
+
+// Split is a latency's values by how their trials ended.
+type Split struct{ Passed, Failed []float64 }
 
 // ofTest counts only one test's failures.
 func (s Sample) ofTest(name string) Sample { return Sample{Trials: s.Trials, Failures: s.Failed[name]} }
+
+// ofKind counts only the failures of one kind.
+func (s Sample) ofKind(kind string) Sample {
+	return Sample{Trials: s.Trials, Failures: min(s.Kinds[kind], s.Trials)}
+}
 
 // Add pools the counts and latencies of another sample into s.
 func (s *Sample) Add(other Sample) {

@@ -10,8 +10,10 @@ import (
 // The screen is lenient: a false suspect costs a few rounds, and a missed one is never looked at.
 const (
 	screenP = 0.15
-	// fewestValues is the fewest from which a median has an interval.
-	fewestValues = 6
+	// FewestValues is the fewest from which a median has an interval.
+	FewestValues = 6
+	// EnoughTrials is the size at which the gate's power is measured.
+	EnoughTrials = 100
 )
 
 var screenChange = change{odds: 2, median: 1.2}
@@ -43,7 +45,7 @@ func (m Move) screen(now, before Sample) (p float64, moved bool) {
 		if m.Worse && before.Failures == 0 {
 			return p, true
 		}
-	case min(high.Count(m.Measure), low.Count(m.Measure)) < fewestValues:
+	case min(high.Count(m.Measure), low.Count(m.Measure)) < FewestValues:
 		return 1, false
 	default:
 		p = stats.MannWhitneyGreater(high.Latency[string(m.Measure)], low.Latency[string(m.Measure)])
@@ -63,17 +65,41 @@ func (m Move) beyondChance(now, before Sample) bool {
 	return moved && p <= stats.Alpha
 }
 
+// FewTrials tells whether a baseline's rate is too rough to screen so many trials against.
+func FewTrials(stored, tonight int) bool { return 2*stored < min(tonight, EnoughTrials) }
+
+// small tells whether there are too few values for the screen to rule out a move for the worse.
+func (c *Cell) small(rule Rule, m Move) bool {
+	switch {
+	case rule <= SecondRule || !m.Worse:
+		return false
+	case m.Measure == Rate:
+		return FewTrials(c.Stored.Trials, c.Tonight.Trials)
+	}
+	return min(c.Stored.Count(m.Measure), c.Tonight.Count(m.Measure)) < FewestValues
+}
+
+// unscreened tells a move that the screen cannot judge, and so leaves to the rounds.
+func (c *Cell) unscreened(rule Rule, m Move) bool {
+	if m.Measure == Rate {
+		return c.small(rule, m) && c.Tonight.Failures > 0
+	}
+	return c.small(rule, m) && screenChange.exceeds(c.Tonight, c.Stored, m.Measure)
+}
+
+var rise = Move{Rate, true}
+
 // suspects screens the cell's measures, and each test that failed tonight.
 func (c *Cell) suspects(rule Rule) (found []Suspect) {
 	for _, move := range moves(c.Stored) {
-		if p, moved := move.screen(c.Tonight, c.Stored); moved || rule != FirstRule && move.roseAtAll(c.Tonight, c.Stored) {
+		p, moved := move.screen(c.Tonight, c.Stored)
+		if moved || rule != FirstRule && move.roseAtAll(c.Tonight, c.Stored) || c.unscreened(rule, move) {
 			found = append(found, Suspect{Cell: c, Move: move, screenP: p})
 		}
 	}
 	if rule == FirstRule {
 		return found
 	}
-	rise := Move{Rate, true}
 	for _, name := range slices.Sorted(maps.Keys(c.Tonight.Failed)) {
 		one := c.ofTest(name)
 		before := one.Stored
@@ -81,9 +107,25 @@ func (c *Cell) suspects(rule Rule) (found []Suspect) {
 			// Where the baseline has no tests, each counts as clean until the baseline's own build says otherwise.
 			before = c.Stored.ofTest(name)
 		}
-		if rise.roseAtAll(one.Tonight, before) {
+		if rise.roseAtAll(one.Tonight, before) || one.unscreened(rule, rise) {
 			p, _ := rise.screen(one.Tonight, before)
 			found = append(found, Suspect{Cell: one, Test: name, Move: rise, screenP: p})
+		}
+	}
+	return found
+}
+
+// kindSuspects screens each way in which the cell failed tonight. Where the baseline does not tell
+// failures apart, only its own build can say which are new.
+func (c *Cell) kindSuspects(rule Rule) (found []Suspect) {
+	unknown := c.Stored.Kinds == nil
+	if rule <= SecondRule || unknown && c.Band != nil {
+		return nil
+	}
+	for _, kind := range slices.Sorted(maps.Keys(c.Tonight.Kinds)) {
+		one := c.narrowed(func(s Sample) Sample { return s.ofKind(kind) })
+		if p, moved := rise.screen(one.Tonight, one.Stored); moved || one.Stored.Failures == 0 {
+			found = append(found, Suspect{Cell: one, Kind: kind, Move: rise, screenP: p, mayBeOld: unknown})
 		}
 	}
 	return found
