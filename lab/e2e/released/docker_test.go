@@ -49,9 +49,15 @@ func TestASweepStillMatchesTheBaseline(t *testing.T) {
 	assert.Equal(t, []count{{0, 5}, {1, 5}, {3, 5}, {0, 5}}, swept.Cells)
 	// The baseline is from one kind of host, and on any other the gate is inconclusive for that alone.
 	exit := 0
+	var kinds []string
 	for _, notice := range swept.Sweep.Notices {
-		assert.Equal(t, "other-host", notice.Kind, notice.Text)
-		exit = 3
+		kinds = append(kinds, notice.Kind)
+		if notice.Kind == "other-host" {
+			exit = 3
+		}
 	}
+	assert.Subset(t, kinds, []string{"old-baseline", "small-baseline"})
+	assert.NotContains(t, kinds, "changed-scenario")
+	assert.NotContains(t, kinds, "no-evidence")
 	ended.Exits(exit)
 }

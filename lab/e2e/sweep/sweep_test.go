@@ -110,6 +110,35 @@ func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	assert.Empty(t, n.output("git", "status", "--porcelain"))
 }
 
+func TestASweepSeesAPackageBesideItsFolderAndATestThatSkips(t *testing.T) {
+	n := newNightly(t, "trials: 6\nscenarios: [unit.yaml]\n")
+	n.commitFile("unit.yaml", "format: 1\nfiles: svc\ncommand: go test .\nexpect: any\n")
+	n.commitFile("go.mod", "module m\ngo 1.24\n")
+	n.commitFile("lib/lib.go", "package lib\nconst State = `ok`\n")
+	n.commitFile("svc/svc_test.go", `package svc
+import ("m/lib"; "testing")
+func TestOther(t *testing.T) {}
+func TestSvc(t *testing.T) {
+	if lib.State == "away" {
+		t.Skip("no database")
+	}
+	if lib.State != "ok" {
+		t.Fatal("lost")
+	}
+}`)
+	require.Equal(t, verdict.ExitInconclusive, n.gate("sweep", "nightly.yaml").Exit)
+	n.Racelab("accept", "latest").Exits(0)
+
+	n.commitFile("lib/lib.go", "package lib\nconst State = `away`\n")
+	assert.Contains(t, n.Racelab("sweep", "nightly.yaml").Exits(verdict.ExitInconclusive).Stdout, "no database")
+
+	n.commitFile("lib/lib.go", "package lib\nconst State = `broken`\n")
+	require.NoError(t, os.RemoveAll(n.Path("results")))
+	result := n.gate("sweep", "nightly.yaml")
+	require.Equal(t, verdict.ExitBroken, result.Exit)
+	assert.Equal(t, sweep.Rebuilt{From: sweep.FromGit}, result.Sweep.Regressions()[0].Rebuilt)
+}
+
 func TestARecipeShowsARaceThatCameBackAndAHoldThatDidNotFire(t *testing.T) {
 	n := newNightly(t, "scenarios: [{recipes: races}]\n")
 	// The script fails if its write was held, so the outcome is certain.

@@ -32,6 +32,8 @@ type RoundTally struct {
 	TestFailures map[string]int
 	Ways         Ways
 	Latencies    map[string][]float64 // in ms, by name; +Inf for a wait that timed out
+	// PassedMS and FailedMS are the trials' own latency again, by how they ended.
+	PassedMS, FailedMS []float64
 }
 
 // TallyOf counts a stored run's trials.
@@ -64,6 +66,11 @@ func (t *Tally) Add(trial store.Trial) {
 	}
 	round.Count(trial.Status)
 	round.addLatency(summary.TrialLatency, trial.MS, trial.TimedOut)
+	ended := &round.FailedMS
+	if trial.Status == store.Pass {
+		ended = &round.PassedMS
+	}
+	*ended = append(*ended, lo.LastOrEmpty(round.Latencies[summary.TrialLatency]))
 	for _, latency := range trial.Latencies {
 		round.addLatency(latency.Name, latency.MS, latency.TimedOut)
 	}

@@ -12,9 +12,11 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/view"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -29,7 +31,7 @@ type acceptance struct {
 }
 
 // Accept makes a judged run the baseline at path, and says what is weak about it. Without force it
-// refuses a run that lacks part of its plan, and a path that contains something else.
+// refuses a run that lacks part of its plan or shows nothing of a cell, and a path that contains something else.
 func Accept(result *verdict.Result, path string, force bool) (*Baseline, []string, error) {
 	run := result.Stored
 	if kind := run.Manifest.Kind; kind != store.KindSweep && kind != store.KindRun {
@@ -73,12 +75,22 @@ func gapsOf(result *verdict.Result) []string {
 		first, _, _ := strings.Cut(result.Faults[0], "\n")
 		gaps = append(gaps, "the lab could not run all of it ("+first+")")
 	}
+	recipes := recipesOf(result)
 	for _, cell := range result.Cells {
 		if cell.Trials == 0 {
 			return append(gaps, "some cells have no trials, such as "+cell.ID)
 		}
+		// Accepting is the way to drop a test or to allow another failure, so the run is measured only against itself.
+		own := verdict.Question{Named: cell.Condition.Tests(), Before: cell.Evidence.Score}
+		if lacking := own.Gaps(&cell.Evidence); len(lacking) > 0 && !lo.HasKey(recipes, cell.ID) {
+			return append(gaps, fmt.Sprintf("in %s, %s", cell.ID, lacking[0].Text))
+		}
 	}
 	return gaps
+}
+
+func recipesOf(result *verdict.Result) map[string]Recipe {
+	return lo.KeyBy(lo.FromPtr(Of(result)).Recipes, func(r Recipe) string { return r.Cell })
 }
 
 func doubtsOf(result *verdict.Result, baseline *Baseline) []string {
@@ -86,7 +98,7 @@ func doubtsOf(result *verdict.Result, baseline *Baseline) []string {
 	for _, s := range baseline.Subjects {
 		const consequence = "where the store lacks them, most moves are inconclusive"
 		switch {
-		case s.Files == "" || isBuiltin(s):
+		case s.Files == "" || s.IsBuiltin():
 		case s.Revision == nil:
 			doubts = append(doubts, fmt.Sprintf("the files of %s are not in git; %s", s.Name, consequence))
 		case s.Revision.Dirty:
@@ -101,6 +113,12 @@ func doubtsOf(result *verdict.Result, baseline *Baseline) []string {
 	if broken > 0 {
 		doubts = append(doubts, fmt.Sprintf("%d of %d cells broke their expectation; a baseline does not change `expect`, so the sweep stays red while they do", broken, len(result.Cells)))
 	}
+	planned := lo.Associate(result.Cells, func(c summary.Cell) (string, int) { return c.ID, c.Stored.Planned })
+	small := lo.Filter(baseline.Cells, func(c BaselineCell, _ int) bool { return c.tooSmall(planned[c.ID]) != "" })
+	if len(small) > 0 {
+		doubts = append(doubts, fmt.Sprintf("%d of %d cells are too small to rule out a move (in %s, %s); accept a run with more trials",
+			len(small), len(baseline.Cells), small[0].ID, small[0].tooSmall(planned[small[0].ID])))
+	}
 	return slices.Compact(doubts)
 }
 
@@ -114,12 +132,31 @@ func lossesOf(result *verdict.Result, former, baseline *Baseline) []string {
 	if len(dropped) > 0 {
 		losses = append(losses, fmt.Sprintf("%d of the former baseline's %d cells are gone, such as %s", len(dropped), len(former.Cells), slices.Min(dropped)))
 	}
+	var tests, latencies []string
+	before := former.ByID()
+	for _, cell := range baseline.Cells {
+		then, now := before[cell.ID].evidence(), cell.evidence()
+		tests = append(tests, lo.Without(then.Tests.steady(), now.Tests.steady()...)...)
+		latencies = append(latencies, lo.Without(then.Latencies.steady(), now.Latencies.names()...)...)
+	}
+	const shownNames = 5
+	if len(tests) > 0 {
+		losses = append(losses, "these tests no longer have to run: "+page.Some(lo.Uniq(tests), shownNames, ", "))
+	}
+	if len(latencies) > 0 {
+		losses = append(losses, "these latencies are no longer watched: "+page.Some(lo.Uniq(latencies), shownNames, ", "))
+	}
 	if baseline.Started.Before(former.Started) {
 		losses = append(losses, "this run is older than the former baseline, "+former.Run)
 	}
 	if g := Of(result); g != nil {
 		for _, move := range g.Regressions() {
 			losses = append(losses, "this makes a regression the norm: "+move.String())
+		}
+		for _, move := range g.Moves {
+			if move.Worse && !move.Red && move.Status != gate.NotConfirmed && move.Status != gate.HostChanged {
+				losses = append(losses, fmt.Sprintf("this makes a move the norm: in %s, %s", move.Cell, move.sinceBaseline()))
+			}
 		}
 	}
 	return losses
@@ -151,7 +188,11 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 	}
 	baseline := &Baseline{Format: store.Format, Run: filepath.Base(dir), Started: run.Manifest.Started, Version: run.Manifest.Version, Hosts: result.Origin.Hosts}
 	private := privacy.Of(run.Manifest)
-	recipes := lo.KeyBy(lo.FromPtr(Of(result)).Recipes, func(r Recipe) string { return r.Cell })
+	recipes := recipesOf(result)
+	tally, err := experiment.TallyOf(run)
+	if err != nil {
+		return nil, err
+	}
 	written := map[string]*scenario.Scenario{}
 	for _, cell := range result.Cells {
 		if cell.Trials == 0 || lo.HasKey(recipes, cell.ID) {
@@ -171,6 +212,11 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 			Definition: history.Definition(written[id], cell.Stored.StepsFrom),
 			Image:      container.Image, ImageID: container.ImageID, Tmux: lo.FromPtr(cell.Observed.Tmux),
 			Trials: cell.Trials, Failures: cell.Failures, Latency: map[string]BaselineLatency{}, Tests: testsOf(cell, private),
+			Evidence: evidenceOf(cell, private),
+		}
+		// An older racelab stored a line of text for each failure, which need not be the one that tonight's would.
+		if subject, _ := baseline.Subject(id); subject.Identity.Known() {
+			accepted.Kinds = failuresOf(tally.Cell(cell.ID).Ways, private)
 		}
 		for name, latency := range cell.Latency {
 			if latency.N > 0 {

@@ -2,8 +2,11 @@ package sweep
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -42,6 +46,9 @@ type BaselineCell struct {
 	Failures   int                        `json:"failures"`
 	Latency    map[string]BaselineLatency `json:"latency"`
 	Tests      BaselineTests              `json:"tests,omitzero"`
+	// These are nil in a baseline of an older racelab.
+	Evidence *BaselineEvidence `json:"evidence,omitempty"`
+	Kinds    *BaselineFailures `json:"failure_kinds,omitempty"`
 }
 
 // BaselineTests are a cell's figures by test. Ran is 0 where tests were not told apart.
@@ -105,12 +112,23 @@ func ReadBaseline(path string) (*Baseline, error) {
 			return nil, fault.Inputf("%s is damaged: %s has %d failures in %d trials", path, cell.ID, cell.Failures, cell.Trials)
 		case cell.Tests.Ran < len(cell.Tests.Failures) || cell.Tests.Ran > mostTests || lo.SomeBy(lo.Values(cell.Tests.Failures), func(n int) bool { return n < 0 || n > cell.Trials }):
 			return nil, fault.Inputf("%s is damaged: the figures of the tests of %s do not fit its %d trials", path, cell.ID, cell.Trials)
+		case !cell.evidence().Tests.fit(cell.Trials) || !cell.evidence().Latencies.fit(cell.Trials) || !cell.fitsKinds():
+			return nil, fault.Inputf("%s is damaged: the evidence or the failures of %s do not fit its %d trials", path, cell.ID, cell.Trials)
 		case !known || cell.Host < 0 || cell.Host >= len(baseline.Hosts):
 			return nil, fault.Inputf("%s is damaged: %s names a subject or a host that the file does not list", path, cell.ID)
 		}
 		seen[cell.ID] = true
 	}
 	return &baseline, nil
+}
+
+func (c BaselineCell) fitsKinds() bool {
+	kinds := lo.FromPtr(c.Kinds)
+	counts := append(lo.Values(kinds.Rare), c.evidence().Other)
+	for _, known := range kinds.Known {
+		counts = append(counts, known.Trials)
+	}
+	return slices.Min(counts) >= 0 && c.evidence().Other <= c.Trials && len(kinds.Known) <= mostKnown
 }
 
 // Subject finds a subject by its id.
@@ -135,6 +153,19 @@ func (c BaselineCell) sample() gate.Sample {
 
 // knowsTests tells whether the cell has each test's failures. In a cell that never failed, no test did.
 func (c BaselineCell) knowsTests() bool { return c.Tests.Ran > 0 || c.Failures == 0 }
+
+// tooSmall says which of the cell's figures is too rough to screen a night of so many trials against, or gives "".
+func (c BaselineCell) tooSmall(planned int) string {
+	if gate.FewTrials(c.Trials, planned) {
+		return fmt.Sprintf("%s, against %d planned", page.Quantity(c.Trials, "trial"), planned)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Latency)) {
+		if n := c.Latency[name].N; n < gate.FewestValues {
+			return fmt.Sprintf("the median %s has %s, and the screen needs %d", name, page.Quantity(n, "value"), gate.FewestValues)
+		}
+	}
+	return ""
+}
 
 // measures counts what the gate watches in the cell.
 func (c BaselineCell) measures() int { return 1 + len(c.Latency) + c.Tests.Ran }

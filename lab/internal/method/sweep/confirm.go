@@ -88,7 +88,7 @@ func (n *night) besideCell(ctx context.Context, planned *PlannedCell) (*plan.Cel
 	if cause != nil {
 		return nil, n.useBand(planned, cause)
 	}
-	n.beside[planned.ID], planned.Rebuilt = cell, Rebuilt{From: own.from}
+	n.beside[planned.ID], planned.Rebuilt = cell, Rebuilt{From: own.from, Differs: own.differs}
 	return cell, n.Save(SweepFile, n.stored)
 }
 

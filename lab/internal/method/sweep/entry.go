@@ -34,7 +34,24 @@ func (e *entry) Check() error {
 	if lo.Count([]bool{e.Scenario != "", len(e.Command) > 0, e.Recipes != ""}, true) != 1 {
 		return errors.New("an entry needs one of `scenario`, `command` and `recipes`")
 	}
+	// These once left the scenario's own value, so taking them at their word would change a sweep in silence.
+	switch {
+	case isZero(e.Setup):
+		return errUseWithout("setup", "''")
+	case isZero(e.Network):
+		return errUseWithout("network", "false")
+	case isZero(e.Match):
+		return errUseWithout("match", "''")
+	case isZero(e.ReadJUnit):
+		return errUseWithout("read_junit", "''")
+	}
 	return nil
+}
+
+func isZero[T comparable](given *T) bool { return given != nil && lo.IsEmpty(*given) }
+
+func errUseWithout(key, value string) error {
+	return fmt.Errorf("an entry cannot have `%[1]s: %[2]s`; write `without: %[1]s` to turn the scenario's off, or leave the key out", key, value)
 }
 
 // setting is a key that `without` can take from a scenario.
@@ -47,19 +64,20 @@ func (s setting) Check() error {
 	return nil
 }
 
-// settle keeps the meaning that these four keys were released with: an entry's empty text or false leaves the scenario's own value.
-func (e *entry) settle() {
-	e.Setup = givenOrOff(e.Setup, slices.Contains(e.Without, "setup"))
-	e.Network = givenOrOff(e.Network, slices.Contains(e.Without, "network"))
-	e.Match = givenOrOff(e.Match, slices.Contains(e.Without, "match"))
-	e.ReadJUnit = givenOrOff(e.ReadJUnit, slices.Contains(e.Without, "read_junit"))
-}
-
-func givenOrOff[T any](given *T, off bool) *T {
-	if off {
-		return new(T)
+// turnOff applies `without`.
+func (e *entry) turnOff() {
+	for _, key := range e.Without {
+		switch key {
+		case "setup":
+			e.Setup = new("")
+		case "network":
+			e.Network = new(false)
+		case "match":
+			e.Match = new("")
+		case "read_junit":
+			e.ReadJUnit = new("")
+		}
 	}
-	return lo.EmptyableToPtr(lo.FromPtr(given))
 }
 
 func (e *entry) open(cacheDir string) (s *scenario.Scenario, nameOrPath string, err error) {

@@ -22,8 +22,8 @@ import (
 	"github.com/racelab/racelab/scenarios"
 )
 
-// DefaultTrials is the size at which the gate's error rates are measured.
-const DefaultTrials = 100
+// DefaultTrials is for a cell that is given no number.
+const DefaultTrials = gate.EnoughTrials
 
 // partialBand has the value for a key that a declared band leaves out.
 var partialBand = gate.Band{Rate: 0.2, Median: 2}
@@ -41,8 +41,8 @@ type File struct {
 	Scenarios []*scenario.Scenario
 
 	loaded  []loaded
-	cells   int               // of all entries so far
-	recipes map[string]string // the file of each scenario that came from a folder of recipes, by its name
+	cells   int                   // of all entries so far
+	recipes map[string]recipeFile // the scenarios that came from a folder of recipes, by name
 }
 
 // loaded is the scenario of an entry.
@@ -76,7 +76,7 @@ func (w *written) Check() error {
 // Load reads a sweep file, or takes a scenario as a sweep of one. A shipped file goes by its name.
 func Load(nameOrPath, cacheDir string) (*File, error) {
 	stem := strings.TrimSuffix(nameOrPath, filepath.Ext(nameOrPath))
-	file := &File{Path: nameOrPath, Baseline: stem + ".baseline.json", recipes: map[string]string{}}
+	file := &File{Path: nameOrPath, Baseline: stem + ".baseline.json", recipes: map[string]recipeFile{}}
 	alone, notScenario := scenario.Load(nameOrPath, cacheDir)
 	if notScenario == nil {
 		alone.Trials = cmp.Or(alone.Trials, DefaultTrials)
@@ -125,7 +125,7 @@ func (f *File) fill(w *written, dir, cacheDir string) error {
 	}
 	for i, e := range w.Scenarios {
 		e.Dir = dir
-		e.settle()
+		e.turnOff()
 		if err := f.addEntry(w, e, cacheDir); err != nil {
 			return fmt.Errorf("%s: entry %d of `scenarios`: %w", f.Path, i+1, err)
 		}

@@ -152,14 +152,18 @@ func TestOnlyWithoutTakesASettingFromAScenario(t *testing.T) {
 		return sweep.Load("sweep.yaml", t.TempDir())
 	}
 	for keys, want := range map[string][]any{
-		"setup: '', network: false, match: '', read_junit: ''": {"make", true, "a", "r.xml"},
-		"without: [setup, network, match, read_junit]":         {"", false, "", ""},
-		"without: network, setup: other":                       {"other", false, "a", "r.xml"},
+		"trials: 3": {"make", true, "a", "r.xml"},
+		"without: [setup, network, match, read_junit]": {"", false, "", ""},
+		"without: network, setup: other":               {"other", false, "a", "r.xml"},
 	} {
 		file, err := load(keys)
 		require.NoError(t, err)
 		s := file.Scenarios[0]
 		assert.Equal(t, want, []any{s.Setup, s.Network, s.Match, s.ReadJUnit}, keys)
+	}
+	for key, value := range map[string]string{"setup": "''", "network": "false", "match": "''", "read_junit": "''"} {
+		_, err := load(key + ": " + value)
+		require.ErrorContains(t, err, "`without: "+key+"`")
 	}
 	_, err := load("without: load")
 	assert.ErrorContains(t, err, "and not `load`")

@@ -4,8 +4,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // ledger sorts a sweep's trials into what the gate needs. A running sweep and its verdict both ask
@@ -16,17 +18,25 @@ type ledger struct {
 	accepted map[string]BaselineCell
 	run      *store.Run // for a running sweep, as it stood at the start
 	tally    *experiment.Tally
+	private  *privacy.Filter // a baseline has names only as this masks them
 }
 
 func openLedger(run *store.Run, tally *experiment.Tally) (ledger, error) {
 	stored, baseline, err := readStored(run)
-	return ledger{stored: stored, baseline: baseline, accepted: baseline.ByID(), run: run, tally: tally}, err
+	return ledger{stored: stored, baseline: baseline, accepted: baseline.ByID(), run: run, tally: tally, private: privacy.Of(run.Manifest)}, err
 }
 
 // sample is one round of a cell or of its stage. The screen is round 0.
-func (l ledger) sample(id string, round int) gate.Sample {
+func (l ledger) sample(id string, round int, by *sorter) gate.Sample {
 	r := l.tally.Cell(id).Round(round)
-	return gate.Sample{Trials: r.Trials, Failures: r.Failures, Latency: r.Latencies, Failed: r.TestFailures}
+	return gate.Sample{
+		Trials: r.Trials, Failures: r.Failures, Latency: r.Latencies, Failed: by.tests(r.TestFailures), Kinds: by.count(r.Ways),
+		Split: map[gate.Measure]gate.Split{summary.TrialLatency: {Passed: r.PassedMS, Failed: r.FailedMS}},
+	}
+}
+
+func (l ledger) sorter(id string) *sorter {
+	return newSorter(l.accepted[id], l.tally.Cell(id), l.private)
 }
 
 // screened counts a cell's trials before any confirmation.
@@ -39,7 +49,7 @@ func (l ledger) owed(cell *PlannedCell, stage string, round int) int {
 	if stage == StageBaseline && cell.Rebuilt.From == FromNowhere {
 		return 0
 	}
-	return max(0, gate.RoundSize(cell.Planned)-l.sample(staged(cell.ID, stage), round).Trials)
+	return max(0, gate.RoundSize(cell.Planned)-l.tally.Cell(staged(cell.ID, stage)).Round(round).Trials)
 }
 
 func (l ledger) planned(id string) *PlannedCell {
@@ -50,19 +60,22 @@ func (l ledger) planned(id string) *PlannedCell {
 // suspects applies the gate's rule to the trials so far.
 func (l ledger) suspects() []gate.Suspect {
 	var cells []*gate.Cell
+	otherImage := l.otherImages()
 	for _, planned := range l.stored.Cells {
 		accepted, known := l.accepted[planned.ID]
 		if !known || planned.Recipe != "" {
 			continue
 		}
-		cell := &gate.Cell{ID: planned.ID, Stored: accepted.sample(), Tonight: l.sample(planned.ID, 0)}
+		by := l.sorter(planned.ID)
+		cell := &gate.Cell{ID: planned.ID, Stored: accepted.sample(), Tonight: l.sample(planned.ID, 0, by)}
+		cell.Stored.Kinds, cell.StandIn = by.stored(), planned.Rebuilt.Differs != "" || otherImage[planned.ID]
 		if planned.Rebuilt.From == FromNowhere {
 			cell.Band = &l.stored.Band
 		}
 		for round := 1; l.owed(planned, StageConfirm, round)+l.owed(planned, StageBaseline, round) == 0; round++ {
 			cell.Rounds = append(cell.Rounds, gate.Round{
-				Tonight:  l.sample(staged(cell.ID, StageConfirm), round),
-				Baseline: l.sample(staged(cell.ID, StageBaseline), round),
+				Tonight:  l.sample(staged(cell.ID, StageConfirm), round, by),
+				Baseline: l.sample(staged(cell.ID, StageBaseline), round, by),
 			})
 		}
 		cells = append(cells, cell)

@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/cmdline"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -45,14 +46,22 @@ const (
 	OutsideBand     NoticeKind = "outside-band"
 	OtherImage      NoticeKind = "other-image"
 	IdleRecipe      NoticeKind = "idle-recipe"
+	NoEvidence      NoticeKind = "no-evidence"
+	NewFailure      NoticeKind = "new-failure"
+	Unjudged        NoticeKind = "unjudged"
+	OtherCheckout   NoticeKind = "other-checkout"
+	OtherBuild      NoticeKind = "other-build"
+	OtherValues     NoticeKind = "other-values"
+	SmallBaseline   NoticeKind = "small-baseline"
+	OldBaseline     NoticeKind = "old-baseline"
 )
 
-// enoughTrials is the size at which the gate's power is measured. A cell that was cut short above it
-// is mentioned, and can still be green.
-const enoughTrials = 100
-
-func (l ledger) notices(moves []Move) []Notice {
-	notices := slices.Concat(l.runNotices(), l.leftOut(), l.baselineNotices(), l.moveNotices(moves))
+// notices come in the order in which they explain each other, since the first that is inconclusive leads the report.
+func (l ledger) notices(g *Gate, gaps []verdict.Gap) []Notice {
+	notices := slices.Concat(
+		l.runNotices(), l.leftOut(), l.planNotices(), recipeNotices(g.Recipes), l.gapNotices(gaps), l.firstNight(),
+		l.moveNotices(g.Moves), l.blindSpots(),
+	)
 	return append([]Notice{}, notices...)
 }
 
@@ -82,6 +91,12 @@ func (l ledger) onlyRecipes() bool {
 func (l ledger) runNotices() []Notice {
 	var notices []Notice
 	manifest := l.run.Manifest
+	if change := l.stored.OtherCheckout; change != "" {
+		notices = append(notices, Notice{
+			Kind: OtherCheckout, Inconclusive: true, Next: "Sweep without --resume, or resume it in the checkout that began it.",
+			Text: "The sweep was resumed in another checkout, of which it shows nothing: " + change + ".",
+		})
+	}
 	if text := l.run.MissingShards(); text != "" {
 		notices = append(notices, Notice{Kind: MissingShard, Inconclusive: true, Text: text, Next: "Run what is missing, and merge again."})
 	} else if len(manifest.Shards.Missing()) > 0 {
@@ -121,7 +136,8 @@ func (l ledger) leftOut() []Notice {
 		if trials == 0 {
 			empty++
 		}
-		notice.Inconclusive = notice.Inconclusive || trials < min(cell.Planned, enoughTrials)
+		// A cell that was cut short above that size is mentioned, and can still be green.
+		notice.Inconclusive = notice.Inconclusive || trials < min(cell.Planned, gate.EnoughTrials)
 		return trials < cell.Planned
 	})
 	notice.Text = fmt.Sprintf(" fewer trials than planned: %d of the sweep's %d were left out", lacking, planned)
@@ -139,25 +155,65 @@ func (l ledger) accept() string {
 	return "`" + cmdline.Line("accept", l.run.Dir, "--baseline", cmp.Or(l.stored.Baseline, "FILE")) + "`"
 }
 
-func (l ledger) baselineNotices() []Notice {
-	if l.baseline == nil && l.onlyRecipes() {
+func (l ledger) ifMeant() string { return "If that is meant: " + l.accept() + "." }
+
+func (l ledger) firstNight() []Notice {
+	if l.baseline != nil || l.onlyRecipes() {
 		return nil
 	}
-	if l.baseline == nil {
-		text := "There is no baseline yet"
-		if l.stored.Baseline != "" {
-			text += " at " + l.stored.Baseline
-		}
-		return []Notice{{
-			Kind: FirstNight, Inconclusive: true, Text: text + ", so cells were compared only with their expectations.",
-			Next: "To make this run the baseline: " + l.accept() + ".",
-		}}
+	text := "There is no baseline yet"
+	if l.stored.Baseline != "" {
+		text += " at " + l.stored.Baseline
 	}
-	meant := "If that is meant: " + l.accept() + "."
+	return []Notice{{
+		Kind: FirstNight, Inconclusive: true, Text: text + ", so cells were compared only with their expectations.",
+		Next: "To make this run the baseline: " + l.accept() + ".",
+	}}
+}
+
+// gapNotices gives the gaps, which every report lists, a place among the notices and a way out.
+func (l ledger) gapNotices(gaps []verdict.Gap) []Notice {
+	if len(gaps) == 0 {
+		return nil
+	}
+	notice := Notice{Kind: NoEvidence, Inconclusive: true, Text: " short of evidence: " + gaps[0].Text + "."}
+	if len(gaps) > 1 {
+		notice.Text = fmt.Sprintf(" short of evidence: %s (and %d more).", gaps[0].Text, len(gaps)-1)
+	}
+	if slices.ContainsFunc(gaps, func(gap verdict.Gap) bool { return lo.HasKey(l.accepted, gap.Cell) }) {
+		notice.Next = l.ifMeant()
+	}
+	return about(lo.UniqMap(gaps, func(gap verdict.Gap, _ int) string { return gap.Cell }), "cell is", "cells are", notice)
+}
+
+// builds gives a cell's subject in the baseline and tonight's, if it has both.
+func (l ledger) builds(cell *PlannedCell) (then, now store.Subject, found bool) {
+	if !l.known(cell) {
+		return then, now, false
+	}
+	then, _ = l.baseline.Subject(l.accepted[cell.ID].Subject)
+	now, found = subjectOf(l.run, then.Name)
+	return then, now, found
+}
+
+func (l ledger) differsIn(way store.Difference, cell *PlannedCell) bool {
+	then, now, found := l.builds(cell)
+	return found && slices.Contains(then.Differences(now), way)
+}
+
+func (l ledger) changed(cell *PlannedCell) bool {
+	then, now, built := l.builds(cell)
+	shim := l.accepted[cell.ID].Condition.Shim()
+	return l.known(cell) && cell.Definition != l.accepted[cell.ID].Definition || built && then.Shims[shim] != now.Shims[shim]
+}
+
+func (l ledger) planNotices() []Notice {
+	if l.baseline == nil {
+		return nil
+	}
+	meant := l.ifMeant()
 	added := l.cellsWhere(func(cell *PlannedCell) bool { return !l.known(cell) && cell.Recipe == "" })
-	changed := l.cellsWhere(func(cell *PlannedCell) bool {
-		return l.known(cell) && cell.Definition != l.accepted[cell.ID].Definition
-	})
+	revalued := l.cellsWhere(func(cell *PlannedCell) bool { return !l.changed(cell) && l.differsIn(store.InGiven, cell) })
 	return slices.Concat(
 		about(added, "new cell is", "new cells are", Notice{
 			Kind: NewCell, Inconclusive: true, Next: meant, Text: " not in the baseline, and had nothing to be compared with.",
@@ -165,11 +221,44 @@ func (l ledger) baselineNotices() []Notice {
 		about(l.stored.Missing, "cell of the baseline is", "cells of the baseline are", Notice{
 			Kind: MissingCell, Inconclusive: true, Next: meant, Text: " missing from this sweep's plan.",
 		}),
-		about(changed, "cell's", "cells'", Notice{
+		about(l.cellsWhere(l.changed), "cell's", "cells'", Notice{
 			Kind: ChangedScenario, Inconclusive: true, Next: meant,
 			Text: " scenario has changed since the baseline. The comparison is with the scenario as it was then.",
 		}),
+		about(revalued, "cell's", "cells'", Notice{
+			Kind: ChangedScenario, Inconclusive: true, Text: " scenario gives a private variable another value than the baseline's did.",
+			Next: meant + " For a token that changes by itself, name only its key, so that it comes from the host.",
+		}),
 		l.otherHosts(),
+	)
+}
+
+// blindSpots say what the baseline cannot watch. A move there keeps the night from being green by its own status.
+func (l ledger) blindSpots() []Notice {
+	var small []string
+	first := ""
+	for _, cell := range l.stored.Cells {
+		if accepted, known := l.accepted[cell.ID]; known {
+			if why := accepted.tooSmall(cell.Planned); why != "" {
+				small, first = append(small, cell.ID), cmp.Or(first, why)
+			}
+		}
+	}
+	old := l.cellsWhere(func(cell *PlannedCell) bool {
+		return l.known(cell) && l.accepted[cell.ID].Kinds == nil && l.stored.Rule > gate.SecondRule
+	})
+	return slices.Concat(
+		about(small, "cell has", "cells have", Notice{
+			Kind: SmallBaseline, Text: " a baseline too small to rule out a move: " + first + ".", Next: "Accept a run with more trials.",
+		}),
+		about(old, "cell has", "cells have", Notice{
+			Kind: OldBaseline, Next: "For one that does: " + l.accept() + ".",
+			Text: " a baseline from an older racelab, which does not show a test that took another's place, a changed private value, " +
+				"or, where its build is gone, a new kind of failure.",
+		}),
+		about(l.cellsWhere(func(cell *PlannedCell) bool { return l.differsIn(store.InPassed, cell) }), "cell", "cells", Notice{
+			Kind: OtherValues, Text: " took other values of private variables from the host than the baseline did.",
+		}),
 	)
 }
 
@@ -200,28 +289,47 @@ func movedCells(moves []Move, is func(Move) bool) []string {
 }
 
 func (l ledger) moveNotices(moves []Move) []Notice {
-	pending := func(worse bool) []string {
-		return movedCells(moves, func(m Move) bool { return m.Status == gate.Pending && m.Worse == worse })
+	// worse names the first move for the worse that has a status, after the notice's text.
+	worse := func(status gate.Status, one, many string, notice Notice) []Notice {
+		is := func(m Move) bool { return m.Status == status && m.Worse && !m.Red }
+		if first, found := lo.Find(moves, is); found {
+			notice.Inconclusive, notice.Text = true, notice.Text+": "+first.sinceBaseline()+"."
+		}
+		return about(movedCells(moves, is), one, many, notice)
 	}
 	otherImage := l.otherImages()
 	notices := slices.Concat(
-		about(pending(true), "cell looks", "cells look", Notice{
-			Kind: Unconfirmed, Inconclusive: true, Next: l.moreTime(), Text: " worse than the baseline, and the confirmation did not finish.",
+		worse(gate.Confirmed, "cell fails", "cells fail", Notice{
+			Kind: NewFailure, Next: "If it is a known failure in other words: " + l.accept() + ".",
+			Text: " in a way that the baseline's own build does not, or less often",
 		}),
-		about(pending(false), "cell looks", "cells look", Notice{
+		worse(gate.Pending, "cell looks", "cells look", Notice{
+			Kind: Unconfirmed, Next: l.moreTime(), Text: " worse than the baseline, and the confirmation did not finish",
+		}),
+		about(movedCells(moves, func(m Move) bool { return m.Status == gate.Pending && !m.Worse }), "cell looks", "cells look", Notice{
 			Kind: Unconfirmed, Text: " better than the baseline, and the confirmation did not finish.",
 		}),
-		about(movedCells(moves, func(m Move) bool { return m.Status == gate.OutsideBand && m.Worse }), "cell is", "cells are", Notice{
-			Kind: OutsideBand, Inconclusive: true, Text: " worse than the baseline, and without the baseline's own build nothing tells whether the code or the host changed.",
+		worse(gate.Unjudged, "cell is", "cells are", Notice{
+			Kind: Unjudged, Next: l.ifMeant(), Text: " worse than the baseline, and the build that ran beside tonight's does not clear the change",
+		}),
+		worse(gate.OutsideBand, "cell is", "cells are", Notice{
+			Kind: OutsideBand, Text: " worse than the baseline, and without the baseline's own build nothing tells whether the code or the host changed",
 			Next: "Fetch the baseline's commit, or accept a run of committed code.",
 		}),
 		about(movedCells(moves, func(m Move) bool { return m.Status == gate.HostChanged }), "cell", "cells", Notice{
 			Kind: HostChanged, Text: " moved, and so did the baseline's own build when run beside tonight's: the host changed, not the code.",
 		}),
 		about(movedCells(moves, func(m Move) bool { return otherImage[m.Cell] }), "cell's", "cells'", Notice{
-			Kind: OtherImage, Text: " baseline build ran in an image other than the one that was accepted, so a move that the image caused counts as the host's.",
+			Kind: OtherImage, Text: " baseline build ran in an image other than the one that was accepted, so a move of both builds is not put down to the host.",
+			Next: "To keep images, use `racelab images save` and `load`.",
 		}),
 	)
+	for _, differs := range lo.Compact(lo.UniqMap(moves, func(m Move, _ int) string { return m.Rebuilt.Differs })) {
+		cells := movedCells(moves, func(m Move) bool { return m.Rebuilt.Differs == differs })
+		notices = append(notices, about(cells, "cell's", "cells'", Notice{
+			Kind: OtherBuild, Text: " baseline build differs from the accepted one in " + differs + ", so a move of both builds is not put down to the host.",
+		})...)
+	}
 	against := "the stored figures alone"
 	if band := l.stored.Band; band != (gate.Band{}) {
 		against = fmt.Sprintf("the declared band (%g points of rate, %g times the median)", 100*band.Rate, band.Median)

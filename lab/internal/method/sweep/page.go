@@ -61,6 +61,10 @@ func gateFinding(r *verdict.Result) string {
 	regressions, back := g.Regressions(), recipesThat(CameBack, g.Recipes)
 	open := slices.IndexFunc(g.Notices, func(n Notice) bool { return n.Inconclusive })
 	switch {
+	case r.Exit == verdict.ExitInconclusive && open >= 0 && g.Notices[open].Kind == FirstNight:
+		return "Inconclusive: this is the first night. " + expectationsSentence(r)
+	case r.Exit == verdict.ExitInconclusive && open >= 0:
+		return "Inconclusive. " + g.Notices[open].Text
 	case len(regressions) > 0:
 		return red(regressions[0].String(), len(regressions), "more confirmed move")
 	case len(back) > 0:
@@ -85,11 +89,18 @@ func gateFinding(r *verdict.Result) string {
 	}
 	// Many read only this line, so it has what qualifies a green.
 	for _, notice := range g.Notices {
-		if notice.Kind == HostChanged || notice.Kind == Banded || notice.Kind == OneShard {
+		if slices.Contains([]NoticeKind{HostChanged, Banded, OneShard, SmallBaseline, OldBaseline, OtherValues}, notice.Kind) {
 			green = append(green, notice.Text)
 		}
 	}
 	return strings.Join(green, " ")
+}
+
+// expectationsSentence goes by the cells alone, and not by what else keeps the night from being green.
+func expectationsSentence(r *verdict.Result) string {
+	alone := *r
+	alone.Exit = verdict.ExitOK
+	return view.ExpectationsSentence(&alone)
 }
 
 // red words the first of so many reasons.
@@ -127,6 +138,8 @@ func moveVerdict(m Move) string {
 		return fmt.Sprintf("newly flaky (p=%.1g)", m.P)
 	case m.Red:
 		return fmt.Sprintf("worse (p=%.1g)", m.P)
+	case m.Status == gate.Confirmed && m.Worse:
+		return fmt.Sprintf("new failure (p=%.1g)", m.P)
 	case m.Status == gate.Confirmed:
 		return fmt.Sprintf("better (p=%.1g)", m.P)
 	}
@@ -136,8 +149,9 @@ func moveVerdict(m Move) string {
 func unmetParts(r *verdict.Result) []page.Part {
 	var reasons page.List
 	for _, cell := range view.Unmet(r.Cells) {
-		// The notice of what was left out covers cells without trials.
-		if cell.Trials+cell.Errors > 0 {
+		// Notices cover cells without trials, and those that are short of evidence.
+		told := slices.ContainsFunc(r.Gaps, func(gap verdict.Gap) bool { return gap.Cell == cell.ID && gap.Text == cell.Reason })
+		if cell.Trials+cell.Errors > 0 && !told {
 			reasons = append(reasons, fmt.Sprintf("%s: %s: %s.", cell.Expectation, cell.ID, cell.Reason))
 		}
 	}

@@ -30,6 +30,7 @@ type Plan struct {
 	shards   *store.Shards
 	stored   Stored
 	resuming bool
+	named    bool       // the run to resume was asked for by name
 	resumed  *store.Run // nil where a new run is to start
 }
 
@@ -67,7 +68,7 @@ func NewPlan(file *File, part shard.Shard, cacheDir string) (*Plan, error) {
 	for _, cell := range p.Cells {
 		p.stored.Cells = append(p.stored.Cells, &PlannedCell{
 			ID: cell.ID, Planned: cell.Planned, Definition: history.Definition(cell.Subject.Scenario, cell.StepsFrom),
-			Recipe: file.recipes[cell.Scenario],
+			Recipe: file.recipes[cell.Scenario].path, Test: file.recipes[cell.Scenario].test,
 		})
 	}
 	p.stored.Missing = lo.Without(lo.Keys(baseline.ByID()), lo.Map(all, func(c *plan.Cell, _ int) string { return c.ID })...)
@@ -102,7 +103,7 @@ func (p *Plan) Sources() map[string][]*scenario.Scenario {
 // Resume has the plan go on with a stored run, or with the newest of the same sweep and shard if ref is "" or latest.
 // It gives the directory of runs to use, since a run's files are in the store beside it.
 func (p *Plan) Resume(ctx context.Context, resultsDir, ref string) (_ string, err error) {
-	p.resuming = true
+	p.resuming, p.named = true, ref != "" && ref != "latest"
 	if p.resumed, err = p.find(ctx, resultsDir, ref); p.resumed == nil || err != nil {
 		return resultsDir, err
 	}
@@ -149,7 +150,7 @@ func (p *Plan) open(ctx context.Context, e *experiment.Experiment) error {
 		if then, now := run.Manifest.Hosts[0], e.Host(); then.Arch != now.Arch || then.CPUs != now.CPUs {
 			return fault.Inputf("%s cannot be resumed here: it began on %d %s CPUs, and this engine has %d %s", run.Dir, then.CPUs, then.Arch, now.CPUs, now.Arch)
 		}
-		if run.Manifest.Ending == store.Finished && len(run.Manifest.Faults) == 0 {
+		if isComplete(run) {
 			e.Note(run.Dir + " has already finished; leave out --resume for a new sweep")
 		} else {
 			e.Note("resuming " + run.Dir)

@@ -17,6 +17,7 @@ import (
 type rebuilt struct {
 	subject *plan.Subject
 	from    Origin
+	differs string // see Rebuilt
 	err     error
 }
 
@@ -28,6 +29,7 @@ func (n *night) rebuild(ctx context.Context, id string, tonight *plan.Subject) r
 	accepted, _ := n.baseline.Subject(id)
 	var own rebuilt
 	if own.subject, own.from, own.err = n.remake(ctx, accepted, tonight); own.err == nil {
+		own.differs = standsIn(own, accepted, tonight.Stored)
 		// An id of its own keeps it out of tonight's containers even when the two builds are the same.
 		own.subject.Stored.ID = id + "-" + StageBaseline
 		own.subject.Stored.Shims = accepted.Shims
@@ -56,13 +58,13 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 
 	origin, source := FromFiles, plan.Source{Edited: true}
 	switch revision := accepted.Revision; {
-	case accepted.Files == tonight.Stored.Files:
-	case isBuiltin(accepted):
+	case hasSameCode(accepted, tonight.Stored):
+	case accepted.IsBuiltin():
 		return nil, "", fmt.Errorf("its files were those built into racelab %s, and the store no longer has them", n.baseline.Version)
 	case revision == nil:
 		return nil, "", errors.New("its files were not in git, and the store no longer has them")
-	case revision.Dirty:
-		return nil, "", errors.New("its files had uncommitted changes, and the store no longer has them")
+	case revision.Dirty && !accepted.Identity.Known():
+		return nil, "", errUncommitted
 	default:
 		origin, source = FromGit, plan.Source{Revision: revision.Commit, Edited: true}
 		n.Note(fmt.Sprintf("building the baseline's %s from commit %.12s", accepted.Name, revision.Commit))
@@ -78,13 +80,43 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		}
 		return nil, "", err
 	}
+	if accepted.Identity.Known() && !made.Stored.SameCode(accepted) {
+		if lo.FromPtr(accepted.Revision).Dirty {
+			return nil, "", errUncommitted
+		}
+		return nil, "", fmt.Errorf("what was built again is not what was accepted: they differ in %s", made.Stored.Differences(accepted))
+	}
 	made.Stored.ToolSources, made.Stored.Lang, made.Stored.LikeCI = accepted.ToolSources, accepted.Lang, accepted.LikeCI
 	return made, origin, nil
 }
 
-func isBuiltin(s store.Subject) bool { return strings.Contains(s.Written, "$BUILTIN") }
+var errUncommitted = errors.New("its files had uncommitted changes, and the store no longer has them")
 
-// withValues reads a baseline's scenario, which has only the keys of its private variables, and gives them tonight's values.
+func hasSameCode(accepted, tonight store.Subject) bool {
+	if accepted.Identity.Known() {
+		return accepted.SameCode(tonight)
+	}
+	// A program can link sources from outside the copy, unless racelab brought its files.
+	return sameArchives(accepted, tonight) || accepted.IsBuiltin() && accepted.Files == tonight.Files
+}
+
+// standsIn says in what a rebuilt subject is not known to be the accepted one. It runs with tonight's private values.
+func standsIn(own rebuilt, accepted, tonight store.Subject) string {
+	hasValues := len(own.subject.Scenario.PrivateEnv) > 0
+	switch {
+	case !accepted.Identity.Known() && sameArchives(accepted, own.subject.Stored) && !hasValues:
+		return ""
+	case !accepted.Identity.Known() || own.from != FromStore:
+		return accepted.Differences(own.subject.Stored).String()
+	case !hasValues:
+		return ""
+	}
+	ran := accepted.Identity
+	ran.Given, ran.Passed = tonight.Identity.Given, tonight.Identity.Passed
+	return accepted.Identity.Differences(ran).String()
+}
+
+// withValues reads a stored scenario, which has only the keys of its private variables, and gives them tonight's values.
 func withValues(name, text string, tonight *scenario.Scenario) (*scenario.Scenario, error) {
 	s, err := scenario.Parse(name+".yaml", []byte(text))
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,13 @@ import (
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
+
+// recipeFile is where a recipe came from, and the test that it guards if it says so.
+type recipeFile struct{ path, test string }
+
+// leadingTest finds the test with which a hunt begins a recipe's `about`. Where the command cannot
+// select tests, nothing else in the file names it.
+var leadingTest = regexp.MustCompile(`^((\S+\.)?(Test[A-Z_\d]|test_)|\S+::)[^\s\[]*`)
 
 // addRecipes adds every recipe below the entry's folder, each expected to pass. The sweep's own trials,
 // timeout and matrix do not apply, since a recipe's are what makes its race repeat.
@@ -40,8 +48,9 @@ func (f *File) addRecipes(e entry, cacheDir string) error {
 		}
 		// A hunt names a recipe after its scenario, so only the files tell two apart.
 		s.Name = scenario.NameFor(strings.Join(append(lo.Compact([]string{string(e.Name)}), strings.Split(name, "/")...), "-"))
+		f.recipes[s.Name] = recipeFile{path, leadingTest.FindString(s.About)}
 		// Its own text says that it fails, which would read as tonight's result.
-		s.About, f.recipes[s.Name] = "The recipe "+path+".", path
+		s.About = "The recipe " + path + "."
 		if err := f.add(s, path, e.Override, cacheDir); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
@@ -89,7 +98,7 @@ const (
 	CameBack   RecipeStatus = "came-back"
 	// DidNotFire is a recipe that ran as if without its hold in most trials.
 	DidNotFire RecipeStatus = "did-not-fire"
-	// Unproven failed within its expectation, only without its hold or otherwise than --match says, or has no trials.
+	// Unproven failed within its expectation, only without its hold or otherwise than --match says, or lacks evidence.
 	Unproven RecipeStatus = "unproven"
 )
 
@@ -110,7 +119,7 @@ func (l ledger) recipes(result *verdict.Result) ([]Recipe, error) {
 			r.Status = CameBack
 		case 2*r.Fired.Trials < r.Trials:
 			r.Status = DidNotFire
-		case r.Trials > 0 && r.NotPassed() == 0:
+		case r.NotPassed() == 0 && cell.Expectation == verdict.ExpectationMet:
 			r.Status = StillFixed
 		}
 		return r

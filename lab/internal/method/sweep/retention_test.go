@@ -73,6 +73,7 @@ func TestTwoSweepFilesOfOneNameStayApart(t *testing.T) {
 	require.NoError(t, sweep.CheckLatest(second, "new.json"))
 
 	t.Chdir(filepath.Join(root, "web"))
+	w.head = web.Manifest.Subjects[0].Revision.Commit
 	assert.Equal(t, web.Dir, w.resume().Stored.Dir)
 }
 

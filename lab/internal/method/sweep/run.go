@@ -13,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // night is a sweep under way.
@@ -27,6 +28,10 @@ type night struct {
 // Run begins a run of the plan or resumes one, and does what it still lacks.
 // What goes wrong with one scenario or cell is stored as a fault, and the others go on.
 func Run(ctx context.Context, e *experiment.Experiment, p *Plan) error {
+	otherCheckout, err := p.checkCheckout(ctx, e)
+	if err != nil {
+		return err
+	}
 	if err := p.open(ctx, e); err != nil {
 		return err
 	}
@@ -42,11 +47,25 @@ func Run(ctx context.Context, e *experiment.Experiment, p *Plan) error {
 	if n.ledger, err = openLedger(run, &e.Tally); err != nil {
 		return err
 	}
+	if n.stored.OtherCheckout != otherCheckout {
+		n.stored.OtherCheckout = otherCheckout
+		if err := n.Save(SweepFile, n.stored); err != nil {
+			return err
+		}
+	}
+	if otherCheckout != "" {
+		n.Note("this night cannot be green, since " + otherCheckout)
+	}
 	for _, written := range p.File.Scenarios {
 		if err := n.prepare(ctx, written, p.Cells); err != nil {
 			return err
 		}
 	}
+	// The run now has its subjects, so names are masked as the verdict will mask them.
+	if run, err = store.Open(e.Dir()); err != nil {
+		return err
+	}
+	n.private = privacy.Of(run.Manifest)
 	return n.spend(ctx, e.Budget(p.File.Budget))
 }
 
@@ -118,10 +137,10 @@ func imageKey(cell *plan.Cell) string {
 
 // make takes the files that a resumed run began on, whatever has been edited since.
 func (n *night) make(ctx context.Context, written *scenario.Scenario) (*plan.Subject, error) {
-	for _, cell := range n.run.Cells {
-		if stored, found := n.run.Subject(cell.Subject); found && cell.Scenario == written.Name && cell.Stage == "" {
-			return plan.Load(stored)
-		}
+	if stored, found := subjectOf(n.run, written.Name); found {
+		// A run keeps no private values in the open. Where they have changed, so has the checkout.
+		asRun, err := withValues(stored.Name, stored.AsRun, written)
+		return &plan.Subject{Scenario: asRun, Stored: stored}, err
 	}
 	return n.Make(ctx, written, plan.Source{Edited: true})
 }

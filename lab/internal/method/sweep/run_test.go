@@ -26,6 +26,7 @@ func TestTheFirstNightIsInconclusiveAndTheNextGreen(t *testing.T) {
 	first := w.sweep()
 	assert.Equal(t, verdict.ExitInconclusive, first.Exit)
 	assert.Contains(t, notices(first)[sweep.FirstNight].Next, "racelab accept "+first.Stored.Dir)
+	assert.Equal(t, "Inconclusive: this is the first night. Every expectation was met (4 cells, 160 trials).", report.PageOf(first).Finding)
 	assert.Empty(t, w.accept(first))
 
 	second := w.sweep()
@@ -191,10 +192,8 @@ func TestAResumedSweepHasTheTrialsOfAnUnbrokenOne(t *testing.T) {
 	w.commit(alphaFlakes)
 	whole := w.sweep()
 	for _, killAfter := range []int{1, 77, 160, 173, 301} {
-		w.head, w.killAfter = "c2", killAfter
+		w.killAfter = killAfter
 		require.Equal(t, verdict.ExitInterrupted, w.sweep().Exit)
-		// What is edited after the kill is no part of that sweep.
-		w.head = "c1"
 		resumed := w.resume()
 		assert.Equal(t, regressions(whole), regressions(resumed))
 		assert.Equal(t, 160, trialsOf(resumed.Cells))

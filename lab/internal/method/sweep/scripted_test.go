@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 // behaviour is what a scenario's trials do at one commit.
@@ -38,14 +40,19 @@ type behaviour struct {
 	tests map[string]int
 	// idleHolds never fire.
 	idleHolds bool
+	// script, if set, gives each trial its result.
+	script func(r sim.Request) experiment.Result
 }
 
 // world is a scripted repository and engine. Each trial takes one second of its clock, and `ms` is its latency.
 type world struct {
-	t        *testing.T
-	commits  map[string]map[string]behaviour // by commit, then by scenario
-	head     string
-	dirty    bool
+	t       *testing.T
+	commits map[string]map[string]behaviour // by commit, then by scenario
+	head    string
+	dirty   bool
+	// linked puts the code outside the copied files, as a package beside the copied folder is.
+	linked   bool
+	image    string // the id of every container's, if set
 	slowdown float64
 	host     store.Host
 	results  string
@@ -89,21 +96,31 @@ func (w *world) build(made *plan.Subject, from plan.Source) error {
 	if _, known := w.commits[commit]; !known || w.commits[commit][made.Stored.Name].noBuild {
 		return fault.Buildf("does not compile")
 	}
-	files, err := store.OpenArchives(w.results).Put(func(to io.Writer) error {
-		_, err := io.WriteString(to, commit)
-		return err
-	})
-	require.NoError(w.t, err)
+	dirty := w.dirty && from.Revision == ""
+	code := w.put(commit + lo.Ternary(dirty, " edited", ""))
 	portable, err := made.Scenario.Portable(w.t.TempDir())
 	made.Stored.Written, made.Stored.AsRun = portable.Encode(), portable.Encode()
-	made.Stored.Files, made.Stored.Revision = files, &store.Revision{Commit: commit, Dirty: w.dirty}
+	made.Stored.Files, made.Stored.Revision = code, &store.Revision{Commit: commit, Dirty: dirty}
+	if w.linked {
+		made.Stored.Files, made.Stored.Programs, made.Stored.Identity.Linked = w.put("the same"), code, code
+	}
 	return err
 }
 
-func (w *world) trial(r sim.Request) (experiment.Result, error) {
-	commit, err := os.ReadFile(store.OpenArchives(w.results).Path(r.Cell.Subject.Stored.Files))
+func (w *world) put(text string) string {
+	hash, err := store.OpenArchives(w.results).Put(func(to io.Writer) error {
+		_, err := io.WriteString(to, text)
+		return err
+	})
 	require.NoError(w.t, err)
-	does := w.commits[string(commit)][r.Cell.Scenario]
+	return hash
+}
+
+func (w *world) trial(r sim.Request) (experiment.Result, error) {
+	built := r.Cell.Subject.Stored
+	code, err := os.ReadFile(store.OpenArchives(w.results).Path(cmp.Or(built.Programs, built.Files)))
+	require.NoError(w.t, err)
+	does := w.commits[strings.Fields(string(code))[0]][r.Cell.Scenario]
 	if does.noStart {
 		return experiment.Result{}, errors.New("no such file")
 	}
@@ -115,13 +132,16 @@ func (w *world) trial(r sim.Request) (experiment.Result, error) {
 			result.Status, result.Outcome = store.Fail, "exit 1"
 		}
 	}
-	for range r.Cell.Condition.Holds() {
-		result.Held = append(result.Held, lo.Ternary(does.idleHolds, 0, 1))
-	}
 	if result.Status == store.Fail {
 		result.Signature, result.Text = "boom", []byte("boom")
 	}
-	result.MS = w.slowdown * cmp.Or(does.ms, 10) * (1 + float64(r.Number%5)/100)
+	if does.script != nil {
+		result = does.script(r)
+	}
+	for range r.Cell.Condition.Holds() {
+		result.Held = append(result.Held, lo.Ternary(does.idleHolds, 0, 1))
+	}
+	result.MS = w.slowdown * cmp.Or(result.MS, does.ms, 10) * (1 + float64(r.Number%5)/100)
 	w.clock = w.clock.Add(time.Second)
 	return result, nil
 }
@@ -158,13 +178,14 @@ func (w *world) carryOut(p *sweep.Plan) *verdict.Result {
 	defer cancel()
 	b := sim.New(1)
 	b.Machine, b.Build = w.host, w.build
+	b.Started = func(c *sim.Container) { c.ImageID = cmp.Or(w.image, c.ImageID) }
 	b.Script = func(r sim.Request) (experiment.Result, error) {
 		if w.killAfter--; w.killAfter == 0 {
 			cancel()
 		}
 		return w.trial(r)
 	}
-	e := experiment.New(engine{b, w}, experiment.Options{Out: w.results})
+	e := experiment.New(engine{b, w}, experiment.Options{Out: w.results, Vault: privacy.Vault{CacheDir: w.t.TempDir()}})
 	run, err := e.Finish(sweep.Run(ctx, e, p))
 	require.NoError(w.t, err)
 	_, err = sweep.Prune(run, p.File.Retention)

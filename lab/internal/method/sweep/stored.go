@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 
@@ -35,6 +36,8 @@ type Stored struct {
 	Cells []*PlannedCell `json:"cells"`
 	// Missing are the baseline's cells that the whole plan lacks.
 	Missing []string `json:"missing,omitempty"`
+	// OtherCheckout says how the checkout that last resumed the run differed from what ran.
+	OtherCheckout string `json:"other_checkout,omitempty"`
 }
 
 // PlannedCell is a cell of a sweep's plan.
@@ -44,6 +47,8 @@ type PlannedCell struct {
 	Definition string `json:"definition"` // a hash of what its trials do
 	// Recipe is the file of a cell that guards a fixed race. Such a cell needs no baseline.
 	Recipe string `json:"recipe,omitempty"`
+	// Test is the one that the recipe says it is about, if any.
+	Test string `json:"test,omitempty"`
 	// Rebuilt is set once the cell needs confirming.
 	Rebuilt Rebuilt `json:"rebuilt,omitzero"`
 }
@@ -52,6 +57,8 @@ type PlannedCell struct {
 type Rebuilt struct {
 	From Origin `json:"from"`
 	Why  string `json:"why,omitempty"` // it could not be
+	// Differs says in what it is not known to be the build that was accepted.
+	Differs string `json:"differs,omitempty"`
 }
 
 // Origin is where the baseline's own build came from.
@@ -103,6 +110,7 @@ func Join(merged *store.Writer, shards []*store.Run) error {
 			return fault.Inputf("the shards do not match: %s and %s were judged by different versions of racelab; give every machine the same one", shards[0].Dir, shard.Dir)
 		}
 		joined.Cells = append(joined.Cells, part.Cells...)
+		joined.OtherCheckout = cmp.Or(joined.OtherCheckout, part.OtherCheckout)
 	}
 	return joined.save(merged.WriteFile, baseline)
 }

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -37,6 +38,8 @@ type Move struct {
 	Latency string `json:"latency,omitempty"`
 	// Test is set for the failure rate of one test. Its readings count the cell's trials in which that test failed.
 	Test string `json:"test,omitempty"`
+	// Failure is set for one way of failing, of Test if that is set. Its readings count the trials that failed so.
+	Failure string `json:"failure,omitempty"`
 	// NewlyFlaky says that the test is red, and was clean in the baseline.
 	NewlyFlaky bool        `json:"newly_flaky,omitempty"`
 	Worse      bool        `json:"worse"`
@@ -74,6 +77,10 @@ func read(sample gate.Sample, measure gate.Measure) Reading {
 // Measure names what moved.
 func (m Move) Measure() string {
 	switch {
+	case m.Failure != "" && m.Test != "":
+		return fmt.Sprintf("rate of %s failing with %q", m.Test, m.Failure)
+	case m.Failure != "":
+		return fmt.Sprintf("rate of failing with %q", m.Failure)
 	case m.Test != "":
 		return "failure rate of " + m.Test
 	case m.Latency != "":
@@ -100,13 +107,24 @@ func (m Move) describe(r Reading) string {
 // String says what a confirmed move was, from the fresh trials of its confirmation.
 func (m Move) String() string {
 	what := fmt.Sprintf("the %s of %s %s", m.Measure(), m.Cell, lo.Ternary(m.Worse, "rose", "fell"))
-	if m.Test != "" {
-		what = fmt.Sprintf("%s: %s in %s rose", lo.Ternary(m.NewlyFlaky, "newly flaky", "flakier"), m.Test, m.Cell)
+	switch {
+	case m.NewlyFlaky:
+		what = fmt.Sprintf("newly flaky: %s in %s rose", m.Test, m.Cell)
+	case m.Test != "":
+		what = fmt.Sprintf("flakier: %s in %s rose", m.Test, m.Cell)
 	}
 	if m.Rebuilt.From == FromNowhere {
 		return fmt.Sprintf("%s from %s in the baseline to %s, more than a host's drift explains", what, m.describe(m.Stored), m.describe(m.Again))
 	}
 	return fmt.Sprintf("%s to %s, against %s for the baseline's own build run beside it", what, m.describe(m.Again), m.describe(m.Beside))
+}
+
+// sinceBaseline says what the screen saw.
+func (m Move) sinceBaseline() string {
+	if m.Stored.N == 0 {
+		return fmt.Sprintf("the %s is %s", m.Measure(), m.describe(m.Tonight))
+	}
+	return fmt.Sprintf("the %s went from %s to %s", m.Measure(), m.describe(m.Stored), m.describe(m.Tonight))
 }
 
 // Regressions lists the moves that turn the gate red: tests, then cells' rates, then medians.
@@ -138,11 +156,12 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
+	result.RequireOfCells(l.question)
 	g := &Gate{Name: l.stored.Name, Moves: lo.Map(l.suspects(), l.move)}
 	if g.Recipes, err = l.recipes(result); err != nil {
 		return nil, 0, err
 	}
-	g.Notices = append(l.notices(g.Moves), recipeNotices(g.Recipes)...)
+	g.Notices = l.notices(g, result.Gaps)
 	if l.baseline != nil {
 		g.Baseline = &GateBaseline{Run: l.baseline.Run, Started: l.baseline.Started}
 	}
@@ -159,6 +178,10 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	if slices.ContainsFunc(g.Notices, func(notice Notice) bool { return notice.Inconclusive }) {
 		exit = verdict.Worst(exit, verdict.ExitInconclusive)
 	}
+	// A red would be held against a checkout that did not run.
+	if l.stored.OtherCheckout != "" && exit == verdict.ExitBroken && !l.run.IsMerged() {
+		exit = verdict.ExitInconclusive
+	}
 	return Answer{g}, exit, nil
 }
 
@@ -174,7 +197,11 @@ func (l ledger) move(s gate.Suspect, _ int) Move {
 	if latency, found := accepted.Latency[move.Latency]; found {
 		move.Stored.N = latency.N
 	}
-	if move.Test != "" && !accepted.knowsTests() {
+	if s.Kind != "" {
+		example := l.sorter(move.Cell).example(s.Kind, l.tally.Cell(move.Cell).Ways)
+		move.Test, move.Failure = example.Test, cmp.Or(example.Signature, example.Entry(), "no message")
+	}
+	if s.Test != "" && !accepted.knowsTests() || s.Kind != "" && accepted.Kinds == nil {
 		move.Stored = Reading{}
 	}
 	// A test can pass every trial of one night by luck, which the baseline's own build then shows.

@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"context"
-	"slices"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -12,13 +11,17 @@ import (
 // witness stores the build of a scenario that only other shards run, so that a merge can tell whether
 // they all had this shard's code. One that does not build is the fault of a shard that runs it, or has nothing else to show.
 func (n *night) witness(ctx context.Context, written *scenario.Scenario) error {
-	if slices.ContainsFunc(n.run.Manifest.Subjects, func(s store.Subject) bool { return s.Name == written.Name }) {
+	if _, found := subjectOf(n.run, written.Name); found {
 		return nil
 	}
 	made, err := n.Make(ctx, written, plan.Source{Edited: true})
 	switch {
 	case err == nil:
-		return n.Update(func(m *store.Manifest) { m.Subjects = append(m.Subjects, made.Stored) })
+		sealed, err := n.Vault.Seal(made.Stored)
+		if err != nil {
+			return err
+		}
+		return n.Update(func(m *store.Manifest) { m.Subjects = append(m.Subjects, sealed) })
 	case len(n.stored.Cells) == 0:
 		return n.fault(ctx, written.Name, err)
 	}

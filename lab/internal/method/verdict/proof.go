@@ -52,6 +52,8 @@ type Need struct {
 	Quiet bool `json:"quiet,omitempty"`
 	// Least is in how many trials it must be seen, whatever else holds.
 	Least int `json:"least,omitempty"`
+	// OtherNight says that Ran may have drifted with the failures that end a trial early, so it must halve to be rarer.
+	OtherNight bool `json:"-"`
 }
 
 // Why is the kind of a gap.
@@ -197,10 +199,14 @@ func seenAs(all map[string]*summary.Sighting, name string) summary.Sighting {
 }
 
 func (n Need) met(seen summary.Sighting, e *summary.Evidence) bool {
+	drift := 1
+	if n.OtherNight {
+		drift = 2
+	}
 	switch {
 	case seen.Trials < n.Least:
 		return false
-	case n.Of > 0 && seen.Trials*n.Of < n.Ran*e.Trials && stats.FisherGreater(n.Ran, n.Of, seen.Trials, e.Trials) <= byChance:
+	case n.Of > 0 && drift*seen.Trials*n.Of < n.Ran*e.Trials && stats.FisherGreater(n.Ran, n.Of, seen.Trials, e.Trials) <= byChance:
 		return false
 	}
 	return n.Sometimes || seen.Trials > 0 && seen.Skips == 0 && seen.InPasses >= e.Passes()
