@@ -40,7 +40,11 @@ func (s *Source) Logged(test testresult.Test) failure.Failure {
 func (r reading) of(test testresult.Test) failure.Failure {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.test, r.lines, r.crash = test.Name, signature.Lines(test.Text), signature.Lines(test.Crash)
+	if test.Crash != r.last.text {
+		lines := signature.Lines(test.Crash)
+		r.last = dump{test.Crash, lines, goroutinesOfHang(lines)}
+	}
+	r.test, r.lines, r.crash = test.Name, signature.Lines(test.Text), r.last.lines
 	found := r.find()
 	found.Test = test.Name
 	return r.finish(found)

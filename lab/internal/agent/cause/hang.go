@@ -95,15 +95,15 @@ func sortedPlaces(goroutines []*stack.Goroutine) []string {
 // goHang says where the test waits, and then where the goroutines that it started are blocked. Only the
 // first is in its frames, since the others may differ from trial to trial.
 func (r reading) goHang() *failure.Failure {
-	lines := r.crash
+	lines, all := r.crash, r.last.stuck
 	if len(lines) == 0 && r.test == "" {
-		lines = r.lines
+		lines, all = r.lines, goroutinesOfHang(r.lines)
 	}
 	if !slices.ContainsFunc(lines, testresult.BeginsGoHang) || !r.timedOut && !slices.ContainsFunc(lines, testresult.GoGaveUp) {
 		return nil
 	}
 	_, test := splitGoTest(r.test)
-	leading, started := stuck(goroutinesOfHang(lines), test)
+	leading, started := stuck(all, test)
 	started = slices.DeleteFunc(started, func(g *stack.Goroutine) bool { return !isBlocked(g) })
 	places := cmp.Or(strings.Join(append(sortedPlaces(leading), sortedPlaces(started)...), "; "), "outside the project's code")
 	found := &failure.Failure{Kind: failure.Hang, Message: "stuck " + places, Signature: "stuck " + places}

@@ -10,6 +10,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
 	"github.com/racelab/racelab/lab/internal/agent/secret"
+	"github.com/racelab/racelab/lab/internal/agent/stack"
 )
 
 // Limits on what is read. Past them a frame has only its file and line.
@@ -30,6 +31,14 @@ type Source struct {
 	packages map[string]*goPackage
 	sites    map[place]*goSite
 	frames   map[place]failure.Frame
+	last     dump
+}
+
+// dump is what ended a Go program. It can be megabytes long, and all the running tests share it.
+type dump struct {
+	text  string
+	lines []string
+	stuck []*stack.Goroutine
 }
 
 type place struct {

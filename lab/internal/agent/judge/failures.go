@@ -43,7 +43,7 @@ func (h *Hearing) sign(trial *wire.Trial, report testresult.Report, tests []test
 		if trial.Signature = ofCheck.Signature; judged.Signature != ofCheck.Signature && !trial.TimedOut {
 			trial.Failure = &ofCheck
 		}
-	case len(report.Crashes) > 0: // of another package than the failed test's
+	case len(report.Crashes) > 0 && h.commandHas(wire.GoTestFlag): // of another package than the failed test's
 		trial.Failure = new(h.source.Of(report.Crashes[0], trial.TimedOut))
 	}
 }

@@ -45,10 +45,13 @@ func (h *Hearing) commandHas(words ...string) bool {
 
 // noteSkips lists what did not run.
 func (h *Hearing) noteSkips(report testresult.Report, tests []testresult.Test, trial *wire.Trial) {
+	if h.commandHas("-test.list=") {
+		return
+	}
 	passed := trial.Status == wire.Pass && len(tests) == 0 && !report.Ran
-	if passed && len(report.Skips) == 0 && h.commandHas(wire.GoTestFlag) && !h.commandHas("-test.list=") {
-		reason := "it ended before any test began"
-		if said := signature.Lines(string(trial.Output)); len(said) > 0 && !strings.HasPrefix(said[len(said)-1], "=== ") {
+	if passed && len(report.Skips) == 0 && h.commandHas(wire.GoTestFlag) {
+		reason := testresult.EndedEarly
+		if said := signature.Lines(string(trial.Output)); len(said) > 0 {
 			reason += ": " + said[len(said)-1]
 		}
 		report.Skips = []wire.Skip{{Name: "TestMain", Reason: reason}}

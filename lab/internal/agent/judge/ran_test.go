@@ -59,6 +59,8 @@ func TestABinaryThatEndsBeforeItsTestsHasSkippedThem(t *testing.T) {
 	trial, err := hear(t, commanded("m.test", wire.GoTestFlag), "pass", "no docker\n")
 	require.NoError(t, err)
 	assert.Equal(t, []wire.Skip{{Name: "TestMain", Reason: "it ended before any test began: no docker"}}, trial.Skipped)
+	trial = judged(t, "", "pass", "=== PKG   m/a\n=== PKG   m/b\n=== RUN   TestB\n--- PASS: TestB (0.00s)\nPASS\n")
+	assert.Equal(t, []wire.Skip{{Name: "m/a.TestMain", Reason: "it ended before any test began"}}, trial.Skipped)
 }
 
 func TestWhatAGoTestRunsItselfIsNoTestOfTheTrial(t *testing.T) {

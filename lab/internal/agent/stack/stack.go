@@ -17,6 +17,8 @@ type Goroutine struct {
 	Frames  []Frame // innermost first
 	Creator Frame   // the go statement
 	Parent  int     // the ID of the goroutine that ran it
+
+	own []Frame
 }
 
 // Access is the State of the two stacks that met in a data race.
@@ -72,7 +74,10 @@ func (g *Goroutine) add(call, file string, line int) {
 		function, parent, _ := strings.Cut(creator, " in goroutine ")
 		g.Creator, g.Parent = Frame{function, file, line}, number(parent)
 	} else if open := strings.LastIndexByte(call, '('); open > 0 && strings.HasSuffix(call, ")") {
-		g.Frames = append(g.Frames, Frame{call[:open], file, line})
+		frame := Frame{call[:open], file, line}
+		if g.Frames = append(g.Frames, frame); frame.IsOwn() {
+			g.own = append(g.own, frame)
+		}
 	}
 }
 
@@ -87,9 +92,7 @@ func InDependency(file string) bool {
 }
 
 // Own lists the frames of the user's code.
-func (g *Goroutine) Own() []Frame {
-	return slices.DeleteFunc(slices.Clone(g.Frames), func(f Frame) bool { return !f.IsOwn() })
-}
+func (g *Goroutine) Own() []Frame { return g.own }
 
 // Calls tells whether any of the functions is on the stack.
 func (g *Goroutine) Calls(functions ...string) bool {

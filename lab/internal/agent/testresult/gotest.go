@@ -13,6 +13,9 @@ import (
 
 const packagePrefix = "=== PKG   "
 
+// EndedEarly is why TestMain counts as skipped.
+const EndedEarly = "it ended before any test began"
+
 // GoFrame starts each line that a binary with -test.v=test2json prints itself.
 const GoFrame = "\x16"
 
@@ -390,6 +393,9 @@ func (r *goReader) tally() Report {
 		}
 		all.run = run
 		all.Crashes = append(all.Crashes, b.unclaimedCrash()...)
+		if r.announced && len(b.attempts) == 0 && !b.ended {
+			all.Skips = append(all.Skips, wire.Skip{Name: b.pkg + ".TestMain", Reason: EndedEarly})
+		}
 		b.skipEmptyParents()
 		for _, a := range b.attempts {
 			own := a.outcome()
