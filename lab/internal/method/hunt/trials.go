@@ -183,9 +183,12 @@ func (h *hunter) runOnce(together crowd, requests []request) [][]trial {
 	_ = group.Wait() // the errors are kept apart
 	for i, r := range requests[:len(trials)] {
 		for _, result := range results[i] {
-			if h.observe(r, result); result.Status != store.Error {
-				trials[i] = append(trials[i], h.read(r, result))
+			t := trial{Result: result}
+			if result.Status != store.Error {
+				t = h.read(r, result)
+				trials[i] = append(trials[i], t)
 			}
+			h.observe(r, t)
 		}
 		if errs[i] != nil && ctx.Err() == nil {
 			h.cope(r, errs[i])

@@ -7,7 +7,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
-	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -37,12 +36,12 @@ func EndedByLimit(trial store.Trial, cell *plan.Cell) bool {
 	return trial.TimedOut && trial.MS >= 0.95*cell.TimeoutMS
 }
 
-// observe sees every attempt, also those that the search has no use for.
-func (h *hunter) observe(r request, result experiment.Result) {
-	if r.subject != nil {
+// observe sees the attempts that the search has no use for too. One that it gave up has no result.
+func (h *hunter) observe(r request, result trial) {
+	if r.subject != nil || result.stalled {
 		return
 	}
-	if h.Observe != nil && (!result.TimedOut || r.stage == stagePlain) {
+	if h.Observe != nil {
 		h.Observe(result.Trial, r.stage == stagePlain)
 	}
 	// A test may well skip itself on a machine that a change has slowed.
@@ -50,7 +49,7 @@ func (h *hunter) observe(r request, result experiment.Result) {
 		h.evidence.Add(result.Trial)
 	}
 	for _, f := range result.Failures() {
-		if MissedMatch(result.Trial, f) && (!result.TimedOut || r.stage == stagePlain) {
+		if MissedMatch(result.Trial, f) {
 			h.answer.LeftOut = Counted(h.answer.LeftOut, f)
 		}
 	}

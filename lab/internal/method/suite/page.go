@@ -201,7 +201,7 @@ func (s *Stored) acceptParts() (parts []page.Part) {
 		parts = append(parts, page.Paragraph("What was found is not accepted by "+page.Some(outdated, 5, ", ")+
 			". An entry must identify one assertion or panic, which a log line or words that several share do not."))
 	}
-	const caption = "Put the flakes that you can live with in the file that --accepted names:"
+	const caption = "Put the flakes that you can live with in the file that --accepted names. What fails every time is never accepted:"
 	return append(parts, page.Code{Caption: caption, Text: entries, Folded: len(outdated) == 0})
 }
 
@@ -218,7 +218,7 @@ func (s *Stored) coverage(c hunt.Coverage) page.List {
 	}
 	add(len(s.Like), "looked only for %s", page.Some(lo.Map(s.Like, func(f failure.Failure, _ int) string { return strings.TrimSuffix(f.Test+": "+f.Signature, ": ") }), 3, "; "))
 	add(s.count(Unchanged), "not hunted: %s whose code has not changed since %.10s", page.Quantity(s.count(Unchanged), "test"), s.Base)
-	add(len(s.Accepted), "accepted, and not looked for: %s", page.Some(lo.UniqMap(s.Accepted, func(a Acceptance, _ int) string { return a.Test }), 5, ", "))
+	add(len(s.Accepted), "tests whose accepted failures are not looked for: %s", page.Some(lo.UniqMap(s.Accepted, func(a Acceptance, _ int) string { return a.Test }), 5, ", "))
 	hunted := len(s.Tests) - s.count(Unchanged, LeftOut)
 	add(hunted, "tests through the cheap pass: %s", share(hunted-s.count(Waiting, Unfit, Skipped), hunted))
 	add(hunted, "tests with nothing left to try: %s; %d broken, %d searched to the end, and %d that start no goroutine, thread, process or timer",

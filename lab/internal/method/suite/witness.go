@@ -84,6 +84,9 @@ func (t *test) partOf(trial store.Trial, alone bool) store.Trial {
 			own.Skipped = append(own.Skipped, wire.Skip{Name: t.result() + rest, Reason: skip.Reason})
 		}
 	}
+	if alone {
+		own.Unnamed = trial.Unnamed
+	}
 	if alone && trial.Status != store.Pass {
 		own.Status = store.Fail
 	}
