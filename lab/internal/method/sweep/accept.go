@@ -113,6 +113,14 @@ func doubtsOf(result *verdict.Result, baseline *Baseline) []string {
 	if broken > 0 {
 		doubts = append(doubts, fmt.Sprintf("%d of %d cells broke their expectation; a baseline does not change `expect`, so the sweep stays red while they do", broken, len(result.Cells)))
 	}
+	// Gaps against a former baseline go with it. The rest come back every night.
+	compared := lo.FromPtr(Of(result)).Baseline != nil
+	for _, gap := range result.Gaps {
+		if gap.Why == verdict.Unfired || gap.Why != verdict.OtherFailures && !compared {
+			doubts = append(doubts, fmt.Sprintf("in %s, %s; no night is green while that lasts", gap.Cell, gap.Text))
+			break
+		}
+	}
 	planned := lo.Associate(result.Cells, func(c summary.Cell) (string, int) { return c.ID, c.Stored.Planned })
 	small := lo.Filter(baseline.Cells, func(c BaselineCell, _ int) bool { return c.tooSmall(planned[c.ID]) != "" })
 	if len(small) > 0 {

@@ -87,6 +87,9 @@ func gateFinding(r *verdict.Result) string {
 	if fixed := recipesThat(StillFixed, g.Recipes); len(fixed) > 0 {
 		green = append(green, page.Quantity(len(fixed), "recipe")+" fired and passed.")
 	}
+	if failed := recipesThat(Unproven, g.Recipes); len(failed) > 0 {
+		green = append(green, page.Quantity(len(failed), "recipe")+" failed, which the sweep's `expect` allows.")
+	}
 	// Many read only this line, so it has what qualifies a green.
 	for _, notice := range g.Notices {
 		if slices.Contains([]NoticeKind{HostChanged, Banded, OneShard, SmallBaseline, OldBaseline, OtherValues}, notice.Kind) {

@@ -195,14 +195,19 @@ func (s *Suspect) explain(rule Rule, mostlyAbstained bool) Status {
 		}
 		return NotConfirmed
 	}
-	bothMoved := s.beyondChance(pooled.Baseline, stored) && s.beyondChance(pooled.Tonight, stored)
-	// Builds that hardly pass any more leave no room to show a difference.
-	noPasses := s.Move == rise && min(pooled.Tonight.Value(Rate), pooled.Baseline.Value(Rate)) >= 0.9 && stored.Value(Rate) < 0.5
-	// Too few values cannot show that both builds moved, so the size of the move has to.
-	roughlyMoved := small && s.Measure != Rate &&
+	moved := s.beyondChance(pooled.Tonight, stored)
+	bothMoved := moved && s.beyondChance(pooled.Baseline, stored)
+	// A baseline's build that hardly passes any more leaves no room to show a difference.
+	noRoom := s.Move == rise && pooled.Baseline.Value(Rate) >= 0.9 && stored.Value(Rate) < 0.5 &&
+		(moved || pooled.Tonight.Value(Rate) >= 0.9)
+	slower := s.Worse && s.Measure != Rate &&
 		(pooled.Tonight.Count(s.Measure) == 0 || screenChange.exceeds(pooled.Tonight, stored, s.Measure))
+	// The rounds of a split latency abstain after a fix too, since only one build passes.
+	_, isSplit := s.Cell.Tonight.Split[s.Measure]
+	unseen := slower && mostlyAbstained && !isSplit
 	switch {
-	case noPasses, bothMoved && (s.Cell.StandIn || s.Kind != ""), roughlyMoved && (mostlyAbstained || s.Cell.StandIn):
+	// Too few values cannot show that both builds moved, so the size of the move has to.
+	case noRoom, unseen, bothMoved && s.Kind != "", s.Cell.StandIn && (bothMoved || small && slower):
 		return Unjudged
 	case bothMoved:
 		return HostChanged

@@ -141,3 +141,10 @@ func TestAMedianThatTheRoundsSeldomSeeIsUnjudged(t *testing.T) {
 	assert.Equal(t, Unjudged, settle(t, &Cell{Stored: few(1, 1), Tonight: few(9, 9)}, Round{few(9), few()}, 2).Status)
 	assert.Equal(t, Unjudged, settle(t, &Cell{Stored: few(1, 1), Tonight: few(9, 9)}, Round{few(), few()}, 2).Status)
 }
+
+func TestABaselinesBuildThatNoLongerWorksClearsNoMove(t *testing.T) {
+	rose := &Cell{Stored: failing(0, 100), Tonight: failing(30, 100)}
+	assert.Equal(t, Unjudged, settle(t, rose, Round{failing(8, 25), failing(25, 25)}, 2).Status)
+	slowed := &Cell{Stored: taking(1), Tonight: taking(9)}
+	assert.Equal(t, Unjudged, settle(t, slowed, Round{taking(9), failing(25, 25)}, 2).Status)
+}
