@@ -41,7 +41,7 @@ jobs:
         if: always()
         with:
           name: shard-${{ matrix.shard }}
-          path: results/*-nightly*/
+          path: results/*-nightly*/ # has no value of --env; results/store, with your files, stays here
           overwrite: true
 
   gate:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -23,7 +24,8 @@ func TestInputPastItsLimitIsRefused(t *testing.T) {
 	}
 	const two, manifest = "scenarios: [{name: a, command: x}, {name: b, command: x}]\n", `{"format": 1, "kind": "run"}`
 	files := map[string]string{
-		"two.yaml": two, "bomb.yaml": bomb, "wide.yaml": two + "matrix: {vary: {A: [" + list + "], B: [" + list + "]}}",
+		"two.yaml": two, "bomb.yaml": bomb, "list.yaml": "[" + strings.Repeat("x,", 500_000) + "]",
+		"wide.yaml":  two + "matrix: {vary: {A: [" + list + "], B: [" + list + "]}}",
 		"entry.yaml": "scenarios: [big.yaml]", "folder.yaml": "scenarios: [{recipes: recipes}]",
 		"trials/manifest.json": manifest, "cells/manifest.json": manifest,
 	}
@@ -43,6 +45,7 @@ func TestInputPastItsLimitIsRefused(t *testing.T) {
 		"sweep --dry-run entry.yaml":                   "1 MiB",
 		"sweep --dry-run folder.yaml":                  "1 MiB",
 		"sweep --dry-run bomb.yaml":                    "20000 keys",
+		"sweep --dry-run list.yaml":                    "20000 keys",
 		"sweep --dry-run wide.yaml":                    "10000 cells",
 		"sweep --dry-run two.yaml --baseline big.json": "48 MiB",
 		"report run":                                   "48 MiB",
@@ -54,4 +57,16 @@ func TestInputPastItsLimitIsRefused(t *testing.T) {
 		require.ErrorContains(t, err, "over the limit of "+limit, line)
 		assert.True(t, fault.IsInput(err), line)
 	}
+}
+
+func TestASweepFileCanBeAPipe(t *testing.T) {
+	inProject(t, nil)
+	from, to, err := os.Pipe()
+	require.NoError(t, err)
+	defer from.Close()
+	_, err = to.WriteString("scenarios: [{name: piped, command: x}]")
+	require.NoError(t, errors.Join(err, to.Close()))
+	said, err := invoke(t, fmt.Sprint("sweep --dry-run /dev/fd/", from.Fd()))
+	require.NoError(t, err)
+	assert.Contains(t, said, "piped/command")
 }

@@ -24,25 +24,32 @@ const (
 
 // Load reads a built-in scenario or a file. Paths on its axes are then from the current directory.
 func Load(nameOrPath, cacheDir string) (*Scenario, error) {
+	s, _, err := LoadWithText(nameOrPath, cacheDir)
+	return s, err
+}
+
+// LoadWithText also gives the file's text, if it was read, since a pipe cannot be read again.
+func LoadWithText(nameOrPath, cacheDir string) (*Scenario, []byte, error) {
 	path := nameOrPath
 	if slices.Contains(builtins(), nameOrPath) {
 		dir, err := unpackBuiltins(cacheDir)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		path = filepath.Join(dir, nameOrPath+extension)
 	}
 	text, err := bounded.ReadFile(path, bounded.Settings)
 	if errors.Is(err, fs.ErrNotExist) && !strings.ContainsAny(path, "./") {
-		return nil, fault.Inputf("`%s` is neither a file nor a built-in scenario%s", path, hint(path, builtins()))
+		return nil, nil, fault.Inputf("`%s` is neither a file nor a built-in scenario%s", path, hint(path, builtins()))
 	} else if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return reader{dir}.parse(path, text)
+	s, err := reader{dir}.parse(path, text)
+	return s, text, err
 }
 
 // LoadAll loads each built-in scenario or file, and refuses two of one name.

@@ -32,7 +32,7 @@ func readYAML(filename string, raw []byte, use func(root *node)) (err error) {
 	start := position{filename, 1, 1}
 	text := plainText(start, raw)
 	r := yamlReader{file: filename, anchors: map[string]ast.Node{}, targets: map[*ast.AliasNode]ast.Node{}}
-	tokens := lexer.Tokenize(text)
+	tokens := tokenize(text)
 	r.checkTokens(tokens)
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok {
@@ -103,6 +103,24 @@ func (r *yamlReader) at(t *token.Token) position {
 		return position{r.file, 1, 1}
 	}
 	return position{r.file, t.Position.Line, t.Position.Column}
+}
+
+// tokenize stops once it has more tokens than checkTokens lets pass. The lexer takes all of its input at
+// once, and hundreds of bytes for each token, so it first gets the starts of a text that could have too many.
+func tokenize(text string) token.Tokens {
+	const tooMany = 2*maxValues + 100
+	marks := 0
+	for at, char := range text {
+		if !strings.ContainsRune(",:?-[]{}#&*!'\"\n", char) {
+			continue
+		}
+		if marks++; marks%tooMany == 0 {
+			if tokens := lexer.Tokenize(text[:at]); len(tokens) > tooMany {
+				return tokens
+			}
+		}
+	}
+	return lexer.Tokenize(text)
 }
 
 // checkTokens applies the limits before the parser runs, whose time grows faster than its input.

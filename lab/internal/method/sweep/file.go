@@ -14,7 +14,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -77,19 +76,19 @@ func (w *written) Check() error {
 func Load(nameOrPath, cacheDir string) (*File, error) {
 	stem := strings.TrimSuffix(nameOrPath, filepath.Ext(nameOrPath))
 	file := &File{Path: nameOrPath, Baseline: stem + ".baseline.json", recipes: map[string]recipeFile{}}
-	alone, notScenario := scenario.Load(nameOrPath, cacheDir)
+	alone, text, notScenario := scenario.LoadWithText(nameOrPath, cacheDir)
 	if notScenario == nil {
 		alone.Trials = cmp.Or(alone.Trials, DefaultTrials)
 		file.Name, file.Scenarios = alone.Name, []*scenario.Scenario{alone}
 		return file, nil
 	}
 	dir := filepath.Dir(nameOrPath)
-	text, err := bounded.ReadFile(nameOrPath, bounded.Settings)
-	if shipped, found := shippedSweep(nameOrPath); err != nil && found {
-		dir, text, err = shippedDir, shipped, nil
-	}
-	if err != nil {
-		return nil, notScenario
+	if text == nil {
+		shipped, found := shippedSweep(nameOrPath)
+		if !found {
+			return nil, notScenario
+		}
+		dir, text = shippedDir, shipped
 	}
 	var w written
 	if err := scenario.Decode(nameOrPath, text, &w); err != nil {
