@@ -48,20 +48,19 @@ func (l Limit) Check(name string, size int64) error {
 type File struct {
 	file  *os.File
 	limit Limit
-	size  int64 // the most that it can give
+	size  int64 // as far as it is known
 	read  int64
 }
 
 // Open opens a file, a pipe or a device for streaming. Its errors are the user's, and can be fs.ErrNotExist.
 func Open(path string, limit Limit) (*File, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, fault.Inputf("%w", err)
-	}
 	f, open := &File{limit: limit, size: int64(limit)}, os.Open
-	if info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil: // opening it says why
+	case info.Mode().IsRegular():
 		f.size = info.Size()
-	} else if info.Mode()&fs.ModeNamedPipe != 0 {
+	case info.Mode()&fs.ModeNamedPipe != 0:
 		open = openPipe
 	}
 	if err := limit.Check(path, f.size); err != nil {

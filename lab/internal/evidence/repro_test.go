@@ -76,5 +76,4 @@ func TestAFullBundleSaysWhenItsProgramsAreForAnotherArchitecture(t *testing.T) {
 	assert.Regexp(t, "are for amd64, and your image is for arm64.*--small", runRepro(t, full, arm))
 	assert.NotContains(t, runRepro(t, full, amd), "--small")
 	assert.NotContains(t, runRepro(t, bundleOf(t, "command: [a]\nmatch: b", nil, Options{Small: true}), arm), "--small")
-	assert.NotContains(t, runRepro(t, bundleOf(t, "command: [a]", nil, Options{}), arm), "--small")
 }

@@ -35,6 +35,10 @@ func (p Info) Command() string {
 	if len(line) == 0 {
 		return p.Name
 	}
+	// The mark lets the start of a private value be found.
+	if len(line) == commandLimit {
+		line = append(line, "..."...)
+	}
 	return strings.ReplaceAll(string(line), "\x00", " ")
 }
 

@@ -27,6 +27,9 @@ var (
 // and the like, which a hold must not depend on.
 type vocabulary map[string]bool
 
+// leastPrivateStart is the length from which the start of a private word is not a word of its own.
+const leastPrivateStart = 6
+
 // learn leaves out the words of private, which must not reach a recipe or a report.
 func learn(traces []Trace, private []string) vocabulary {
 	seenIn := map[string]int{}
@@ -50,6 +53,10 @@ func learn(traces []Trace, private []string) vocabulary {
 	}
 	for _, word := range wordPattern.FindAllString(strings.Join(private, " "), -1) {
 		known[word], known[stem(word)+"*"] = false, false
+		// Long arguments are cut, maybe within the word.
+		for length := leastPrivateStart; length < len(word); length++ {
+			known[word[:length]] = false
+		}
 	}
 	return known
 }
