@@ -55,6 +55,8 @@ type project struct {
 	out        string
 	run        string // the pattern of -run
 	spoil      func(sim.Request, *experiment.Result)
+	callsOnly  bool // its statements cannot be held, as under pytest
+	table      *wire.Table
 	onTrial    func(sim.Request, context.CancelFunc)
 
 	mu     sync.Mutex
@@ -91,7 +93,9 @@ func (p *project) build(made *plan.Subject, from plan.Source) (err error) {
 			add("second", "count++", wire.KindWrite)
 		}
 	}
-	made.Statements = table
+	if p.table = table; !p.callsOnly {
+		made.Statements = table
+	}
 	made.Stored.Files, err = store.OpenArchives(p.out).Put(func(w io.Writer) error {
 		archive := tar.NewWriter(w)
 		return cmp.Or(archive.AddFS(fstest.MapFS{"a_test.go": {Data: []byte(strings.Join(lines, "\n"))}}), archive.Close())
@@ -108,7 +112,7 @@ func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
 	p.mu.Lock()
 	p.trials[strings.Join(selected, " ")]++
 	p.mu.Unlock()
-	table, now := r.Cell.Subject.Statements, time.Millisecond
+	table, now := cmp.Or(r.Cell.Subject.Statements, p.table), time.Millisecond
 	result.Held, result.Trace = make([]int, len(holds)), &wire.Trace{Counts: map[int]int{}, Goroutines: []wire.Goroutine{{ID: 6, Creator: "testing.(*T).Run"}, {ID: 7, Creator: "a.Test"}}}
 	reach := func(function string, goroutine int) (held time.Duration) {
 		s, _ := lo.Find(table.Statements, func(s wire.Statement) bool { return s.Func == function })

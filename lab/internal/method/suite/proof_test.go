@@ -102,6 +102,15 @@ func TestASkippedTestIsNoEvidenceWhereItIsInQuestion(t *testing.T) {
 	}
 }
 
+func TestASkipIsSeenWhereOnlyCallsAreWatched(t *testing.T) {
+	p := newProject(t, fetch, sound)
+	p.run, p.callsOnly = "TestFetch|TestSound", true
+	p.spoil = func(_ sim.Request, result *experiment.Result) { result.Trace = nil }
+	found := p.hunt(Options{})
+	assert.Equal(t, verdict.ExitInconclusive, found.Exit)
+	assert.Equal(t, Skipped, found.states()["TestFetch"])
+}
+
 func TestANamedTestThatTheBudgetDidNotReachIsNoEvidence(t *testing.T) {
 	p := newProject(t, madeUp{name: "TestA"}, madeUp{name: "TestSlow", takes: 20 * time.Second})
 	short := Options{Search: hunt.Options{Budget: 15 * time.Second}, Anew: true}

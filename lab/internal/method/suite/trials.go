@@ -52,7 +52,8 @@ func (h *hunter) run(ctx context.Context, block plan.Block) ([]experiment.Result
 	// Those that look for a caller are made to run out of time.
 	if under := block.Cell.Condition; !strings.HasPrefix(block.Cell.Stage, stageCaller) {
 		for _, result := range results {
-			h.witness(result.Trial, under.Tests(), len(under.Holds()) == len(h.Search.Base.Holds()))
+			// A watched trial may have a hold of no length, which only makes calls show.
+			h.witness(result.Trial, under.Tests(), block.Watch || len(under.Holds()) == len(h.Search.Base.Holds()))
 		}
 	}
 	results = slices.DeleteFunc(results, func(r experiment.Result) bool { return r.Status == store.Error })
