@@ -55,7 +55,7 @@ func learn(traces []Trace, private []string) vocabulary {
 		known[word], known[stem(word)+"*"] = false, false
 		// Long arguments are cut, maybe within the word.
 		for length := leastPrivateStart; length < len(word); length++ {
-			known[word[:length]] = false
+			known[word[:length]], known[word[:length]+"*"] = false, false
 		}
 	}
 	return known
