@@ -87,7 +87,7 @@ func TestAnEngineThatStaysAwayEndsTheRunWithWhatItHas(t *testing.T) {
 func TestATrialThatRunsOutOfMemoryIsAFailure(t *testing.T) {
 	// The kernel may kill the agent too, so the earlier trials get time to leave it.
 	ended := user.DockerWorkspace(t).Racelab("run", "--json", "-n", "6", "--memory", "64m", "--", "sh", "-c", `[ $TRIAL != 3 ] || { sleep 2; tail /dev/zero; }`)
-	assert.Equal(t, 1, ended.Code)
+	assert.Equal(t, 1, ended.Exit)
 	assert.Equal(t, map[string]int{"pass": 5, "out-of-memory": 1}, ended.Cell().Outcomes)
 }
 

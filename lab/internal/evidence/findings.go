@@ -51,10 +51,10 @@ func (b *bundle) copyFindings(run *store.Run) error {
 		})
 	case store.KindSweep:
 		return errors.Join(
-			copyJSON(b, run, sweep.BaselineFile, func(*sweep.Baseline) {}),
+			copyJSON(b, run, sweep.BaselineFile, func(baseline *sweep.Baseline) { baseline.Reword(b.filter.Record) }),
 			copyJSON(b, run, sweep.SweepFile, func(stored *sweep.Stored) {
 				for _, cell := range stored.Cells {
-					cell.Rebuilt.Why = b.filter.Text(cell.Rebuilt.Why)
+					cell.Rebuilt.Why, cell.Test = b.filter.Text(cell.Rebuilt.Why), b.filter.Record(cell.Test)
 				}
 			}))
 	}
