@@ -89,7 +89,7 @@ func TestJUnitIsFoundAtAnyDepthAndTheProjectsXMLStays(t *testing.T) {
 		"t.sh":             "#!/bin/sh -e\ntest -f testdata/old.xml\nmkdir -p a/b\n[ $TRIAL = 2 ] || cp testdata/old.xml a/b/out.xml\n",
 	})
 	cell := w.Racelab("run", "--json", "-n", "3", "--read-junit", "**/*.xml", "--", "./t.sh").Cell()
-	assert.Equal(t, map[string]int{"masked": 2, "pass": 1}, cell.Outcomes)
+	assert.Equal(t, map[string]int{"test-failed": 2, "pass": 1}, cell.Outcomes)
 }
 
 func TestOnlyAnImportThatAlwaysFailsIsABrokenEnvironment(t *testing.T) {

@@ -169,11 +169,12 @@ func (r reading) script() *failure.Failure {
 	if len(r.lines) > 0 && yamlKey().MatchString(r.lines[0]) {
 		said, exception = tapError(r.lines)
 	}
-	if said != "" {
+	switch {
+	case said != "":
 		start = 0
-	} else if start >= 0 && slices.ContainsFunc(r.lines[start:min(len(r.lines), start+searchedLines)], scriptFrame().MatchString) {
+	case start >= 0 && slices.ContainsFunc(r.lines[start:min(len(r.lines), start+searchedLines)], scriptFrame().MatchString):
 		said = message(r.lines[start:], scriptFrame().MatchString)
-	} else {
+	default:
 		return nil
 	}
 	var frames []place
