@@ -30,7 +30,6 @@ func TestEnvFromGivesAnotherRunTheValuesWithoutShowingThem(t *testing.T) {
 }
 
 func TestNoValueIsInARunOrAnyReportOfIt(t *testing.T) {
-	t.Setenv("PASSED", "madeup-passed-1700000000")
 	w := user.Project(t, map[string]string{"test.sh": `#!/bin/bash
 echo 1..2
 echo "not ok 1 - connects to $DSN"
@@ -38,6 +37,7 @@ printf '# %0170d %s %q %s\n' 0 "$LONG" "$QUOTED" "$PASSED"
 echo "ok 2 - reads /home/alice/x"
 exit 1
 `, "nightly.yaml": "trials: 2\nscenarios: [{name: unit, command: ./test.sh, expect: any, match: 'u:made.p-word'}]\n"})
+	w.Env = append(w.Env, "PASSED=madeup-passed-1700000000")
 	swept := w.Racelab("sweep", "nightly.yaml", "--json", "--env", "DSN=postgres://u:madeup-word@db/x", "--env", "PASSED",
 		"--env", `QUOTED=madeup"quoted\value`, "--env", "LONG=madeup"+strings.Repeat("LONG", 20)).Exits(3)
 	assert.Equal(t, 2, swept.Cell().Failures, "match sees the real text")

@@ -101,3 +101,15 @@ func TestARunRepeatsFromOutsideTheCurrentDirectory(t *testing.T) {
 	files, elsewhere := withStoredFiles(t), user.NewWorkspace(t)
 	assert.Contains(t, elsewhere.Racelab("run", "run", "--out", files.Path("format1"), "--dry-run").Exits(0).Stdout, "4 cells, 24 trials")
 }
+
+func TestNoReportOfAnOlderRunHasItsValues(t *testing.T) {
+	w := withStoredFiles(t)
+	const run, value = "format1/run", "made-up-value-1"
+	w.Write(run+"/manifest.json", regexp.MustCompile(`TOKEN=[\w-]+`).ReplaceAllString(w.Read(run+"/manifest.json"), "TOKEN="+value))
+	w.Write(run+"/trials.jsonl", strings.ReplaceAll(w.Read(run+"/trials.jsonl"), `"signature":"`, `"signature":"`+value+" "))
+	for format := range extensions {
+		printed := w.Racelab("report", run, "--format", format).Exits(0).Stdout
+		assert.NotContains(t, printed, value, format)
+		assert.True(t, format == "junit" || strings.Contains(printed, "$TOKEN"), format)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
 func takes(t *testing.T, cache, host, text string, env ...string) (Takes, *store.Run) {
@@ -60,4 +61,23 @@ func TestAnOwnRunIsKnownByItsMark(t *testing.T) {
 	given, err := GivenEnv(run)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"A=1"}, given)
+}
+
+func TestARecipeGetsItsValuesOnlyInARunThatWasMadeHere(t *testing.T) {
+	cache := t.TempDir()
+	hunted, err := scenario.Parse("race.yaml", []byte("{command: x, private_env: [TOKEN=made-up-value, N=1]}"))
+	require.NoError(t, err)
+	sealed, err := privacy.Vault{CacheDir: cache}.Seal(store.Subject{Written: hunted.Encode(), AsRun: hunted.Encode()})
+	require.NoError(t, err)
+	stored := func(dir string) *store.Run {
+		return &store.Run{Dir: dir, Manifest: store.Manifest{Subjects: []store.Subject{sealed}}}
+	}
+	require.NoError(t, Remember(cache, stored("ours")))
+	for dir, want := range map[string][]string{"ours": {"TOKEN=made-up-value", "N=1"}, "theirs": {"TOKEN", "N=1"}} {
+		recipe := &scenario.Scenario{PrivateEnv: privacy.ForRecipe(hunted.PrivateEnv)}
+		Complete(cache, stored(dir), recipe, nil)
+		assert.Equal(t, want, recipe.PrivateEnv, dir)
+	}
+	_, err = GivenEnv(stored("theirs"))
+	require.ErrorContains(t, err, "the values of N, TOKEN in theirs are sealed")
 }
