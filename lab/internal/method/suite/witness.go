@@ -235,7 +235,8 @@ func (s *Stored) gaps() []verdict.Gap {
 		if len(t.Skipped) > 0 {
 			why = cmp.Or(t.Skipped[0].Reason, "it was skipped")
 		}
-		gaps = append(gaps, verdict.Gap{Test: t.result(), Why: verdict.Skipped, Text: "no test could be hunted, such as " + t.result() + " (" + why + ")"})
+		text := "no test could be hunted, such as " + t.result() + " (" + why + ")"
+		gaps = append(gaps, verdict.Gap{Test: t.result(), Why: verdict.Skipped, Text: text})
 	}
 	return gaps
 }
