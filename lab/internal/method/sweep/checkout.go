@@ -31,7 +31,8 @@ func (p *Plan) checkCheckout(ctx context.Context, e *experiment.Experiment) (str
 	case change == "" || !isComplete(run) || ctx.Err() != nil:
 		return change, ctx.Err()
 	case p.named:
-		return "", fault.Inputf("%s has finished, and its verdict is not this checkout's: %s; sweep without --resume, or see it with `racelab report`", run.Dir, change)
+		const next = "sweep without --resume, or see it with `racelab report`"
+		return "", fault.Inputf("%s has finished, and its verdict is not this checkout's: %s; %s", run.Dir, change, next)
 	}
 	e.Note(fmt.Sprintf("%s has finished, and %s", run.Dir, change))
 	p.resumed = nil

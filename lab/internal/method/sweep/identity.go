@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source"
@@ -64,8 +65,8 @@ func CheckLatest(latest *store.Run, path string) error {
 		return nil
 	}
 	runs, err := store.Survey(filepath.Dir(latest.Dir))
-	for i := len(runs) - 1; i >= 0; i-- {
-		if run := runs[i]; run.Sweep != nil && !own.Is(run.Sweep) && uses(run.Dir) {
+	for _, run := range slices.Backward(runs) {
+		if run.Sweep != nil && !own.Is(run.Sweep) && uses(run.Dir) {
 			return fault.Inputf("the latest run is of %s, and %s is the baseline of %s; name the run to accept, such as %s",
 				own.Path, path, run.Sweep.Path, run.Dir)
 		}
