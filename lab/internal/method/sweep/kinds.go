@@ -46,9 +46,7 @@ func failuresOf(ways experiment.Ways, private *privacy.Filter) *BaselineFailures
 // public keeps what identifies a failure, fit to commit.
 func public(f failure.Failure, private *privacy.Filter) failure.Failure {
 	f.Message = ""
-	masked := f.Rewritten(private.Name)
-	masked.Signature = private.Text(f.Signature)
-	return masked
+	return f.Rewritten(private.Name)
 }
 
 // sorter turns a cell's failures into the tests and kinds that the gate counts.
