@@ -44,8 +44,9 @@ func (h *hunter) observe(r request, result trial) {
 	if h.Observe != nil {
 		h.Observe(result.Trial, r.stage == stagePlain)
 	}
-	// A test may well skip itself on a machine that a change has slowed.
-	if r.stage == stagePlain || result.Status == store.Error {
+	// A test that skips itself when it is slowed does so in the very trials that could have failed it.
+	skips := result.Status == store.Pass && len(result.Skipped) > 0
+	if r.stage == stagePlain || result.Status == store.Error || skips {
 		h.evidence.Add(result.Trial)
 	}
 	for _, f := range result.Failures() {

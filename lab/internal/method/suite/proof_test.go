@@ -102,6 +102,22 @@ func TestASkippedTestIsNoEvidenceWhereItIsInQuestion(t *testing.T) {
 	}
 }
 
+func TestATestThatSkipsWhenItIsHeldIsNoEvidence(t *testing.T) {
+	shy := madeUp{name: "TestShy", acts: func(r sim.Request) []sim.Test {
+		if len(r.Cell.Condition.Holds()) > 0 {
+			return []sim.Test{sim.Skipped("TestShy", "too slow here")}
+		}
+		return nil
+	}}
+	for run, tests := range map[string][]madeUp{"TestShy": {shy}, "TestShy|TestSound": {shy, sound}} {
+		p := newProject(t, tests...)
+		p.run = run
+		found := p.hunt(Options{})
+		assert.Equal(t, verdict.ExitInconclusive, found.Exit, run)
+		assert.Contains(t, found.sentence(), "too slow here", run)
+	}
+}
+
 func TestASkipIsSeenWhereOnlyCallsAreWatched(t *testing.T) {
 	p := newProject(t, fetch, sound)
 	p.run, p.callsOnly = "TestFetch|TestSound", true

@@ -39,7 +39,8 @@ func (h *hunter) witness(trial store.Trial, selected []string, plain bool) {
 	for _, t := range tests {
 		t.Trials++
 		own := t.partOf(trial, alone)
-		if plain && (alone || trial.Status == store.Pass || len(own.Tests)+len(own.Skipped) > 0) {
+		skips := own.Status == store.Pass && len(own.Skipped) > 0 // perhaps only because it was held
+		if skips || plain && (alone || trial.Status == store.Pass || len(own.Tests)+len(own.Skipped) > 0) {
 			t.evidence.Add(own)
 		}
 		for _, f := range trial.Failures() {
