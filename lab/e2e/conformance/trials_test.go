@@ -122,3 +122,10 @@ func TestLate(t *testing.T) {
 `)
 	assertHeld(w, "at=held_test.go:8,for=3s", "go", "test", ".")
 }
+
+func TestATrialHasAnOrdinaryUserAndAnAddress(t *testing.T) {
+	const script = `[ $(id -un) = $0 ]; getent hosts $(uname -n); ip -o address show eth0 | grep 'inet 10'; ! ip link set eth0 down`
+	w := workspace(t)
+	measure(w, "-n", "1", "--", "sh", "-ec", script, "runner")
+	measure(w, "-n", "1", "--root", "--", "sh", "-ec", script, "root")
+}

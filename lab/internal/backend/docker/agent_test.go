@@ -84,3 +84,11 @@ func TestTheLabsImageHasUTF8UnlessTheSubjectWasStoredWithout(t *testing.T) {
 	subject.Stored.Lang = ""
 	assert.Equal(t, " 2\n", printed(t, b, subject, nil))
 }
+
+func TestASubjectThatWasStoredBeforeTrialsWereLikeCIRunsAsItDid(t *testing.T) {
+	b := connected(t)
+	subject := made(t, b, `echo $(id -u) $(grep -c eth0 /proc/net/dev); exit 1`)
+	assert.Equal(t, "1001 1\n", printed(t, b, subject, nil))
+	subject.Stored.ID, subject.Stored.LikeCI = "older", false
+	assert.Equal(t, "0 0\n", printed(t, b, subject, nil))
+}

@@ -109,10 +109,7 @@ func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, er
 			return b.built[key], nil
 		}
 	}
-	if spec.Go, err = b.goFor(ctx, cell); err != nil {
-		return image.Image{}, err
-	}
-	built, err := b.Images.Ensure(ctx, spec)
+	built, err := b.ensureWithGo(ctx, cell, spec)
 	if err == nil {
 		b.built[key] = built
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/htmlindex"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/judge"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -17,7 +18,7 @@ func TestAJUnitFileIsReadInTheEncodingThatItDeclares(t *testing.T) {
 		require.NoError(t, err)
 		file, err := declared.NewEncoder().String(`<?xml version="1.0" encoding="` + charset + `"?><testsuite><testcase name="` + name + `"><failure message="no"/></testcase></testsuite>`)
 		require.NoError(t, err)
-		j, err := judge.New(&wire.Block{JUnit: "junit.xml"}, nil)
+		j, err := judge.New(&wire.Block{JUnit: "junit.xml"}, cause.NewSource(nil, nil))
 		require.NoError(t, err)
 		hearing, trial := j.Open(), &wire.Trial{Status: wire.Fail}
 		hearing.JUnit = [][]byte{[]byte(file)}

@@ -2,12 +2,26 @@ package docker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/racelab/racelab/lab/internal/backend/docker/image"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
+
+// ensureWithGo does without a Go that cannot be packed, as a distribution's may not be, since few tests run it.
+func (b *Backend) ensureWithGo(ctx context.Context, cell *plan.Cell, spec image.Spec) (built image.Image, err error) {
+	if spec.Go, err = b.goFor(ctx, cell); err != nil {
+		return built, err
+	}
+	if built, err = b.Images.Ensure(ctx, spec); !errors.Is(err, image.ErrNoArchive) {
+		return built, err
+	}
+	b.note(fmt.Sprintf("trials have no go command: %v", err))
+	spec.Go = nil
+	return b.Images.Ensure(ctx, spec)
+}
 
 // goFor gives the Go that go test promises to the cell's tests, or nil. A stored run can be repeated on a machine
 // that has another Go, or none.

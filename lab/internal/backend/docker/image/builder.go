@@ -189,7 +189,7 @@ func (b *Builder) build(ctx context.Context, s *step) error {
 		defer os.RemoveAll(scratch)
 		path, err := s.archive.Make(ctx, scratch)
 		if err != nil {
-			return fmt.Errorf("%s failed: %w", s.about, err)
+			return fmt.Errorf("%s failed: %w: %w", s.about, ErrNoArchive, err)
 		}
 		build.HostFiles = map[string]string{sourceFile: path}
 	}

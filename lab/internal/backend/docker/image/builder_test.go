@@ -233,3 +233,24 @@ func TestAnEngineThatCannotAskARegistryIsNotSaidToLackOne(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, route, "will try to pull")
 }
+
+func TestGoIsPackedOnceAndARunnersLayersCompileNoTmuxAgain(t *testing.T) {
+	e := newScripted()
+	b := NewBuilder(e, t.TempDir(), nil)
+	ensure(t, b, Spec{Tmux: "3.7c"})
+	e.made = nil
+	packed := 0
+	archive := func(id string, err error) *Archive {
+		return &Archive{ID: id, Make: func(context.Context, string) (string, error) { packed++; return "", err }}
+	}
+	for range 2 {
+		ensure(t, b, Spec{Runner: true, Tmux: "3.7c"})
+		ensure(t, b, Spec{Runner: true, Go: &Go{Toolchain: *archive("one", nil)}})
+		ensure(t, b, Spec{Runner: true, Go: &Go{Toolchain: *archive("one", nil), Modules: archive("sum", nil)}})
+	}
+	assert.Equal(t, []string{"tools", "runner", "with-tmux-3.7c", "go", "go-cache", "go-modules"}, e.made)
+	assert.Equal(t, 2, packed)
+
+	_, err := b.Ensure(t.Context(), Spec{Go: &Go{Toolchain: *archive("two", os.ErrNotExist)}})
+	assert.ErrorIs(t, err, ErrNoArchive)
+}

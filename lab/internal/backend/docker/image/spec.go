@@ -3,6 +3,7 @@ package image
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,6 +40,9 @@ type Archive struct {
 	ID   string // stands for its content
 	Make func(ctx context.Context, scratchDir string) (path string, err error)
 }
+
+// ErrNoArchive is in the error of an Archive that could not be made.
+var ErrNoArchive = errors.New("its files could not be packed")
 
 // Image is a built Spec.
 type Image struct {
