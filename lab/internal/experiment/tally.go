@@ -19,9 +19,7 @@ type CellTally struct {
 	Evidence summary.Evidence
 	MS       float64 // the sum of their durations
 	TimedOut int
-	Held     map[int]int // in how many trials each hold fired, by its place in the condition
 	Rounds   []RoundTally
-	Tests    map[string]store.Score
 	Ways     Ways
 }
 
@@ -61,9 +59,6 @@ func (t *Tally) Add(trial store.Trial) {
 	if trial.TimedOut {
 		cell.TimedOut++
 	}
-	for hold, times := range trial.Held {
-		cell.Held[hold] += min(times, 1)
-	}
 	round.Count(trial.Status)
 	round.addLatency(summary.TrialLatency, trial.MS, trial.TimedOut)
 	ended := &round.FailedMS
@@ -75,7 +70,9 @@ func (t *Tally) Add(trial store.Trial) {
 		round.addLatency(latency.Name, latency.MS, latency.TimedOut)
 	}
 	for _, test := range trial.Tests {
-		cell.addTest(test, round)
+		if test.Failed {
+			round.TestFailures[test.Name]++
+		}
 	}
 	if trial.Status != store.Pass {
 		cell.Ways.add(trial)
@@ -90,16 +87,6 @@ func (r *RoundTally) addLatency(name string, ms float64, timedOut bool) {
 	r.Latencies[name] = append(r.Latencies[name], ms)
 }
 
-func (c *CellTally) addTest(test store.Test, round *RoundTally) {
-	status := store.StatusOf(test)
-	if status == store.Fail {
-		round.TestFailures[test.Name]++
-	}
-	score := c.Tests[test.Name]
-	score.Count(status)
-	c.Tests[test.Name] = score
-}
-
 // Cell is empty for a cell without trials.
 func (t *Tally) Cell(id string) *CellTally {
 	cell := t.cells[id]
@@ -107,7 +94,7 @@ func (t *Tally) Cell(id string) *CellTally {
 		if t.cells == nil {
 			t.cells = map[string]*CellTally{}
 		}
-		cell = &CellTally{Held: map[int]int{}, Tests: map[string]store.Score{}}
+		cell = &CellTally{}
 		t.cells[id] = cell
 	}
 	return cell

@@ -13,6 +13,17 @@ type Test struct {
 	skip   *wire.Skip
 }
 
+// Name is empty for a test that is not there.
+func (t Test) Name() string {
+	switch {
+	case t.result != nil:
+		return t.result.Name
+	case t.skip != nil:
+		return t.skip.Name
+	}
+	return ""
+}
+
 // Passed is a test that ran and passed.
 func Passed(name string) Test { return Test{result: &store.Test{Name: name}} }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -56,6 +58,9 @@ type Sighting struct {
 
 // Passes counts the trials that passed.
 func (e *Evidence) Passes() int { return e.Trials - e.NotPassed() }
+
+// Test is zero for one that was never seen.
+func (e *Evidence) Test(name string) Sighting { return lo.FromPtr(e.Tests[name]) }
 
 // Quiet reports whether the output names a test only when it fails. A runner that counts its passes cannot
 // show that in a trial where none passed.

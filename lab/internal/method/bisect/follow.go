@@ -19,12 +19,19 @@ type Followed struct {
 	Scattered bool `json:"scattered,omitempty"`
 	// Fell says that it is the good end's. Otherwise it is the bad end's.
 	Fell bool `json:"fell,omitempty"`
+	// Rate is at its end, and Beside are the other failures of its test there, which are thus not it in other words.
+	Rate   float64           `json:"rate"`
+	Beside []failure.Failure `json:"beside,omitempty"`
 	// Question is what a commit must show for its passes to count.
 	Question verdict.Question `json:"question"`
 }
 
 func (f *Followed) is(seen failure.Failure) bool {
 	return failure.Same(f.Failure, seen) || f.Scattered && seen.Test == f.Test && len(seen.Frames) == 0
+}
+
+func (f *Followed) inTest(seen failure.Failure) bool {
+	return seen.Test == f.Test || seen.Test != "" && f.Test != "" && (verdict.Spells(seen.Test, f.Test) || verdict.Spells(f.Test, seen.Test))
 }
 
 func (f *Followed) text() string {
@@ -66,7 +73,7 @@ func (f *Followed) scores(cell *experiment.CellTally) (rounds []store.Score, tot
 
 func (f *Followed) othersInTest(round experiment.RoundTally) (count int) {
 	for _, way := range round.Ways {
-		if verdict.Spells(way.Test, f.Test) || verdict.Spells(f.Test, way.Test) {
+		if f.inTest(way.Failure) {
 			if count += way.Other; !f.is(way.Failure) {
 				count += way.Matched
 			}
@@ -87,13 +94,35 @@ func (f *Followed) gaps(cell *experiment.CellTally) []verdict.Gap {
 		q = f.Question
 	}
 	q.OthersCounted = true
-	gaps := q.Gaps(&cell.Evidence)
-	if len(gaps) == 0 && score.Other == score.Trials {
-		way := cell.Ways.Sorted()[0]
-		text := fmt.Sprintf("all %d trials failed in another way (%s)", score.Trials, way.Text())
-		return []verdict.Gap{{Test: way.Test, Why: verdict.NewFailure, Text: text}}
+	if gaps := q.Gaps(&cell.Evidence); len(gaps) > 0 {
+		return gaps
 	}
-	return gaps
+	ways, count := cell.Ways.Sorted(), score.Other
+	if count < score.Trials {
+		ways, count = f.lookalikes(cell)
+	}
+	if count == 0 {
+		return nil
+	}
+	text := fmt.Sprintf("%d of %d trials failed in another way (%s)", count, score.Trials, ways[0].Text())
+	return []verdict.Gap{{Test: ways[0].Test, Why: verdict.NewFailure, Text: text}}
+}
+
+// lookalikes are a cell's failures that may be the followed one before an edit: in its test, and not far rarer.
+func (f *Followed) lookalikes(cell *experiment.CellTally) (ways []*experiment.Way, count int) {
+	if f == nil {
+		return nil, 0
+	}
+	for _, way := range cell.Ways.Sorted() {
+		known := slices.ContainsFunc(f.Beside, func(other failure.Failure) bool { return failure.Same(other, way.Failure) })
+		if f.inTest(way.Failure) && !known {
+			ways, count = append(ways, way), count+way.Count()
+		}
+	}
+	if 4*float64(count) < f.Rate*float64(cell.Trials) {
+		return nil, 0
+	}
+	return ways, min(count, cell.Trials)
 }
 
 // candidates lists the failures that one end has more often than the other, the widest difference first.
@@ -119,23 +148,43 @@ func candidates(failing, passing *experiment.CellTally) (more []*Followed, all i
 }
 
 // toFollow gives the failure in which one end is shown to be worse than the other, or nil.
-func toFollow(failing, passing *experiment.CellTally) *Followed {
+func toFollow(failing, passing *experiment.CellTally, fell bool) *Followed {
 	more, all := candidates(failing, passing)
 	for _, f := range more {
 		// The failures share one error rate.
-		if paired.Vote(failing, passing, f.failures, stats.Alpha/float64(all)).Worse <= 0 {
-			continue
+		if paired.Vote(failing, passing, f.failures, stats.Alpha/float64(all)).Worse > 0 {
+			f.Fell = fell
+			f.learn(failing, passing)
+			return f
 		}
-		for _, need := range verdict.AsBefore(&failing.Evidence).Tests {
-			if need.Name == f.Test {
-				// How often it is reached depends on the failures before it, which come and go with the commits.
-				need.Ran, need.Of = 0, 0
-				f.Question.Tests = []verdict.Need{need}
-			}
-		}
-		return f
 	}
 	return nil
+}
+
+// learn notes what the ends show of the failure and its test.
+func (f *Followed) learn(failing, passing *experiment.CellTally) {
+	_, score := f.scores(failing)
+	f.Rate = score.Rate()
+	for _, way := range failing.Ways.Sorted() {
+		if f.inTest(way.Failure) && !f.is(way.Failure) {
+			f.Beside = append(f.Beside, way.Failure)
+		}
+	}
+	there := verdict.AsBefore(&failing.Evidence)
+	at := slices.IndexFunc(there.Tests, func(need verdict.Need) bool { return need.Name == f.Test })
+	if at < 0 {
+		return
+	}
+	// How often it is reached depends on the failures before it, which come and go with the commits.
+	need := there.Tests[at]
+	need.Ran, need.Of = 0, 0
+	f.Question.Tests = []verdict.Need{need}
+	if passing.Evidence.Unnamed {
+		f.Question.Counted = there.Counted
+		if !f.Fell { // older commits have fewer tests
+			f.Question.Counted.Ran = min(there.Counted.Ran, passing.Evidence.Counted.Ran)
+		}
+	}
 }
 
 // hasOwnFailure reports whether one end had a failure more than once that the other never had.

@@ -169,12 +169,10 @@ func (s *search) visitEnds(ctx context.Context) error {
 // pickFailure settles what to follow, once the ends differ in it. A failure that went away is taken only after
 // the bad end has had the chance to show one of its own.
 func (s *search) pickFailure(good, bad *experiment.CellTally) error {
-	s.follows = toFollow(bad, good)
+	s.follows = toFollow(bad, good, false)
 	hadChance := bad.Trials >= stats.TrialsToExclude(rareFailure) || s.budget.Elapsed() > s.budget.Limit/4
 	if s.follows == nil && hadChance && !hasOwnFailure(bad, good) {
-		if s.follows = toFollow(good, bad); s.follows != nil {
-			s.follows.Fell = true
-		}
+		s.follows = toFollow(good, bad, true)
 	}
 	if s.follows == nil {
 		return nil

@@ -4,8 +4,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
@@ -94,7 +97,7 @@ func (r Rule) judgeBreak(tally *experiment.Tally, b Break, pairs []cellPair) Bre
 		}
 		unprovable = unprovable || len(gaps) > 0 && len(catches) > 0
 		for _, name := range failedTests(broken) {
-			if unbroken.Tests[name].Failures == 0 {
+			if unbroken.Evidence.Test(name).Failures == 0 {
 				onlyBroken[name] = true
 			}
 		}
@@ -129,8 +132,8 @@ func (r Rule) catches(broken, unbroken *experiment.CellTally, alpha float64) (fo
 			stats.FisherGreater(with.Failures, with.Trials, without.Failures, without.Trials) <= worthFollowing)
 	}
 	for _, name := range failedTests(broken) {
-		with := store.Score{Trials: broken.Trials, Failures: broken.Tests[name].Failures}
-		without := store.Score{Trials: unbroken.Trials, Failures: unbroken.Tests[name].Failures}
+		with := store.Score{Trials: broken.Trials, Failures: broken.Evidence.Test(name).Failures}
+		without := store.Score{Trials: unbroken.Trials, Failures: unbroken.Evidence.Test(name).Failures}
 		try(&name, with, without, func(r experiment.RoundTally) int { return r.TestFailures[name] })
 	}
 	if len(found) == 0 {
@@ -149,5 +152,7 @@ func (r Rule) losesMore(first, second *experiment.CellTally, lost paired.Losses,
 }
 
 func failedTests(cell *experiment.CellTally) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(cell.Tests)), func(name string) bool { return cell.Tests[name].Failures == 0 })
+	failed := lo.FilterKeys(cell.Evidence.Tests, func(_ string, test *summary.Sighting) bool { return test.Failures > 0 })
+	slices.Sort(failed)
+	return failed
 }

@@ -29,8 +29,8 @@ const LeastTime = 30 * time.Second
 // HoldLost reports whether a hold fired in one cell less than half as often as in a cell that it made fail.
 // The first cell's passes then show nothing.
 func HoldLost(passing, failing *experiment.CellTally) bool {
-	for hold, fired := range failing.Held {
-		if passing.Trials > 0 && 2*passing.Held[hold]*failing.Trials < fired*passing.Trials {
+	for hold, fired := range failing.Evidence.Held {
+		if passing.Trials > 0 && 2*lo.NthOrEmpty(passing.Evidence.Held, hold)*failing.Trials < fired*passing.Trials {
 			return true
 		}
 	}
@@ -112,10 +112,10 @@ func (job Job) holdable(ctx context.Context, e *experiment.Experiment) (*plan.Su
 // start is the condition that the hunt adds to. It selects the tests that failed, if they fail without the others too.
 func (job Job) start(ctx context.Context, e *experiment.Experiment, failure Failure) (condition.Condition, error) {
 	base := job.Passing.Condition.Without(condition.Hold, condition.Load, condition.CPUs)
-	ran := e.Tally.Cell(job.Passing.ID).Tests
+	ran := &e.Tally.Cell(job.Passing.ID).Evidence
 	compiled := job.Passing.Subject.Stored.Programs != "" && len(job.Scenario.Programs) == 0
-	if !compiled || len(failure.tests) == 0 || !lo.EveryBy(failure.tests, func(test string) bool { return ran[test].Trials > 0 }) ||
-		lo.EveryBy(lo.Keys(ran), failure.inTest) {
+	if !compiled || len(failure.tests) == 0 || !lo.EveryBy(failure.tests, func(test string) bool { return ran.Test(test).Trials > 0 }) ||
+		lo.EveryBy(lo.Keys(ran.Tests), failure.inTest) {
 		return base, nil
 	}
 	tests := condition.TestList(failure.tests...)

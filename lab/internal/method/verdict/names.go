@@ -69,7 +69,7 @@ func SeenAs(test string, e *summary.Evidence) summary.Sighting {
 	if name, differs := respelled([]Need{{Name: test}}, e)[test]; differs {
 		test = name
 	}
-	return seenAs(e.Tests, test)
+	return e.Test(test)
 }
 
 var (
@@ -99,14 +99,13 @@ func namedIn(args []string, e *summary.Evidence) (named []string) {
 	}
 	for _, skip := range e.Skips() {
 		name, _, _ := strings.Cut(withoutPackage(skip.Name), "[")
-		own := name[max(strings.LastIndexAny(name, ".:")+1, 0):]
+		own := name[strings.LastIndexAny(name, ".:")+1:]
 		// A short name, such as "test" or "run", is a word of many commands.
-		all := nameWord.FindAllString(own, -1)
-		if len(own) > len("tests") || strings.HasPrefix(own, "Test") {
-			if len(all) > 0 && !slices.ContainsFunc(all, func(word string) bool { return !words[word] }) {
-				whole, _, _ := strings.Cut(skip.Name, "[")
-				named = append(named, whole)
-			}
+		distinct := len(own) > len("tests") || strings.HasPrefix(own, "Test")
+		parts := nameWord.FindAllString(own, -1)
+		if distinct && len(parts) > 0 && !slices.ContainsFunc(parts, func(word string) bool { return !words[word] }) {
+			whole, _, _ := strings.Cut(skip.Name, "[")
+			named = append(named, whole)
 		}
 	}
 	return named

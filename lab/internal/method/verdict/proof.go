@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -132,7 +134,7 @@ func (q Question) Gaps(e *summary.Evidence) []Gap {
 	}
 	gaps = append(gaps, tests...)
 	for _, need := range q.Latencies {
-		if seen := seenAs(e.Latencies, need.Name); !need.met(seen, e) {
+		if seen := lo.FromPtr(e.Latencies[need.Name]); !need.met(seen, e) {
 			text := fmt.Sprintf("the latency %s was observed in %s", need.Name, need.share(seen, e))
 			gaps = append(gaps, Gap{Latency: need.Name, Why: Unobserved, Text: text + ", so its step was not reached"})
 		}
@@ -162,7 +164,7 @@ func (q Question) testGaps(e *summary.Evidence) (gaps []Gap) {
 }
 
 func (q Question) testGap(need Need, e *summary.Evidence) (gap Gap, found bool) {
-	seen := seenAs(e.Tests, need.Name)
+	seen := e.Test(need.Name)
 	onlyCounted := e.Unnamed && !e.NamesPasses && q.Counted.Ran > 0
 	if need.Quiet && (!e.NamesPasses || e.Unnamed) || onlyCounted || e.Quiet(seen) || e.Partial && e.Tests[need.Name] == nil {
 		if q.Strict && need.Least > 0 && seen.Trials+seen.Skips == 0 && !e.Unnamed {
@@ -189,13 +191,6 @@ func (q Question) countGaps(e *summary.Evidence) []Gap {
 		return []Gap{{Why: Missing, Text: fmt.Sprintf("the tests that a trial ran fell from %d to %d%s", before.Ran, now.Ran, which)}}
 	}
 	return nil
-}
-
-func seenAs(all map[string]*summary.Sighting, name string) summary.Sighting {
-	if seen := all[name]; seen != nil {
-		return *seen
-	}
-	return summary.Sighting{}
 }
 
 func (n Need) met(seen summary.Sighting, e *summary.Evidence) bool {
