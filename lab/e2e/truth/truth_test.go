@@ -98,7 +98,6 @@ var commands = []command{
 	{name: "sweep recipes", right: hasRace, hasHold: true, give: (*world).sweepRecipes},
 	{name: "hunt", right: hasRace, give: (*world).hunt, except: []string{
 		"the runner only counts its passes", // go test, whose tests it takes one by one, names them
-		"the test skips where it would fail",
 	}},
 }
 
