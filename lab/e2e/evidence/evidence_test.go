@@ -197,7 +197,7 @@ echo "refused $TOKEN and $PASSED in $WHERE"; [ $MODE = good ]
 	}))
 
 	assert.Contains(t, reader.Run("sh", "bundle/repro.sh").Exits(2).Stderr, "Value of TOKEN")
-	reader.Env = append(reader.Env, "TOKEN=tok-0123456789", "PASSED=01234567890123456789", "WHERE=")
+	reader.Env = append(reader.Env, "TOKEN=tok-0123456789", "PASSED=01234567890123456789", "WHERE=/some/other/place")
 	failing, control := repro(reader)
 	assert.Equal(t, reproCount{"command/command/env.MODE=bad", 5, 5}, failing)
 	assert.Equal(t, reproCount{"command/command/env.MODE=good", 0, 5}, control)

@@ -3,6 +3,7 @@ package bounded
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -98,7 +99,7 @@ func (f *File) Read(into []byte) (int, error) {
 	if over := f.limit.Check(f.file.Name(), f.read); over != nil {
 		return 0, over
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = fault.Inputf("%w", err)
 	}
 	return n, err

@@ -27,7 +27,7 @@ func unescape(text string) unescaped {
 	u := unescaped{from: make([]int32, 0, len(text)), to: make([]int32, 0, len(text))}
 	for at := 0; at < len(text); {
 		meant, end := text[at:at+1], at+1
-		if strings.Contains("\x1b%&\\", meant) {
+		if strings.IndexByte("\x1b%&\\", text[at]) >= 0 {
 			if found := escape().FindString(text[at:]); found != "" {
 				meant, end = meaning(found), at+len(found)
 			}
