@@ -68,7 +68,7 @@ func (a *actor) command(run *wire.Run) (process.Command, error) {
 	}
 	dir, err := a.expand(run.Dir)
 	command.Dir = inWorkDir(dir)
-	command.Env = environment(command.Env).with("PWD=" + a.lab.workingDir(command.Dir))
+	command.Env = environment(command.Env).with("PWD=" + a.workingDir(command.Dir))
 	return command, err
 }
 
