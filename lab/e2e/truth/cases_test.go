@@ -134,3 +134,9 @@ func TestARepeatThatFailsInAnotherWayDoesNotAgree(t *testing.T) {
 	_, r = where(t, "flaky").repeat()
 	assert.Equal(t, new(true), r.Answer.(run.Answer).Repeat.Agrees)
 }
+
+func TestASweepSeesAFailureThatMissesMatchBehindOneThatFits(t *testing.T) {
+	_, r := where(t, "flaky", "another test breaks, and misses --match").sweep()
+	require.Equal(t, verdict.ExitInconclusive, r.Exit)
+	assert.Equal(t, "TestSteady", r.Gaps[0].Test)
+}

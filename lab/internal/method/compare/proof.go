@@ -41,7 +41,7 @@ func (r Rule) prove(c *Contrast, base, head *experiment.CellTally, alpha float64
 	if c.Better() && !r.Recipe && base.Evidence.Shimmed > 0 && head.Evidence.Shimmed == 0 {
 		gaps = append(gaps, verdict.NeverFired("the shim "+c.Condition.Shim()))
 	}
-	if c.Gaps = append(gaps, rises...); len(c.Gaps) > 0 {
+	if c.Gaps = slices.Concat(gaps, rises); len(c.Gaps) > 0 {
 		// Until the counts say something, they may yet show a regression.
 		c.Open = c.Verdict == Inconclusive || len(gaps) == 0 && !lasting
 		c.Verdict = Inconclusive

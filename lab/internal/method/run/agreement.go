@@ -92,12 +92,12 @@ func readRepeat(run *store.Run) (*StoredRepeat, error) {
 }
 
 // question adds to a cell's own what ran in the stored run.
-func (s *StoredRepeat) question(cell summary.Cell) verdict.Question {
+func (r *StoredRepeat) question(cell summary.Cell) verdict.Question {
 	own := verdict.OwnQuestion(cell)
-	if s == nil {
+	if r == nil {
 		return own
 	}
-	q := s.Shown[cell.ID].Question
+	q := r.Shown[cell.ID].Question
 	q.Named, q.OthersCounted = own.Named, own.OthersCounted
 	if cell.Evidence.Passes() > 0 { // and so reached every step
 		q.Latencies = nil

@@ -174,6 +174,11 @@ func (q Question) testGap(need Need, e *summary.Evidence) (gap Gap, found bool) 
 		// Only a skip, or the counts, would show that it did not run.
 		seen.Trials, seen.InPasses = e.Trials-seen.Skips, e.Passes()
 	}
+	// Where every trial also has a failure that counts, only the test itself shows one that does not.
+	if seen.Other > 0 && seen.Other == seen.Trials && e.Other+q.Before.Other == 0 && !q.OthersCounted {
+		text := fmt.Sprintf("%s failed in all its %d trials, in a way that --match leaves out", need.Name, seen.Trials)
+		return Gap{Test: need.Name, Why: OtherFailures, Text: text}, true
+	}
 	if need.met(seen, e) {
 		return Gap{}, false
 	}
