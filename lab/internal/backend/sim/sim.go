@@ -155,6 +155,7 @@ func (b *Backend) Make(_ context.Context, written *scenario.Scenario, from plan.
 	text := written.Encode()
 	id := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, text, from)))[:16]
 	made := &plan.Subject{Scenario: written.Clone(), Stored: store.Subject{ID: id, Name: written.Name, Written: text, AsRun: text, Files: id}}
+	made.Stored.LikeCI = !from.AsBefore
 	var err error
 	if b.Build != nil {
 		err = b.Build(made, from)

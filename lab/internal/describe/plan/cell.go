@@ -41,6 +41,8 @@ type Source struct {
 	// Edited says that the code may have changed since a recipe was made. A statement that a hold names
 	// by its text may then be gone, and that hold never fires.
 	Edited bool
+	// AsBefore asks for a subject that is not LikeCI, to compare with a stored one that was not.
+	AsBefore bool
 }
 
 // Load makes a stored subject ready to run again.

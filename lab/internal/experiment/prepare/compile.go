@@ -42,10 +42,13 @@ func (m *Maker) compileGoTests(
 		return err
 	}
 	target := gotest.Target{
-		Arch: m.Arch, CacheDir: m.CacheDir, Hooks: hooks, Inputs: inputs, Place: tree.Place(),
+		Arch: m.Arch, CacheDir: m.CacheDir, Hooks: hooks, Inputs: inputs,
 		InContainer: func(ctx context.Context, job gotest.BuildJob) error {
 			return m.CompileC(ctx, subject.Scenario.Packages, job)
 		},
+	}
+	if subject.Stored.LikeCI {
+		target.Place = tree.Place()
 	}
 	if m.Note != nil {
 		defer time.AfterFunc(quietCompile, func() { m.Note("compiling the tests") }).Stop()

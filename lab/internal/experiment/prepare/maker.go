@@ -37,7 +37,7 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 		return nil, err
 	}
 	subject := &plan.Subject{Scenario: written.Clone(), Stored: store.Subject{
-		Name: written.Name, About: written.About, Written: portable.Encode(), Lang: "C.UTF-8", LikeCI: true,
+		Name: written.Name, About: written.About, Written: portable.Encode(), Lang: "C.UTF-8", LikeCI: !from.AsBefore,
 	}}
 	subject.Scenario.Files = portable.Files
 	if _, err := subject.Env(); err != nil {

@@ -73,6 +73,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 	if err != nil {
 		return nil, "", err
 	}
+	source.AsBefore = !accepted.LikeCI
 	made, err := n.Make(ctx, written, source)
 	if err != nil {
 		if origin == FromGit {
@@ -86,7 +87,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		}
 		return nil, "", fmt.Errorf("what was built again is not what was accepted: they differ in %s", made.Stored.Differences(accepted))
 	}
-	made.Stored.ToolSources, made.Stored.Lang, made.Stored.LikeCI = accepted.ToolSources, accepted.Lang, accepted.LikeCI
+	made.Stored.ToolSources, made.Stored.Lang = accepted.ToolSources, accepted.Lang
 	return made, origin, nil
 }
 

@@ -142,7 +142,14 @@ func (n *night) make(ctx context.Context, written *scenario.Scenario) (*plan.Sub
 		asRun, err := withValues(stored.Name, stored.AsRun, written)
 		return &plan.Subject{Scenario: asRun, Stored: stored}, err
 	}
-	return n.Make(ctx, written, plan.Source{Edited: true})
+	return n.Make(ctx, written, n.sourceFor(written.Name))
+}
+
+// sourceFor keeps a scenario on the kind of machine that its baseline had. An ordinary user's
+// calls take longer than root's on some storage drivers, which would read as a regression.
+func (n *night) sourceFor(name string) plan.Source {
+	asBefore := n.baseline != nil && slices.ContainsFunc(n.baseline.Subjects, func(s store.Subject) bool { return s.Name == name && !s.LikeCI })
+	return plan.Source{Edited: true, AsBefore: asBefore}
 }
 
 // spend keeps a third of the time that is left for confirmation. What that does not use goes back to the screen.

@@ -3,7 +3,6 @@ package sweep
 import (
 	"context"
 
-	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -14,7 +13,7 @@ func (n *night) witness(ctx context.Context, written *scenario.Scenario) error {
 	if _, found := subjectOf(n.run, written.Name); found {
 		return nil
 	}
-	made, err := n.Make(ctx, written, plan.Source{Edited: true})
+	made, err := n.Make(ctx, written, n.sourceFor(written.Name))
 	switch {
 	case err == nil:
 		sealed, err := n.Vault.Seal(made.Stored)
