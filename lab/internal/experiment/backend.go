@@ -46,9 +46,11 @@ type Result struct {
 	Text  []byte // all of its output
 	Calls []wire.Call
 	// CPU is its share of its block's CPU time, where Trials ran it and the engine says.
-	CPU   time.Duration
-	Trace *wire.Trace
-	Hang  *wire.Hang
+	CPU      time.Duration
+	Trace    *wire.Trace
+	Hang     *wire.Hang
+	Skipping *wire.Skipped
+	Bubbled  bool // a hold fired in a synctest bubble
 }
 
 // Fault is the agent's refusal of a setup or a block.

@@ -18,17 +18,18 @@ import (
 
 // Statements holds and traces the statements of a rewritten build, for the trials of one block.
 type Statements struct {
-	table *wire.Table
-	holds []wire.Hold
-	aims  []wire.Aim // by hold; empty for a system call, and for a statement that this build lacks
-	trace bool
+	table    *wire.Table
+	holds    []wire.Hold
+	aims     []wire.Aim // by hold; empty for a system call, and for a statement that this build lacks
+	trace    bool
+	skipping *wire.Skipping // nil for real time
 	// Counts says how often each statement runs with no hold. It is needed if CountsFromEnd.
 	Counts map[int]int
 }
 
 // NewStatements ignores the holds on system calls.
-func NewStatements(table *wire.Table, holds []wire.Hold, trace bool) *Statements {
-	s := &Statements{table: table, holds: holds, aims: make([]wire.Aim, len(holds)), trace: trace}
+func NewStatements(table *wire.Table, holds []wire.Hold, trace bool, skipping *wire.Skipping) *Statements {
+	s := &Statements{table: table, holds: holds, aims: make([]wire.Aim, len(holds)), trace: trace, skipping: skipping}
 	for i, h := range holds {
 		if h.OnStatement() {
 			s.aims[i], _ = table.Aim(h) // racelab has refused those that had to be found
@@ -64,6 +65,7 @@ type Shared struct {
 // Begin puts a trial's memory in file, where the programs that start from now on find it.
 func (s *Statements) Begin(file string) (*Shared, error) {
 	shape := hook.Shape{Statements: len(s.table.Statements), Rules: len(s.holds), Trace: s.trace}
+	shape.Scheduled = s.skipping != nil && s.skipping.Schedule != nil
 	aimed := map[int][]hook.Aim{}
 	for i, aim := range s.aims {
 		for _, id := range aim.Statements {
@@ -86,6 +88,7 @@ func (s *Statements) Begin(file string) (*Shared, error) {
 	for i, aim := range s.aims {
 		rule := &m.Rules[i]
 		rule.For, rule.Allowance, rule.Case = s.holds[i].For, s.holds[i].Allowance(), aim.Case
+		rule.Goroutine = s.holds[i].Goroutine
 		if aim.Statements != nil && aim.Until >= 0 {
 			rule.Until, rule.UntilNth = aim.Until, s.awaited(aim.Until)
 		}
@@ -96,7 +99,10 @@ func (s *Statements) Begin(file string) (*Shared, error) {
 		next += copy(m.Aims[next:], aims)
 		m.Slots[id].EndAim, m.Armed[id] = int32(next), true
 	}
-	if shape.Trace || shape.Waits {
+	if s.skipping != nil {
+		s.beginSkipping(m)
+	}
+	if shape.Trace || shape.Waits || shape.Scheduled {
 		for id := range m.Armed {
 			m.Armed[id] = true
 		}
@@ -118,16 +124,23 @@ func mapNew(name string, size int) ([]byte, error) {
 	return syscall.Mmap(int(file.Fd()), 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
 }
 
-// End adds to held, by hold, how often each fired. It gives the trace if one was asked for.
-func (s *Shared) End(held []int) *wire.Trace {
+// End adds to the trial what its holds did, and what else was asked for.
+func (s *Shared) End(trial *wire.Trial, failed bool) {
 	_ = os.Remove(s.file) // the trial may have emptied the directory
 	defer func() { _ = syscall.Munmap(s.mapped) }()
 	for i := range s.Rules {
-		held[i] += int(s.Rules[i].Fired.Load())
+		trial.Held[i] += int(s.Rules[i].Fired.Load())
+		trial.Bubbled = trial.Bubbled || s.Rules[i].Bubbled
 	}
-	if !s.Trace {
-		return nil
+	if s.Skipping.Limit > 0 {
+		trial.Skipping = s.skipped(failed)
 	}
+	if s.Trace {
+		trial.Trace = s.trace()
+	}
+}
+
+func (s *Shared) trace() *wire.Trace {
 	trace := &wire.Trace{Counts: map[int]int{}}
 	var goStatements []wire.Statement
 	for id := range s.Slots {

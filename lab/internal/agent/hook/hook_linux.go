@@ -32,6 +32,7 @@ func Attach(file string, g func() unsafe.Pointer) {
 	}
 	memory, pid, currentG = View(unsafe.Pointer(&shared[0])), syscall.Getpid(), g
 	close(ready)
+	skipIdleTime()
 	copy(On[:], memory.Armed)
 }
 
@@ -52,18 +53,21 @@ func visit(id int) (choice Choice) {
 	if memory.Waits {
 		finishPassages()
 	}
+	if memory.Scheduled && skipping {
+		follow(id, choice.nth)
+	}
 	var delay time.Duration
-	var waiting *Rule
+	var waiting, sleeping *Rule
 	for _, aim := range memory.Aims[slot.FirstAim:slot.EndAim] {
-		if choice.nth < aim.First || choice.nth > aim.Last {
+		rule := &memory.Rules[aim.Rule]
+		if nth := rule.count(choice.nth); nth < aim.First || nth > aim.Last {
 			continue
 		}
-		rule := &memory.Rules[aim.Rule]
 		if rule.UntilNth > 0 {
 			waiting = rule
 		} else if granted := rule.grant(rule.For); granted > 0 || rule.For == 0 {
 			rule.Fired.Add(1)
-			delay = max(delay, granted)
+			delay, sleeping = max(delay, granted), rule
 		}
 		if rule.Case > 0 {
 			choice.preferred = rule.Case
@@ -76,7 +80,7 @@ func visit(id int) (choice Choice) {
 		choice.hit = record(id, choice.nth, delay, delay > 0 || waiting != nil)
 	}
 	if delay > 0 {
-		stall(delay)
+		sleeping.sleep(delay)
 	}
 	if waiting != nil {
 		if waited := waiting.wait(); choice.hit != nil {
@@ -89,19 +93,41 @@ func visit(id int) (choice Choice) {
 	return choice
 }
 
+// count gives a visit's number as the rule counts them, which is zero for a goroutine that it is not for.
+func (r *Rule) count(nth int64) int64 {
+	if r.Goroutine == 0 {
+		return nth
+	}
+	key := goroutineKey()
+	for i := range r.arrivals[:r.Goroutine] {
+		if r.arrivals[i].CompareAndSwap(0, key) || r.arrivals[i].Load() == key {
+			if i == r.Goroutine-1 {
+				return r.visits.Add(1)
+			}
+			break
+		}
+	}
+	return 0
+}
+
 func (r *Rule) grant(length time.Duration) time.Duration {
 	return memory.Clock.Grant(memory.Clock.Now(), length, r.Allowance)
 }
 
-// stall passes real time. In a synctest bubble a sleep would move the fake clock instead, which no
+// sleep passes real time. In a synctest bubble time.Sleep would move the fake clock instead, which no
 // stall does, so there it blocks the thread. Elsewhere that would cost a thread for each held goroutine.
-func stall(length time.Duration) {
+func (r *Rule) sleep(length time.Duration) {
+	if skipping {
+		Runtime.Hold(int64(length), length < ShortestSleep)
+		return
+	}
 	var wall syscall.Timeval
 	_ = syscall.Gettimeofday(&wall)
 	if skew := time.Now().Unix() - wall.Sec; -60 < skew && skew < 60 {
 		time.Sleep(length)
 		return
 	}
+	r.Bubbled = true
 	for left := syscall.NsecToTimespec(int64(length)); syscall.Nanosleep(&left, &left) == syscall.EINTR; { //nolint:revive,errorlint // the loop's work is its condition
 	}
 }

@@ -4,7 +4,7 @@
 //
 // All that changes during a trial is in one mapped file. That outlives a panic or a kill, serves every
 // process of the trial, and lies outside Go's heap, where the race detector takes no atomic operation
-// for synchronisation. The hook starts no goroutine and allocates nothing.
+// for synchronisation. In real time the hook starts no goroutine and allocates nothing.
 package hook
 
 import (
@@ -18,6 +18,9 @@ const File = "/dev/shm/racelab-statements"
 
 // MaxStatements is how many places one subject can have.
 const MaxStatements = 1 << 21
+
+// MaxLikeGoroutines is how many goroutines a hold can tell apart.
+const MaxLikeGoroutines = 64
 
 const (
 	maxLog        = 1 << 17
@@ -34,6 +37,8 @@ type Memory struct {
 	Log        []Hit
 	Latest     [][4]Hit // by statement: those that were not logged
 	Goroutines []Goroutine
+	Walkers    []Walker // by goroutine id
+	Marks      []uint8  // by statement
 }
 
 // Shape is what the agent decides before a trial, and what the size of the file follows from.
@@ -41,13 +46,16 @@ type Shape struct {
 	Statements, Rules, Aims int
 	Trace                   bool
 	Waits                   bool // some rule has an Until
+	Scheduled               bool // Header.Schedule applies
 }
 
 // Header starts the file.
 type Header struct {
 	Shape
-	Clock  Clock
-	Logged atomic.Int64
+	Clock    Clock
+	Schedule Schedule
+	Skipping Skipping
+	Logged   atomic.Int64
 	// notID has a bit for each word of the runtime's goroutine that has been seen not to be its id.
 	notID atomic.Uint32
 }
@@ -58,6 +66,7 @@ type Slot struct {
 	FirstAim, EndAim int32
 	lastGoroutine    atomic.Int32
 	handovers        atomic.Int32
+	starts           int32 // how many goroutines began here
 }
 
 // Aim applies a rule to some occurrences of one statement.
@@ -71,6 +80,13 @@ type Rule struct {
 	For, Allowance time.Duration
 	Case           int
 	Fired          atomic.Int64
+	// Bubbled says that it fired in a synctest bubble.
+	Bubbled bool
+
+	// With a Goroutine, the rule is only for the one that was that many-th to come, and counts its visits alone.
+	Goroutine int
+	arrivals  [MaxLikeGoroutines]atomic.Int64
+	visits    atomic.Int64
 
 	// With an UntilNth, the hold ends once that occurrence of the statement Until has run.
 	Until    int
@@ -132,12 +148,18 @@ func (s Shape) layOut(base unsafe.Pointer) (m Memory, size int) {
 	m.Slots = carve[Slot](base, &size, s.Statements)
 	m.Rules = carve[Rule](base, &size, s.Rules)
 	m.Aims = carve[Aim](base, &size, s.Aims)
-	if s.Trace {
+	if s.Trace || s.Scheduled {
 		m.Log = carve[Hit](base, &size, maxLog)
+	}
+	if s.Trace {
 		m.Latest = carve[[4]Hit](base, &size, s.Statements)
 		m.Goroutines = carve[Goroutine](base, &size, maxGoroutines)
 	}
-	m.Armed = carve[bool](base, &size, s.Statements) // last, since it would leave the next one unaligned
+	if s.Scheduled {
+		m.Walkers = carve[Walker](base, &size, maxGoroutines)
+		m.Marks = carve[uint8](base, &size, s.Statements) // bytes come last, since they would leave the next part unaligned
+	}
+	m.Armed = carve[bool](base, &size, s.Statements)
 	return m, size
 }
 

@@ -29,7 +29,7 @@ func (r *Rule) wait() time.Duration {
 		if first {
 			r.Fired.Add(1)
 		}
-		stall(step)
+		r.sleep(step)
 	}
 	return memory.Clock.Now() - start
 }

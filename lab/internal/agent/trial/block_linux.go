@@ -196,7 +196,7 @@ func (b *block) runPhases(a *actor, trial *wire.Trial, hearing *judge.Hearing) (
 	start := time.Now()
 	v, err := a.runPhase(b.Steps, b.Timeout)
 	trial.Duration = time.Since(start)
-	endHolds()
+	endHolds(&v)
 	if err != nil {
 		return v, err
 	}

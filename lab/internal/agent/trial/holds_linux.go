@@ -23,23 +23,25 @@ func readTable() (*wire.Table, error) {
 		return nil, err
 	}
 	var table wire.Table
-	return &table, json.Unmarshal(text, &table)
+	err = json.Unmarshal(text, &table)
+	table.Index()
+	return &table, err
 }
 
 // aimAtStatements prepares the block's statement holds and its trace.
 func (b *block) aimAtStatements() error {
-	if !b.Trace && !slices.ContainsFunc(b.Holds, wire.Hold.OnStatement) {
+	if !b.Trace && b.Skipping == nil && !slices.ContainsFunc(b.Holds, wire.Hold.OnStatement) {
 		return nil
 	}
 	table, err := b.lab.table()
 	if table == nil || err != nil {
 		return err
 	}
-	b.statements = hold.NewStatements(table, b.Holds, b.Trace)
+	b.statements = hold.NewStatements(table, b.Holds, b.Trace, b.Skipping)
 	if b.statements.CountsFromEnd() && b.habit.counts == nil {
 		unheld, request := *b, *b.Block
 		request.Holds, request.Watch = nil, false
-		unheld.Block, unheld.statements = &request, hold.NewStatements(table, nil, true)
+		unheld.Block, unheld.statements = &request, hold.NewStatements(table, nil, true, b.Skipping)
 		trial, err := unheld.runTrial(b.First)
 		if err != nil {
 			return err
@@ -53,7 +55,7 @@ func (b *block) aimAtStatements() error {
 }
 
 // beginHolds starts the trial's holds of both kinds on one clock. end puts what they did in the trial.
-func (b *block) beginHolds(trial *wire.Trial) (end func(), err error) {
+func (b *block) beginHolds(trial *wire.Trial) (end func(v *verdict), err error) {
 	clock := new(hook.Clock)
 	clock.Start()
 	var shared *hold.Shared
@@ -67,13 +69,16 @@ func (b *block) beginHolds(trial *wire.Trial) (end func(), err error) {
 	if holder != nil {
 		holder.Begin(b.Holds, b.Watch, clock)
 	}
-	return func() {
+	return func(v *verdict) {
 		trial.Held = make([]int, len(b.Holds))
 		if holder != nil {
 			trial.Held, trial.Calls = holder.End()
 		}
 		if shared != nil {
-			trial.Trace = shared.End(trial.Held)
+			shared.End(trial, v.failed)
+		}
+		if trial.Skipping != nil && trial.Skipping.OutOfTime {
+			*v = verdict{failed: true, timedOut: true, outcome: wire.OutcomeTimeout, message: "the time limit came"}
 		}
 	}, nil
 }

@@ -43,6 +43,9 @@ type Hold struct {
 	Kind Kind `json:"kind,omitempty"`
 	// Case is the case that a select takes if it is ready, by text or by number from 1. For may then be zero.
 	Case string `json:"case,omitempty"`
+	// Goroutine keeps the hold to one of like goroutines: the one that was that many-th to come to the
+	// statement. First and Last then count its own visits.
+	Goroutine int `json:"goroutine,omitempty"`
 	// Until ends the hold as soon as that statement has run: the first occurrence of it that another
 	// hold delays, or else its first.
 	Until Site `json:"until,omitzero"`

@@ -11,6 +11,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/racelab/racelab/lab/internal/agent/hook"
 )
 
 // Limits on holds.
@@ -68,7 +70,7 @@ func parseHold(text string) (h Hold, rest string, err error) {
 
 var (
 	callKeys      = strings.Fields("call on program args parent exec")
-	statementKeys = strings.Fields("at func text ordinal kind case until until-func until-text until-ordinal of")
+	statementKeys = strings.Fields("at func text ordinal kind case goroutine until until-func until-text until-ordinal of")
 )
 
 func (h Hold) checkPlace(given map[string]bool) error {
@@ -87,6 +89,10 @@ func (h Hold) checkPlace(given map[string]bool) error {
 		return fmt.Errorf("at=%s: give a line, as in at=queue.go:41, or text= or kind=", h.At.File)
 	case h.Kind != 0 && (h.At.Line != 0 || h.At.Text != "" || h.At.Ordinal != 0 || h.Case != ""):
 		return errors.New("kind= holds many statements, so it takes no line, text, ordinal or case")
+	case h.Goroutine > hook.MaxLikeGoroutines:
+		return fmt.Errorf("goroutine=%d: a hold can tell only the first %d apart", h.Goroutine, hook.MaxLikeGoroutines)
+	case h.Goroutine > 0 && (h.Kind != 0 || h.First < 0):
+		return errors.New("goroutine= counts one goroutine's visits to one statement, so it takes no kind, and no nth from the end")
 	case h.Until != Site{} && (h.Until.File == "" || h.Until.Line == 0 && h.Until.Text == ""):
 		return errors.New("say which statement to wait for, as in until=queue.go:41")
 	}
@@ -161,6 +167,8 @@ func (h *Hold) set(key, value string) (err error) {
 		h.Kind, err = parseKind(value)
 	case "case":
 		h.Case = value
+	case "goroutine":
+		h.Goroutine, err = parseCount(key, value)
 	case "of":
 		h.Of, err = parseCount(key, value)
 	case "nth":
@@ -263,6 +271,7 @@ func (h Hold) String() string {
 	addSite("at", "", h.At)
 	add("kind", h.Kind.String())
 	add("case", h.Case)
+	addCount("goroutine", h.Goroutine)
 	addSite("until", "until-", h.Until)
 	add("call", h.Call)
 	add("on", h.On)

@@ -14,6 +14,10 @@ const TableFile = "statements.json"
 type Table struct {
 	Statements []Statement `json:"statements"` // by ID; those of one file are together, in the order of the source
 	Left       []Left      `json:"left,omitempty"`
+	// RealTime says why a build for a search cannot skip idle time, if it cannot.
+	RealTime string `json:"real_time,omitempty"`
+
+	index map[Site]int
 }
 
 // Left is a file, or some lines of one, that was compiled as it is.
@@ -55,7 +59,9 @@ type Statement struct {
 	ID int `json:"id"`
 	Site
 	Package string `json:"package"` // the import path
-	Kind    Kind   `json:"kind,omitempty"`
+	// Foreign is true in a dependency that only a search's build holds.
+	Foreign bool `json:"foreign,omitempty"`
+	Kind    Kind `json:"kind,omitempty"`
 	// Operand is the source text of the channel, mutex, wait group, atomic or cancel function.
 	Operand string `json:"operand,omitempty"`
 	// Reads and Writes name what other goroutines may reach: fields without their receiver, and
@@ -114,6 +120,10 @@ const (
 	KindLoop   // in a loop of its own function
 
 	KindAny Kind = 1<<iota - 1
+
+	// KindReleases may let another goroutine go on. KindMeets may also wait for one.
+	KindReleases = KindGo | KindSend | KindReceive | KindClose | KindCaseBody | KindUnlock | KindSignal | KindCancel | KindAtomic | KindTimer
+	KindMeets    = KindReleases | KindSelect | KindLock | KindWait
 )
 
 var kindNames = strings.Fields("go send receive close select case lock unlock wait signal cancel atomic timer defer deferred entry start end return call write assert test loop")

@@ -65,8 +65,19 @@ func (t *Table) Anchor(h Hold) Hold {
 	return h
 }
 
+// Index makes Find quick for a site that is spelled as in the table. The table must not change afterwards.
+func (t *Table) Index() {
+	t.index = make(map[Site]int, len(t.Statements))
+	for i := range t.Statements {
+		t.index[t.Statements[i].Site] = i
+	}
+}
+
 // Find gives the statement that a site names. Of several on one line, that is the first.
 func (t *Table) Find(site Site) (Statement, error) {
+	if i, found := t.index[site]; found {
+		return t.Statements[i], nil
+	}
 	file, err := t.fileNamed(site.File)
 	if site.Text != "" {
 		if s, found := t.findText(site, cmp.Or(file, site.File)); found {

@@ -87,9 +87,10 @@ type Block struct {
 	LoadPerCore     bool          `json:"load_per_core,omitempty"` // Load counts for each of the container's CPUs
 	Beside          string        `json:"beside,omitempty"`        // a shell command, restarted whenever it ends
 	Holds           []Hold        `json:"holds,omitempty"`
-	Watch           bool          `json:"watch,omitempty"` // fill Trial.Calls
-	Trace           bool          `json:"trace,omitempty"` // fill Trial.Trace; needs no filtered setup
-	JUnit           Template      `json:"junit,omitempty"` // path or glob; removed before each trial and read after it
+	Watch           bool          `json:"watch,omitempty"`    // fill Trial.Calls
+	Trace           bool          `json:"trace,omitempty"`    // fill Trial.Trace; needs no filtered setup
+	Skipping        *Skipping     `json:"skipping,omitempty"` // fill Trial.Skipping
+	JUnit           Template      `json:"junit,omitempty"`    // path or glob; removed before each trial and read after it
 	FailOnLeftovers bool          `json:"fail_on_leftovers,omitempty"`
 
 	Match string `json:"match,omitempty"` // a regular expression; a failure that misses it has the status Other
@@ -224,6 +225,8 @@ type Trial struct {
 	Held      []int         `json:"held,omitempty"` // how often each of Block.Holds fired
 	Calls     []Call        `json:"calls,omitempty"`
 	Trace     *Trace        `json:"trace,omitempty"` // nil unless the build was rewritten
+	Skipping  *Skipped      `json:"skipping,omitempty"`
+	Bubbled   bool          `json:"bubbled,omitempty"` // a hold fired in a synctest bubble
 
 	Signature string   `json:"signature,omitempty"` // for an error, its cause
 	Masked    bool     `json:"masked,omitempty"`    // it passed only after a rerun; Status is Fail

@@ -38,6 +38,8 @@ type Source struct {
 	Patch    string // a file to apply on top
 	// Rewrite asks for Go tests whose statements can be held, even if no condition of the scenario holds one.
 	Rewrite bool
+	// Search asks for such tests with their dependencies too, and with a runtime that can skip idle time.
+	Search bool
 	// Edited says that the code may have changed since a recipe was made. A statement that a hold names
 	// by its text may then be gone, and that hold never fires.
 	Edited bool

@@ -17,12 +17,22 @@ type Block struct {
 	Watch bool // list each trial's system calls
 	List  bool // print the tests for Cell.Listed, and run none
 	Trace bool // of the statements of a rewritten build
+
+	// Unstored trials are only given to the caller. A search runs thousands, each with changes of its own.
+	Unstored bool
+	// NotAfterFailure gives up the container if a trial fails.
+	NotAfterFailure bool
+	Holds           []wire.Hold // before those of the cell's condition
+	Skipping        *wire.Skipping
 }
 
 // Filtered says whether the block needs a container whose system calls can be held and watched.
 func (b Block) Filtered() bool {
-	return b.Watch || slices.ContainsFunc(b.Cell.Condition.Holds(), wire.Hold.OnCall)
+	return b.Watch || slices.ContainsFunc(b.AllHolds(), wire.Hold.OnCall)
 }
+
+// AllHolds has the block's own holds, and then its cell's.
+func (b Block) AllHolds() []wire.Hold { return slices.Concat(b.Holds, b.Cell.Condition.Holds()) }
 
 // A block has a fixed cost, since its load must start and settle. These keep that cost small, and
 // still spread a cell over the whole run.

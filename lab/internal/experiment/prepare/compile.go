@@ -51,7 +51,7 @@ func (m *Maker) compileGoTests(
 		target.Place = tree.Place()
 	}
 	if m.Note != nil {
-		defer time.AfterFunc(quietCompile, func() { m.Note("compiling the tests") }).Stop()
+		defer time.AfterFunc(quietCompile, func() { m.Note(compiling(hooks)) }).Stop()
 	}
 	commands := 0
 	for i := range subject.Scenario.Arms {
@@ -108,6 +108,13 @@ func (m *Maker) linkedIn(ctx context.Context, subject *plan.Subject, dir string)
 		}
 	}
 	return inputs.Files
+}
+
+func compiling(hooks *gotest.Hooks) string {
+	if hooks != nil && hooks.Search {
+		return "compiling the tests for the search, which takes longest the first time"
+	}
+	return "compiling the tests"
 }
 
 func compileGoTest(

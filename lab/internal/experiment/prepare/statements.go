@@ -31,7 +31,7 @@ func statementHolds(s *scenario.Scenario) []wire.Hold {
 // hooksFor gives nil for a plain build.
 func hooksFor(s *scenario.Scenario, from plan.Source) *gotest.Hooks {
 	holds := statementHolds(s)
-	if !usesGoTest(s) || !from.Rewrite && len(holds) == 0 {
+	if !usesGoTest(s) || !from.Rewrite && !from.Search && len(holds) == 0 {
 		return nil
 	}
 	// A dependency's file starts with its import path, so a recipe's holds work without the recipe's hold_in.
@@ -39,16 +39,17 @@ func hooksFor(s *scenario.Scenario, from plan.Source) *gotest.Hooks {
 	for _, h := range holds {
 		dependencies = append(dependencies, path.Dir(h.At.File), path.Dir(h.Until.File))
 	}
-	return &gotest.Hooks{Dependencies: dependencies, File: hook.File, Sources: map[string][]byte{}}
+	return &gotest.Hooks{Dependencies: dependencies, Search: from.Search, File: hook.File, Sources: map[string][]byte{}}
 }
 
 // keepTable puts the table beside the test binaries, where the agent reads it in this run and in every repeat.
 func (m *Maker) keepTable(subject *plan.Subject, hooks *gotest.Hooks, binDir string) error {
 	table := &hooks.Rewriter.Table
+	table.Index()
 	subject.Statements, subject.Sources = table, hooks.Sources
 	unexpected := lo.Filter(table.Left, func(left wire.Left, _ int) bool { return left.First == 0 && left.Why != rewrite.Generated })
 	for _, alike := range lo.PartitionBy(unexpected, func(left wire.Left) string { return left.Why }) {
-		if files := lo.Map(alike, func(left wire.Left, _ int) string { return left.File }); m.Note != nil {
+		if files := lo.Map(alike, func(left wire.Left, _ int) string { return left.File }); m.Note != nil && !hooks.Search {
 			m.Note(fmt.Sprintf("nothing can be held in %s: %s", strings.Join(files, ", "), alike[0].Why))
 		}
 	}
@@ -65,7 +66,7 @@ func checkStatements(subject *plan.Subject, from plan.Source) error {
 		tree := strings.TrimSuffix(name, "/...")
 		inTree := func(s wire.Statement) bool { return s.Package == tree || strings.HasPrefix(s.Package, tree+"/") }
 		if subject.Statements != nil && !from.Edited && !slices.ContainsFunc(subject.Statements.Statements, inTree) {
-			return fault.Inputf("--hold-in %s: the tests link no such package outside the standard library; `go list -deps -test` lists them", name)
+			return fault.Inputf("--hold-in %s: the tests link no such package that can be held; `go list -deps -test` lists them", name)
 		}
 	}
 	for _, h := range statementHolds(subject.Scenario) {

@@ -25,23 +25,30 @@ type hooked struct {
 	hooks       *Hooks
 	table       *wire.Table
 	dir, binary string
+	skipping    *wire.Skipping
 }
 
 func buildHooked(t testing.TB, dir, command string, dependencies ...string) *hooked {
 	t.Helper()
+	return buildWith(t, dir, command, &Hooks{Dependencies: dependencies})
+}
+
+func buildWith(t testing.TB, dir, command string, hooks *Hooks) *hooked {
+	t.Helper()
 	out := t.TempDir()
-	hooks := &Hooks{Dependencies: dependencies, File: filepath.Join(out, "memory"), Sources: map[string][]byte{}}
+	hooks.File, hooks.Sources = filepath.Join(out, "memory"), map[string][]byte{}
 	runs, err := Compile(t.Context(), dir, strings.Fields(command), Target{Arch: runtime.GOARCH, CacheDir: out, Hooks: hooks}, out)
 	require.NoError(t, err)
 	last := runs[len(runs)-1]
-	return &hooked{t, hooks, &hooks.Rewriter.Table, filepath.Join(dir, last.Dir), filepath.Join(out, path.Base(last.Args[0]))}
+	return &hooked{t, hooks, &hooks.Rewriter.Table, filepath.Join(dir, last.Dir), filepath.Join(out, path.Base(last.Args[0])), nil}
 }
 
 type outcome struct {
 	*wire.Trace
-	output string
-	passed bool
-	held   []int
+	output  string
+	passed  bool
+	held    []int
+	skipped *wire.Skipped
 }
 
 func (h *hooked) run(test, holds string, trace bool) (o outcome) {
@@ -52,15 +59,16 @@ func (h *hooked) run(test, holds string, trace bool) (o outcome) {
 		_, err := h.table.Aim(one)
 		require.NoError(h.t, err)
 	}
-	shared, err := hold.NewStatements(h.table, parsed, trace).Begin(h.hooks.File)
+	shared, err := hold.NewStatements(h.table, parsed, trace, h.skipping).Begin(h.hooks.File)
 	require.NoError(h.t, err)
 	ctx, cancel := context.WithTimeout(h.t.Context(), 2*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, h.binary, "-test.run=^"+test+"$")
 	cmd.Dir = h.dir
 	output, err := cmd.CombinedOutput()
-	o.output, o.passed, o.held = string(output), err == nil, make([]int, len(parsed))
-	o.Trace = shared.End(o.held)
+	trial := wire.Trial{Held: make([]int, len(parsed))}
+	shared.End(&trial, err != nil)
+	o.output, o.passed, o.held, o.Trace, o.skipped = string(output), err == nil, trial.Held, trial.Trace, trial.Skipping
 	return o
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/source/tool"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest/idle"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
 )
 
@@ -90,9 +91,12 @@ func (c *compiler) compileOverlaid(ctx context.Context, chosen []goPackage, pack
 		goRoot = o.link(goRoot, "goroot")
 		command.program, hooked.extraEnv = filepath.Join(goRoot, "bin", "go"), []string{"GOROOT=" + goRoot, "GOTOOLCHAIN=local"}
 	}
-	for name, text := range rewrite.HookFiles(agent.Source(), c.target.Hooks.File) {
+	putInGoRoot := func(name string, text []byte) {
 		o.put(filepath.Join(goRoot, "src", name), text)
 		o.put(path.Join(buildGoRoot, "src", name), text)
+	}
+	for name, text := range c.hookFiles(rewritten) {
+		putInGoRoot(name, text)
 	}
 	moved, err := c.moveOutOfCache(ctx, o, packages)
 	if err != nil {
@@ -105,7 +109,11 @@ func (c *compiler) compileOverlaid(ctx context.Context, chosen []goPackage, pack
 			dir = filepath.Join(moved[p.Module.Path], within)
 		}
 		for _, file := range p.files {
-			if text := rewritten.Text(file.Name); text != nil && file.Leave == "" {
+			switch text := rewritten.Text(file.Name); {
+			case text == nil || file.Leave != "":
+			case p.Standard:
+				putInGoRoot(file.Name, text)
+			default:
 				o.put(filepath.Join(dir, path.Base(file.Name)), text)
 			}
 		}
@@ -117,12 +125,26 @@ func (c *compiler) compileOverlaid(ctx context.Context, chosen []goPackage, pack
 	return hooked.compile(ctx, chosen)
 }
 
+// hookFiles are laid over GOROOT/src. The table is told if a search has to do without skipping.
+func (c *compiler) hookFiles(rewritten *rewrite.Rewriter) map[string][]byte {
+	var changed map[string][]byte
+	if c.target.Hooks.Search {
+		var err error
+		if changed, err = idle.Runtime(c.env.GOROOT, c.env.GOVERSION); err != nil {
+			rewritten.Table.RealTime = err.Error()
+		}
+	}
+	files := rewrite.HookFiles(agent.Source(), c.target.Hooks.File, changed != nil)
+	maps.Copy(files, changed)
+	return files
+}
+
 // moveOutOfCache replaces each cached module that is rewritten with a link to it, and gives the links by module.
 func (c *compiler) moveOutOfCache(ctx context.Context, o *overlay, packages []linked) (map[string]string, error) {
 	moved := map[string]string{}
 	var edits []string
 	for _, p := range packages {
-		if _, cached := source.NameUnder(c.env.GOMODCACHE, p.Dir); !cached || p.Module == nil || moved[p.Module.Path] != "" {
+		if _, cached := source.NameUnder(c.env.GOMODCACHE, p.Dir); !cached || p.Module == nil || p.isLeft() || moved[p.Module.Path] != "" {
 			continue
 		}
 		link := o.link(p.Module.Dir, strconv.Itoa(len(moved)))

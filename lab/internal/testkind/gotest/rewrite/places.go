@@ -56,6 +56,27 @@ func findPlaces(s *source, firstID int) walker {
 	return w
 }
 
+// keepMeetings drops the places that neither start a goroutine, nor meet another, nor follow one that lets another go on.
+func (w *walker) keepMeetings() {
+	var kept []*place
+	ids, before := map[int]int{}, wire.Kind(0)
+	for _, p := range w.places {
+		if p.Kind.Has(wire.KindMeets|wire.KindStart) || before.Has(wire.KindReleases) && !p.Kind.Has(wire.KindEntry|wire.KindEnd|wire.KindDefer) {
+			ids[p.ID] = w.firstID + len(kept)
+			p.ID, p.Foreign, p.Calls, kept = ids[p.ID], true, nil, append(kept, p)
+		}
+		if before = p.Kind; before.Has(wire.KindDeferred) {
+			before = 0 // it runs later
+		}
+	}
+	for _, p := range kept {
+		for i := range p.Cases {
+			p.Cases[i].Body = ids[p.Cases[i].Body]
+		}
+	}
+	w.places, w.left = kept, nil
+}
+
 // fragile marks functions that may not grow their stack, or that run between a fork and an exec.
 var fragile = []string{"//go:nosplit", "//go:norace", "//go:uintptrescapes", "//go:cgo_unsafe_args"}
 

@@ -13,6 +13,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/hook"
@@ -23,6 +24,8 @@ import (
 type Package struct {
 	ImportPath string
 	Files      []File
+	// Foreign is for a dependency that nobody asked for. It gets hooks only where goroutines meet.
+	Foreign bool
 }
 
 // File is one source file.
@@ -68,10 +71,15 @@ func (r *Rewriter) Add(p Package) {
 		if s.Leave == "" {
 			found = findPlaces(s, len(r.Table.Statements))
 		}
+		if p.Foreign {
+			found.keepMeetings()
+		}
 		if len(r.Table.Statements)+len(found.places) > hook.MaxStatements {
 			s.Leave = "the tests have too many statements"
 		}
-		if s.Leave != "" {
+		if s.Leave != "" && p.Foreign {
+			continue
+		} else if s.Leave != "" {
 			r.Table.Left = append(r.Table.Left, wire.Left{File: s.Name, Why: s.Leave})
 			continue
 		}
@@ -148,9 +156,15 @@ const (
 )
 
 // HookFiles takes the hook from the agent's source, by path under GOROOT/src. It will look for its memory in file.
-func HookFiles(agent fs.FS, file string) map[string][]byte {
+// With skips, it is for a runtime that package idle has changed.
+func HookFiles(agent fs.FS, file string, skips bool) map[string][]byte {
+	imports, start := strconv.Quote(assemblyPath), fmt.Sprintf("Attach(%q, debug.G)", file)
+	if skips {
+		imports += `; "runtime"`
+		start = "Runtime.SkipIdleTime, Runtime.Hold = runtime.RacelabSkipIdleTime, runtime.RacelabHold; " + start
+	}
 	files := map[string][]byte{
-		hookPath + "/start.go":      fmt.Appendf(nil, "package hook\n\nimport %q\n\nfunc init() { Attach(%q, debug.G) }\n", assemblyPath, file),
+		hookPath + "/start.go":      fmt.Appendf(nil, "package hook\n\nimport (%s)\n\nfunc init() { %s }\n", imports, start),
 		assemblyPath + "/g.go":      []byte("package debug\n\nimport \"unsafe\"\n\nfunc G() unsafe.Pointer\n"),
 		assemblyPath + "/g_amd64.s": []byte("TEXT ·G(SB),4,$0-8\n\tMOVQ (TLS), AX\n\tMOVQ AX, ret+0(FP)\n\tRET\n"),
 		assemblyPath + "/g_arm64.s": []byte("TEXT ·G(SB),4,$0-8\n\tMOVD g, R0\n\tMOVD R0, ret+0(FP)\n\tRET\n"),

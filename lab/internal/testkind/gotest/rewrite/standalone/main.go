@@ -55,7 +55,7 @@ func run(ctx context.Context, args []string) error {
 		return fmt.Errorf("find Go: %w", err)
 	}
 	texts := map[string][]byte{}
-	for name, text := range rewrite.HookFiles(os.DirFS(agentSource), hook.File) {
+	for name, text := range rewrite.HookFiles(os.DirFS(agentSource), hook.File, false) {
 		texts[filepath.Join(goRoot, "src", name)] = text
 	}
 	var copyDir string

@@ -1,0 +1,39 @@
+package hook
+
+import (
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// Runtime is what the runtime of a search's build offers. It is zero in any other build.
+var Runtime struct {
+	SkipIdleTime func(skipped *int64, forked *uint32)
+	Hold         func(length int64, lazy bool) (overtaken bool)
+}
+
+// skipping says that this process skips idle time.
+var skipping bool
+
+// skipIdleTime leaves a child of the test alone: their clocks would part.
+func skipIdleTime() {
+	s := &memory.Skipping
+	if s.Limit == 0 || Runtime.SkipIdleTime == nil || atomic.LoadUint32(&s.Forked) != 0 {
+		return
+	}
+	Runtime.SkipIdleTime(&s.Skipped, &s.Forked)
+	skipping = true
+	// The agent's own limit is in real time, of which a stuck test uses next to none.
+	time.AfterFunc(s.Limit-memory.Clock.Now(), func() {
+		s.OutOfTime = true
+		_ = syscall.Kill(pid, syscall.SIGABRT) // which prints the goroutines
+	})
+	if memory.Trace {
+		const probe = 50 * time.Millisecond
+		before := atomic.LoadInt64(&s.Skipped)
+		overtaken := Runtime.Hold(1, true)
+		time.Sleep(probe)
+		s.Works = s.Works || !overtaken && atomic.LoadInt64(&s.Skipped) > before
+		s.Probed += time.Duration(atomic.LoadInt64(&s.Skipped) - before)
+	}
+}
