@@ -72,7 +72,7 @@ func (a *app) hunt(cmd *cobra.Command, f *huntFlags, args []string) error {
 		return err
 	}
 	if f.given("jobs") {
-		a.note("hunt ignores --jobs, since its search decides what can run at once")
+		return fault.Inputf("hunt takes no --jobs, since its search decides what can run at once")
 	}
 	written, err := f.oneScenario(cmd, args)
 	if err != nil {

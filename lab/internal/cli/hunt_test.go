@@ -7,11 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestHuntAcceptsJobsAndSaysThatItIgnoresThem(t *testing.T) {
+func TestHuntRefusesJobs(t *testing.T) {
 	inProject(t, nil)
-	said, err := invoke(t, "hunt --jobs 2 missing.yaml")
-	require.ErrorContains(t, err, "missing.yaml")
-	assert.Contains(t, said, "ignores --jobs")
-	said, _ = invoke(t, "hunt missing.yaml")
+	said, err := invoke(t, "hunt --jobs 2 -- true")
+	require.ErrorContains(t, err, "takes no --jobs")
 	assert.Empty(t, said)
 }

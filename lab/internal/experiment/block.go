@@ -84,8 +84,11 @@ func (e *Experiment) Trials(ctx context.Context, block plan.Block) ([]Result, er
 	return results, err
 }
 
-// ShareCores lets blocks run at once on the same cores. That suits a search, and no measurement.
-func (e *Experiment) ShareCores(share bool) { e.cores.share(share) }
+// ShareCores lets blocks run at once on the same cores, until it is undone. The caller then sees to it that measurements have room.
+func (e *Experiment) ShareCores() (undo func()) {
+	e.cores.share(1)
+	return func() { e.cores.share(-1) }
+}
 
 // stretch is the part of a block that one container runs: all of it, unless the container is lost.
 type stretch struct {
@@ -104,7 +107,7 @@ func (e *Experiment) runBlock(ctx context.Context, block plan.Block, cpuset []in
 	if err := errors.Join(ctx.Err(), fitsEngine(cell.Condition, e.Host().CPUs)); err != nil {
 		return err
 	}
-	state, err := e.enroll(cell)
+	state, err := e.stateFor(block)
 	if err != nil {
 		return err
 	}
@@ -133,12 +136,21 @@ func (e *Experiment) runBlock(ctx context.Context, block plan.Block, cpuset []in
 	return nil
 }
 
+// stateFor numbers all unstored trials as one cell's, so that $TRIAL goes on changing.
+func (e *Experiment) stateFor(block plan.Block) (*cellState, error) {
+	if block.Unstored {
+		return &e.unstored, nil
+	}
+	return e.enroll(block.Cell)
+}
+
 // runStretch leaves the container idle or closed. A lost container costs one trial, which is stored as an error.
 func (e *Experiment) runStretch(ctx context.Context, s *stretch) error {
 	s.Count = s.end - s.next
 	var unsaved error
+	failed := false
 	done, err := s.container.Run(ctx, s.Block, s.next, func(result Result) bool {
-		if unsaved == nil {
+		if failed = failed || result.Status != store.Pass; unsaved == nil {
 			unsaved = e.report(s, result)
 		}
 		return unsaved == nil && !s.sink.stopped.Load()
@@ -147,9 +159,11 @@ func (e *Experiment) runStretch(ctx context.Context, s *stretch) error {
 		err = unsaved
 	} else if err == nil {
 		s.sink.cpu.Add(int64(lo.FromPtr(done.Usage.OwnWork)))
-		err = e.records.Block(store.Block{Number: s.number, Cell: s.Cell.ID, Container: s.container.number, Usage: done.Usage})
+		if !s.Unstored {
+			err = e.records.Block(store.Block{Number: s.number, Cell: s.Cell.ID, Container: s.container.number, Usage: done.Usage})
+		}
 	}
-	if err == nil && !done.Spent {
+	if err == nil && !done.Spent && (!s.NotAfterFailure || !failed) {
 		closeAll(e.idle.put(s.container))
 		return nil
 	}
@@ -181,6 +195,19 @@ func (e *Experiment) report(s *stretch, result Result) error {
 		s.state.lostInRow = 0
 	}
 	e.mu.Unlock()
+	if !s.Unstored {
+		if err := e.store(s, &result); err != nil {
+			return err
+		}
+	}
+	e.CountTrial(result.Status == store.Fail)
+	if s.sink.each != nil && !s.sink.each(s.Cell, result) {
+		s.sink.stopped.Store(true)
+	}
+	return nil
+}
+
+func (e *Experiment) store(s *stretch, result *Result) error {
 	if result.Status != store.Pass && len(result.Text) > 0 && s.state.examples.want(summary.SignatureOf(result.Trial).Key()) {
 		var err error
 		if result.Output, err = e.records.Output(excerpt([]byte(s.private.Hide(string(result.Text))))); err != nil {
@@ -191,9 +218,5 @@ func (e *Experiment) report(s *stretch, result Result) error {
 		return err
 	}
 	e.Tally.Add(result.Trial)
-	e.CountTrial(result.Status == store.Fail)
-	if s.sink.each != nil && !s.sink.each(s.Cell, result) {
-		s.sink.stopped.Store(true)
-	}
 	return nil
 }

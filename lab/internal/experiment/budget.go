@@ -3,6 +3,7 @@ package experiment
 import (
 	"context"
 	"math"
+	"sync"
 	"time"
 )
 
@@ -16,7 +17,44 @@ type Budget struct {
 
 // Budget starts one now, on the back end's clock.
 func (e *Experiment) Budget(limit time.Duration) Budget {
-	return Budget{Limit: limit, started: e.backend.Now(), now: e.backend.Now}
+	now := func() time.Time { return e.backend.Now().Add(-e.Paused()) }
+	return Budget{Limit: limit, started: now(), now: now}
+}
+
+// pauses is the time that no budget counts.
+type pauses struct {
+	mu     sync.Mutex
+	active int
+	since  time.Time
+	past   time.Duration
+}
+
+// PauseBudgets stops their clock, for a build, until it is undone.
+func (e *Experiment) PauseBudgets() (undo func()) {
+	p := &e.pauses
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.active++; p.active == 1 {
+		p.since = e.backend.Now()
+	}
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.active--; p.active == 0 {
+			p.past += e.backend.Now().Sub(p.since)
+		}
+	}
+}
+
+// Paused is how long that clock has stood still in this run.
+func (e *Experiment) Paused() time.Duration {
+	p := &e.pauses
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.active > 0 {
+		return p.past + e.backend.Now().Sub(p.since)
+	}
+	return p.past
 }
 
 // Elapsed is the time since the budget started.

@@ -12,17 +12,17 @@ import (
 type cores struct {
 	changed *sync.Cond
 	users   []int // blocks on each CPU
-	shared  bool
+	sharers int
 }
 
 func newCores(count int) *cores {
 	return &cores{changed: sync.NewCond(new(sync.Mutex)), users: make([]int, count)}
 }
 
-func (c *cores) share(shared bool) {
+func (c *cores) share(more int) {
 	c.changed.L.Lock()
 	defer c.changed.L.Unlock()
-	c.shared = shared
+	c.sharers += more
 	c.changed.Broadcast()
 }
 
@@ -32,7 +32,7 @@ func (c *cores) take(count int) (cpuset []int, release func()) {
 	defer c.changed.L.Unlock()
 	needed := min(cmp.Or(count, len(c.users)), len(c.users))
 	taken := c.leastUsed(needed)
-	for !c.shared && slices.ContainsFunc(taken, func(cpu int) bool { return c.users[cpu] > 0 }) {
+	for c.sharers == 0 && slices.ContainsFunc(taken, func(cpu int) bool { return c.users[cpu] > 0 }) {
 		c.changed.Wait()
 		taken = c.leastUsed(needed)
 	}

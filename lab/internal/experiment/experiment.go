@@ -51,12 +51,15 @@ type Experiment struct {
 	started time.Time
 	cores   *cores
 	idle    pool
+	pauses  pauses
+	origins sync.Map // *plan.Subject to *origin
 
 	// reporting makes storing a trial and telling the caller one step, across all jobs.
 	reporting sync.Mutex
 
 	mu            sync.Mutex
 	cells         map[string]*cellState
+	unstored      cellState
 	subjects      map[string]bool // those stored, by id
 	lastRound     int
 	lastBlock     int
@@ -84,10 +87,11 @@ func New(backend Backend, options Options) *Experiment {
 // Host describes the machine that the trials run on.
 func (e *Experiment) Host() store.Host { return e.backend.Host() }
 
-// Make snapshots and compiles a scenario's files. It leaves the scenario and the files as they are.
-func (e *Experiment) Make(ctx context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error) {
-	made, err := e.backend.Make(ctx, written, from)
-	return made, hideIn(err, written)
+// NewRandom gives a generator that is seeded by the run's. It may be called from any goroutine.
+func (e *Experiment) NewRandom() *rand.Rand {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return rand.New(rand.NewPCG(e.Random.Uint64(), e.Random.Uint64()))
 }
 
 // Begin creates the run's directory. Subjects that come later are stored with their first cell.

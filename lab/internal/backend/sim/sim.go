@@ -154,7 +154,8 @@ func (b *Backend) pass(ctx context.Context, d time.Duration) error {
 func (b *Backend) Make(_ context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error) {
 	text := written.Encode()
 	id := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, text, from)))[:16]
-	made := &plan.Subject{Scenario: written.Clone(), Stored: store.Subject{ID: id, Name: written.Name, Written: text, AsRun: text, Files: id}}
+	files := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, text, from.Revision, from.Patch)))[:16]
+	made := &plan.Subject{Scenario: written.Clone(), Stored: store.Subject{ID: id, Name: written.Name, Written: text, AsRun: text, Files: files}}
 	made.Stored.LikeCI = !from.AsBefore
 	var err error
 	if b.Build != nil {

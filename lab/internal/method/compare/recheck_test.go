@@ -53,7 +53,11 @@ func underRecipe(t *testing.T, head revision, trials int) (*compare.Comparison, 
 	l := newLab(1, trials)
 	l.Scenario.Matrix = []condition.Matrix{{condition.Hold: {"call=write,for=100ms"}}}
 	l.Script = func(r sim.Request) (experiment.Result, error) {
-		return lo.Ternary(r.Container.From.Revision == l.Base, revision{margin: 10 * time.Millisecond, hangs: head.hangs}, head).trial(r.Cell.Condition), nil
+		result := lo.Ternary(r.Container.From.Revision == l.Base, revision{margin: 10 * time.Millisecond, hangs: head.hangs}, head).trial(r.Cell.Condition)
+		if result.TimedOut {
+			result.MS = r.Cell.TimeoutMS
+		}
+		return result, nil
 	}
 	l.e = experiment.New(l.Backend, experiment.Options{Out: t.TempDir()})
 	stored, err := l.e.Finish(compare.Run(t.Context(), l.e, l.Job))

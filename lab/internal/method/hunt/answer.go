@@ -3,87 +3,146 @@ package hunt
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
-	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/method/hunt/statements"
+	"github.com/racelab/racelab/lab/internal/explain"
 	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/privacy"
+	"github.com/racelab/racelab/lab/internal/vary/place"
+	"github.com/racelab/racelab/lab/internal/vary/statements"
 )
 
-// report makes a lead a finding. Without a confirmation it is the best so far of a hunt that was cut short.
-func (h *hunter) report(l *lead, c *confirmation) {
-	f := Finding{Test: lo.EmptyableToPtr(l.test), Condition: h.nameOf(l.change), Holds: h.holds(l.change), Curve: l.curve}
-	if l.onStatements() {
-		f.Late = &End{Site: l.main().Hold.At}
-	}
-	if l.margin != nil {
-		f.MarginMS, f.StallMS = new(store.Milliseconds(*l.margin)), new(store.Milliseconds(*l.margin*time.Duration(l.delays)))
-	}
-	f.Recipe = cmp.Or(h.findings[l.test].Recipe, h.fileName("recipe", len(h.findings), ".yaml"))
-	if c == nil {
-		f.Under, f.Control = l.seen, h.plainTally(l.test)
-		f.SetFailure(h.lastFailure[l.test])
-		f.Cause = fmt.Sprintf("failed %s in the search, not confirmed, %s", f.Under.Fraction(), l.when())
-		h.keep(l, f)
-		return
-	}
+// finding is a Finding with what the search knows of it.
+type finding struct {
+	Finding
+	lead      *search.Lead
+	explained bool
+}
 
-	typical := typicalFailure(c.trials, l.test)
-	f.Confirmed, f.Under, f.Control = true, c.under, c.control
-	f.SetFailure(typical.failureOf(l.test))
-	f.Cell, f.ControlCell = h.cell(request{change: l.change, stage: h.Stage}).ID, h.cell(request{stage: h.Stage}).ID
-	if f.Hang = typical.TimedOut || typical.Hang != nil; typical.Hang != nil {
-		f.Stacks = typical.Hang.Stacks
+// when says a candidate in words.
+func when(c search.Candidate) string {
+	var delays, steers, others []string
+	for _, change := range c.Changes {
+		switch delay, is := change.(search.Delay); {
+		case !is:
+			others = append(others, change.Words())
+		case delay.Length() > 0:
+			delays = append(delays, change.Words())
+		default:
+			steers = append(steers, change.Words())
+		}
 	}
-	if len(l.picks) > 0 {
-		f.Curve = append(slices.Clone(l.curve), Point{HoldMS: store.Milliseconds(l.length), Score: c.under})
+	if delays = append(delays, steers...); len(delays) > 0 {
+		others = slices.Insert(others, 0, "when "+strings.Join(delays, " and "))
+	}
+	return strings.Join(others, " ")
+}
+
+func (h *hunter) findingOf(l *search.Lead) *finding {
+	f := &finding{lead: l, Finding: Finding{
+		Condition: h.conditionOf(l.Candidate).String(), Holds: h.recipeHolds(l.Setting()), Curve: l.Curve,
+		Recipe: h.fileName("recipe", len(h.findings), ".yaml"), FoundMS: store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond)),
+	}}
+	f.SetFailure(l.Failure())
+	if main, _, held := place.Main(l.Candidate); held && main.Hold.OnStatement() {
+		f.Late = &End{Site: main.Hold.At}
+	}
+	if l.Margin > 0 {
+		f.MarginMS, f.StallMS = new(store.Milliseconds(l.Margin)), new(store.Milliseconds(l.Margin*time.Duration(l.Fired)))
+	}
+	return f
+}
+
+// report takes a confirmed finding. One that may still be bettered is explained only at the search's end.
+func (h *hunter) report(confirmed *search.Finding) {
+	f, l := h.findingOf(confirmed.Lead), confirmed.Lead
+	f.Confirmed, f.Under, f.Control = true, confirmed.Under, confirmed.Control
+	f.Cell, f.ControlCell = h.storedCell(l.Candidate).ID, h.storedCell(search.Candidate{}).ID
+	verb := "fails"
+	if f.Hang = l.Record.Kind == failure.Hang; f.Hang {
+		if verb = "hangs"; l.Failing().Hang != nil {
+			f.Stacks = l.Failing().Hang.Stacks
+		}
+	}
+	if l.Main() >= 0 {
+		f.Curve = append(slices.Clone(l.Curve), Point{HoldMS: store.Milliseconds(l.Length()), Score: f.Under})
 		slices.SortStableFunc(f.Curve, func(a, b Point) int { return cmp.Compare(a.HoldMS, b.HoldMS) })
 	}
-	f.Cause = fmt.Sprintf("%s %s (control %s) %s", lo.Ternary(f.Hang, "hangs", "fails"), f.Under.Fraction(), f.Control.Fraction(), l.when())
-	h.keep(l, f)
-	if h.unfinished[l.test] = new(*l); f.Under.Always() {
-		h.finish(l.test)
+	f.Cause = fmt.Sprintf("%s %s (control %s) %s", verb, f.Under.Fraction(), f.Control.Fraction(), when(l.Candidate))
+	if i := slices.IndexFunc(h.findings, func(old *finding) bool { return confirmed.Replaces != nil && old.lead == confirmed.Replaces.Lead }); i >= 0 {
+		f.Recipe, h.findings[i] = h.findings[i].Recipe, f
+	} else {
+		h.findings = append(h.findings, f)
+	}
+	if h.schedules != nil {
+		h.schedules.Avoid(f.Holds)
+	}
+	if h.keep(f); f.Under.Always() && !h.quick {
+		h.explain(f)
 	}
 }
 
-// finish adds to a finding what takes further trials. One that may still be bettered waits for the search's end.
-func (h *hunter) finish(test string) {
-	l, f := h.unfinished[test], h.findings[test]
-	delete(h.unfinished, test)
-	if same, found := lo.Find(lo.Values(h.findings), func(other Finding) bool {
-		return other.Condition == f.Condition && other.Hang == f.Hang && other.Failing != nil
-	}); found {
+// explainTheRest goes by how soon the races will flake, in case the budget ends.
+func (h *hunter) explainTheRest() {
+	for _, f := range slices.SortedStableFunc(slices.Values(h.findings), func(a, b *finding) int { return BySoonest(a.Finding, b.Finding) }) {
+		if !f.explained {
+			h.explain(f)
+		}
+	}
+}
+
+// BySoonest puts first the race that needs the shortest stall, since it flakes soonest.
+func BySoonest(a, b Finding) int {
+	stall := func(f Finding) time.Duration {
+		if f.StallMS == nil && f.Kind != explain.Order {
+			return longestBudget
+		}
+		return f.stall()
+	}
+	return cmp.Compare(stall(a), stall(b))
+}
+
+// explain adds to a finding what takes further trials.
+func (h *hunter) explain(f *finding) {
+	f.explained = true
+	if i := slices.IndexFunc(h.findings, func(other *finding) bool {
+		return other != f && other.explained && other.Condition == f.Condition && other.Hang == f.Hang
+	}); i >= 0 {
+		same := h.findings[i]
 		f.Kind, f.Late, f.First, f.Passing, f.Failing, f.Patch = same.Kind, same.Late, same.First, same.Passing, same.Failing, same.Patch
-	} else {
-		failed := h.explain(l, &f)
-		h.showSource(&f)
-		h.tryPatch(l, &f, failed)
+	} else if h.calls != nil { // or else it was only confirmed
+		race := explain.Explainer{Search: h.loop, Statements: h.statements, Calls: h.calls, Quick: h.quick}.Explain(f.lead)
+		if f.Kind, f.Passing, f.Failing = race.Kind, race.Passing, race.Failing; race.First != nil {
+			f.First = &End{Site: *race.First}
+		}
+		h.showSource(&f.Finding)
+		h.tryPatch(f, race.Trace)
 	}
 	if f.First != nil {
 		f.Cause += ", and " + statements.Words(f.First.Site) + " runs first"
 	}
-	h.keep(l, f)
+	h.keep(f)
 }
 
-func (h *hunter) keep(l *lead, f Finding) {
+func (h *hunter) keep(f *finding) {
 	var limit time.Duration
-	if f.Hang && l.slow {
+	if f.Hang {
 		limit = h.limit
 	}
-	h.fail(WriteRecipe(h.lab, h.Subject, f.Recipe, subjectOf(l.test)+" "+f.Cause, h.conditionOf(l.change), limit))
-	h.findings[l.test] = f
+	h.fail(WriteRecipe(h.experiment, h.Subject, f.Recipe, subjectOf(f.Failure.Test)+" "+f.Cause, h.conditionOf(f.lead.Candidate), limit))
 	h.save()
 }
 
@@ -115,25 +174,15 @@ func (h *hunter) fileName(stem string, earlier int, extension string) string {
 func subjectOf(test string) string { return cmp.Or(test, "the command") }
 
 func (h *hunter) save() {
-	h.answer.Findings = lo.Map(slices.Sorted(maps.Keys(h.findings)), func(test string, _ int) Finding { return h.findings[test] })
-	h.answer.Typical = h.typical
-	h.weighEvidence()
-	c := &h.answer.Coverage
-	c.BudgetMS, c.SpentMS = store.Milliseconds(h.budget.Limit-h.paused), store.Milliseconds((h.budget.Elapsed() - h.paused).Round(time.Millisecond))
-	c.MaxHoldMS, c.MaxTotalMS = store.Milliseconds(h.MaxHold), store.Milliseconds(h.maxTotal)
-	c.OutOfBudget = c.OutOfBudget || h.budget.Spent()
-	c.Places, c.PlacesTried, c.PlacesHeld = len(h.places), len(h.held), lo.Count(lo.Values(h.held), true)
-	c.Conditions, c.ConditionsLeftOut = []string{}, nil
-	for _, shortage := range h.shortages() {
-		switch name := shortage.String(); {
-		case h.tried[name]:
-			c.Conditions = append(c.Conditions, name)
-		case h.leftOut[name] != "":
-			c.ConditionsLeftOut = append(c.ConditionsLeftOut, name+" ("+h.leftOut[name]+")")
-		default:
-			c.ConditionsLeftOut = append(c.ConditionsLeftOut, name)
-		}
+	h.answer.Findings = h.answer.Findings[:0]
+	for _, f := range h.findings {
+		h.answer.Findings = append(h.answer.Findings, f.Finding)
 	}
+	slices.SortStableFunc(h.answer.Findings, BySoonest)
+	h.answer.Typical = h.typical
+	h.listFailures()
+	h.weighEvidence()
+	h.countCoverage()
 	if h.Save != nil {
 		h.fail(h.Save(&h.answer))
 	}

@@ -3,15 +3,16 @@ package hunt
 import (
 	"cmp"
 	"errors"
-	"maps"
-	"math"
+	"fmt"
 	"slices"
 	"time"
 
-	"github.com/samber/lo"
-
-	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/cpu"
 )
 
 // How many plain trials to run: few while all pass, and more to size up a failure.
@@ -20,119 +21,221 @@ const (
 	// Three failures in a row come one time in eight from a command that fails half the time.
 	fewestAlways = 6
 	mostPlain    = 20
-	plainTime    = time.Second / 2
+	plainTime    = time.Second / 4
+	tracedTrials = 3
 )
 
-// measurePlain runs the command as given, and sets the budget and the caps by how long it takes.
+var plainRequest = search.Request{Purpose: search.Baseline}
+
+// measureBaseline runs the command as given, and sets the limits by how long it takes. For a Go test it gives traced trials.
+func (h *hunter) measureBaseline() (traced []search.Trial) {
+	const slow = time.Second
+	h.buildForSearch()
+	traced = h.probe(tracedTrials)
+	// Where they are slow, the controls of a confirmation can stand for the plain trials.
+	if h.quick && !slices.ContainsFunc(traced, failed) && medianOf(traced, search.Trial.Duration) >= slow {
+		h.setLimits(traced)
+		h.listTests(traced)
+		return h.admit(traced)
+	}
+	if h.measurePlain(); len(h.plain) == 0 {
+		return nil
+	}
+	h.quick = h.quick && h.isFaithful(traced)
+	h.setLimits(h.plain)
+	h.listTests(h.plain)
+	if h.quick {
+		return h.admit(traced)
+	}
+	if slices.ContainsFunc(traced, passed) { // so skipping is not what failed the others
+		h.admit(traced)
+	}
+	if h.searchBuild != nil && len(h.tests) > 0 {
+		h.notef("searching with real sleeps: %s", h.answer.Coverage.RealSleeps)
+		return h.loop.Trials(search.Request{Trace: true, Patient: true}, tracedTrials, nil)
+	}
+	return nil
+}
+
+func passed(t search.Trial) bool { return t.Status == store.Pass }
+func failed(t search.Trial) bool { return !passed(t) }
+
+// admit lets the search hear of the probe's trials.
+func (h *hunter) admit(probed []search.Trial) []search.Trial {
+	quick := search.Candidate{Quick: true}
+	h.observe(search.Request{Candidate: quick}, h.loop.Count(quick, probed))
+	return probed
+}
+
+// buildForSearch falls back on the user's own build.
+func (h *hunter) buildForSearch() {
+	if h.Subject.Statements == nil {
+		return
+	}
+	h.answer.Coverage.Left = h.Subject.Statements.Left
+	made, err := h.build(experiment.Variant{Search: true})
+	switch {
+	case h.ctx.Err() != nil:
+		h.fail(h.ctx.Err())
+	case err != nil:
+		h.searchBuild, h.answer.Coverage.RealSleeps = h.Subject, fmt.Sprintf("racelab could not build the tests with its changes to Go's runtime (%.300s)", err)
+	default:
+		h.searchBuild, h.answer.Coverage.RealSleeps = made, made.Statements.RealTime
+	}
+}
+
+// probe finds out whether trials can skip idle time, and gives the traced ones that did.
+func (h *hunter) probe(count int) (trials []search.Trial) {
+	s, why := h.Subject.Scenario, &h.answer.Coverage.RealSleeps
+	switch {
+	case h.searchBuild == nil || *why != "":
+		return nil
+	case s.Network || s.Beside != "":
+		*why = "the test may wait for something outside its own process"
+	case contends(h.Base) || slices.ContainsFunc(h.Base.Holds(), wire.Hold.OnCall):
+		*why = "the condition that was given needs real time"
+	default:
+		trials = h.uncounted(search.Request{Candidate: search.Candidate{Quick: true}, Trace: true}, count)
+	}
+	has := func(is func(*wire.Skipped) bool) bool {
+		return slices.ContainsFunc(trials, func(t search.Trial) bool { return t.Skipping != nil && is(t.Skipping) })
+	}
+	switch {
+	case *why != "":
+	case has(func(s *wire.Skipped) bool { return s.Forked }):
+		*why = "the test starts child processes, whose time cannot be skipped"
+	case !has(func(s *wire.Skipped) bool { return s.Works }):
+		*why = "racelab's changes to Go's runtime failed their self-test"
+	default:
+		h.quick = true
+		h.quickTime = medianOf(trials, func(t search.Trial) time.Duration { return time.Duration(t.MS * float64(time.Millisecond)) })
+	}
+	return trials
+}
+
+// uncounted runs trials whose failures may be the lab's own doing, so the search does not hear of them.
+func (h *hunter) uncounted(r search.Request, count int) []search.Trial {
+	return search.New(search.Options{Lab: h.lab}).Trials(r, count, nil)
+}
+
+// isFaithful is false if skipping alone fails the test, in a way that neither a plain trial nor one processor does.
+func (h *hunter) isFaithful(quick []search.Trial) bool {
+	const tries = 4
+	seenIn := func(trials []search.Trial) map[string]bool {
+		keys := map[string]bool{}
+		for _, t := range trials {
+			for _, f := range t.Failures() {
+				keys[f.Key()] = true
+			}
+		}
+		return keys
+	}
+	hasOthers := func(real map[string]bool) bool {
+		for key := range seenIn(quick) {
+			if !real[key] {
+				return true
+			}
+		}
+		return false
+	}
+	if !hasOthers(seenIn(h.plain)) || slices.ContainsFunc(quick, passed) {
+		return true
+	}
+	h.setLimits(h.plain)
+	one := h.uncounted(search.Request{Candidate: search.Candidate{Changes: []search.Change{cpu.OneProcessor}}, Patient: true}, tries)
+	if hasOthers(seenIn(slices.Concat(h.plain, one))) {
+		h.answer.Coverage.RealSleeps = "skipping idle time alone makes the test fail, as it does one that reads another clock"
+		return false
+	}
+	return true
+}
+
 func (h *hunter) measurePlain() {
 	h.notef("measuring the plain rate")
 	var spent time.Duration
 	for range mostPlain {
-		for _, t := range h.run(request{stage: stagePlain, count: 1}) {
-			h.countPlain(t)
-			spent += t.duration()
+		for _, t := range h.loop.Trials(plainRequest, 1, nil) {
+			spent += t.Duration()
 		}
 		fewest, enough := fewestPlain, plainTime
 		if h.answer.Plain.Failures > 0 {
-			enough = cmp.Or(h.Budget, DefaultBudget) / 6
+			enough = cmp.Or(h.Budget, DefaultBudget) / 12
 		}
-		if h.answer.Plain.Always() && !h.unchanged[0].TimedOut {
+		if h.answer.Plain.Always() && !h.plain[0].TimedOut {
 			fewest = fewestAlways
 		}
-		if h.stopped() || len(h.unchanged) >= fewest && spent > enough {
+		if h.Stopped() || len(h.plain) >= fewest && spent > enough {
 			break
 		}
 	}
-	trials := h.unchanged
-	if len(trials) == 0 {
-		if !h.stopped() && h.evidence.Spoiled == 0 {
-			h.fail(errors.New("every plain trial ended in an error of the lab"))
-		}
-		return
-	}
-	h.setLimits(trials)
-	h.listTests(trials)
-	h.noteOneOffCommand()
-	if lo.EveryBy(trials, func(t trial) bool { return t.Status == store.Other }) {
-		h.warnf("Every plain trial failed in a way that --match does not count (%s), so the command may never reach the race.", trials[0].Signature)
+	switch plain := h.answer.Plain; {
+	case plain.Trials == 0 && !h.Stopped() && h.evidence.Spoiled == 0:
+		h.fail(errors.New("every plain trial ended in an error of the lab"))
+	case plain.Trials == 0:
+	case plain.Trials >= fewestAlways && plain.Failures == plain.Trials-1 && !failed(h.plain[0]):
+		h.warnf("Only the first plain trial passed, so a trial may leave files that fail the next. " + leftoverAdvice)
+	case !slices.ContainsFunc(h.plain, func(t search.Trial) bool { return t.Status != store.Other }):
+		h.warnf("Every plain trial failed in a way that --match does not count (%s), so the command may never reach the race.", h.plain[0].Signature)
 	}
 }
 
-// countPlain adds trials of the command as given to its own rate.
-func (h *hunter) countPlain(trials ...trial) {
-	for _, t := range trials {
-		h.answer.Plain.Add(store.Score{Failures: count(len(t.broken) > 0), Trials: 1})
-	}
-	h.unchanged, h.answer.Unprovoked = append(h.unchanged, trials...), nil
-	h.answer.Timeouts = slices.DeleteFunc(h.answer.Timeouts, func(t Timeout) bool { return t.Plain })
-	for _, test := range brokenIn(h.unchanged) {
-		if h.plain[test] = tally(h.unchanged, test); h.mayBeSlow(test) {
-			h.reportSlow(test, h.plain[test])
-			continue
-		}
-		h.answer.Unprovoked = append(h.answer.Unprovoked, BrokenBy(h.ownFailure(test), h.plain[test]))
-	}
-}
+const leftoverAdvice = "Give --fresh-copy, or keep such files in $TRIAL_DIR."
 
-// ownFailure is how a test fails with no help, if it has.
-func (h *hunter) ownFailure(test string) failure.Failure {
-	return typicalFailure(h.unchanged, test).failureOf(test)
-}
-
-func (h *hunter) plainTally(test string) store.Score {
-	return store.Score{Failures: h.plain[test].Failures, Trials: h.answer.Plain.Trials}
-}
-
-// recheckPlain asks whether a failure that no change repeated needs a change at all.
+// recheckPlain runs the plain trials that were put off, and asks whether a failure that no change repeated needs a change at all.
 func (h *hunter) recheckPlain() {
 	const most, block, longest = 200, 5, 15 * time.Second
+	if len(h.plain) == 0 {
+		h.loop.Trials(plainRequest, fewestPlain, nil)
+	}
 	needed := func() bool {
-		return slices.ContainsFunc(h.tests, h.isUnexplained) && !h.hasAll(h.watchingBreaks) && h.SearchFor == 0
+		return h.SearchFor == 0 && len(h.findings) == 0 && slices.ContainsFunc(h.loop.Records, h.isUnrepeated)
 	}
 	if needed() {
 		h.notef("some trials failed and nothing repeated that; measuring the plain rate again")
 	}
 	for part, done := h.budget.Part(longest), 0; needed() && done < most && !part.Spent() && h.budget.Left() > 2*block*h.typical; done += block {
-		h.countPlain(h.run(request{stage: stagePlain, count: block})...)
+		h.loop.Trials(plainRequest, block, nil)
 	}
 }
 
-func (h *hunter) listTests(trials []trial) {
-	isTest, isParent := map[string]bool{}, map[string]bool{}
+// listTests leaves out a test that fails so often by itself that no condition could stand out.
+func (h *hunter) listTests(trials []search.Trial) {
+	var names []string
+	ran := map[string]bool{}
 	for _, t := range trials {
 		for _, test := range t.Tests {
-			isTest[test.Name] = true
+			ran[test.Name], names = true, append(names, search.TopLevel(test.Name))
 		}
 	}
-	for name := range isTest {
-		h.family[name] = name
-		for _, parent := range parents(name) {
-			if isTest[parent] {
-				h.family[name], isParent[parent] = parent, true
-			}
-		}
-	}
-	if families := lo.UniqValues(h.family); len(families) == 1 {
-		h.family[wholeCommand] = families[0] // the only test can also fail by taking the command down with it
-	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(isTest)), func(name string) bool { return isParent[name] })
-	if h.answer.Coverage.Tests = len(names); len(names) == 0 {
+	slices.Sort(names)
+	names = slices.Compact(names)
+	if h.answer.Coverage.Tests = len(ran); len(names) == 0 {
 		names = []string{wholeCommand}
 	}
-	if !h.needsNoHunt(wholeCommand) && h.evidence.Empty < len(trials) {
-		h.tests = slices.DeleteFunc(names, h.needsNoHunt)
+	if len(h.plain) > 0 && h.evidence.Empty >= len(h.plain) {
+		return
 	}
+	h.tests = slices.DeleteFunc(names, func(test string) bool {
+		// One subtest that always fails leaves the others to be hunted.
+		hasOthers := slices.ContainsFunc(trials[len(trials)-1].Tests, func(result store.Test) bool {
+			return !result.Failed && search.TopLevel(result.Name) == test && result.Name != test
+		})
+		return !hasOthers && slices.ContainsFunc(h.loop.Records, func(r *search.Record) bool {
+			return (r.Test == wholeCommand || search.TopLevel(r.Test) == test) && h.plainScore(r).NearlyAlways()
+		})
+	})
 }
 
-// needsNoHunt is true of a test that fails so often by itself that no condition could stand out.
-func (h *hunter) needsNoHunt(test string) bool { return h.plain[test].NearlyAlways() }
+// plainScore is how often a failure came in the command as given.
+func (h *hunter) plainScore(r *search.Record) store.Score {
+	return (&search.Lead{Record: r}).Score(h.plain)
+}
 
-// failsAnew leaves aside the tests that fail anyway.
-func (h *hunter) failsAnew(t trial) bool { return t.stalled || !lo.EveryBy(t.broken, h.needsNoHunt) }
+func (h *hunter) mayBeGo() bool {
+	return h.statements != nil || h.calls.Watched == nil || h.calls.Watched.HasGo()
+}
 
-// repeats is how many failures in a row it takes to stand out from a test's own rate.
-func (h *hunter) repeats(test string) int {
-	const fewest, most, chance = 3, 15, 0.01
-	own := min(max(h.plain[test].Rate(), tally(h.unheld, test).Rate()), 0.99)
-	return min(max(int(math.Ceil(math.Log(chance)/math.Log(own))), fewest), most)
+// canUseOneProcessor is false where the user has set the number.
+func (h *hunter) canUseOneProcessor() bool {
+	return h.Base[condition.GOMAXPROCS] == "" && h.shortages.MayAdd(cpu.OneProcessor)
 }

@@ -1,18 +1,12 @@
-// Package hunt searches for the condition that makes a command fail: a hold at a statement or a system
-// call, or a shortage of CPU. It decides which trials an Experiment runs next, and knows nothing of any
-// particular program. Packages statements and calls find the places.
+// Package hunt searches for the conditions that make a command fail. It gives package search its trials,
+// its sources and its limits, and makes an answer of what that finds.
 package hunt
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
-
-	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -20,10 +14,13 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
-	"github.com/racelab/racelab/lab/internal/method/hunt/calls"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/calls"
+	"github.com/racelab/racelab/lab/internal/vary/cpu"
+	"github.com/racelab/racelab/lab/internal/vary/schedule"
+	"github.com/racelab/racelab/lab/internal/vary/statements"
 )
 
 // What applies where no flag says.
@@ -31,8 +28,7 @@ const (
 	DefaultBudget  = 2 * time.Minute
 	DefaultMaxHold = 500 * time.Millisecond
 	DefaultTrials  = 20
-	// FewestTrials is the fewest in which always against never is significant.
-	FewestTrials = 5
+	FewestTrials   = search.FewestTrials
 
 	// The default budget stretches to this many plain trials, up to longestBudget.
 	trialsInBudget = 200
@@ -60,11 +56,13 @@ type Options struct {
 	Named []string
 	// Observe, if set, sees every attempt but those that the search gave up, whose end Timeouts tells.
 	Observe func(trial store.Trial, plain bool)
-	// First are holds, broad ones too, whose places are tried before all others.
-	First []wire.Hold
+	// Suspects have failed before, and are tried first. Then come the places of First, which may be broad holds.
+	Suspects []search.Candidate
+	First    []wire.Hold
 	// Skip, if set, is asked about each key that an earlier hunt gave in Tried.
 	Skip      func(key string) bool
 	HoldsOnly bool // try no shortage of CPU
+	OneRace   bool // stop once each test has a finding
 	NoPatch   bool
 	Prefix    string // of the files that it writes
 	Stage     string // of the cells that confirm a finding
@@ -77,197 +75,106 @@ type Options struct {
 // wholeCommand stands where a test's name would, for a failure that is no one test's.
 const wholeCommand = ""
 
+// hunter lives for one call of Search.
 type hunter struct {
-	Options
-	lab    *experiment.Experiment
-	ctx    context.Context //nolint:containedctx // a hunter lives for one call of Search
-	err    error           // once set, no further trial runs
-	budget experiment.Budget
-	paused time.Duration // for builds, which the budget does not count
+	*lab
+	loop   *search.Search
 	answer Hunt
 
-	evidence summary.Evidence // of the plain trials
+	plain    []search.Trial   // in real time, with the controls of confirmations
+	evidence summary.Evidence // of those
+	tests    []string         // the top-level ones that can be hunted; wholeCommand alone without per-test results
+	quick    bool             // trials can skip idle time
+	findings []*finding
+	lastNote time.Duration
 
-	spoils     bool // a failed trial makes its container useless
-	crowdFails bool // trials that run together fail with no hold
-	limits
-	miscounted map[string]bool // the changes that held a trial for longer than its limit allowed for
-
-	tests     []string          // those that can be hunted; wholeCommand alone without per-test results
-	family    map[string]string // by test, the top-level test that it is a part of
-	unchanged []trial           // the plain trials, and the controls
-	unheld    []trial           // under the filter, with nothing held
-	passing   []trial           // the watched and the traced trials that passed
-	calls     *calls.Watched
-
-	places  []*place.Place
-	held    map[*place.Place]bool // of those tried, whether the hold fired
-	tried   map[string]bool       // CPU conditions
-	chanced map[string]bool       // the tests whose chance failures were compared
-	leftOut map[string]string
-
-	plain       map[string]store.Score // by test; absent for one that never failed in a plain trial
-	failures    map[string]int         // by test, in all trials
-	lastFailure map[string]failure.Failure
-
-	suspects   []*lead          // failed once, and not looked at again yet
-	stalls     []change         // ran a trial out of time, likewise
-	putOff     []*lead          // do so again, and not clearly more often than a hang in weak
-	undecided  []*lead          // did so again, and no long wait showed why
-	weak       []*lead          // fail only sometimes
-	strong     map[string]*lead // by test: failed every time, and await confirmation
-	findings   map[string]Finding
-	unfinished map[string]*lead   // by test: confirmed, and not yet explained
-	attempts   map[string]int     // confirmations, by test
-	probes     map[string][]trial // for margins, by condition: tests that one hold breaks share them
+	statements *statements.Statements // nil unless the command is a Go test
+	schedules  *schedule.Schedules    // nil unless trials are quick
+	calls      *calls.Calls
+	shortages  *cpu.Shortages
 }
 
 func newHunter(ctx context.Context, e *experiment.Experiment, options Options) *hunter {
 	options.Trials, options.MaxHold = cmp.Or(options.Trials, DefaultTrials), cmp.Or(options.MaxHold, DefaultMaxHold)
-	return &hunter{
-		Options: options, lab: e, ctx: ctx, budget: e.Budget(cmp.Or(options.Budget, longestBudget)), answer: Hunt{Format: store.Format},
-		family: map[string]string{}, held: map[*place.Place]bool{}, tried: map[string]bool{}, chanced: map[string]bool{}, leftOut: map[string]string{},
-		plain: map[string]store.Score{}, failures: map[string]int{}, lastFailure: map[string]failure.Failure{},
-		strong: map[string]*lead{}, findings: map[string]Finding{}, unfinished: map[string]*lead{},
-		attempts: map[string]int{}, probes: map[string][]trial{}, miscounted: map[string]bool{},
-	}
+	h := &hunter{lab: newLab(ctx, e, options), answer: Hunt{Format: store.Format, Findings: []Finding{}}}
+	h.loop = search.New(search.Options{
+		Lab: h.lab, Budget: &h.budget, Random: e.NewRandom(), ProposeFor: options.SearchFor, MaxDelay: options.MaxHold, FreshTrials: options.Trials,
+		Settled: h.isSettled, Saw: h.observe, Found: h.report, Progress: h.progress,
+	})
+	return h
 }
 
 // Search hunts until it has an answer, has tried everything, or is out of budget. It returns what it
 // has along with any error.
 func Search(ctx context.Context, e *experiment.Experiment, options Options) (*Hunt, error) {
 	h := newHunter(ctx, e, options)
-	if h.measurePlain(); len(h.tests) > 0 {
+	defer e.ShareCores()()
+	if traced := h.measureBaseline(); len(h.tests) > 0 {
+		h.vary(traced)
 		h.save()
-		h.search()
-		for _, test := range slices.Sorted(maps.Keys(h.unfinished)) {
-			h.finish(test)
-		}
+		h.loop.Run(h.lines())
+		h.explainTheRest()
 		h.recheckPlain()
-		h.judgeWatching()
 	}
-	h.keepBestSoFar()
-	h.listUnrepeated()
-	h.listUndecided()
+	h.listUnconfirmed()
 	h.save()
-	return &h.answer, h.err
+	return &h.answer, h.failure()
 }
 
-// search gives each turn to the queue that has had least time so far.
-func (h *hunter) search() {
-	for queues := h.queues(); len(queues) > 0; {
-		if h.searchIsOver() {
-			h.answer.Coverage.OutOfBudget = h.err == nil
-			break
-		}
-		q, started := slices.MinFunc(queues, func(a, b *queue) int { return cmp.Compare(a.spent, b.spent) }), h.budget.Elapsed()
-		if !q.turn() {
-			queues = lo.Without(queues, q)
-		}
-		for h.followSuspects(); len(h.strong) > 0 && h.hasAll(h.isLed) && !h.stopped(); h.followSuspects() {
-			h.settle()
-		}
-		if h.hasAll(h.isFound) {
-			return
-		}
-		q.spent += h.budget.Elapsed() - started
-	}
-	h.followPutOff()
-	for h.strengthen(); len(h.strong) > 0 && !h.stopped(); h.followSuspects() {
-		h.settle()
-	}
-}
-
-// keepBestSoFar reports the leads that there was no time to confirm.
-func (h *hunter) keepBestSoFar() {
-	leads := h.strongLeads()
-	if h.err != nil {
-		leads = append(leads, slices.SortedStableFunc(slices.Values(h.weak), byRate)...)
-	}
-	for _, l := range leads {
-		if _, found := h.findings[l.test]; !found && l.seen.Failures > 1 && l.seen.Rate() > h.plain[l.test].Rate() {
-			h.report(l, nil)
+// isSettled asks for one failure in each top-level test.
+func (h *hunter) isSettled(has func(*search.Record) bool) bool {
+	settled := map[string]bool{}
+	for _, r := range h.loop.Records {
+		if has(r) {
+			settled[search.TopLevel(r.Test)] = true
 		}
 	}
-}
-
-func (h *hunter) strongLeads() []*lead {
-	return slices.SortedFunc(maps.Values(h.strong), func(a, b *lead) int { return cmp.Compare(a.test, b.test) })
-}
-
-// listUnrepeated keeps a failure that the search saw, and could not repeat, from passing for nothing.
-func (h *hunter) listUnrepeated() {
-	for _, test := range slices.Sorted(maps.Keys(h.failures)) {
-		if h.isUnexplained(test) && !exceeds(tally(h.unheld, test), h.plainTally(test)) {
-			seen := store.Score{Failures: h.failures[test], Trials: h.answer.Coverage.Trials}
-			h.answer.Unrepeated = append(h.answer.Unrepeated, BrokenBy(h.lastFailure[test], seen))
+	for _, test := range h.tests {
+		// The only test can also fail by taking the command down with it.
+		if !settled[test] && (len(h.tests) > 1 || len(settled) == 0) {
+			return false
 		}
 	}
+	return true
 }
 
-// isUnexplained is true of a test that has failed, but neither in a plain trial nor under a recipe.
-func (h *hunter) isUnexplained(test string) bool {
-	return h.failures[test] > 0 && !h.inFamily(test, h.isReported) && h.plain[test].Failures == 0
-}
-
-func (h *hunter) isReported(test string) bool { return lo.HasKey(h.findings, test) }
-
-// isFound reports whether a test has a recipe that cannot be bettered, or has had all its chances.
-// One that failed 19 of 20 could well fail only 17 of the user's next 20.
-func (h *hunter) isFound(test string) bool {
-	return h.findings[test].Under.Always() || h.attempts[test] >= maxAttempts
-}
-
-func (h *hunter) isLed(test string) bool { return h.strong[test] != nil || h.isFound(test) }
-
-// hasAll asks for one race in each top-level test.
-func (h *hunter) hasAll(has func(test string) bool) bool {
-	return lo.EveryBy(lo.UniqBy(h.tests, h.familyOf), func(test string) bool { return h.inFamily(test, has) })
-}
-
-func (h *hunter) inFamily(test string, has func(test string) bool) bool {
-	family := h.familyOf(test)
-	if has(test) || has(wholeCommand) && h.familyOf(wholeCommand) == family {
-		return true
+func (h *hunter) progress(step search.Step, l *search.Lead) {
+	const between = 3 * time.Second
+	var test string
+	if l.Record != nil {
+		test = subjectOf(l.Record.Test)
 	}
-	for other, its := range h.family {
-		if its == family && has(other) {
-			return true
-		}
+	switch isDue := h.budget.Elapsed()-h.lastNote >= between; {
+	case step == search.Confirming:
+		h.notef("confirming on fresh trials that %s fails %s", test, when(l.Candidate))
+	case step == search.Waiting:
+		h.notef("%s trials ran out of time %s; giving them %s", l.Seen.Fraction(), when(l.Candidate), h.limit)
+	case step == search.CuttingDown && l.Record.Seen <= 1 && l.Record.Signature != "":
+		h.notef("%s failed (%.100s); cutting down what made it", test, l.Record.Signature)
+	case !isDue:
+	case step == search.Proposing:
+		places, tried, _ := h.placesCovered()
+		h.notef("%s so far; %d of %d places tried", page.Quantity(h.loop.Tried, "trial"), tried, places)
+	case step == search.Realising:
+		h.notef("repeating a failure of %s in real time", test)
+	case step == search.Measuring:
+		h.notef("measuring the shortest hold that fails %s", test)
+	case step == search.Strengthening:
+		h.notef("%s fails only sometimes; looking for what fails it most", test)
 	}
-	return false
-}
-
-func (h *hunter) familyOf(test string) string { return cmp.Or(h.family[test], test) }
-
-func (h *hunter) stopped() bool { return h.err != nil || h.budget.Spent() }
-
-// searchIsOver keeps back the time that it takes to measure and confirm what has been found.
-func (h *hunter) searchIsOver() bool {
-	leads := h.strongLeads()
-	if len(leads) == 0 && len(h.weak) > 0 {
-		leads = h.weak[:1]
-	}
-	needed := h.confirmationCost(leads)*5/4 + h.marginCost(leads) + 2*h.confirmationCost(lo.Values(h.unfinished))
-	return h.stopped() || h.budget.Left() <= min(needed, h.budget.Limit*2/3) || h.SearchFor > 0 && h.budget.Elapsed() > h.SearchFor
 }
 
 func (h *hunter) notef(format string, args ...any) {
+	h.lastNote = h.budget.Elapsed()
 	switch text := page.OneLine(fmt.Sprintf(format, args...)); {
-	case h.stopped():
+	case h.Stopped():
 	case h.Note != nil:
 		h.Note(text)
 	default:
-		h.lab.Note(fmt.Sprintf("%4.0fs  %s", (h.budget.Elapsed() - h.paused).Seconds(), text))
+		h.experiment.Note(fmt.Sprintf("%4.0fs  %s", h.budget.Elapsed().Seconds(), text))
 	}
 }
 
 func (h *hunter) warnf(format string, args ...any) {
 	h.answer.Warnings = append(h.answer.Warnings, fmt.Sprintf(format, args...))
-}
-
-func (h *hunter) fail(err error) {
-	if err != nil && !errors.Is(h.err, err) {
-		h.err = errors.Join(h.err, err)
-	}
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -18,8 +17,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
 const window = 80 * time.Millisecond
@@ -47,7 +46,7 @@ func TestAHuntNamesTheCallAndItsMargin(t *testing.T) {
 	assert.Equal(t, "fails 20/20 (control 0/20) when daemon, started by test, is held before write(pid)", f.Cause)
 	require.NotNil(t, f.MarginMS)
 	assert.GreaterOrEqual(t, *f.MarginMS, 80.0)
-	assert.LessOrEqual(t, *f.MarginMS, 80*marginRatio)
+	assert.LessOrEqual(t, *f.MarginMS, 80*1.15)
 
 	holds := s.under(f).Holds()
 	require.Len(t, holds, 1)
@@ -287,7 +286,7 @@ func TestWhatAFailureLeavesBehindMisleadsNeitherTheCauseNorTheMargin(t *testing.
 func TestChanceFailuresInACrowdAreNotBlamedOnWhatWasLeftBehind(t *testing.T) {
 	unheld := 0
 	answer := finished(t, command(t, func(w world) bool {
-		if w.stage == stageSearch && w.fired > 0 && lo.Max(lo.Values(w.held)) < time.Microsecond {
+		if w.stage == stageSearch && w.fired == 0 && w.afterFailure {
 			unheld++
 			return unheld <= 2
 		}
@@ -337,10 +336,10 @@ func TestEachTestOfASuiteGetsItsOwnRecipe(t *testing.T) {
 	}
 	answer := finished(t, s)
 	require.Len(t, answer.Findings, 2)
-	assert.Equal(t, "TestOneCore", *answer.Findings[0].Test)
-	assert.Equal(t, condition.Condition{condition.Cores: "1"}, s.under(answer.Findings[0]))
-	assert.Equal(t, "TestPid/read", *answer.Findings[1].Test)
-	assert.Len(t, s.under(answer.Findings[1]).Holds(), 1)
+	assert.Equal(t, "TestOneCore", *answer.Findings[1].Test)
+	assert.Equal(t, condition.Condition{condition.Cores: "1"}, s.under(answer.Findings[1]))
+	assert.Equal(t, "TestPid/read", *answer.Findings[0].Test)
+	assert.Len(t, s.under(answer.Findings[0]).Holds(), 1)
 	require.Len(t, answer.Unprovoked, 1)
 	assert.Equal(t, "TestBroken", *answer.Unprovoked[0].Test)
 }
@@ -349,7 +348,7 @@ func TestTheSearchGoesOnWithoutWhatTheLabCannotDo(t *testing.T) {
 	s := command(t, func(w world) bool { return w.Load() > 0 })
 	s.refuse = func(b plan.Block) error {
 		switch {
-		case b.Watch || len(b.Cell.Condition.Holds()) > 0:
+		case b.Watch || len(b.AllHolds()) > 0:
 			return &experiment.Fault{Fault: wire.Fault{Kind: wire.CannotHold, Message: "the kernel is too old"}}
 		case b.Cell.Condition.Cores() > 0:
 			return errors.New("no cpuset")

@@ -12,7 +12,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/cmdline"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/view"
@@ -51,7 +50,7 @@ func SideSections(hunt *Hunt) []page.Section {
 			"These failed when they were watched, with nothing held, so no hold can be blamed. Watching slows each call a little, and disarms setuid programs.")},
 		{Heading: "Failed, but not on demand", Parts: brokenParts(hunt.Unrepeated,
 			"These failed in some of the hunt's trials, and it has no recipe for them. "+
-				"A larger --budget or --max-hold may find what repeats it; the run's directory keeps their output.")},
+				"A larger --budget or --max-hold may find what repeats it.")},
 		{Heading: "Failed in another way", Parts: brokenParts(hunt.LeftOut,
 			"--match or --like leaves these out. They are not passes, and can hide the failure that was asked for.")},
 		{Heading: "Ran out of time", Parts: timeoutParts(hunt.Timeouts)},
@@ -77,7 +76,10 @@ func huntSentence(r *verdict.Result) string {
 		for _, f := range hunt.Findings {
 			names = append(names, testOrCommand(f.Test))
 		}
-		return fmt.Sprintf("%d tests can be made to fail, each with its own recipe: %s.", len(names), page.Some(names, 5, ", "))
+		if tests := lo.Uniq(names); len(tests) > 1 {
+			return fmt.Sprintf("%d tests can be made to fail, each with its own recipe: %s.", len(tests), page.Some(tests, 5, ", "))
+		}
+		return fmt.Sprintf("%s has %d races, each with its own recipe. The one that flakes soonest %s.", names[0], len(names), hunt.Findings[0].Cause)
 	case hunt.Plain.Trials == 0 && len(hunt.Gaps) > 0:
 		return hunt.Unsettled() + "."
 	case hunt.Plain.Trials == 0 && slices.Contains([]store.Ending{store.Faulted, store.Interrupted}, r.Stored.Manifest.Ending):
@@ -166,10 +168,15 @@ func coverageParts(hunt *Hunt) []page.Part {
 	if c.NoHolds != "" {
 		list = append(list, "no holds: "+c.NoHolds)
 	}
-	atLeast := lo.Ternary(c.Places >= place.Most, "at least ", "") // the list of places is cut there
+	if c.RealSleeps != "" {
+		list = append(list, "searched with real sleeps, which is far slower: "+c.RealSleeps)
+	}
+	if c.Schedules > 0 {
+		list = append(list, page.Quantity(c.Schedules, "schedule")+" of many delays each, with idle time skipped")
+	}
 	if c.Places > 0 {
 		text := fmt.Sprintf("holds of up to %s, and %s in all in a trial, at %d of %s",
-			page.Millis(c.MaxHoldMS), page.Millis(c.MaxTotalMS), c.PlacesHeld, atLeast+page.Quantity(c.Places, "place"))
+			page.Millis(c.MaxHoldMS), page.Millis(c.MaxTotalMS), c.PlacesHeld, page.Quantity(c.Places, "place"))
 		if missed := c.PlacesTried - c.PlacesHeld; missed > 0 {
 			text += fmt.Sprintf("; %d more did not come up again when tried", missed)
 		}
@@ -183,7 +190,7 @@ func coverageParts(hunt *Hunt) []page.Part {
 	}
 	var left []string
 	if untried := c.Places - c.PlacesTried; untried > 0 {
-		left = append(left, atLeast+page.Quantity(untried, "less likely place"))
+		left = append(left, page.Quantity(untried, "less likely place"))
 	}
 	if left = append(left, c.ConditionsLeftOut...); len(left) > 0 {
 		why := "not tried: "

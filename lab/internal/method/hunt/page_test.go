@@ -9,7 +9,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -48,14 +47,14 @@ func TestOnlyABudgetThatEndedIsBlamedForAHuntWithNoTrial(t *testing.T) {
 }
 
 func TestTheCoverageOfALargeProgramIsShortAndNotOverstated(t *testing.T) {
-	hunt := Hunt{Plain: store.Score{Trials: 3}, Coverage: Coverage{Places: place.Most, PlacesTried: 100, PlacesHeld: 100}}
+	hunt := Hunt{Plain: store.Score{Trials: 3}, Coverage: Coverage{Places: 6000, PlacesTried: 100, PlacesHeld: 100}}
 	for _, file := range []string{"a.go", "b.go", "c.go", "d.go", "e.go"} {
 		hunt.Coverage.Left = append(hunt.Coverage.Left, wire.Left{File: file, Why: "it is generated"})
 	}
 	text := fmt.Sprint(coverageParts(&hunt))
 	assert.Contains(t, text, "could not be held (it is generated): a.go, b.go, c.go, and 2 more")
-	assert.Contains(t, text, "at 100 of at least 3000 places")
-	assert.Contains(t, text, "at least 2900 less likely places")
+	assert.Contains(t, text, "at 100 of 6000 places")
+	assert.Contains(t, text, "5900 less likely places")
 }
 
 func TestAScenariosRecipeIsOfferedToAllItsArms(t *testing.T) {

@@ -8,81 +8,103 @@ import (
 	"strings"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
-	"github.com/racelab/racelab/lab/internal/describe/scenario"
-	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
+	"github.com/racelab/racelab/lab/internal/vary/cpu"
 )
 
 func (h *hunter) showSource(f *Finding) {
 	const around = 3
-	for _, end := range lo.Compact([]*End{f.Late, f.First}) {
-		end.SourceFrom, end.Source = rewrite.Excerpt(h.Subject.Sources[end.File], end.Line, around)
+	for _, end := range []*End{f.Late, f.First} {
+		if end != nil {
+			end.SourceFrom, end.Source = rewrite.Excerpt(h.Subject.Sources[end.File], end.Line, around)
+		}
 	}
 }
 
 // tryPatch writes a finding's holds as a patch, and measures how often the patched tests fail with no hold.
-func (h *hunter) tryPatch(l *lead, f *Finding, failed *wire.Trace) {
-	if h.NoPatch || !l.onStatements() || len(l.cpu) > 0 || h.lab.Dir() == "" || h.stopped() {
+func (h *hunter) tryPatch(f *finding, failed *wire.Trace) {
+	var others []search.Change
+	if slices.Contains(f.lead.Changes, search.Change(cpu.OneProcessor)) {
+		others = append(others, cpu.OneProcessor)
+	}
+	if h.NoPatch || f.Late == nil || len(f.lead.Setting().Axes) > len(others) || h.experiment.Dir() == "" || h.Stopped() {
 		return
 	}
-	if outside, found := lo.Find(f.Holds, func(hold wire.Hold) bool { return strings.HasPrefix(hold.At.File, "../") }); found {
-		h.warnf("There is no patch for %s: %s is outside the directory that was copied. Hunt from the directory of go.work to get one.", subjectOf(l.test), outside.At.File)
+	lacks := func(why string) {
+		h.warnf("There is no patch for %s: %s. Run %s instead, or give its reader the script that racelab evidence writes.",
+			subjectOf(f.Failure.Test), why, cmdline.Line("run", filepath.Join(h.experiment.Dir(), f.Recipe)))
+	}
+	if i := slices.IndexFunc(f.Holds, func(hold wire.Hold) bool { return strings.HasPrefix(hold.At.File, "../") }); i >= 0 {
+		lacks(f.Holds[i].At.File + " is outside the directory that was copied, as it would not be from the directory of go.work")
 		return
 	}
-	usual := lo.FirstOr(tracesOf(h.passing), &wire.Trace{})
-	text, err := rewrite.Patch(h.Subject.Statements, h.Subject.Sources, f.Holds, rewrite.Counts{Usual: usual.Counts, Held: cmp.Or(failed, usual).Counts})
-	patch := &Patch{File: strings.TrimSuffix(strings.Replace(f.Recipe, h.Prefix+"recipe", h.Prefix+"repro", 1), ".yaml") + ".patch", Text: text}
-	var patched *plan.Subject
+	if packages := h.dependencies(f.Holds); len(packages) > 0 {
+		lacks("the hold is in " + packages[0] + ", which is not among your files")
+		return
+	}
+	usual := new(wire.Trace)
+	if len(h.statements.Passing) > 0 {
+		usual = h.statements.Passing[0]
+	}
+	text, err := rewrite.Patch(h.statements.Table, h.Subject.Sources, f.Holds, rewrite.Seen{Usual: usual.Counts, Held: cmp.Or(failed, usual).Counts, Bubbled: f.lead.Failing().Bubbled})
+	patch := &Patch{File: strings.TrimSuffix(strings.Replace(f.Recipe, h.Prefix+"recipe", h.Prefix+"repro", 1), ".yaml") + ".patch", Text: text, OneProcessor: len(others) > 0}
 	if err == nil {
-		patched, err = h.buildPatched(patch)
+		err = h.measurePatch(f, patch, search.Candidate{Changes: others})
 	}
-	if err != nil {
-		h.warnf("There is no patch for %s: %v.", subjectOf(l.test), err)
-		return
-	}
-	h.notef("running %s with no hold", patch.File)
-	// The patched build needs containers of its own, so it gets fewer trials rather than more containers.
-	const allowed, fewest = 2 * time.Second, 10
-	r := request{stage: stagePatch + "-" + patched.Stored.ID[:8], patient: true, subject: patched}
-	r.count = min(h.Trials, lo.Ternary(l.slow, FewestTrials, max(int(allowed/h.inFull(l)), fewest)))
-	defer h.lab.Retire(h.cell(r))
-	// A patch that hangs where the recipe does not shows some other failure, and each trial of it is long.
-	hangsAnew := func(t trial) bool { return t.TimedOut && !f.Hang }
-	var trials []trial
-	if !l.slow {
-		first := r
-		first.count, r.count = 1, r.count-1
-		trials = h.run(first)
-	}
-	if !slices.ContainsFunc(trials, hangsAnew) {
-		trials = append(trials, h.measure(r, lo.Ternary(h.inFull(l) > 2*allowed/fewest, h.inFull(l), 0))...)
-	}
-	patch.Score = store.Score{Trials: len(trials), Failures: tally(lo.Reject(trials, func(t trial, _ int) bool { return hangsAnew(t) }), l.test).Failures}
-	if patch.Failures > 0 || patch.Trials == 0 {
+	switch {
+	case err != nil:
+		lacks(err.Error())
+	case patch.Failures > 0 || patch.Trials == 0:
 		f.Patch = patch
-		return
+	default:
+		lacks("the one that was written failed " + patch.Fraction() + " trials as the recipe does")
+		h.fail(os.Remove(filepath.Join(h.experiment.Dir(), patch.File)))
 	}
-	h.warnf("There is no patch for %s: the one that was written failed %s trials as the recipe does.", subjectOf(l.test), patch.Fraction())
-	h.fail(os.Remove(filepath.Join(h.lab.Dir(), patch.File)))
 }
 
-func (h *hunter) buildPatched(patch *Patch) (*plan.Subject, error) {
+// patchedLab runs another build's trials, with no hold.
+type patchedLab struct {
+	*lab
+	cell  *plan.Cell
+	delay time.Duration
+}
+
+func (p patchedLab) Run(r search.Request) []search.Trial {
+	return p.run(r, plan.Block{Cell: p.cell, Count: 1}, p.limitOf(r, p.delay))
+}
+
+func (h *hunter) measurePatch(f *finding, patch *Patch, under search.Candidate) error {
+	const allowed, fewest = time.Second, 10
 	h.notef("building %s", patch.File)
-	defer func(started time.Duration) {
-		took := h.budget.Elapsed() - started
-		h.paused, h.budget.Limit = h.paused+took, h.budget.Limit+took
-	}(h.budget.Elapsed())
-	if err := writeFile(h.lab, patch.File, patch.Text); err != nil {
-		return nil, err
+	if err := writeFile(h.experiment, patch.File, patch.Text); err != nil {
+		return err
 	}
-	written, err := scenario.Parse(patch.File, []byte(h.Subject.Stored.Written))
+	patched, err := h.build(experiment.Variant{Patch: filepath.Join(h.experiment.Dir(), patch.File)})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	written.PrivateEnv = h.Subject.Scenario.PrivateEnv
-	return h.lab.Make(h.ctx, written, plan.Source{Patch: filepath.Join(h.lab.Dir(), patch.File)})
+	cell := plan.NewCell(patched, h.Arm, h.conditionOf(under)).InStage(stagePatch + "-" + patched.Stored.ID[:8])
+	defer h.experiment.Retire(cell)
+	r := search.Request{Candidate: under, Purpose: search.Measure, Patient: !f.Hang, Lasts: f.lead.Lasts}
+	// The patched build needs containers of its own, so it gets fewer trials rather than more containers.
+	count := min(h.Trials, max(int(allowed/h.Takes(r)), fewest))
+	if h.Takes(r) > allowed {
+		count = FewestTrials
+	}
+	opened := h.opened
+	h.opened = nil
+	defer func() { h.opened = opened }()
+	aside := search.New(search.Options{Lab: patchedLab{h.lab, cell, f.lead.Setting().Delay}})
+	// A patch that hangs where the recipe does not shows some other failure, and each trial of it is long.
+	for _, t := range aside.Trials(r, count, func(t search.Trial) bool { return t.TimedOut && !f.Hang }) {
+		if patch.Trials++; isLike(t, f) {
+			patch.Failures++
+		}
+	}
+	return nil
 }

@@ -2,6 +2,8 @@ package hunt
 
 import (
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
@@ -12,6 +14,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/hook"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -32,9 +35,10 @@ type line struct {
 
 // ran says when each line ran, and which case each select took.
 type ran struct {
-	at   map[string]time.Duration
-	took map[string]string
-	toss bool // true in every second trial of a condition
+	at    map[string]time.Duration
+	took  map[string]string
+	toss  bool // true in every second trial of a condition
+	quick bool
 }
 
 func (r ran) before(a, b string) bool { return r.at[a] < r.at[b] }
@@ -43,9 +47,13 @@ func (r ran) before(a, b string) bool { return r.at[a] < r.at[b] }
 type program struct {
 	goroutines   [][]line
 	fails, hangs func(ran) bool
+	says         func(ran) string // the signature of its failure
 	slowedBy     func(ran) time.Duration
 	revisits     int // how often a statement comes again once it has been held
 	options      Options
+	skips        bool // its runtime can skip idle time
+	forks        bool
+	onTrial      func(sim.Request)
 
 	mu     sync.Mutex
 	table  wire.Table
@@ -58,6 +66,9 @@ func filler(name string, count int) []line {
 }
 
 func (p *program) build(made *plan.Subject, _ plan.Source) error {
+	if made.Statements = &p.table; len(p.table.Statements) > 0 {
+		return nil
+	}
 	for g, lines := range p.goroutines {
 		for _, l := range lines {
 			id := len(p.table.Statements)
@@ -66,7 +77,7 @@ func (p *program) build(made *plan.Subject, _ plan.Source) error {
 			p.table.Statements = append(p.table.Statements, s)
 		}
 	}
-	made.Statements = &p.table
+	p.table.Index()
 	return nil
 }
 
@@ -104,12 +115,24 @@ func (p *program) schedule(holds []wire.Hold, r ran) (*wire.Trace, []int) {
 func (p *program) trial(request sim.Request) (experiment.Result, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.tosses[request.Cell.Condition.String()]++
-	r, holds := ran{map[string]time.Duration{}, map[string]string{}, p.tosses[request.Cell.Condition.String()]%2 == 1}, request.Cell.Condition.Holds()
+	name := fmt.Sprint(withHolds(request.Block).Condition, request.Skipping != nil)
+	p.tosses[name]++
+	r, holds := ran{map[string]time.Duration{}, map[string]string{}, p.tosses[name]%2 == 1, false}, request.AllHolds()
+	skipping, given := request.Skipping, len(holds)
+	if skipping != nil && p.skips {
+		holds = p.quickly(holds, skipping.Schedule)
+	}
+	r.quick = skipping != nil && p.skips
+	if p.onTrial != nil {
+		p.onTrial(request)
+	}
 	for range 4 {
 		p.schedule(holds, r)
 	}
 	result := sim.FailIf(p.fails != nil && p.fails(r))
+	if result.Status == store.Fail && p.says != nil {
+		result.Signature = p.says(r)
+	}
 	result.Trace, result.Held = p.schedule(holds, r)
 	took := 5*time.Millisecond + lo.Max(lo.Values(r.at))
 	var heldAgain time.Duration
@@ -123,11 +146,48 @@ func (p *program) trial(request sim.Request) (experiment.Result, error) {
 	if p.slowedBy != nil {
 		took += p.slowedBy(r)
 	}
-	if result.MS = store.Milliseconds(took); p.hangs != nil && p.hangs(r) || result.MS > request.Cell.TimeoutMS {
-		result.Status, result.TimedOut, result.MS, result.Signature = store.Fail, true, request.Cell.TimeoutMS, "stuck"
+	limit := time.Duration(request.Cell.TimeoutMS * float64(time.Millisecond))
+	if r.quick {
+		limit = skipping.Limit
+	}
+	stuck := p.hangs != nil && p.hangs(r) || took > limit
+	if stuck {
+		result.Status, result.TimedOut, result.Signature, took = store.Fail, true, "stuck", limit
 		result.Hang = &wire.Hang{Stacks: "goroutine 1 [chan send]"}
 	}
+	if result.MS = store.Milliseconds(took); r.quick {
+		const busy = 5 * time.Millisecond
+		result.MS, result.Skipping = store.Milliseconds(busy), &wire.Skipped{Time: took - busy, Works: true, Forked: p.forks, OutOfTime: stuck}
+		for _, hold := range holds[given:] {
+			result.Skipping.Steps = append(result.Skipping.Steps, wire.Hit{Statement: hold.At.Line - 1, Nth: 1, Held: hold.Total})
+		}
+	}
+	result.Held = result.Held[:given]
 	return result, nil
+}
+
+// quickly adds the holds that a schedule draws. A lazy hold outlasts the others' work, and none of their sleeps.
+func (p *program) quickly(holds []wire.Hold, schedule *wire.Schedule) []wire.Hold {
+	for _, s := range p.table.Statements {
+		if schedule == nil || len(schedule.Only) > 0 && !slices.Contains(schedule.Only, s.ID) || slices.Contains(schedule.Except, s.ID) {
+			continue
+		}
+		if random := rand.New(rand.NewPCG(schedule.Seed, uint64(s.ID))); random.IntN(max(schedule.Odds, len(p.table.Statements)/6)) == 0 {
+			length := lo.Ternary(random.IntN(3) == 0 && schedule.Sleep > 0, schedule.Sleep, time.Microsecond)
+			holds = append(holds, wire.Hold{At: s.Site, For: length, Total: length})
+		}
+	}
+	for i, hold := range holds {
+		if 0 < hold.For && hold.For < hook.ShortestSleep {
+			holds[i].For = 10*time.Microsecond*time.Duration(len(p.table.Statements)) + hold.For
+		}
+	}
+	return holds
+}
+
+func (p *program) skipping(skips bool) *program {
+	p.skips = skips
+	return p
 }
 
 func (p *program) hunt(t *testing.T) (answer *Hunt) {

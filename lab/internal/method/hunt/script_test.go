@@ -21,8 +21,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/method/hunt/calls"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/calls"
 )
 
 // world is what a scripted trial is like.
@@ -59,6 +59,17 @@ type script struct {
 	trials    int
 	cells     []*plan.Cell // of each trial
 	took      time.Duration
+}
+
+func count(yes bool) int { return lo.Ternary(yes, 1, 0) }
+
+// withHolds is a block's cell with the block's own holds in its condition.
+func withHolds(b plan.Block) *plan.Cell {
+	cell := *b.Cell
+	if len(b.Holds) > 0 {
+		cell.Condition = cell.Condition.With(condition.Hold, wire.FormatHolds(b.AllHolds()))
+	}
+	return &cell
 }
 
 func never(world) bool { return false }
@@ -104,9 +115,10 @@ func (s *script) trial(r sim.Request) (experiment.Result, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	block.Cell, block.Holds = withHolds(block), nil
 	s.cells = append(s.cells, block.Cell)
 	s.trials++
-	holds := block.Cell.Condition.Holds()
+	holds := block.AllHolds()
 	w := world{Condition: block.Cell.Condition, held: map[string]time.Duration{}, filtered: block.Watch || len(holds) > 0, random: s.random}
 	calls, delay := s.calls(s.trials), time.Duration(0)
 	calls = slices.DeleteFunc(calls, func(c wire.Call) bool {
@@ -124,8 +136,10 @@ func (s *script) trial(r sim.Request) (experiment.Result, error) {
 				w.fired++
 			}
 		}
-		assert.LessOrEqual(s.t, hold.For, DefaultMaxHold)
-		assert.LessOrEqual(s.t, hold.Allowance(), 2*time.Second)
+		if hold.Call != "sleep" { // which only explains a finding
+			assert.LessOrEqual(s.t, hold.For, DefaultMaxHold)
+			assert.LessOrEqual(s.t, hold.Allowance(), 2*time.Second)
+		}
 	}
 	delay = min(delay, holdsInTotal*DefaultMaxHold)
 	if s.slowed != nil {
@@ -147,7 +161,7 @@ func (s *script) trial(r sim.Request) (experiment.Result, error) {
 	if block.Watch {
 		result.Calls = calls
 	}
-	if c := block.Cell; c.Stage == "" && !result.TimedOut || c.Condition.Load() > 0 || c.Condition.Cores() > 0 {
+	if c := block.Cell; c.Stage == "" && s.hangs == nil || c.Condition.Load() > 0 || c.Condition.Cores() > 0 {
 		assert.False(s.t, time.Now().Before(s.busyUntil), "%s must have the cores to itself", c.ID)
 	}
 	s.busyUntil = lo.Latest(s.busyUntil, time.Now().Add(time.Duration(result.MS*float64(time.Millisecond))))

@@ -11,12 +11,13 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
+	"github.com/racelab/racelab/lab/internal/explain"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/report/plots"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
 // FindingParts is a finding's section. The number tells its figure from those of the others.
@@ -42,7 +43,12 @@ func FindingParts(r *verdict.Result, f Finding, number int) []page.Part {
 	}
 	parts = append(parts, timelines...)
 	if f.Patch != nil {
-		measured := lo.Ternary(f.Patch.Trials > 0, "With this patch, plain go test failed "+f.Patch.Fraction()+", with no hold.", "The budget ended before this patch was tried.")
+		measured := "With this patch, plain go test failed " + f.Patch.Fraction() + ", with no hold."
+		if f.Patch.Trials == 0 {
+			measured = "The budget ended before this patch was tried."
+		} else if f.Patch.OneProcessor {
+			measured = "With this patch, GOMAXPROCS=1 go test failed " + f.Patch.Fraction() + ", with no hold."
+		}
 		parts = append(parts, page.Patch{Text: f.Patch.Text, Caption: measured + " It is in " + f.Patch.File + ", for git apply:"})
 	}
 	if len(f.Curve) > 1 {
@@ -54,9 +60,9 @@ func FindingParts(r *verdict.Result, f Finding, number int) []page.Part {
 func facts(f Finding) page.List {
 	var list page.List
 	switch f.Kind {
-	case Order:
+	case explain.Order:
 		list = append(list, "kind: order. The test assumes that one thing happens before another, and nothing makes it so")
-	case Deadline:
+	case explain.Deadline:
 		list = append(list, "kind: deadline. The test allows a fixed time, of about the margin")
 	}
 	list = append(list, "condition: "+f.Condition)

@@ -2,7 +2,6 @@ package hunt
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +10,8 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/backend/sim"
+	"github.com/racelab/racelab/lab/internal/explain"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -26,19 +27,36 @@ func readyTooSoon(more int) *program {
 	}
 }
 
+// isLongWait is true of a held trial of the search that is not cut short.
+func isLongWait(r sim.Request) bool {
+	return len(r.Holds) > 0 && !r.Filtered() && len(r.Cell.Condition) == 0 && r.Cell.Timeout() > 2*patience
+}
+
+// bothWays runs a test with real sleeps, and with idle time skipped.
+func bothWays(t *testing.T, test func(t *testing.T, skips bool)) {
+	t.Helper()
+	t.Run("real sleeps", func(t *testing.T) { test(t, false) })
+	t.Run("skipping", func(t *testing.T) { test(t, true) })
+}
+
 func TestARaceOfOrderIsNamedByBothItsEnds(t *testing.T) {
-	f := readyTooSoon(3).finding(t)
-	assert.Equal(t, "fails 20/20 (control 0/20) when a_test.go:23 `n++` is 50 ms late, and a_test.go:15 `check(n)` runs first", f.Cause)
-	assert.Equal(t, Order, f.Kind)
-	assert.Less(t, *f.MarginMS, 0.3)
-	assert.NotEmpty(t, f.Passing)
-	assert.NotEmpty(t, f.Failing)
+	bothWays(t, func(t *testing.T, skips bool) {
+		f := readyTooSoon(3).skipping(skips).finding(t)
+		assert.Equal(t, "fails 20/20 (control 0/20) when a_test.go:23 `n++` is 50 ms late, and a_test.go:15 `check(n)` runs first", f.Cause)
+		assert.Equal(t, explain.Order, f.Kind)
+		assert.Less(t, *f.MarginMS, 0.3)
+		assert.NotEmpty(t, f.Passing)
+		assert.NotEmpty(t, f.Failing)
+	})
 }
 
 func TestARaceIsFoundSoonAmongThousandsOfStatements(t *testing.T) {
-	p := readyTooSoon(900)
-	assert.Equal(t, "n++", p.finding(t).Late.Text)
-	assert.Less(t, p.took, 15*time.Second)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(900)
+		p.options.OneRace = true
+		assert.Equal(t, "n++", p.skipping(skips).finding(t).Late.Text)
+		assert.Less(t, p.took, 15*time.Second)
+	})
 }
 
 func sleepsFor(pause time.Duration) *program {
@@ -52,158 +70,168 @@ func sleepsFor(pause time.Duration) *program {
 }
 
 func TestASleepIsADeadlineWithItsLengthAsTheMargin(t *testing.T) {
-	for _, pause := range []time.Duration{2 * time.Millisecond, 80 * time.Millisecond, 300 * time.Millisecond} {
-		f := sleepsFor(pause).finding(t)
-		assert.Equal(t, Deadline, f.Kind, pause)
-		assert.InEpsilon(t, pause.Seconds()*1000, *f.MarginMS, 0.16, pause)
-		assert.Equal(t, "check(n)", f.First.Text, pause)
-	}
+	bothWays(t, func(t *testing.T, skips bool) {
+		for _, pause := range []time.Duration{2 * time.Millisecond, 80 * time.Millisecond, 300 * time.Millisecond} {
+			f := sleepsFor(pause).skipping(skips).finding(t)
+			assert.Equal(t, explain.Deadline, f.Kind, pause)
+			assert.InEpsilon(t, pause.Seconds()*1000, *f.MarginMS, 0.16, pause)
+			assert.Equal(t, "check(n)", f.First.Text, pause)
+		}
+	})
 }
 
 func TestTheSmallerMarginIsFoundFirst(t *testing.T) {
-	p := readyTooSoon(40)
-	p.fails = func(r ran) bool {
-		return r.before("check(n)", "n++") || r.at["close(ready)"]-r.at["go f1()"] > 100*time.Millisecond
-	}
-	assert.Equal(t, Order, p.finding(t).Kind)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(40)
+		p.fails = func(r ran) bool {
+			return r.before("check(n)", "n++") || r.at["close(ready)"]-r.at["go f1()"] > 100*time.Millisecond
+		}
+		assert.Equal(t, explain.Order, p.skipping(skips).finding(t).Kind)
+	})
 }
 
 func TestACorrectTestIsSearchedToTheEndAndNotAccused(t *testing.T) {
-	p := readyTooSoon(3)
-	p.goroutines[0][4].after = "n++"
-	answer := p.hunt(t)
-	assert.Empty(t, answer.Findings)
-	assert.Equal(t, answer.Coverage.Places, answer.Coverage.PlacesHeld)
-	assert.False(t, answer.Coverage.OutOfBudget)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(3)
+		p.goroutines[0][4].after = "n++"
+		answer := p.skipping(skips).hunt(t)
+		assert.Empty(t, answer.Findings)
+		assert.Equal(t, answer.Coverage.Places, answer.Coverage.PlacesHeld)
+		assert.False(t, answer.Coverage.OutOfBudget)
+	})
 }
 
 func TestACoinTossIsSteeredWhereverTheHoldIs(t *testing.T) {
-	choice := line{text: "select {", kind: wire.KindSelect, cases: []string{"<-done", "<-tick"}, after: "tick()"}
-	ticks := []line{{text: "tick()", kind: wire.KindTimer, takes: 8 * time.Millisecond}}
-	start := []line{{text: "go f1()", kind: wire.KindGo}}
+	bothWays(t, func(t *testing.T, skips bool) {
+		choice := line{text: "select {", kind: wire.KindSelect, cases: []string{"<-done", "<-tick"}, after: "tick()"}
+		ticks := []line{{text: "tick()", kind: wire.KindTimer, takes: 8 * time.Millisecond}}
+		start := []line{{text: "go f1()", kind: wire.KindGo}}
 
-	p := &program{goroutines: [][]line{append(start, choice), ticks}, fails: func(r ran) bool { return r.took["select {"] == "<-tick" }}
-	assert.Contains(t, p.finding(t).Cause, " ms late and prefers the case `<-tick`")
+		p := &program{goroutines: [][]line{append(start, choice), ticks}, fails: func(r ran) bool { return r.took["select {"] == "<-tick" }}
+		assert.Contains(t, p.skipping(skips).finding(t).Cause, " ms late and prefers the case `<-tick`")
 
-	p = &program{goroutines: [][]line{slices.Concat(start, []line{{text: "a()", kind: wire.KindCall}, choice}), ticks}}
-	p.fails = func(r ran) bool { return r.took["select {"] == "<-tick" && r.before("tick()", "a()") }
-	f := p.finding(t)
-	require.Len(t, f.Holds, 2)
-	assert.Equal(t, "a()", f.Late.Text)
-	assert.Equal(t, wire.Hold{At: p.table.Statements[2].Site, Case: "<-tick"}, f.Holds[1])
+		p = &program{goroutines: [][]line{slices.Concat(start, []line{{text: "a()", kind: wire.KindCall}, choice}), ticks}}
+		p.fails = func(r ran) bool { return r.took["select {"] == "<-tick" && r.before("tick()", "a()") }
+		f := p.skipping(skips).finding(t)
+		require.Len(t, f.Holds, 2)
+		assert.Equal(t, "a()", f.Late.Text)
+		assert.Equal(t, wire.Hold{At: p.table.Statements[2].Site, Case: "<-tick"}, f.Holds[1])
+	})
 }
 
 func TestTwoHoldsOfDifferentLengthsAreFoundTogether(t *testing.T) {
-	p := &program{
-		goroutines: [][]line{
-			{{text: "go f1()", kind: wire.KindGo}, {text: "pause()", takes: time.Millisecond}, {text: "load()", kind: wire.KindAtomic}, {text: "store()", kind: wire.KindAtomic}},
-			{{text: "swap()", kind: wire.KindAtomic}},
-		},
-		fails: func(r ran) bool { return r.before("load()", "swap()") && r.before("swap()", "store()") },
-	}
-	f := p.finding(t)
-	require.Len(t, f.Holds, 2)
-	assert.Equal(t, "store()", f.Late.Text)
-	assert.NotEqual(t, f.Holds[0].For, f.Holds[1].For)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := &program{
+			goroutines: [][]line{
+				{{text: "go f1()", kind: wire.KindGo}, {text: "pause()", takes: time.Millisecond}, {text: "load()", kind: wire.KindAtomic}, {text: "store()", kind: wire.KindAtomic}},
+				{{text: "swap()", kind: wire.KindAtomic}},
+			},
+			fails: func(r ran) bool { return r.before("load()", "swap()") && r.before("swap()", "store()") },
+		}
+		f := p.skipping(skips).finding(t)
+		require.Len(t, f.Holds, 2)
+		assert.ElementsMatch(t, []string{"store()", "swap()"}, []string{f.Holds[0].At.Text, f.Holds[1].At.Text})
+	})
 }
 
 func TestARaceThatAHoldLeavesOpenIsSettledByASecond(t *testing.T) {
-	p := &program{
-		goroutines: [][]line{
-			slices.Concat([]line{{text: "go f1()", kind: wire.KindGo}, {text: "send()", kind: wire.KindSend}, {text: "prepare()", often: 3 * time.Millisecond}},
-				[]line{{text: "get()", kind: wire.KindCall}}, filler("rest", 200)),
-			{{text: "pause()", takes: 5 * time.Millisecond}, {text: "set()"}, {text: "receive()", after: "send()", takes: time.Millisecond}, {text: "drop()"}},
-		},
-		fails: func(r ran) bool { return r.before("set()", "send()") && r.before("get()", "drop()") },
-	}
-	p.options.Skip = func(key string) bool { return key == allMixtures } // they could find it by luck
-	assert.Regexp(t, "`send..` is .* late and .*`drop..` is .* late", p.finding(t).Cause)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := &program{
+			goroutines: [][]line{
+				slices.Concat([]line{{text: "go f1()", kind: wire.KindGo}, {text: "send()", kind: wire.KindSend}, {text: "prepare()", often: 3 * time.Millisecond}},
+					[]line{{text: "get()", kind: wire.KindCall}}, filler("rest", 200)),
+				{{text: "pause()", takes: 5 * time.Millisecond}, {text: "set()"}, {text: "receive()", after: "send()", takes: time.Millisecond}, {text: "drop()"}},
+			},
+			fails: func(r ran) bool { return r.before("set()", "send()") && r.before("get()", "drop()") },
+		}
+		p.options.Skip = func(key string) bool { return key == "mixtures" } // they could find it by luck
+		assert.Regexp(t, "`send..` is .* late and .*`drop..` is .* late", p.skipping(skips).finding(t).Cause)
+	})
 }
 
 func TestAChanceFailureShowsWhereToHold(t *testing.T) {
-	p := &program{
-		goroutines: [][]line{
-			{{text: "go f1()", kind: wire.KindGo}, {text: "go f2()", kind: wire.KindGo}, {text: "pause()", takes: time.Millisecond}, {text: "check(n)"}},
-			{{text: "work()", often: 3 * time.Millisecond}, {text: "n++"}},
-			filler("other", 400),
-		},
-		fails: func(r ran) bool { return r.before("check(n)", "n++") },
-	}
-	answer := p.hunt(t)
-	require.Len(t, answer.Findings, 1)
-	assert.Regexp(t, "^fails 20/20 .* `n\\+\\+` is .* late", answer.Findings[0].Cause)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := &program{
+			goroutines: [][]line{
+				{{text: "go f1()", kind: wire.KindGo}, {text: "go f2()", kind: wire.KindGo}, {text: "pause()", takes: time.Millisecond}, {text: "check(n)"}},
+				{{text: "work()", often: 3 * time.Millisecond}, {text: "n++"}},
+				filler("other", 400),
+			},
+			fails: func(r ran) bool { return r.before("check(n)", "n++") },
+		}
+		answer := p.skipping(skips).hunt(t)
+		require.Len(t, answer.Findings, 1)
+		assert.Regexp(t, "^fails 20/20 .* `n\\+\\+` is .* late", answer.Findings[0].Cause)
+	})
 }
 
 func TestAHangIsAFindingWithItsStacks(t *testing.T) {
-	p := readyTooSoon(3)
-	p.hangs, p.fails = p.fails, nil
-	f := p.finding(t)
-	assert.True(t, f.Hang)
-	assert.Equal(t, "goroutine 1 [chan send]", f.Stacks)
-	assert.Equal(t, "hangs 20/20 (control 0/20) when a_test.go:23 `n++` is 50 ms late, and a_test.go:15 `check(n)` runs first", f.Cause)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(3)
+		p.hangs, p.fails = p.fails, nil
+		f := p.skipping(skips).finding(t)
+		assert.True(t, f.Hang)
+		assert.Equal(t, "goroutine 1 [chan send]", f.Stacks)
+		assert.Equal(t, "hangs 20/20 (control 0/20) when a_test.go:23 `n++` is 50 ms late, and a_test.go:15 `check(n)` runs first", f.Cause)
+	})
 }
 
-func TestAHangByChanceIsWaitedForOnceAndHidesNoSureOne(t *testing.T) {
-	p := readyTooSoon(3)
-	isLate := p.fails
-	p.fails, p.hangs = nil, func(r ran) bool {
-		return isLate(r) && r.toss || r.at["tearDown2()"]-r.at["tearDown1()"] > 100*time.Millisecond
-	}
-	var waits []string
-	p.options.Budget, p.options.Note = 10*time.Minute, func(text string) {
-		if strings.Contains(text, "giving them") {
-			waits = append(waits, text)
+func TestAHangByChanceHidesNoSureOne(t *testing.T) {
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(3)
+		isLate := p.fails
+		p.fails, p.hangs = nil, func(r ran) bool {
+			return isLate(r) && r.toss || r.at["tearDown2()"]-r.at["tearDown1()"] > 100*time.Millisecond
 		}
-	}
-	assert.Equal(t, "tearDown2()", p.finding(t).Late.Text)
-	assert.Len(t, waits, 2)
+		p.options.Budget = 10 * time.Minute
+		assert.Equal(t, "tearDown2()", p.skipping(skips).finding(t).Late.Text)
+	})
 }
 
 func TestAHangThatWasPutOffIsMadeSureInTheEnd(t *testing.T) {
-	choice := line{text: "select {", kind: wire.KindSelect, cases: []string{"<-done", "<-tick"}, after: "tick()"}
-	p := readyTooSoon(0)
-	p.goroutines[0] = slices.Insert(p.goroutines[0], 0, line{text: "go f2()", kind: wire.KindGo}, line{text: "go f3()", kind: wire.KindGo})
-	p.goroutines = append(p.goroutines, []line{{text: "a()", kind: wire.KindCall}, choice}, []line{{text: "tick()", kind: wire.KindTimer, takes: 100 * time.Millisecond}})
-	isLate := p.fails
-	p.fails, p.hangs = nil, func(r ran) bool {
-		return isLate(r) && r.toss || r.took["select {"] == "<-tick" && r.before("tick()", "a()")
-	}
-	p.options.Budget = 30 * time.Minute
-	assert.Contains(t, p.finding(t).Cause, "prefers the case `<-tick`")
+	bothWays(t, func(t *testing.T, skips bool) {
+		choice := line{text: "select {", kind: wire.KindSelect, cases: []string{"<-done", "<-tick"}, after: "tick()"}
+		p := readyTooSoon(0)
+		p.goroutines[0] = slices.Insert(p.goroutines[0], 0, line{text: "go f2()", kind: wire.KindGo}, line{text: "go f3()", kind: wire.KindGo})
+		p.goroutines = append(p.goroutines, []line{{text: "a()", kind: wire.KindCall}, choice}, []line{{text: "tick()", kind: wire.KindTimer, takes: 100 * time.Millisecond}})
+		isLate := p.fails
+		p.fails, p.hangs = nil, func(r ran) bool {
+			return isLate(r) && r.toss || r.took["select {"] == "<-tick" && r.before("tick()", "a()")
+		}
+		p.options.Budget = 30 * time.Minute
+		assert.Contains(t, p.skipping(skips).finding(t).Cause, "prefers the case `<-tick`")
+	})
 }
 
 func TestAStallThatDoesNotComeAgainHidesNoHangBehindIt(t *testing.T) {
 	p := readyTooSoon(3)
 	isLate, waitedFor := p.fails, false
-	p.options.Note = func(text string) { waitedFor = waitedFor || strings.Contains(text, "giving them") }
+	p.onTrial = func(r sim.Request) { waitedFor = waitedFor || isLongWait(r) }
 	p.fails, p.hangs = nil, func(r ran) bool {
 		return isLate(r) && !waitedFor || (r.at["n++"]-r.at["work2()"]).Round(time.Millisecond) == 20*time.Millisecond
 	}
 	assert.Equal(t, "n++", p.finding(t).Late.Text)
 }
 
-func TestAStallIsListedIfTheBudgetEndsWhileItIsFollowed(t *testing.T) {
-	for _, step := range []string{"repeating it", "giving them"} {
-		p := readyTooSoon(3)
+func TestAHangIsNamedWhereverTheBudgetEnds(t *testing.T) {
+	for budget := 5 * time.Second; budget < 40*time.Second; budget += 2 * time.Second {
+		p, hung := readyTooSoon(3), false
 		p.fails, p.hangs = nil, func(r ran) bool {
-			return (r.at["n++"] - r.at["work2()"]).Round(time.Millisecond) == 20*time.Millisecond
+			hangs := (r.at["n++"] - r.at["work2()"]).Round(time.Millisecond) == 20*time.Millisecond
+			hung = hung || hangs
+			return hangs
 		}
-		p.options.Budget, p.options.Note = time.Minute, func(text string) {
-			if strings.Contains(text, step) {
-				time.Sleep(time.Minute)
-			}
-		}
+		p.options.Budget = budget
 		answer := p.hunt(t)
-		assert.Empty(t, answer.Findings, step)
-		require.Len(t, answer.Timeouts, 1, step)
-		assert.Contains(t, answer.Timeouts[0].Cause, "n++", step)
+		require.True(t, hung)
+		assert.NotEqual(t, 0, exitOf(answer, store.Finished), budget)
 	}
 }
 
 func TestAStallThatDoesNotComeAgainIsListed(t *testing.T) {
 	p := readyTooSoon(3)
 	isLate, waitedFor := p.fails, false
-	p.options.Note = func(text string) { waitedFor = waitedFor || strings.Contains(text, "giving them") }
+	p.onTrial = func(r sim.Request) { waitedFor = waitedFor || isLongWait(r) }
 	p.fails, p.hangs = nil, func(r ran) bool { return isLate(r) && !waitedFor }
 	answer := p.hunt(t)
 	assert.Empty(t, answer.Findings)
@@ -214,7 +242,7 @@ func TestAStallThatDoesNotComeAgainIsListed(t *testing.T) {
 func TestAQuickUnwantedFailureHidesNoHangBehindIt(t *testing.T) {
 	p := readyTooSoon(3)
 	isLate, waitedFor := p.fails, false
-	p.options.Note = func(text string) { waitedFor = waitedFor || strings.Contains(text, "giving them") }
+	p.onTrial = func(r sim.Request) { waitedFor = waitedFor || isLongWait(r) }
 	p.options.Want = func(f failure.Failure) bool { return f.Signature == "stuck" }
 	p.fails, p.hangs = func(r ran) bool { return isLate(r) && waitedFor }, func(r ran) bool {
 		return isLate(r) && !waitedFor || (r.at["n++"]-r.at["work2()"]).Round(time.Millisecond) == 20*time.Millisecond
@@ -222,49 +250,49 @@ func TestAQuickUnwantedFailureHidesNoHangBehindIt(t *testing.T) {
 	assert.Equal(t, "n++", p.finding(t).Late.Text)
 }
 
-func TestALostSignalIsARaceOfOrderWhateverItsMargin(t *testing.T) {
-	p := sleepsFor(10 * time.Millisecond)
-	p.hangs, p.fails = p.fails, nil
-	assert.Equal(t, Order, p.finding(t).Kind)
-}
-
 func TestARetryAfterFiveSecondsIsNoHang(t *testing.T) {
-	p := readyTooSoon(3)
-	late := p.fails
-	p.fails, p.slowedBy = nil, func(r ran) time.Duration { return time.Duration(count(late(r))) * patience }
-	answer := p.hunt(t)
-	assert.Empty(t, answer.Findings)
-	assert.Empty(t, answer.Timeouts)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(3)
+		late := p.fails
+		p.fails, p.slowedBy = nil, func(r ran) time.Duration { return time.Duration(count(late(r))) * patience }
+		answer := p.skipping(skips).hunt(t)
+		assert.Empty(t, answer.Findings)
+		assert.Empty(t, answer.Timeouts)
+	})
 }
 
 func TestAHoldThatFiresMoreOftenThanWatchedIsNoStall(t *testing.T) {
 	p := readyTooSoon(3)
 	p.goroutines[0][4].after, p.revisits = "n++", 20
-	var notes []string
-	p.options.Note = func(text string) { notes = append(notes, text) }
 	answer := p.hunt(t)
 	assert.Equal(t, answer.Coverage.Places, answer.Coverage.PlacesHeld)
-	assert.NotContains(t, notes, "a trial ran out of time; repeating it with fewer changes")
+	assert.Empty(t, answer.Timeouts)
 }
 
 func TestAFailureThatTakesFiveSecondsIsNoHangEither(t *testing.T) {
-	p := readyTooSoon(3)
-	p.slowedBy = func(r ran) time.Duration { return time.Duration(count(p.fails(r))) * patience }
-	f := p.finding(t)
-	assert.False(t, f.Hang)
-	assert.Equal(t, "n++", f.Late.Text)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(3)
+		p.slowedBy = func(r ran) time.Duration { return time.Duration(count(p.fails(r))) * patience }
+		f := p.skipping(skips).finding(t)
+		assert.False(t, f.Hang)
+		assert.Equal(t, "n++", f.Late.Text)
+	})
 }
 
 func TestAnEndThatNoWaitCuresIsLeftOut(t *testing.T) {
-	p := readyTooSoon(3)
-	p.fails = func(r ran) bool { return r.at["n++"]-r.at["close(ready)"] > 10*time.Millisecond }
-	assert.Nil(t, p.finding(t).First)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(3)
+		p.fails = func(r ran) bool { return r.at["n++"]-r.at["close(ready)"] > 10*time.Millisecond }
+		assert.Nil(t, p.skipping(skips).finding(t).First)
+	})
 }
 
 func TestOnlyAWantedFailureIsFound(t *testing.T) {
-	p := readyTooSoon(3)
-	p.options.Want = func(f failure.Failure) bool { return f.Signature == "another" }
-	assert.Empty(t, p.hunt(t).Findings)
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(3)
+		p.options.Want = func(f failure.Failure) bool { return f.Signature == "another" }
+		assert.Empty(t, p.skipping(skips).hunt(t).Findings)
+	})
 }
 
 func TestWhatAnEarlierHuntTriedIsSkipped(t *testing.T) {

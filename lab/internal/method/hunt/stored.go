@@ -8,9 +8,11 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
-	"github.com/racelab/racelab/lab/internal/method/hunt/place"
+	"github.com/racelab/racelab/lab/internal/explain"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/search/measure"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
 // File is where in its run's directory a hunt keeps its answer.
@@ -82,8 +84,8 @@ type Finding struct {
 	// Failure is zero in a hunt that was stored without one.
 	Failure failure.Failure `json:"failure,omitzero"`
 
-	Holds []wire.Hold `json:"holds,omitempty"`
-	Kind  Kind        `json:"kind,omitempty"`
+	Holds []wire.Hold  `json:"holds,omitempty"`
+	Kind  explain.Kind `json:"kind,omitempty"`
 	// StallMS is the margin times the occurrences that the hold delays.
 	StallMS *float64 `json:"stall_ms,omitempty"`
 	// Hang says that the test got stuck, and Stacks where a Go test's goroutines were then.
@@ -93,6 +95,8 @@ type Finding struct {
 	Late  *End   `json:"late,omitempty"`
 	First *End   `json:"first,omitempty"`
 	Patch *Patch `json:"patch,omitempty"`
+	// FoundMS is the time in trials by which it was confirmed.
+	FoundMS float64 `json:"found_ms,omitempty"`
 	// CalledAt is the user's line that made the held system call.
 	CalledAt *wire.Site `json:"called_at,omitempty"`
 }
@@ -106,15 +110,6 @@ func (f Finding) stall() time.Duration {
 	return time.Duration(lo.FromPtr(f.StallMS) * float64(time.Millisecond))
 }
 
-// Kind says what a race is against.
-type Kind string
-
-// The kinds.
-const (
-	Order    Kind = "order"    // the test assumes that one thing happens before another
-	Deadline Kind = "deadline" // the test allows a fixed time
-)
-
 // End is one of the two statements of a race.
 type End struct {
 	wire.Site
@@ -127,15 +122,14 @@ type End struct {
 type Patch struct {
 	File string `json:"file"` // like Finding.Recipe
 	Text string `json:"text"`
+	// OneProcessor says that the patched tests need GOMAXPROCS=1 too.
+	OneProcessor bool `json:"one_processor,omitempty"`
 	// Score is of trials of the patched source, built as go test builds it, with no hold.
 	store.Score
 }
 
 // Point is the failures at one length of the hold.
-type Point struct {
-	HoldMS float64 `json:"hold_ms"`
-	store.Score
-}
+type Point = measure.Point
 
 // Timeout is a condition under which trials ran out of time.
 type Timeout struct {
@@ -162,6 +156,11 @@ type Coverage struct {
 	Places      int `json:"places"`
 	PlacesTried int `json:"places_tried"`
 	PlacesHeld  int `json:"places_held"`
+	// Schedules is how many were drawn. RealSleeps says why a Go test's idle time could not be skipped.
+	Schedules  int    `json:"schedules,omitempty"`
+	RealSleeps string `json:"real_sleeps,omitempty"`
+	// BuildsMS is the time in the search's own builds, which SpentMS leaves out.
+	BuildsMS float64 `json:"builds_ms,omitempty"`
 	// Left is the Go source that could not be rewritten.
 	Left []wire.Left `json:"not_rewritten,omitempty"`
 	// NoHolds says why calls could not be held.

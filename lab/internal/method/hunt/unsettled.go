@@ -6,10 +6,14 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/search"
+	"github.com/racelab/racelab/lab/internal/search/measure"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/calls"
 )
 
 // Counted adds one sighting of a failure to a list, which has a row for each of the first few that differ.
@@ -36,30 +40,113 @@ func EndedByLimit(trial store.Trial, cell *plan.Cell) bool {
 	return trial.TimedOut && trial.MS >= 0.95*cell.TimeoutMS
 }
 
-// observe sees the attempts that the search has no use for too. One that it gave up has no result.
-func (h *hunter) observe(r request, result trial) {
-	if r.subject != nil || result.stalled {
-		return
-	}
-	if h.Observe != nil {
-		h.Observe(result.Trial, r.stage == stagePlain)
-	}
-	// A test that skips itself when it is slowed does so in the very trials that could have failed it.
-	skips := result.Status == store.Pass && len(result.Skipped) > 0
-	if r.stage == stagePlain || result.Status == store.Error || skips {
-		h.evidence.Add(result.Trial)
-	}
-	for _, f := range result.Failures() {
-		if MissedMatch(result.Trial, f) {
-			h.answer.LeftOut = Counted(h.answer.LeftOut, f)
+// observe sees the attempts that the search has no use for too. One that was cut short has no result.
+func (h *hunter) observe(r search.Request, trials []search.Trial) {
+	isPlain := r.Purpose == search.Baseline || r.Purpose == search.Confirm && len(r.Changes) == 0
+	for _, t := range trials {
+		if t.CutShort {
+			continue
+		}
+		if h.Observe != nil {
+			h.Observe(t.Trial, isPlain)
+		}
+		// A test that skips itself when it is slowed does so in the very trials that could have failed it.
+		if skips := t.Status == store.Pass && len(t.Skipped) > 0; isPlain || t.Status == store.Error || skips {
+			h.evidence.Add(t.Trial)
+		}
+		if isPlain && t.Status != store.Error {
+			h.plain = append(h.plain, t)
+			h.answer.Plain.Add(store.Score{Trials: 1, Failures: min(len(t.Wanted), 1)})
+		}
+		for _, f := range t.Failures() {
+			if MissedMatch(t.Trial, f) {
+				h.answer.LeftOut = Counted(h.answer.LeftOut, f)
+			}
 		}
 	}
+}
+
+// listFailures gives each failure that has no recipe its place in the answer, so that none is dropped.
+func (h *hunter) listFailures() {
+	a := &h.answer
+	a.Unprovoked, a.WatchingBreaks, a.Unrepeated = nil, nil, nil
+	if h.calls != nil && len(h.calls.Stuck) > 0 {
+		stuck := store.Score{Failures: len(h.calls.Stuck), Trials: len(h.calls.Stuck)}
+		a.WatchingBreaks = []Broken{BrokenBy(h.calls.Stuck[0].Failures()[0], stuck)}
+	}
+	for _, r := range h.loop.Records {
+		switch plain, watched := h.plainScore(r), h.loop.Control(calls.Filtered, r); {
+		case plain.Failures > 0 && h.mayBeSlow(r):
+		case plain.Failures > 0:
+			a.Unprovoked = append(a.Unprovoked, BrokenBy(r.Failure, plain))
+		case h.isUnrepeated(r):
+			a.Unrepeated = append(a.Unrepeated, BrokenBy(r.Failure, store.Score{Failures: r.Seen, Trials: h.loop.Tried}))
+		case h.isBrokenByWatching(r):
+			a.WatchingBreaks = append(a.WatchingBreaks, BrokenBy(r.Failure, watched))
+		}
+	}
+}
+
+func (h *hunter) hasRecipe(r *search.Record) bool {
+	return slices.ContainsFunc(h.findings, func(f *finding) bool { return f.lead.Record == r })
+}
+
+func (h *hunter) isBrokenByWatching(r *search.Record) bool {
+	return !h.hasRecipe(r) && measure.Exceeds(h.loop.Control(calls.Filtered, r), h.plainScore(r))
+}
+
+// isUnrepeated is true of a failure that came neither in a plain trial nor under a recipe.
+func (h *hunter) isUnrepeated(r *search.Record) bool {
+	return !h.hasRecipe(r) && h.plainScore(r).Failures == 0 && !h.isBrokenByWatching(r)
+}
+
+// listUnconfirmed gives a recipe to the leads that there was no time for, and to the trials that ran out of time.
+func (h *hunter) listUnconfirmed() {
+	const mostTimeouts = 3
+	for _, r := range h.loop.Records {
+		if plain := h.plainScore(r); plain.Failures > 0 && h.mayBeSlow(r) {
+			h.reportSlow(r, plain)
+		}
+		if l := h.loop.Unconfirmed(r); l != nil && h.Stopped() && !h.hasRecipe(r) && l.Seen.Failures > 1 && l.Seen.Rate() > h.plainScore(r).Rate() {
+			f := h.findingOf(l)
+			f.Under, f.Control = l.Seen, h.plainScore(r)
+			f.Cause = fmt.Sprintf("failed %s in the search, not confirmed, %s", f.Under.Fraction(), when(l.Candidate))
+			h.findings = append(h.findings, f)
+			h.keep(f)
+		}
+	}
+	if h.loop.Isolated {
+		h.warnf("A failed trial leaves something in its container that fails later ones, so the hunt took a new container after each. " + leftoverAdvice)
+	}
+	if h.calls != nil && h.calls.Truncated {
+		h.warnf("Only a trial's first %d calls were listed, so nothing later was held; hunt fewer tests at a time.", wire.MaxWatchedCalls)
+	}
+	if len(h.findings) > 0 && h.isSettled(h.hasRecipe) {
+		return
+	}
+	for i, l := range h.loop.Timeouts() {
+		t := Timeout{
+			Condition: h.conditionOf(l.Candidate).String(), Score: l.Seen, Cause: "ran out of time in " + l.Seen.Fraction() + " " + when(l.Candidate),
+			LimitMS: store.Milliseconds(l.Lasts.Round(10 * time.Millisecond)), Recipe: h.fileName("timeout", i, ".yaml"),
+		}
+		h.fail(WriteRecipe(h.experiment, h.Subject, t.Recipe, "the command "+t.Cause, h.conditionOf(l.Candidate), 0))
+		if h.answer.Timeouts = append(h.answer.Timeouts, t); i+1 == mostTimeouts || t.Trials > 1 && t.Always() {
+			break
+		}
+	}
+}
+
+// isLike reports whether a trial of another build has a finding's failure.
+func isLike(t search.Trial, f *finding) bool {
+	return slices.ContainsFunc(t.Wanted, func(seen failure.Failure) bool {
+		return failure.Same(seen, f.Failure) || f.Hang && seen.Kind == failure.Hang
+	})
 }
 
 // weighEvidence asks whether finding nothing would mean anything.
 func (h *hunter) weighEvidence() {
 	for i := range h.answer.LeftOut {
-		h.answer.LeftOut[i].Trials = h.answer.Coverage.Trials
+		h.answer.LeftOut[i].Trials = h.loop.Tried
 	}
 	h.answer.Gaps, h.answer.Skipped = nil, h.evidence.Skips()
 	// Where no trial passed, the failures say more than the tests that they kept from running.
@@ -70,31 +157,27 @@ func (h *hunter) weighEvidence() {
 	}
 }
 
-// mayBeSlow is true of a test whose plain trials failed only by racelab's time limit, where no trial
-// shows that it can do with far less.
-func (h *hunter) mayBeSlow(test string) bool {
-	cell := PlainCell(h.Options)
-	for _, t := range h.unchanged {
-		ended, failed := EndedByLimit(t.Trial, cell), slices.Contains(t.broken, test)
-		if failed && (!ended || t.failureOf(test).Kind == failure.Assertion) || !t.TimedOut && t.MS < cell.TimeoutMS/2 {
-			return false
-		}
-	}
-	return true
+// mayBeSlow is true of a failure that plain trials had only by racelab's time limit, where no trial
+// shows that the command can do with far less.
+func (h *hunter) mayBeSlow(r *search.Record) bool {
+	cell, lead := PlainCell(h.Options), search.Lead{Record: r}
+	return r.Kind != failure.Assertion && !slices.ContainsFunc(h.plain, func(t search.Trial) bool {
+		return lead.Hit(t) && !EndedByLimit(t.Trial, cell) || !t.TimedOut && t.MS < cell.TimeoutMS/2
+	})
 }
 
 // reportSlow lists plain trials that ran out of time.
-func (h *hunter) reportSlow(test string, seen store.Score) {
+func (h *hunter) reportSlow(r *search.Record, seen store.Score) {
 	cell := PlainCell(h.Options)
 	slow := Timeout{
-		Condition: h.nameOf(change{}), Score: seen, LimitMS: cell.TimeoutMS, Recipe: h.fileName("timeout-plain", 0, ".yaml"), Plain: true,
+		Condition: h.Base.String(), Score: seen, LimitMS: cell.TimeoutMS, Recipe: h.fileName("timeout-plain", 0, ".yaml"), Plain: true,
 		Cause: fmt.Sprintf("ran out of time in %s plain trials, at the limit of %s that --timeout raises (%s)",
-			seen.Fraction(), cell.Timeout().Round(time.Millisecond), h.ownFailure(test).Signature),
+			seen.Fraction(), cell.Timeout().Round(time.Millisecond), r.Signature),
 	}
-	if test != wholeCommand {
-		slow.Test = &test
+	if r.Test != wholeCommand {
+		slow.Test = new(r.Test)
 	}
-	h.fail(WriteRecipe(h.lab, h.Subject, slow.Recipe, subjectOf(test)+" "+slow.Cause, h.Base, 0))
+	h.fail(WriteRecipe(h.experiment, h.Subject, slow.Recipe, subjectOf(r.Test)+" "+slow.Cause, h.Base, 0))
 	h.answer.Timeouts = append(h.answer.Timeouts, slow)
 }
 

@@ -87,7 +87,7 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 		Subject: subject, Arm: job.Passing.StepsFrom, Base: base, MaxHold: longest,
 		Budget: job.Budget.Part(max(hunt.DefaultBudget, 100*trial)).Limit,
 		Want:   failure.Is,
-		First:  job.Failing.Condition.Holds(), NoPatch: true, Prefix: job.Prefix, Stage: stage + "-confirm",
+		First:  job.Failing.Condition.Holds(), NoPatch: true, OneRace: true, Prefix: job.Prefix, Stage: stage + "-confirm",
 	})
 	if err != nil {
 		return nil, err
@@ -119,8 +119,8 @@ func (job Job) start(ctx context.Context, e *experiment.Experiment, failure Fail
 		return base, nil
 	}
 	tests := condition.TestList(failure.tests...)
-	alone, err := Fails(ctx, e, job.Failing, job.Failing.Condition.With(condition.Test, tests), 1, job.Budget, failure.In)
-	if alone {
+	alone, err := Tally(ctx, e, job.Failing, job.Failing.Condition.With(condition.Test, tests), 1, job.Budget, failure.In)
+	if alone.Always() {
 		base = base.With(condition.Test, tests)
 	}
 	return base, err

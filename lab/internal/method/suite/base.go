@@ -16,7 +16,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite/code"
-	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/search/measure"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -49,8 +49,7 @@ func (h *hunter) makeBase(ctx context.Context) error {
 	if h.base.made {
 		return nil
 	}
-	building := h.lab.Budget(0)
-	defer func() { h.built(building.Elapsed()) }()
+	defer h.lab.PauseBudgets()()
 	written := h.written.Clone()
 	written.Name += "-base"
 	subject, err := h.lab.Make(ctx, written, plan.Source{Revision: h.Base, Rewrite: true, Edited: true})
@@ -97,10 +96,10 @@ func (h *hunter) standingInBase(ctx context.Context, t *test, f *Failure) (Stand
 	options.Subject, options.Base = h.base.subject, h.conditionOf(append(slices.Clone(f.After), t.Name), nil)
 	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), max(baseVisit, 2*trialsInVisit*duration(t.MS))
 	options.First, options.HoldsOnly, options.NoPatch, options.Prefix = f.Holds, len(f.Holds) > 0, true, "base."
-	options.Stage = "base"
+	options.Stage, options.OneRace = "base", true
 	options.Want = func(seen failure.Failure) bool { return sameIn(f.failure(), seen) }
 	answer, err := hunt.Search(ctx, h.lab, options)
-	h.trials.Add(int64(answer.Coverage.Trials))
+	h.count(answer)
 	// They would run on the working directory, and not on the base.
 	for _, name := range answer.Files() {
 		if h.lab.Dir() != "" {
@@ -127,9 +126,7 @@ func (h *hunter) standingInBase(ctx context.Context, t *test, f *Failure) (Stand
 
 // failsMoreOften compares the plain trials of the change with those of the base.
 func failsMoreOften(head, base store.Score) bool {
-	const significant = 0.005
-	return base.Trials > 0 && (head.NearlyAlways() && base.Rate() < 0.5 ||
-		stats.FisherGreater(head.Failures, head.Trials, base.Failures, base.Trials) <= significant)
+	return base.Trials > 0 && (head.NearlyAlways() && base.Rate() < 0.5 || measure.Exceeds(head, base))
 }
 
 // isUnchanged is true under --changed of a test that neither runs changed code, nor might if it were not skipped.

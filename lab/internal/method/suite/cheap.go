@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,9 +16,11 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/broad"
 	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/calls"
+	"github.com/racelab/racelab/lab/internal/vary/statements"
 )
 
 // groupSize is how many of pytest's tests share a trial in the cheap pass. Starting pytest takes far
@@ -30,7 +33,7 @@ type group struct {
 	// These are known once it has been surveyed.
 	surveyed   bool
 	ms         float64
-	classes    [broad.Rounds][][]wire.Hold
+	calls      []wire.Call
 	statements map[int]int // how often each ran, by ID
 }
 
@@ -55,8 +58,9 @@ func (g *group) splitIfCutShort(trial *experiment.Result) bool {
 
 // A suspicion is why a test is searched before the others.
 type suspicion struct {
-	holds holds    // under which it failed; none if it needed none
-	after []string // the tests that it needs to run first
+	candidates []search.Candidate // under which it failed alone; none if it needed none
+	holds      holds              // a broad one, under which it failed after others
+	after      []string           // the tests that it needs to run first
 }
 
 // costs are measured in this run, to say what the rest would take.
@@ -72,7 +76,7 @@ func (h *hunter) cheapPass(ctx context.Context) error {
 	waiting := lo.Filter(h.tests, func(t *test, _ int) bool { return t.State == Waiting })
 	round := lo.Min(lo.Map(waiting, func(t *test, _ int) int { return t.Rounds }))
 	waiting = lo.Filter(waiting, func(t *test, _ int) bool { return t.Rounds == round })
-	h.notef("cheap pass %d of %d: %s", round+1, broad.Rounds, page.Quantity(len(waiting), "test"))
+	h.notef("cheap pass %d of %d: %s", round+1, hunt.ScreenRounds, page.Quantity(len(waiting), "test"))
 	within, done := h.budget.Part(h.budget.Left()/2), 0
 	err := sideBySide(ctx, h, within, h.groups(waiting), func(ctx context.Context, g *group) error {
 		if err := h.screen(ctx, g, round); err != nil {
@@ -107,65 +111,64 @@ func (h *hunter) groups(tests []*test) []*group {
 	return lo.UniqMap(tests, func(t *test, _ int) *group { return t.group })
 }
 
-// screen tries one round's broad holds on a group.
+// screen takes a group through one round.
 func (h *hunter) screen(ctx context.Context, g *group, round int) error {
 	if !g.surveyed {
 		if err := h.survey(ctx, g); err != nil || !g.surveyed {
 			return err
 		}
 	}
-	for _, class := range g.classes[round] {
-		g.tests = lo.Filter(g.tests, func(t *test, _ int) bool { return t.State == Waiting && t.suspicion == nil })
-		if len(g.tests) == 0 {
-			return nil
-		}
-		if err := h.tryClass(ctx, g, class); err != nil || h.budget.Spent() {
-			return err
-		}
+	isOpen := func(t *test, _ int) bool { return t.State == Waiting && t.suspicion == nil }
+	if g.tests = lo.Filter(g.tests, isOpen); len(g.tests) == 0 {
+		return nil
 	}
-	for _, t := range g.tests {
-		if t.State == Waiting && t.suspicion == nil {
-			if t.Rounds = round + 1; t.Rounds == broad.Rounds {
-				t.State = Screened
-			}
-			if err := h.remember(t); err != nil {
-				return err
-			}
+	if err := h.screenTests(ctx, g, g.tests, round, nil); err != nil || h.budget.Spent() {
+		return err
+	}
+	for _, t := range lo.Filter(g.tests, isOpen) {
+		if t.Rounds = round + 1; t.Rounds == hunt.ScreenRounds {
+			t.State = Screened
+		}
+		if err := h.remember(t); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// tryClass gives a group as much delay as its tests would get one by one. A test that fails there may
-// have had more than its share, so it must fail alone too.
-func (h *hunter) tryClass(ctx context.Context, g *group, class holds) error {
-	shared := slices.Clone(class)
-	for i := range shared {
-		// The line finds the statement in this build, and keeps the cell's name short.
-		shared[i].At = wire.Site{File: shared[i].At.File, Line: shared[i].At.Line}
-		shared[i].Total *= time.Duration(len(g.tests))
+// screenTests makes suspects of those that fail. One that fails among others may have had their share of
+// the delay too, so it must fail alone as well.
+func (h *hunter) screenTests(ctx context.Context, g *group, tests []*test, round int, only []search.Candidate) (err error) {
+	selection := lo.Map(tests, func(t *test, _ int) string { return t.selection })
+	options, alone := h.optionsFor(selection), len(tests) == 1
+	options.Observe = func(trial store.Trial, _ bool) {
+		if trial.Status == store.Error {
+			h.witness(trial, selection, false)
+		}
 	}
-	trial, err := h.once(ctx, plan.Block{Cell: h.heldCell(stageScreen, g.selection(), shared, g.ms)})
-	if trial == nil {
-		return err
-	}
-	if h.triedHolds.Store(true); g.splitIfCutShort(trial) {
-		return nil
-	}
-	for _, t := range g.tests {
-		_, failed := h.failureIn(trial, t, len(g.tests) == 1)
-		if failed && len(g.tests) > 1 {
-			alone, err := h.once(ctx, plan.Block{Cell: h.heldCell(stageScreen, []string{t.selection}, class, g.ms)})
-			if err != nil {
-				return err
+	survey := experiment.Result{Trial: store.Trial{MS: g.ms}, Calls: g.calls}
+	answer, failed := hunt.Screen(ctx, h.lab, options, hunt.Screening{Round: round, Tests: len(tests), Survey: survey, Only: only,
+		Saw: func(c search.Candidate, trial search.Trial) (more bool) {
+			h.triedHolds.Store(true)
+			if !alone && g.splitIfCutShort(&trial.Result) {
+				return false
 			}
-			_, failed = h.failureIn(alone, t, true)
-		}
-		if failed {
-			t.suspicion = &suspicion{holds: class}
-		}
-	}
-	return err
+			if !trial.CutShort && (alone || trial.Status == store.Pass) {
+				h.witness(trial.Trial, selection, false)
+			}
+			for _, t := range tests {
+				switch _, failed := h.failureIn(&trial.Result, t, alone); {
+				case t.suspicion != nil:
+				case alone && (failed || trial.CutShort):
+					t.suspicion = &suspicion{candidates: []search.Candidate{c}}
+				case !alone && trial.Status != store.Pass && (failed || t.partOf(trial.Trial, false).Status != store.Pass):
+					err = errors.Join(err, h.screenTests(ctx, g, []*test{t}, round, []search.Candidate{c}))
+				}
+			}
+			return err == nil && slices.ContainsFunc(tests, func(t *test) bool { return t.suspicion == nil })
+		}})
+	h.count(answer)
+	return errors.Join(err, failed)
 }
 
 // survey watches a group once, to learn what it runs and whether anything in it can race.
@@ -192,13 +195,17 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 	if g.splitIfCutShort(seen) {
 		return nil
 	}
-	watched := broad.Watched{Table: h.Search.Subject.Statements, Trace: seen.Trace, Calls: seen.Calls, Private: hunt.PrivateValues(h.written)}
-	g.surveyed, g.ms, g.classes = true, seen.MS, watched.Classes(h.Search.MaxHold)
+	g.surveyed, g.ms, g.calls = true, seen.MS, seen.Calls
+	quiet := calls.Trace(seen.Calls).IsQuiet(seen.Trace != nil) && h.noHolds.Load() == nil && h.Like == nil
+	var places int
 	if seen.Trace != nil {
-		g.statements = seen.Trace.Counts
+		g.statements, places = seen.Trace.Counts, len(seen.Trace.Counts)
+		quiet = quiet && statements.IsQuiet(h.Search.Subject.Statements, seen.Trace)
+	} else {
+		named, unnamed := calls.Read([]calls.Trace{seen.Calls}, nil).Places()
+		places = (len(named) + unnamed) / len(g.tests)
 	}
-	reaches, places := h.reaches(*seen), watched.Places()/len(g.tests)
-	quiet := watched.IsQuiet() && h.noHolds.Load() == nil && h.Like == nil
+	reaches := h.reaches(*seen)
 	for _, t := range g.tests {
 		t.MS, t.Reaches, t.Places = seen.MS/float64(len(g.tests)), lo.Union(t.Reaches, reaches), max(t.Places, places)
 		t.Lacks = h.lacking(t, seen)
@@ -233,7 +240,7 @@ func (h *hunter) lacking(t *test, trial *experiment.Result) []string {
 func (h *hunter) watch(ctx context.Context, g *group) (*experiment.Result, error) {
 	traced := h.Search.Subject.Statements != nil
 	if h.noHolds.Load() == nil {
-		cell := h.cell(stageSurvey, g.selection(), lo.Ternary(traced, nil, broad.ShowTimers))
+		cell := h.cell(stageSurvey, g.selection(), lo.Ternary(traced, nil, calls.ShowTimers))
 		if seen, err := h.once(ctx, plan.Block{Cell: cell, Watch: true, Trace: traced}); h.noHolds.Load() == nil {
 			return seen, err
 		}
@@ -250,7 +257,7 @@ func (h *hunter) estimateRest() {
 	var cheap, search time.Duration
 	for _, t := range h.open() {
 		if t.State == Waiting {
-			cheap += perRound * time.Duration(broad.Rounds-t.Rounds)
+			cheap += perRound * time.Duration(hunt.ScreenRounds-t.Rounds)
 		}
 		perPlace := (duration(t.MS) + h.Search.MaxHold) / width
 		if h.costs.places > 0 {

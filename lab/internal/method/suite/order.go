@@ -141,17 +141,14 @@ func (h *hunter) fewestBefore(ctx context.Context, t *test, hs holds) (before []
 }
 
 func (h *hunter) confirmOrder(ctx context.Context, t *test, after []string) error {
-	cell, control := h.cell(stageConfirm, append(slices.Clone(after), t.selection), nil), h.cell(stageConfirm, []string{t.selection}, nil)
-	h.lab.Retire(control)
-	defer h.lab.Retire(cell)
-	f, err := h.confirm(ctx, t, cell, control)
+	f, err := h.confirm(ctx, t, given{tests: append(slices.Clone(after), t.selection), words: "when it runs after " + page.Some(after, 3, ", ")})
 	if err != nil {
 		return err
 	}
-	if !f.Confirmed {
+	if f == nil {
 		t.suspicion = &suspicion{after: after}
 		return h.visit(ctx, t, 0)
 	}
-	f.After, f.Holds = after, nil
-	return h.adopt(ctx, t, f, cell, "when it runs after "+page.Some(after, 3, ", "))
+	f.After = after
+	return h.adopt(ctx, t, *f)
 }

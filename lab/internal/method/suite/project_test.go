@@ -24,9 +24,9 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/hunt/calls"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/calls"
 )
 
 // A madeUp test starts a goroutine, and fails if that is late by its margin.
@@ -104,7 +104,7 @@ func (p *project) build(made *plan.Subject, from plan.Source) (err error) {
 }
 
 func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
-	tests, selected, holds := p.at(r.Container.From), r.Cell.Condition.Tests(), r.Cell.Condition.Holds()
+	tests, selected, holds := p.at(r.Container.From), r.Cell.Condition.Tests(), r.AllHolds()
 	if r.List {
 		result.Text = []byte(strings.Join(lo.Map(tests, func(m madeUp, _ int) string { return m.name + "\n" }), ""))
 		return result, nil
@@ -170,7 +170,7 @@ func like(logged ...failure.Failure) Options { return Options{Question: Question
 // save makes a system call from line 2, and reports whether it was held.
 func save(r sim.Request, result *experiment.Result) (held bool) {
 	made := calls.Trace{{Process: wire.Process{Program: "a.test", Parent: wire.LabProgram, Exec: wire.AfterExec}, PID: 1, Name: "write", On: "/tmp/saved", Changes: true}}
-	for i, hold := range r.Cell.Condition.Holds() {
+	for i, hold := range r.AllHolds() {
 		if hold.OnCall() && len(made.Occurrences(hold)) > 0 {
 			result.Held[i], made[0].Held, held = 1, hold.For, hold.For >= time.Millisecond
 		}

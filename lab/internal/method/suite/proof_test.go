@@ -152,8 +152,8 @@ func TestASkippedSubtestCountsOnlyIfItMayReachTheChange(t *testing.T) {
 func TestAFailureThatNothingRepeatsIsNeverForgotten(t *testing.T) {
 	lost := fatal("TestRare", "lost a job")
 	for stage, result := range map[string]sim.Test{
-		stageSurvey: sim.Failed(lost), stageScreen: sim.Failed(lost), stageOrder: sim.Failed(lost),
-		"watch": sim.Failed(lost), "search": sim.Failed(lost), "plain": sim.FailedOtherwise(lost),
+		stageSurvey: sim.Failed(lost), stageOrder: sim.Failed(lost),
+		"search": sim.Failed(lost), "plain": sim.FailedOtherwise(lost),
 	} {
 		t.Run(stage, func(t *testing.T) {
 			p := newProject(t, madeUp{name: "TestRare", acts: once(stage, result)}, sound)
@@ -190,7 +190,7 @@ func TestASuspectIsNamedWhereverTheBudgetEnds(t *testing.T) {
 }
 
 func TestAnInterruptKeepsASuspectInTheLedger(t *testing.T) {
-	p := newProject(t, madeUp{name: "TestRare", acts: once(stageScreen, sim.Failed(fatal("TestRare", "lost a job")))}, sound)
+	p := newProject(t, madeUp{name: "TestRare", acts: once("search", sim.Failed(fatal("TestRare", "lost a job")))}, sound)
 	p.onTrial = func(r sim.Request, stop context.CancelFunc) {
 		if r.Cell.Stage == "plain" {
 			stop()

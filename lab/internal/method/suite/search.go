@@ -13,11 +13,11 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/broad"
-	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
 )
@@ -85,14 +85,12 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	before, known, tried := t.State, slices.Clip(t.Failures), lo.Keyify(t.Tried)
 	// Shortages of CPU are tried one at a time, and would take all of a short visit.
 	holdsOnly := t.State != Held && (length < time.Minute || t.hasGenerous())
-	options := h.Search
+	options := h.optionsFor(append(slices.Clone(why.after), t.selection))
 	if t.hasGenerous() {
 		options.MaxHold = min(options.MaxHold, duration(h.IgnoreOverMS))
 	}
-	options.Base = h.conditionOf(append(slices.Clone(why.after), t.selection), nil)
-	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), max(length, shortestVisit, trialsInVisit*duration(t.MS))
-	options.First, options.Want, options.Prefix, options.HoldsOnly = why.holds, h.wanted(t), t.prefix(), holdsOnly
-	options.Observe = func(trial store.Trial, plain bool) { h.witness(trial, options.Base.Tests(), plain) }
+	options.SearchFor = max(length, shortestVisit, trialsInVisit*duration(t.MS))
+	options.Suspects, options.First, options.Want, options.Prefix, options.HoldsOnly = why.candidates, why.holds, h.wanted(t), t.prefix(), holdsOnly
 	options.Skip = func(key string) bool { return lo.HasKey(tried, key) }
 	if len(why.after) > 0 {
 		options.Skip = nil
@@ -109,9 +107,6 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	watch := h.lab.Budget(0)
 	answer, err := hunt.Search(ctx, h.lab, options)
 	found := h.failuresOf(t, answer, why.after)
-	if len(found) > 0 { // the search does not count the build of a patch
-		h.built(max(watch.Elapsed()-duration(answer.Coverage.SpentMS), 0))
-	}
 	t.Failures, t.State = known, before
 	t.add(found)
 	h.absorb(t, answer, why, holdsOnly, err != nil)
@@ -175,14 +170,11 @@ var holdLength = regexp.MustCompile(`,for=[^,]*$`)
 // absorb moves a test on by what a search of it has tried.
 func (h *hunter) absorb(t *test, answer *hunt.Hunt, why suspicion, holdsOnly, interrupted bool) {
 	covered, triedBefore := answer.Coverage, len(t.Tried)
-	h.trials.Add(int64(covered.Trials))
+	h.count(answer)
 	h.answer.Plain.Add(answer.Plain)
 	h.answer.Conditions = lo.Union(h.answer.Conditions, covered.Conditions)
 	if covered.PlacesTried > 0 {
 		h.triedHolds.Store(true)
-	}
-	if covered.NoHolds != "" {
-		h.noHolds.Store(&covered.NoHolds)
 	}
 	for _, warning := range answer.Warnings {
 		h.warn(lo.Ternary(strings.Contains(warning, t.Name), warning, t.Name+": "+warning))
@@ -207,20 +199,20 @@ func (h *hunter) absorb(t *test, answer *hunt.Hunt, why suspicion, holdsOnly, in
 		t.PlacesHeld = min(t.PlacesTried, t.PlacesHeld+covered.PlacesHeld)
 	}
 	// A visit that tried nothing new would do no better the next time.
-	exhausted := !covered.OutOfBudget || len(t.Tried) == triedBefore && !h.budget.Spent() && len(why.holds) == 0
+	exhausted := !covered.OutOfBudget || len(t.Tried) == triedBefore && !h.budget.Spent() && len(why.holds)+len(why.candidates) == 0
 	switch {
 	case t.isBroken():
 		t.State = Broken
 	case (interrupted || h.budget.Spent()) && t.State == Waiting, len(why.after) > 0:
 	case slices.ContainsFunc(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed }): // it stopped at one that does not count
-		t.State, t.Rounds = Screened, broad.Rounds
+		t.State, t.Rounds = Screened, hunt.ScreenRounds
 	case interrupted:
 	case exhausted && !holdsOnly:
 		t.State = Searched
 	case exhausted:
-		t.State, t.Rounds = Held, broad.Rounds
+		t.State, t.Rounds = Held, hunt.ScreenRounds
 	case t.State == Waiting:
-		t.State, t.Rounds = Screened, broad.Rounds
+		t.State, t.Rounds = Screened, hunt.ScreenRounds
 	}
 }
 
@@ -290,28 +282,23 @@ func (h *hunter) share(ctx context.Context, from *test, race Failure) error {
 	slices.SortStableFunc(others, func(a, b *test) int {
 		return lo.Ternary(a.suspicion == nil, 1, 0) - lo.Ternary(b.suspicion == nil, 1, 0)
 	})
-	others = others[:min(len(others), most)]
-	broke := make([]bool, len(others))
-	err := sideBySide(ctx, h, h.budget.Part(h.budget.Left()/10), lo.Range(len(others)), func(ctx context.Context, i int) error {
-		t := others[i]
-		trial, err := h.once(ctx, plan.Block{Cell: h.heldCell(stageScreen, []string{t.selection}, race.Holds, t.group.ms)})
-		_, broke[i] = h.failureIn(trial, t, false)
-		return err
-	})
-	for i, t := range others {
-		if err != nil || !broke[i] {
-			continue
+	spare := h.budget.Part(h.budget.Left() / 10) // for the tests that it does not break
+	for _, t := range others[:min(len(others), most)] {
+		if spare.Spent() && t.suspicion == nil {
+			break
 		}
-		alone := []string{t.selection}
-		cell := h.heldCell(stageConfirm, alone, race.Holds, t.group.ms)
-		var f Failure
-		if f, err = h.confirm(ctx, t, cell, h.cell(stageConfirm, alone, nil)); err != nil || !f.Confirmed || !f.Under.Always() {
-			continue
+		started := spare.Elapsed()
+		f, err := h.confirm(ctx, t, given{holds: race.Holds, words: "under the holds that break " + *race.Test})
+		if f != nil && err == nil {
+			spare.Limit += spare.Elapsed() - started
+			f.Shared, f.Kind, f.Late, f.CalledAt = true, race.Kind, race.Late, race.CalledAt
+			err = h.adopt(ctx, t, *f)
 		}
-		f.Shared, f.Holds, f.Kind, f.Late, f.CalledAt = true, race.Holds, race.Kind, race.Late, race.CalledAt
-		err = h.adopt(ctx, t, f, cell, "under the holds that break "+*race.Test)
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // comesTo reports whether a test ran the held statements. Calls are known only by group, so for them
@@ -319,7 +306,8 @@ func (h *hunter) share(ctx context.Context, from *test, race Failure) error {
 func (h *hunter) comesTo(t, from *test, race Failure) bool {
 	for _, hold := range race.Holds {
 		if hold.OnCall() {
-			if t.suspicion == nil || len(t.suspicion.holds) == 0 || !t.suspicion.holds[0].OnCall() {
+			onCall := func(c search.Candidate) bool { return slices.ContainsFunc(c.Setting().Holds, wire.Hold.OnCall) }
+			if t.suspicion == nil || !slices.ContainsFunc(t.suspicion.candidates, onCall) {
 				return false
 			}
 		} else if s, err := h.Search.Subject.Statements.Find(hold.At); err != nil || t.group.statements[s.ID] == 0 {
@@ -329,13 +317,9 @@ func (h *hunter) comesTo(t, from *test, race Failure) bool {
 	return t != from
 }
 
-// adopt gives a test a failure that was confirmed without a search, and writes its recipe.
-func (h *hunter) adopt(ctx context.Context, t *test, f Failure, cell *plan.Cell, when string) error {
-	f.Cause = fmt.Sprintf("fails %s (control %s) %s", f.Under.Fraction(), f.Control.Fraction(), when)
-	f.Recipe, f.Standing = t.prefix()+"recipe.yaml", h.standingOf(f)
-	if err := hunt.WriteRecipe(h.lab, h.Search.Subject, f.Recipe, page.OneLine(*f.Test+" "+f.Cause), cell.Condition, 0); err != nil {
-		return err
-	}
+// adopt gives a test a failure that was confirmed without a search.
+func (h *hunter) adopt(ctx context.Context, t *test, f Failure) error {
+	f.Standing = h.standingOf(f)
 	h.notef("%s %s", *f.Test, f.Cause)
 	t.Failures, t.State, t.suspicion, t.Earlier = append(t.Failures, f), Broken, nil, ""
 	return errors.Join(h.lookInBase(ctx, t), h.remember(t), h.save())

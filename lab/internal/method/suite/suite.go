@@ -54,13 +54,13 @@ func (o Options) needsTests() bool {
 
 type hunter struct {
 	Options
-	lab            *experiment.Experiment
-	written        *scenario.Scenario
-	budget         experiment.Budget
-	building, said time.Duration // in builds so far, and when the last note was written
-	code           *code.Index
-	ledger         ledger
-	base           *revision // nil without --changed
+	lab     *experiment.Experiment
+	written *scenario.Scenario
+	budget  experiment.Budget
+	said    time.Duration // when the last note was written
+	code    *code.Index
+	ledger  ledger
+	base    *revision // nil without --changed
 
 	listed []string // every shard's tests, in the order in which they run
 	filter filter
@@ -353,7 +353,7 @@ func (h *hunter) cell(stage string, tests []string, holds holds) *plan.Cell {
 
 func (h *hunter) notef(format string, args ...any) {
 	h.said = h.budget.Elapsed()
-	h.lab.Note(fmt.Sprintf("%4.0fs  %s", (h.said - h.building).Seconds(), page.OneLine(fmt.Sprintf(format, args...))))
+	h.lab.Note(fmt.Sprintf("%4.0fs  %s", h.said.Seconds(), page.OneLine(fmt.Sprintf(format, args...))))
 }
 
 // status passes on a detail only when nothing has been said for a while.
@@ -361,11 +361,6 @@ func (h *hunter) status(text string) {
 	if h.budget.Elapsed()-h.said >= 10*time.Second {
 		h.notef("  %s", text)
 	}
-}
-
-// built gives the budget back the time of a build.
-func (h *hunter) built(took time.Duration) {
-	h.building, h.budget.Limit = h.building+took, h.budget.Limit+took
 }
 
 func (h *hunter) warn(text string) {
@@ -377,7 +372,7 @@ func (h *hunter) save() error {
 		h.settle(t)
 	}
 	effort := &h.answer.Effort
-	effort.BudgetMS, effort.SpentMS = store.Milliseconds(h.budget.Limit-h.building), store.Milliseconds((h.budget.Elapsed() - h.building).Round(time.Millisecond))
+	effort.BudgetMS, effort.SpentMS = store.Milliseconds(h.budget.Limit), store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond))
 	effort.MaxHoldMS, effort.Trials, effort.TriedHolds = store.Milliseconds(h.Search.MaxHold), int(h.trials.Load()), h.triedHolds.Load()
 	effort.NoHolds = lo.FromPtr(h.noHolds.Load())
 	h.estimateRest()

@@ -12,22 +12,21 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
 )
 
-// The stages of a suite's own cells. Those that confirm a failure have none.
+// The stages of a suite's own cells.
 const (
 	stageSurvey   = "survey"
-	stageScreen   = "screen"
 	stageOrder    = "order"
 	stageAccepted = "accepted"
 	stageCaller   = "caller"
-	stageConfirm  = ""
 )
 
 // holds apply together.
@@ -78,20 +77,12 @@ func (h *hunter) once(ctx context.Context, block plan.Block) (*experiment.Result
 	return &results[0], err
 }
 
-// heldCell does not let a hang cost the whole time limit, but lets a test's own deadlines speak first.
-func (h *hunter) heldCell(stage string, tests []string, hs holds, typicalMS float64) *plan.Cell {
-	const patience = 5 * time.Second
-	cell := h.cell(stage, tests, hs)
-	return cell.WithTimeout((min(cell.Timeout(), 5*duration(typicalMS)+patience) + hs.total()).Round(time.Second))
-}
-
 func duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
 
 // sideBySide works on several items at once, on the same cores, for as long as a budget lasts. The
 // trials are each other's load, so what fails in them is only a suspect.
 func sideBySide[T any](ctx context.Context, h *hunter, within experiment.Budget, items []T, work func(context.Context, T) error) error {
-	h.lab.ShareCores(true)
-	defer h.lab.ShareCores(false)
+	defer h.lab.ShareCores()()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(h.width())
 	for i, item := range items {
@@ -124,27 +115,50 @@ func (h *hunter) failureIn(trial *experiment.Result, t *test, alone bool) (failu
 	return failure.Failure{}, false
 }
 
-// confirm runs fresh trials of a control and then of a cell, with the cores to themselves. It is for
-// conditions that are known to work, so it takes few trials, and asks nearly all to fail.
-func (h *hunter) confirm(ctx context.Context, t *test, cell, control *plan.Cell) (f Failure, err error) {
-	const trials, significant = 8, 0.005
-	count := min(cmp.Or(h.Search.Trials, trials), trials)
-	measure := func(cell *plan.Cell) (score store.Score) {
-		results, failed := h.run(ctx, plan.Block{Cell: cell, Count: count})
-		err = errors.Join(err, failed)
-		for _, result := range results {
-			score.Trials++
-			// Running out of time under a hold may be mere slowness, which only a search can tell from a hang.
-			if seen, failed := h.failureIn(&result, t, false); failed && !result.TimedOut {
-				score.Failures++
-				f.SetFailure(seen)
-			}
-		}
-		return score
+// optionsFor asks for a search of some tests, in the time that is left.
+func (h *hunter) optionsFor(tests []string) hunt.Options {
+	options := h.Search
+	options.Base, options.Budget = h.conditionOf(tests, nil), max(h.budget.Left(), time.Nanosecond)
+	options.Observe = func(trial store.Trial, plain bool) { h.witness(trial, tests, plain) }
+	return options
+}
+
+// count takes note of a search's effort.
+func (h *hunter) count(answer *hunt.Hunt) {
+	h.trials.Add(int64(answer.Coverage.Trials))
+	if answer.Coverage.NoHolds != "" {
+		h.noHolds.Store(&answer.Coverage.NoHolds)
 	}
-	f.Control, f.Under = measure(control), measure(cell)
-	f.Cell, f.ControlCell, f.Condition, f.Holds = cell.ID, control.ID, cell.Condition.String(), cell.Condition.Holds()
-	f.Confirmed = f.Under.Failures > 0 && f.Control.Trials > 0 &&
-		stats.FisherGreater(f.Under.Failures, f.Under.Trials, f.Control.Failures, f.Control.Trials) <= significant
-	return f, err
+}
+
+// given is a change that the suite knows of itself: another test's holds, or the tests that run before.
+type given struct {
+	holds holds
+	tests []string
+	words string
+}
+
+func (g given) Words() string { return g.words }
+
+func (g given) Apply(s *search.Setting) {
+	if s.Holds, s.Delay = append(s.Holds, g.holds...), g.holds.total(); len(g.tests) > 0 {
+		s.Axes[condition.Test] = condition.TestList(g.tests...)
+	}
+}
+
+// confirm is for a change that is likely to fail a test, so it takes few trials. It gives nil unless it does.
+func (h *hunter) confirm(ctx context.Context, t *test, change given) (*Failure, error) {
+	const trials = 8
+	options := h.optionsFor([]string{t.selection})
+	options.Trials, options.Prefix = min(cmp.Or(options.Trials, trials), trials), t.prefix()
+	options.Want = func(f failure.Failure) bool { return t.has(f.Test) && h.wanted(t)(f) }
+	typical := duration(t.MS)
+	if len(change.tests) > 0 {
+		typical = h.suiteTime()
+	}
+	answer, err := hunt.Confirm(ctx, h.lab, options, search.Candidate{Changes: []search.Change{change}}, typical)
+	if h.count(answer); len(answer.Findings) == 0 {
+		return nil, err
+	}
+	return &Failure{Finding: answer.Findings[0]}, err
 }

@@ -20,17 +20,22 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-// Counts says how often each statement runs, by its ID: with no hold, and under the holds, which can send a loop round again.
-type Counts struct{ Usual, Held map[int]int }
+// Seen is what trials showed of the holds.
+type Seen struct {
+	// How often each statement runs, by its ID: with no hold, and under the holds, which can send a loop round again.
+	Usual, Held map[int]int
+	// Bubbled says that a hold fired in a synctest bubble, where time.Sleep would move the test's own clock.
+	Bubbled bool
+}
 
 // Patch gives a unified diff that does with time.Sleep what the holds do, with paths from the copied
 // directory. The counts spare a counter where a hold covers every occurrence.
 // A select that cannot be steered in a few lines is only delayed, so measure the patch.
 // The error says why there can be none.
-func Patch(table *wire.Table, sources map[string][]byte, holds []wire.Hold, counts Counts) (string, error) {
+func Patch(table *wire.Table, sources map[string][]byte, holds []wire.Hold, counts Seen) (string, error) {
 	patchers := map[string]*patcher{}
 	for i, h := range holds {
-		if h.OnCall() || h.Kind != 0 || h.Until != (wire.Site{}) {
+		if h.OnCall() || h.Kind != 0 || h.Goroutine != 0 || h.Until != (wire.Site{}) {
 			return "", fmt.Errorf("no sleep at one statement can stand for the hold %s", h)
 		}
 		aim, err := table.Aim(h)
@@ -43,6 +48,7 @@ func Patch(table *wire.Table, sources map[string][]byte, holds []wire.Hold, coun
 		}
 		if patchers[s.File] == nil {
 			patchers[s.File] = newPatcher(File{Name: s.File, Text: sources[s.File]})
+			patchers[s.File].bubbled = counts.Bubbled
 		}
 		if err := patchers[s.File].add(s.Site, h, aim.Case, counts.Usual[s.ID], counts.Held[s.ID], fmt.Sprint("stallVisits", i+1)); err != nil {
 			return "", err
@@ -73,6 +79,7 @@ func Excerpt(source []byte, line, around int) (first int, lines []string) {
 type patcher struct {
 	editor
 	places   []*place
+	bubbled  bool
 	imported map[string]string // the name of each package that the patch uses
 }
 
@@ -121,14 +128,9 @@ func (p *patcher) add(site wire.Site, h wire.Hold, preferred, usual, held int, c
 
 // sleep gives lines that sleep at some occurrences. A last of zero is no bound.
 func (p *patcher) sleep(length time.Duration, first, last int, counter string) []string {
-	clock := p.use("time")
-	unit, name := time.Millisecond, "Millisecond"
-	if length%unit != 0 {
-		unit, name = time.Microsecond, "Microsecond"
-	}
-	sleep := fmt.Sprintf("%[1]s.Sleep(%[2]d * %[1]s.%[3]s)", clock, max(1, length/unit), name)
+	sleep := p.pause(length)
 	if first == 1 && last == 0 {
-		return []string{sleep}
+		return sleep
 	}
 	p.insertLines(p.syntax.FileEnd, "", "", "var "+counter+" int32", "")
 	visit := fmt.Sprintf("%s.AddInt32(&%s, 1)", p.use("sync/atomic"), counter)
@@ -143,7 +145,24 @@ func (p *patcher) sleep(length time.Duration, first, last int, counter string) [
 	default:
 		condition = fmt.Sprintf("n := %s; %d <= n && n <= %d", visit, first, last)
 	}
-	return []string{"if " + condition + " {", "\t" + sleep, "}"}
+	return slices.Concat([]string{"if " + condition + " {"}, indented(sleep), []string{"}"})
+}
+
+// pause passes real time.
+func (p *patcher) pause(length time.Duration) []string {
+	if p.bubbled {
+		return []string{
+			"// In a synctest bubble only the system's clock is real.",
+			fmt.Sprintf("for stallStart, stallNow := new(%[1]s.Timeval), new(%[1]s.Timeval); stallNow.Nano()-stallStart.Nano() < %[2]d; {", p.use("syscall"), length),
+			fmt.Sprintf("\tif _ = %s.Gettimeofday(stallNow); stallStart.Sec == 0 {", p.use("syscall")),
+			"\t\t*stallStart = *stallNow", "\t}", "}",
+		}
+	}
+	unit, name := time.Millisecond, "Millisecond"
+	if length%unit != 0 {
+		unit, name = time.Microsecond, "Microsecond"
+	}
+	return []string{fmt.Sprintf("%[1]s.Sleep(%[2]d * %[1]s.%[3]s)", p.use("time"), max(1, length/unit), name)}
 }
 
 func (p *patcher) stall(target *place, sleep []string) {

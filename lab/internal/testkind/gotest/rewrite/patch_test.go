@@ -53,7 +53,7 @@ func patchOf(t *testing.T, text, holds string, count int) (string, error) {
 	for id := range table.Statements {
 		counts[id] = count
 	}
-	return Patch(table, map[string][]byte{"p/p.go": []byte(text)}, parsed, Counts{counts, counts})
+	return Patch(table, map[string][]byte{"p/p.go": []byte(text)}, parsed, Seen{Usual: counts, Held: counts})
 }
 
 // applied gives the patched text, which both tools must agree on and which must compile.
@@ -148,7 +148,7 @@ func TestAPatchSleepsOnceInALoopThatItsHoldSendsRoundAgain(t *testing.T) {
 	table := tableOf(patchable)
 	first := table.Statements[0]
 	holds := []wire.Hold{{At: first.Site, First: 1, Last: 1, For: time.Millisecond}}
-	patch, err := Patch(table, map[string][]byte{"p/p.go": []byte(patchable)}, holds, Counts{Usual: map[int]int{first.ID: 1}, Held: map[int]int{first.ID: 2}})
+	patch, err := Patch(table, map[string][]byte{"p/p.go": []byte(patchable)}, holds, Seen{Usual: map[int]int{first.ID: 1}, Held: map[int]int{first.ID: 2}})
 	require.NoError(t, err)
 	assert.Contains(t, patch, "if atomic.AddInt32(&stallVisits1, 1) == 1 {")
 }

@@ -1,0 +1,95 @@
+package hunt
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/backend/sim"
+	"github.com/racelab/racelab/lab/internal/explain"
+	"github.com/racelab/racelab/lab/internal/store"
+)
+
+func TestARaceAfterALongSleepIsFoundInLittleMoreThanItsConfirmation(t *testing.T) {
+	p := readyTooSoon(30).skipping(true)
+	p.goroutines[0][0].takes = 8 * time.Second
+	assert.Equal(t, "n++", p.finding(t).Late.Text)
+	assert.Less(t, p.took, 40*time.Second)
+}
+
+func TestOnlyTrialsInRealTimeAreStored(t *testing.T) {
+	p := readyTooSoon(30).skipping(true)
+	p.onTrial = func(r sim.Request) {
+		assert.True(t, r.Unstored || r.Skipping == nil && !r.Container.From.Search, r.Cell.ID)
+	}
+	answer := p.hunt(t)
+	assert.Positive(t, answer.Coverage.Schedules)
+	text, err := json.Marshal(answer)
+	require.NoError(t, err)
+	assert.Less(t, len(text), 10_000)
+}
+
+func TestAFailureThatOnlyQuickTrialsHaveIsListedAndNoFinding(t *testing.T) {
+	p := readyTooSoon(3).skipping(true)
+	isLate := p.fails
+	p.fails = func(r ran) bool { return r.quick && isLate(r) }
+	answer := p.hunt(t)
+	assert.Empty(t, answer.Findings)
+	assert.Len(t, answer.Unrepeated, 1)
+	assert.Equal(t, 3, exitOf(answer, store.Finished))
+}
+
+func TestATestThatSkippingAloneFailsIsSearchedWithRealSleeps(t *testing.T) {
+	p := readyTooSoon(3).skipping(true)
+	p.fails = func(r ran) bool { return r.quick }
+	answer := p.hunt(t)
+	assert.Contains(t, answer.Coverage.RealSleeps, "skipping idle time alone")
+	assert.Equal(t, answer.Coverage.Places, answer.Coverage.PlacesHeld)
+	assert.Equal(t, 0, exitOf(answer, store.Finished))
+}
+
+func TestATestWithAChildIsSearchedWithRealSleeps(t *testing.T) {
+	p := readyTooSoon(3).skipping(true)
+	p.forks = true
+	answer := p.hunt(t)
+	assert.Contains(t, answer.Coverage.RealSleeps, "child processes")
+	assert.Zero(t, answer.Coverage.Schedules)
+	assert.Len(t, answer.Findings, 1)
+}
+
+// twoRaces allows its goroutine 60 ms to start, and then looks too soon.
+func twoRaces() *program {
+	p := readyTooSoon(40)
+	tooSlow := func(r ran) bool { return r.at["close(ready)"]-r.at["go f1()"] > 60*time.Millisecond }
+	tooSoon := p.fails
+	p.fails = func(r ran) bool { return tooSlow(r) || tooSoon(r) }
+	p.says = func(r ran) string {
+		if tooSlow(r) {
+			return "not ready in time"
+		}
+		return "not counted"
+	}
+	return p
+}
+
+func TestEveryRaceOfATestIsListedByHowSoonItFlakes(t *testing.T) {
+	findings := twoRaces().skipping(true).hunt(t).Findings
+	require.Len(t, findings, 2)
+	assert.Equal(t, []string{"not counted", "not ready in time"}, []string{findings[0].Signature, findings[1].Signature})
+	assert.Equal(t, []explain.Kind{explain.Order, explain.Deadline}, []explain.Kind{findings[0].Kind, findings[1].Kind})
+	assert.NotEqual(t, findings[0].Recipe, findings[1].Recipe)
+}
+
+func TestARaceWithNoTimerIsOneOfOrderHoweverSlowTheOtherGoroutine(t *testing.T) {
+	p := readyTooSoon(3).skipping(true)
+	p.goroutines[0] = slices.Insert(p.goroutines[0], 6, filler("compute", 3000)...)
+	p.goroutines[0][0].kind, p.options.OneRace = wire.KindTimer, true
+	f := p.finding(t)
+	assert.Greater(t, *f.MarginMS, 20.0)
+	assert.Equal(t, explain.Order, f.Kind)
+}
