@@ -13,6 +13,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -90,6 +91,17 @@ func TestARevisionLinksWhatGitDoesNotHave(t *testing.T) {
 	require.ErrorContains(t, err, "lacks lib/gen.go")
 	shell(t, "echo '!!gen.go' >../.racelabignore")
 	made(t, goTest, "HEAD~")
+}
+
+func TestFilesAboveThatCannotBeCopiedAreRefused(t *testing.T) {
+	enterService(t, `printf 'package svc\nconst cases = "../cases"\n' >svc/b_test.go; head -c 2000000 /dev/zero >large`)
+	const limited = goTest + ", max_copy: 1m"
+	_, err := tryMake(t, limited, "")
+	require.ErrorContains(t, err, "largest: large")
+	assert.True(t, fault.IsInput(err))
+
+	shell(t, "echo large >../.racelabignore")
+	assert.NotEmpty(t, made(t, limited, "").FilesAbove())
 }
 
 func TestABuildIsKnownByItsSetting(t *testing.T) {
