@@ -10,6 +10,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind"
 )
 
 // Followed is the one failure whose rate a search follows. A nil one stands for every failure.
@@ -31,7 +32,7 @@ func (f *Followed) is(seen failure.Failure) bool {
 }
 
 func (f *Followed) inTest(seen failure.Failure) bool {
-	return seen.Test == f.Test || seen.Test != "" && f.Test != "" && (verdict.Spells(seen.Test, f.Test) || verdict.Spells(f.Test, seen.Test))
+	return seen.Test == f.Test || seen.Test != "" && f.Test != "" && testkind.SameName(seen.Test, f.Test)
 }
 
 func (f *Followed) text() string {

@@ -9,6 +9,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
+	"github.com/racelab/racelab/lab/internal/testkind"
 )
 
 const (
@@ -103,7 +104,7 @@ func (r Rule) risenTests(base, head *experiment.CellTally, alpha float64) (regre
 		}
 		lost := func(round experiment.RoundTally) (failures int) {
 			for test, count := range round.TestFailures {
-				if verdict.Spells(test, name) || verdict.Spells(name, test) {
+				if testkind.SameName(test, name) {
 					failures += count
 				}
 			}

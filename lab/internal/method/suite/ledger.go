@@ -98,7 +98,7 @@ func (h *hunter) recall(name string) *test {
 	t := &test{entry: entry{Test: Test{Name: name, State: Waiting, Together: len(h.listed) < 2}}, selection: name}
 	like := h.likeIn(name)
 	if h.Like != nil && len(like) == 0 || slices.ContainsFunc(h.Accepted, func(a Acceptance) bool {
-		return a.Failure == "" && sameName(a.Test, t.result())
+		return a.Failure == "" && testkind.SameName(a.Test, t.result())
 	}) {
 		t.State = LeftOut
 		return t

@@ -1,17 +1,12 @@
 package suite
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/testkind"
 )
-
-// sameName lets either name lack its package or module.
-func sameName(a, b string) bool {
-	return a == b || strings.HasSuffix(a, "."+b) || strings.HasSuffix(b, "."+a)
-}
 
 // within reports whether a name is that test's, or one of its subtests'.
 func within(name, test string) bool {
@@ -22,7 +17,7 @@ func within(name, test string) bool {
 // below gives the rest of a subtest's name, from the slash that follows that test's.
 func below(name, test string) (rest string, is bool) {
 	for start := name; ; {
-		if sameName(start, test) {
+		if testkind.SameName(start, test) {
 			return name[len(start):], true
 		}
 		slash := strings.LastIndexByte(start, '/')
@@ -33,16 +28,10 @@ func below(name, test string) (rest string, is bool) {
 	}
 }
 
-var (
-	word = regexp.MustCompile(`[\pL\pN_]+`)
-	// onlyNames is a pattern that lists tests, with nothing in it that stands for other text.
-	onlyNames = regexp.MustCompile(`^[(^]*(?:(?:Test|Example|Fuzz)[\pL\pN_]*[)$]*(?:\|[(^]*|$))+$`)
-)
-
 // A filter is the words with which a command chooses its tests.
 type filter struct {
+	args  []string
 	words []string
-	whole []string // those that are meant as the name of a Go test, or as its start
 }
 
 func filterOf(steps []wire.Step) (f filter) {
@@ -53,17 +42,14 @@ func filterOf(steps []wire.Step) (f filter) {
 		previous := ""
 		for _, template := range step.Run.Args {
 			arg := strings.ReplaceAll(string(template), "$$", "$")
-			if pattern, is := strings.CutPrefix(arg, "-test.run="); is {
-				f.words = append(f.words, word.FindAllString(pattern, -1)...)
-				if top, _, _ := strings.Cut(pattern, "/"); onlyNames.MatchString(top) {
-					f.whole = append(f.whole, word.FindAllString(top, -1)...)
-				}
+			if pattern, is := strings.CutPrefix(arg, testkind.RunFlag); is {
+				f.words = append(f.words, testkind.Words(pattern)...)
 			} else if _, names, is := strings.Cut(arg, "::"); is {
-				f.words = append(f.words, word.FindAllString(names, -1)...)
+				f.words = append(f.words, testkind.Words(names)...)
 			} else if previous == "-k" || strings.HasPrefix(arg, "-k") {
-				f.words = append(f.words, word.FindAllString(strings.TrimPrefix(arg, "-k"), -1)...)
+				f.words = append(f.words, testkind.Words(strings.TrimPrefix(arg, "-k"))...)
 			}
-			previous = arg
+			f.args, previous = append(f.args, arg), arg
 		}
 	}
 	return f
@@ -91,15 +77,4 @@ func (f filter) named(listed []string) (named []string) {
 		}
 	}
 	return named
-}
-
-// missing gives the names that fit no listed test.
-func (f filter) missing(listed []string) (missing []string) {
-	for _, name := range f.whole {
-		fits := func(test string) bool { return strings.Contains(test, name) }
-		if !slices.ContainsFunc(listed, fits) && !slices.Contains(missing, name) {
-			missing = append(missing, name)
-		}
-	}
-	return missing
 }

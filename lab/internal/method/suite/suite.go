@@ -116,7 +116,7 @@ func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenar
 
 // huntWhole is one search of the command. If that is one test, it adds the lines that only a test runner can give.
 func (h *hunter) huntWhole(ctx context.Context) error {
-	for _, name := range slices.Concat(h.listed, h.filter.missing(h.listed)) {
+	for _, name := range slices.Concat(h.listed, testkind.Unmatched(h.filter.args, h.listed)) {
 		h.Search.Named = append(h.Search.Named, testkind.ResultName(name))
 	}
 	answer, err := hunt.SearchAndSave(ctx, h.lab, h.Search)
@@ -264,7 +264,7 @@ func (h *hunter) noteUnlisted() {
 			missing(cmp.Or(f.Test, "a test"), " had a data race in the file of --like, which only go test -race can see")
 		}
 	}
-	for _, name := range h.filter.missing(h.listed) {
+	for _, name := range testkind.Unmatched(h.filter.args, h.listed) {
 		missing(name, " is named by the command, and there is no such test")
 	}
 }
@@ -279,7 +279,7 @@ func (h *hunter) likeIn(topLevel string) []failure.Failure {
 // isLike is true of any failure without --like.
 func (h *hunter) isLike(t *test, seen failure.Failure) bool {
 	return h.Like == nil || slices.ContainsFunc(h.likeIn(t.Name), func(f failure.Failure) bool {
-		if f.Test == "" || seen.Test == "" || sameName(f.Test, seen.Test) || slices.Contains(t.Lacks, f.Test) {
+		if f.Test == "" || seen.Test == "" || testkind.SameName(f.Test, seen.Test) || slices.Contains(t.Lacks, f.Test) {
 			f.Test = seen.Test
 		}
 		return failure.Same(f, seen)

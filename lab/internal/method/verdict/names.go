@@ -10,17 +10,11 @@ import (
 	"github.com/racelab/racelab/lab/internal/testkind"
 )
 
-// Spells tells whether a name is a stored test's, with or without its package or file.
-func Spells(name, stored string) bool {
-	before, found := strings.CutSuffix(stored, name)
-	return found && (before == "" || strings.ContainsAny(before[len(before)-1:], ".: "))
-}
-
 // namedNeeds finds a name among the stored ones. Of a test with parameters, some may be skipped.
 func namedNeeds(name string, e *summary.Evidence) (needs []Need) {
 	var cases []string
 	inJUnit := testkind.ResultName(name)
-	spelled := func(stored string) bool { return Spells(name, stored) || Spells(inJUnit, stored) }
+	spelled := func(stored string) bool { return testkind.Spells(name, stored) || testkind.Spells(inJUnit, stored) }
 	for _, stored := range slices.Sorted(maps.Keys(e.Tests)) {
 		plain, _, hasCases := strings.Cut(stored, "[")
 		switch {
@@ -72,28 +66,13 @@ func SeenAs(test string, e *summary.Evidence) summary.Sighting {
 	return e.Test(test)
 }
 
-var (
-	nameWord = regexp.MustCompile(`[\pL\pN_]+`)
-	// A pattern such as Test(A|B).
-	nameGroup = regexp.MustCompile(`(\w*)\((?:\?:)?([\w|]+)\)(\w*)`)
-	// A whole name in a -run pattern.
-	goTestName = regexp.MustCompile(`(?:^|[|(^])((?:Test|Example|Fuzz)\w+)(?:$|[$)/])`)
-	runFlag    = regexp.MustCompile(`^-test\.run=(.*)`)
-)
-
 // namedIn lists the tests that a command's own words name, and that did not simply run: those that were skipped,
 // and those of go test's -run that match nothing.
 func namedIn(args []string, e *summary.Evidence) (named []string) {
+	named = testkind.Unmatched(args, slices.Collect(maps.Keys(e.Tests)))
 	words := map[string]bool{}
 	for _, arg := range args {
-		arg = nameGroup.ReplaceAllStringFunc(arg, func(group string) string {
-			m := nameGroup.FindStringSubmatch(group)
-			return m[1] + strings.ReplaceAll(m[2], "|", m[3]+"|"+m[1]) + m[3]
-		})
-		if m := runFlag.FindStringSubmatch(arg); m != nil {
-			named = append(named, unmatched(m[1], e)...)
-		}
-		for _, word := range nameWord.FindAllString(arg, -1) {
+		for _, word := range testkind.Words(arg) {
 			words[word] = true
 		}
 	}
@@ -102,22 +81,11 @@ func namedIn(args []string, e *summary.Evidence) (named []string) {
 		own := name[strings.LastIndexAny(name, ".:")+1:]
 		// A short name, such as "test" or "run", is a word of many commands.
 		distinct := len(own) > len("tests") || strings.HasPrefix(own, "Test")
-		parts := nameWord.FindAllString(own, -1)
+		parts := testkind.Words(own)
 		if distinct && len(parts) > 0 && !slices.ContainsFunc(parts, func(word string) bool { return !words[word] }) {
 			whole, _, _ := strings.Cut(skip.Name, "[")
 			named = append(named, whole)
 		}
 	}
 	return named
-}
-
-func unmatched(pattern string, e *summary.Evidence) (names []string) {
-	for alternative := range strings.SplitSeq(pattern, "|") {
-		top, _, _ := strings.Cut(alternative, "/")
-		m := goTestName.FindStringSubmatch(top)
-		if m != nil && !slices.ContainsFunc(slices.Collect(maps.Keys(e.Tests)), func(name string) bool { return strings.Contains(name, m[1]) }) {
-			names = append(names, m[1])
-		}
-	}
-	return names
 }
