@@ -27,6 +27,9 @@ import (
 // longer than most tests do.
 const groupSize = 12
 
+// trialsPerRound is about how often a round of the cheap pass runs a test whose idle time cannot be skipped.
+const trialsPerRound = 6
+
 // A group is tests that go through the cheap pass in one process.
 type group struct {
 	tests []*test
@@ -254,6 +257,10 @@ func (h *hunter) estimateRest() {
 	perRound := max(h.costs.cheap, 4*h.Search.MaxHold/width) / time.Duration(max(h.costs.rounds, 1))
 	known := lo.Filter(h.tests, func(t *test, _ int) bool { return t.MS > 0 && t.State != Unchanged })
 	usual := lo.MeanBy(known, func(t *test) int { return t.Places })
+	if !slices.ContainsFunc(h.tests, func(t *test) bool { return t.Rounds > 0 }) {
+		// A round that the budget cut short shows only that it takes longer.
+		perRound = max(perRound, trialsPerRound*duration(lo.MeanBy(known, func(t *test) float64 { return t.MS }))/width)
+	}
 	var cheap, search time.Duration
 	for _, t := range h.open() {
 		if t.State == Waiting {
