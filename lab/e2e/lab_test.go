@@ -34,7 +34,7 @@ func TestWithNoEngineTheLabsCommandsExit4WithTheRemedy(t *testing.T) {
 func TestImagesAreBuiltListedSavedAndLoaded(t *testing.T) {
 	w := user.DockerWorkspace(t)
 	name := strings.TrimSpace(w.Racelab("images", "build", "--tmux", "3.7c").Exits(0).Stdout)
-	require.Regexp(t, `^racelab:tmux-3\.7c-[0-9a-f]+$`, name)
+	require.Regexp(t, `^racelab:with-tmux-3\.7c-[0-9a-f]+$`, name)
 	assert.Contains(t, w.Racelab("images").Exits(0).Stdout, name)
 	assert.Equal(t, name+"\n", w.Racelab("images", "save", "images.tgz", name).Exits(0).Stdout)
 	assert.Equal(t, name+"\n", w.Racelab("images", "load", "images.tgz").Exits(0).Stdout)

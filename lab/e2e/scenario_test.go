@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/e2e/user"
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/labtest"
 )
@@ -45,11 +46,16 @@ func TestALateKillBreaksThePauseButNotTheFix(t *testing.T) {
 	assert.Equal(t, map[string]int{"leaked": 5}, cell("/leak/").Outcomes)
 }
 
+// only is the signatures of a cell that has one failure, which is no test's.
+func only(text string, count int) []summary.Signature {
+	return []summary.Signature{{Text: text, Count: count, Failure: &failure.Failure{Message: text, Signature: text}}}
+}
+
 func TestOnOneProcessorTheSupervisorFailsAndItsFixWorks(t *testing.T) {
 	onOne := []string{"single-processor-supervisor", "--plain", "--gomaxprocs", "1"}
 	// The first trial fails on a quiet machine. On a saturated one, Go often preempts the loop.
 	cell := runRace(t, append(onOne, "--arm", "naive", "--fail-fast", "-n", "1000")...)
-	assert.Equal(t, []summary.Signature{{Text: `outcome = "ran and did not finish", want "done"`, Count: 1}}, cell("/naive/").Signatures)
+	assert.Equal(t, only(`outcome = "ran and did not finish", want "done"`, 1), cell("/naive/").Signatures)
 	cell = runRace(t, append(onOne, "--arm", "fixed", "-n", "20")...)
 	assert.Equal(t, map[string]int{"pass": 20}, cell("/fixed/").Outcomes)
 }
@@ -69,7 +75,7 @@ func shownInTheManual(t *testing.T, example string) string {
 func TestTheManualsServiceRunsBesideItsTest(t *testing.T) {
 	ended := user.DockerWorkspace(t).Racelab("run", "--json", shownInTheManual(t, "redis/redis.yaml"), "--vary", "LEASE_MS=1,600000", "-n", "2").Exits(1)
 	assert.Equal(t, map[string]int{"pass": 2}, ended.Cell("LEASE_MS=600000").Outcomes)
-	assert.Equal(t, []summary.Signature{{Text: "FAIL: the lock expired during the work", Count: 2}}, ended.Cell("LEASE_MS=1").Signatures)
+	assert.Equal(t, only("FAIL: the lock expired during the work", 2), ended.Cell("LEASE_MS=1").Signatures)
 }
 
 func TestEachCellHasItsOwnHooksAndNumbers(t *testing.T) {

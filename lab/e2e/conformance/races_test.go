@@ -6,8 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-
-	"github.com/racelab/racelab/lab/internal/experiment/summary"
+	"github.com/stretchr/testify/require"
 )
 
 // The guest of another architecture has no tmux, and leaves out the tests with InTmux in their names.
@@ -34,7 +33,8 @@ func TestTheSupervisorRace(t *testing.T) {
 	w := workspace(t)
 	// Go preempts a slow loop, which hides the fault in some trials.
 	ended := measure(w, "single-processor-supervisor", "--plain", "--gomaxprocs", "1", "--arm", "naive", "--fail-fast", "-n", "1000")
-	assert.Equal(t, []summary.Signature{{Text: `outcome = "ran and did not finish", want "done"`, Count: 1}}, ended.Cell().Signatures)
+	require.Len(t, ended.Cell().Signatures, 1)
+	assert.Equal(t, `outcome = "ran and did not finish", want "done"`, ended.Cell().Signatures[0].Text)
 	ended = measure(w, "single-processor-supervisor", "--plain", "--cores", "1", "--arm", "fixed", "-n", "5")
 	assert.Equal(t, map[string]int{"pass": 5}, ended.Cell().Outcomes)
 }

@@ -52,6 +52,11 @@ var circumstances = []circumstance{
 			t.after(func(result *experiment.Result) { *result = sim.OutOfMemory() })
 		}
 	}},
+	{name: "the race now fails a hook", effect: masks, change: func(t *trial) {
+		if t.lost && t.Number%2 == 0 {
+			t.after(func(result *experiment.Result) { *result = sim.Spoiled() })
+		}
+	}},
 	{name: "the race now misses --match", effect: masks, change: func(t *trial) {
 		if t.lost {
 			t.race = []sim.Test{sim.FailedOtherwise(t.failure)}
@@ -108,6 +113,11 @@ var circumstances = []circumstance{
 		t.after(func(result *experiment.Result) {
 			result.Trial = store.Trial{Status: store.Other, Outcome: "exit 139", Signature: "Segmentation fault", Held: result.Held}
 		})
+	}},
+	{name: "a hook fails in some trials", effect: breaks, change: func(t *trial) {
+		if t.Number%5 == 1 {
+			t.after(func(result *experiment.Result) { *result = sim.Spoiled() })
+		}
 	}},
 	{name: "some trials run out of memory", effect: breaks, change: func(t *trial) {
 		if t.Number%5 == 1 {

@@ -64,8 +64,15 @@ func Ran(tests ...Test) experiment.Result {
 	return result
 }
 
-// OutOfMemory is a trial that the command spoiled.
+// OutOfMemory is a trial in which the kernel killed a process before any test ended.
 func OutOfMemory() experiment.Result {
-	cause := "out of memory: the kernel killed a process during the trial; raise --memory"
-	return experiment.Result{Trial: store.Trial{Status: store.Error, Outcome: wire.OutcomeError, Signature: cause}}
+	killed := failure.Failure{Message: wire.OutOfMemory, Signature: wire.OutOfMemory}
+	return experiment.Result{Trial: store.Trial{
+		Status: store.Fail, Outcome: wire.OutcomeOutOfMemory, Signature: killed.Signature, Failure: &killed,
+	}}
+}
+
+// Spoiled is a trial that is an error by the command's own doing.
+func Spoiled() experiment.Result {
+	return experiment.Result{Trial: store.Trial{Status: store.Error, Outcome: wire.OutcomeError, Signature: "before_each failed: exit 1"}}
 }

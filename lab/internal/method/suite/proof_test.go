@@ -104,7 +104,7 @@ func TestASkippedTestIsNoEvidenceWhereItIsInQuestion(t *testing.T) {
 
 func TestATestThatSkipsWhenItIsHeldIsNoEvidence(t *testing.T) {
 	shy := madeUp{name: "TestShy", acts: func(r sim.Request) []sim.Test {
-		if len(r.Cell.Condition.Holds()) > 0 {
+		if len(r.AllHolds()) > 0 {
 			return []sim.Test{sim.Skipped("TestShy", "too slow here")}
 		}
 		return nil
@@ -204,7 +204,7 @@ func TestAnInterruptKeepsASuspectInTheLedger(t *testing.T) {
 func TestTrialsThatShowNothingAreNoGoodNews(t *testing.T) {
 	whole := func(r sim.Request) bool { return len(r.Cell.Condition.Tests()) == 0 }
 	for says, spoil := range map[string]func(sim.Request, *experiment.Result){
-		"out of memory": func(_ sim.Request, result *experiment.Result) { *result = sim.OutOfMemory() },
+		"before_each failed": func(_ sim.Request, result *experiment.Result) { *result = sim.Spoiled() },
 		"ran out of time in": func(r sim.Request, result *experiment.Result) {
 			result.Status, result.TimedOut, result.MS, result.Tests = store.Fail, true, r.Cell.TimeoutMS, nil
 			result.Failure = &failure.Failure{Kind: failure.Hang, Signature: "timeout"}
@@ -224,6 +224,19 @@ func TestTrialsThatShowNothingAreNoGoodNews(t *testing.T) {
 			assert.Equal(t, verdict.ExitInconclusive, found.Exit, says)
 			assert.Contains(t, found.sentence(), says)
 		}
+	}
+}
+
+func TestATestThatRunsOutOfMemoryIsNoGoodNews(t *testing.T) {
+	for _, tests := range [][]madeUp{{{name: "TestA"}}, {{name: "TestA"}, sound}} {
+		p := newProject(t, tests...)
+		p.spoil = func(r sim.Request, result *experiment.Result) {
+			if chosen := r.Cell.Condition.Tests(); len(chosen) == 0 || slices.Contains(chosen, "TestA") {
+				*result = sim.OutOfMemory()
+			}
+		}
+		found := p.hunt(Options{Search: hunt.Options{Budget: time.Hour}})
+		assert.Equal(t, verdict.ExitBroken, found.Exit, found.sentence())
 	}
 }
 

@@ -152,12 +152,12 @@ func TestAnOrdinaryChangeStaysGreen(t *testing.T) {
 }
 
 func TestANightThatShowsNothingIsNeitherGreenNorABaseline(t *testing.T) {
-	outOfMemory := func(sim.Request) experiment.Result { return sim.OutOfMemory() }
+	spoiled := func(sim.Request) experiment.Result { return sim.Spoiled() }
 	for name, after := range map[string]script{
 		"every test skips":             runs(sim.Skipped("TestA", "no database"), skipsB),
 		"every trial misses the match": says(store.Other, "segfault"),
-		"some run out of memory":       oneIn(10, outOfMemory, runs(testA, testB)),
-		"all run out of memory":        outOfMemory,
+		"a hook fails in some":         oneIn(10, spoiled, runs(testA, testB)),
+		"a hook fails in all":          spoiled,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := acceptedScript(t, oneCommand, flaky(lostUpdate))
@@ -171,6 +171,14 @@ func TestANightThatShowsNothingIsNeitherGreenNorABaseline(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTrialsThatNowRunOutOfMemoryAreRed(t *testing.T) {
+	outOfMemory := func(sim.Request) experiment.Result { return sim.OutOfMemory() }
+	w := acceptedScript(t, oneCommand, runs(testA, testB))
+	w.commitScript(oneIn(5, outOfMemory, runs(testA, testB)))
+	result := w.sweep()
+	assert.Equal(t, verdict.ExitBroken, result.Exit, finding(result))
 }
 
 func TestOtherFailuresCannotPushOutTheExpectedOne(t *testing.T) {
