@@ -117,10 +117,9 @@ func TestGoTestRunsInAnImageWithNoShellAndNoRoot(t *testing.T) {
 	w := user.Project(t, map[string]string{
 		"go.mod": "module m\n\ngo 1.24\n", "a/testdata/in": "", "none/none.go": "package none\n",
 		"a/a_test.go": `package a
-import ("os"; "os/exec"; "testing")
+import ("os"; "testing")
 func TestFiles(t *testing.T) { if err := os.WriteFile("testdata/in", nil, 0); err != nil { t.Fatal(err) } }
 func TestUser(t *testing.T) { if os.Getuid() != 1234 { t.Fatal(os.Getuid()) }; t.TempDir() }
-func TestTmux(t *testing.T) { if out, err := exec.Command("tmux", "-V").Output(); string(out) != "tmux 3.7c\n" { t.Fatal(out, err) } }
 func TestSame(t *testing.T) { if os.Getenv("TRIAL") == "2" { t.Fatal("second trial") } }`,
 		"b/b_test.go": "//go:build extra\n\npackage b\nimport \"testing\"\nfunc TestSame(t *testing.T) { t.Run(\"sub\", func(*testing.T) {}) }",
 	})
@@ -129,9 +128,11 @@ func TestSame(t *testing.T) { if os.Getenv("TRIAL") == "2" { t.Fatal("second tri
 	w.Run("docker", "import", "--change", "USER 1234", "empty.tar", name).Exits(0)
 	defer func() { w.Run("docker", "rmi", name).Exits(0) }()
 
-	cell := measureOne(w, 1, "-n", "3", "--image", name, "--tmux", "3.7c", "--", "go", "test", "-tags", "extra", "./...")
+	// Apart from Go, since a layer on top of the toolchain's many files is slow to build.
+	measureOne(w, 0, "-n", "1", "--image", name, "--tmux", "3.7c", "--", "tmux", "-V")
+	cell := measureOne(w, 1, "-n", "3", "--image", name, "--", "go", "test", "-tags", "extra", "./...")
 	assert.Equal(t, map[string]string{
-		"m/a.TestFiles": "0/3", "m/a.TestSame": "1/3", "m/a.TestTmux": "0/3", "m/a.TestUser": "0/3", "m/b.TestSame": "0/3", "m/b.TestSame/sub": "0/3",
+		"m/a.TestFiles": "0/3", "m/a.TestSame": "1/3", "m/a.TestUser": "0/3", "m/b.TestSame": "0/3", "m/b.TestSame/sub": "0/3",
 	}, testRates(cell))
 
 	for _, pattern := range []string{"TestNothing", "TestSame/nothing"} {

@@ -91,7 +91,8 @@ func TestABreakIsNeitherCaughtNorMissedByTestsThatDidNotRun(t *testing.T) {
 
 func TestExpectAnyExcusesFailuresAndNoLackOfEvidence(t *testing.T) {
 	for name, exit := range map[string]int{
-		"another test breaks": 0, "every test is skipped": 3, "every trial crashes, and misses --match": 3, "some trials run out of memory": 3,
+		"another test breaks": 0, "some trials run out of memory": 0,
+		"every test is skipped": 3, "every trial crashes, and misses --match": 3, "a hook fails in some trials": 3,
 	} {
 		assert.Equal(t, exit, where(t, "clean", name).run("command: [x]\nexpect: any").Exit, name)
 	}
