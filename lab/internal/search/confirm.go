@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/racelab/racelab/lab/internal/agent/hook"
 	"github.com/racelab/racelab/lab/internal/search/measure"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -116,7 +115,7 @@ func (s *Search) confirmBest(l *Lead, lastChance bool) {
 	if wasQuick {
 		forms := s.realForms(l)
 		// Where each trial is slow, trying a form costs nearly as much as confirming it.
-		if first := l.measuredAs(forms[0]); len(l.Changes) > 0 && s.Lab.Takes(l.Request(first.Candidate, Explore)) > slowTrial && s.confirm(first).Always() {
+		if first := l.measuredAs(forms[0]); s.isSure(l) && s.Lab.Takes(l.Request(first.Candidate, Explore)) > slowTrial && s.confirm(first).Always() {
 			return
 		}
 		l = s.realise(l, forms)
@@ -177,33 +176,27 @@ func (s *Search) withRoom(l *Lead) *Lead {
 	return roomy
 }
 
-// realForms are the sleeps that may do what a quick lead's delays do. Those that do so in quick trials come first.
-func (s *Search) realForms(l *Lead) []Candidate {
-	const wanted = 3
-	if l.Main() < 0 {
+// realForms are the lengths at which to try a quick lead in real time. Only those that work in quick trials are.
+func (s *Search) realForms(l *Lead) (forms []Candidate) {
+	const trials = 4
+	lengths := []time.Duration{l.Length(), l.Length() / 4, min(4*l.Length(), s.MaxDelay)}
+	if l.Margin > 0 {
+		lengths = []time.Duration{s.roomyLength(l), l.Length(), min(measure.Round(l.Margin*3/2), s.MaxDelay)}
+	} else if l.Length() < s.MaxDelay/25 {
+		lengths = []time.Duration{s.MaxDelay / 10, l.Length()}
+	}
+	for i, length := range lengths {
+		if l.Main() < 0 || slices.Index(lengths, length) < i {
+			continue
+		}
+		if c := l.Lasting(length); length == l.Length() || l.Score(s.Trials(l.Request(c, Explore), trials, nil)).Rate() >= min(l.Seen.Rate(), 0.75) {
+			forms = append(forms, c.InRealTime())
+		}
+	}
+	if len(forms) == 0 {
 		return []Candidate{l.InRealTime()}
 	}
-	var forms []Candidate
-	if l.Length() < hook.ShortestSleep {
-		for _, share := range []time.Duration{10, 25, 100, 3, 500} {
-			forms = append(forms, l.sleeping(s.MaxDelay/share))
-		}
-	} else {
-		for _, c := range []Candidate{l.Lasting(s.roomyLength(l)), l.Candidate, l.Lasting(min(l.soonest()*3/2, s.MaxDelay))} {
-			forms = append(forms, c.sleeping(min(c.Length()/4, s.MaxDelay/25)))
-		}
-	}
-	var working []Candidate
-	for _, c := range forms {
-		isNew := !slices.ContainsFunc(working, func(other Candidate) bool { return other.Key() == c.InRealTime().Key() })
-		if len(working) < wanted && isNew && l.Score(s.Trials(l.Request(c, Explore), wanted, l.missed)).Always() {
-			working = append(working, c.InRealTime())
-		}
-	}
-	if len(working) == 0 {
-		return []Candidate{forms[0].InRealTime(), forms[1].InRealTime()}
-	}
-	return working
+	return forms
 }
 
 // realise finds the form of a quick lead that fails most in real time.

@@ -18,11 +18,21 @@ func (s *Search) follow(l *Lead) {
 	suspect := l
 	s.Progress(CuttingDown, l)
 	if s.runControls(l); len(l.Changes) > 0 {
-		if l = s.cutDown(l); l == nil {
+		isNew := l.Seen.Trials == 1
+		if isNew && (l.Quick || s.ownRate(l) > rareRate) {
+			l = s.replay(l)
+		}
+		if l != nil && isNew && s.putOff(l) {
+			return
+		}
+		if l != nil {
+			l = s.cutDown(l)
+		}
+		if l == nil {
 			s.noteTimeout(suspect)
 			return
 		}
-		l = s.repeat(l, l.Candidate)
+		l = s.asSleeps(l)
 	}
 	if l.Seen.Failures > 0 || len(l.Changes) < len(suspect.Changes) {
 		l = s.strengthen(l)
@@ -42,6 +52,39 @@ func (s *Search) follow(l *Lead) {
 	}
 }
 
+// putOff keeps for later a large lead that fails only some of its replays.
+func (s *Search) putOff(l *Lead) bool {
+	const fair, trialsToWait = 0.7, 100
+	r := l.Record
+	if !l.Quick || l.Seen.Rate() > fair || len(l.Changes) <= 2 && l.Setting().Schedule == nil || r == s.cutShort || s.isOver() {
+		return false
+	}
+	if r.doubtful = append(r.doubtful, l); r.doubtUntil == 0 {
+		r.doubtUntil = s.proposing + trialsToWait*s.Lab.Takes(l.Request(l.Candidate, Explore))
+	}
+	return true
+}
+
+// asSleeps repeats a lead. Lazy delays first become the sleeps that fail most, since a recipe can have only those.
+func (s *Search) asSleeps(l *Lead) *Lead {
+	if len(l.lengths(hook.ShortestSleep)) == 0 {
+		return s.repeat(l, l.Candidate)
+	}
+	lengths := []time.Duration{s.MaxDelay / 10, s.MaxDelay / 50, s.MaxDelay / 250, s.MaxDelay * 2 / 5, s.MaxDelay}
+	if longest := l.Length(); longest >= hook.ShortestSleep {
+		lengths = []time.Duration{longest / 4, longest / 20, min(longest*4, s.MaxDelay)}
+	}
+	var forms []*Lead
+	for _, length := range lengths {
+		form := s.repeat(l, l.sleeping(length))
+		if s.isSure(form) {
+			return form
+		}
+		forms = append(forms, form)
+	}
+	return s.halve(forms)
+}
+
 func (s *Search) keepWeak(l *Lead) {
 	const mostKept = 4
 	r := l.Record
@@ -54,12 +97,8 @@ func (s *Search) keepWeak(l *Lead) {
 func (s *Search) makeReady(l *Lead) {
 	if l.Quick {
 		l.Slow = l.hangs() || l.Lasts > s.Lab.Takes(l.Request(l.InRealTime(), Explore))
-		if l.Length() >= hook.ShortestSleep {
-			if lazy := s.repeat(l, l.Lazy()); s.isSure(lazy) {
-				l = lazy
-			} else {
-				s.findMargin(l)
-			}
+		if l.anyLength = s.isSure(s.repeat(l, l.Lazy())); !l.anyLength {
+			s.findMargin(l)
 		}
 	}
 	if r := l.Record; r.ready == nil || l.soonest() < r.ready.soonest() {
@@ -77,7 +116,7 @@ func (s *Search) makeReady(l *Lead) {
 
 // soonest is the shortest delay at which the lead is known to fail.
 func (l *Lead) soonest() time.Duration {
-	if l.Margin > 0 {
+	if l.Margin > 0 || l.anyLength {
 		return l.Margin
 	}
 	return l.Length()
@@ -123,14 +162,9 @@ func (s *Search) runControls(l *Lead) {
 }
 
 // cutDown finds the fewest and finest changes that still fail. It gives nil if the failure does not come again.
-func (s *Search) cutDown(l *Lead) *Lead {
+func (s *Search) cutDown(l *Lead) (best *Lead) {
 	const rounds = 5
 	tries, mostTried := 1, 36
-	if l.Quick || s.ownRate(l) > rareRate {
-		if l = s.replay(l); l == nil {
-			return nil
-		}
-	}
 	if l.Quick {
 		tries, mostTried = min(int(2/l.Seen.Rate()), 8)-1, 120
 	}
@@ -152,23 +186,23 @@ func (s *Search) cutDown(l *Lead) *Lead {
 			}
 			return i
 		})
+		if len(l.Changes) <= mostChanges && l.Setting().Schedule == nil && (best == nil || len(l.Changes) <= len(best.Changes)) {
+			best = l
+		}
 		finer := s.finer(l, tries+1)
 		if finer == nil {
 			break
 		}
 		l = finer
 	}
-	if len(l.Changes) > mostChanges || l.Setting().Schedule != nil {
-		return nil
-	}
-	return l
+	return best
 }
 
 // replay gives nil unless the failure comes again, and more often than by chance.
 func (s *Search) replay(l *Lead) *Lead {
 	const trials = 4
 	if s.ownRate(l) > rareRate {
-		if l = s.repeat(l, l.Candidate); !l.Seen.Always() {
+		if l = s.repeat(l, l.Candidate); !l.Seen.NearlyAlways() {
 			return nil
 		}
 		return l
@@ -218,7 +252,7 @@ func (s *Search) strengthen(l *Lead) *Lead {
 		request := l.Request(l.Candidate, Explore)
 		request.Trace = true
 		l.add(s.Trials(request, min(traced, 2*s.Lab.Width(request, traced)+2*int(time.Second/s.Lab.Takes(request))), nil))
-		if l.Seen.Failures == 0 {
+		if l.Seen.Failures == 0 || s.isSure(l) {
 			break
 		}
 		var contenders []*Lead
@@ -227,6 +261,9 @@ func (s *Search) strengthen(l *Lead) *Lead {
 				break
 			}
 			form := s.repeat(l, c)
+			if s.isSure(form) && l.Quick && l.Seen.Rate() > 0.6 { // so that luck adds no change
+				form.add(s.Trials(l.Request(c, Explore), traced, nil))
+			}
 			if s.isSure(form) {
 				return form
 			} else if form.Seen.Failures > 0 {

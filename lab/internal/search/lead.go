@@ -27,14 +27,14 @@ type Lead struct {
 	Margin time.Duration
 	Fired  int
 	Curve  []measure.Point
+	// anyLength says that, in quick trials, a delay fails that lasts only until nothing else can run.
+	anyLength bool
 }
 
 // Hit reports whether a trial had the lead's failure.
 func (l *Lead) Hit(t Trial) bool {
 	return slices.Contains(t.records, l.Record) || l.Slow && t.CutShort
 }
-
-func (l *Lead) missed(t Trial) bool { return !l.Hit(t) }
 
 // Failing is its latest trial that had the failure, or the zero Trial.
 func (l *Lead) Failing() Trial {
@@ -104,14 +104,21 @@ func (s *Search) repeats(l *Lead) int {
 	return min(max(int(math.Ceil(math.Log(chance)/math.Log(min(s.ownRate(l), 0.99)))), fewest), most)
 }
 
+// isSure lets a quick lead miss once: its clock runs on while the machine is busy, and real time has the last word.
 func (s *Search) isSure(l *Lead) bool {
-	return l.Seen.Always() && l.Seen.Trials >= s.repeats(l) && len(l.Changes) > 0
+	return (l.Seen.Always() || l.Quick && l.Seen.NearlyAlways() && s.ownRate(l) < 0.5) && l.Seen.Trials >= s.repeats(l) && len(l.Changes) > 0
 }
 
-// repeat gives a candidate fresh trials, until it is sure or one has passed.
+// repeat gives a candidate fresh trials, until it is sure or cannot be.
 func (s *Search) repeat(l *Lead, c Candidate) *Lead {
 	l = l.under(c)
-	l.add(s.Trials(l.Request(c, Explore), s.repeats(l), l.missed))
+	misses := 0
+	l.add(s.Trials(l.Request(c, Explore), s.repeats(l), func(t Trial) bool {
+		if !l.Hit(t) {
+			misses++
+		}
+		return misses > 1 || misses > 0 && !c.Quick
+	}))
 	return l
 }
 
@@ -130,7 +137,7 @@ func (s *Search) firstFailing(l *Lead, candidates []Candidate, tries int) (int, 
 		if found.add(trials); byChance && found.Seen.Failures > 0 {
 			found = s.repeat(l, found.Candidate)
 		}
-		if found.Seen.Always() {
+		if found.Seen.NearlyAlways() {
 			return i % len(candidates), found
 		}
 	}

@@ -152,6 +152,7 @@ func (s *Search) Run(lines []*Line) {
 	}
 	s.settleReady(true)
 	s.followSuspects(true)
+	s.followSuspects(true) // those that it has just put off
 	s.settleReady(true)
 	s.settleWeak()
 }
@@ -240,6 +241,10 @@ func (s *Search) allRecords() []*Record { return append(slices.Clone(s.Records),
 func (s *Search) followSuspects(last bool) {
 	const lastTries = 12
 	for _, r := range s.allRecords() {
+		if len(r.doubtful) > 0 && (last || s.proposing > r.doubtUntil) {
+			best := slices.MinFunc(r.doubtful, byRate)
+			r.suspects, r.doubtful = append(r.suspects, best), lo.Without(r.doubtful, best)
+		}
 		for try := 0; len(r.suspects) > 0 && !s.isPressed() && (s.isDue(r) || last && try < lastTries && !r.isExplained()); {
 			l, started := r.nextSuspect(), s.Budget.Elapsed()
 			if s.isWorthFollowing(l) {

@@ -18,6 +18,7 @@ type Record struct {
 
 	seenClean int     // in a container where no trial had failed before
 	suspects  []*Lead // failed once, and not looked at again yet
+	doubtful  []*Lead // failed only some of their replays, so that cutting them down would take long
 	weak      []*Lead // fail only sometimes
 	ready     *Lead   // fails every time, and awaits its confirmation
 	// varies says that its text is different each time, so that it stands for every such failure of its test.
@@ -25,6 +26,7 @@ type Record struct {
 
 	followed                []time.Duration // the lengths of the suspects that were
 	attempts, confirmations int
+	doubtUntil              time.Duration // of proposing; until then a better suspect may turn up
 	spent                   time.Duration
 }
 

@@ -25,9 +25,6 @@ func (l Limits) Forms(goal search.Goal, lead *search.Lead) (forms []search.Candi
 		for _, wide := range wider(main) {
 			forms = append(forms, lead.Replacing(i, wide))
 		}
-		if main.For < hook.ShortestSleep {
-			return append(forms, lead.Lasting(l.Short()/10), lead.Lasting(l.Short()))
-		}
 		// A window can open later, or close again.
 		forms = append(forms, lead.Lasting(min(4*main.For, l.MaxHold)))
 		if main.For > l.Short() {

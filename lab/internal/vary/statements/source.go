@@ -69,12 +69,34 @@ func (st *Statements) Forms(goal search.Goal, lead *search.Lead) []search.Candid
 		return nil
 	}
 	switch goal {
+	case search.Finer:
+		return visitByVisit(lead)
 	case search.Stronger:
 		return st.stronger(lead)
 	case search.Sharper:
 		return st.sharper(lead)
 	}
 	return nil
+}
+
+// visitByVisit splits the holds that fired several times, so that the visits which matter can be told from the rest.
+func visitByVisit(lead *search.Lead) []search.Candidate {
+	const mostVisits = 64
+	held, split := lead.Failing().Held, lead.With()
+	for i, change := range lead.Changes {
+		d, is := change.(place.Delay)
+		if !is || !lead.Quick || i >= len(held) {
+			return nil
+		}
+		if held[i] < 2 || held[i] > mostVisits || d.Hold.First != 0 || d.For == 0 {
+			split = split.Plus(d)
+			continue
+		}
+		for nth := range held[i] {
+			split = split.Plus(d.Visits(nth+1, nth+1))
+		}
+	}
+	return []search.Candidate{split}
 }
 
 // stronger goes by what set the failing trials apart: a select's choice, or a second race.
