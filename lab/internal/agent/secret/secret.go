@@ -38,6 +38,7 @@ func IsCommonplace(value string) bool { return commonplace().MatchString(value) 
 type Mask struct {
 	keys  []string
 	forms []form
+	runs  map[string]string // every Distinctive bytes in a row of a value, and what hides them
 }
 
 // form is one way in which a value is written.
@@ -49,7 +50,7 @@ type form struct {
 
 // New takes entries of the form KEY=VALUE. It gives nil if none has a value.
 func New(entries []string) *Mask {
-	m := new(Mask)
+	m := &Mask{runs: map[string]string{}}
 	for _, entry := range entries {
 		key, value, _ := strings.Cut(entry, "=")
 		if value = strings.TrimSpace(value); value == "" || value == "$"+key {
@@ -59,6 +60,9 @@ func New(entries []string) *Mask {
 		if IsCommonplace(value) {
 			m.add(form{text: key + "=" + value, with: key + "=$" + key, whole: true})
 			continue
+		}
+		for end := Distinctive; end <= len(value); end++ {
+			m.runs[value[end-Distinctive:end]] = "$" + key
 		}
 		for _, text := range spellings(value) {
 			if text = strings.TrimSpace(text); !IsCommonplace(text) {
@@ -83,15 +87,20 @@ func (m *Mask) add(f form) {
 
 // spellings are the forms of a value that unescaping does not lead back to, and the parts that are printed alone.
 func spellings(value string) []string {
-	all := append(strings.Split(value, "\n"), value)
+	all := append(strings.Split(value, "\n"), encodings(value)...)
+	// The lines of a key or a certificate are parts already.
+	for _, part := range credentialsIn(value) {
+		if all = append(all, part); !strings.Contains(value, "\n") {
+			all = append(append(all, encodings(part)...), strings.ToLower(part), strings.ToUpper(part))
+		}
+	}
+	return all
+}
+
+func encodings(value string) []string {
+	all := []string{value}
 	if strings.ContainsAny(value, `%&\`) {
 		all = append(all, url.QueryEscape(value), html.EscapeString(value))
-	}
-	if address, err := url.Parse(value); err == nil {
-		// One that repeats the user's name, as in postgres:postgres, would only hide a common word.
-		if password, _ := address.User.Password(); len(password) >= Distinctive && password != address.User.Username() {
-			all = append(all, password)
-		}
 	}
 	if len(value) >= Distinctive {
 		all = append(all, hex.EncodeToString([]byte(value)), strings.ToUpper(hex.EncodeToString([]byte(value))))
@@ -142,8 +151,8 @@ func (m *Mask) isKey(text string, s span) bool {
 	})
 }
 
-func (m *Mask) find(text string) (spans []span) {
-	plain := unescape(text)
+func (m *Mask) find(text string) []span {
+	plain, spans := unescape(text), m.inBytes(text)
 	cuts := cut().FindAllStringIndex(plain.text, -1)
 	for _, f := range m.forms {
 		spans = append(spans, f.in(text, f.text)...)

@@ -2,6 +2,7 @@ package secret_test
 
 import (
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -74,4 +75,34 @@ func FuzzHide(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, value, text string) {
 		secret.New([]string{"KEY=" + value}).Hide(text + value + "..." + text)
 	})
+}
+
+func TestAValuePrintedAsBytesIsHidden(t *testing.T) {
+	const value = "madeupTOKENvalue42ZZ"
+	mask := secret.New([]string{"KEY=" + value})
+	for text, want := range map[string]string{
+		fmt.Sprint([]byte(value)):              "[$KEY]",
+		fmt.Sprintf("%#v", []byte("="+value)):  "[]byte{0x3d, $KEY}",
+		fmt.Sprintf("% x", value):              "$KEY",
+		hex.Dump([]byte("Bearer: x " + value)): "00000000  $KEY\n",
+		"[10 20 30 40 50 60 70 80 90]":         "[10 20 30 40 50 60 70 80 90]",
+	} {
+		assert.Equal(t, want, mask.Hide(text))
+	}
+}
+
+func TestACredentialWithinAValueIsHidden(t *testing.T) {
+	for value, part := range map[string]string{
+		"Bearer made-up-word":                          "made-up-word",
+		"root:made-up-word@tcp(db:3306)/shop":          "made-up-word",
+		"postgres://u:made%2Fup-word@db/shop":          "made/up-word",
+		"host=db password=made-up-word dbname=shop":    "made-up-word",
+		`{"id":"shop","client_secret":"made-up-word"}`: "made-up-word",
+		"https://db/shop?token=made-up-word&v=1":       "made-up-word",
+		"https://db/shop/madeupTOKENvalue42ZZ":         "madeupTOKENvalue42ZZ",
+		"madeupTOKENvalue42ZZ,another":                 "madeuptokenvalue42zz",
+	} {
+		assert.Equal(t, "shop at db refused $KEY", secret.New([]string{"KEY=" + value}).Hide("shop at db refused "+part), value)
+	}
+	assert.Equal(t, "postgres is down", secret.New([]string{"DSN=user=postgres password=postgres"}).Hide("postgres is down"))
 }
