@@ -42,15 +42,21 @@ func (h *Hearing) brokenEnvironment(report testresult.Report, trial *wire.Trial)
 	if report.Ran || trial.Message != "" || !strings.HasPrefix(trial.Outcome, "exit ") {
 		return ""
 	}
+	said, cure := breakageIn(trial.Output)
+	if said == "" || h.match != nil && h.match.MatchString(said) {
+		return ""
+	}
+	return fmt.Sprintf("the environment is broken: no test could start\n  %.300s\n%s", said, cure)
+}
+
+// breakageIn gives the error that stopped a runner before its first test, or "".
+func breakageIn(whole []byte) (said, cure string) {
 	const searched = 32 << 10
-	output := ansi.Strip(string(trial.Output[max(0, len(trial.Output)-searched):]))
+	output := ansi.Strip(string(whole[max(0, len(whole)-searched):]))
 	for _, breakage := range breakages {
 		if m := breakage.pattern().FindStringSubmatch(output); m != nil {
-			if h.match != nil && h.match.MatchString(m[1]) {
-				return ""
-			}
-			return fmt.Sprintf("the environment is broken: no test could start\n  %.300s\n%s", strings.TrimSpace(m[1]), breakage.cure)
+			return strings.TrimSpace(m[1]), breakage.cure
 		}
 	}
-	return ""
+	return "", ""
 }

@@ -2,6 +2,7 @@ package judge
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -16,7 +17,10 @@ var errNoTest = errors.New("the command ran no test, so its results would mean n
 	"selects the tests, or use --trust-exit-code for a script that means to run none")
 
 // notCollected is pytest's word for a path or node id that is not there.
-var notCollected = lazy.Regexp(`(?m)^\S*ERROR: (file or directory )?not found: `)
+var notCollected = lazy.Regexp(`(?m)^\S*ERROR: (file or directory )?not found: .*`)
+
+// startWords are in every error that stops a runner before its first test. They spare most passes the search for one.
+var startWords = []string{"rror", "ERROR", "No module", "cannot load", "Can't locate", "proxy", "PROXY"}
 
 // ranNoTest tells that a runner said that it had no test, and that no other had one.
 func (h *Hearing) ranNoTest(report testresult.Report, tests []testresult.Test, trial *wire.Trial) bool {
@@ -43,6 +47,15 @@ func (h *Hearing) commandHas(words ...string) bool {
 	})
 }
 
+// failedStart finds the error of a runner whose exit code a script dropped.
+func failedStart(output []byte) string {
+	if !slices.ContainsFunc(startWords, func(word string) bool { return bytes.Contains(output, []byte(word)) }) {
+		return ""
+	}
+	said, _ := breakageIn(output)
+	return cmp.Or(said, string(notCollected().Find(output)))
+}
+
 // noteSkips lists what did not run.
 func (h *Hearing) noteSkips(report testresult.Report, tests []testresult.Test, trial *wire.Trial) {
 	if h.commandHas("-test.list=") {
@@ -55,6 +68,11 @@ func (h *Hearing) noteSkips(report testresult.Report, tests []testresult.Test, t
 			reason += ": " + said[len(said)-1]
 		}
 		report.Skips = []wire.Skip{{Name: "TestMain", Reason: reason}}
+	}
+	if passed && len(report.Skips) == 0 && !h.block.TrustExitCode {
+		if said := failedStart(trial.Output); said != "" {
+			report.Skips = []wire.Skip{{Name: "the runner", Reason: "it did not start: " + said}}
+		}
 	}
 	for _, skip := range report.Skips {
 		trial.Skipped = append(trial.Skipped, wire.Skip{Name: h.source.TestAt(skip.Name), Reason: h.source.Said(skip.Reason).Signature})

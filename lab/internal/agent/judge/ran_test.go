@@ -81,3 +81,53 @@ func TestEqualNamesAreDifferentTests(t *testing.T) {
 		assert.Equal(t, wire.OutcomeTestFailed, trial.Outcome)
 	}
 }
+
+func TestARunnerThatFailsOrStopsOutsideItsTestsFailsTheTrialThatExits0(t *testing.T) {
+	const (
+		passes = "=== RUN   TestA\n--- PASS: TestA (0.00s)\n"
+		race   = "==================\nWARNING: DATA RACE\nWrite at 0x00c000 by goroutine 7:\n  m.f()\n      /work/m.go:3 +0x1\n"
+		crash  = "panic: boom\n\ngoroutine 7 [running]:\nm.f()\n\t/work/m.go:3 +0x25\n"
+	)
+	for name, output := range map[string]string{
+		"a benchmark":              "--- FAIL: BenchmarkA\n    a_test.go:3: bad\nFAIL\n",
+		"the binary says FAIL":     passes + "FAIL\n",
+		"a race after the tests":   passes + "PASS\n" + race,
+		"a panic between tests":    passes + crash,
+		"an exit between tests":    "\x16=== RUN   TestA\n\x16--- PASS: TestA (0.00s)\n",
+		"TAP by hand":              "ok 1 - a\nnot ok 2 - b\n",
+		"TAP that ends unplanned":  "TAP version 13\nok 1 - a\n",
+		"TAP that bails out first": "Bail out! no database\n",
+		"pytest.exit":              "=== test session starts ===\n=== 1 passed in 0.01s ===\n!!! _pytest.outcomes.Exit: no db !!!\n",
+		"pytest is interrupted":    "=== test session starts ===\n!!! KeyboardInterrupt !!!\n=== no tests ran in 0.01s ===\n",
+		"Rust aborts":              "running 2 tests\ntest a ... ok\n",
+	} {
+		assert.Equal(t, wire.OutcomeTestFailed, judged(t, "", "pass", output).Outcome, name)
+	}
+	for name, output := range map[string]string{
+		"a filter drops the last line":    passes,
+		"a program is crashed on purpose": crash + "restarted\n",
+		"TAP by hand":                     "ok 1 - a\nok 2 - b\n",
+	} {
+		assert.Equal(t, wire.Pass, judged(t, "", "pass", output).Status, name)
+	}
+}
+
+func TestAPassWithoutResultsIsListedAsSkipped(t *testing.T) {
+	for output, want := range map[string]wire.Skip{
+		"1..3\n": {Name: "1..3", Reason: "no test of this plan gave a result"},
+		"ERROR: file or directory not found: gone.py\n": {
+			Name: "the runner", Reason: "it did not start: ERROR: file or directory not found: gone.py",
+		},
+		"/usr/bin/python3: No module named pytest\n": {Name: "the runner", Reason: "it did not start: /usr/bin/python3: No module named pytest"},
+		// As under -count 2, where the test skips in place of failing.
+		"=== RUN   TestA\n--- PASS: TestA (0.00s)\n=== RUN   TestA\n    a_test.go:3: lost\n--- SKIP: TestA (0.00s)\nPASS\n": {
+			Name: "TestA", Reason: "lost",
+		},
+	} {
+		trial := judged(t, "", "pass", output)
+		assert.Equal(t, []wire.Skip{want}, trial.Skipped)
+		assert.Empty(t, trial.Tests)
+	}
+	_, err := hear(t, wire.Block{}, "pass", "?   \tm\t[no test files]\n")
+	require.ErrorIs(t, err, errNoTest)
+}

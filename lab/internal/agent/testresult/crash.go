@@ -41,8 +41,7 @@ func (b *binaryRun) blameUnfinished() {
 // unclaimedCrash gives what ended a binary outside its tests, or without -v in a goroutine of theirs.
 func (b *binaryRun) unclaimedCrash() []Test {
 	crash, race := b.crash.String(), b.race.String()
-	if b.ok || race == "" && !strings.Contains(crash, "\ngoroutine ") ||
-		slices.ContainsFunc(b.attempts, func(a *attempt) bool { return a.result == "FAIL" }) {
+	if b.ok || race == "" && !strings.Contains(crash, "\ngoroutine ") || b.anyFailed() {
 		return nil
 	}
 	return []Test{{Name: testInStack(crash), Failed: true, Text: race, Crash: crash}}

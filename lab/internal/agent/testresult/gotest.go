@@ -11,7 +11,10 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-const packagePrefix = "=== PKG   "
+const (
+	packagePrefix = "=== PKG   "
+	noTestFiles   = "\t[no test files]"
+)
 
 // EndedEarly is why TestMain counts as skipped.
 const EndedEarly = "it ended before any test began"
@@ -72,7 +75,8 @@ type goReader struct {
 	finished           []*binaryRun
 	announced, verbose bool
 	ran, idle          bool
-	failed             bool // a package, perhaps before any test
+	failed             bool // a binary or a package, perhaps outside any test
+	cutShort           string
 	unnamed            wire.Unnamed
 }
 
@@ -100,7 +104,7 @@ func (r *goReader) newStream() *goStream {
 func (*goReader) marks() []string {
 	return []string{
 		"=== RUN ", "--- FAIL: ", "--- PASS: ", "--- SKIP: ", "\trunning tests:", "no tests to run", packagePrefix, "ok  \t", "FAIL\t",
-		"panic: ", "fatal error: ", GoRaceHeading, GoFrame,
+		noTestFiles, "panic: ", "fatal error: ", GoRaceHeading, GoFrame,
 	}
 }
 
@@ -121,6 +125,7 @@ func (r *goReader) report() Report {
 	all.Ran = r.ran && (len(all.Tests) > 0 || len(all.Skips) == 0) ||
 		slices.ContainsFunc(all.Tests, func(t Test) bool { return t.Failed })
 	all.Skipped, all.Idle, all.Failed, all.Unnamed = len(all.Skips) > 0, r.idle, r.failed, r.unnamed
+	all.CutShort = r.cutShort
 	return all
 }
 
@@ -133,6 +138,11 @@ func (r *goReader) inTest() bool {
 func (r *goStream) endBinary() {
 	if b := r.binary; b != nil && (len(b.attempts) > 0 || !b.crash.empty() || !b.race.empty() || b.pkg != "") {
 		b.blameUnfinished()
+		r.failed = r.failed || !b.ok && !b.race.empty()
+		// A script may filter out the last line of a plain binary, so only a crash shows that it never came.
+		if len(b.attempts) > 0 && b.unfinished == 0 && !b.ended && !b.ok && (b.framed || !b.crash.empty()) && !b.anyFailed() {
+			r.cutShort = "a test binary ended before its last test did"
+		}
 		r.finished = append(r.finished, b)
 	}
 	r.binary = &binaryRun{keeper: r.keeper, latest: map[string]*attempt{}}
@@ -145,11 +155,11 @@ func (r *goStream) noteWork(line string) {
 		r.warned, r.idle = true, true
 	case line == "PASS" && r.warned:
 		r.warned = false
-	case strings.HasPrefix(line, "ok  \t") && strings.HasSuffix(line, "[no tests to run]"):
+	case strings.HasPrefix(line, "ok  \t") && strings.HasSuffix(line, "[no tests to run]"), strings.HasSuffix(line, noTestFiles):
 		r.idle = true
 	case line == "PASS", strings.HasPrefix(line, "ok  \t"):
 		r.ran = true
-	case strings.HasPrefix(line, "FAIL\t"):
+	case strings.HasPrefix(line, "FAIL\t"), line == "FAIL" && r.binary.unfinished == 0:
 		r.failed = true
 	}
 }
@@ -234,6 +244,10 @@ func (r *goStream) nextBinaryIfEnded(starts bool, name string) {
 
 func (b *binaryRun) isRunning(name string) bool {
 	return b.latest[name] != nil && b.latest[name].result == ""
+}
+
+func (b *binaryRun) anyFailed() bool {
+	return slices.ContainsFunc(b.attempts, func(a *attempt) bool { return a.result == "FAIL" })
 }
 
 func (b *binaryRun) anyRunning() bool {
@@ -379,7 +393,7 @@ func (b *binaryRun) addOutput(line string) {
 }
 
 // tally joins the attempts of each name. Within one binary any failure fails the test, as with
-// -count. A pass in a later binary of the same package is a rerun.
+// -count, and else any skip skips it. A pass in a later binary of the same package is a rerun.
 func (r *goReader) tally() Report {
 	qualify := r.announced || slices.ContainsFunc(r.finished, func(b *binaryRun) bool { return b.pkg != r.finished[0].pkg })
 	all := newTally(r.keeper)
@@ -397,9 +411,13 @@ func (r *goReader) tally() Report {
 			all.Skips = append(all.Skips, wire.Skip{Name: b.pkg + ".TestMain", Reason: EndedEarly})
 		}
 		b.skipEmptyParents()
+		skips := map[string]bool{}
+		for _, a := range b.attempts {
+			skips[a.name] = skips[a.name] || a.outcome().result == skipped
+		}
 		for _, a := range b.attempts {
 			own := a.outcome()
-			if own.quiet = !r.verbose; own.result == unfinished {
+			if own.quiet = !r.verbose; own.result == unfinished || own.result == passed && skips[a.name] {
 				continue
 			}
 			if qualify && b.pkg != "" {

@@ -23,6 +23,7 @@ var (
 	pytestSummary = lazy.Regexp(`^(?:=+ )?(no tests ran|\d+ [a-z]+(?:, \d+ [a-z ]+)*) in \d[\d.]*(?:s| seconds)`)
 	pytestCount   = lazy.Regexp(`(\d+) ([a-z]+)`)
 	pytestPart    = lazy.Regexp(`^=+ (.*) =+$`)
+	pytestStop    = lazy.Regexp(`^!+ (KeyboardInterrupt|_pytest\.outcomes\.Exit.*?) !+$`)
 	pytestHeading = lazy.Regexp(`^_+ (?:ERROR at (?:setup|teardown) of |\[doctest\] )?([\pL_][\pL\pN_.]*(?:\[.*\])?) _+$`)
 	// As the short summary and -v with xdist print a result, and as -v does.
 	pytestResult  = lazy.Regexp(`^(?:\[gw\d+\] (?:\[[ \d%/]+\] )?)?` + pytestWords + ` ` + pytestID + `(?: (?:- )?(.*))?$`)
@@ -42,6 +43,7 @@ type pytestReader struct {
 	sections   []*outcome
 	section    *outcome
 	inFailures bool
+	stopped    string // why, if it was told to
 	places     []wire.Skip
 	placed     int // the tests that those stand for
 }
@@ -71,6 +73,8 @@ func (r *pytestReader) read(line string) {
 		r.end(summary[1])
 	case strings.Contains(part, " collected") && strings.Contains(part, " in "): // --collect-only
 		r.depth = 0
+	case strings.HasPrefix(line, "!") && pytestStop().MatchString(line):
+		r.stopped = strings.Trim(line, "! ")
 	case part != "":
 		r.inFailures, r.section = part == "FAILURES" || part == "ERRORS", nil
 		r.Ran = r.Ran || part == "FAILURES" // with -qq there are no counts
@@ -130,6 +134,9 @@ func (r *pytestReader) note(id, word, said string) {
 // end closes a session, and counts the tests that it did not name.
 func (r *pytestReader) end(summary string) {
 	left := r.readCounts(summary)
+	if r.stopped != "" {
+		r.Idle, r.CutShort = false, "pytest was stopped before its last test: "+r.stopped
+	}
 	for _, test := range r.tests {
 		switch test.result {
 		case passed:

@@ -140,8 +140,8 @@ func (r *rustReader) end(cutShort bool) {
 }
 
 func (r *rustReader) report() Report {
-	if r.running && r.target != "" {
-		r.CutShort = "the tests of " + r.target + " ended before the last one did"
+	if r.running && (r.target != "" || len(r.tests) > 0) {
+		r.CutShort = "the tests of " + cmp.Or(r.target, "a Rust binary") + " ended before the last one did"
 	}
 	r.end(true)
 	return r.Report

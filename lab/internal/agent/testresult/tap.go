@@ -51,7 +51,8 @@ type tapReader struct {
 	current   *point   // whose diagnostics these are
 	yaml      int      // the indentation of the block that is open, or 0
 	comments  text     // since the last point: Node puts a file's stderr there
-	confirmed bool     // by a plan or a summary, so that a stray "ok" is no test
+	confirmed bool     // by a plan, a summary or the points' numbers, so that a stray "ok" is no test
+	versioned bool     // it began as TAP, and so has to have a plan
 	planned   bool
 	plan      int      // how many tests the run is to have
 	recap     bool     // in Node's second list of the failures, which from version 22 is the only one with their errors
@@ -59,7 +60,7 @@ type tapReader struct {
 }
 
 func (*tapReader) marks() []string {
-	return []string{"TAP version ", "1..", "ok 1", "✔ ", "✖ ", "﹣ ", "ℹ tests "}
+	return []string{"TAP version ", "1..", "ok 1", "Bail out!", "✔ ", "✖ ", "﹣ ", "ℹ tests "}
 }
 
 func (r *tapReader) read(line string) {
@@ -92,7 +93,7 @@ func (r *tapReader) readFrame(line string) bool {
 	switch {
 	case strings.HasPrefix(line, "TAP version "):
 		r.end()
-		r.confirmed = true
+		r.confirmed, r.versioned = true, true
 	case strings.HasPrefix(line, "1..") && tapPlan().MatchString(line):
 		if r.planned {
 			r.end()
@@ -105,7 +106,7 @@ func (r *tapReader) readFrame(line string) bool {
 	case strings.HasPrefix(line, "ℹ ") && specEnd().MatchString(line):
 		r.confirmed, r.Idle = true, r.Idle || len(r.points) == 0
 		r.end()
-	case strings.HasPrefix(line, "Bail out!") && r.confirmed:
+	case strings.HasPrefix(line, "Bail out!"):
 		r.CutShort = line
 	case line == "✖ failing tests:":
 		r.recap = true
@@ -125,6 +126,9 @@ func (r *tapReader) readPoint(line string, indent int) bool {
 		p.name, bad = cmp.Or(p.name, "test "+m[2]), m[1] != ""
 		left = directive().MatchString(note)
 		r.recap = false
+		// A script that writes TAP by hand may have no plan, and a runner that prints it last may not get there.
+		inOrder := indent == 0 && m[2] == strconv.Itoa(len(r.points)+1)
+		r.confirmed = r.confirmed || inOrder && (bad || len(r.points) > 0 || strings.HasPrefix(line, "ok 1 - "))
 	} else if m := matchAfter(line, specPoint, "✔", "✖", "﹣", "⚠"); m != nil {
 		p.name, note, bad = m[2]+m[4], m[3]+m[5], m[1] == "✖"
 		left = m[1] == "﹣" || m[1] == "⚠" || strings.HasPrefix(note, "TODO")
@@ -202,10 +206,16 @@ func (r *tapReader) end() {
 	if r.confirmed {
 		r.ended = append(r.ended, &point{children: r.points})
 	}
-	if 0 < len(r.points) && len(r.points) < r.plan {
+	switch {
+	case r.versioned && !r.planned:
+		r.CutShort = "the tests ended without a plan, so the last one was not reached"
+	case len(r.points) == 0 && r.plan > 0: // they died at once, or a filter such as tail hides them
+		r.Skipped = true
+		r.count(&outcome{name: fmt.Sprintf("1..%d", r.plan), result: skipped, reason: "no test of this plan gave a result"})
+	case len(r.points) < r.plan:
 		r.CutShort = fmt.Sprintf("only %d of the %d planned tests ended", len(r.points), r.plan)
 	}
-	r.points, r.current, r.confirmed, r.planned, r.plan = nil, nil, false, false, 0
+	r.points, r.current, r.confirmed, r.versioned, r.planned, r.plan = nil, nil, false, false, false, 0
 }
 
 func (r *tapReader) report() Report {
