@@ -28,6 +28,8 @@ type Subject struct {
 	// Statements is nil unless the subject's Go tests were rewritten by this process.
 	Statements *wire.Table
 	Sources    map[string][]byte // of the copied files that Statements names, as the user wrote them
+	// Outside has the paths of the user's files that this process compiled, and that are not in the copy.
+	Outside []string
 	// Images has, by condition, the id of an image that an earlier run used. It is used again if the engine still has it.
 	Images map[string]string
 }

@@ -59,6 +59,11 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 		if err := m.storeTree(ctx, subject, tree, hooksFor(written, from), &inputs); err != nil {
 			return nil, err
 		}
+		for _, file := range inputs.Files {
+			if _, copied := source.NameUnder(source.RealPath(tree.Dir), source.RealPath(file)); !copied {
+				subject.Outside = append(subject.Outside, file)
+			}
+		}
 		if subject.Stored.Revision, err = tree.Revision(ctx, inputs.Files); err != nil {
 			return nil, err
 		}

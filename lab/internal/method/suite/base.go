@@ -17,6 +17,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite/code"
 	"github.com/racelab/racelab/lab/internal/search/measure"
+	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -26,6 +27,8 @@ const baseVisit = 20 * time.Second
 // revision is the base of a pull request.
 type revision struct {
 	code *code.Index
+	// outsideDiffers says that a compiled file beyond the copy has changed. Any test may depend on it.
+	outsideDiffers bool
 	// These are made when there is a failure to look for.
 	made    bool
 	subject *plan.Subject // nil if it has no tests that build
@@ -42,7 +45,14 @@ func (h *hunter) readBase(ctx context.Context) (*revision, error) {
 		return nil, err
 	}
 	index, err := h.readCode(copied)
-	return &revision{code: index}, err
+	if err != nil {
+		return nil, err
+	}
+	base := &revision{code: index}
+	if outside := h.Search.Subject.Outside; len(outside) > 0 {
+		base.outsideDiffers, err = source.ChangedSince(ctx, ".", h.Base, outside)
+	}
+	return base, err
 }
 
 func (h *hunter) makeBase(ctx context.Context) error {
@@ -129,12 +139,14 @@ func failsMoreOften(head, base store.Score) bool {
 	return base.Trials > 0 && (head.NearlyAlways() && base.Rate() < 0.5 || measure.Exceeds(head, base))
 }
 
-// isUnchanged is true under --changed of a test that neither runs changed code, nor might if it were not skipped.
+// isUnchanged is true under --changed of a test that neither runs changed code, nor might if it were late or not skipped.
 func (h *hunter) isUnchanged(t *test) bool {
-	return h.base != nil && !h.differs(t.Reaches) && !h.mayHideChange(t)
+	return h.base != nil && !h.differs(h.code.Calls(t.Reaches)) && !h.mayHideChange(t)
 }
 
-func (h *hunter) differs(keys []string) bool { return h.base.code.Digest(keys) != h.code.Digest(keys) }
+func (h *hunter) differs(keys []string) bool {
+	return h.base.outsideDiffers || h.base.code.Digest(keys) != h.code.Digest(keys)
+}
 
 // mayHideChange goes by the source, since no trace shows what a skipped test or subtest would have run.
 func (h *hunter) mayHideChange(t *test) bool {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -17,6 +18,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/method/suite/code"
+	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
 )
@@ -140,7 +142,7 @@ func (h *hunter) digest(name string, reaches []string) string {
 	accepted := lo.FilterMap(h.Accepted, func(a Acceptance, _ int) (string, bool) {
 		return a.Test + a.Failure, a.concerns(testkind.ResultName(name))
 	})
-	return shard.Hash(append(accepted, h.code.Digest(reaches))...)
+	return shard.Hash(append(accepted, h.outside, h.code.Digest(h.code.Calls(reaches)))...)
 }
 
 func (h *hunter) remember(t *test) error {
@@ -154,6 +156,17 @@ func (h *hunter) remember(t *test) error {
 	}
 	kept.Digest = h.digest(t.Name, kept.Reaches)
 	return h.ledger.write(kept)
+}
+
+// outsideDigest stands for the compiled files beyond the copy, of which no trace need show whether a test uses them.
+func outsideDigest(subject *plan.Subject) (string, error) {
+	var digest source.Digest
+	for i, file := range slices.Compact(slices.Sorted(slices.Values(subject.Outside))) {
+		if err := digest.AddFile(strconv.Itoa(i), file); err != nil {
+			return "", err
+		}
+	}
+	return digest.String(), nil
 }
 
 func (h *hunter) readCode(subject *plan.Subject) (*code.Index, error) {

@@ -59,6 +59,7 @@ type hunter struct {
 	budget  experiment.Budget
 	said    time.Duration // when the last note was written
 	code    *code.Index
+	outside string // a digest of the compiled files that code lacks
 	ledger  ledger
 	base    *revision // nil without --changed
 
@@ -195,6 +196,9 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 	}
 	asked := fmt.Sprint(history.Definition(h.written, h.Search.Arm), h.Search.Base, h.Search.MaxHold, h.Like, h.Base, h.IgnoreOverMS)
 	made := h.Search.Subject.Stored.Identity
+	if h.outside, err = outsideDigest(h.Search.Subject); err != nil {
+		return err
+	}
 	h.ledger = openLedger(h.lab, fmt.Sprint(asked, h.lab.Version, made.Given, made.Passed, made.Compiler, made.Tools))
 	for _, name := range h.listed {
 		// By hash, so that a new test moves no other to a machine whose ledger does not know it.

@@ -23,10 +23,12 @@ import (
 // Index is the parts of a tree of files. A file's key is its path, and a Go declaration's is like queue:Worker.Start.
 type Index struct {
 	declared map[string]*declaration
+	byName   map[string][]string // the keys of declarations. A method is under its type's name
 	spans    map[string][]span   // by file
 	exported map[string][]string // the keys of constants, variables and types, by name
 	methods  map[string][]string // by the key of their type: a digest of each one's name
 	files    map[string]string   // digests, by path
+	listings map[string][]string // by directory
 	built    map[string][]string // by directory: the other files that go into its Go package
 	modules  []string            // the files that choose dependencies
 	embeds   []string            // the directories whose packages embed files
@@ -57,16 +59,25 @@ func Unknown(identity string) *Index {
 // Read indexes a tar archive. Elsewhere stands for all code outside it, whose key is "".
 func Read(archive io.Reader, elsewhere string) (*Index, error) {
 	x := &Index{
-		declared: map[string]*declaration{}, spans: map[string][]span{}, exported: map[string][]string{},
+		declared: map[string]*declaration{}, byName: map[string][]string{}, spans: map[string][]span{}, exported: map[string][]string{},
 		methods: map[string][]string{}, files: map[string]string{"": elsewhere}, built: map[string][]string{},
+		listings: map[string][]string{},
 	}
+	links := map[string]string{}
 	for files := tar.NewReader(archive); ; {
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
 			x.addEmbedded()
+			x.addLinks(links)
 			return x, nil
 		} else if err != nil {
 			return nil, err
+		}
+		name := path.Clean(header.Name)
+		// A directory stands for the names in it, as a test that lists it sees them.
+		x.listings[path.Dir(name)] = append(x.listings[path.Dir(name)], name)
+		if header.Typeflag == tar.TypeSymlink {
+			links[name] = path.Join(path.Dir(name), header.Linkname)
 		}
 		if header.Typeflag != tar.TypeReg {
 			continue
@@ -75,7 +86,7 @@ func Read(archive io.Reader, elsewhere string) (*Index, error) {
 		if err != nil {
 			return nil, err
 		}
-		x.add(path.Clean(header.Name), text)
+		x.add(name, text)
 	}
 }
 
@@ -90,6 +101,25 @@ func (x *Index) add(name string, text []byte) {
 		x.built[dir] = append(x.built[dir], name)
 	case slices.Contains([]string{"go.mod", "go.sum", "go.work"}, path.Base(name)):
 		x.modules = append(x.modules, name)
+	}
+}
+
+// addLinks gives a link the digest of its target, and a link to a directory the files in it.
+func (x *Index) addLinks(links map[string]string) {
+	files := maps.Clone(x.files)
+	for link, target := range links {
+		for hops := 0; links[target] != "" && hops < len(links); hops++ {
+			target = links[target]
+		}
+		x.files[link] = digest(link, target, files[target])
+		if len(x.listings[target]) == 0 {
+			continue
+		}
+		for name, sum := range files {
+			if rest, below := strings.CutPrefix(name, target+"/"); below {
+				x.files[link+"/"+rest] = sum
+			}
+		}
 	}
 }
 
@@ -115,9 +145,11 @@ func (x *Index) addGo(name string, text []byte) {
 		key := path.Dir(name) + ":" + called
 		if x.declared[key] == nil {
 			x.declared[key] = &declaration{dir: path.Dir(name), pkg: file.Name.Name}
+			first, _, _ := strings.Cut(called, ".")
+			x.byName[first] = append(x.byName[first], key)
 		}
 		d := x.declared[key]
-		d.read(text[lines.Offset(node.Pos()):lines.Offset(node.End())], head)
+		d.read(text[lines.Offset(node.Pos()):lines.Offset(node.End())], head, strings.HasPrefix(called, "Example"))
 		if _, d.isFunc = node.(*ast.FuncDecl); !d.isFunc && token.IsExported(called) {
 			x.exported[called] = append(x.exported[called], key)
 		}
@@ -165,8 +197,11 @@ func declareValues(group *ast.GenDecl, spec *ast.ValueSpec, declare func(string,
 	}
 }
 
+// onlyMakeValues are packages whose functions are commonly called for a variable's value.
+var onlyMakeValues = []string{"errors", "fmt", "regexp", "reflect", "strings", "bytes", "time", "big", "template", "filepath", "sync"}
+
 // hasEffects guesses whether a variable matters to tests that do not name it: it is blank and makes a
-// call, or its value comes from a function of its own package.
+// call, or its value comes from a function that is not known to do nothing else.
 func hasEffects(spec *ast.ValueSpec) bool {
 	blank := slices.ContainsFunc(spec.Names, func(name *ast.Ident) bool { return name.Name == "_" })
 	for node := range ast.Preorder(spec) {
@@ -182,6 +217,10 @@ func hasEffects(spec *ast.ValueSpec) bool {
 			}
 		case *ast.FuncLit:
 			return true
+		case *ast.SelectorExpr:
+			if blank || !slices.Contains(onlyMakeValues, types.ExprString(called.X)) {
+				return true
+			}
 		default:
 			if blank {
 				return true
@@ -199,9 +238,14 @@ func funcName(f *ast.FuncDecl) string {
 	return receiver + "." + f.Name.Name
 }
 
-func (d *declaration) read(source []byte, head header) {
+// read takes the comments of an example too, since they are its expected output.
+func (d *declaration) read(source []byte, head header, isExample bool) {
+	var mode scanner.Mode
+	if isExample {
+		mode = scanner.ScanComments
+	}
 	var tokens scanner.Scanner
-	tokens.Init(token.NewFileSet().AddFile("", -1, len(source)), source, nil, 0)
+	tokens.Init(token.NewFileSet().AddFile("", -1, len(source)), source, nil, mode)
 	var words, mentions []string
 	for _, kind, text := tokens.Scan(); kind != token.EOF; _, kind, text = tokens.Scan() {
 		if kind == token.IDENT {
@@ -262,7 +306,7 @@ func (x *Index) Digest(keys []string) string {
 		files = append(files, x.built[dir]...)
 	}
 	for _, name := range files {
-		parts = append(parts, x.files[name])
+		parts = append(append(parts, x.files[name]), x.listings[name]...)
 	}
 	slices.Sort(parts)
 	return digest(parts...)

@@ -91,6 +91,8 @@ func TestADigestChangesWithWhatTheFunctionsDependOn(t *testing.T) {
 		{"_linux.go", "_windows.go", true},
 		{"func sleep", "var _ = pool.Start()\nfunc sleep", true},
 		{"func sleep", "var started = start()\nfunc sleep", true},
+		{"func sleep", "var old = limits.Set(1)\nfunc sleep", true},
+		{"testdata/jobs.txt", "testdata/work.txt", true},
 		{"not long", "briefly", false},
 		{"func sleep", "const added = 1\n\nfunc Added() {}\nfunc sleep", false},
 		{"nap(", "doze(", false},
@@ -113,4 +115,38 @@ func TestWhatAFunctionMayRunIsFoundByName(t *testing.T) {
 	assert.Subset(t, keys, want)
 	assert.NotContains(t, keys, "q:other")
 	assert.NotContains(t, keys, "limits:Unused")
+}
+
+func TestWhatOnlyAnotherScheduleCallsCounts(t *testing.T) {
+	source := func(late string) *Index {
+		return index(t, strings.NewReplacer("nap(os.Args) }", "w.late() }\nfunc (w *Worker[T]) late() { "+late+" }\n"+
+			"func init() { setUp() }\nfunc setUp() {}"))
+	}
+	before, after := source("wait()"), source("")
+	ran := []string{"q:Worker.Start"}
+	keys := after.Calls(ran)
+	assert.Subset(t, keys, []string{"q:sleep", "q:Worker.late", "q:setUp"})
+	assert.NotContains(t, keys, "q:Worker.Stop")
+	assert.NotEqual(t, before.Digest(keys), after.Digest(keys))
+}
+
+func TestLinksListingsAndAnExamplesOutputCount(t *testing.T) {
+	read := func(target, other, output string) *Index {
+		var archive bytes.Buffer
+		w := tar.NewWriter(&archive)
+		require.NoError(t, w.AddFS(fstest.MapFS{
+			"data/a": {Data: []byte("a")}, "data/b": {Data: []byte("b")}, "list/" + other: {},
+			"e_test.go": {Data: []byte("package m\nfunc Example() {\n// Output: " + output + "\n}")},
+		}))
+		require.NoError(t, w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: "data/now", Linkname: target}))
+		require.NoError(t, w.Close())
+		x, err := Read(&archive, "")
+		require.NoError(t, err)
+		return x
+	}
+	before := read("a", "x", "1")
+	for key, after := range map[string]*Index{"data/now": read("b", "x", "1"), "list": read("a", "y", "1"), ".:Example": read("a", "x", "2")} {
+		assert.NotEqual(t, before.Digest([]string{key}), after.Digest([]string{key}), key)
+		assert.Equal(t, before.Digest([]string{"data/a"}), after.Digest([]string{"data/a"}), key)
+	}
 }
