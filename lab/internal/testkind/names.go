@@ -21,7 +21,7 @@ const RunFlag = "-test.run="
 var (
 	word = regexp.MustCompile(`[\pL\pN_]+`)
 	// A pattern such as Test(A|B).
-	group = regexp.MustCompile(`([\pL\pN_]*)\((?:\?:)?([\pL\pN_|]+)\)([\pL\pN_]*)`)
+	group = regexp.MustCompile(`([\pL\pN_/^$]*)\((?:\?:)?([\pL\pN_|]+)\)([\pL\pN_]*)`)
 	// A whole name in a -run pattern, or its start.
 	goTestName = regexp.MustCompile(`(?:^|[|(^])((?:Test|Example|Fuzz)[\pL\pN_]+)(?:$|[$)/])`)
 )
@@ -38,22 +38,31 @@ func spelledOut(pattern string) string {
 func Words(arg string) []string { return word.FindAllString(spelledOut(arg), -1) }
 
 // Unmatched gives the Go tests that a command's arguments ask for by name, and that are none of these.
-func Unmatched(args, tests []string) (names []string) {
+func Unmatched(args, tests []string) []string { return unmatched(args, tests, false) }
+
+// UnmatchedWithSubtests is Unmatched for a list that has the subtests too.
+func UnmatchedWithSubtests(args, tests []string) []string { return unmatched(args, tests, true) }
+
+func unmatched(args, tests []string, hasSubtests bool) (names []string) {
+	lacks := func(name string) bool {
+		return !slices.ContainsFunc(tests, func(test string) bool { return strings.Contains(test, name) })
+	}
 	for _, arg := range args {
 		pattern, is := strings.CutPrefix(arg, RunFlag)
 		if !is {
 			continue
 		}
 		for alternative := range strings.SplitSeq(spelledOut(pattern), "|") {
-			top, _, _ := strings.Cut(alternative, "/")
-			m := goTestName.FindStringSubmatch(top)
-			if m == nil || slices.Contains(names, m[1]) {
-				continue
-			}
-			if !slices.ContainsFunc(tests, func(test string) bool { return strings.Contains(test, m[1]) }) {
+			top, rest, _ := strings.Cut(alternative, "/")
+			switch m, subtest := goTestName.FindStringSubmatch(top), strings.Trim(rest, "^$"); {
+			case m == nil:
+			case lacks(m[1]):
 				names = append(names, m[1])
+			case hasSubtests && subtest != "" && word.FindString(subtest) == subtest && lacks(subtest):
+				names = append(names, m[1]+"/"+subtest)
 			}
 		}
 	}
-	return names
+	slices.Sort(names)
+	return slices.Compact(names)
 }

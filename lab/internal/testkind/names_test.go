@@ -23,3 +23,17 @@ func TestAPatternIsMissingOnlyTheTestsThatItNames(t *testing.T) {
 		assert.Equal(t, want, testkind.Unmatched([]string{"TestOther", "-test.run=" + pattern}, []string{"m/db.TestOpen"}), pattern)
 	}
 }
+
+func TestASubtestThatAPatternNamesMustExistToo(t *testing.T) {
+	for pattern, want := range map[string][]string{
+		"TestA/(one|gone)":     {"TestA/gone"},
+		"^TestA$/^(one|gone)$": {"TestA/gone"},
+		"TestA/gone|TestB":     {"TestA/gone"},
+		"Test(A|B)/one":        nil,
+		"TestA/o.e|TestB/":     nil,
+	} {
+		args := []string{"-test.run=" + pattern}
+		assert.Equal(t, want, testkind.UnmatchedWithSubtests(args, []string{"TestA", "TestA/one", "TestB"}), pattern)
+		assert.Empty(t, testkind.Unmatched(args, []string{"TestA", "TestB"}), pattern)
+	}
+}

@@ -65,6 +65,9 @@ func (s *Stored) sentence(races map[Standing][]Race, missingShards string) strin
 	case s.Base != "" && s.count(Unchanged, LeftOut) == len(s.Tests):
 		text = fmt.Sprintf("No test runs code that has changed since %.10s, so there was nothing to hunt.", s.Base)
 	default:
+		if waiting := s.count(Waiting); waiting > 0 {
+			hunted = fmt.Sprintf("%d of %s", len(s.Tests)-s.count(Unchanged, LeftOut, Skipped)-waiting, hunted)
+		}
 		text = fmt.Sprintf("Found no %s in %s%s. That is not proof that there is none.",
 			lo.Ternary(s.Like == nil, noun, "way to repeat that failure"), hunted, lo.Ternary(s.unfinished(), ", and the hunt ended before the search did", ""))
 	}

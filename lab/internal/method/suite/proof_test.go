@@ -130,7 +130,6 @@ func TestASkipIsSeenWhereOnlyCallsAreWatched(t *testing.T) {
 func TestANamedTestThatTheBudgetDidNotReachIsNoEvidence(t *testing.T) {
 	p := newProject(t, madeUp{name: "TestA"}, madeUp{name: "TestSlow", takes: 20 * time.Second})
 	short := Options{Search: hunt.Options{Budget: 15 * time.Second}, Anew: true}
-	assert.Equal(t, verdict.ExitOK, p.hunt(short).Exit)
 	p.run = "TestA|TestSlow"
 	found := p.hunt(short)
 	assert.Equal(t, verdict.ExitInconclusive, found.Exit)
@@ -358,4 +357,18 @@ func TestAHuntAndALedgerOfTheFirstReleaseOpen(t *testing.T) {
 		require.NoError(t, store.ReadFile(old.path(name), &last))
 		assert.Equal(t, stands, last.stands(), name)
 	}
+}
+
+func TestAHuntThatScreenedNoTestThatCanRaceShowsNothing(t *testing.T) {
+	stored := func(other State) *Stored {
+		return &Stored{Tests: []*Test{{Name: "TestReady", State: Waiting}, {Name: "TestOther", State: other}}, Effort: Effort{TriedHolds: true}}
+	}
+	gaps := stored(Quiet).gaps()
+	require.Len(t, gaps, 1)
+	assert.Equal(t, "TestReady", gaps[0].Test)
+	assert.Empty(t, stored(Screened).gaps())
+	assert.Contains(t, stored(Screened).sentence(nil, ""), "Found no race in 1 of 2 tests")
+	named := stored(Screened)
+	named.Tests[0].Named = true
+	assert.Len(t, named.gaps(), 1)
 }

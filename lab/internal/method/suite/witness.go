@@ -223,9 +223,11 @@ func (s *Stored) skipped() (skips []summary.Skip) {
 // tests ran. A shard may well have none that does.
 func (s *Stored) gaps() []verdict.Gap {
 	gaps := slices.Clone(s.Gaps)
+	// A large suite takes several hunts, but one that has screened no test that could race has shown nothing.
+	allInQuestion := s.Base != "" || s.Like != nil || s.count(Screened, Held, Searched, Broken, Unsettled) == 0
 	for _, t := range s.Tests {
 		gaps = append(gaps, t.Gaps...)
-		if t.State == Waiting && (t.Named || s.Base != "" || s.Like != nil) && !s.triedNoHold() {
+		if t.State == Waiting && (t.Named || allInQuestion) && !s.triedNoHold() {
 			text := "the hunt ended before " + t.result() + " was through the cheap pass"
 			gaps = append(gaps, verdict.Gap{Test: t.result(), Why: verdict.NoTrials, Text: text})
 		}

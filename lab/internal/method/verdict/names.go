@@ -69,7 +69,7 @@ func SeenAs(test string, e *summary.Evidence) summary.Sighting {
 // namedIn lists the tests that a command's own words name, and that did not simply run: those that were skipped,
 // and those of go test's -run that match nothing.
 func namedIn(args []string, e *summary.Evidence) (named []string) {
-	named = testkind.Unmatched(args, slices.Collect(maps.Keys(e.Tests)))
+	named = testkind.UnmatchedWithSubtests(args, slices.Collect(maps.Keys(e.Tests)))
 	words := map[string]bool{}
 	for _, arg := range args {
 		for _, word := range testkind.Words(arg) {
