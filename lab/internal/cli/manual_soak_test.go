@@ -104,7 +104,7 @@ func typePage(t *testing.T, page string, script *syntax.File) {
 
 func expectedExit(page, line string, typedBefore []string) (exit int, why string) {
 	for _, e := range exits {
-		if e.page == page && strings.Contains(line, e.command) && !(e.firstTime && slices.Contains(typedBefore, line)) {
+		if e.page == page && strings.Contains(line, e.command) && (!e.firstTime || !slices.Contains(typedBefore, line)) {
 			return e.exit, e.why
 		}
 	}

@@ -160,7 +160,7 @@ func (h *hunter) screenTests(ctx context.Context, g *group, tests []*test, round
 				h.witness(trial.Trial, selection, false)
 			}
 			for _, t := range tests {
-				switch _, failed := h.failureIn(&trial.Result, t, alone); {
+				switch failed := h.failedIn(&trial.Result, t, alone); {
 				case t.suspicion != nil:
 				case alone && (failed || trial.CutShort):
 					t.suspicion = &suspicion{candidates: []search.Candidate{c}}
@@ -212,7 +212,7 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 	for _, t := range g.tests {
 		t.MS, t.Reaches, t.Places = seen.MS/float64(len(g.tests)), lo.Union(t.Reaches, reaches), max(t.Places, places)
 		t.Lacks = h.lacking(t, seen)
-		_, failed := h.failureIn(seen, t, len(g.tests) == 1)
+		failed := h.failedIn(seen, t, len(g.tests) == 1)
 		switch {
 		case h.isUnchanged(t):
 			t.State, t.Places = Unchanged, 0

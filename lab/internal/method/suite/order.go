@@ -81,8 +81,7 @@ func (h *hunter) huntTogether(ctx context.Context) error {
 // blameEarlierTests explains the tests that failed in a trial of all, and that nothing is known to break.
 func (h *hunter) blameEarlierTests(ctx context.Context, trial *experiment.Result, hs holds) error {
 	for _, t := range h.tests {
-		_, failed := h.failureIn(trial, t, false)
-		if !failed || slices.Contains([]State{Broken, Unfit, LeftOut}, t.State) || h.budget.Spent() {
+		if !h.failedIn(trial, t, false) || slices.Contains([]State{Broken, Unfit, LeftOut}, t.State) || h.budget.Spent() {
 			continue
 		}
 		h.notef("%s failed among the other tests; looking for the one that it follows", t.Name)
@@ -115,8 +114,7 @@ func (h *hunter) fewestBefore(ctx context.Context, t *test, hs holds) (before []
 		}
 		var trial *experiment.Result
 		trial, err = h.together(ctx, append(slices.Clone(tests), t.selection), hs)
-		_, failed := h.failureIn(trial, t, false)
-		return failed
+		return h.failedIn(trial, t, false)
 	}
 	if failsAfter(nil) {
 		return nil, true, err

@@ -98,10 +98,10 @@ func sideBySide[T any](ctx context.Context, h *hunter, within experiment.Budget,
 
 func (h *hunter) width() int { return hunt.Width(h.Search.Subject, h.Search.Base, h.lab.Host().CPUs) }
 
-// failureIn gives the first wanted failure of a test or its subtests. In a trial of that test alone, any failure is its own.
-func (h *hunter) failureIn(trial *experiment.Result, t *test, alone bool) (failure.Failure, bool) {
+// failedIn looks for a wanted failure of a test or its subtests. In a trial of that test alone, any failure is its own.
+func (h *hunter) failedIn(trial *experiment.Result, t *test, alone bool) bool {
 	if trial == nil || trial.Status != store.Fail {
-		return failure.Failure{}, false
+		return false
 	}
 	name, wanted := testkind.ResultName(t.Name), h.wanted(t)
 	for _, f := range trial.Failures() {
@@ -109,10 +109,10 @@ func (h *hunter) failureIn(trial *experiment.Result, t *test, alone bool) (failu
 			f.Test = name
 		}
 		if within(f.Test, name) && wanted(f) {
-			return f, true
+			return true
 		}
 	}
-	return failure.Failure{}, false
+	return false
 }
 
 // optionsFor asks for a search of some tests, in the time that is left.
