@@ -130,9 +130,9 @@ func (h *hunter) isFaithful(quick []search.Trial) bool {
 		}
 		return keys
 	}
-	hasOthers := func(real map[string]bool) bool {
+	hasOthers := func(inRealTime map[string]bool) bool {
 		for key := range seenIn(quick) {
-			if !real[key] {
+			if !inRealTime[key] {
 				return true
 			}
 		}

@@ -32,7 +32,10 @@ func (l Limits) Medium() time.Duration { return measure.Round(l.MaxHold * 3 / 10
 // Room is how long holds of a length may delay one trial. They stay below a second in all, which many
 // tests allow, unless the test takes so long itself that they are likely to be far apart.
 func (l Limits) Room(length time.Duration) time.Duration {
-	return min(max(l.MaxTotal*2/5, length+4*l.Typical*time.Duration(length/l.MaxHold)), l.MaxTotal)
+	if length < l.MaxHold {
+		return l.MaxTotal * 2 / 5
+	}
+	return min(max(l.MaxTotal*2/5, length+4*l.Typical), l.MaxTotal)
 }
 
 // Skips reports whether an earlier hunt has tried a key.
