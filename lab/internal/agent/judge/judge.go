@@ -183,6 +183,8 @@ func (h *Hearing) testsOf(report *testresult.Report, trial *wire.Trial) []testre
 	if err != nil {
 		warn(trial, "the JUnit file could not be read: "+err.Error())
 		written.Skips = append(written.Skips, wire.Skip{Name: string(h.block.JUnit), Reason: "this JUnit file could not be read"})
+	} else if len(written.Tests)+len(written.Skips) == 0 && !h.block.TrustExitCode {
+		written.Skips = []wire.Skip{{Name: string(h.block.JUnit), Reason: "this JUnit file has no test"}}
 	}
 	for i, test := range written.Tests {
 		written.Tests[i].Masked = test.Masked || test.PassedLater && trial.Status == wire.Pass

@@ -131,3 +131,10 @@ func TestAPassWithoutResultsIsListedAsSkipped(t *testing.T) {
 	_, err := hear(t, wire.Block{}, "pass", "?   \tm\t[no test files]\n")
 	require.ErrorIs(t, err, errNoTest)
 }
+
+func TestAJUnitFileWithoutAPassedTestIsNoPass(t *testing.T) {
+	assert.Equal(t, []wire.Skip{{Name: "out.xml", Reason: "this JUnit file has no test"}}, judgedByJUnit(t, `<testsuites tests="0"/>`).Skipped)
+	trial := judgedByJUnit(t, `<testsuite name="Queue"><testcase name="a"/><error message="tear-down failed"/></testsuite>`)
+	assert.Equal(t, wire.OutcomeTestFailed, trial.Outcome)
+	assert.Equal(t, map[string]string{"a": "", "Queue": "tear-down failed"}, signatures(trial))
+}

@@ -159,9 +159,12 @@ func (r *junitResults) readFile(file []byte, path string) error {
 		case "testsuite":
 			hasSuite, suites = true, append(suites, nameOf(element))
 			r.opened++
-		case "testcase":
-			var c junitCase
-			if err := decoder.DecodeElement(&c, &element); err != nil {
+		case "testcase", "error", "failure":
+			if !hasSuite && element.Name.Local != "testcase" {
+				continue // of some other XML
+			}
+			c, err := readCase(decoder, element, suites)
+			if err != nil {
 				return err
 			}
 			pytest := slices.Contains(suites, "pytest")
@@ -174,6 +177,16 @@ func (r *junitResults) readFile(file []byte, path string) error {
 			r.entries = append(r.entries, junitEntry{c, c.fullName(), named[key], r.opened, pytest})
 		}
 	}
+}
+
+// readCase takes an error outside any testcase, as of a suite's set-up, for a test with the suite's name.
+func readCase(decoder *xml.Decoder, element xml.StartElement, suites []string) (c junitCase, err error) {
+	if element.Name.Local == "testcase" {
+		err = decoder.DecodeElement(&c, &element)
+		return c, err
+	}
+	c = junitCase{Name: cmp.Or(strings.Join(suites, "."), "testsuite"), Errors: make([]junitFailure, 1)}
+	return c, decoder.DecodeElement(&c.Errors[0], &element)
 }
 
 var declaration = lazy.Regexp(`^\s*<\?xml[^>]*\sencoding\s*=\s*["']([^"']+)`)
