@@ -45,8 +45,14 @@ type Source struct {
 	// Edited says that the code may have changed since a recipe was made. A statement that a hold names
 	// by its text may then be gone, and that hold never fires.
 	Edited bool
-	// AsBefore asks for a subject that is not LikeCI, to compare with a stored one that was not.
-	AsBefore bool
+	// AsBefore asks for a subject that is not LikeCI, and NoLang for one that has no LANG either.
+	AsBefore, NoLang bool
+}
+
+// Beside asks for the kind of machine that a stored subject had. The user and the locale both move a trial's time.
+func (s Source) Beside(stored store.Subject) Source {
+	s.AsBefore, s.NoLang = !stored.LikeCI, !stored.LikeCI && stored.Lang == ""
+	return s
 }
 
 // Load makes a stored subject ready to run again.

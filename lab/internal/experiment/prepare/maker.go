@@ -37,8 +37,11 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 		return nil, err
 	}
 	subject := &plan.Subject{Scenario: written.Clone(), Stored: store.Subject{
-		Name: written.Name, About: written.About, Written: portable.Encode(), Lang: "C.UTF-8", LikeCI: !from.AsBefore,
+		Name: written.Name, About: written.About, Written: portable.Encode(), LikeCI: !from.AsBefore,
 	}}
+	if !from.NoLang {
+		subject.Stored.Lang = "C.UTF-8"
+	}
 	subject.Scenario.Files = portable.Files
 	if _, err := subject.Env(); err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ func (p *Plan) checkCheckout(ctx context.Context, e *experiment.Experiment) (str
 	change := ""
 	for _, written := range p.File.Scenarios {
 		if began, found := subjectOf(run, written.Name); found && change == "" {
-			if now, err := e.Make(ctx, written, plan.Source{Edited: true, AsBefore: !began.LikeCI}); err != nil {
+			if now, err := e.Make(ctx, written, plan.Source{Edited: true}.Beside(began)); err != nil {
 				change = fmt.Sprintf("it ran %s of %s, which does not build from this checkout", began.Name, stateOf(began))
 			} else {
 				change = changeOf(began, now.Stored)

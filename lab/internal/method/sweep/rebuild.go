@@ -73,8 +73,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 	if err != nil {
 		return nil, "", err
 	}
-	source.AsBefore = !accepted.LikeCI
-	made, err := n.Make(ctx, written, source)
+	made, err := n.Make(ctx, written, source.Beside(accepted))
 	if err != nil {
 		if origin == FromGit {
 			err = fmt.Errorf("commit %.12s could not be built (a shallow clone needs its history fetched): %w", source.Revision, err)
@@ -87,7 +86,7 @@ func (n *night) remake(ctx context.Context, accepted store.Subject, tonight *pla
 		}
 		return nil, "", fmt.Errorf("what was built again is not what was accepted: they differ in %s", made.Stored.Differences(accepted))
 	}
-	made.Stored.ToolSources, made.Stored.Lang = accepted.ToolSources, accepted.Lang
+	made.Stored.ToolSources = accepted.ToolSources
 	return made, origin, nil
 }
 

@@ -145,11 +145,17 @@ func (n *night) make(ctx context.Context, written *scenario.Scenario) (*plan.Sub
 	return n.Make(ctx, written, n.sourceFor(written.Name))
 }
 
-// sourceFor keeps a scenario on the kind of machine that its baseline had. An ordinary user's
-// calls take longer than root's on some storage drivers, which would read as a regression.
+// sourceFor keeps a scenario on the kind of machine that its baseline had, or an upgrade could read as a regression.
 func (n *night) sourceFor(name string) plan.Source {
-	asBefore := n.baseline != nil && slices.ContainsFunc(n.baseline.Subjects, func(s store.Subject) bool { return s.Name == name && !s.LikeCI })
-	return plan.Source{Edited: true, AsBefore: asBefore}
+	source := plan.Source{Edited: true}
+	if n.baseline != nil {
+		for _, accepted := range n.baseline.Subjects {
+			if accepted.Name == name {
+				return source.Beside(accepted)
+			}
+		}
+	}
+	return source
 }
 
 // spend keeps a third of the time that is left for confirmation. What that does not use goes back to the screen.
