@@ -36,7 +36,7 @@ func (m *Mask) inBytes(text string) (spans []span) {
 	// A line has its bytes as text too, so it goes whole.
 	var dump decoded
 	for _, line := range dumpLine().FindAllStringSubmatchIndex(text, -1) {
-		for _, number := range strings.Fields(text[line[2]:line[3]]) {
+		for number := range strings.FieldsSeq(text[line[2]:line[3]]) {
 			dump.add(number, 16, span{start: line[2], end: line[1]})
 		}
 	}

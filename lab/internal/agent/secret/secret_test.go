@@ -81,7 +81,7 @@ func TestAValuePrintedAsBytesIsHidden(t *testing.T) {
 	const value = "madeupTOKENvalue42ZZ"
 	mask := secret.New([]string{"KEY=" + value})
 	for text, want := range map[string]string{
-		fmt.Sprint([]byte(value)):              "[$KEY]",
+		fmt.Sprintf("%d", []byte(value)):       "[$KEY]",
 		fmt.Sprintf("%#v", []byte("="+value)):  "[]byte{0x3d, $KEY}",
 		fmt.Sprintf("% x", value):              "$KEY",
 		hex.Dump([]byte("Bearer: x " + value)): "00000000  $KEY\n",
