@@ -3,6 +3,7 @@ package sweep
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
@@ -117,8 +118,10 @@ func (c BaselineCell) evidence() BaselineEvidence {
 func (l ledger) question(cell summary.Cell) verdict.Question {
 	q := verdict.OwnQuestion(cell)
 	if planned := l.planned(cell.ID); planned != nil && planned.Recipe != "" {
-		if len(q.Named) == 0 && planned.Test != "" {
-			q.Named = []string{planned.Test}
+		// A recipe selects a whole test, of which one subtest had the race.
+		isSubtest := slices.ContainsFunc(q.Named, func(test string) bool { return strings.HasPrefix(planned.Test, test+"/") })
+		if planned.Test != "" && (len(q.Named) == 0 || isSubtest) {
+			q.Named = append(slices.Clip(q.Named), planned.Test)
 		}
 		return q
 	}

@@ -305,3 +305,23 @@ func TestARecipeWhoseTestDidNotRunIsNotStillFixed(t *testing.T) {
 		assert.Equal(t, c.status, sweep.Of(result).Recipes[0].Status, name)
 	}
 }
+
+func TestARecipeWhoseSubtestDidNotRunIsNotStillFixed(t *testing.T) {
+	w := newWorld(t)
+	require.NoError(t, os.Mkdir("races", 0o755))
+	text := "format: 1\nabout: TestB/row fails when a write is late\nmatrix: {test: TestB}\ncommand: [go, test, .]\n"
+	require.NoError(t, os.WriteFile("races/a.yaml", []byte(text), 0o644))
+	w.write("format: 1\nscenarios: [{recipes: races}]\n")
+	other := sim.Passed("TestB/other")
+	for name, c := range map[string]struct {
+		does   script
+		status sweep.RecipeStatus
+	}{
+		"it passes":  {runs(testB, other, sim.Passed("TestB/row")), sweep.StillFixed},
+		"it skips":   {runs(testB, other, sim.Skipped("TestB/row", "flaky")), sweep.Unproven},
+		"it is gone": {runs(testB, other), sweep.Unproven},
+	} {
+		w.commit(map[string]behaviour{"a": {script: c.does}})
+		assert.Equal(t, c.status, sweep.Of(w.sweep()).Recipes[0].Status, name)
+	}
+}
