@@ -182,7 +182,7 @@ func (s *Search) realForms(l *Lead) (forms []Candidate) {
 	lengths := []time.Duration{l.Length(), l.Length() / 4, min(4*l.Length(), s.MaxDelay)}
 	if l.Margin > 0 {
 		lengths = []time.Duration{s.roomyLength(l), l.Length(), min(measure.Round(l.Margin*3/2), s.MaxDelay)}
-	} else if l.Length() < s.MaxDelay/25 {
+	} else if l.Length() < s.MaxDelay/10 {
 		lengths = []time.Duration{s.MaxDelay / 10, l.Length()}
 	}
 	for i, length := range lengths {

@@ -97,7 +97,13 @@ func (s *Search) keepWeak(l *Lead) {
 func (s *Search) makeReady(l *Lead) {
 	if l.Quick {
 		l.Slow = l.hangs() || l.Lasts > s.Lab.Takes(l.Request(l.InRealTime(), Explore))
-		if l.anyLength = s.isSure(s.repeat(l, l.Lazy())); !l.anyLength {
+		lazy := s.repeat(l, l.Lazy())
+		if s.isSure(lazy) && l.Length() > s.MaxDelay/10 {
+			if shorter := s.asSleeps(lazy); s.isSure(shorter) {
+				l = shorter
+			}
+		}
+		if l.anyLength = s.isSure(lazy); !l.anyLength {
 			s.findMargin(l)
 		}
 	}

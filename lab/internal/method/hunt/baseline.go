@@ -50,7 +50,7 @@ func (h *hunter) measureBaseline() (traced []search.Trial) {
 	if slices.ContainsFunc(traced, passed) { // so skipping is not what failed the others
 		h.admit(traced)
 	}
-	if h.searchBuild != nil && len(h.tests) > 0 {
+	if h.searchBuild != nil && len(h.tests) > 0 && !h.Stopped() {
 		h.notef("searching with real sleeps: %s", h.answer.Coverage.RealSleeps)
 		return h.loop.Trials(search.Request{Trace: true, Patient: true}, tracedTrials, nil)
 	}
@@ -101,7 +101,7 @@ func (h *hunter) probe(count int) (trials []search.Trial) {
 		return slices.ContainsFunc(trials, func(t search.Trial) bool { return t.Skipping != nil && is(t.Skipping) })
 	}
 	switch {
-	case *why != "":
+	case *why != "" || len(trials) == 0:
 	case has(func(s *wire.Skipped) bool { return s.Forked }):
 		*why = "the test starts child processes, whose time cannot be skipped"
 	case !has(func(s *wire.Skipped) bool { return s.Works }):

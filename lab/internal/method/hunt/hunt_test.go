@@ -206,6 +206,12 @@ func TestAHoldIsFoundAboveACommandsOwnRate(t *testing.T) {
 	assert.Positive(t, f.Control.Failures)
 }
 
+func TestThreadsThatRaceToReadFilesAreHeldAboveAFailureOfOneInTwo(t *testing.T) {
+	s := command(t, func(w world) bool { return w.held["open defaults.json"] > 0 || w.random.Float64() < 0.5 })
+	s.extra = []wire.Call{{Name: "open", On: "/work/defaults.json", Thread: 7}, {Name: "open", On: "/work/local.json", Thread: 8}}
+	assert.Contains(t, onlyFinding(t, s).Cause, "open(defaults.json)")
+}
+
 func TestARareFailureIsNotPassedOverInSilence(t *testing.T) {
 	trials := 0
 	answer := finished(t, command(t, func(world) bool { trials++; return trials == 60 }))

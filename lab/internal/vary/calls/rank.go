@@ -80,7 +80,9 @@ func (e *evidence) isNoise(c wire.Call, with company) bool {
 	case "sigaction":
 		return !e.signalled[c.On]
 	case "open", "stat", "read", "getdents":
-		return c.On == wire.OnEvent || path.IsAbs(c.On) && !changes(c) && !with.anyChange
+		// Threads of a pool that each read one of the user's files race to finish. Go's threads are no such pool.
+		inPool := c.Thread != 0 && !c.Go && strings.HasPrefix(c.On, wire.WorkDir+"/")
+		return c.On == wire.OnEvent || path.IsAbs(c.On) && !changes(c) && !with.anyChange && !inPool
 	case "write":
 		return c.On == wire.OnEvent
 	}
