@@ -127,8 +127,11 @@ func TestNoEntryAcceptsAFailureThatComesEveryTime(t *testing.T) {
 
 func TestALoggedFailureIsKnownByItsAssertion(t *testing.T) {
 	w := user.Project(t, jobs)
-	for logged, exit := range map[string]int{"12: job SMDPOLIW is lost": 1, "9: worker did not start": 3} {
+	huntLike := func(logged, budget string) user.Ending {
 		w.Write("job.log", "--- FAIL: TestJobs (0.02s)\n    m_test.go:"+logged+"\n    m_test.go:7: server stopped\nFAIL\n")
-		w.Racelab("hunt", "--like", "job.log", "--", "go", "test", ".").Exits(exit)
+		return w.Racelab("hunt", "--like", "job.log", "--budget", budget, "--", "go", "test", ".")
 	}
+	huntLike("12: job SMDPOLIW is lost", "10m").Exits(1)
+	// A mistaken match would show in the first few trials, and the rest of the search only takes time.
+	huntLike("9: worker did not start", "10s").Exits(3)
 }
