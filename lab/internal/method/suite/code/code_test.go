@@ -150,3 +150,10 @@ func TestLinksListingsAndAnExamplesOutputCount(t *testing.T) {
 		assert.Equal(t, before.Digest([]string{"data/a"}), after.Digest([]string{"data/a"}), key)
 	}
 }
+
+func TestEmbeddingAnotherFileIsAChange(t *testing.T) {
+	embedding := func(name string) string {
+		return index(t, strings.NewReplacer("var wait", "//go:embed "+name+"\nvar wait")).Digest([]string{"q:Worker.Start"})
+	}
+	assert.NotEqual(t, embedding("table.csv"), embedding("testdata/jobs.txt"))
+}

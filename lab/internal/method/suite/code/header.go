@@ -14,7 +14,7 @@ import (
 
 // A header is what the rest of a Go file adds to the meaning of its declarations.
 type header struct {
-	always  []string          // its constraints, and the imports that any declaration may use
+	always  []string          // its constraints, what it embeds, and the imports that any declaration may use
 	imports map[string]string // the other imports, by name
 }
 
@@ -24,7 +24,7 @@ func readHeader(name string, file *ast.File) header {
 	h := header{always: []string{builtOn(name)}, imports: map[string]string{}}
 	for _, group := range file.Comments {
 		for _, comment := range group.List {
-			if comment.Pos() < file.Package && strings.HasPrefix(comment.Text, "//go:") {
+			if comment.Pos() < file.Package && strings.HasPrefix(comment.Text, "//go:") || strings.HasPrefix(comment.Text, "//go:embed ") {
 				h.always = append(h.always, comment.Text)
 			}
 		}
