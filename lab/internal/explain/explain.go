@@ -105,7 +105,9 @@ func (e Explainer) statement(l *search.Lead, main place.Delay) (race Race) {
 	if !found {
 		return race
 	}
+	justBefore := 0 // on one processor, what came before the hold has run
 	if !c.Quick {
+		justBefore = 3
 		var timers []wire.Hold
 		for _, site := range seen.Waits() {
 			timers = append(timers, wire.Hold{At: site})
@@ -114,7 +116,7 @@ func (e Explainer) statement(l *search.Lead, main place.Delay) (race Race) {
 		race.Kind = e.kindInRealTime(l, held, moments, timers)
 	}
 	var first wire.Site
-	if race.First = e.otherEnd(l, c, seen.Rivals()); race.First != nil {
+	if race.First = e.otherEnd(l, c, seen.Rivals(justBefore)); race.First != nil {
 		first = *race.First
 	}
 	race.Failing = seen.Timeline(first)

@@ -110,7 +110,7 @@ func (s *Search) settle(l *Lead) {
 
 // confirmBest confirms a lead in real time. Unless it is the last chance, one that fails only sometimes is kept for later.
 func (s *Search) confirmBest(l *Lead, lastChance bool) {
-	const slowTrial = 2 * time.Second
+	const slowTrial = time.Second
 	wasQuick := l.Quick
 	if wasQuick {
 		forms := s.realForms(l)
@@ -127,7 +127,7 @@ func (s *Search) confirmBest(l *Lead, lastChance bool) {
 		s.keepWeak(l)
 		return
 	}
-	if l.Margin == 0 && (s.Lab.Takes(l.Request(l.Candidate, Measure)) < slowTrial/2 || !wasQuick) {
+	if l.Margin == 0 && (s.Lab.Takes(l.Request(l.Candidate, Measure)) < slowTrial || !wasQuick) {
 		s.findMargin(l)
 	}
 	forms := []*Lead{l}

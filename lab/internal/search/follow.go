@@ -327,11 +327,12 @@ func (s *Search) LastThatWork(l *Lead, count int, candidate func(i int) Candidat
 	if count == 0 {
 		return nil
 	}
+	const atOnce = 6
 	rounds := 4
 	if candidate(0).Quick {
-		rounds = 12
+		rounds = 8
 	}
-	found := reduce.LastThatWork(count, s.Lab.Width(l.Request(candidate(0), Explore), count), rounds, func(indexes []int) (worked []bool) {
+	found := reduce.LastThatWork(count, atOnce, rounds, func(indexes []int) (worked []bool) {
 		var requests []Request
 		for _, i := range indexes {
 			requests = append(requests, l.Request(candidate(i), Explore))

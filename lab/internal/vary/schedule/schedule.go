@@ -70,7 +70,7 @@ const Key = "schedules"
 
 // New draws more schedules for a test that reaches more places.
 func New(st *statements.Statements, traced []search.Trial) *Schedules {
-	const fewest, hot = 200, 100
+	const fewest, hot = 60, 100
 	s := &Schedules{Statements: st, Delayed: map[int]bool{}, counts: map[int]int{}, avoided: map[int]time.Duration{}}
 	s.sleeps = []*sleep{{weight: 4}, {length: st.Short() / 10, weight: 1}, {length: st.Short(), weight: 1.5}, {length: st.Medium(), weight: 1.5}, {length: st.MaxHold, weight: 1}}
 	for _, t := range traced {

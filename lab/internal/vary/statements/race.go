@@ -34,10 +34,9 @@ func RaceAt(table *wire.Table, trace *wire.Trace, hold wire.Hold) (Race, bool) {
 	return Race{table, trace, late}, late >= 0
 }
 
-// Rivals are the statements that other goroutines came to during the hold, or just before it, in the
+// Rivals are the statements that other goroutines came to during the hold, and so many of each before it, in the
 // order of time. Each is a hold that waits for the late statement.
-func (r Race) Rivals() (rivals []wire.Hold) {
-	const justBefore = 3
+func (r Race) Rivals(justBefore int) (rivals []wire.Hold) {
 	late, earlier := r.trace.Hits[r.late], map[int]int{}
 	for i, hit := range slices.Backward(r.trace.Hits) {
 		if hit.Goroutine == late.Goroutine || hit.At > late.At+late.Held || r.table.Statements[hit.Statement].Foreign {
