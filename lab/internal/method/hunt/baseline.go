@@ -38,6 +38,10 @@ func (h *hunter) measureBaseline() (traced []search.Trial) {
 		h.listTests(traced)
 		return h.admit(traced)
 	}
+	// The probe has shown how long the test takes, so a plain trial that hangs need not take the whole time limit.
+	if h.quick && slices.ContainsFunc(traced, passed) {
+		h.setLimits(traced)
+	}
 	if h.measurePlain(); len(h.plain) == 0 {
 		return nil
 	}

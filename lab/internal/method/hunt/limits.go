@@ -21,6 +21,7 @@ type limits struct {
 	cpuTime          time.Duration // of one trial
 	quickTime        time.Duration // of one that skips idle time
 	maxTotal         time.Duration // of a trial's holds
+	isCramped        bool          // the time limit has made that less
 	// A trial of the search is cut short after brief and its holds. A patient one has limit.
 	brief, limit time.Duration
 	// opened is how many containers there are of each sort.
@@ -50,12 +51,12 @@ func (h *hunter) setLimits(trials []search.Trial) {
 	}
 	h.budget.Limit, h.answer.Coverage.EnoughMS = cmp.Or(h.Budget, enough), store.Milliseconds(enough)
 
-	h.maxTotal = holdsInTotal * h.MaxHold
+	h.maxTotal = cmp.Or(h.maxTotal, holdsInTotal*h.MaxHold)
 	timeout := PlainCell(h.Options).Timeout()
 	if room := max((timeout-h.slowest)/2, time.Millisecond).Truncate(time.Millisecond); room < h.maxTotal {
 		h.maxTotal, h.MaxHold = room, min(h.MaxHold, room)
 		h.loop.MaxDelay = h.MaxHold
-		h.warnf("The time limit of %s leaves room to hold a trial for only %s in all; raise --timeout to search with longer holds.", timeout, room)
+		h.isCramped = true
 	}
 	// A hang should not cost the whole time limit, but the command's own deadlines must get to speak first.
 	h.limit = min(timeout, (5*h.slowest + h.maxTotal + 2*patience).Round(time.Second))
@@ -65,9 +66,9 @@ func (h *hunter) setLimits(trials []search.Trial) {
 // limitOf is zero for the cell's own.
 func (l *lab) limitOf(r search.Request, delay time.Duration) time.Duration {
 	switch {
-	case l.limit == 0 || r.Purpose == search.Baseline:
+	case l.limit == 0:
 		return 0
-	case r.Patient || r.Watch:
+	case r.Patient || r.Watch || r.Purpose == search.Baseline:
 		return max(l.limit, min((r.Lasts*3/2).Round(time.Second), PlainCell(l.Options).Timeout()))
 	case r.Quick:
 		return min(l.limit, (20*l.quickTime + 2*time.Second).Round(10*time.Millisecond))

@@ -41,7 +41,7 @@ func (h *hunter) lines() []*search.Line {
 	const atOnce, mixtures = -longestBudget, 400
 	unit := max(time.Second, 4*h.typical)
 	// Quick trials are cheap enough to look far for a test's other races.
-	quickly, slowly := 10*time.Second, 2*time.Second
+	quickly, slowly := 5*time.Second, 2*time.Second
 	if h.OneRace {
 		quickly, slowly = 0, 0
 	}

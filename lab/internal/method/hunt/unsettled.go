@@ -115,6 +115,9 @@ func (h *hunter) listUnconfirmed() {
 			h.keep(f)
 		}
 	}
+	if h.isCramped {
+		h.warnf("The time limit of %s leaves room to hold a trial for only %s in all; raise --timeout to search with longer holds.", PlainCell(h.Options).Timeout(), h.maxTotal)
+	}
 	if h.loop.Isolated {
 		h.warnf("A failed trial leaves something in its container that fails later ones, so the hunt took a new container after each. " + leftoverAdvice)
 	}
