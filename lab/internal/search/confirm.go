@@ -29,9 +29,10 @@ func (s *Search) settleReady(all bool) (settled bool) {
 		if !l.Quick || l.soonest() < s.MaxDelay/10 && s.settlingCost(l) < patience/2 {
 			return true
 		}
-		return s.proposing > patience && !s.Settled((*Record).isFound)
+		// Once each test has a finding, the sources have the first half of the time that is left for others.
+		return s.proposing > patience && (s.settledAt == 0 || s.Budget.Elapsed() > s.settledAt+afterwards/2)
 	}
-	for !s.Lab.Stopped() {
+	for !s.Lab.Stopped() && !s.hasEnough() {
 		var ready []*Lead
 		for _, r := range s.Records {
 			if l := r.ready; l != nil && (all || isDue(l)) {
@@ -53,7 +54,7 @@ func (s *Search) settleReady(all bool) (settled bool) {
 // settleWeak is for the failures that nothing brought about every time.
 func (s *Search) settleWeak() {
 	for _, r := range s.Records {
-		if r.isFound() || len(r.weak) == 0 || s.Lab.Stopped() {
+		if r.isFound() || len(r.weak) == 0 || s.Lab.Stopped() || s.hasEnough() {
 			continue
 		}
 		l := r.weak[0]
@@ -115,8 +116,13 @@ func (s *Search) confirmBest(l *Lead, lastChance bool) {
 	if wasQuick {
 		forms := s.realForms(l)
 		// Where each trial is slow, trying a form costs nearly as much as confirming it.
-		if first := l.measuredAs(forms[0]); s.isSure(l) && s.Lab.Takes(l.Request(first.Candidate, Explore)) > slowTrial && s.confirm(first).Always() {
-			return
+		if first := l.measuredAs(forms[0]); s.isSure(l) && s.Lab.Takes(l.Request(first.Candidate, Explore)) > slowTrial {
+			if s.confirm(first).Always() {
+				return
+			}
+			if s.LikeQuick != nil {
+				forms[0] = forms[0].Plus(s.LikeQuick)
+			}
 		}
 		l = s.realise(l, forms)
 	}
@@ -143,7 +149,7 @@ func (s *Search) confirmBest(l *Lead, lastChance bool) {
 			break
 		}
 	}
-	if stronger := s.strengthen(l); s.isSure(stronger) {
+	if stronger := s.strengthen(l, 1); s.isSure(stronger) {
 		s.makeReady(stronger)
 	}
 }
@@ -196,6 +202,9 @@ func (s *Search) realForms(l *Lead) (forms []Candidate) {
 	if len(forms) == 0 {
 		return []Candidate{l.InRealTime()}
 	}
+	if l.blunt.Main() >= 0 && l.blunt.Lasting(l.Length()).Key() != l.Key() {
+		forms = slices.Insert(forms, 1, l.blunt.Lasting(forms[0].Length()).InRealTime())
+	}
 	return forms
 }
 
@@ -217,30 +226,33 @@ func (s *Search) realise(quick *Lead, forms []Candidate) *Lead {
 		slices.SortStableFunc(leads, byRate)
 		return nil
 	}
-	if sure := firstSure(forms); sure != nil {
+	// Its own changes make the better recipe, but each try at them takes real time.
+	cheap, first := s.Lab.Takes(quick.Request(forms[0], Explore)) < time.Second/2, forms
+	if !cheap {
+		first = forms[:min(len(forms), 2)]
+	}
+	if sure := firstSure(first); sure != nil {
 		return sure
 	}
 	if len(quick.Changes) == 0 {
 		leads[0].add(quick.Trials) // their traces show how it fails
 	}
-	// Its own changes make the better recipe, but each try at them takes real time.
-	cheap := s.Lab.Takes(quick.Request(forms[0], Explore)) < time.Second/2
-	if cheap && leads[0].Seen.Failures > 0 {
-		if leads[0] = s.strengthen(leads[0]); s.isSure(leads[0]) {
+	if cheap && leads[0].Seen.Rate() > s.ownRate(leads[0]) {
+		if leads[0] = s.strengthen(leads[0], 1); s.isSure(leads[0]) {
 			return leads[0]
 		}
 	}
-	if s.LikeQuick != nil {
-		var alike []Candidate
-		for _, c := range forms {
-			alike = append(alike, c.Plus(s.LikeQuick))
-		}
-		if sure := firstSure(alike); sure != nil {
-			return sure
+	var rest []Candidate
+	for _, c := range first {
+		if s.LikeQuick != nil && !slices.Contains(c.Changes, s.LikeQuick) {
+			rest = append(rest, c.Plus(s.LikeQuick))
 		}
 	}
-	if leads[0].Seen.Failures > 0 && (!cheap || len(leads[0].Changes) > len(quick.Changes)) {
-		return s.strengthen(leads[0])
+	if sure := firstSure(append(rest, forms[len(first):]...)); sure != nil {
+		return sure
+	}
+	if leads[0].Seen.Rate() > s.ownRate(leads[0]) {
+		return s.strengthen(leads[0], 1)
 	}
 	return leads[0]
 }
@@ -365,5 +377,7 @@ func (s *Search) keep(f *Finding) {
 		return
 	}
 	r.Findings = append(r.Findings, f)
-	s.Found(f)
+	if s.Found(f); s.settledAt == 0 && s.Settled((*Record).isFound) {
+		s.settledAt = s.Budget.Elapsed()
+	}
 }

@@ -15,6 +15,7 @@ const mostChanges = 6
 
 // follow takes a suspect as far as it can without confirming it.
 func (s *Search) follow(l *Lead) {
+	const climbs = 3
 	suspect := l
 	s.Progress(CuttingDown, l)
 	if s.runControls(l); len(l.Changes) > 0 {
@@ -35,7 +36,7 @@ func (s *Search) follow(l *Lead) {
 		l = s.asSleeps(l)
 	}
 	if l.Seen.Failures > 0 || len(l.Changes) < len(suspect.Changes) {
-		l = s.strengthen(l)
+		l = s.strengthen(l, climbs)
 	}
 	if l.Record == s.cutShort {
 		if l = s.waitOut(l, suspect); l == nil {
@@ -44,8 +45,10 @@ func (s *Search) follow(l *Lead) {
 	}
 	switch r := l.Record; {
 	case s.isSure(l):
-		s.makeReady(s.sharpen(l))
-	case len(l.Changes) == 0 && l.Quick:
+		sharp := s.sharpen(l)
+		sharp.blunt = l.Candidate
+		s.makeReady(sharp)
+	case len(l.Changes) == 0 && l.Quick && l.Seen.NearlyAlways():
 		r.ready = l // it may be what quick trials have in common
 	case l.Seen.Failures > 0 && len(l.Changes) > 0:
 		s.keepWeak(l)
@@ -100,14 +103,14 @@ func (s *Search) makeReady(l *Lead) {
 		lazy := s.repeat(l, l.Lazy())
 		if s.isSure(lazy) && l.Length() > s.MaxDelay/10 {
 			if shorter := s.asSleeps(lazy); s.isSure(shorter) {
-				l = shorter
+				shorter.blunt, l = l.blunt, shorter
 			}
 		}
 		if l.anyLength = s.isSure(lazy); !l.anyLength {
 			s.findMargin(l)
 		}
 	}
-	if r := l.Record; r.ready == nil || l.soonest() < r.ready.soonest() {
+	if r := l.Record; r.ready == nil || len(r.ready.Changes) == 0 || l.soonest() < r.ready.soonest() {
 		r.ready = l
 	}
 	// Other failures that came in all its trials will be confirmed with it.
@@ -250,8 +253,8 @@ func (s *Search) forms(goal Goal, l *Lead) (forms []Candidate) {
 }
 
 // strengthen climbs from a lead that fails only sometimes to the form of it that fails most.
-func (s *Search) strengthen(l *Lead) *Lead {
-	const rounds, traced = 3, 12
+func (s *Search) strengthen(l *Lead, rounds int) *Lead {
+	const traced = 12
 	for round := 0; round < rounds && !s.isSure(l) && !s.isPressed(); round++ {
 		s.Progress(Strengthening, l)
 		// What sets the failing trials apart from the others shows in their traces.

@@ -29,11 +29,16 @@ type Lead struct {
 	Curve  []measure.Point
 	// anyLength says that, in quick trials, a delay fails that lasts only until nothing else can run.
 	anyLength bool
+	// says, if set, is a signature that the failure must have. Another message at one assertion can be another race.
+	says string
+	// blunt is the candidate before it was sharpened, which may depend less on the order of one processor.
+	blunt Candidate
 }
 
 // Hit reports whether a trial had the lead's failure.
 func (l *Lead) Hit(t Trial) bool {
-	return slices.Contains(t.records, l.Record) || l.Slow && t.CutShort
+	saysIt := l.says == "" || slices.ContainsFunc(t.Wanted, func(f failure.Failure) bool { return f.Signature == l.says })
+	return slices.Contains(t.records, l.Record) && saysIt || l.Slow && t.CutShort
 }
 
 // Failing is its latest trial that had the failure, or the zero Trial.
@@ -81,7 +86,7 @@ func (l *Lead) add(trials []Trial) {
 
 // under is a lead for the same failure that has had no trial yet.
 func (l *Lead) under(c Candidate) *Lead {
-	return &Lead{Candidate: c, Record: l.Record, Lasts: l.Lasts, Slow: l.Slow}
+	return &Lead{Candidate: c, Record: l.Record, Lasts: l.Lasts, Slow: l.Slow, says: l.says}
 }
 
 func (l *Lead) hangs() bool { return l.Record.Kind == failure.Hang }
@@ -136,6 +141,12 @@ func (s *Search) firstFailing(l *Lead, candidates []Candidate, tries int) (int, 
 		found := l.under(requests[i].Candidate)
 		if found.add(trials); byChance && found.Seen.Failures > 0 {
 			found = s.repeat(l, found.Candidate)
+		} else if found.Seen.Failures > 0 && l.Record.doubtUntil > 0 && len(found.Changes) < len(l.Changes) {
+			// The failure has come under leads that did not repeat it, so once is not enough.
+			if found.add(s.Trials(requests[i], 3, nil)); found.Seen.Rate() >= 0.5+l.Seen.Rate()/8 {
+				return i % len(candidates), found
+			}
+			continue
 		}
 		if found.Seen.NearlyAlways() {
 			return i % len(candidates), found

@@ -14,6 +14,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/experiment"
 )
 
@@ -119,6 +120,7 @@ type Search struct {
 	Isolated bool
 
 	proposing time.Duration // the time that the sources have had
+	settledAt time.Duration // when each test had a finding
 	timeouts  []*Lead
 }
 
@@ -137,7 +139,7 @@ func (s *Search) Run(lines []*Line) {
 		if len(open) == 0 && s.settleReady(true) {
 			continue // what was not confirmed opens them again
 		}
-		if s.Unfinished = len(open) > 0 && s.isOver(); s.Unfinished || len(open) == 0 {
+		if s.Unfinished = len(open) > 0 && s.isOver() && !s.hasEnough(); s.isOver() || len(open) == 0 {
 			break
 		}
 		line := slices.MinFunc(open, func(a, b *Line) int { return cmp.Compare(a.claim(), b.claim()) })
@@ -195,7 +197,10 @@ func (s *Search) Suspect(c Candidate, trials []Trial) (due bool) {
 	for _, t := range trials {
 		for _, r := range t.records {
 			l := &Lead{Candidate: c, Record: r}
-			if l.add(trials); !s.isWorthFollowing(l) || slices.ContainsFunc(r.suspects, func(other *Lead) bool { return other.Key() == c.Key() }) {
+			if l.add(trials); r.isFound() {
+				l.says = r.newWording(l)
+			}
+			if !s.isWorthFollowing(l) || slices.ContainsFunc(r.suspects, func(other *Lead) bool { return other.Key() == c.Key() }) {
 				continue
 			}
 			// Of those with one length, the first have the likeliest places.
@@ -221,12 +226,34 @@ func (s *Search) isWorthFollowing(l *Lead) bool {
 	if !r.isExplained() {
 		return true
 	}
+	if l.says != "" {
+		return l.Quick && r.ready == nil && r.confirmations < mostRaces && !r.hasWording(l.says)
+	}
 	known := []*Lead{r.ready}
 	for _, f := range r.Findings {
 		known = append(known, f.Lead)
 	}
 	return l.Quick && len(r.Findings) < mostRaces && r.confirmations < mostRaces && !slices.ContainsFunc(known, func(other *Lead) bool {
 		return other != nil && other.Main() >= 0 && (other.Margin < time.Millisecond || farShorter*l.Length() > other.Margin)
+	})
+}
+
+// newWording is a lead's signature, if it has come often enough to be no random id, and no finding has it.
+func (r *Record) newWording(l *Lead) string {
+	const often = 3
+	signature := l.Failure().Signature
+	if r.wordings == nil {
+		r.wordings = map[string]int{}
+	}
+	if r.wordings[signature]++; r.Kind != failure.Assertion || r.wordings[signature] < often || r.hasWording(signature) {
+		return ""
+	}
+	return signature
+}
+
+func (r *Record) hasWording(signature string) bool {
+	return slices.ContainsFunc(r.Findings, func(f *Finding) bool {
+		return slices.ContainsFunc(f.Trials, (&Lead{Record: r, says: signature}).Hit)
 	})
 }
 
@@ -275,14 +302,22 @@ func (s *Search) isOver() bool {
 func (s *Search) isPressed() bool {
 	var needed time.Duration
 	for _, r := range s.allRecords() {
-		for _, f := range r.Findings {
-			needed += s.confirmingCost(f.Lead) // for what the caller then makes of it
+		if best := r.Best(); best != nil && !best.Under.Always() {
+			needed += s.confirmingCost(best.Lead) // for what the caller then makes of it
 		}
 		if r.ready != nil {
 			needed += s.settlingCost(r.ready)
-		} else if len(r.weak) > 0 && !r.isFound() {
+		} else if len(r.weak) > 0 && r.weak[0].Seen.Rate() >= 0.5 && !r.isFound() {
 			needed += s.settlingCost(r.weak[0])
 		}
 	}
-	return s.Lab.Stopped() || s.Budget.Left() <= min(needed, s.Budget.Limit/2)
+	return s.Lab.Stopped() || s.hasEnough() || s.Budget.Left() <= min(needed, s.Budget.Limit/2)
+}
+
+const afterwards = 30 * time.Second
+
+// hasEnough ends the search some time after each test got a finding. A large test has a deadline at
+// every turn, and those that there was no time for are still listed.
+func (s *Search) hasEnough() bool {
+	return s.settledAt > 0 && s.Budget.Elapsed() > s.settledAt+afterwards
 }

@@ -24,6 +24,7 @@ type Record struct {
 	// varies says that its text is different each time, so that it stands for every such failure of its test.
 	varies bool
 
+	wordings                map[string]int  // how often suspects had each signature, since it was found
 	followed                []time.Duration // the lengths of the suspects that were
 	attempts, confirmations int
 	doubtUntil              time.Duration // of proposing; until then a better suspect may turn up

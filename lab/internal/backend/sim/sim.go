@@ -6,7 +6,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -210,7 +212,7 @@ func (c *Container) Run(ctx context.Context, block plan.Block, first int, each f
 			return experiment.Done{}, err
 		}
 		result.Status, result.MS = cmp.Or(result.Status, store.Pass), cmp.Or(result.MS, store.Milliseconds(b.TrialTime))
-		if err := b.pass(ctx, time.Duration(result.MS*float64(time.Millisecond))); err != nil {
+		if err := b.pass(ctx, time.Duration(result.MS*float64(time.Millisecond))+b.tieBreak(block, result)); err != nil {
 			return experiment.Done{}, err
 		}
 		b.mu.Lock()
@@ -224,6 +226,15 @@ func (c *Container) Run(ctx context.Context, block plan.Block, first int, each f
 		}
 	}
 	return experiment.Done{Spent: c.Spent, Usage: wire.Usage{OwnWork: lo.EmptyableToPtr(b.TrialCPU * time.Duration(block.Count))}}, nil
+}
+
+// tieBreak keeps unlike trials that overlap from ending at one instant, in an order that no seed decides.
+func (b *Backend) tieBreak(block plan.Block, result experiment.Result) time.Duration {
+	if !b.Sleeps {
+		return 0
+	}
+	text, _ := json.Marshal([]any{block.Cell.ID, block.Holds, block.Skipping, result.Status}) // plain data always encodes
+	return time.Duration(crc32.ChecksumIEEE(text)) % (10 * time.Microsecond)
 }
 
 // Ended is Gone.

@@ -90,7 +90,7 @@ func (h *hunter) report(confirmed *search.Finding) {
 	if h.schedules != nil {
 		h.schedules.Avoid(f.Holds)
 	}
-	if h.keep(f); f.Under.Always() && !h.quick {
+	if h.keep(f); f.Under.Always() {
 		h.explain(f)
 	}
 }

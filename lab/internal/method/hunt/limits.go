@@ -127,7 +127,7 @@ func (l *lab) Width(r search.Request, trials int) int {
 	const (
 		busyTrial, busyShare     = 500 * time.Millisecond, 0.3
 		worthIt, long, mostQuiet = 120 * time.Millisecond, patience / 2, 20
-		containerCost            = 400 * time.Millisecond
+		containerCost            = 600 * time.Millisecond
 	)
 	s, cpus, takes := r.Setting(), l.experiment.Host().CPUs, l.Takes(r)
 	width, filtered := Width(l.Subject, l.Base, cpus), l.block(search.Request{Candidate: r.Candidate, Watch: r.Watch}, s).Filtered()

@@ -115,7 +115,7 @@ func TestACoinTossIsSteeredWhereverTheHoldIs(t *testing.T) {
 		f := p.skipping(skips).finding(t)
 		require.Len(t, f.Holds, 2)
 		assert.Equal(t, "a()", f.Late.Text)
-		assert.Equal(t, wire.Hold{At: p.table.Statements[2].Site, Case: "<-tick"}, f.Holds[1])
+		assert.True(t, slices.ContainsFunc(f.Holds, func(h wire.Hold) bool { return h.At.Text == "select {" && h.Case == "<-tick" && h.For == 0 }), f.Cause)
 	})
 }
 

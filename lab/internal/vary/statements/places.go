@@ -101,7 +101,7 @@ func Steers(table *wire.Table, failed, passed []*wire.Trace) (places []*place.Pl
 		}
 	}
 	for _, c := range choices {
-		if s := table.Statements[c.statement]; lead[c] > 0.01 {
+		if s := table.Statements[c.statement]; lead[c] > 0.2 {
 			p := At(s)
 			p.Hold.Case, p.Score, lead[c] = s.CaseName(c.taken), lead[c], 0
 			places = append(places, p)

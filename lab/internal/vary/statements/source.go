@@ -162,6 +162,11 @@ func (st *Statements) sharper(lead *search.Lead) (forms []search.Candidate) {
 	if main.Hold.Case != "" {
 		forms = append(forms, lead.Replacing(i, main.Edited(func(p *place.Place) { p.Hold.Case = "" })))
 	}
+	for other, change := range lead.Changes {
+		if d, is := change.(place.Delay); is && d.Hold.Case != "" && d.For > 0 && len(lead.Changes) > 1 {
+			forms = append(forms, lead.Replacing(other, d.Lasting(0)))
+		}
+	}
 	// The margin is then one stall, and the patch one sleep.
 	if held := lead.Failing().Held; i < len(held) && held[i] > 1 {
 		forms = append(forms, lead.Replacing(i, main.Visits(max(main.Hold.First, 1), max(main.Hold.First, 1))))
