@@ -119,6 +119,8 @@ type Subject struct {
 	Above    *Above            `json:"above,omitempty"`
 	Revision *Revision         `json:"revision,omitempty"`
 	Identity Identity          `json:"identity,omitzero"`
+	// RecipeTest is the test that the recipe of run --under made fail. It is no part of ID.
+	RecipeTest string `json:"recipe_test,omitempty"`
 	// Withheld is set where Written and AsRun were stored without values that they had. It is no part of ID.
 	Withheld *Withheld `json:"withheld,omitempty"`
 }

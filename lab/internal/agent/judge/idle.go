@@ -56,6 +56,40 @@ func failedStart(output []byte) string {
 	return cmp.Or(said, string(notCollected().Find(output)))
 }
 
+// skippedEveryFile tells the exit code with which Python's runners say that they skipped all, as after importorskip.
+func skippedEveryFile(report testresult.Report, tests []testresult.Test, trial *wire.Trial) bool {
+	return trial.Outcome == "exit 5" && trial.Message == "" && len(tests) == 0 && len(report.Skips) > 0 &&
+		report.Skipped && !report.Ran && !report.Failed
+}
+
+var (
+	onlyCollected = lazy.Regexp(`(?m)^(?:=+ )?[\d/]+ tests? collected.* in \d[\d.]*s`)
+	// A runner that goes on ends its line of dots.
+	openDots = lazy.Regexp(`(?:^|\n)[sxXFE]*\.[.sxXFE]*$`)
+)
+
+// whyNoResult says what became of a runner that exited 0 with no result, or gives "".
+func (h *Hearing) whyNoResult(report testresult.Report, output []byte) string {
+	if said := failedStart(output); said != "" {
+		return "it did not start: " + said
+	}
+	for _, crash := range report.Crashes {
+		ofTests := strings.Contains(crash.Crash, "_test.go:") || h.commandHas(".test")
+		if ofTests && strings.Contains(crash.Crash, ".init") {
+			first, _, _ := strings.Cut(crash.Crash, "\n")
+			return "it did not start: " + first
+		}
+	}
+	// racelab's own listing of tests has this verbosity.
+	if bytes.Contains(output, []byte(" collected")) && onlyCollected().Match(output) && !h.commandHas("--verbosity=-1") {
+		return "it only collected its tests"
+	}
+	if h.commandHas("pytest", "unittest") && !report.Skipped && openDots().Match(output) {
+		return "it ended before its last test did"
+	}
+	return ""
+}
+
 // noteSkips lists what did not run.
 func (h *Hearing) noteSkips(report testresult.Report, tests []testresult.Test, trial *wire.Trial) {
 	if h.commandHas("-test.list=") {
@@ -70,8 +104,8 @@ func (h *Hearing) noteSkips(report testresult.Report, tests []testresult.Test, t
 		report.Skips = []wire.Skip{{Name: "TestMain", Reason: reason}}
 	}
 	if passed && len(report.Skips) == 0 && !h.block.TrustExitCode {
-		if said := failedStart(trial.Output); said != "" {
-			report.Skips = []wire.Skip{{Name: "the runner", Reason: "it did not start: " + said}}
+		if why := h.whyNoResult(report, trial.Output); why != "" {
+			report.Skips = []wire.Skip{{Name: "the runner", Reason: why}}
 		}
 	}
 	for _, skip := range report.Skips {

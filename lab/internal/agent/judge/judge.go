@@ -91,6 +91,9 @@ func (h *Hearing) Decide(trial *wire.Trial) error {
 	h.reader.Read(string(h.unread[h.read:]))
 	report := h.reader.Report()
 	tests := h.testsOf(&report, trial)
+	if skippedEveryFile(report, tests, trial) {
+		trial.Status, trial.Outcome = wire.Pass, wire.OutcomePass
+	}
 	if trial.Status == wire.Fail {
 		h.Broken = h.brokenEnvironment(report, trial)
 	}

@@ -99,11 +99,15 @@ func TestARunnerThatFailsOrStopsOutsideItsTestsFailsTheTrialThatExits0(t *testin
 		"TAP that bails out first": "Bail out! no database\n",
 		"pytest.exit":              "=== test session starts ===\n=== 1 passed in 0.01s ===\n!!! _pytest.outcomes.Exit: no db !!!\n",
 		"pytest is interrupted":    "=== test session starts ===\n!!! KeyboardInterrupt !!!\n=== no tests ran in 0.01s ===\n",
+		"unittest dies":            "test_a (m.C.test_a) ... ok\ntest_b (m.C.test_b) ... ",
+		"gotestsum":                "=== Failed\n=== FAIL: . TestA (0.00s)\n    a_test.go:3: bad\n\nDONE 2 tests, 1 failure in 0.312s\n",
 		"Rust aborts":              "running 2 tests\ntest a ... ok\n",
 	} {
 		assert.Equal(t, wire.OutcomeTestFailed, judged(t, "", "pass", output).Outcome, name)
 	}
 	for name, output := range map[string]string{
+		"a filter drops unittest's end":   "test_a (m.C.test_a) ... ok\n",
+		"a script tells its progress":     "building (release) ... done\n",
 		"a filter drops the last line":    passes,
 		"a program is crashed on purpose": crash + "restarted\n",
 		"TAP by hand":                     "ok 1 - a\nok 2 - b\n",
@@ -130,6 +134,36 @@ func TestAPassWithoutResultsIsListedAsSkipped(t *testing.T) {
 	}
 	_, err := hear(t, wire.Block{}, "pass", "?   \tm\t[no test files]\n")
 	require.ErrorIs(t, err, errNoTest)
+}
+
+func TestARunnerThatGaveNoResultSaysWhy(t *testing.T) {
+	const inInit = "panic: boom\n\ngoroutine 1 [running]:\nm.init.0()\n\t/work/m.go:3 +0x25\n"
+	for _, c := range []struct{ command, output, why string }{
+		{"pytest -q", "..", "it ended before its last test did"},
+		{"pytest -qq", "..   [100%]\n", ""},
+		{"./wait", "..", ""},
+		{"pytest --co", "=== test session starts ===\n=== 3 tests collected in 0.01s ===\n", "it only collected its tests"},
+		{"pytest --co -q", "a.py::test_a\n\n1 test collected in 0.01s\n", "it only collected its tests"},
+		{"pytest --co -q; pytest -q", "1 test collected in 0.01s\n.   [100%]\n1 passed in 0.01s\n", ""},
+		{"./m.test | cat", inInit, "it did not start: panic: boom"},
+		{"! ./server", inInit, ""},
+	} {
+		trial, err := hear(t, commanded("sh", "-c", c.command), "pass", c.output)
+		require.NoError(t, err)
+		if c.why == "" {
+			assert.Empty(t, trial.Skipped, c.command)
+		} else {
+			assert.Equal(t, []wire.Skip{{Name: "the runner", Reason: c.why}}, trial.Skipped, c.command)
+		}
+	}
+}
+
+func TestAModuleThatSkipsItselfIsNoFailure(t *testing.T) {
+	const output = "SKIPPED [1] a.py:2: no numpy\n1 skipped in 0.01s\n"
+	trial := judged(t, "", "exit 5", output)
+	assert.Equal(t, wire.Pass, trial.Status)
+	assert.Len(t, trial.Skipped, 1)
+	assert.Equal(t, wire.Fail, judged(t, "", "exit 1", output).Status)
 }
 
 func TestAJUnitFileWithoutAPassedTestIsNoPass(t *testing.T) {

@@ -32,7 +32,9 @@ var (
 	packageEnd  = lazy.Regexp(`^(?:ok  |FAIL|\?   )\t(\S+)(?:\s|$)`)
 	runningLine = lazy.Regexp(`^\t\t(\S+) \(\S+\)$`)
 	logPrefix   = lazy.Regexp(`^\s+\S+\.go:\d+: `)
-	ginkgoEnd   = lazy.Regexp(`^(?:SUCCESS|FAIL)!.* -- (\d+) Passed \| \d+ Failed \| (?:\d+ Flaked \| )?(?:\d+ Repeated \| )?` +
+	// gotestsum also counts errors, but any line on stderr is one.
+	gotestsumFailed = lazy.Regexp(`^DONE (?:\d+ runs, )?\d+ tests?(?:, \d+ skipped)?, \d+ failures?\b.* in \d`)
+	ginkgoEnd       = lazy.Regexp(`^(?:SUCCESS|FAIL)!.* -- (\d+) Passed \| \d+ Failed \| (?:\d+ Flaked \| )?(?:\d+ Repeated \| )?` +
 		`(\d+) Pending \| (\d+) Skipped`)
 )
 
@@ -104,7 +106,7 @@ func (r *goReader) newStream() *goStream {
 func (*goReader) marks() []string {
 	return []string{
 		"=== RUN ", "--- FAIL: ", "--- PASS: ", "--- SKIP: ", "\trunning tests:", "no tests to run", packagePrefix, "ok  \t", "FAIL\t",
-		noTestFiles, "panic: ", "fatal error: ", GoRaceHeading, GoFrame,
+		noTestFiles, "panic: ", "fatal error: ", GoRaceHeading, GoFrame, "=== Failed",
 	}
 }
 
@@ -159,7 +161,8 @@ func (r *goStream) noteWork(line string) {
 		r.idle = true
 	case line == "PASS", strings.HasPrefix(line, "ok  \t"):
 		r.ran = true
-	case strings.HasPrefix(line, "FAIL\t"), line == "FAIL" && r.binary.unfinished == 0:
+	case strings.HasPrefix(line, "FAIL\t"), line == "FAIL" && r.binary.unfinished == 0,
+		strings.HasPrefix(line, "DONE ") && gotestsumFailed().MatchString(line):
 		r.failed = true
 	}
 }

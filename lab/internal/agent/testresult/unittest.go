@@ -27,6 +27,7 @@ type unittestReader struct {
 	tests   []*outcome
 	named   map[string]*outcome
 	current *outcome
+	awaited *outcome // the last whose start could be no other program's line
 	ran     int
 	verbose bool
 	ending  bool // it has given the count, and the verdict follows
@@ -60,6 +61,9 @@ func (r *unittestReader) readProgress(line string) {
 	if strings.Contains(line, " (") {
 		if m := unittestStart().FindStringSubmatch(line); m != nil {
 			r.current, r.verbose = r.test(m[1], m[2]), true
+			if strings.HasPrefix(line, "test") && strings.HasSuffix(m[0], " ... ") {
+				r.awaited = r.current
+			}
 		}
 	}
 	if r.current == nil {
@@ -111,4 +115,9 @@ func (r *unittestReader) end(counts string) {
 	r.run++
 }
 
-func (r *unittestReader) report() Report { return r.Report }
+func (r *unittestReader) report() Report {
+	if r.awaited != nil && r.awaited == r.current && r.current.result == unfinished {
+		r.CutShort = "unittest ended before its last test did"
+	}
+	return r.Report
+}

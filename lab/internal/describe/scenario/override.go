@@ -191,6 +191,7 @@ func (o Override) underRecipe(s *Scenario, cacheDir string) ([]condition.Matrix,
 	if err != nil {
 		return nil, err
 	}
+	s.RecipeTest = recipe.LeadingTest()
 	// A hold in a dependency needs that rewritten, and a recipe for a hang knows how soon a trial is stuck.
 	s.HoldIn = append(s.HoldIn, recipe.HoldIn...)
 	if conditions, _ := condition.Expand(recipe.Matrix); len(conditions) > 0 && slices.ContainsFunc(conditions[0].Holds(), wire.Hold.OnStatement) {

@@ -18,6 +18,8 @@ type Scenario struct {
 	About string
 	// Dir is the directory of the file that was read. It is not part of the file.
 	Dir string `yaml:"-"`
+	// RecipeTest is the LeadingTest of the recipe that it was put under. It is not part of the file either.
+	RecipeTest string `yaml:"-"`
 
 	Matrix  []condition.Matrix
 	Trials  int

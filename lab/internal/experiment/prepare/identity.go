@@ -28,7 +28,7 @@ func Identify(stored store.Subject) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read the stored scenario: %w", err)
 	}
-	stored.ID = ""
+	stored.ID, stored.RecipeTest = "", ""
 	text, err := json.Marshal(stored)
 	sum := sha256.Sum256(text)
 	return fmt.Sprintf("%x", sum[:8]), err

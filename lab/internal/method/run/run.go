@@ -102,6 +102,7 @@ func (p *Plan) begin(ctx context.Context, e *experiment.Experiment) (err error) 
 		if p.subjects[i], err = e.Make(ctx, unmade.Scenario, plan.Source{}); err != nil {
 			return err
 		}
+		p.subjects[i].Stored.RecipeTest = unmade.Scenario.RecipeTest
 	}
 	shards, err := p.expand()
 	if err != nil {

@@ -1,6 +1,8 @@
 package run
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -29,9 +31,14 @@ func planned(t *testing.T, text string) *Plan {
 // judged runs trials of one second, of which every fourth fails.
 func judged(t *testing.T, p *Plan, limits Limits) *verdict.Result {
 	t.Helper()
+	return judgedWith(t, p, limits, func(r sim.Request) experiment.Result { return sim.FailIf(r.Number%4 == 0) })
+}
+
+func judgedWith(t *testing.T, p *Plan, limits Limits, trial func(sim.Request) experiment.Result) *verdict.Result {
+	t.Helper()
 	lab := sim.New(1)
 	lab.TrialTime, lab.ContainerTime = time.Second, 0
-	lab.Script = func(r sim.Request) (experiment.Result, error) { return sim.FailIf(r.Number%4 == 0), nil }
+	lab.Script = func(r sim.Request) (experiment.Result, error) { return trial(r), nil }
 	lab.Build = func(made *plan.Subject, _ plan.Source) error {
 		made.Stored.Files = ""
 		return nil
@@ -96,4 +103,25 @@ func TestACellWhoseLimitIsNotAppliedIsLeftOutAndTheRestRun(t *testing.T) {
 
 	e = experiment.New(lab, experiment.Options{Out: t.TempDir()})
 	require.ErrorContains(t, planned(t, "cpus: 0.5").Run(t.Context(), e, Limits{}), "has no quota", "with no other cell")
+}
+
+func TestARunUnderARecipeNeedsItsSubtest(t *testing.T) {
+	recipe := filepath.Join(t.TempDir(), "recipe.yaml")
+	text := "format: 1\nabout: TestB/row fails when a write is late\nmatrix: {test: TestB}\ncommand: [go, test, .]\n"
+	require.NoError(t, os.WriteFile(recipe, []byte(text), 0o644))
+	whole, other := sim.Passed("TestB"), sim.Passed("TestB/other")
+	for name, c := range map[string]struct {
+		trial experiment.Result
+		exit  int
+	}{
+		"it passes":  {sim.Ran(whole, other, sim.Passed("TestB/row")), verdict.ExitOK},
+		"it skips":   {sim.Ran(whole, other, sim.Skipped("TestB/row", "flaky")), verdict.ExitInconclusive},
+		"it is gone": {sim.Ran(whole, other), verdict.ExitInconclusive},
+	} {
+		under, err := scenario.Override{Under: recipe}.Apply("", scenario.ForCommand([]string{"go", "test", "."}))
+		require.NoError(t, err)
+		p, err := Of(under, shard.Shard{})
+		require.NoError(t, err)
+		assert.Equal(t, c.exit, judgedWith(t, p, Limits{}, func(sim.Request) experiment.Result { return c.trial }).Exit, name)
+	}
 }

@@ -21,7 +21,12 @@ func Judge(r *verdict.Result) (verdict.Answer, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	r.RequireOfCells(earlier.question)
+	r.RequireOfCells(func(cell summary.Cell) verdict.Question {
+		q := earlier.question(cell)
+		subject, _ := r.Stored.Subject(cell.Stored.Subject)
+		q.AddSubtest(subject.RecipeTest)
+		return q
+	})
 	exit := r.Exit
 	if r.Stored.MissingShards() != "" {
 		exit = verdict.Worst(exit, verdict.ExitInconclusive)

@@ -3,7 +3,6 @@ package sweep
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
@@ -118,10 +117,9 @@ func (c BaselineCell) evidence() BaselineEvidence {
 func (l ledger) question(cell summary.Cell) verdict.Question {
 	q := verdict.OwnQuestion(cell)
 	if planned := l.planned(cell.ID); planned != nil && planned.Recipe != "" {
-		// A recipe selects a whole test, of which one subtest had the race.
-		isSubtest := slices.ContainsFunc(q.Named, func(test string) bool { return strings.HasPrefix(planned.Test, test+"/") })
-		if planned.Test != "" && (len(q.Named) == 0 || isSubtest) {
-			q.Named = append(slices.Clip(q.Named), planned.Test)
+		q.AddSubtest(planned.Test)
+		if planned.Test != "" && len(q.Named) == 0 {
+			q.Named = []string{planned.Test}
 		}
 		return q
 	}

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -23,10 +22,6 @@ import (
 
 // recipeFile is where a recipe came from, and the test that it guards if it says so.
 type recipeFile struct{ path, test string }
-
-// leadingTest finds the test with which a hunt begins a recipe's `about`. Where the command cannot
-// select tests, nothing else in the file names it.
-var leadingTest = regexp.MustCompile(`^((\S+\.)?(Test[A-Z_\d]|test_)|\S+::)[^\s\[]*`)
 
 // addRecipes adds every recipe below the entry's folder, each expected to pass. The sweep's own trials,
 // timeout and matrix do not apply, since a recipe's are what makes its race repeat.
@@ -48,7 +43,7 @@ func (f *File) addRecipes(e entry, cacheDir string) error {
 		}
 		// A hunt names a recipe after its scenario, so only the files tell two apart.
 		s.Name = scenario.NameFor(strings.Join(append(lo.Compact([]string{string(e.Name)}), strings.Split(name, "/")...), "-"))
-		f.recipes[s.Name] = recipeFile{path, leadingTest.FindString(s.About)}
+		f.recipes[s.Name] = recipeFile{path, s.LeadingTest()}
 		// Its own text says that it fails, which would read as tonight's result.
 		s.About = "The recipe " + path + "."
 		if err := f.add(s, path, e.Override, cacheDir); err != nil {

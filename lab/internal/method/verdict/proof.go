@@ -41,6 +41,13 @@ func (q *Question) Reword(text func(string) string) {
 	}
 }
 
+// AddSubtest asks for a subtest too, if its test is named. A recipe selects a whole test, of which one subtest had the race.
+func (q *Question) AddSubtest(name string) {
+	if slices.ContainsFunc(q.Named, func(test string) bool { return strings.HasPrefix(name, test+"/") }) {
+		q.Named = append(slices.Clip(q.Named), name)
+	}
+}
+
 // Need is a test or a latency in question, by its stored name. It must be seen in every trial that passes,
 // since a failure can end a trial before its turn.
 type Need struct {
