@@ -144,7 +144,9 @@ func (e Explainer) fails(l *search.Lead, c search.Candidate) bool {
 		}
 	}
 	own := e.Search.Control(c, l.Record).Rate()
-	return failures >= enough && float64(failures)/trials > (1+own)/2*min(1, 4*own)
+	// Chance must not pass for the experiment's effect: the bar rises with it, up to halfway from chance to always.
+	bar := (1 + own) / 2 * min(1, 4*own)
+	return failures >= enough && float64(failures)/trials > bar
 }
 
 // kindInRealTime calls it a deadline if making one of the timers later cures the failure, and an order if

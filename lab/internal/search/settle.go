@@ -1,0 +1,141 @@
+package search
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// settleReady confirms the leads that are ready, the shortest delay first. Quick trials get some seconds
+// before a slow confirmation: a shorter delay may still turn up, and that is the likelier flake. It
+// reports whether there was any lead.
+func (s *Search) settleReady(all bool) (settled bool) {
+	isDue := func(l *Lead) bool {
+		const patience = 6 * time.Second
+		if !l.Quick || l.soonest() < s.MaxDelay/10 && s.settlingCost(l) < patience/2 {
+			return true
+		}
+		// Once each test has a finding, the sources have the first half of the time that is left for others.
+		return s.proposing > patience && (s.settledAt == 0 || s.Budget.Elapsed() > s.settledAt+afterwards/2)
+	}
+	for !s.Lab.Stopped() && !s.hasEnough() {
+		var ready []*Lead
+		for _, r := range s.Records {
+			if l := r.ready; l != nil && (all || isDue(l)) {
+				ready = append(ready, l)
+			}
+		}
+		if len(ready) == 0 {
+			break
+		}
+		l := slices.MinFunc(ready, func(a, b *Lead) int { return cmp.Compare(a.soonest(), b.soonest()) })
+		started := s.Budget.Elapsed()
+		l.Record.ready, settled = nil, true
+		s.settle(l)
+		l.Record.spent += s.Budget.Elapsed() - started
+	}
+	return settled
+}
+
+// settleWeak is for the failures that nothing brought about every time.
+func (s *Search) settleWeak() {
+	for _, r := range s.Records {
+		if r.isFound() || len(r.weak) == 0 || s.Lab.Stopped() || s.hasEnough() {
+			continue
+		}
+		l := r.weak[0]
+		if len(r.weak) > 1 && s.canAfford(l) {
+			l = s.halve(r.weak)
+		}
+		own := s.ownRate(l)
+		if best := r.Best(); best != nil {
+			own = max(own, best.Under.Rate())
+		}
+		if l.Seen.Failures >= 2 && l.Seen.Rate() > own {
+			r.weak = nil
+			s.confirmBest(l, true)
+		}
+	}
+}
+
+// Unconfirmed is a failure's best lead that the search has not settled, or nil.
+func (s *Search) Unconfirmed(r *Record) *Lead {
+	if r.ready == nil && len(r.weak) > 0 {
+		return s.likeliestForm(r.weak[0])
+	}
+	return s.likeliestForm(r.ready)
+}
+
+// likeliestForm is a lead as it may fail in real time, without a trial. It is nil for one that no recipe can have.
+func (s *Search) likeliestForm(l *Lead) *Lead {
+	if l == nil || len(l.Changes) == 0 {
+		return nil
+	}
+	form := *l
+	form.Candidate = l.sleeping(s.MaxDelay / 25).InRealTime()
+	return &form
+}
+
+// settle leaves a lead ready if the hunt stops meanwhile.
+func (s *Search) settle(l *Lead) {
+	s.confirmBest(l, false)
+	if s.Lab.Stopped() && len(l.Record.Findings) == 0 {
+		l.Record.ready = l
+	}
+}
+
+// confirmBest confirms a lead in real time. Unless it is the last chance, one that fails only sometimes is kept for later.
+func (s *Search) confirmBest(l *Lead, lastChance bool) {
+	const slowTrial = time.Second
+	wasQuick := l.Quick
+	if wasQuick {
+		forms := s.realForms(l)
+		// Where each trial is slow, trying a form costs nearly as much as confirming it.
+		if first := l.measuredAs(forms[0]); s.isSure(l) && s.Lab.Takes(l.Request(first.Candidate, Explore)) > slowTrial {
+			if s.confirm(first).Always() {
+				return
+			}
+			if s.LikeQuick != nil {
+				forms[0] = forms[0].Plus(s.LikeQuick)
+			}
+		}
+		l = s.realise(l, forms)
+	}
+	if l.Seen.Failures == 0 || len(l.Changes) == 0 {
+		return
+	}
+	if !s.isSure(l) && !lastChance {
+		s.keepWeak(l)
+		return
+	}
+	if l.Margin == 0 && (s.Lab.Takes(l.Request(l.Candidate, Measure)) < slowTrial || !wasQuick) {
+		s.findMargin(l)
+	}
+	forms := []*Lead{l}
+	if roomy := s.withRoom(l); roomy.Length() != l.Length() {
+		forms = []*Lead{roomy, l}
+	}
+	for _, form := range forms {
+		if seen := s.confirm(form); seen.Always() || seen.Failures == 0 && form.Length() >= l.Length() || l.Record.isFound() {
+			return
+		} else if form == l || form.Length() > l.Length() {
+			l = form.under(form.Candidate)
+			l.Seen = seen
+			break
+		}
+	}
+	if stronger := s.strengthen(l, 1); s.isSure(stronger) {
+		s.makeReady(stronger)
+	}
+}
+
+func (s *Search) settlingCost(l *Lead) time.Duration {
+	const rounds = 8
+	return s.confirmingCost(l)*3/2 + rounds*s.Lab.Takes(l.Request(l.InRealTime(), Explore))
+}
+
+// canAfford is true while there is time to improve a lead, and then to confirm it.
+func (s *Search) canAfford(l *Lead) bool {
+	const trials = 6
+	return !s.Lab.Stopped() && s.Budget.Left() > min(s.confirmingCost(l), s.Budget.Limit/2)+trials*s.Lab.Takes(l.Request(l.Candidate, Explore))
+}
