@@ -185,12 +185,21 @@ func (h *hunter) measurePlain() {
 
 const leftoverAdvice = "Give --fresh-copy, or keep such files in $TRIAL_DIR."
 
-// recheckPlain runs the plain trials that were put off, and asks whether a failure that no change repeated needs a change at all.
+// putOffPlain is a source that runs the plain trials of a slow test, if no confirmation has come to stand for them.
+type putOffPlain struct{ h *hunter }
+
+func (p putOffPlain) Begin() {
+	if len(p.h.plain) == 0 && len(p.h.findings) == 0 {
+		p.h.loop.Trials(plainRequest, fewestPlain, nil)
+	}
+}
+func (putOffPlain) Next() (search.Request, bool)       { return search.Request{}, false }
+func (putOffPlain) Saw(search.Request, []search.Trial) {}
+
+// recheckPlain asks whether a failure that no change repeated needs a change at all.
 func (h *hunter) recheckPlain() {
 	const most, block, longest = 200, 5, 15 * time.Second
-	if len(h.plain) == 0 {
-		h.loop.Trials(plainRequest, fewestPlain, nil)
-	}
+	putOffPlain{h}.Begin()
 	needed := func() bool {
 		return h.SearchFor == 0 && len(h.findings) == 0 && slices.ContainsFunc(h.loop.Records, h.isUnrepeated)
 	}

@@ -62,6 +62,7 @@ func (h *hunter) lines() []*search.Line {
 		// One processor cannot show a race inside a statement, so some trials stay parallel.
 		others, callsWait = 0.2, 20*unit
 		add(st.Source(false, st.Short()), others, callsWait, 0)
+		add(putOffPlain{h}, 1, h.budget.Limit/20, 0)
 	default:
 		callsWait = 6 * unit
 		add(st.Source(false, st.Short()), 1, 0, slowly)

@@ -82,6 +82,8 @@ func huntSentence(r *verdict.Result) string {
 		return fmt.Sprintf("%s has %d races, each with its own recipe. The one that flakes soonest %s.", names[0], len(names), hunt.Findings[0].Cause)
 	case hunt.Plain.Trials == 0 && len(hunt.Gaps) > 0:
 		return hunt.Unsettled() + "."
+	case hunt.Plain.Trials == 0 && hunt.Coverage.Trials > 0:
+		return cmp.Or(hunt.Unsettled(), "Found nothing") + ", and the hunt stopped before a plain trial ended."
 	case hunt.Plain.Trials == 0 && slices.Contains([]store.Ending{store.Faulted, store.Interrupted}, r.Stored.Manifest.Ending):
 		return "The hunt stopped before its first trial ended."
 	case hunt.Plain.Trials == 0:
@@ -153,7 +155,7 @@ func skipParts(hunt *Hunt) []page.Part {
 
 func coverageParts(hunt *Hunt) []page.Part {
 	c := hunt.Coverage
-	if hunt.Plain.Trials == 0 {
+	if hunt.Plain.Trials == 0 && c.Trials == 0 {
 		return nil
 	}
 	list := page.List{fmt.Sprintf("%s in %s, of a budget of %s; plain trials failed %s",

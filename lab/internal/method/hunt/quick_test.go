@@ -22,6 +22,17 @@ func TestARaceAfterALongSleepIsFoundInLittleMoreThanItsConfirmation(t *testing.T
 	assert.Less(t, p.took, 40*time.Second)
 }
 
+func TestQuickTrialsLeaveTimeForThePlainTrialsOfASlowTest(t *testing.T) {
+	p := readyTooSoon(300).skipping(true)
+	p.goroutines[0][0].takes = 1100 * time.Millisecond
+	p.fails = func(ran) bool { return false }
+	p.options.Budget = 20 * time.Second
+	answer := p.hunt(t)
+	require.True(t, answer.Coverage.OutOfBudget)
+	assert.Equal(t, store.Score{Trials: fewestPlain}, answer.Plain)
+	assert.Equal(t, 0, exitOf(answer, store.Finished))
+}
+
 func TestOnlyTrialsInRealTimeAreStored(t *testing.T) {
 	p := readyTooSoon(30).skipping(true)
 	p.onTrial = func(r sim.Request) {
