@@ -37,9 +37,9 @@ func (r reading) lastWords() *failure.Failure {
 }
 
 var (
-	complaint = lazy.Regexp(`(?i)(error|exception)\b|\b(fail(s|ed|ure)?|fatal|panic(ked)?|assert(ion)?|not ok|not found|no such|cannot|can't|unable|denied|refused|timed out|broken pipe|expected|want)\b`)
-	// tally is a line that any failure ends with.
-	tally     = lazy.Regexp(`^(FAIL(ED)?($|\t| \()|PASS$|exit status \d+$|make(\[\d+\])?: |npm (ERR!|error)|=+ .* in \d|\W*\d+ (passed|failed|failing|tests?)\b|(Tests|Test Suites|test result):|error: test failed|note: run with|[#ℹ] (tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) +[\d.]+$|1\.\.\d+$|Ran \d+ tests? in |--- (PASS|SKIP)|\s+at \S)`)
+	complaint = lazy.Regexp(`(?i)(error|exception)\b|\b(fail(s|ed|ure)?|fatal|panic(ked)?|assert(ion)?|not ok|not found|no such|cannot|can't|unable|denied|refused|timed out|broken pipe|(un)?expected|want)\b`)
+	// tally is a line that any failure ends with, or the bracket that closes a list.
+	tally     = lazy.Regexp(`^([\])}]+[,;]?$|FAIL(ED)?($|\t| \()|PASS$|exit status \d+$|make(\[\d+\])?: |npm (ERR!|error)|=+ .* in \d|\W*\d+ (passed|failed|failing|tests?)\b|(Tests|Test Suites|test result):|error: test failed|note: run with|[#ℹ] (tests|suites|pass|fail|cancelled|skipped|todo|duration_ms) +[\d.]+$|1\.\.\d+$|Ran \d+ tests? in |--- (PASS|SKIP)|\s+at \S)`)
 	shellLine = lazy.Regexp(`^(\S+: )(line )?\d+: (\D)`)
 )
 

@@ -47,6 +47,8 @@ var outputs = []struct{ name, text, want string }{
 	{"pytest", "___ test_a ___\n>   assert x == 'sleep'\n\x1b[1mE   AssertionError: assert 'bash' == 'sleep'\x1b[0m\nE     - sleep\n\nt.py:3: AssertionError\n___ test_b ___\nE   other\n=== 2 failed in 0.31s ===\n", "AssertionError: assert 'bash' == 'sleep'"},
 	{"python", "Traceback (most recent call last):\n  File \"a.py\", line 1\nKeyError: 'x'\nbye\n", "KeyError: 'x'"},
 	{"shell", "starting\n./t.sh: line 12: kill: (4711) - No such process\ncleaning up\nmake: *** [test] Error 1\n", "./t.sh: kill: (<pid>) - No such process | cleaning up"},
+	{"a list of what was left", "--- PASS: TestA (0.00s)\nPASS\nfound unexpected files:\n[a.lock\n]\n", "found unexpected files: [a.lock"},
+	{"an object", "{\n  state: stale\n}\n", "state: stale"},
 	{"numbers like ports", "expected:40037 got:1 from db:40037", "expected:40037 got:1 from db:<port>"},
 	{"anything else", "one\r\n10%\r99%\rpane runs bash\r\n", "pane runs bash"},
 	{"not UTF-8", "bad \xff\x00 byte", "bad \uFFFD byte"},
