@@ -10,24 +10,31 @@ import (
 
 func (a *app) bisectCommands() []*cobra.Command {
 	var f trialFlags
+	var measure string
 	cmd := &cobra.Command{
 		Use:   "bisect GOOD BAD (SCENARIO | -- COMMAND [ARG...])",
-		Short: "Find the commit where a failure rate changed",
+		Short: "Find the commit where a failure rate or a latency changed",
 		Long: `Find the commit where a failure rate rose or fell, though single trials mislead.
+With --measure it follows a median instead.
 
 GOOD is the older revision. The search follows first parents, under one condition.
 It skips a commit that does not build, or where the command cannot start or exits with 125.`,
 		Example: `  racelab bisect v1.4.0 HEAD -- go test -run TestParked ./internal/run
-  racelab bisect HEAD~64 HEAD --under recipe.yaml -- ./test.sh`,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.bisect(cmd, &f, args) },
+  racelab bisect HEAD~64 HEAD --under recipe.yaml -- ./test.sh
+  racelab bisect v1.4.0 HEAD --measure trial -- ./start.sh`,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.bisect(cmd, &f, measure, args) },
 	}
 	f.register(cmd)
 	cmd.Flags().Lookup("trials").Usage = "trials in each visit to a commit (default: sized to the rates seen)"
 	cmd.Flags().DurationVar(&f.budget, "budget", 0, "stop after this much time, builds included (default 30m)")
+	measureFlag(cmd, &measure)
 	return []*cobra.Command{cmd}
 }
 
-func (a *app) bisect(cmd *cobra.Command, f *trialFlags, args []string) error {
+func (a *app) bisect(cmd *cobra.Command, f *trialFlags, measure string, args []string) error {
+	if f.given("measure") && measure == "" {
+		return errEmptyMeasure
+	}
 	ends, rest := leadingRevisions(cmd, args)
 	if len(ends) < 2 {
 		return fault.Inputf("bisect needs two revisions and what to run, as in `racelab bisect v1.4.0 HEAD -- ./test.sh`")
@@ -36,7 +43,7 @@ func (a *app) bisect(cmd *cobra.Command, f *trialFlags, args []string) error {
 	if err != nil {
 		return err
 	}
-	ctx, job := cmd.Context(), bisect.Job{Scenario: written, Trials: f.Trials, Budget: f.budget}
+	ctx, job := cmd.Context(), bisect.Job{Scenario: written, Trials: f.Trials, Budget: f.budget, Measure: measure}
 	if job.Commits, err = bisect.Between(ctx, written, ends[0], ends[1], a.cacheDir); err != nil {
 		return err
 	}

@@ -27,9 +27,18 @@ func Quantile(sorted []float64, q float64) float64 {
 }
 
 // MedianInterval is the median's 95% interval from order statistics. Five values or fewer have none.
-func MedianInterval(sorted []float64) (Interval, bool) {
+func MedianInterval(sorted []float64) (Interval, bool) { return MedianIntervalAt(sorted, Alpha, false) }
+
+// MedianIntervalAt is MedianInterval at another error rate. A sequential one keeps every median that the pair test
+// does not reject, so it is valid at every look; at 95% it needs eight values.
+func MedianIntervalAt(sorted []float64, alpha float64, sequential bool) (Interval, bool) {
 	n := len(sorted)
-	rank := sort.Search(n/2, func(below int) bool { return binomialAtLeast(n-below, n, 0.5) > Alpha/2 })
+	rank := sort.Search(n/2, func(below int) bool {
+		if sequential {
+			return PairP(below, n) > alpha
+		}
+		return binomialAtLeast(n-below, n, 0.5) > alpha/2
+	})
 	if rank == 0 {
 		return Interval{}, false
 	}

@@ -56,6 +56,7 @@ type Backend struct {
 	sources map[string]plan.Source // by subject
 	epoch   time.Time
 	elapsed time.Duration
+	moods   []float64 // the host's noise in each minute
 }
 
 // Request is one trial that a script is asked for.
@@ -75,6 +76,7 @@ type Container struct {
 
 	backend *Backend
 	rates   map[string]float64 // its own, by cell
+	mood    float64            // its own noise
 }
 
 // New has two CPUs, independent trials that take 50 ms, and containers that take 700 ms to start.

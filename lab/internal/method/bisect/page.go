@@ -18,7 +18,7 @@ const shownFailures = 5
 // Page lists the commits that were tried.
 func (a Answer) Page(r *verdict.Result) page.Page {
 	b := a.Bisect
-	commits := []page.Part{page.Paragraph(fmt.Sprintf("%s follow the good end. These were tried or are suspected, oldest first:", page.Quantity(len(b.Commits)-1, "commit"))), commitTable(b)}
+	commits := b.Parts()
 	if len(r.Cells) > 0 && len(r.Cells[0].Condition) > 0 {
 		commits = append(commits, page.Paragraph("Every trial ran under "+r.Cells[0].Condition.String()+"."))
 	}
@@ -31,7 +31,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	commits = append(commits, view.DefaultGOMAXPROCS(r.Cells))
 	return page.Page{
 		Title:   fmt.Sprintf("racelab bisect %s %s", b.Commits[0].Short(), b.Commits[len(b.Commits)-1].Short()),
-		Finding: strings.Join(append([]string{bisectionFinding(b)}, b.recipeSentences()...), " "),
+		Finding: b.Finding(),
 		Sections: append([]page.Section{
 			{Heading: "Commits", Parts: commits},
 			{Heading: "Skipped", Parts: skippedCommitParts(b)},
@@ -40,8 +40,25 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 	}
 }
 
+// Finding is the answer in a sentence or two.
+func (b *Bisection) Finding() string {
+	return strings.Join(slices.Concat([]string{bisectionFinding(b)}, b.recipeSentences(), b.Latency.sentences()), " ")
+}
+
+// Parts is the table of the commits.
+func (b *Bisection) Parts() []page.Part {
+	text := page.Quantity(len(b.Commits)-1, "commit") + " follow the good end. These were tried or are suspected, oldest first:"
+	return []page.Part{page.Paragraph(text), commitTable(b)}
+}
+
 // SoFar is one line of progress.
 func (b *Bisection) SoFar() string {
+	switch l := b.Latency; {
+	case l != nil && b.Probability == nil:
+		return "do the ends differ? " + l.Ends.Brief()
+	case l != nil && l.Step != nil:
+		return "timing the suspect against the commit before it: " + l.Step.Brief()
+	}
 	if b.Probability == nil {
 		return fmt.Sprintf("do the ends differ? good %s, bad %s", paired.Text(b.Before), paired.Text(b.After))
 	}
@@ -61,27 +78,34 @@ func probabilityText(p float64) string {
 
 func bisectionFinding(b *Bisection) string {
 	ends := fmt.Sprintf("the good end failed %s and the bad end %s", paired.Text(b.Before), paired.Text(b.After))
+	what, margin, lacks := "rate", fmt.Sprintf("%.3g points", 100*b.Margin), "does not have the failure, but there"
+	if b.Latency != nil {
+		ends, what, margin, lacks = b.Latency.Ends.Between("at the good end", "at the bad end"), "median", page.Percent(b.Margin), "cannot be timed, since there"
+	}
 	switch b.Outcome {
 	case NoChange:
-		return fmt.Sprintf("No culprit: %s, and their rates differ by less than %.3g points.", ends, 100*b.Margin)
+		return fmt.Sprintf("No culprit: %s, and their %ss differ by less than %s.", ends, what, margin)
 	case NoEvidence:
 		at := slices.IndexFunc(b.Commits, func(c BisectedCommit) bool { return c.Cell == b.gaps[0].Cell })
-		return fmt.Sprintf("No culprit: %s does not have the failure, but there %s.", b.Commits[at].Short(), b.gaps[0].Text)
+		return fmt.Sprintf("No culprit: %s %s %s.", b.Commits[at].Short(), lacks, b.gaps[0].Text)
 	case EndsUnknown:
-		return fmt.Sprintf("No culprit: %s, which does not show that the rate changed.", ends)
+		return fmt.Sprintf("No culprit: %s, which does not show that the %s changed.", ends, what)
 	}
 	moved := "rose"
 	if b.After.Rate() < b.Before.Rate() {
 		moved = "fell"
 	}
-	change := fmt.Sprintf("%s from %s to %s", moved, paired.Text(b.Before), paired.Text(b.After))
+	change := fmt.Sprintf("failures %s from %s to %s", moved, paired.Text(b.Before), paired.Text(b.After))
+	if b.Latency != nil {
+		change = b.Latency.move().Move() + ","
+	}
 	start := slices.IndexFunc(b.Commits, func(c BisectedCommit) bool { return c.SHA == b.Candidates[0] })
 	first, last := b.Commits[start], b.Commits[start+len(b.Candidates)-1]
 	where := fmt.Sprintf("%s (%s)", first.Short(), first.Subject)
 	if len(b.Candidates) > 1 {
 		where = fmt.Sprintf("one of the %d commits from %s to %s", len(b.Candidates), first.Short(), last.Short())
 	}
-	text := fmt.Sprintf("failures %s at %s, with probability %s", change, where, probabilityText(*b.Probability))
+	text := fmt.Sprintf("%s at %s, with probability %s", change, where, probabilityText(*b.Probability))
 	switch b.Outcome {
 	case Found:
 		return "Found: " + text + "."
@@ -100,6 +124,9 @@ func commitTable(b *Bisection) page.Table {
 		subjectRunes = 36
 	)
 	table := page.Table{Header: []string{"", "commit", "failures, rate (95%)", "changed here", "subject"}}
+	if b.Latency != nil {
+		table.Header[2] = b.Latency.header()
+	}
 	for i, commit := range b.Commits {
 		place, rate, probability := strconv.Itoa(i), "not tried", ""
 		switch {
@@ -112,6 +139,8 @@ func commitTable(b *Bisection) page.Table {
 		}
 		if commit.Skipped != "" {
 			rate = "skipped"
+		} else if commit.Trials > 0 && b.Latency != nil {
+			rate = b.Latency.entry(commit, i == 0)
 		} else if commit.Trials > 0 {
 			rate = paired.RateText(commit.Score, true)
 		}
@@ -149,6 +178,8 @@ func bisectionAdvice(b *Bisection, r *verdict.Result) []page.Part {
 	switch {
 	case b.Outcome == Found:
 		return nil
+	case b.Latency != nil && b.Outcome != Range:
+		return []page.Part{latencyAdvice(b.Outcome)}
 	case b.Outcome == HoldLost && b.Recheck != nil && b.Recheck.Outcome == recheck.Found:
 		return append([]page.Part{page.Paragraph("The race is on both sides of that commit. Bisect the side that passed again, under the recipe that fits it.")}, b.Recheck.Parts("That side", r)...)
 	case b.Outcome == HoldLost:

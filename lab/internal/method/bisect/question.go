@@ -1,4 +1,4 @@
-// Package bisect finds the commit at which a failure rate changed, though single trials mislead.
+// Package bisect finds the commit at which a failure rate or a median changed, though single trials mislead.
 package bisect
 
 import (
@@ -7,11 +7,13 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/method/recheck"
 	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // File contains the History, in the run's directory.
@@ -21,12 +23,16 @@ const File = "bisect.json"
 type History struct {
 	Format  int      `json:"format"`
 	Commits []Commit `json:"commits"` // from the good end to the bad
+	// Measure names the latency whose median is followed. Without it a failure is.
+	Measure string `json:"measure,omitempty"`
 	// FollowsOne is false in a search of the first release, which followed every failure at once.
 	FollowsOne bool `json:"follows_one,omitempty"`
 	// Follows is nil until the ends are shown to differ in it.
 	Follows *Followed `json:"follows,omitempty"`
 	// Recheck is the hunt of the commit that passes next to the change, if the recipe's hold was lost there.
 	Recheck *recheck.Result `json:"recheck,omitempty"`
+	// OutOfBudget says that the search was cut short.
+	OutOfBudget bool `json:"out_of_budget,omitempty"`
 }
 
 // Commit is one commit of a bisected history.
@@ -46,6 +52,40 @@ type Job struct {
 	Commits  []Commit      // from the good end to the bad; Run notes in them what it built and skipped
 	Trials   int           // in each visit to a commit; 0 sizes visits to the rates
 	Budget   time.Duration // 0 for the default
+	Measure  string        // the latency to follow; "" follows a failure
+
+	// Arm and Under choose one cell of the scenario. Without an Arm, it must have only one.
+	Arm   string
+	Under condition.Condition
+	// Stage keeps the cells apart from others in the same run.
+	Stage string
+	// Save, if set, is given the history whenever that changes.
+	Save func(History) error
+}
+
+// narrowed gives the job with one arm in its scenario, and with its condition.
+func (j Job) narrowed() (Job, error) {
+	if j.Arm != "" {
+		arm, err := j.Scenario.Arm(j.Arm)
+		if err != nil {
+			return j, err
+		}
+		j.Scenario = j.Scenario.Clone()
+		j.Scenario.Arms = []scenario.Arm{*arm}
+	} else {
+		conditions, err := paired.Conditions(store.KindBisect, j.Scenario)
+		if err != nil {
+			return j, err
+		}
+		if len(conditions) != 1 {
+			return j, fault.Inputf("bisect follows one cell, and there are %d conditions; give each axis one value, or use --plain or --under", len(conditions))
+		}
+		j.Under = conditions[0]
+	}
+	if j.Measure == "" {
+		return j, nil
+	}
+	return j, paired.CheckMeasure(j.Scenario, j.Measure)
 }
 
 // Between lists the commits from good to bad, in the repository of the scenario's files.

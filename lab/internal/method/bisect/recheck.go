@@ -33,7 +33,7 @@ func (b *Bisection) sides() (passing, failing int) {
 
 // inDoubt reports whether the commit that was found may only be where the recipe begins or ceases to fit.
 func (b *Bisection) inDoubt() bool {
-	if b.Outcome != Found {
+	if b.Outcome != Found || b.Latency != nil {
 		return false
 	}
 	passing, _ := b.sides()
@@ -55,9 +55,8 @@ func (s *search) recheck(ctx context.Context, standing *Bisection) error {
 	if err != nil {
 		return err
 	}
-	history := s.history()
-	history.Recheck = result
-	return s.Save(File, history)
+	s.rechecked = result
+	return s.save()
 }
 
 // heed takes back a culprit that is in doubt, unless the hunt cleared the commit next to it.

@@ -17,7 +17,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
-	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -28,6 +27,9 @@ type history struct {
 	before, after float64
 	unbuildable   []int
 	budget        time.Duration
+	// medianMS, if set, makes it a search for the median of `trial`.
+	medianMS func(commit int) float64
+	noise    sim.Noise
 	// edit, if set, may change or refuse each trial.
 	edit func(commit int, trial *store.Trial) error
 }
@@ -45,14 +47,21 @@ func search(t *testing.T, lab *sim.Backend, h history, seed uint64) (result *bis
 	}
 	lab.Script = func(r sim.Request) (result experiment.Result, err error) {
 		index := lo.Must(strconv.Atoi(r.Container.From.Revision))
-		if result = sim.FailIf(r.Fails(lo.Ternary(index < h.culprit, h.before, h.after))); h.edit != nil {
+		if result = sim.FailIf(r.Fails(lo.Ternary(index < h.culprit, h.before, h.after))); h.medianMS != nil {
+			result.MS = r.Takes(h.medianMS(index), h.noise)
+		}
+		if h.edit != nil {
 			err = h.edit(index, &result.Trial)
 		}
 		return result, err
 	}
 	e := experiment.New(lab, experiment.Options{Seed: seed})
-	searched, err := bisect.Search(t.Context(), e, bisect.Job{Scenario: scenario.ForCommand([]string{"test"}), Commits: commits, Budget: h.budget})
-	return bisect.Bisect(&e.Tally, searched, new(stats.ChangeFinder)), built, err
+	job := bisect.Job{Scenario: scenario.ForCommand([]string{"test"}), Commits: commits, Budget: h.budget}
+	if h.medianMS != nil {
+		job.Measure = "trial"
+	}
+	searched, err := bisect.Search(t.Context(), e, job)
+	return bisect.Of(&e.Tally, searched), built, err
 }
 
 type figures struct {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/racelab/racelab/lab/internal/backend/sim"
 )
 
 // TestFigures prints the simulated figures of docs/methods.md, and fails if one falls short of its bound.
@@ -24,4 +26,13 @@ func TestFigures(t *testing.T) {
 		assert.GreaterOrEqual(t, f.right, c.right, c)
 		assert.LessOrEqual(t, f.trials, c.trials, c)
 	}
+}
+
+func TestFiguresOfMedians(t *testing.T) {
+	const runs = 200
+	for _, noise := range []sim.Noise{sim.UsualNoise, sim.WidestNoise, sim.OverloadedNoise} {
+		assert.GreaterOrEqual(t, simulateMedian(t, 1.5, noise, runs).right, 0.95)
+	}
+	assert.GreaterOrEqual(t, simulateMedian(t, 10, sim.UsualNoise, runs).right, 0.99)
+	assert.LessOrEqual(t, simulateMedian(t, 1, sim.UsualNoise, runs).wrong, 0.005)
 }

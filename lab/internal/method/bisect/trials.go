@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/paired"
+	"github.com/racelab/racelab/lab/internal/method/recheck"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -35,54 +36,57 @@ const (
 
 type search struct {
 	*experiment.Experiment
-	job        Job
-	commits    []Commit
-	under      condition.Condition
-	budget     experiment.Budget
-	cells      map[int]*plan.Cell
-	untestable map[string]bool // by cell
-	follows    *Followed
-	visits     int
+	job         Job
+	commits     []Commit
+	budget      experiment.Budget
+	cells       map[int]*plan.Cell
+	untestable  map[string]bool // by cell
+	follows     *Followed
+	rechecked   *recheck.Result
+	visits      int
+	outOfBudget bool
 }
 
-// Run searches until it has an answer. It builds a commit when that is first needed.
+// Run is Search as a run of its own.
 func Run(ctx context.Context, e *experiment.Experiment, job Job) error {
-	_, err := Search(ctx, e, job)
+	if _, err := job.narrowed(); err != nil {
+		return err
+	}
+	if err := e.Begin(store.KindBisect, "bisect"); err != nil {
+		return err
+	}
+	if err := e.Update(func(m *store.Manifest) { m.Sequential = true }); err != nil {
+		return err
+	}
+	job.Save = func(history History) error { return e.Save(File, history) }
+	history, err := Search(ctx, e, job)
+	if history.OutOfBudget {
+		e.Ending = store.OutOfBudget
+	}
 	return err
 }
 
-// Search is Run for a caller that stores nothing. It gives what Bisect needs beside the trials.
+// Search goes on until it has an answer, within a run that has begun. It builds a commit when that is first needed.
+// It gives what Of needs beside the trials.
 func Search(ctx context.Context, e *experiment.Experiment, job Job) (History, error) {
+	job, err := job.narrowed()
 	s := &search{
 		Experiment: e, job: job, commits: job.Commits, budget: e.Budget(cmp.Or(job.Budget, DefaultBudget)),
 		cells: map[int]*plan.Cell{}, untestable: map[string]bool{},
 	}
-	err := s.begin()
+	if err == nil {
+		err = s.save()
+	}
 	if err == nil {
 		err = s.narrow(ctx)
 	}
 	return s.history(), err
 }
 
-func (s *search) begin() error {
-	conditions, err := paired.Conditions(store.KindBisect, s.job.Scenario)
-	if err != nil {
-		return err
-	}
-	if len(conditions) != 1 {
-		return fault.Inputf("bisect follows one rate, and there are %d conditions; give each axis one value, or use --plain or --under", len(conditions))
-	}
-	s.under = conditions[0]
-	if err := s.Begin(store.KindBisect, "bisect"); err != nil {
-		return err
-	}
-	return errors.Join(s.save(), s.Update(func(m *store.Manifest) { m.Sequential = true }))
-}
-
 func (s *search) narrow(ctx context.Context) (err error) {
 	var changes stats.ChangeFinder
 	for started := false; err == nil; started = true {
-		standing := Bisect(&s.Tally, s.history(), &changes)
+		standing := bisect(&s.Tally, s.history(), &changes)
 		if started {
 			s.Status(standing.SoFar)
 		}
@@ -90,10 +94,12 @@ func (s *search) narrow(ctx context.Context) (err error) {
 		case s.over(standing):
 			return s.recheck(ctx, standing)
 		case s.budget.Spent():
-			s.Ending = store.OutOfBudget
-			return nil
+			s.outOfBudget = true
+			return s.save()
 		case standing.Outcome == EndsUnknown:
 			err = s.visitEnds(ctx)
+		case s.job.Measure != "":
+			err = s.timeNext(ctx, standing)
 		default:
 			err = s.visit(ctx, s.choose(standing), s.visitSize(standing))
 		}
@@ -102,10 +108,18 @@ func (s *search) narrow(ctx context.Context) (err error) {
 }
 
 func (s *search) history() History {
-	return History{Format: store.Format, Commits: s.commits, FollowsOne: true, Follows: s.follows}
+	return History{
+		Format: store.Format, Commits: s.commits, Measure: s.job.Measure, FollowsOne: true, Follows: s.follows,
+		Recheck: s.rechecked, OutOfBudget: s.outOfBudget,
+	}
 }
 
-func (s *search) save() error { return s.Save(File, s.history()) }
+func (s *search) save() error {
+	if s.job.Save == nil {
+		return nil
+	}
+	return s.job.Save(s.history())
+}
 
 func (s *search) play(ctx context.Context, trials int, cells ...*plan.Cell) error {
 	return s.Play(ctx, experiment.Round{
@@ -121,7 +135,7 @@ func (s *search) over(standing *Bisection) bool {
 	case Unfinished:
 		return false
 	case EndsUnknown:
-		return s.job.Budget == 0 && standing.Before.Failures+standing.After.Failures == 0 && standing.Before.Trials >= paired.Patience
+		return s.job.Budget == 0 && s.job.Measure == "" && standing.Before.Failures+standing.After.Failures == 0 && standing.Before.Trials >= paired.Patience
 	default:
 		return true
 	}
@@ -138,7 +152,7 @@ func (s *search) cell(ctx context.Context, index int) (*plan.Cell, error) {
 		return nil, err
 	}
 	ends := map[int]string{0: "good", s.last(): "bad"}
-	cell := paired.Cell(made, cmp.Or(ends[index], s.commits[index].Short()), s.under)
+	cell := paired.Cell(made, cmp.Or(ends[index], s.commits[index].Short()), s.job.Under).InStage(s.job.Stage)
 	if err := s.Prepare(ctx, cell); err != nil {
 		return nil, err
 	}
@@ -157,10 +171,13 @@ func (s *search) visitEnds(ctx context.Context) error {
 		ends = append(ends, cell)
 	}
 	size := cmp.Or(s.job.Trials, paired.VoteSize(&s.Tally, ends[0].ID, ends[1].ID, s.budget.Limit))
+	if s.job.Measure != "" {
+		size = s.timingSize()
+	}
 	if err := s.play(ctx, size, ends...); err != nil {
 		return err
 	}
-	if err := errors.Join(s.unmeasurable(ends[0]), s.unmeasurable(ends[1])); err != nil || s.follows != nil {
+	if err := errors.Join(s.unmeasurable(ends[0]), s.unmeasurable(ends[1])); err != nil || s.follows != nil || s.job.Measure != "" {
 		return err
 	}
 	return s.pickFailure(s.Tally.Cell(ends[0].ID), s.Tally.Cell(ends[1].ID))
@@ -180,10 +197,11 @@ func (s *search) pickFailure(good, bad *experiment.CellTally) error {
 	return s.save()
 }
 
-func (s *search) visit(ctx context.Context, index, trials int) error {
+// visit measures a commit, in turns with any cells beside it. It skips a commit that cannot be measured.
+func (s *search) visit(ctx context.Context, index, trials int, beside ...*plan.Cell) error {
 	cell, err := s.cell(ctx, index)
 	if err == nil {
-		err = s.play(ctx, trials, cell)
+		err = s.play(ctx, trials, append(beside, cell)...)
 	}
 	if err == nil {
 		err = s.unmeasurable(cell)
@@ -192,7 +210,7 @@ func (s *search) visit(ctx context.Context, index, trials int) error {
 		return err
 	}
 	if err == nil {
-		if gaps := s.follows.gaps(s.Tally.Cell(cell.ID)); len(gaps) > 0 {
+		if gaps := s.gaps(index); len(gaps) > 0 {
 			err = fault.Buildf("%s", gaps[0].Text)
 		}
 	}
@@ -201,6 +219,13 @@ func (s *search) visit(ctx context.Context, index, trials int) error {
 	}
 	s.commits[index].Skipped = err.Error()
 	return s.save()
+}
+
+func (s *search) gaps(index int) []verdict.Gap {
+	if s.job.Measure != "" {
+		return timedEndsOf(&s.Tally, s.history()).gaps(s.Tally.Cell(s.commits[index].Cell))
+	}
+	return s.follows.gaps(s.Tally.Cell(s.commits[index].Cell))
 }
 
 // unmeasurable says why a cell's trials tell nothing about the failure, if they do not.

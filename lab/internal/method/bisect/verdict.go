@@ -26,7 +26,7 @@ type Outcome string
 const (
 	Found       Outcome = "found"
 	Range       Outcome = "range"        // skipped commits hide which of several it is
-	NoChange    Outcome = "no-change"    // the ends' rates lie within the margin
+	NoChange    Outcome = "no-change"    // the ends' rates or medians lie within the margin
 	EndsUnknown Outcome = "ends-unknown" // the ends were not shown to differ
 	Unfinished  Outcome = "unfinished"
 	NoEvidence  Outcome = "no-evidence" // the side without the failure did not show that its test passes
@@ -35,7 +35,7 @@ const (
 
 // Bisection is the verdict of bisect.
 type Bisection struct {
-	// Commit is the first commit with the new rate, and nil unless it was found.
+	// Commit is the first commit with the new rate or median, and nil unless it was found.
 	Commit *string `json:"commit"`
 	// Probability is that of Commit or, without one, of Candidates. It is nil without either.
 	Probability *float64 `json:"probability"`
@@ -51,6 +51,8 @@ type Bisection struct {
 	// Failure is the one that was followed, and that the counts are of. AlsoChanged are others in which the ends differ.
 	Failure     *failure.Failure `json:"failure,omitempty"`
 	AlsoChanged []string         `json:"also_changed,omitempty"`
+	// Latency is set where a median was followed. The counts are then of all failures.
+	Latency *Latency `json:"latency,omitempty"`
 
 	follows *Followed
 	gaps    []verdict.Gap
@@ -62,10 +64,26 @@ type BisectedCommit struct {
 	store.Score
 	Probability float64 `json:"probability"`
 	HoldLost    bool    `json:"hold_lost,omitempty"`
+	// Latency is this commit against the faster end, in the rounds that they shared.
+	Latency *paired.Ratio `json:"latency,omitempty"`
 }
 
-// Bisect judges a history of two or more commits from its trials so far. Reusing changes saves time.
-func Bisect(tally *experiment.Tally, history History, changes *stats.ChangeFinder) *Bisection {
+// Of judges a history of two or more commits from its trials.
+func Of(tally *experiment.Tally, history History) *Bisection {
+	b := bisect(tally, history, new(stats.ChangeFinder))
+	if follows := history.Follows; follows != nil {
+		passing, failing := tally.Cell(history.Commits[0].Cell), tally.Cell(history.Commits[len(history.Commits)-1].Cell)
+		if follows.Fell {
+			passing, failing = failing, passing
+		}
+		b.AlsoChanged = follows.alsoDiffer(failing, passing)
+	}
+	b.heed(history.Recheck)
+	return b
+}
+
+// bisect is where a search stands. Reusing changes saves time.
+func bisect(tally *experiment.Tally, history History, changes *stats.ChangeFinder) *Bisection {
 	commits, follows := history.Commits, history.Follows
 	b := &Bisection{Outcome: EndsUnknown, Candidates: []string{}, Commits: make([]BisectedCommit, len(commits)), follows: follows}
 	places := make([][]stats.Batch, len(commits))
@@ -80,10 +98,14 @@ func Bisect(tally *experiment.Tally, history History, changes *stats.ChangeFinde
 			places[i] = append(places[i], stats.Batch{Failures: round.Failures, Trials: round.Trials - round.Other})
 		}
 	}
-	b.markLostHolds(tally)
 	last := len(commits) - 1
 	good, bad := tally.Cell(commits[0].Cell), tally.Cell(commits[last].Cell)
 	b.Before, b.After = b.Commits[0].Score, b.Commits[last].Score
+	if history.Measure != "" {
+		b.followMedian(tally, timedEndsOf(tally, history), changes)
+		return b
+	}
+	b.markLostHolds(tally)
 	if follows != nil {
 		b.Failure = &follows.Failure
 		if b.lacksEvidence(tally, 0) || b.lacksEvidence(tally, last) {
@@ -199,18 +221,11 @@ func Judge(r *verdict.Result) (verdict.Answer, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	b := Bisect(tally, history, new(stats.ChangeFinder))
+	b := Of(tally, history)
 	for _, gap := range b.gaps {
 		r.Require(gap.Cell, gap)
 	}
-	if follows := history.Follows; follows != nil {
-		passing, failing := tally.Cell(history.Commits[0].Cell), tally.Cell(history.Commits[len(history.Commits)-1].Cell)
-		if follows.Fell {
-			passing, failing = failing, passing
-		}
-		b.AlsoChanged = follows.alsoDiffer(failing, passing)
-	}
-	if b.heed(history.Recheck); b.Outcome == Found {
+	if b.Outcome == Found {
 		return Answer{b}, verdict.ExitOK, nil
 	}
 	return Answer{b}, verdict.ExitInconclusive, nil

@@ -31,7 +31,7 @@ func (c *Comparison) Page(result *verdict.Result) page.Page {
 	if r.Asked.Base != "" {
 		findings = append(findings, comparisonFinding(r))
 		if len(c.Contrasts) > 0 {
-			findings = append(findings, tellingContrast(c).recipeSentences()...)
+			findings = slices.Concat(findings, tellingContrast(c).recipeSentences(), c.unaskedMove())
 		}
 		doc.Sections = append(doc.Sections,
 			page.Section{Heading: "Base against head", Parts: contrastParts(r), Essential: true},
@@ -62,8 +62,14 @@ func (c *Comparison) SoFar() string {
 		base.Add(contrast.Base)
 		head.Add(contrast.Head)
 	}
-	if head.Trials > 0 {
-		return fmt.Sprintf("base %s, head %s, so far %s", paired.Text(base), paired.Text(head), c.Verdict)
+	if head.Trials > 0 && c.Measure != "" {
+		return fmt.Sprintf("%s, so far %s", tellingContrast(c).latency(c.Measure).Brief(), c.Verdict)
+	} else if head.Trials > 0 {
+		text := fmt.Sprintf("base %s, head %s, so far %s", paired.Text(base), paired.Text(head), c.Verdict)
+		if _, ratio, moved := c.widestMove(); moved {
+			text += "; " + ratio.Brief()
+		}
+		return text
 	}
 	var parts []string
 	for _, b := range c.Breaks {
@@ -90,6 +96,9 @@ func headBound(c Contrast) string {
 func tellingContrast(c *Comparison) Contrast {
 	weight := func(x Contrast) float64 {
 		w := x.Base.Rate() + x.Head.Rate()
+		if c.Measure != "" {
+			w = 1 - 1/x.latency(c.Measure).Fold()
+		}
 		switch {
 		case hasGaps(x) && c.Verdict == Inconclusive, x.ByCounts != "" && c.Verdict != Regressed:
 			w += 8
@@ -115,17 +124,25 @@ func comparisonFinding(r judged) string {
 	}
 	c := tellingContrast(r.Comparison)
 	text := fmt.Sprintf("%s: the base failed %s and the head %s", r.Verdict, paired.Text(c.Base), paired.Text(c.Head))
+	timed := r.Measure != "" && !c.FailsMore && c.RegressedTest == ""
+	if timed {
+		text = fmt.Sprintf("%s: %s", r.Verdict, c.latency(r.Measure).Between("in the base", "in the head"))
+	}
 	if len(c.Condition) > 0 {
 		text += " under " + c.Condition.String()
 	}
 	switch {
+	case hasGaps(c) && r.Verdict == Inconclusive && c.Gaps[0].Cell == c.BaseCell:
+		return fmt.Sprintf("%s, but in the base %s.", text, c.Gaps[0].Text)
 	case hasGaps(c) && r.Verdict == Inconclusive:
 		return fmt.Sprintf("%s, but in the head %s.", text, c.Gaps[0].Text)
 	case c.RegressedTest != "":
 		return fmt.Sprintf("%s, and %s fails more often in the head.", text, c.RegressedTest)
 	case r.Asked.SameBuild:
 		return text + "; they are the same build."
-	case c.ByCounts != "", c.HoldLost && c.Better():
+	case timed && r.Verdict == Unchanged:
+		return fmt.Sprintf("%s; the medians differ by less than %s.", text, exactPercent(r.Asked.Margin))
+	case timed, c.ByCounts != "", c.HoldLost && c.Better():
 		return text + "."
 	case r.Verdict == Fixed:
 		return fmt.Sprintf("%s, so the head's rate is at most %s.", text, headBound(c))
@@ -172,7 +189,7 @@ func contrastParts(r judged) []page.Part {
 			prefix = label + ": "
 		}
 		table.Rows = append(table.Rows, []string{label, paired.RateText(c.Base, sequential), paired.RateText(c.Head, sequential), string(c.Verdict)})
-		if c.Base.NotPassed()+c.Head.NotPassed() > 0 {
+		if c.Base.NotPassed()+c.Head.NotPassed() > 0 && (r.Measure == "" || c.FailsMore) {
 			details = append(details, prefix+contrastDetail(c, r.Asked.Below))
 		}
 	}
@@ -183,7 +200,16 @@ func contrastParts(r judged) []page.Part {
 	if len(l.Constant) > 0 {
 		arms += ", under " + l.Constant.String()
 	}
-	parts := []page.Part{page.Paragraph(arms + ". Failures/trials and rate (95% interval):"), table, view.DefaultGOMAXPROCS(r.Cells)}
+	const rates = "Failures/trials and rate (95% interval):"
+	parts := slices.Concat([]page.Part{page.Paragraph(arms + ". " + rates), table}, latencyParts(r, l))
+	if r.Measure != "" {
+		table.Header = table.Header[:len(table.Header)-1]
+		for i, row := range table.Rows {
+			table.Rows[i] = row[:len(row)-1]
+		}
+		parts = slices.Concat([]page.Part{page.Paragraph(arms + ".")}, latencyParts(r, l), []page.Part{page.Paragraph(rates), table})
+	}
+	parts = append(parts, view.DefaultGOMAXPROCS(r.Cells))
 	if len(details) > 0 {
 		parts = append(parts, details)
 	}
@@ -280,13 +306,20 @@ func comparisonAdvice(r judged) []page.Part {
 	}
 	c := tellingContrast(r.Comparison)
 	var advice page.List
+	_, ratio, moved := r.widestMove()
+	if moved && r.Measure == "" {
+		advice = append(advice, fmt.Sprintf("The verdict is about failures. To judge that latency, add --measure %s.", ratio.Name))
+	}
 	switch {
 	case hasGaps(c) && r.Verdict == Inconclusive:
 		advice = append(advice, gapAdvice(c, longer))
 	case r.Asked.SameBuild:
 		advice = append(advice, "Name two revisions that differ in what the command copies or compiles.")
+	case r.Measure != "":
+		advice = append(advice, latencyAdvice(r, c.latency(r.Measure), longer)...)
 	case c.ByCounts != "":
 		advice = append(advice, c.recipeAdvice(longer))
+	case moved && c.Base.NotPassed()+c.Head.NotPassed() == 0:
 	case r.Verdict == Inconclusive && c.Base.Failures == 0 && c.Base.Other > 0:
 		advice = append(advice, "The base failed, but never in the way that --match asks for. Compare the pattern with its failures below.")
 	case r.Verdict == Inconclusive && c.Base.Failures == 0 && c.HeadClean():
@@ -306,7 +339,7 @@ func comparisonAdvice(r judged) []page.Part {
 	case r.Verdict == Improved && !slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return !c.HeadClean() }):
 		advice = append(advice, fmt.Sprintf("Up to about %d clean trials of the head would show fixed; %s.", stats.TrialsToBound(c.FixedBelow), longer))
 	}
-	if r.Verdict != Regressed && slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return c.Head.Other > 0 }) {
+	if r.Verdict != Regressed && r.Measure == "" && slices.ContainsFunc(r.Contrasts, func(c Contrast) bool { return c.Head.Other > 0 }) {
 		advice = append(advice, "Failures that miss --match are not passes, so the head cannot be called fixed. Mend them, or narrow the command to the test in question.")
 	}
 	if r.Asked.RequireFixed && r.Verdict != Fixed {

@@ -32,7 +32,7 @@ func (r Rule) prove(c *Contrast, base, head *experiment.CellTally, alpha float64
 			c.Verdict = Regressed
 			return
 		}
-		if len(rises) == 0 && (base.NotPassed() > 0 || len(r.Breaks) > 0) {
+		if len(rises) == 0 && (base.NotPassed() > 0 || len(r.Breaks) > 0 || r.Measure != "") {
 			rises, lasting = r.newFailures(base, head)
 		}
 	}
@@ -42,9 +42,13 @@ func (r Rule) prove(c *Contrast, base, head *experiment.CellTally, alpha float64
 	if c.Better() && !r.Recipe && base.Evidence.Shimmed > 0 && head.Evidence.Shimmed == 0 {
 		gaps = append(gaps, verdict.NeverFired("the shim "+c.Condition.Shim()))
 	}
-	if c.Gaps = slices.Concat(gaps, rises); len(c.Gaps) > 0 {
+	var more []verdict.Gap
+	if r.Measure != "" {
+		gaps, more = append(gaps, r.latencyGaps(*c, base, head)...), r.moreFailures(*c)
+	}
+	if c.Gaps = slices.Concat(gaps, rises, more); len(c.Gaps) > 0 {
 		// Until the counts say something, they may yet show a regression.
-		c.Open = c.Verdict == Inconclusive || len(gaps) == 0 && !lasting
+		c.Open = len(more) > 0 || (c.Verdict == Inconclusive || len(gaps) == 0 && !lasting) && !r.neverMeasured(*c)
 		c.Verdict = Inconclusive
 	}
 }
@@ -173,6 +177,8 @@ func gapAdvice(c Contrast, longer string) string {
 			return "The head may have a failure of its own. To settle it, " + longer + "."
 		}
 		return "The head fails in a new way. Mend that, or narrow the command to the test in question."
+	case verdict.Unobserved:
+		return "A latency is compared in the trials that reach its step. Choose a condition under which both revisions do."
 	case verdict.Spoiled, verdict.NoTrials:
 		return "Remove what spoils the head's trials, and compare again."
 	case verdict.Unfired:

@@ -1,4 +1,5 @@
-// Package compare says whether a change fixed a flaky test or broke it, and whether the tests catch a patch that undoes the fix.
+// Package compare says whether a change fixed a flaky test, broke it or moved a latency, and whether the tests catch a
+// patch that undoes the fix.
 package compare
 
 import (
@@ -44,6 +45,8 @@ type Question struct {
 	Below        float64 `json:"below"`
 	Margin       float64 `json:"margin"`
 	RequireFixed bool    `json:"require_fixed,omitempty"`
+	// Measure names the latency whose median is judged. Without it the failure rate is.
+	Measure string `json:"measure,omitempty"`
 	// Recipe says that fixed needs a hunt of the head.
 	Recipe bool `json:"recipe,omitempty"`
 	// SameBuild says that base and head were built from the same things, so that only chance can set them apart.
@@ -77,6 +80,15 @@ func (j *Job) cells(ctx context.Context, e *experiment.Experiment) (cells []*pla
 		return nil, err
 	}
 	j.Recipe = j.Recipe || slices.ContainsFunc(conditions, func(c condition.Condition) bool { return len(c.Holds()) > 0 })
+	if j.Measure != "" {
+		if len(j.Patches) > 0 {
+			return nil, fault.Inputf("--break asks whether a test fails, so it cannot go with --measure; commit the patch, and compare the two revisions")
+		}
+		if err := paired.CheckMeasure(j.Scenario, j.Measure); err != nil {
+			return nil, err
+		}
+		j.Recipe = false // there is no failure to hunt the head for
+	}
 	arms, err := j.buildArms(ctx, e)
 	for _, under := range conditions {
 		for _, arm := range arms {

@@ -29,6 +29,8 @@ type lab struct {
 	*sim.Backend
 	compare.Job
 	e *experiment.Experiment
+	// takes, if set, gives each trial's time.
+	takes func(sim.Request) float64
 	// edit, if set, may change each trial.
 	edit func(*plan.Cell, *store.Trial)
 }
@@ -41,6 +43,9 @@ func labOf(seed uint64, trials int, rateOf func(*plan.Cell) float64) *lab {
 	l.e = experiment.New(l.Backend, experiment.Options{Seed: seed})
 	l.Script = func(r sim.Request) (experiment.Result, error) {
 		result := sim.FailIf(r.Fails(rateOf(r.Cell)))
+		if l.takes != nil {
+			result.MS = l.takes(r)
+		}
 		if l.edit != nil {
 			l.edit(r.Cell, &result.Trial)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/method/compare"
 )
 
@@ -38,4 +39,13 @@ func TestFigures(t *testing.T) {
 		f = simulate(t, world{conditions: []rates{c.rates}, correlation: 0.3}, runs)
 		assert.GreaterOrEqual(t, f.share(c.want), c.correlated, c.rates)
 	}
+}
+
+func TestFiguresOfMedians(t *testing.T) {
+	const runs = 200
+	for _, noise := range []sim.Noise{sim.UsualNoise, sim.WidestNoise, sim.OverloadedNoise} {
+		assert.LessOrEqual(t, simulateMedian(t, 1, noise, runs).changed(), 0.05)
+		assert.GreaterOrEqual(t, simulateMedian(t, 1.5, noise, runs).share(compare.Regressed), 0.99)
+	}
+	assert.GreaterOrEqual(t, simulateMedian(t, 0.1, sim.UsualNoise, runs).share(compare.Fixed), 0.99)
 }

@@ -99,7 +99,11 @@ func (s *strategy) cell(id string) *plan.Cell {
 
 // voteSize is the next round's size for two cells, where cellsInRound share the budget.
 func (s *strategy) voteSize(first, second string, cellsInRound int) int {
-	return paired.VoteSize(&s.Tally, first, second, 2*s.budget.Limit/time.Duration(cellsInRound))
+	return paired.VoteSize(&s.Tally, first, second, s.pairBudget(cellsInRound))
+}
+
+func (s *strategy) pairBudget(cellsInRound int) time.Duration {
+	return 2 * s.budget.Limit / time.Duration(cellsInRound)
 }
 
 func (s *strategy) next(round int, standing *Comparison) []experiment.Group {
@@ -112,11 +116,20 @@ func (s *strategy) next(round int, standing *Comparison) []experiment.Group {
 	}
 	var groups []experiment.Group
 	for _, c := range standing.Contrasts {
-		neverFailed := c.Base.Failures+c.Head.Failures == 0
-		if c.Settled || neverFailed && s.patience > 0 && c.Base.Trials >= s.patience {
-			continue
+		cellsInRound := 2 * len(standing.Contrasts)
+		givenUp := c.Base.Failures+c.Head.Failures == 0 && s.patience > 0 && c.Base.Trials >= s.patience
+		switch {
+		case c.Settled:
+		case s.Measure != "":
+			groups = append(groups, s.nextForLatency(c, c.latency(s.Measure), cellsInRound))
+		case !givenUp:
+			groups = append(groups, s.nextFor(c, cellsInRound))
+		default:
+			// Quick trials use up the patience in too few rounds for any interval.
+			if ratio, found := lo.Find(c.Latencies, s.worthMoreRounds); found {
+				groups = append(groups, s.nextForLatency(c, ratio, cellsInRound))
+			}
 		}
-		groups = append(groups, s.nextFor(c, 2*len(standing.Contrasts)))
 	}
 	return groups
 }
@@ -154,6 +167,11 @@ func (s *strategy) nextFor(c Contrast, cellsInRound int) experiment.Group {
 	}
 	share := max(leastShare, int(math.Ceil(float64(needed)/headContainers)))
 	return experiment.Group{Cells: both[1:], Trials: max(1, min(share, needed-c.Head.Trials))}
+}
+
+func (s *strategy) nextForLatency(c Contrast, ratio paired.Ratio, cellsInRound int) experiment.Group {
+	size := ratio.RoundSize(&s.Tally, c.BaseCell, c.HeadCell, s.pairBudget(cellsInRound))
+	return experiment.Group{Cells: []*plan.Cell{s.cell(c.BaseCell), s.cell(c.HeadCell)}, Trials: size}
 }
 
 func (s *strategy) nextForBreaks(breaks []BreakResult) []experiment.Group {

@@ -18,7 +18,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-// Change is what the head did to the base's failure rate.
+// Change is what the head did to the base's failure rate, or to the median that was asked about.
 type Change string
 
 // The verdicts of compare.
@@ -34,6 +34,7 @@ const (
 type Comparison struct {
 	// Verdict is empty where only breaks were tried.
 	Verdict       Change         `json:"verdict,omitempty"`
+	Measure       string         `json:"measure,omitempty"`
 	Contrasts     []Contrast     `json:"comparisons,omitempty"`
 	NewSignatures []NewSignature `json:"new_signatures,omitempty"`
 	// MissingTests failed in the base, and were skipped or absent in the head.
@@ -64,6 +65,10 @@ type Contrast struct {
 	DifferenceLow  float64 `json:"difference_low"`
 	DifferenceHigh float64 `json:"difference_high"`
 	Margin         float64 `json:"margin"`
+	// Latencies has the head's median against the base's, for each latency.
+	Latencies []paired.Ratio `json:"latencies,omitempty"`
+	// FailsMore says that the failures made it regressed, though the question was a latency.
+	FailsMore bool `json:"fails_more,omitempty"`
 	// TestDropped says that the head fails less, but no longer runs a test that failed in the base.
 	TestDropped bool `json:"test_dropped,omitempty"`
 	// HoldLost says that a hold which fired in the base did not in the head, and BaseHoldLost the reverse.
@@ -150,6 +155,8 @@ func (r Rule) Compare(tally *experiment.Tally, cells []store.Cell) (Change, []Co
 		switch {
 		case overall == Regressed || overall == Fixed || unprovable:
 			contrasts[i].Settled = true
+		case r.Measure != "":
+			contrasts[i].Settled = r.latencySettled(c)
 		case c.Verdict == Improved:
 			contrasts[i].Settled = !c.HeadClean()
 		default:
@@ -161,6 +168,10 @@ func (r Rule) Compare(tally *experiment.Tally, cells []store.Cell) (Change, []Co
 
 func (r Rule) contrast(tally *experiment.Tally, pair cellPair, alpha float64) Contrast {
 	base, head := tally.Cell(pair.first.ID), tally.Cell(pair.second.ID)
+	latencies := r.latencies(base, head, alpha)
+	if r.Measure != "" {
+		alpha *= testsShare
+	}
 	// Votes count failures of both kinds, so that a head which only fails differently wins none.
 	votes := paired.Vote(base, head, paired.NotPassed, alpha)
 	difference := paired.RateDifference(base, head, paired.Failures, r.Sequential)
@@ -169,7 +180,7 @@ func (r Rule) contrast(tally *experiment.Tally, pair cellPair, alpha float64) Co
 		Verdict: Inconclusive, Base: base.Score, Head: head.Score, Votes: votes,
 		BaseLow: r.Interval(base.Score).Low, HeadHigh: r.Interval(head.Score).High,
 		DifferenceLow: difference.Low, DifferenceHigh: difference.High,
-		Margin: paired.MarginFor(r.Margin, base.Score, head.Score),
+		Margin: paired.MarginFor(r.Margin, base.Score, head.Score), Latencies: latencies,
 	}
 	c.HoldLost, c.BaseHoldLost = recheck.HoldLost(head, base), recheck.HoldLost(base, head)
 	c.FixedBelow = FixedBound(r.Below, c.BaseLow)
@@ -189,6 +200,11 @@ func (r Rule) contrast(tally *experiment.Tally, pair cellPair, alpha float64) Co
 	case c.Base.Failures > 0 && c.Head.Failures > 0 && paired.WithinMargin(difference, c.Margin) &&
 		paired.WithinMargin(paired.RateDifference(base, head, paired.NotPassed, r.Sequential), c.Margin):
 		c.Verdict = Unchanged
+	}
+	if r.Measure != "" {
+		if c.FailsMore = c.Verdict == Regressed; !c.FailsMore {
+			c.Verdict = r.latencyChange(c.latency(r.Measure))
+		}
 	}
 	r.prove(&c, base, head, alpha)
 	return c
@@ -229,6 +245,8 @@ func (r Rule) overall(contrasts []Contrast) Change {
 		return Regressed
 	case slices.ContainsFunc(contrasts, hasGaps):
 		return Inconclusive
+	case r.Measure != "":
+		return leastGain(contrasts)
 	case anyContrast(contrasts, Fixed) && cleanEverywhere:
 		return Fixed
 	case slices.ContainsFunc(contrasts, Contrast.Better) && !looksWorse:
@@ -241,7 +259,7 @@ func (r Rule) overall(contrasts []Contrast) Change {
 
 // Judge gives the whole verdict.
 func (r Rule) Judge(tally *experiment.Tally, cells []store.Cell) *Comparison {
-	result := &Comparison{Asked: r.Question, Breaks: r.JudgeBreaks(tally, cells)}
+	result := &Comparison{Asked: r.Question, Measure: r.Measure, Breaks: r.JudgeBreaks(tally, cells)}
 	if r.Base != "" {
 		result.Verdict, result.Contrasts = r.Compare(tally, cells)
 		result.NewSignatures = newSignatures(tally, result.Contrasts)
@@ -308,7 +326,9 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	comparison := rule.Judge(tally, run.Cells)
 	rule.heed(comparison, tally, rechecks)
 	for _, c := range comparison.Contrasts {
-		result.Require(c.HeadCell, c.Gaps...)
+		ofBase, ofHead := lo.FilterReject(c.Gaps, func(gap verdict.Gap, _ int) bool { return gap.Cell == c.BaseCell })
+		result.Require(c.BaseCell, ofBase...)
+		result.Require(c.HeadCell, ofHead...)
 	}
 	for _, b := range comparison.Breaks {
 		for _, gap := range b.Gaps {

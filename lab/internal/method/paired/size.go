@@ -20,6 +20,9 @@ const votesToAfford = 25
 // plentyOfFailures is more than the pair test needs against an arm that never fails.
 const plentyOfFailures = 50
 
+// valuesInRound make a round's median about as steady as its container is.
+const valuesInRound = 10
+
 // TrialsCosting is how many trials of the cells take as long as starting this many containers, and at least 1.
 func TrialsCosting(tally *experiment.Tally, containers float64, cells ...string) int {
 	return int(math.Ceil(containers * containerMS / (tally.TrialMS(cells...) + trialOverheadMS)))
@@ -38,6 +41,24 @@ func VoteSize(tally *experiment.Tally, first, second string, budget time.Duratio
 		// With failures to spare, the longer it takes the closer the rates are, and only large rounds tell those apart.
 		size = max(size, min(seen/4, TrialsCosting(tally, 4, first, second)))
 	}
+	return affordable(size, trialMS, budget)
+}
+
+// RoundSize is VoteSize for a latency.
+func (t Timing) RoundSize(tally *experiment.Tally, first, second string, budget time.Duration) int {
+	a, b := tally.Cell(first), tally.Cell(second)
+	seen := min(a.Trials, b.Trials)
+	if seen == 0 {
+		return 1
+	}
+	// A round without a value in both cells is wasted.
+	trialsForValue := (seen + 1) / (min(len(t.Values(a)), len(t.Values(b))) + 1)
+	size := max(trialsForValue, min(valuesInRound*trialsForValue, TrialsCosting(tally, 1, first, second)))
+	size = max(size, min(seen/16, TrialsCosting(tally, 2, first, second)))
+	return affordable(size, tally.TrialMS(first, second)+trialOverheadMS, budget)
+}
+
+func affordable(size int, trialMS float64, budget time.Duration) int {
 	if budget > 0 {
 		size = min(size, int(store.Milliseconds(budget)/(votesToAfford*2*trialMS)))
 	}

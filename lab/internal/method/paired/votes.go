@@ -1,6 +1,7 @@
 package paired
 
 import (
+	"iter"
 	"math"
 
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -25,19 +26,27 @@ type Votes struct {
 	Worse int `json:"-"`
 }
 
+// Together gives the rounds in which both cells ran equally many trials.
+func Together(first, second *experiment.CellTally) iter.Seq2[experiment.RoundTally, experiment.RoundTally] {
+	return func(yield func(experiment.RoundTally, experiment.RoundTally) bool) {
+		others := second.Rounds
+		for _, round := range first.Rounds {
+			for len(others) > 0 && others[0].Number < round.Number {
+				others = others[1:]
+			}
+			if len(others) > 0 && others[0].Number == round.Number && others[0].Trials == round.Trials && !yield(round, others[0]) {
+				return
+			}
+		}
+	}
+}
+
 // Vote gives each round in which both arms ran equally many trials one vote. Under equal rates that
 // vote is a fair coin, however strongly the trials of a container are correlated.
 func Vote(first, second *experiment.CellTally, lost Losses, alpha float64) Votes {
 	var votes Votes
-	others := second.Rounds
-	for _, round := range first.Rounds {
-		for len(others) > 0 && others[0].Number < round.Number {
-			others = others[1:]
-		}
-		if len(others) == 0 || others[0].Number != round.Number || others[0].Trials != round.Trials {
-			continue
-		}
-		switch difference := lost(round) - lost(others[0]); {
+	for round, other := range Together(first, second) {
+		switch difference := lost(round) - lost(other); {
 		case difference > 0:
 			votes.FirstLost++
 		case difference < 0:
