@@ -261,3 +261,21 @@ func TestAJobCountsAndKillsOnlyItsOwn(t *testing.T) {
 	assert.Equal(t, "exit 4", bad.Outcome)
 	assert.Contains(t, string(bad.Output), `request 2: json: unknown field "blok"`)
 }
+
+func TestTheUsersVariablesMayNameTheTrialsOwn(t *testing.T) {
+	t.Parallel()
+	c := start(t, options{setup: wire.Setup{Env: []string{
+		"STATE=$TRIAL_DIR/state-${TRIAL}", "TMPDIR=${TRIAL_DIR}/tmp", "LOG=$TMPDIR/log", "PATH=/opt/bin:$PATH", "RC=$HOME/.rc",
+		"PLAIN=$$TRIAL_DIR $TRIALS $ORIGIN $$",
+	}}})
+	const script = `set -ex
+[ "$STATE" = "$TRIAL_DIR/state-$TRIAL" ]
+[ "$LOG" = "$TRIAL_DIR/tmp/log" ]
+[ "$RC" = "$HOME/.rc" ]
+[ "$PLAIN" = '$TRIAL_DIR $TRIALS $ORIGIN $$' ]
+echo "$PATH" | grep :/opt/bin:/`
+	for range 2 {
+		trial := c.trial(t, sh(script))
+		assert.Equal(t, wire.Pass, trial.Status, "%s", trial.Output)
+	}
+}

@@ -79,11 +79,15 @@ func (l *lab) buildEnvironment() error {
 		}
 		l.env = l.env.with("HOME=" + spareHome)
 	}
-	l.env = l.withGo(l.env).with(l.setup.Env...)
+	image := l.withGo(l.env)
+	l.env = image.with(l.setup.Env...)
 	l.private = secret.New(slices.DeleteFunc(slices.Clone(l.env), func(entry string) bool {
 		key, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains(l.setup.Private, key)
 	}))
+	for _, entry := range l.setup.Env {
+		l.env = l.env.with(image.filledIn(entry, ofTheImage()))
+	}
 	l.source = cause.NewSource(os.DirFS(wire.WorkDir), l.private)
 	path := cmp.Or(l.path(), defaultPath)
 	if exists(wire.GoRoot) {

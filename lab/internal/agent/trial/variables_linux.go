@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/lazy"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -43,15 +45,41 @@ func (e environment) with(entries ...string) environment {
 
 func (l *lab) environmentIn(number int, dir string) environment {
 	env := l.env.with("TRIAL="+strconv.Itoa(number), "TRIAL_DIR="+dir, "TMPDIR="+dir, "TMUX_TMPDIR="+cmp.Or(l.tmuxDir, dir))
-	for _, key := range []string{"TMPDIR", "TMUX_TMPDIR"} {
-		if chosen, ok := environment(l.setup.Env).get(key); ok {
-			env = env.with(key + "=" + chosen)
+	chosen := func(key string) {
+		if _, set := environment(l.setup.Env).get(key); set {
+			value, _ := l.env.get(key)
+			env = env.with(key + "=" + env.filledIn(value, ofTheTrial()))
+		}
+	}
+	// These two come first, since the others may name them.
+	chosen("TMPDIR")
+	chosen("TMUX_TMPDIR")
+	for _, entry := range l.setup.Env {
+		if key, value, _ := strings.Cut(entry, "="); strings.Contains(value, "$") && key != "TMPDIR" {
+			chosen(key)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.kept)) {
 		env = env.withKept(name, l.kept[name])
 	}
 	return env
+}
+
+// The user's variables may name these, whose values only the container knows. Any other $ is plain text.
+var (
+	ofTheImage = lazy.Regexp(`\$+(\{(HOME|PATH)\}|(HOME|PATH)\b)`)
+	ofTheTrial = lazy.Regexp(`\$+(\{(TRIAL|TRIAL_DIR|TMPDIR)\}|(TRIAL|TRIAL_DIR|TMPDIR)\b)`)
+)
+
+// filledIn replaces the references in a text. One with a second $ only loses that.
+func (e environment) filledIn(text string, references *regexp.Regexp) string {
+	return references.ReplaceAllStringFunc(text, func(reference string) string {
+		if strings.HasPrefix(reference, "$$") {
+			return reference[1:]
+		}
+		value, _ := e.get(strings.Trim(reference, "${}"))
+		return value
+	})
 }
 
 // withKept passes a kept value on to programs, unless the kernel would refuse to start them with it.
