@@ -67,8 +67,8 @@ func logNoise(t *testing.T, nights []*store.Run) {
 				all.Add(block)
 			}
 		}
-		for _, name := range append([]string{string(gate.Rate)}, slices.Sorted(maps.Keys(all.Latency))...) {
-			measure := gate.Measure(name)
+		for _, name := range append([]string{""}, slices.Sorted(maps.Keys(all.Latency))...) {
+			measure := gate.Measure{Latency: name}
 			var withinNights float64
 			for _, night := range blocks {
 				withinNights += excessVariance(night, measure) / float64(len(nights))

@@ -162,7 +162,7 @@ func lossesOf(result *verdict.Result, former, baseline *Baseline) []string {
 			losses = append(losses, "this makes a regression the norm: "+move.String())
 		}
 		for _, move := range g.Moves {
-			if move.Worse && !move.Red && move.Status != gate.NotConfirmed && move.Status != gate.HostChanged {
+			if move.keepsFromGreen() {
 				losses = append(losses, fmt.Sprintf("this makes a move the norm: in %s, %s", move.Cell, move.sinceBaseline()))
 			}
 		}
@@ -228,7 +228,7 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 		}
 		for name, latency := range cell.Latency {
 			if latency.N > 0 {
-				accepted.Latency[name] = BaselineLatency{N: latency.N, Quantiles: gate.Thin(latency.Sorted)}
+				accepted.Latency[name] = latencyOf(latency)
 			}
 		}
 		baseline.Cells = append(baseline.Cells, accepted)
@@ -241,6 +241,14 @@ func baselineOf(result *verdict.Result) (*Baseline, error) {
 	}
 	slices.SortFunc(baseline.Cells, func(a, b BaselineCell) int { return strings.Compare(a.ID, b.ID) })
 	return baseline, nil
+}
+
+func latencyOf(latency summary.Latency) BaselineLatency {
+	kept := BaselineLatency{N: latency.N, Quantiles: gate.Thin(latency.Sorted)}
+	if latency.N >= gate.TailValues {
+		kept.Tail = Quantiles{gate.Tail(latency.Sorted)}
+	}
+	return kept
 }
 
 func testsOf(cell summary.Cell, private *privacy.Filter) BaselineTests {

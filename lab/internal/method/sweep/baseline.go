@@ -65,6 +65,8 @@ const mostTests = 1_000_000
 type BaselineLatency struct {
 	N         int       `json:"n"`
 	Quantiles Quantiles `json:"quantiles_ms"`
+	// Tail has one value, the p95. It is empty where there were too few, and in a baseline of an older racelab.
+	Tail Quantiles `json:"p95_ms,omitempty"`
 }
 
 // Quantiles are evenly spaced values of a latency. They are stored as one line of text, which keeps
@@ -144,11 +146,24 @@ func (b *Baseline) ByID() map[string]BaselineCell {
 // sample is the cell's figures as the gate takes them.
 func (c BaselineCell) sample() gate.Sample {
 	quantiles := lo.MapValues(c.Latency, func(l BaselineLatency, _ string) []float64 { return l.Quantiles })
-	sample := gate.Sample{Trials: c.Trials, Failures: c.Failures, Latency: quantiles}
+	sample := gate.Sample{Trials: c.Trials, Failures: c.Failures, Latency: quantiles, Tails: c.tails()}
 	if c.knowsTests() {
 		sample.Failed = lo.CoalesceMapOrEmpty(c.Tests.Failures)
 	}
 	return sample
+}
+
+// tails has the p95 of each latency that had enough values.
+func (c BaselineCell) tails() map[string]float64 {
+	tails := map[string]float64{}
+	for name, latency := range c.Latency {
+		if len(latency.Tail) > 0 {
+			tails[name] = latency.Tail[0]
+		} else if latency.N >= gate.TailValues {
+			tails[name] = gate.TailOfThinned(latency.Quantiles)
+		}
+	}
+	return tails
 }
 
 // knowsTests tells whether the cell has each test's failures. In a cell that never failed, no test did.
@@ -168,4 +183,10 @@ func (c BaselineCell) tooSmall(planned int) string {
 }
 
 // measures counts what the gate watches in the cell.
-func (c BaselineCell) measures() int { return 1 + len(c.Latency) + c.Tests.Ran }
+func (c BaselineCell) measures(rule gate.Rule) int {
+	count := 1 + len(c.Latency) + c.Tests.Ran
+	if rule > gate.ThirdRule {
+		count += len(c.tails())
+	}
+	return count
+}

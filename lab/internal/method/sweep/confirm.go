@@ -23,13 +23,14 @@ func (n *night) confirm(ctx context.Context, budget experiment.Budget) (bool, er
 		if len(next) == 0 || budget.Spent() {
 			return len(next) == 0, nil
 		}
+		ids := lo.Map(next, func(s gate.Suspect, _ int) string { return s.Cell.ID })
 		n.Status(func() string {
-			return fmt.Sprintf("round %d of confirming %s", len(next[0].Rounds)+1, page.Some(lo.Map(next, func(c *gate.Cell, _ int) string { return c.ID }), 1, " "))
+			return fmt.Sprintf("round %d of confirming %s", len(next[0].Cell.Rounds)+1, page.Some(ids, 1, " "))
 		})
 		// Each of a cell's rounds needs containers of its own. Different cells may share them.
 		n.RetireAll()
-		for _, cell := range next {
-			if err := n.round(ctx, n.planned(cell.ID), len(cell.Rounds)+1, budget); err != nil {
+		for _, suspect := range next {
+			if err := n.round(ctx, suspect, budget); err != nil {
 				return false, err
 			}
 		}
@@ -38,13 +39,25 @@ func (n *night) confirm(ctx context.Context, budget experiment.Budget) (bool, er
 
 // round runs what one round still lacks of tonight's build and of the baseline's, in a random order.
 // It makes up for errors of the lab, as long as some trials come through.
-func (n *night) round(ctx context.Context, planned *PlannedCell, number int, budget experiment.Budget) error {
+func (n *night) round(ctx context.Context, suspect gate.Suspect, budget experiment.Budget) error {
 	if budget.Spent() {
 		return nil
 	}
+	planned, number := n.planned(suspect.Cell.ID), len(suspect.Cell.Rounds)+1
 	beside, err := n.besideCell(ctx, planned)
 	if err != nil {
 		return err
+	}
+	// A round that a resumed run had begun keeps its size.
+	if n.stored.Rule > gate.ThirdRule && len(planned.RoundSizes) == number-1 {
+		size := gate.RoundSize(planned.Planned)
+		if beside != nil {
+			size = suspect.RoundSize(planned.Planned)
+		}
+		planned.RoundSizes = append(planned.RoundSizes, size)
+		if err := n.Save(SweepFile, n.stored); err != nil {
+			return err
+		}
 	}
 	sides := lo.Compact([]*plan.Cell{inStage(n.cells[planned.ID], StageConfirm), beside})
 	for err == nil && !budget.Spent() {
@@ -55,7 +68,7 @@ func (n *night) round(ctx context.Context, planned *PlannedCell, number int, bud
 		if len(groups) == 0 {
 			return nil
 		}
-		err = n.Play(ctx, experiment.Round{Groups: groups, Budget: budget, Number: number, Turn: gate.RoundSize(planned.Planned), KeepContainers: true})
+		err = n.Play(ctx, experiment.Round{Groups: groups, Budget: budget, Number: number, Turn: planned.roundSize(number), KeepContainers: true})
 	}
 	if failed, isCells := errors.AsType[*experiment.CellError](err); isCells && failed.Cell == beside {
 		return n.useBand(planned, fmt.Errorf("it no longer runs: %w", err))

@@ -3,6 +3,7 @@ package sweep
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -193,4 +194,26 @@ func (s *sorter) example(kind string, ways experiment.Ways) (f failure.Failure) 
 		}
 	}
 	return f
+}
+
+// risen is the failure, of a move's test if it has one, that tonight has most of beyond the baseline's share.
+func (l ledger) risen(m Move) (most failure.Failure) {
+	by, lead := l.sorter(m.Cell), math.Inf(-1)
+	tonight := l.tally.Cell(m.Cell)
+	for _, way := range tonight.Ways.Sorted() {
+		f := public(way.Failure, l.private)
+		if way.Matched == 0 || m.Test != "" && cmp.Or(by.renamed[f.Test], f.Test) != m.Test {
+			continue
+		}
+		rise := float64(way.Matched) / float64(tonight.Trials)
+		for _, known := range by.known {
+			if failure.Same(known.Failure, f) {
+				rise -= float64(known.Trials) / float64(by.accepted.Trials)
+			}
+		}
+		if rise > lead {
+			most, lead = way.Failure, rise
+		}
+	}
+	return most
 }

@@ -31,7 +31,7 @@ func (l ledger) sample(id string, round int, by *sorter) gate.Sample {
 	r := l.tally.Cell(id).Round(round)
 	return gate.Sample{
 		Trials: r.Trials, Failures: r.Failures, Latency: r.Latencies, Failed: by.tests(r.TestFailures), Kinds: by.count(r.Ways),
-		Split: map[gate.Measure]gate.Split{summary.TrialLatency: {Passed: r.PassedMS, Failed: r.FailedMS}},
+		Split: map[string]gate.Split{summary.TrialLatency: {Passed: r.PassedMS, Failed: r.FailedMS}},
 	}
 }
 
@@ -49,7 +49,7 @@ func (l ledger) owed(cell *PlannedCell, stage string, round int) int {
 	if stage == StageBaseline && cell.Rebuilt.From == FromNowhere {
 		return 0
 	}
-	return max(0, gate.RoundSize(cell.Planned)-l.tally.Cell(staged(cell.ID, stage)).Round(round).Trials)
+	return max(0, cell.roundSize(round)-l.tally.Cell(staged(cell.ID, stage)).Round(round).Trials)
 }
 
 func (l ledger) planned(id string) *PlannedCell {
@@ -61,13 +61,15 @@ func (l ledger) planned(id string) *PlannedCell {
 func (l ledger) suspects() []gate.Suspect {
 	var cells []*gate.Cell
 	otherImage := l.otherImages()
+	// Each shard of a merged run has a host of its own.
+	shardOf := lo.Associate(l.run.Cells, func(cell store.Cell) (string, int) { return cell.ID, cell.Host })
 	for _, planned := range l.stored.Cells {
 		accepted, known := l.accepted[planned.ID]
 		if !known || planned.Recipe != "" {
 			continue
 		}
 		by := l.sorter(planned.ID)
-		cell := &gate.Cell{ID: planned.ID, Stored: accepted.sample(), Tonight: l.sample(planned.ID, 0, by)}
+		cell := &gate.Cell{ID: planned.ID, Shard: shardOf[planned.ID], Stored: accepted.sample(), Tonight: l.sample(planned.ID, 0, by)}
 		cell.Stored.Kinds, cell.StandIn = by.stored(), planned.Rebuilt.Differs != "" || otherImage[planned.ID]
 		if planned.Rebuilt.From == FromNowhere {
 			cell.Band = &l.stored.Band
@@ -81,5 +83,9 @@ func (l ledger) suspects() []gate.Suspect {
 		cells = append(cells, cell)
 	}
 	// Every shard has the whole baseline, so all correct for the same number of measures.
-	return gate.Judge(l.stored.Rule, cells, lo.SumBy(lo.Values(l.accepted), BaselineCell.measures))
+	size := gate.Size{Shards: max(lo.FromPtr(l.run.Manifest.Shards).Of, 1)}
+	for _, accepted := range l.accepted {
+		size.Measures += accepted.measures(l.stored.Rule)
+	}
+	return gate.Judge(l.stored.Rule, cells, size)
 }

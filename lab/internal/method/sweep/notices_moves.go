@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/stats/gate"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -15,12 +16,30 @@ func movedCells(moves []Move, is func(Move) bool) []string {
 	return lo.Uniq(lo.FilterMap(moves, func(m Move, _ int) (string, bool) { return m.Cell, is(m) }))
 }
 
+// measuresOf names what moved, since another measure of the same cell can have another verdict.
+func measuresOf(moves []Move) string {
+	const shown = 3
+	return "the " + page.Some(lo.UniqMap(moves, func(m Move, _ int) string { return m.Measure() }), shown, ", the ")
+}
+
+// ofMoves gives the notice about the cells of some moves. Its text has a %s for their measures.
+func ofMoves(moves []Move, is func(Move) bool, one, many string, notice Notice) []Notice {
+	those := lo.Filter(moves, func(m Move, _ int) bool { return is(m) })
+	notice.Text = strings.Replace(notice.Text, "%s", measuresOf(those), 1)
+	return about(movedCells(moves, is), one, many, notice)
+}
+
 func (l ledger) moveNotices(moves []Move) []Notice {
 	// worse names the first move for the worse that has a status, after the notice's text.
 	worse := func(status gate.Status, one, many string, notice Notice) []Notice {
 		is := func(m Move) bool { return m.Status == status && m.Worse && !m.Red }
 		if first, found := lo.Find(moves, is); found {
-			notice.Inconclusive, notice.Text = true, notice.Text+": "+first.sinceBaseline()+"."
+			notice.Inconclusive, notice.Text = true, notice.Text+": "+first.sinceBaseline()
+			others := lo.Filter(moves, func(m Move, _ int) bool { return is(m) && m.Measure() != first.Measure() })
+			if len(others) > 0 {
+				notice.Text += ", and " + measuresOf(others) + " rose too"
+			}
+			notice.Text += "."
 		}
 		return about(movedCells(moves, is), one, many, notice)
 	}
@@ -33,8 +52,8 @@ func (l ledger) moveNotices(moves []Move) []Notice {
 		worse(gate.Pending, "cell looks", "cells look", Notice{
 			Kind: Unconfirmed, Next: l.moreTime(), Text: " worse than the baseline, and the confirmation did not finish",
 		}),
-		about(movedCells(moves, func(m Move) bool { return m.Status == gate.Pending && !m.Worse }), "cell looks", "cells look", Notice{
-			Kind: Unconfirmed, Text: " better than the baseline, and the confirmation did not finish.",
+		ofMoves(moves, func(m Move) bool { return m.Status == gate.Pending && !m.Worse }, "cell looks", "cells look", Notice{
+			Kind: Unconfirmed, Text: " better than the baseline in %s, and the confirmation did not finish.",
 		}),
 		worse(gate.Unjudged, "cell is", "cells are", Notice{
 			Kind: Unjudged, Next: l.ifMeant(), Text: " worse than the baseline, and the build that ran beside tonight's does not clear the change",
@@ -43,8 +62,8 @@ func (l ledger) moveNotices(moves []Move) []Notice {
 			Kind: OutsideBand, Text: " worse than the baseline, and without the baseline's own build nothing tells whether the code or the host changed",
 			Next: "Fetch the baseline's commit, or accept a run of committed code.",
 		}),
-		about(movedCells(moves, func(m Move) bool { return m.Status == gate.HostChanged }), "cell", "cells", Notice{
-			Kind: HostChanged, Text: " moved, and so did the baseline's own build when run beside tonight's: the host changed, not the code.",
+		ofMoves(moves, func(m Move) bool { return m.Status == gate.HostChanged }, "cell", "cells", Notice{
+			Kind: HostChanged, Text: " moved in %s, and so did the baseline's own build when run beside tonight's: for that, the host changed, not the code.",
 		}),
 		about(movedCells(moves, func(m Move) bool { return otherImage[m.Cell] }), "cell's", "cells'", Notice{
 			Kind: OtherImage, Text: " baseline build ran in an image other than the one that was accepted, so a move of both builds is not put down to the host.",

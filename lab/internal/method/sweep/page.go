@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -22,19 +23,26 @@ const shownCells = 5
 // Page leads with what moved.
 func (a Answer) Page(r *verdict.Result) page.Page {
 	g := a.Sweep
-	var confirmed, dismissed []Move
+	var confirmed, open, dismissed []Move
 	for _, move := range g.Moves {
-		if move.Status == gate.Confirmed && !move.Red {
+		switch {
+		case move.Red:
+		case move.Status == gate.Confirmed:
 			confirmed = append(confirmed, move)
-		} else if !move.Red {
+		case move.keepsFromGreen():
+			open = append(open, move)
+		default:
 			dismissed = append(dismissed, move)
 		}
 	}
+	red := redCells(r)
 	doc := page.Page{Title: "racelab sweep " + g.Name, Finding: gateFinding(r), Sections: []page.Section{
 		{Heading: "Confirmed moves", Parts: moveParts(slices.Concat(g.Regressions(), confirmed))},
+		{Heading: "Moves that are not settled", Parts: moveParts(open)},
 		{Heading: "Recipes", Parts: recipeParts(g.Recipes), Background: len(recipesThat(StillFixed, g.Recipes)) == len(g.Recipes)},
 		{Heading: "Expectations that were not met", Parts: unmetParts(r)},
-		{Heading: "Failures of the red cells", Parts: view.Failures(r.Stored, redCells(r))},
+		{Heading: "Failures of the red cells", Parts: view.Failures(r.Stored, red)},
+		{Heading: "Cells that never passed", Parts: view.Failures(r.Stored, neverPassed(r, red))},
 		{Heading: "Notices", Parts: []page.Part{page.List(lo.Map(g.Notices, func(n Notice, _ int) string { return noticeText(n) }))}},
 		{Heading: "Suspects that were not confirmed", Parts: moveParts(dismissed), Background: len(dismissed) > shownCells},
 		{Heading: "Shards", Parts: shardParts(r.Stored.Manifest)},
@@ -52,6 +60,14 @@ func redCells(r *verdict.Result) []summary.Cell {
 	return slices.DeleteFunc(slices.Clone(r.Cells), func(cell summary.Cell) bool {
 		rose := slices.ContainsFunc(regressions, func(m Move) bool { return m.Cell == cell.ID && m.Latency == "" })
 		return !rose && cell.Expectation != verdict.ExpectationBroken
+	})
+}
+
+// neverPassed are the other cells that failed every trial and need not have. Their rate has no room to rise.
+func neverPassed(r *verdict.Result, red []summary.Cell) []summary.Cell {
+	return lo.Filter(r.Cells, func(cell summary.Cell, _ int) bool {
+		isRed := slices.ContainsFunc(red, func(other summary.Cell) bool { return other.ID == cell.ID })
+		return cell.Trials > 0 && cell.Failures == cell.Trials && cell.Stored.Expect.Kind == condition.Any && !isRed
 	})
 }
 
@@ -121,18 +137,22 @@ func moveParts(moves []Move) []page.Part {
 	const shownMoves = 40
 	shown, rest := page.First(moves, shownMoves, "row")
 	table := page.Table{Header: []string{"cell", "measure", "baseline", "tonight", "again", "baseline's build", "rounds", "verdict"}}
+	var messages page.List
 	for _, m := range shown {
+		if m.Message != "" && (m.Red || m.keepsFromGreen()) {
+			messages = append(messages, m.Cell+" fails with: "+m.Message)
+		}
 		beside := m.describe(m.Beside)
 		if m.Beside.N == 0 && m.Rebuilt.From == FromNowhere {
 			beside = "band"
 		}
 		table.Rows = append(table.Rows, []string{
-			m.Cell, m.Measure(), m.describe(m.Stored), m.describe(m.Tonight), m.describe(m.Again), beside,
+			m.Cell, m.Measure(), m.describe(m.Stored), m.describe(m.Tonight), m.describeAgain(), beside,
 			fmt.Sprintf("%d/%d", m.Agreed, m.Rounds), moveVerdict(m),
 		})
 	}
 	legend := "Again is tonight's build on fresh trials, beside the baseline's own build. Rounds counts those that showed the move."
-	return []page.Part{table, page.Paragraph(legend), rest}
+	return []page.Part{table, lo.Uniq(messages), page.Paragraph(legend), rest}
 }
 
 func moveVerdict(m Move) string {
@@ -181,21 +201,4 @@ func shardParts(manifest store.Manifest) []page.Part {
 		})
 	}
 	return []page.Part{table}
-}
-
-// Checks are the cells' expectations, the regressions, and what else keeps the gate from being green.
-func (a Answer) Checks(r *verdict.Result) []verdict.Check {
-	var own []verdict.Check
-	for _, move := range a.Sweep.Regressions() {
-		own = append(own, verdict.Check{Suite: "gate", Name: move.Cell + ": " + move.Measure(), Exit: verdict.ExitBroken, Reason: move.String()})
-	}
-	for _, notice := range a.Sweep.Notices {
-		if notice.Inconclusive {
-			own = append(own, verdict.Check{Suite: "gate", Name: string(notice.Kind), Exit: verdict.ExitInconclusive, Reason: noticeText(notice)})
-		}
-	}
-	if len(own) == 0 {
-		own = []verdict.Check{{Suite: "gate", Name: "no confirmed regression"}}
-	}
-	return append(verdict.ExpectationChecks(r), own...)
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/backend/sim"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
@@ -77,7 +79,7 @@ func TestEachRoundHasContainersOfItsOwn(t *testing.T) {
 		rounds[at] = trial.Round
 		return nil
 	}))
-	assert.Greater(t, len(rounds), 40)
+	assert.Greater(t, len(rounds), 24)
 }
 
 func TestWhenBothBuildsMovedTheHostChanged(t *testing.T) {
@@ -180,11 +182,78 @@ func TestABudgetLeavesRoomToConfirmAndSaysWhatItLeftOut(t *testing.T) {
 
 func TestASuspectThatTheBudgetLeftOpenIsNeitherRedNorGreen(t *testing.T) {
 	w := accepted(t)
-	w.write(twoCommands + "budget: 300s\n")
+	w.write(twoCommands + "budget: 250s\n")
 	w.commit(alphaFlakes)
 	result := w.sweep()
 	assert.Equal(t, verdict.ExitInconclusive, result.Exit)
 	assert.Len(t, notices(result)[sweep.Unconfirmed].Cells, 2)
+}
+
+func TestAShortBudgetFinishesTheClearestSuspectFirst(t *testing.T) {
+	w := accepted(t)
+	w.write(twoCommands + "budget: 240s\n")
+	w.commit(map[string]behaviour{"alpha": {ms: 14}, "beta": {ms: 30}})
+	result := w.sweep()
+	require.Equal(t, verdict.ExitBroken, result.Exit)
+	require.Len(t, regressions(result), 1)
+	move := sweep.Of(result).Regressions()[0]
+	assert.Contains(t, move.Cell, "beta")
+	assert.Equal(t, []int{6, 30}, []int{move.Rounds, move.Again.N})
+
+	text := inFormat(t, "text", result)
+	assert.Regexp(t, `(?s)== Moves that are not settled ==.*alpha/command/load=0 +median trial +10.2 ms +14.3 ms`, text)
+	assert.Contains(t, inFormat(t, "junit", result), `name="inconclusive: alpha/command/load=0: median trial"`)
+}
+
+func inFormat(t *testing.T, format string, result *verdict.Result) string {
+	var text strings.Builder
+	require.NoError(t, report.Write(&text, format, result))
+	return text.String()
+}
+
+func TestATailThatGrowsIsRedThoughTheMedianStays(t *testing.T) {
+	stalling := behaviour{script: func(r sim.Request) experiment.Result {
+		result := sim.FailIf(false)
+		if r.Number%8 == 0 {
+			result.MS = 100
+		}
+		return result
+	}}
+	for name, older := range map[string]bool{"a baseline with its p95": false, "an older one": true} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.write("format: 1\ntrials: 100\nscenarios: [{name: alpha, command: ./alpha}]\n")
+			w.accept(w.sweep())
+			baseline, err := sweep.ReadBaseline(baselineFile)
+			require.NoError(t, err)
+			latency := baseline.Cells[0].Latency["trial"]
+			require.Equal(t, sweep.Quantiles{10.4}, latency.Tail)
+			if older {
+				latency.Tail = nil
+				baseline.Cells[0].Latency["trial"] = latency
+				require.NoError(t, store.WriteFile(baselineFile, baseline))
+			}
+			require.Equal(t, verdict.ExitOK, w.sweep().Exit)
+			w.commit(map[string]behaviour{"alpha": stalling})
+			assert.Equal(t, []string{"alpha/command/plain p95 trial"}, regressions(w.sweep()))
+		})
+	}
+}
+
+func TestANoticeNamesItsMeasureBesideARedOfTheSameCell(t *testing.T) {
+	w := accepted(t)
+	w.commit(alphaFlakes)
+	w.slowdown = 3
+	result := w.sweep()
+	assert.Equal(t, alphaRates, regressions(result))
+	assert.Contains(t, notices(result)[sweep.HostChanged].Text, "4 cells moved in the median trial")
+	assert.Contains(t, inFormat(t, "text", result), "- alpha/command/load=0 fails with: boom")
+}
+
+func TestATerminalShowsWhyACellNeverPassed(t *testing.T) {
+	w := newWorld(t)
+	w.commit(map[string]behaviour{"alpha": {failEvery: 1}})
+	assert.Regexp(t, "== Cells that never passed ==\n- 80 failures: boom", inFormat(t, "text", w.sweep()))
 }
 
 func TestAResumedSweepHasTheTrialsOfAnUnbrokenOne(t *testing.T) {

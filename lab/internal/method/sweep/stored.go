@@ -49,8 +49,17 @@ type PlannedCell struct {
 	Recipe string `json:"recipe,omitempty"`
 	// Test is the one that the recipe says it is about, if any.
 	Test string `json:"test,omitempty"`
+	// RoundSizes has the trials on each side of every round that was begun. Without them all are full rounds.
+	RoundSizes []int `json:"round_sizes,omitempty"`
 	// Rebuilt is set once the cell needs confirming.
 	Rebuilt Rebuilt `json:"rebuilt,omitzero"`
+}
+
+func (c *PlannedCell) roundSize(number int) int {
+	if number <= len(c.RoundSizes) {
+		return c.RoundSizes[number-1]
+	}
+	return gate.RoundSize(c.Planned)
 }
 
 // Rebuilt says how the baseline's own build was had again.
@@ -80,6 +89,14 @@ func readStored(run *store.Run) (*Stored, *Baseline, error) {
 	}
 	if slices.Contains(stored.Cells, nil) {
 		return nil, nil, fault.Inputf("%s is damaged: %s has an empty cell", run.Dir, SweepFile)
+	}
+	for _, cell := range stored.Cells {
+		if len(cell.RoundSizes) > 0 && slices.Min(cell.RoundSizes) < 1 {
+			return nil, nil, fault.Inputf("%s is damaged: %s has an empty round of %s", run.Dir, SweepFile, cell.ID)
+		}
+	}
+	if stored.Rule > gate.CurrentRule {
+		return nil, nil, fault.Inputf("%s was judged by the gate of a newer racelab; upgrade this one", run.Dir)
 	}
 	baseline, err := ReadBaseline(filepath.Join(run.Dir, BaselineFile))
 	return &stored, baseline, err

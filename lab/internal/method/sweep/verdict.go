@@ -31,15 +31,21 @@ type GateBaseline struct {
 	Started time.Time `json:"started"`
 }
 
-// Move is a rate or a median that the screen saw move, and what became of it.
+// Move is a rate, a median or a p95 that the screen saw move, and what became of it.
 type Move struct {
 	Cell string `json:"cell"`
 	// Latency is empty for the failure rate.
 	Latency string `json:"latency,omitempty"`
+	// Tail says that the readings are the latency's p95, and not its median.
+	Tail bool `json:"tail,omitempty"`
+	// Among is "passes" or "failures" where Again and Beside have only the trials that ended so.
+	Among gate.Ending `json:"among,omitempty"`
 	// Test is set for the failure rate of one test. Its readings count the cell's trials in which that test failed.
 	Test string `json:"test,omitempty"`
 	// Failure is set for one way of failing, of Test if that is set. Its readings count the trials that failed so.
 	Failure string `json:"failure,omitempty"`
+	// Message is that of the failure that rose most, for a rate that rose.
+	Message string `json:"message,omitempty"`
 	// NewlyFlaky says that the test is red, and was clean in the baseline.
 	NewlyFlaky bool        `json:"newly_flaky,omitempty"`
 	Worse      bool        `json:"worse"`
@@ -56,7 +62,7 @@ type Move struct {
 	Rebuilt Rebuilt `json:"baseline_build,omitzero"`
 }
 
-// Reading is a rate, or a median in milliseconds. Value is nil without trials, and for a median that timed out.
+// Reading is a rate, or a median or a p95 in milliseconds. Value is nil without trials, and for a median that timed out.
 type Reading struct {
 	N        int      `json:"n"`
 	Failures int      `json:"failures,omitempty"`
@@ -83,10 +89,17 @@ func (m Move) Measure() string {
 		return fmt.Sprintf("rate of failing with %q", m.Failure)
 	case m.Test != "":
 		return "failure rate of " + m.Test
+	case m.Tail:
+		return "p95 " + m.Latency
 	case m.Latency != "":
 		return "median " + m.Latency
 	}
 	return "failure rate"
+}
+
+// keepsFromGreen tells a move that is not red, and was not cleared either.
+func (m Move) keepsFromGreen() bool {
+	return m.Worse && !m.Red && m.Status != gate.NotConfirmed && m.Status != gate.HostChanged
 }
 
 // describe puts one of the move's readings into words.
@@ -116,7 +129,14 @@ func (m Move) String() string {
 	if m.Rebuilt.From == FromNowhere {
 		return fmt.Sprintf("%s from %s in the baseline to %s, more than a host's drift explains", what, m.describe(m.Stored), m.describe(m.Again))
 	}
-	return fmt.Sprintf("%s to %s, against %s for the baseline's own build run beside it", what, m.describe(m.Again), m.describe(m.Beside))
+	return fmt.Sprintf("%s to %s, against %s for the baseline's own build run beside it", what, m.describeAgain(), m.describe(m.Beside))
+}
+
+func (m Move) describeAgain() string {
+	if m.Among != "" && m.Again.N > 0 {
+		return m.describe(m.Again) + " in " + string(m.Among)
+	}
+	return m.describe(m.Again)
 }
 
 // sinceBaseline says what the screen saw.
@@ -186,9 +206,14 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 }
 
 func (l ledger) move(s gate.Suspect, _ int) Move {
-	pooled := s.Cell.Pooled()
+	whole := s.Cell.Pooled()
+	pooled, among := whole, gate.Ending("")
+	if s.Cell.Band == nil {
+		pooled, among = whole.LikeWithLike(l.stored.Rule, s.Measure)
+	}
 	move := Move{
-		Cell: s.Cell.ID, Latency: string(s.Measure), Test: s.Test, Worse: s.Worse, Status: s.Status, Red: s.Red(),
+		Cell: s.Cell.ID, Latency: s.Measure.Latency, Tail: s.Measure.Tail, Among: among, Test: s.Test,
+		Worse: s.Worse, Status: s.Status, Red: s.Red(),
 		Stored: read(s.Cell.Stored, s.Measure), Tonight: read(s.Cell.Tonight, s.Measure),
 		Again: read(pooled.Tonight, s.Measure), Beside: read(pooled.Baseline, s.Measure),
 		Rounds: s.Rounds, Agreed: s.Agreed, P: s.P, Rebuilt: l.planned(s.Cell.ID).Rebuilt,
@@ -200,6 +225,9 @@ func (l ledger) move(s gate.Suspect, _ int) Move {
 	if s.Kind != "" {
 		example := l.sorter(move.Cell).example(s.Kind, l.tally.Cell(move.Cell).Ways)
 		move.Test, move.Failure = example.Test, cmp.Or(example.Signature, example.Entry(), "no message")
+	}
+	if s.Worse && s.Measure == gate.Rate && s.Kind == "" {
+		move.Message = experiment.Way{Failure: public(l.risen(move), l.private)}.Text()
 	}
 	if s.Test != "" && !accepted.knowsTests() || s.Kind != "" && accepted.Kinds == nil {
 		move.Stored = Reading{}

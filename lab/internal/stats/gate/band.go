@@ -36,7 +36,7 @@ func (m Move) aboveSmall(band Band, tonight, stored Sample) bool {
 // alone is a round's vote when only tonight's build ran: for a move that no drift explains.
 func (m Move) alone(rule Rule, band Band, tonight, stored Sample) vote {
 	// The stored median was a failure's, and tonight's may be a pass's.
-	_, isSplit := tonight.Split[m.Measure]
+	_, isSplit := tonight.Split[m.Measure.Latency]
 	unlike := rule > SecondRule && isSplit && stored.Value(Rate) >= 0.5 && tonight.Value(Rate) < stored.Value(Rate)
 	if unlike || tonight.Count(m.Measure) == 0 {
 		return abstains

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -22,20 +21,26 @@ const (
 	// SecondRule does not tell failures apart, passes over what it has too few values to screen, and
 	// times passes and failures together.
 	SecondRule
+	// ThirdRule weighs votes alone, in rounds of one size, treats all suspects alike, and watches no tail.
+	ThirdRule
 	CurrentRule
 )
 
 // maxRounds is the most rounds that one cell gets.
 func (r Rule) maxRounds() int {
-	if r == FirstRule {
+	switch r {
+	case FirstRule:
 		return 40
+	case SecondRule, ThirdRule:
+		return 60
 	}
-	return 60
+	return 120
 }
 
 // Cell is what is known of a cell that the baseline has too.
 type Cell struct {
 	ID      string
+	Shard   int // the same for cells that ran together
 	Stored  Sample
 	Tonight Sample  // the screen's trials
 	Rounds  []Round // finished ones, in order
@@ -101,22 +106,26 @@ type Suspect struct {
 	// P is corrected by Holm's method for all the measures of the sweep.
 	P float64
 
-	screenP, promise float64
-	mayBeOld         bool // a kind that is no news once the baseline's own build shows it
+	screenP  float64
+	clarity  float64 // of the screen's move
+	gained   float64 // the promise that its rounds added
+	mayBeOld bool    // a kind that is no news once the baseline's own build shows it
 }
 
 // Red tells whether the suspect turns the gate red. A kind does not, since it can be an old failure in new words.
 func (s Suspect) Red() bool { return s.Status == Confirmed && s.Worse && s.Kind == "" }
 
-// Judge screens the cells and weighs their rounds. The correction is for a sweep of so many measures,
-// of which these cells may be one shard's part.
-func Judge(rule Rule, cells []*Cell, measures int) []Suspect {
+// Size is that of a whole sweep, over which the error rate is shared. With no Shards, no suspect is favoured.
+type Size struct{ Measures, Shards int }
+
+// Judge screens the cells and weighs their rounds. They may be one shard's part of the sweep.
+func Judge(rule Rule, cells []*Cell, sweep Size) []Suspect {
 	var moved, kinds []Suspect
 	for _, cell := range cells {
 		moved, kinds = append(moved, cell.suspects(rule)...), append(kinds, cell.kindSuspects(rule)...)
 	}
 	// Kinds are a family of their own, and so take nothing from the power to find a red.
-	suspects := slices.Concat(weighAll(rule, moved, measures), weighAll(rule, kinds, measures))
+	suspects := slices.Concat(weighAll(rule, moved, sweep), weighAll(rule, kinds, sweep))
 
 	// A red test explains a rise in its cell's rate, and any red rate a kind, so those need no further rounds.
 	redTest, redRate := map[string]bool{}, map[string]bool{}
@@ -129,59 +138,103 @@ func Judge(rule Rule, cells []*Cell, measures int) []Suspect {
 		if s.Kind != "" {
 			return redRate[s.Cell.ID]
 		}
-		return redTest[s.Cell.ID] && s.Test == "" && s.Move == rise && s.Status == Pending
+		open := s.Status == Pending || rule > ThirdRule && s.Status == NotConfirmed
+		return redTest[s.Cell.ID] && s.Test == "" && s.Move == rise && open
 	})
 }
 
-// weighAll settles one family of suspects.
-func weighAll(rule Rule, suspects []Suspect, measures int) []Suspect {
+// weighAll settles one family of suspects, which share an error rate.
+func weighAll(rule Rule, suspects []Suspect, sweep Size) []Suspect {
 	if len(suspects) == 0 {
 		return nil
 	}
-	// A measure that the screen let pass counts with a p-value of 1.
-	family := slices.Repeat([]float64{1}, max(measures, len(suspects)))
 	for i := range suspects {
-		family[i] = suspects[i].weigh(rule, Alpha/float64(len(family)))
+		suspects[i].clarity = suspects[i].screenClarity()
+	}
+	// The rounds are fresh trials, so the screen may say who gets most of the error rate. Half goes to the
+	// clearest suspect of each shard, and all measures share the rest.
+	leads, shares := map[int]bool{}, 1.0
+	if rule > ThirdRule {
+		leads, shares = clearest(suspects, sweep), 2
+	}
+	// A measure that the screen let pass counts with a p-value of 1.
+	family := slices.Repeat([]float64{1}, max(sweep.Measures, len(suspects)))
+	for i := range suspects {
+		among := len(family)
+		if leads[i] {
+			among = min(among, sweep.Shards)
+		}
+		family[i] = suspects[i].weigh(rule, Alpha/shares/float64(among))
 	}
 	corrected := stats.Holm(family)
 	for i := range suspects {
-		if suspects[i].P = corrected[i]; corrected[i] <= Alpha {
+		if leads[i] {
+			corrected[i] = min(corrected[i], family[i]*float64(sweep.Shards))
+		}
+		if suspects[i].P = min(1, shares*corrected[i]); suspects[i].P <= Alpha {
 			suspects[i].Status = Confirmed
 		}
 	}
 	return suspects
 }
 
-// weigh counts votes until the suspect is settled, and returns its p-value. It is enough at Holm's
+// clearest marks, by its index, the move for the worse that each shard's screen showed most clearly.
+func clearest(suspects []Suspect, sweep Size) map[int]bool {
+	best := map[int]int{}
+	for i, s := range suspects {
+		at, found := best[s.Cell.Shard]
+		if s.Worse && sweep.Shards > 0 && (!found || s.clarity > suspects[at].clarity) {
+			best[s.Cell.Shard] = i
+		}
+	}
+	return lo.Associate(lo.Values(best), func(i int) (int, bool) { return i, true })
+}
+
+// weigh counts rounds until the suspect is settled, and returns its p-value. It is enough at Holm's
 // strictest step, so what one shard confirms stays confirmed whatever the others find.
 func (s *Suspect) weigh(rule Rule, enough float64) float64 {
-	votes := newTally()
-	s.Status = Pending
+	votes, p := newTally(), 1.0
+	var order ranks
+	bySize := rule > ThirdRule && s.Cell.Band == nil
+	promise := 0.0
+	if s.Status = Pending; bySize {
+		promise = s.firstPromise()
+	}
 	for _, round := range s.Cell.Rounds {
 		if s.Status != Pending {
 			break
 		}
+		var v vote
 		if band := s.Cell.Band; band != nil {
-			votes.count(s.alone(rule, *band, round.Tonight, s.Cell.Stored))
+			v = s.alone(rule, *band, round.Tonight, s.Cell.Stored)
 		} else {
-			votes.count(s.beside(rule, round))
+			round, _ = round.LikeWithLike(rule, s.Measure)
+			v = s.beside(rule, round)
 		}
+		votes.count(v)
 		s.Rounds++
+		if p = votes.p(); bySize {
+			order.add(s.Move, round)
+			p = min(1, 2*p, 2*order.p())
+			s.gained += s.promiseOf(round, v)
+		} else {
+			s.gained += v.promise()
+		}
 		switch {
 		case s.mayBeOld && round.Baseline.Failures > 0:
 			s.Status = NotConfirmed
 			return 1
-		case votes.p() <= enough:
+		case p <= enough:
 			s.Status = Confirmed
-		case votes.promise <= hopeless || s.Rounds >= rule.maxRounds():
+		case promise+s.gained <= hopeless || s.Rounds >= rule.maxRounds():
 			s.Status = NotConfirmed
 		}
 	}
-	s.Agreed, s.promise = votes.agreed, votes.promise
+	s.Agreed = votes.agreed
 	if s.Status == NotConfirmed {
 		s.Status = s.explain(rule, 2*votes.abstained > s.Rounds)
 	}
-	return votes.p()
+	return p
 }
 
 // explain gives the status of a suspect that its rounds did not confirm.
@@ -203,7 +256,7 @@ func (s *Suspect) explain(rule Rule, mostlyAbstained bool) Status {
 	slower := s.Worse && s.Measure != Rate &&
 		(pooled.Tonight.Count(s.Measure) == 0 || screenChange.exceeds(pooled.Tonight, stored, s.Measure))
 	// The rounds of a split latency abstain after a fix too, since only one build passes.
-	_, isSplit := s.Cell.Tonight.Split[s.Measure]
+	_, isSplit := s.Cell.Tonight.Split[s.Measure.Latency]
 	unseen := slower && mostlyAbstained && !isSplit
 	switch {
 	// Too few values cannot show that both builds moved, so the size of the move has to.
@@ -213,22 +266,4 @@ func (s *Suspect) explain(rule Rule, mostlyAbstained bool) Status {
 		return HostChanged
 	}
 	return NotConfirmed
-}
-
-// wave is how many cells get a round at a time. With a short budget it is better to settle the
-// likeliest suspects than to begin on all.
-const wave = 8
-
-// Next lists the cells that should each get one more round. Moves for the better wait until no move
-// for the worse is pending.
-func Next(suspects []Suspect) []*Cell {
-	pending := slices.DeleteFunc(slices.Clone(suspects), func(s Suspect) bool { return s.Status != Pending })
-	if slices.ContainsFunc(pending, func(s Suspect) bool { return s.Worse }) {
-		pending = slices.DeleteFunc(pending, func(s Suspect) bool { return !s.Worse })
-	}
-	slices.SortStableFunc(pending, func(a, b Suspect) int {
-		return cmp.Or(cmp.Compare(b.promise, a.promise), cmp.Compare(a.screenP, b.screenP))
-	})
-	cells := lo.Map(pending, func(s Suspect, _ int) *Cell { return s.Cell })
-	return lo.Take(lo.UniqBy(cells, func(c *Cell) string { return c.ID }), wave)
 }

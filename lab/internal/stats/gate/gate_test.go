@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -18,26 +19,79 @@ func taking(ms float64) Sample {
 
 // settle repeats one round until the cell's only suspect is settled.
 func settle(t *testing.T, cell *Cell, round Round, measures int) Suspect {
-	for len(Next(Judge(CurrentRule, []*Cell{cell}, measures))) > 0 {
+	for len(Next(Judge(CurrentRule, []*Cell{cell}, Size{Measures: measures}))) > 0 {
 		cell.Rounds = append(cell.Rounds, round)
 	}
-	suspects := Judge(CurrentRule, []*Cell{cell}, measures)
+	suspects := Judge(CurrentRule, []*Cell{cell}, Size{Measures: measures})
 	require.Len(t, suspects, 1)
 	return suspects[0]
 }
 
 func TestStoredFiguresAloneAreNeverRed(t *testing.T) {
-	suspects := Judge(CurrentRule, []*Cell{{Stored: failing(0, 1000), Tonight: failing(1000, 1000)}}, 1)
+	suspects := Judge(CurrentRule, []*Cell{{Stored: failing(0, 1000), Tonight: failing(1000, 1000)}}, Size{Measures: 1})
 	require.Len(t, suspects, 1)
 	assert.Equal(t, Pending, suspects[0].Status)
 }
 
 func TestALargerSweepNeedsMoreRounds(t *testing.T) {
-	for measures, rounds := range map[int]int{2: 9, 300: 17} {
-		suspect := settle(t, &Cell{Stored: failing(0, 100), Tonight: failing(10, 100)}, Round{failing(3, 25), failing(0, 25)}, measures)
+	rounds := slices.Repeat([]Round{{failing(3, 25), failing(0, 25)}}, 20)
+	for _, c := range []struct {
+		rule   Rule
+		size   Size
+		rounds int
+	}{
+		{CurrentRule, Size{Measures: 500, Shards: 1}, 6}, // the clearest suspect
+		{CurrentRule, Size{Measures: 500, Shards: 8}, 8},
+		{CurrentRule, Size{Measures: 500}, 11},
+		{ThirdRule, Size{Measures: 2, Shards: 1}, 9},
+		{ThirdRule, Size{Measures: 300, Shards: 1}, 17},
+	} {
+		suspect := Judge(c.rule, []*Cell{{Stored: failing(0, 100), Tonight: failing(10, 100), Rounds: rounds}}, c.size)[0]
 		assert.True(t, suspect.Red())
-		assert.Equal(t, rounds, suspect.Rounds)
+		assert.Equal(t, c.rounds, suspect.Rounds, c)
 	}
+}
+
+// Each container is fast or a hundred times slower, whatever its build, and the screen has picked the worst night.
+func TestContainersOfTwoKindsAreSeldomRed(t *testing.T) {
+	t.Parallel()
+	const nights = 2000
+	for name, slowShare := range map[string]func(round int) float64{
+		"half are slow":             func(int) float64 { return 0.5 },
+		"a few are slow":            func(int) float64 { return 0.1 },
+		"the host drifts in rounds": func(round int) float64 { return []float64{0.1, 0.5, 0.9}[round/2%3] },
+	} {
+		random, red := rand.New(rand.NewPCG(2, 0)), 0
+		fast, slow := taking(1), taking(100)
+		for range nights {
+			cell := &Cell{Stored: fast, Tonight: slow}
+			for round := range CurrentRule.maxRounds() {
+				container := func() Sample { return lo.Ternary(random.Float64() < slowShare(round), slow, fast) }
+				cell.Rounds = append(cell.Rounds, Round{container(), container()})
+			}
+			if Judge(CurrentRule, []*Cell{cell}, Size{Measures: 2, Shards: 1})[0].Red() {
+				red++
+			}
+		}
+		assert.Less(t, float64(red)/nights, Alpha/2, name)
+	}
+}
+
+func TestAlikeContainersRankApartAtMostAsOftenAsThePValueSays(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 0))
+	const tests, level = 20_000, 0.05
+	confirmed := 0
+	for range tests {
+		var order ranks
+		for len(order.high) < 20 && order.p() > level {
+			order.high, order.low = inserted(order.high, random.Float64()), inserted(order.low, random.Float64())
+		}
+		if order.p() <= level {
+			confirmed++
+		}
+	}
+	assert.LessOrEqual(t, float64(confirmed)/tests, level)
+	assert.Positive(t, confirmed)
 }
 
 func TestOneBadContainerIsOneVote(t *testing.T) {
@@ -48,7 +102,7 @@ func TestOneBadContainerIsOneVote(t *testing.T) {
 func TestWaitsThatTimedOutRankSlowest(t *testing.T) {
 	never := taking(math.Inf(1))
 	assert.True(t, settle(t, &Cell{Stored: taking(5), Tonight: never}, Round{never, taking(5)}, 2).Red())
-	assert.Empty(t, Judge(CurrentRule, []*Cell{{Stored: never, Tonight: never}}, 2))
+	assert.Empty(t, Judge(CurrentRule, []*Cell{{Stored: never, Tonight: never}}, Size{Measures: 2}))
 }
 
 func TestWithoutTheBaselinesBuildOnlyAMoveBeyondAllDriftIsConfirmed(t *testing.T) {
@@ -76,9 +130,9 @@ func TestWithoutTheBaselinesBuildOnlyAMoveBeyondAllDriftIsConfirmed(t *testing.T
 
 func TestTheFirstRuleStillJudgesItsOwnSweeps(t *testing.T) {
 	tonight := Sample{Trials: 100, Failures: 25, Failed: map[string]int{"TestX": 25}}
-	assert.Empty(t, Judge(FirstRule, []*Cell{{Stored: failing(20, 100), Tonight: tonight}}, 2))
+	assert.Empty(t, Judge(FirstRule, []*Cell{{Stored: failing(20, 100), Tonight: tonight}}, Size{Measures: 2}))
 	rounds := slices.Repeat([]Round{{failing(3, 25), failing(0, 25)}}, 9)
-	assert.True(t, Judge(FirstRule, []*Cell{{Stored: failing(0, 100), Tonight: tonight, Rounds: rounds}}, 2)[0].Red())
+	assert.True(t, Judge(FirstRule, []*Cell{{Stored: failing(0, 100), Tonight: tonight, Rounds: rounds}}, Size{Measures: 2})[0].Red())
 }
 
 func TestFairVotesConfirmAtMostAsOftenAsThePValueSays(t *testing.T) {
@@ -111,9 +165,9 @@ func TestARedTestEndsTheRoundsForItsCellsRate(t *testing.T) {
 
 func TestABaselineWithoutTestsNeedsItsBuildToTellThemApart(t *testing.T) {
 	cell := &Cell{Stored: failing(30, 100), Tonight: Sample{Trials: 100, Failures: 30, Failed: map[string]int{"TestOld": 30}}}
-	assert.Len(t, Judge(CurrentRule, []*Cell{cell}, 2), 1)
+	assert.Len(t, Judge(CurrentRule, []*Cell{cell}, Size{Measures: 2}), 1)
 	cell.Band = &Band{}
-	assert.Empty(t, Judge(CurrentRule, []*Cell{cell}, 2))
+	assert.Empty(t, Judge(CurrentRule, []*Cell{cell}, Size{Measures: 2}))
 }
 
 func TestANewKindOfFailureIsConfirmedAndNotRed(t *testing.T) {
@@ -122,7 +176,7 @@ func TestANewKindOfFailureIsConfirmedAndNotRed(t *testing.T) {
 		return s
 	}
 	cell := &Cell{Stored: with(failing(40, 100), 0), Tonight: with(failing(40, 100), 40)}
-	assert.Empty(t, Judge(SecondRule, []*Cell{cell}, 2))
+	assert.Empty(t, Judge(SecondRule, []*Cell{cell}, Size{Measures: 2}))
 	suspect := settle(t, cell, Round{with(failing(10, 25), 10), failing(10, 25)}, 2)
 	assert.Equal(t, Confirmed, suspect.Status)
 	assert.False(t, suspect.Red())

@@ -33,7 +33,11 @@ type build struct {
 	rate, medianMS float64
 	// tests are the rates of those that ever fail. A trial also fails when one of them does.
 	tests []float64
+	// stalls is the share of trials whose window takes stallFactor times as long.
+	stalls float64
 }
+
+const stallFactor = 4
 
 func testName(i int) string { return "Test" + strconv.Itoa(i) }
 
@@ -80,6 +84,9 @@ func (w world) container(b build, night shift, blocks, size int) Sample {
 				sample.Failures++
 			}
 			window = append(window, b.medianMS*math.Exp(block.logMS+w.latency.trial*w.NormFloat64()))
+			if b.stalls > 0 && w.Float64() < b.stalls {
+				window[len(window)-1] *= stallFactor
+			}
 			trial = append(trial, 50*math.Exp(block.logMS+w.latency.trial*w.NormFloat64()))
 		}
 	}
@@ -109,12 +116,24 @@ func usual(cell int) build {
 	return build{rate: rates[cell%len(rates)], medianMS: []float64{0.7, 10, 90}[cell%3]}
 }
 
+// accept makes a night's screen the baseline.
+func accept(sample Sample) Sample {
+	sample.Tails = map[string]float64{}
+	for name, values := range sample.Latency {
+		sample.Latency[name], sample.Tails[name] = Thin(values), Tail(values)
+	}
+	return sample
+}
+
+// measuresPerCell are a rate, two medians and two tails.
+const measuresPerCell = 5
+
 // sweep accepts one night as the baseline and runs the next through Judge and Next, as a real sweep does.
-func (w world) sweep(e experiment) (suspects []Suspect, rounds int) {
+func (w world) sweep(e experiment) (suspects []Suspect, rounds, trials int) {
 	accepted, tonight := w.night(), w.night()
-	cells, measures := make([]*Cell, e.cells), 3*simulatedCells
+	cells, size := make([]*Cell, e.cells), Size{Measures: measuresPerCell * simulatedCells}
 	if e.suite > 0 {
-		measures = 3 + e.suite
+		size = Size{Measures: measuresPerCell + e.suite, Shards: 1}
 	}
 	for i := range cells {
 		before, after := usual(i), usual(i)
@@ -123,43 +142,46 @@ func (w world) sweep(e experiment) (suspects []Suspect, rounds int) {
 		}
 		tonight[i].logMS += e.hostSlowdown
 		cell := &Cell{ID: fmt.Sprint(i), Band: e.band}
-		cell.Stored = w.container(before, accepted[i], screenTrials/screenBlock, screenBlock)
-		for name, values := range cell.Stored.Latency {
-			cell.Stored.Latency[name] = Thin(values)
-		}
+		cell.Stored = accept(w.container(before, accepted[i], screenTrials/screenBlock, screenBlock))
 		if e.testsUnknown {
 			cell.Stored.Failed = nil
 		}
 		cell.Tonight = w.container(after, tonight[i], screenTrials/screenBlock, screenBlock)
-		// Each cell is judged as a shard of its own, which gives it the same rounds at a hundredth of the cost.
-		for len(Next(Judge(CurrentRule, []*Cell{cell}, measures))) > 0 {
-			round := Round{Tonight: w.container(after, tonight[i], 1, RoundSize(screenTrials))}
+		// Each cell is judged alone, as if another were the clearest. That gives it no fewer rounds, at a hundredth of the cost.
+		next := func() []Suspect { return Next(Judge(CurrentRule, []*Cell{cell}, size)) }
+		for pending := next(); len(pending) > 0; pending = next() {
+			each := pending[0].RoundSize(screenTrials)
+			round := Round{Tonight: w.container(after, tonight[i], 1, each)}
 			if e.band == nil {
-				round.Baseline = w.container(before, tonight[i], 1, RoundSize(screenTrials))
+				round.Baseline = w.container(before, tonight[i], 1, each)
 			}
+			trials += round.Tonight.Trials + round.Baseline.Trials
 			cell.Rounds = append(cell.Rounds, round)
 		}
 		rounds += len(cell.Rounds)
 		cells[i] = cell
 	}
-	return Judge(CurrentRule, cells, measures), rounds
+	if e.cells == simulatedCells {
+		size.Shards = 1
+	}
+	return Judge(CurrentRule, cells, size), rounds, trials
 }
 
 // outcome counts nights.
-type outcome struct{ nights, falseRed, caught, inconclusive, rounds int }
+type outcome struct{ nights, falseRed, caught, inconclusive, rounds, trials int }
 
 func simulate(seed uint64, nights int, e experiment) outcome {
 	w := world{rand.New(rand.NewPCG(seed, 0)), cmp.Or(e.latency, latencyNoise)}
 	o := outcome{nights: nights}
 	for range nights {
-		suspects, rounds := w.sweep(e)
-		o.rounds += rounds
+		suspects, rounds, trials := w.sweep(e)
+		o.rounds, o.trials = o.rounds+rounds, o.trials+trials
 		planted := func(s Suspect) bool {
 			if s.Test != "" {
 				return s.Test == testName(len(e.before.tests))
 			}
 			return s.Cell.ID == "0" && (s.Measure == Rate && e.after.rate > e.before.rate ||
-				s.Measure == "window" && e.after.medianMS > e.before.medianMS)
+				s.Measure.Latency == "window" && (e.after.medianMS > e.before.medianMS || e.after.stalls > e.before.stalls))
 		}
 		// A test that begins to fail truly raises its cell's rate too.
 		follows := func(s Suspect) bool {

@@ -15,6 +15,10 @@ func medianGrows(factor float64) experiment {
 	return experiment{cells: 1, before: build{medianMS: 10}, after: build{medianMS: 10 * factor}}
 }
 
+func stallsIn(share float64) experiment {
+	return experiment{cells: 1, before: build{medianMS: 10}, after: build{medianMS: 10, stalls: share}}
+}
+
 // suiteOf200 has some flaky tests, and tonight the added ones too.
 func suiteOf200(flaky []float64, added ...float64) experiment {
 	return experiment{cells: 1, suite: 200, before: build{medianMS: 10, tests: flaky}, after: build{medianMS: 10, tests: append(flaky, added...)}}
@@ -33,7 +37,9 @@ var (
 
 func TestAtMostOneNightInAHundredIsFalselyRed(t *testing.T) {
 	t.Parallel()
-	assert.LessOrEqual(t, simulate(1, 100, nothingChanged).falseRed, 1)
+	quiet := simulate(1, 100, nothingChanged)
+	assert.LessOrEqual(t, quiet.falseRed, 1)
+	assert.LessOrEqual(t, quiet.rounds/quiet.nights, 400)
 	assert.LessOrEqual(t, simulate(1, 200, suiteOf200([]float64{0.3})).falseRed, 1)
 }
 
@@ -52,5 +58,6 @@ func TestARegressionIsCaught(t *testing.T) {
 	assert.GreaterOrEqual(t, simulate(3, 200, rateMoves(0, 0.1)).caught, 190)
 	assert.GreaterOrEqual(t, simulate(4, 200, medianGrows(2)).caught, 190)
 	assert.GreaterOrEqual(t, simulate(5, 200, rateMoves(0.2, 0.5)).caught, 160)
+	assert.GreaterOrEqual(t, simulate(7, 50, stallsIn(0.2)).caught, 45)
 	assert.GreaterOrEqual(t, simulate(6, 200, newlyFlaky).caught, 180)
 }

@@ -25,7 +25,9 @@ type Sample struct {
 	// failures were not told apart.
 	Kinds map[string]int
 	// Split has again the values of those latencies that depend on whether the trial failed.
-	Split map[Measure]Split
+	Split map[string]Split
+	// Tails has the p95 of each latency with enough values, where Latency has only some of them.
+	Tails map[string]float64
 }
 
 // Split is a latency's values by how their trials ended.
@@ -49,35 +51,53 @@ func (s *Sample) Add(other Sample) {
 	for name, values := range other.Latency {
 		s.Latency[name] = append(s.Latency[name], values...)
 	}
+	for name, more := range other.Split {
+		if s.Split == nil {
+			s.Split = map[string]Split{}
+		}
+		s.Split[name] = Split{append(s.Split[name].Passed, more.Passed...), append(s.Split[name].Failed, more.Failed...)}
+	}
 }
 
-// Measure is a figure that the gate watches: the failure rate, or the median of the latency of that name.
-type Measure string
+// Measure is a figure that the gate watches: the failure rate, or a latency's median or p95.
+type Measure struct {
+	Latency string
+	Tail    bool
+}
 
 // Rate is the measure that is not a latency.
-const Rate Measure = ""
+var Rate = Measure{}
 
 // Count is how many values of a measure the sample has.
 func (s Sample) Count(m Measure) int {
 	if m == Rate {
 		return s.Trials
 	}
-	return len(s.Latency[string(m)])
+	return len(s.Latency[m.Latency])
 }
 
-// Value is the sample's rate or median, or NaN when it has no values.
+func (s Sample) sorted(m Measure) []float64 {
+	values := s.Latency[m.Latency]
+	if slices.IsSorted(values) {
+		return values
+	}
+	return slices.Sorted(slices.Values(values))
+}
+
+// Value is the sample's rate, median or p95, or NaN when it has no values.
 func (s Sample) Value(m Measure) float64 {
 	switch {
 	case s.Count(m) == 0:
 		return math.NaN()
 	case m == Rate:
 		return float64(s.Failures) / float64(s.Trials)
+	case !m.Tail:
+		return stats.Median(s.sorted(m))
 	}
-	values := s.Latency[string(m)]
-	if !slices.IsSorted(values) {
-		values = slices.Sorted(slices.Values(values))
+	if kept, found := s.Tails[m.Latency]; found {
+		return kept
 	}
-	return stats.Median(values)
+	return Tail(s.sorted(m))
 }
 
 // odds stays finite at 0% and at 100%.

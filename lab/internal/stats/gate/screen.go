@@ -16,7 +16,11 @@ const (
 	EnoughTrials = 100
 )
 
-var screenChange = change{odds: 2, median: 1.2}
+var (
+	screenChange = change{odds: 2, median: 1.2}
+	// betterChange is stricter. A move for the better changes no verdict, so drift should not buy it rounds.
+	betterChange = change{odds: 8, median: 1.8}
+)
 
 // Move is a measure that went up, which is worse, or down.
 type Move struct {
@@ -47,8 +51,10 @@ func (m Move) screen(now, before Sample) (p float64, moved bool) {
 		}
 	case min(high.Count(m.Measure), low.Count(m.Measure)) < FewestValues:
 		return 1, false
+	case m.Measure.Tail:
+		p = tailP(high, low, m.Measure)
 	default:
-		p = stats.MannWhitneyGreater(high.Latency[string(m.Measure)], low.Latency[string(m.Measure)])
+		p = stats.MannWhitneyGreater(high.Latency[m.Measure.Latency], low.Latency[m.Measure.Latency])
 	}
 	return p, p <= screenP
 }
@@ -91,7 +97,10 @@ var rise = Move{Rate, true}
 
 // suspects screens the cell's measures, and each test that failed tonight.
 func (c *Cell) suspects(rule Rule) (found []Suspect) {
-	for _, move := range moves(c.Stored) {
+	for _, move := range slices.Concat(moves(c.Stored), c.tailMoves(rule)) {
+		if rule > ThirdRule && !move.Worse && !betterChange.exceeds(c.Stored, c.Tonight, move.Measure) {
+			continue
+		}
 		p, moved := move.screen(c.Tonight, c.Stored)
 		if moved || rule != FirstRule && move.roseAtAll(c.Tonight, c.Stored) || c.unscreened(rule, move) {
 			found = append(found, Suspect{Cell: c, Move: move, screenP: p})
@@ -135,7 +144,7 @@ func (c *Cell) kindSuspects(rule Rule) (found []Suspect) {
 func moves(stored Sample) []Move {
 	all := []Move{{Rate, true}, {Rate, false}}
 	for _, name := range slices.Sorted(maps.Keys(stored.Latency)) {
-		all = append(all, Move{Measure(name), true}, Move{Measure(name), false})
+		all = append(all, Move{Measure{Latency: name}, true}, Move{Measure{Latency: name}, false})
 	}
 	return all
 }

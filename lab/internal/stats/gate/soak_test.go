@@ -42,6 +42,8 @@ func TestErrorRates(t *testing.T) {
 		{"widest: the median doubles", 1000, noisy(medianGrows(2), widestNoise), 0.95, 0},
 		{"overloaded: the median doubles", 1000, noisy(medianGrows(2), overloadedNoise), 0.7, 0},
 		{"the median grows by half", 1000, medianGrows(1.5), 0.6, 0},
+		{"one trial in ten stalls", 1000, stallsIn(0.1), 0.5, 0},
+		{"one trial in five stalls", 1000, stallsIn(0.2), 0.9, 0},
 		{"no build: 0% to 10%", 1000, rateMoves(0, 0.1).under(Band{}), 0, 0.8},
 		{"no build: 0% to 80%", 1000, rateMoves(0, 0.8).under(Band{}), 0.9, 1},
 	} {
@@ -49,7 +51,8 @@ func TestErrorRates(t *testing.T) {
 			t.Parallel()
 			o := simulate(uint64(100+i), row.nights, row.experiment)
 			share := func(count int) float64 { return float64(count) / float64(o.nights) }
-			t.Logf("%d nights: caught %d, inconclusive %d, false red %d, %.0f rounds a night", o.nights, o.caught, o.inconclusive, o.falseRed, share(o.rounds))
+			t.Logf("%d nights: caught %d, inconclusive %d, false red %d, %.0f rounds and %.0f trials a night",
+				o.nights, o.caught, o.inconclusive, o.falseRed, share(o.rounds), share(o.trials))
 			assert.GreaterOrEqual(t, share(o.caught), row.leastCaught)
 			assert.GreaterOrEqual(t, share(o.caught+o.inconclusive), row.leastNotGreen)
 			assert.Less(t, share(o.falseRed), Alpha)

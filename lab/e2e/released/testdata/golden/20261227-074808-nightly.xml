@@ -19,7 +19,7 @@
     </testcase>
   </testsuite>
   <testsuite name="gate" tests="1" failures="0" errors="0" skipped="1">
-    <testcase classname="gate" name="first-night" time="0">
+    <testcase classname="gate" name="inconclusive: first-night" time="0">
       <skipped message="There is no baseline yet at nightly.baseline.json, so cells were compared only with their expectations. To make this run the baseline: `racelab accept results/20261227-074808-nightly --baseline nightly.baseline.json`."></skipped>
       <system-out>There is no baseline yet at nightly.baseline.json, so cells were compared only with their expectations. To make this run the baseline: `racelab accept results/20261227-074808-nightly --baseline nightly.baseline.json`.</system-out>
     </testcase>

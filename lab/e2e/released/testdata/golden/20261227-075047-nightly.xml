@@ -20,8 +20,8 @@
   </testsuite>
   <testsuite name="gate" tests="1" failures="1" errors="0" skipped="0">
     <testcase classname="gate" name="unit/command/plain: failure rate" time="0">
-      <failure message="the failure rate of unit/command/plain rose to 60/60, against 0/60 for the baseline&#39;s own build run beside it"></failure>
-      <system-out>the failure rate of unit/command/plain rose to 60/60, against 0/60 for the baseline&#39;s own build run beside it</system-out>
+      <failure message="the failure rate of unit/command/plain rose to 60/60, against 0/60 for the baseline&#39;s own build run beside it. It fails with: lost the race"></failure>
+      <system-out>the failure rate of unit/command/plain rose to 60/60, against 0/60 for the baseline&#39;s own build run beside it. It fails with: lost the race</system-out>
     </testcase>
   </testsuite>
 </testsuites>
