@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store/history"
 	"github.com/racelab/racelab/lab/internal/store/privacy"
@@ -27,7 +28,7 @@ The html format is a page with plots. This needs no Docker.`,
 				return fault.Inputf("--last cannot be negative")
 			}
 			query.Cells, query.Vault = args, privacy.Vault{CacheDir: a.cacheDir}
-			past, err := history.Load(out, query)
+			past, err := history.Load(out, query, method.Judge)
 			if err != nil {
 				return err
 			}

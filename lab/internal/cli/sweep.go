@@ -14,11 +14,13 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
 func (a *app) sweepCommands() []*cobra.Command {
@@ -131,6 +133,12 @@ func checkReportsDir(dir string) error {
 
 // writeReports saves what a CI job shows. A report that cannot be saved is a fault, and hides no red.
 func (a *app) writeReports(result *verdict.Result, alsoDir string) {
+	if result.Stored.Manifest.Kind == store.KindSweep {
+		// Without it, history only takes longer.
+		if err := history.SaveDigest(result.Stored.Dir, method.Judge); err != nil {
+			a.note("racelab: " + err.Error())
+		}
+	}
 	claimed := store.ClaimIfNew(filepath.Dir(result.Stored.Dir), alsoDir)
 	if err := cmp.Or(claimed, report.SaveForCI(result, lo.Compact([]string{result.Stored.Dir, alsoDir})...)); err != nil {
 		a.note("racelab: " + err.Error())

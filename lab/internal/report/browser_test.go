@@ -19,13 +19,16 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/experiment/summary/testdata/summarytest"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
 var (
@@ -51,7 +54,9 @@ const frame = `<!DOCTYPE html><body style="margin:0">
     SmallestPlotText: Math.min(...all('svg text').map(t => t.getBoundingClientRect().height)),
     Clipped: all('svg text').filter(outside).map(t => t.textContent),
     Opens: hidden && first.querySelector('pre').checkVisibility(),
-    Ink: getComputedStyle(d.body).color, PlotInk: getComputedStyle(d.querySelector('svg text')).fill };
+    Ink: getComputedStyle(d.body).color, PlotInk: all('svg text').map(t => getComputedStyle(t).fill)[0],
+    RedLeadsTo: all('path.bad').slice(0, 1).map(p => { p.scrollIntoView({block: 'center'}); const r = p.getBoundingClientRect();
+      return d.elementFromPoint(r.left + r.width / 2, r.top + r.height / 2).getAttribute('href'); })[0] };
   first && first.querySelector('summary').click();
   document.body.dataset.facts = JSON.stringify(facts);
 }</script>`
@@ -61,6 +66,7 @@ type pageFacts struct {
 	Overflow, Active, Plots   int
 	SmallestPlotText          float64
 	Clipped                   []string
+	RedLeadsTo                string
 	Opens                     bool
 }
 
@@ -72,7 +78,11 @@ type screen struct {
 
 func browse(t *testing.T, result *verdict.Result, s screen) (pageFacts, image.Image) {
 	t.Helper()
-	doc := inFormat(t, "html", result)
+	return browsePage(t, inFormat(t, "html", result), s)
+}
+
+func browsePage(t *testing.T, doc string, s screen) (pageFacts, image.Image) {
+	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/":
@@ -142,4 +152,31 @@ func TestThePageShowsOutputAsText(t *testing.T) {
 	assert.Zero(t, facts.Overflow)
 	assert.True(t, strings.HasPrefix(facts.Title, "racelab"))
 	assert.Contains(t, facts.Text, "<script>document.title='ran'</script>")
+}
+
+func TestThePageOfAYearLeadsFromARedCellToItsRun(t *testing.T) {
+	const nights, cells, redNight = 365, 186, 200
+	past := &history.History{Runs: nights, Cells: make([]history.Cell, cells)}
+	for n := range nights {
+		night := history.Night{Run: fmt.Sprint("night-", n), Started: time.Date(2026, 1, 1+n, 3, 0, 0, 0, time.UTC), Verdict: history.Green, Accepted: n%150 == 0}
+		night.Report = "results/" + night.Run + "/report.html"
+		for c := range past.Cells {
+			point := history.Point{Run: night.Run, Counts: summary.Count(n*c%7*(c%3), 100, false)}
+			if n == redNight && c == 100 {
+				night.Verdict, point.OfRate = history.Red, history.Red
+			}
+			past.Cells[c].ID = fmt.Sprintf("race/arm-%d/<img src=x>,cpus=0.5,load=%d", c/20, c)
+			past.Cells[c].Points = append(past.Cells[c].Points, point)
+		}
+		past.Nights = append(past.Nights, night)
+	}
+	var doc strings.Builder
+	require.NoError(t, Render(&doc, "html", HistoryPage(past)))
+	assert.Less(t, doc.Len(), 2<<20)
+	assert.NotContains(t, doc.String(), "<img")
+
+	desktop, _ := browsePage(t, doc.String(), screen{name: "history", width: 1400})
+	assert.Equal(t, "results/night-200/report.html", desktop.RedLeadsTo)
+	phone, _ := browsePage(t, doc.String(), screen{name: "history-phone-dark", width: 375, dark: true})
+	assert.Equal(t, []int{0, 0}, []int{desktop.Overflow, phone.Overflow})
 }

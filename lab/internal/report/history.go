@@ -20,19 +20,29 @@ import (
 	"github.com/racelab/racelab/lab/internal/store/history"
 )
 
-// HistoryPage gives each cell a table of its runs, and plots of its rate and medians over them.
+// mostPoints is how many figures of several cells a page shows one by one.
+const mostPoints = 3000
+
+// HistoryPage shows all cells by all runs. Unless that is too much, each cell then gets a table of its
+// runs, and plots of its rate and medians over them.
 func HistoryPage(h *history.History) page.Page {
 	doc := page.Page{Title: "racelab history", Finding: fmt.Sprintf("%s over %s, with 95%% intervals.", page.Quantity(len(h.Cells), "cell"), page.Quantity(h.Runs, "run"))}
 	doc.Private = h.Private
-	crowded := len(h.Cells) > view.FitTerminal
+	doc.Finding += nightsSentence(h.Nights)
+	doc.Sections = glanceSections(h)
+	tooMany := len(h.Cells) > 1 && lo.SumBy(h.Cells, func(c history.Cell) int { return len(c.Points) }) > mostPoints
+	crowded := len(h.Cells) > view.FitTerminal || tooMany
 	if crowded {
 		parts := []page.Part{page.Paragraph("`racelab history CELL` shows every run of a cell.")}
 		for _, cells := range lo.PartitionBy(h.Cells, armOf) {
 			parts = append(parts, historyOverview(cells))
 		}
-		doc.Sections = []page.Section{{Heading: "From the oldest run to the newest", Parts: parts}}
+		doc.Sections = append(doc.Sections, page.Section{Heading: "From the oldest run to the newest", Parts: parts})
 	}
 	for i, cell := range h.Cells {
+		if tooMany {
+			break
+		}
 		latencies := latenciesOver(cell)
 		parts := []page.Part{historyFigure(fmt.Sprintf("history-%d-rate", i+1), "failure rate", cell, plots.RateAxis, rateEstimate)}
 		for j, name := range latencies {
@@ -125,6 +135,12 @@ func historyTable(cell history.Cell, latencies []string) page.Table {
 
 func historyNote(before, point history.Point) string {
 	var notes []string
+	if point.OfRate != "" {
+		notes = append(notes, "failures: "+string(point.OfRate))
+	}
+	if point.OfLatency != "" {
+		notes = append(notes, "latency: "+string(point.OfLatency))
+	}
 	if point.Accepted {
 		notes = append(notes, "accepted")
 	}

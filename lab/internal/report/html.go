@@ -12,8 +12,12 @@ import (
 	"github.com/racelab/racelab/lab/internal/report/page"
 )
 
-//go:embed page.html
-var pageTemplate string
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed heatmap.html
+	heatmapTemplate string
+)
 
 // writeHTML gives each part to the template that has the name of its type. A template passes every
 // text through line or text, which make it fit to post.
@@ -29,13 +33,15 @@ func writeHTML(w io.Writer, doc page.Page) error {
 		"source":     func(s page.Source) []htmlLine { return htmlLines(sourceText(s, private), sourceElement) },
 		"patch":      func(p page.Patch) []htmlLine { return htmlLines(private.text(p.Text), patchElement) },
 		"grouped":    groupFigures,
+		"shapes":     heatShapes,
+		"link":       link,
 		"part": func(part any) (template.HTML, error) {
 			var out strings.Builder
 			err := templates.ExecuteTemplate(&out, fmt.Sprintf("%T", part), part)
 			return template.HTML(out.String()), err
 		},
 	})
-	if _, err := templates.Parse(pageTemplate); err != nil {
+	if _, err := templates.Parse(pageTemplate + heatmapTemplate); err != nil {
 		return err
 	}
 	doc.Sections = shown(doc, false)
@@ -64,12 +70,16 @@ type htmlEntry struct {
 	Words []string // instead of Text, for figures that must not break at a hyphen
 	Key   bool
 	Bar   *float64 // in percent
+	Link  string
 }
 
 func htmlEntries(t page.Table, row int, private redaction) []htmlEntry {
 	const longestFigure = 30
 	return lo.Map(private.lines(t.Rows[row]), func(text string, column int) htmlEntry {
 		entry := htmlEntry{Text: text, Key: column < t.Keys}
+		if column == 0 && t.Links != nil {
+			entry.Link = t.Links[row]
+		}
 		if len(text) <= longestFigure {
 			entry.Words = strings.Fields(text)
 		}

@@ -79,7 +79,7 @@ func (m *markdown) head(doc page.Page) (head string) {
 }
 
 func (m *markdown) section(section page.Section) string {
-	parts := slices.DeleteFunc(slices.Clone(section.Parts), func(p page.Part) bool { _, isFigure := p.(page.Figure); return isFigure })
+	parts := slices.DeleteFunc(slices.Clone(section.Parts), isPicture)
 	if len(parts) == 0 {
 		return ""
 	}

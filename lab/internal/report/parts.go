@@ -33,6 +33,14 @@ func shownParts(parts []page.Part, terminal bool, private redaction) []page.Part
 	})
 }
 
+func isPicture(part page.Part) bool {
+	switch part.(type) {
+	case page.Figure, page.Heatmap:
+		return true
+	}
+	return false
+}
+
 func isEmpty(part page.Part) bool {
 	switch part := part.(type) {
 	case page.Paragraph:

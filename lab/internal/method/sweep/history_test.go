@@ -1,16 +1,21 @@
 package sweep_test
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/history"
@@ -50,7 +55,7 @@ func TestHistoryHasEachRunOnceAndSurvivesADamagedOne(t *testing.T) {
 	_, err := store.Merge(w.results, []*store.Run{w.shard(shard.Shard{Part: 1, Of: 2}).Stored, w.shard(shard.Shard{Part: 2, Of: 2}).Stored}, sweep.Join)
 	require.NoError(t, err)
 
-	past, err := history.Load(w.results, history.Query{Cells: []string{"alpha/command/load=2"}})
+	past, err := history.Load(w.results, history.Query{Cells: []string{"alpha/command/load=2"}}, method.Judge)
 	require.NoError(t, err)
 	require.Len(t, past.Cells, 1)
 	points := past.Cells[0].Points
@@ -63,7 +68,7 @@ func TestHistoryHasEachRunOnceAndSurvivesADamagedOne(t *testing.T) {
 
 	var page strings.Builder
 	require.NoError(t, report.Render(&page, "html", report.HistoryPage(past)))
-	assert.Equal(t, 2, strings.Count(page.String(), "<svg"))
+	assert.Equal(t, 2, strings.Count(page.String(), "<figure>"))
 	assert.Contains(t, page.String(), "8/40")
 }
 
@@ -74,7 +79,7 @@ func TestHistoryKeepsBareCommandsApartAndMarksWhatElseChanged(t *testing.T) {
 		w.sweep()
 		w.host.CPUs = 8
 	}
-	past, err := history.Load(w.results, history.Query{})
+	past, err := history.Load(w.results, history.Query{}, method.Judge)
 	require.NoError(t, err)
 	runs := map[string]int{}
 	for _, cell := range past.Cells {
@@ -85,7 +90,7 @@ func TestHistoryKeepsBareCommandsApartAndMarksWhatElseChanged(t *testing.T) {
 	require.NoError(t, report.Render(&page, "markdown", report.HistoryPage(past)))
 	assert.Equal(t, 1, strings.Count(page.String(), "scenario changed; now on amd64, 8 CPUs"))
 
-	newest, err := history.Load(w.results, history.Query{Last: 1, Cells: []string{"./one"}})
+	newest, err := history.Load(w.results, history.Query{Last: 1, Cells: []string{"./one"}}, method.Judge)
 	require.NoError(t, err)
 	require.Len(t, newest.Cells, 1)
 	assert.Equal(t, past.Cells[0].Points[1:], newest.Cells[0].Points)
@@ -98,9 +103,49 @@ func TestATerminalShowsManyCellsOnALineEach(t *testing.T) {
 	w.sweep()
 	w.commit(map[string]behaviour{"alpha": {failEvery: 5, ms: 20}})
 	w.sweep()
-	past, err := history.Load(w.results, history.Query{})
+	past, err := history.Load(w.results, history.Query{}, method.Judge)
 	require.NoError(t, err)
 	var text strings.Builder
 	require.NoError(t, report.Render(&text, "text", report.HistoryPage(past)))
 	assert.Equal(t, 42, strings.Count(text.String(), "0/5 to 1/5  10.2 ms to 20.4 ms"), text.String())
+}
+
+func TestHistoryMarksEachNightAndTheCellsThatDecidedIt(t *testing.T) {
+	w := accepted(t)
+	w.sweep()
+	w.commit(map[string]behaviour{"alpha": {failEvery: 5}, "beta": {ms: 30}})
+	red := w.sweep().Stored.Dir
+	load := func(judge history.Judge) *history.History {
+		past, err := history.Load(w.results, history.Query{}, judge)
+		require.NoError(t, err)
+		require.Empty(t, past.Warnings)
+		return past
+	}
+	past := load(method.Judge)
+	verdicts := lo.Map(past.Nights, func(n history.Night, _ int) history.Verdict { return n.Verdict })
+	assert.Equal(t, []history.Verdict{history.Inconclusive, history.Green, history.Red}, verdicts)
+	assert.True(t, past.Nights[0].Accepted)
+	assert.Equal(t, history.Marks{OfRate: history.Red}, past.Cells[0].Points[2].Marks)
+	assert.Equal(t, history.Marks{OfLatency: history.Red}, past.Cells[3].Points[2].Marks)
+	assert.Zero(t, past.Cells[0].Points[1].Marks)
+	var page strings.Builder
+	require.NoError(t, report.Render(&page, "html", report.HistoryPage(past)))
+	assert.Contains(t, page.String(), `<a class="bad" href="`+red+`"`)
+
+	// A digest gives the same history without the trials, until it is damaged or the run goes on.
+	var judged atomic.Int32
+	counting := func(dir string) (*verdict.Result, error) {
+		judged.Add(1)
+		return method.Judge(dir)
+	}
+	for _, night := range past.Nights {
+		require.NoError(t, history.SaveDigest(filepath.Join(w.results, night.Run), method.Judge))
+	}
+	asJSON := func(h *history.History) string { return string(lo.Must(json.Marshal(h))) }
+	assert.JSONEq(t, asJSON(past), asJSON(load(counting)))
+	assert.Zero(t, judged.Load())
+	require.NoError(t, os.WriteFile(filepath.Join(red, history.DigestFile), []byte("{"), 0o644))
+	require.NoError(t, os.Truncate(filepath.Join(w.results, past.Nights[1].Run, store.TrialsFile), 0))
+	assert.Len(t, load(counting).Nights, 2)
+	assert.EqualValues(t, 2, judged.Load())
 }

@@ -115,7 +115,7 @@ func needsOf(run *store.Run) ([]store.Subject, error) {
 // ownFiles are all that a sweep or a merge writes into a run, beside its output.
 var ownFiles = []string{
 	store.ManifestFile, store.CellsFile, store.ContainersFile, store.BlocksFile, store.TrialsFile, store.LockFile, store.MergeFile,
-	store.IgnoreFile, SweepFile, BaselineFile, "junit.xml", "report.html", "summary.md",
+	store.IgnoreFile, SweepFile, BaselineFile, history.DigestFile, "junit.xml", "report.html", "summary.md",
 }
 
 var ownOutput = regexp.MustCompile(`^` + store.OutputDir + `/[0-9a-f]{16}\.txt$`)

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/history"
@@ -35,7 +36,7 @@ func TestRetentionListsWhatItRemovesAndSparesWhatItDidNotWrite(t *testing.T) {
 	require.NoError(t, os.CopyFS(kept, os.DirFS(copied.Dir)))
 	require.NoError(t, os.WriteFile(filepath.Join(noted.Dir, "NOTES.md"), nil, 0o644))
 	require.NoError(t, os.WriteFile(filepath.Join(deeplyNoted.Dir, store.OutputDir, "why.txt"), nil, 0o644))
-	past, err := history.Load(w.results, history.Query{})
+	past, err := history.Load(w.results, history.Query{}, method.Judge)
 	require.NoError(t, err)
 	assert.Equal(t, 4, past.Runs, "a copy is no further night")
 
@@ -65,7 +66,7 @@ func TestTwoSweepFilesOfOneNameStayApart(t *testing.T) {
 	assert.DirExists(t, web.Dir)
 	assert.NoDirExists(t, first.Dir)
 
-	past, err := history.Load(w.results, history.Query{Cells: []string{"alpha/command/load=2"}})
+	past, err := history.Load(w.results, history.Query{Cells: []string{"alpha/command/load=2"}}, method.Judge)
 	require.NoError(t, err)
 	require.Len(t, past.Cells, 2)
 	assert.Equal(t, filepath.Base(web.Dir), past.Cells[1].Points[0].Run)
@@ -117,7 +118,7 @@ func TestARunFromTheFutureIsNotLatestAndPushesNoNightOut(t *testing.T) {
 	latest, err := store.Find(w.results, "latest")
 	require.NoError(t, err)
 	assert.Equal(t, second.Dir, latest)
-	past, err := history.Load(w.results, history.Query{})
+	past, err := history.Load(w.results, history.Query{}, method.Judge)
 	require.NoError(t, err)
 	assert.Equal(t, 2, past.Runs)
 	assert.Len(t, past.Warnings, 1)

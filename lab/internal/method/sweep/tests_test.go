@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/method"
 	"github.com/racelab/racelab/lab/internal/method/sweep"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
@@ -72,7 +73,7 @@ func TestHistoryFollowsEachTestThatEverFailed(t *testing.T) {
 	w.commit(suite(hiddenFlake))
 	w.sweep()
 	shown := func(query history.Query) string {
-		past, err := history.Load(w.results, query)
+		past, err := history.Load(w.results, query, method.Judge)
 		require.NoError(t, err)
 		var text strings.Builder
 		require.NoError(t, report.Render(&text, "text", report.HistoryPage(past)))

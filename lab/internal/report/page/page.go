@@ -52,6 +52,7 @@ type Table struct {
 
 	Keys   int          // how many leading columns name a row of a grid
 	Bars   [][]*float64 // the rate in each place of a grid, for a page to draw
+	Links  []string     // for each row, the path to which a page links its first entry
 	Narrow *Table       // what a terminal shows instead, if this is too wide
 }
 
@@ -99,5 +100,6 @@ func (Code) isPart()      {}
 func (Source) isPart()    {}
 func (Patch) isPart()     {}
 func (Figure) isPart()    {}
+func (Heatmap) isPart()   {}
 func (Output) isPart()    {}
 func (Either) isPart()    {}

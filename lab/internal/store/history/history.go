@@ -7,11 +7,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
+	"github.com/samber/lo/parallel"
 
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
@@ -24,11 +27,22 @@ import (
 type History struct {
 	Format   int      `json:"format"`
 	Runs     int      `json:"runs"`
+	Nights   []Night  `json:"nights"` // the runs, oldest first
 	Cells    []Cell   `json:"cells"`
 	Warnings []string `json:"warnings"`
 	Query    Query    `json:"-"`
 	// Private is what a history that gets posted must leave out.
 	Private *privacy.Filter `json:"-"`
+}
+
+// Night is one run. A plain run has no verdict.
+type Night struct {
+	Run      string    `json:"run"`
+	Started  time.Time `json:"started"`
+	Accepted bool      `json:"accepted,omitempty"`
+	Verdict  Verdict   `json:"verdict,omitempty"`
+	Finding  string    `json:"finding,omitempty"`
+	Report   string    `json:"report"` // a path from the current directory
 }
 
 // Cell is one cell over time.
@@ -56,6 +70,7 @@ type Point struct {
 	Definition string `json:"definition"`
 	Host       string `json:"host"` // its kind
 	summary.Counts
+	Marks
 	Latency map[string]summary.Latency `json:"latency"`
 	// Tests has those of the cell's Tests that ran in this run.
 	Tests map[string]summary.Counts `json:"tests,omitempty"`
@@ -70,6 +85,8 @@ type Query struct {
 	Tests []string // parts of tests' names, of which a cell needs one; none for all cells
 	Vault privacy.Vault
 }
+
+func (q Query) narrows() bool { return q.Last > 0 || len(q.Cells) > 0 }
 
 func (q Query) wants(cell Cell) bool {
 	text := cell.ID + " " + strings.Join(cell.Command, " ")
@@ -86,7 +103,7 @@ type reader struct {
 
 // Load reads the plain runs and the sweeps. Searches and comparisons are left out, since they choose
 // their cells by their results. A run that cannot be read is a warning, and finding nothing is an error.
-func Load(resultsDir string, query Query) (*History, error) {
+func Load(resultsDir string, query Query, judge Judge) (*History, error) {
 	runs, err := store.Survey(resultsDir)
 	if err != nil {
 		return nil, err
@@ -94,18 +111,30 @@ func Load(resultsDir string, query Query) (*History, error) {
 	h := &History{Format: store.Format, Warnings: []string{}, Query: query}
 	joined := mergedShards(runs)
 	r := &reader{query: query, cells: map[string][]*Cell{}}
+	var dirs []string
 	for _, run := range slices.Backward(runs) {
-		if run.Copy || joined[filepath.Base(run.Dir)] {
-			continue
-		}
-		if run.Future {
+		switch {
+		case run.Copy || joined[filepath.Base(run.Dir)]:
+		case run.Future:
 			h.Warnings = append(h.Warnings, fmt.Sprintf("%s is left out: it is dated %s, which is in the future", run.Dir, run.Started.Format(time.DateTime)))
-		} else if added, err := r.add(run.Dir); err != nil {
-			h.Warnings = append(h.Warnings, fmt.Sprintf("%s is left out: %v", run.Dir, err))
-		} else if added {
-			h.Runs++
+		default:
+			dirs = append(dirs, run.Dir)
 		}
 	}
+	for batch := range slices.Chunk(dirs, runtime.GOMAXPROCS(0)) {
+		batch = lo.Filter(batch, func(dir string, _ int) bool { return !query.narrows() || hasDigest(dir) || r.needs(dir) })
+		for _, o := range parallel.Map(batch, func(dir string, _ int) opened { return open(dir, judge) }) {
+			if o.err != nil {
+				h.Warnings = append(h.Warnings, fmt.Sprintf("%s is left out: %v", o.run.Dir, o.err))
+			} else if o.digest == nil {
+				continue
+			} else if night, added := r.add(o.run, o.digest); added {
+				h.Nights = append(h.Nights, night)
+			}
+		}
+	}
+	slices.Reverse(h.Nights)
+	h.Runs = len(h.Nights)
 	h.Cells, h.Private = r.finish(), privacy.Of(r.seen)
 	switch {
 	case len(h.Cells) > 0:
@@ -181,79 +210,97 @@ func mergedShards(runs []store.Listed) map[string]bool {
 	return names
 }
 
-// wanted is a cell of a run that the query still asks for, with all of its point but the figures.
-type wanted struct {
-	cell  *Cell
-	point Point
+// opened is a plain run or a sweep, of which only the manifest and the digest were read. Others have no digest.
+type opened struct {
+	run    *store.Run
+	digest *digest
+	err    error
 }
 
-func (r *reader) wantedOf(run *store.Run) (map[string]wanted, error) {
-	all := map[string]wanted{}
-	scenarios, file := map[string]*scenario.Scenario{}, r.files.of(run)
-	for _, stored := range run.Cells {
-		subject, found := run.Subject(stored.Subject)
-		if !found || stored.Stage != "" {
+func open(dir string, judge Judge) (o opened) {
+	o.run = &store.Run{Dir: dir}
+	o.err = o.run.ReadFile(store.ManifestFile, &o.run.Manifest)
+	if kind := o.run.Manifest.Kind; o.err == nil && (kind == store.KindRun || kind == store.KindSweep) {
+		o.digest, o.err = digestOf(o.run, judge)
+	}
+	return o
+}
+
+// add gives the run's points to the cells that the query still asks for.
+func (r *reader) add(run *store.Run, d *digest) (night Night, added bool) {
+	manifest := run.Manifest
+	night = Night{
+		Run: filepath.Base(run.Dir), Started: manifest.Started, Accepted: IsAccepted(run.Dir),
+		Verdict: d.Verdict, Finding: d.Finding, Report: reportOf(run.Dir),
+	}
+	file := r.files.of(run)
+	r.query.Vault.Reveal(&manifest)
+	private := sync.OnceValue(func() *privacy.Filter { return privacy.Of(manifest) })
+	for _, figures := range d.Cells {
+		cell := r.cellFor(figures.ID, figures.Command, file)
+		if !r.query.wants(*cell) || r.isFull(cell) {
 			continue
 		}
-		if scenarios[subject.ID] == nil {
-			written, err := scenario.Parse(subject.Name+".yaml", []byte(subject.Written))
-			if err != nil {
-				return nil, err
-			}
-			scenarios[subject.ID] = written
-		}
-		cell := r.cellFor(stored.ID, bareCommand(scenarios[subject.ID]), file)
-		if !r.query.wants(*cell) || r.query.Last > 0 && len(cell.Points) >= r.query.Last {
-			continue
-		}
+		subject, _ := run.Subject(figures.Subject)
 		revision := lo.FromPtr(subject.Revision)
 		point := Point{
-			Run: filepath.Base(run.Dir), Started: run.Manifest.Started, Accepted: IsAccepted(run.Dir),
-			Definition: Definition(scenarios[subject.ID], stored.StepsFrom), Commit: revision.Commit, Dirty: revision.Dirty,
+			Run: night.Run, Started: night.Started, Accepted: night.Accepted, Commit: revision.Commit, Dirty: revision.Dirty,
+			Definition: figures.Definition, Host: hostKind(manifest, figures.Host),
+			Counts: figures.Counts, Marks: figures.Marks, Latency: figures.Latency,
 		}
-		if hosts := run.Manifest.Hosts; stored.Host < len(hosts) {
-			point.Host = hosts[stored.Host].Kind()
-		}
-		all[stored.ID] = wanted{cell, point}
+		hidden := func(name string) string { return private().HideInName(name) }
+		point.tests = countTests(figures, hidden, manifest.Sequential, lo.LastOrEmpty(cell.Points).tests)
+		cell.Points, added = append(cell.Points, point), true
 	}
-	return all, nil
+	if added {
+		r.remember(manifest)
+	}
+	return night, added
 }
 
-func (r *reader) add(dir string) (added bool, err error) {
+func (r *reader) isFull(cell *Cell) bool { return r.query.Last > 0 && len(cell.Points) >= r.query.Last }
+
+// needs tells, without its trials, whether a run has a cell that the query may still ask for.
+func (r *reader) needs(dir string) bool {
 	run, err := store.Open(dir)
 	if err != nil {
-		return false, err
+		return true
 	}
 	if kind := run.Manifest.Kind; kind != store.KindRun && kind != store.KindSweep {
-		return false, nil
+		return false
 	}
-	all, err := r.wantedOf(run)
-	if err != nil || len(all) == 0 {
-		return false, err
-	}
-	sum, err := summary.Of(run)
-	if err != nil {
-		return false, err
-	}
-	r.query.Vault.Reveal(&run.Manifest)
-	r.remember(run.Manifest)
-	private := privacy.Of(run.Manifest)
-	for _, cell := range sum.Cells {
-		w, found := all[cell.ID]
-		if !found || cell.Trials == 0 {
-			continue
+	file, commands := r.files.of(run), map[string][]string{}
+	for _, subject := range run.Manifest.Subjects {
+		if written, err := scenario.Parse(subject.Name+".yaml", []byte(subject.Written)); err == nil {
+			commands[subject.ID] = bareCommand(written)
 		}
-		w.point.Counts, w.point.Latency = cell.Counts, cell.Latency
-		for i, test := range cell.Tests {
-			cell.Tests[i].Name = private.HideInName(test.Name)
-		}
-		w.point.tests = countTests(cell, run.Manifest.Sequential, lo.LastOrEmpty(w.cell.Points).tests)
-		// A year of nights must fit in memory.
-		for name, latency := range cell.Latency {
-			latency.Sorted = nil
-			cell.Latency[name] = latency
-		}
-		w.cell.Points, added = append(w.cell.Points, w.point), true
 	}
-	return added, nil
+	return slices.ContainsFunc(run.Cells, func(stored store.Cell) bool {
+		if stored.Stage != "" {
+			return false
+		}
+		cell := r.cellFor(stored.ID, commands[stored.Subject], file)
+		return r.query.wants(*cell) && !r.isFull(cell)
+	})
+}
+
+func hostKind(manifest store.Manifest, index int) string {
+	if index < 0 || index >= len(manifest.Hosts) {
+		return ""
+	}
+	return manifest.Hosts[index].Kind()
+}
+
+// reportOf is the path of a run's page, or else of its directory, from the current directory.
+func reportOf(dir string) string {
+	path := filepath.Join(dir, "report.html")
+	if _, err := os.Stat(path); err != nil {
+		path = dir
+	}
+	if here, err := os.Getwd(); err == nil && filepath.IsAbs(path) {
+		if relative, err := filepath.Rel(here, path); err == nil {
+			path = relative
+		}
+	}
+	return filepath.ToSlash(path)
 }

@@ -19,12 +19,13 @@ type testCounts struct {
 	sequential bool
 }
 
-func countTests(cell summary.Cell, sequential bool, neighbour testCounts) testCounts {
+func countTests(cell digestCell, hidden func(string) string, sequential bool, neighbour testCounts) testCounts {
 	counts := testCounts{trials: map[string]int{}, failed: map[string]summary.Counts{}, sequential: sequential}
-	for _, test := range cell.Tests {
-		counts.trials[test.Name] = test.Trials
-		if test.Failures > 0 {
-			counts.failed[test.Name] = test.Counts
+	for raw, trials := range cell.Ran {
+		name := hidden(raw)
+		counts.trials[name] = trials
+		if figures, failed := cell.Failed[raw]; failed {
+			counts.failed[name] = figures
 		}
 	}
 	if maps.Equal(counts.trials, neighbour.trials) {
