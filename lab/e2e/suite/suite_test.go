@@ -49,7 +49,7 @@ func TestASuiteIsHuntedTestByTestAndOnlyOnce(t *testing.T) {
 
 	w.Racelab("hunt", "--json", "--", "go", "test", "./...").Exits(1).Decode(&second)
 	assert.Len(t, second.Suite.Races, 1)
-	assert.Zero(t, second.Suite.Trials)
+	assert.Equal(t, 1, second.Suite.Trials, "the race is seen once more")
 
 	var sarif struct {
 		Runs []struct {

@@ -224,25 +224,6 @@ func (t *Tree) differsFromCommit(ctx context.Context, inputs map[string]bool) (b
 	return len(inputs) > 0, nil
 }
 
-// ChangedSince tells whether any of those files that are in dir's repository is not as a commit has it.
-func ChangedSince(ctx context.Context, dir, commit string, files []string) (bool, error) {
-	p, err := findPlace(ctx, dir)
-	if err != nil || len(files) == 0 {
-		return false, err
-	}
-	names := namesUnder(p.root, files)
-	reader := commitReader{root: p.root, wanted: func(name string) bool { return names[name] }}
-	if err := reader.read(ctx, ".", commit); err != nil {
-		return false, err
-	}
-	for _, file := range reader.files {
-		if file.same {
-			delete(names, file.name)
-		}
-	}
-	return len(names) > 0, nil
-}
-
 // withTargets gives real paths: for a link both its own and its target's.
 func withTargets(files []string) (paths []string) {
 	for _, file := range files {

@@ -177,12 +177,3 @@ func TestOnlyWhatRacelabWroteIsLeftOutAndHiddenFromGit(t *testing.T) {
 		})
 	}
 }
-
-func TestFilesBesideTheCopyAreComparedWithACommit(t *testing.T) {
-	app := project(t, "echo 2 >shared/c.go; echo 1 >shared/new.go")
-	for name, want := range map[string]bool{"shared/c.go": true, "shared/new.go": true, "shared/d.go": false, "../elsewhere.go": false} {
-		changed, err := ChangedSince(t.Context(), app, "HEAD", []string{filepath.Join(app, "..", name)})
-		require.NoError(t, err)
-		assert.Equal(t, want, changed, name)
-	}
-}

@@ -13,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
 // What applies where neither a scenario nor a flag says.
@@ -28,8 +29,8 @@ type Subject struct {
 	// Statements is nil unless the subject's Go tests were rewritten by this process.
 	Statements *wire.Table
 	Sources    map[string][]byte // of the copied files that Statements names, as the user wrote them
-	// Outside has the paths of the user's files that this process compiled, and that are not in the copy.
-	Outside []string
+	// Linked has the packages of Go tests that were rewritten or only listed. It is nil if other Go source may matter too.
+	Linked []gotest.Package
 	// Images has, by condition, the id of an image that an earlier run used. It is used again if the engine still has it.
 	Images map[string]string
 }
@@ -42,6 +43,8 @@ type Source struct {
 	Rewrite bool
 	// Search asks for such tests with their dependencies too, and with a runtime that can skip idle time.
 	Search bool
+	// Unbuilt asks only what the Go tests would be compiled from. Such a subject cannot run.
+	Unbuilt bool
 	// Edited says that the code may have changed since a recipe was made. A statement that a hold names
 	// by its text may then be gone, and that hold never fires.
 	Edited bool

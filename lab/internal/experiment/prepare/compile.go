@@ -33,6 +33,13 @@ func usesGoTest(s *scenario.Scenario) bool {
 	return slices.ContainsFunc(s.Arms, func(arm scenario.Arm) bool { return slices.ContainsFunc(arm.Steps, isGoTest) })
 }
 
+// onlyGoTest is true of a scenario in which nothing but one go test command could build or read Go source.
+func onlyGoTest(s *scenario.Scenario) bool {
+	arm := s.Arms[0]
+	hooks := slices.Concat(s.BeforeAll, s.BeforeEach, s.AfterEach, arm.BeforeAll, arm.BeforeEach, arm.AfterEach)
+	return len(s.Arms) == 1 && len(arm.Steps) == 1 && len(hooks)+len(s.Programs) == 0 && !strings.Contains(s.Setup, "go ")
+}
+
 // compileGoTests replaces each go test step of the subject's arms with runs of test binaries, for each variant.
 func (m *Maker) compileGoTests(
 	ctx context.Context, subject *plan.Subject, hooks *gotest.Hooks, inputs *gotest.Inputs, variants [][]string, tree *source.Tree, binDir string,
@@ -88,16 +95,21 @@ func goTestArgs(step scenario.Step) []string {
 	return slices.Insert(slices.Clone(step.CommandArgs()), 2, "-C", step.Dir)
 }
 
-// linkedIn lists the files that the subject would compile in dir. Another revision is to be built, so it
-// does not matter if this one is broken.
+// linkedIn lists the files that the subject would compile in dir.
 func (m *Maker) linkedIn(ctx context.Context, subject *plan.Subject, dir string) []string {
 	var inputs gotest.Inputs
+	m.addLinked(ctx, subject, &inputs, dir, "")
+	return inputs.Files
+}
+
+// addLinked compiles nothing. Another revision is to be built, so it does not matter if this one is broken.
+func (m *Maker) addLinked(ctx context.Context, subject *plan.Subject, inputs *gotest.Inputs, dir, place string) {
 	env, _ := subject.Env()
 	variants, _ := (&Maker{}).variants(subject.Scenario)
 	for _, varied := range variants {
-		target := gotest.Target{Arch: m.Arch, Env: slices.Concat(env, varied)}
+		target := gotest.Target{Arch: m.Arch, Env: slices.Concat(env, varied), Place: place}
 		for _, program := range subject.Scenario.Programs {
-			_ = m.addProgram(ctx, &inputs, filepath.Join(dir, program), target.Env)
+			_ = m.addProgram(ctx, inputs, filepath.Join(dir, program), target.Env)
 		}
 		for _, arm := range subject.Scenario.Arms {
 			for _, step := range arm.Steps {
@@ -107,7 +119,6 @@ func (m *Maker) linkedIn(ctx context.Context, subject *plan.Subject, dir string)
 			}
 		}
 	}
-	return inputs.Files
 }
 
 func compiling(hooks *gotest.Hooks) string {

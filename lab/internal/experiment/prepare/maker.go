@@ -58,15 +58,11 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 			return nil, err
 		}
 		defer tree.Close()
-		var inputs gotest.Inputs
-		if err := m.storeTree(ctx, subject, tree, hooksFor(written, from), &inputs); err != nil {
+		inputs := gotest.Inputs{Describe: (from.Rewrite && !from.Search || from.Unbuilt) && onlyGoTest(written)}
+		if err := m.storeTree(ctx, subject, tree, from, &inputs); err != nil {
 			return nil, err
 		}
-		for _, file := range inputs.Files {
-			if _, copied := source.NameUnder(source.RealPath(tree.Dir), source.RealPath(file)); !copied {
-				subject.Outside = append(subject.Outside, file)
-			}
-		}
+		subject.Linked = inputs.Linked
 		if subject.Stored.Revision, err = tree.Revision(ctx, inputs.Files); err != nil {
 			return nil, err
 		}
@@ -74,7 +70,7 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 		return nil, fault.Inputf("%s copies no files, so a revision or a patch would change nothing; give it `files:`", written.Name)
 	}
 
-	if err := checkStatements(subject, from); err != nil {
+	if err := checkStatements(subject, from); err != nil && !from.Unbuilt {
 		return nil, err
 	}
 	subject.Stored.AsRun = subject.Scenario.Encode()
@@ -83,16 +79,25 @@ func (m *Maker) Make(ctx context.Context, written *scenario.Scenario, from plan.
 	return subject, err
 }
 
-func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *source.Tree, hooks *gotest.Hooks, inputs *gotest.Inputs) error {
-	archives := store.OpenArchives(m.ResultsDir)
+func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *source.Tree, from plan.Source, inputs *gotest.Inputs) error {
 	var err error
-	if subject.Stored.Files, err = archives.Put(tree.Pack); err != nil {
+	if subject.Stored.Files, err = store.OpenArchives(m.ResultsDir).Put(tree.Pack); err != nil {
 		return err
 	}
 	subject.Stored.Identity.Files = tree.Digest()
 	if len(subject.Scenario.Programs) == 0 && !usesGoTest(subject.Scenario) {
 		return nil
 	}
+	if from.Unbuilt {
+		m.addLinked(ctx, subject, inputs, tree.Dir, tree.Place())
+	} else if err := m.storePrograms(ctx, subject, tree, hooksFor(subject.Scenario, from), inputs); err != nil {
+		return err
+	}
+	subject.Stored.Identity.Linked, subject.Stored.Identity.Compiler = inputs.Sources.String(), inputs.Compiler.String()
+	return m.storeAbove(&subject.Stored, tree, inputs)
+}
+
+func (m *Maker) storePrograms(ctx context.Context, subject *plan.Subject, tree *source.Tree, hooks *gotest.Hooks, inputs *gotest.Inputs) error {
 	binDir, err := os.MkdirTemp("", "racelab-bin-")
 	if err != nil {
 		return err
@@ -110,11 +115,7 @@ func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *sour
 	if err := m.compileGoTests(ctx, subject, hooks, inputs, variants, tree, binDir); err != nil {
 		return err
 	}
-	if err := m.storeAbove(&subject.Stored, tree, inputs); err != nil {
-		return err
-	}
-	subject.Stored.Identity.Linked, subject.Stored.Identity.Compiler = inputs.Sources.String(), inputs.Compiler.String()
-	subject.Stored.Programs, err = archives.Put(func(w io.Writer) error {
+	subject.Stored.Programs, err = store.OpenArchives(m.ResultsDir).Put(func(w io.Writer) error {
 		return source.Pack(w, binDir, source.PackOptions{MaxBytes: math.MaxInt64})
 	})
 	return err

@@ -9,7 +9,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/bounded"
-	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
@@ -86,7 +85,7 @@ func (q Question) isAccepted(f failure.Failure) bool {
 func (h *hunter) checkAccepted(ctx context.Context) error {
 	for _, t := range h.tests {
 		concerned := slices.ContainsFunc(h.Accepted, func(a Acceptance) bool { return a.concerns(t.result()) })
-		if !concerned || h.Like != nil && len(h.likeIn(t.Name)) == 0 {
+		if !concerned || t.State == Unchanged || h.Like != nil && len(h.likeIn(t.Name)) == 0 {
 			continue
 		}
 		constant, err := h.constantFailures(ctx, t)
@@ -106,15 +105,15 @@ func (h *hunter) constantFailures(ctx context.Context, t *test) ([]hunt.Broken, 
 	const enough, fewest = 20, 6
 	var constant []hunt.Broken
 	var last store.Trial
-	cell, part := h.cell(stageAccepted, []string{t.selection}, nil), h.budget.Part(h.budget.Left()/2)
+	cell, part := h.cell(stageAccepted, []string{t.selection}), h.budget.Part(h.budget.Left()/2)
 	for trials := 0; trials < enough && (trials < fewest || !part.Spent()); trials++ {
-		trial, err := h.once(ctx, plan.Block{Cell: cell})
+		trial, err := h.once(ctx, single{stage: stageAccepted, tests: []string{t.selection}})
 		// Running out of time may be mere slowness. A second time, the test is left as one that never passed.
 		if trial == nil || hunt.EndedByLimit(trial.Trial, cell) && hunt.EndedByLimit(last, cell) {
 			t.unchecked = t.evidence.Passes() == 0
 			return nil, err
 		}
-		last = trial.Trial
+		last, t.MS = trial.Trial, cmp.Or(t.MS, trial.MS)
 		var still []hunt.Broken
 		for _, f := range trial.Failures() {
 			f.Test = cmp.Or(f.Test, t.result())
@@ -130,20 +129,8 @@ func (h *hunter) constantFailures(ctx context.Context, t *test) ([]hunt.Broken, 
 	return constant, nil
 }
 
-// reject makes failures count in spite of their entries, unless --changed leaves their test out.
+// reject makes failures count in spite of their entries.
 func (h *hunter) reject(ctx context.Context, t *test, constant []hunt.Broken) error {
-	if h.base != nil {
-		seen, err := h.watch(ctx, &group{tests: []*test{t}})
-		if err != nil {
-			return err
-		}
-		if seen != nil {
-			if t.Reaches = h.reaches(*seen); h.isUnchanged(t) {
-				t.State = Unchanged
-				return nil
-			}
-		}
-	}
 	from := len(t.Failures)
 	t.Failures = append(t.Failures, h.failuresOf(t, &hunt.Hunt{Unprovoked: constant}, nil)...)
 	t.State, t.Earlier = Broken, ""

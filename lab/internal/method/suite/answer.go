@@ -98,6 +98,7 @@ type Race struct {
 	Late         *wire.Site `json:"late,omitempty"`
 	First        *wire.Site `json:"first,omitempty"`
 	CalledAt     *wire.Site `json:"called_at,omitempty"`
+	EditedAt     *wire.Site `json:"edited_at,omitempty"`
 	After        []string   `json:"after,omitempty"`
 	Cause        string     `json:"cause"`
 	Recipe       string     `json:"recipe"`
@@ -144,7 +145,7 @@ func (s *Stored) races() []Race {
 		f := failures[0]
 		race := Race{
 			Standing: f.Standing, Kind: f.kind(), MarginMS: f.MarginMS, Late: siteOf(f.Late), First: siteOf(f.First), CalledAt: f.CalledAt,
-			BaseMarginMS: f.BaseMarginMS, After: f.After, Cause: f.Cause, Recipe: f.Recipe, failures: failures,
+			BaseMarginMS: f.BaseMarginMS, EditedAt: f.EditedAt, After: f.After, Cause: f.Cause, Recipe: f.Recipe, failures: failures,
 			Breaks: lo.Map(failures, func(f Failure, _ int) Break {
 				return Break{*f.Test, f.Signature, f.failure().Entry(), f.Recipe, f.Under, f.Control}
 			}),
@@ -190,8 +191,6 @@ func (s *Stored) exit(run *store.Run) int {
 	case has(Counts):
 		return verdict.ExitBroken
 	case has(Undecided), s.triedNoHold(), run.Manifest.Ending == "", run.MissingShards() != "":
-		return verdict.ExitInconclusive
-	case s.count(Waiting) > 0 && (s.Base != "" || s.Like != nil): // a hunt of the first release has no gap for it
 		return verdict.ExitInconclusive
 	case s.asHunt().Unsettled() != "":
 		return verdict.ExitInconclusive

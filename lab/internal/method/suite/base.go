@@ -2,57 +2,39 @@ package suite
 
 import (
 	"context"
-	"errors"
-	"os"
-	"path/filepath"
+	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
-	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/code"
-	"github.com/racelab/racelab/lab/internal/search/measure"
-	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/method/suite/counterpart"
+	"github.com/racelab/racelab/lab/internal/method/suite/reach"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
-// baseVisit is how long the base is searched for a failure that the change has, its own holds first.
-const baseVisit = 20 * time.Second
-
 // revision is the base of a pull request.
 type revision struct {
-	code *code.Index
-	// outsideDiffers says that a compiled file beyond the copy has changed. Any test may depend on it.
-	outsideDiffers bool
+	tree *reach.Tree
 	// These are made when there is a failure to look for.
-	made    bool
-	subject *plan.Subject // nil if it has no tests that build
-	listed  []string
+	made     bool
+	subject  *plan.Subject // nil if it has no tests that build
+	listed   []string
+	to, from *counterpart.Map
 }
 
-// readBase copies the base's files and compiles nothing, since most changes bring no failure.
+// readBase compiles nothing, since most changes bring no failure.
 func (h *hunter) readBase(ctx context.Context) (*revision, error) {
-	files := h.written.Clone()
-	files.Arms, files.Programs = scenario.ForCommand([]string{"true"}).Arms, nil
-	files.BeforeAll, files.BeforeEach, files.AfterEach, files.Matrix = nil, nil, nil, nil
-	copied, err := h.lab.Make(ctx, files, plan.Source{Revision: h.Base})
+	unbuilt, err := h.lab.Make(ctx, h.written, plan.Source{Revision: h.Base, Unbuilt: true})
 	if err != nil {
 		return nil, err
 	}
-	index, err := h.readCode(copied)
-	if err != nil {
-		return nil, err
-	}
-	base := &revision{code: index}
-	if outside := h.Search.Subject.Outside; len(outside) > 0 {
-		base.outsideDiffers, err = source.ChangedSince(ctx, ".", h.Base, outside)
-	}
-	return base, err
+	tree, err := reach.Read(unbuilt, store.OpenArchives(h.lab.Out))
+	return &revision{tree: tree}, err
 }
 
 func (h *hunter) makeBase(ctx context.Context) error {
@@ -69,102 +51,96 @@ func (h *hunter) makeBase(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	h.base.subject = subject
-	h.base.listed, err = h.listTests(ctx, plan.NewCell(subject, h.Search.Arm, h.Search.Base).InStage(h.cell("list", nil, nil).Stage))
+	own := h.Search.Subject.Statements
+	h.base.subject, h.base.to, h.base.from = subject, counterpart.New(own, subject.Statements), counterpart.New(subject.Statements, own)
+	h.base.listed, err = h.listTests(ctx, plan.NewCell(subject, h.Search.Arm, h.Search.Base).InStage(h.stage("list")))
 	return err
+}
+
+// formerNames lists what a test may have been called in the base. It is empty for a new test.
+func (h *hunter) formerNames(name string) []string {
+	const most = 3
+	if slices.Contains(h.base.listed, name) {
+		return []string{name}
+	}
+	gone := lo.Without(h.base.listed, h.listed...)
+	called := lastName(name)
+	if !h.isPytest() && len(gone) > 0 {
+		called = h.base.to.Test(h.declared[name])
+	}
+	names := lo.Filter(gone, func(other string, _ int) bool { return lastName(other) == called })
+	if file, _, isPython := strings.Cut(name, "::"); isPython {
+		names = lo.Union(names, lo.Filter(gone, func(other string, _ int) bool { return strings.HasPrefix(other, file+"::") }))
+	}
+	return names[:min(len(names), most)]
 }
 
 // lookInBase decides whether each confirmed failure of a test is new. One that the base has too no
 // longer ends the test's search, or it could hide a new one.
 func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 	for i := range t.Failures {
-		f := &t.Failures[i]
-		if h.base == nil || !f.Confirmed || f.Standing != Undecided || h.budget.Spent() {
+		if f := t.Failures[i]; h.base == nil || !f.Confirmed || f.Standing != Undecided || h.budget.Spent() {
 			continue
 		}
 		if err := h.makeBase(ctx); err != nil {
 			return err
 		}
-		standing, err := h.standingInBase(ctx, t, f)
-		if err != nil {
+		decided, err := h.decide(ctx, t, t.Failures[i])
+		if err != nil || h.budget.Spent() {
 			return err
 		}
-		f.Standing = standing
-		if !t.isBroken() {
-			t.State = Screened
+		for j, f := range decided {
+			if f.Standing == Counts {
+				decided[j].EditedAt = h.editBehind(t, f)
+			}
 		}
+		t.Failures[i] = decided[0]
+		t.Failures = append(t.Failures, decided[1:]...)
+		t.State = lo.Ternary(t.isBroken(), Broken, Screened)
 	}
 	return nil
 }
 
-func (h *hunter) standingInBase(ctx context.Context, t *test, f *Failure) (Standing, error) {
-	if !lo.Every(h.base.listed, append(slices.Clone(f.After), t.Name)) {
-		return Counts, nil
+// decide gives a failure with its standing, and after an old one any new race that it hid.
+func (h *hunter) decide(ctx context.Context, t *test, f Failure) ([]Failure, error) {
+	after := lo.FlatMap(f.After, func(name string, _ int) []string { return h.formerNames(name) })
+	if len(f.After) > 0 && len(after) == 0 {
+		f.Standing = Counts
+		return []Failure{f}, nil
 	}
-	h.notef("looking for the same failure of %s in the base", *f.Test)
-	options := h.Search
-	options.Subject, options.Base = h.base.subject, h.conditionOf(append(slices.Clone(f.After), t.Name), nil)
-	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), max(baseVisit, 2*trialsInVisit*duration(t.MS))
-	options.First, options.HoldsOnly, options.NoPatch, options.Prefix = f.Holds, len(f.Holds) > 0, true, "base."
-	options.Stage, options.OneRace = "base", true
-	options.Want = func(seen failure.Failure) bool { return sameIn(f.failure(), seen) }
-	answer, err := hunt.Search(ctx, h.lab, options)
-	h.count(answer)
-	// They would run on the working directory, and not on the base.
-	for _, name := range answer.Files() {
-		if h.lab.Dir() != "" {
-			err = errors.Join(err, os.Remove(filepath.Join(h.lab.Dir(), *name)))
+	judged := f
+	judged.Standing = Counts
+	for _, name := range h.formerNames(t.Name) {
+		h.notef("running %s in the base%s, in the same way", *f.Test, lo.Ternary(name == t.Name, "", fmt.Sprintf(", as %s", name)))
+		p := h.pairOf(ctx, t, f, append(slices.Clone(after), name))
+		judged = p.judge(ctx, f)
+		var hidden []Failure
+		if judged.Standing == InBase && len(f.After) == 0 && !p.hasLookedBehind() {
+			hidden = p.lookBehind(ctx)
+		}
+		if err := p.close(); err != nil || judged.Standing != Counts {
+			return append([]Failure{judged}, hidden...), err
 		}
 	}
-	confirmed := lo.FilterMap(answer.Findings, func(f hunt.Finding, _ int) (Failure, bool) { return Failure{Finding: f}, f.Confirmed })
-	old := lo.MinBy(confirmed, func(a, b Failure) bool { return a.stall() < b.stall() })
-	if old.MarginMS != nil {
-		f.BaseMarginMS = new(old.stall())
+	return []Failure{judged}, nil
+}
+
+// editBehind gives the edited line that is likeliest to have brought a failure: one of the race's own,
+// or else the nearest to the test.
+func (h *hunter) editBehind(t *test, f Failure) *wire.Site {
+	edits := h.tree.Edits(t.Name, h.base.tree)
+	for _, earlier := range f.After {
+		edits = append(edits, h.tree.Edits(earlier, h.base.tree)...)
 	}
-	switch {
-	case f.Unprovoked && failsMoreOften(f.Under, answer.Plain):
-		return Counts, err
-	case len(answer.Unprovoked) > 0:
-		return InBase, err
-	case len(confirmed) > 0:
-		return lo.Ternary(h.isTighter(*f), Counts, InBase), err
-	case h.budget.Spent():
-		return Undecided, err
+	if len(edits) == 0 {
+		return nil
 	}
-	return Counts, err
-}
-
-// failsMoreOften compares the plain trials of the change with those of the base.
-func failsMoreOften(head, base store.Score) bool {
-	return base.Trials > 0 && (head.NearlyAlways() && base.Rate() < 0.5 || measure.Exceeds(head, base))
-}
-
-// isUnchanged is true under --changed of a test that neither runs changed code, nor might if it were late or not skipped.
-func (h *hunter) isUnchanged(t *test) bool {
-	return h.base != nil && !h.differs(h.code.Calls(t.Reaches)) && !h.mayHideChange(t)
-}
-
-func (h *hunter) differs(keys []string) bool {
-	return h.base.outsideDiffers || h.base.code.Digest(keys) != h.code.Digest(keys)
-}
-
-// mayHideChange goes by the source, since no trace shows what a skipped test or subtest would have run.
-func (h *hunter) mayHideChange(t *test) bool {
-	if h.base == nil || !t.neverRan() && len(t.evidence.Skips()) == 0 {
-		return false
+	own := lo.FromSlicePtr([]*wire.Site{siteOf(f.Late), f.CalledAt, siteOf(f.First)})
+	own = append(own, lo.Map(f.Failure.Frames, func(frame failure.Frame, _ int) wire.Site { return wire.Site{File: frame.File, Line: frame.Line} })...)
+	for _, site := range own {
+		if line := (wire.Site{File: site.File, Line: site.Line}); slices.Contains(edits, line) {
+			return &line
+		}
 	}
-	ran := t.Reaches
-	if start := h.code.At(t.Site.File, t.Site.Line); start != "" && t.neverRan() {
-		return h.differs(h.code.MayRun(append(slices.Clone(ran), start)))
-	}
-	unseen := lo.Without(h.code.MayRun(ran), ran...)
-	return len(unseen) > 0 && h.differs(unseen)
-}
-
-// isTighter reports whether the change took a race under the threshold, or cut its margin by more than noise can.
-func (h *hunter) isTighter(f Failure) bool {
-	const severalfold, noiseMS = 3, 5
-	was := lo.FromPtr(f.BaseMarginMS)
-	return h.IgnoreOverMS > 0 && was > h.IgnoreOverMS && f.stall() <= h.IgnoreOverMS ||
-		f.MarginMS != nil && was > severalfold*max(f.stall(), noiseMS)
+	return &edits[0]
 }

@@ -24,19 +24,17 @@ func (h *hunter) findCaller(ctx context.Context, t *test, f *Failure) error {
 	dumpAt := (2*duration(t.MS) + time.Second).Round(time.Second)
 	hold := f.Holds[0]
 	hold.For, hold.Total = dumpAt+2*time.Second, dumpAt+2*time.Second
-	cell := h.cell(stageCaller, append(slices.Clone(f.After), t.selection), holds{hold})
+	dump := single{stage: stageCaller, tests: append(slices.Clone(f.After), t.selection), under: holding(holds{hold}), limit: dumpAt}
 	if h.isPytest() {
 		dumping := withPytestOptions(h.written, "-o", "faulthandler_timeout="+strconv.Itoa(int(dumpAt.Seconds())))
 		subject, err := h.lab.Make(ctx, dumping, plan.Source{})
 		if err != nil {
 			return err
 		}
-		cell = plan.NewCell(subject, h.Search.Arm, cell.Condition).InStage(cell.Stage)
-		defer h.lab.Retire(cell)
-	} else {
-		cell = cell.WithTimeout(dumpAt)
+		dump.subject, dump.watch, dump.limit = subject, true, 0
+		defer h.lab.Retire(plan.NewCell(subject, h.Search.Arm, h.Search.Base))
 	}
-	trial, err := h.once(ctx, plan.Block{Cell: cell, Watch: h.isPytest()})
+	trial, err := h.once(ctx, dump)
 	switch {
 	case trial == nil:
 	case h.isPytest():

@@ -11,7 +11,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -79,6 +78,7 @@ func (h *hunter) cheapPass(ctx context.Context) error {
 	waiting := lo.Filter(h.tests, func(t *test, _ int) bool { return t.State == Waiting })
 	round := lo.Min(lo.Map(waiting, func(t *test, _ int) int { return t.Rounds }))
 	waiting = lo.Filter(waiting, func(t *test, _ int) bool { return t.Rounds == round })
+	slices.SortStableFunc(waiting, func(a, b *test) int { return a.distance - b.distance })
 	h.notef("cheap pass %d of %d: %s", round+1, hunt.ScreenRounds, page.Quantity(len(waiting), "test"))
 	within, done := h.budget.Part(h.budget.Left()/2), 0
 	err := sideBySide(ctx, h, within, h.groups(waiting), func(ctx context.Context, g *group) error {
@@ -208,15 +208,11 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 		named, unnamed := calls.Read([]calls.Trace{seen.Calls}, nil).Places()
 		places = (len(named) + unnamed) / len(g.tests)
 	}
-	reaches := h.reaches(*seen)
 	for _, t := range g.tests {
-		t.MS, t.Reaches, t.Places = seen.MS/float64(len(g.tests)), lo.Union(t.Reaches, reaches), max(t.Places, places)
+		t.MS, t.Places = seen.MS/float64(len(g.tests)), max(t.Places, places)
 		t.Lacks = h.lacking(t, seen)
 		failed := h.failedIn(seen, t, len(g.tests) == 1)
 		switch {
-		case h.isUnchanged(t):
-			t.State, t.Places = Unchanged, 0
-			t.forget()
 		case t.State == Skipped:
 			t.Places = 0
 		case failed:
@@ -241,21 +237,24 @@ func (h *hunter) lacking(t *test, trial *experiment.Result) []string {
 
 // watch does without the system calls where the engine does not allow watching them.
 func (h *hunter) watch(ctx context.Context, g *group) (*experiment.Result, error) {
-	traced := h.Search.Subject.Statements != nil
+	plain := single{stage: stageSurvey, tests: g.selection(), trace: h.Search.Subject.Statements != nil}
+	watched := plain
+	if watched.watch = true; !plain.trace {
+		watched.under = holding(calls.ShowTimers)
+	}
 	if h.noHolds.Load() == nil {
-		cell := h.cell(stageSurvey, g.selection(), lo.Ternary(traced, nil, calls.ShowTimers))
-		if seen, err := h.once(ctx, plan.Block{Cell: cell, Watch: true, Trace: traced}); h.noHolds.Load() == nil {
+		if seen, err := h.once(ctx, watched); h.noHolds.Load() == nil {
 			return seen, err
 		}
 	}
-	return h.once(ctx, plan.Block{Cell: h.cell(stageSurvey, g.selection(), nil), Trace: traced})
+	return h.once(ctx, plain)
 }
 
 // estimateRest goes by what this run has measured, and before that by the longest that holds can take.
 func (h *hunter) estimateRest() {
 	width := time.Duration(h.width())
 	perRound := max(h.costs.cheap, 4*h.Search.MaxHold/width) / time.Duration(max(h.costs.rounds, 1))
-	known := lo.Filter(h.tests, func(t *test, _ int) bool { return t.MS > 0 && t.State != Unchanged })
+	known := lo.Filter(h.tests, func(t *test, _ int) bool { return t.MS > 0 })
 	usual := lo.MeanBy(known, func(t *test) int { return t.Places })
 	if !slices.ContainsFunc(h.tests, func(t *test) bool { return t.Rounds > 0 }) {
 		// A round that the budget cut short shows only that it takes longer.

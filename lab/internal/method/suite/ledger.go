@@ -1,24 +1,22 @@
 package suite
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/bounded"
-	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
-	"github.com/racelab/racelab/lab/internal/method/suite/code"
-	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/method/suite/reach"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
 )
@@ -30,11 +28,10 @@ type ledger struct{ dir, runDir string }
 type entry struct {
 	Format int `json:"format"`
 	Test
-	Run     string   `json:"run"`
-	Reaches []string `json:"reaches"` // keys of a code.Index
-	Digest  string   `json:"digest"`
-	Rounds  int      `json:"rounds"` // of the cheap pass
-	Tried   []string `json:"tried,omitempty"`
+	Run    string   `json:"run"`
+	Digest string   `json:"digest"`
+	Rounds int      `json:"rounds"` // of the cheap pass
+	Tried  []string `json:"tried,omitempty"`
 	// PassedOver are failures over the threshold that holds within it bring about too.
 	PassedOver []Acceptance `json:"passed_over,omitempty"`
 	// Files has the recipes and patches by name, since the run that wrote them may be pruned.
@@ -55,7 +52,6 @@ func (l ledger) write(e entry) error {
 		return nil
 	}
 	e.Format, e.Run, e.Files = store.Format, filepath.Base(l.runDir), map[string]string{}
-	e.Failures = lo.Filter(e.Failures, func(f Failure, _ int) bool { return f.Confirmed })
 	for _, name := range e.files() {
 		text, err := bounded.ReadFile(filepath.Join(l.runDir, *name), bounded.Patch)
 		if err != nil {
@@ -94,11 +90,18 @@ func (t *Test) files() (names []*string) {
 	return names
 }
 
-// recall gives a test as the last hunt left it, or as new if what it runs has changed since. An entry
+// recall gives a test as the last hunt left it, or as new if what it can reach has changed since. An entry
 // that cannot be read only costs the time to hunt its test again.
 func (h *hunter) recall(name string) *test {
 	t := &test{entry: entry{Test: Test{Name: name, State: Waiting, Together: len(h.listed) < 2}}, selection: name}
 	like := h.likeIn(name)
+	if h.base != nil {
+		if h.tree.Digest(name) == h.base.tree.Digest(name) {
+			t.State = Unchanged
+			return t
+		}
+		t.distance = h.tree.Distance(name, h.base.tree)
+	}
 	if h.Like != nil && len(like) == 0 || slices.ContainsFunc(h.Accepted, func(a Acceptance) bool {
 		return a.Failure == "" && testkind.SameName(a.Test, t.result())
 	}) {
@@ -110,7 +113,7 @@ func (h *hunter) recall(name string) *test {
 		t.selection += subtest
 	}
 	var last entry
-	if h.Anew || h.ledger.dir == "" || store.ReadFile(h.ledger.path(name), &last) != nil || last.Name != name || last.Digest != h.digest(name, last.Reaches) {
+	if h.Anew || h.ledger.dir == "" || store.ReadFile(h.ledger.path(name), &last) != nil || last.Name != name || last.Digest != h.digest(&last.Test) {
 		return t
 	}
 	if !last.stands() || h.ledger.restore(&last) != nil {
@@ -124,10 +127,56 @@ func (h *hunter) recall(name string) *test {
 		last.PlacesTried, last.PlacesHeld = 0, 0
 	}
 	last.Together = last.Together || t.Together
-	if t.entry = last; !t.State.isOpen() {
-		t.Earlier = last.Run
+	if !last.State.isOpen() {
+		last.Earlier = last.Run
+	}
+	if len(last.Failures) > 0 {
+		t.recalled = &last
+	} else {
+		t.entry = last
 	}
 	return t
+}
+
+// repeatRecalled takes over an entry that has races only once each has failed its test again. Their cause may lie
+// outside all that a digest covers. Any other test is hunted as a new one.
+func (h *hunter) repeatRecalled(ctx context.Context) error {
+	for _, t := range h.tests {
+		if t.recalled == nil {
+			continue
+		}
+		h.status("repeating the races that earlier hunts found")
+		fresh, stands := t.entry, true
+		t.entry, t.recalled = *t.recalled, nil
+		var err error
+		for i := 0; i < len(t.Failures) && stands; i++ {
+			stands, err = h.repeats(ctx, t, t.Failures[i])
+		}
+		if !stands {
+			t.entry = fresh
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *hunter) repeats(ctx context.Context, t *test, f Failure) (bool, error) {
+	recipe, err := h.recipeOf(f)
+	again := single{stage: stageAgain, tests: append(slices.Clone(f.After), t.selection), under: recipe}
+	if f.Hang {
+		again.limit = 5*duration(t.MS) + holds(f.Holds).total() + 5*time.Second
+	}
+	for trials := lo.Ternary(f.Under.Always(), 3, f.Under.Trials); trials > 0 && err == nil && !h.budget.Spent(); trials-- {
+		var trial *experiment.Result
+		if trial, err = h.once(ctx, again); trial != nil && slices.ContainsFunc(trial.Failures(), func(seen failure.Failure) bool {
+			return sameIn(f.failure(), seen) || f.Hang && seen.Kind == failure.Hang
+		}) {
+			return true, err
+		}
+	}
+	return false, err
 }
 
 // stands is false where the cause of a result may lie outside the code, and costs little to see again:
@@ -138,91 +187,27 @@ func (e *entry) stands() bool {
 }
 
 // digest also covers what is accepted of the test, since a place was tried only for other failures.
-func (h *hunter) digest(name string, reaches []string) string {
-	accepted := lo.FilterMap(h.Accepted, func(a Acceptance, _ int) (string, bool) {
-		return a.Test + a.Failure, a.concerns(testkind.ResultName(name))
-	})
-	return shard.Hash(append(accepted, h.outside, h.code.Digest(h.code.Calls(reaches)))...)
+func (h *hunter) digest(t *Test) string {
+	accepted := lo.FilterMap(h.Accepted, func(a Acceptance, _ int) (string, bool) { return a.Test + a.Failure, a.concerns(t.result()) })
+	// A failure after other tests depends on code that this test does not reach.
+	followsOthers := slices.ContainsFunc(t.Failures, func(f Failure) bool { return len(f.After) > 0 })
+	return shard.Hash(append(accepted, h.tree.Digest(lo.Ternary(followsOthers, reach.Any, t.Name)))...)
 }
 
 func (h *hunter) remember(t *test) error {
-	if h.settle(t); t.State == LeftOut || t.Reaches == nil && !t.isUnsettled() {
+	if h.settle(t); t.State == LeftOut || t.State == Unchanged {
 		return nil
 	}
 	kept := t.entry
-	// A failure after other tests depends on code that this test does not run.
-	if t.Reaches == nil || slices.ContainsFunc(t.Failures, func(f Failure) bool { return len(f.After) > 0 }) {
-		kept.Reaches = []string{code.Everything}
-	}
-	kept.Digest = h.digest(t.Name, kept.Reaches)
+	kept.Failures = lo.Filter(kept.Failures, func(f Failure, _ int) bool { return f.Confirmed })
+	kept.Digest = h.digest(&kept.Test)
 	return h.ledger.write(kept)
-}
-
-// outsideDigest stands for the compiled files beyond the copy, of which no trace need show whether a test uses them.
-func outsideDigest(subject *plan.Subject) (string, error) {
-	var digest source.Digest
-	for i, file := range slices.Compact(slices.Sorted(slices.Values(subject.Outside))) {
-		if err := digest.AddFile(strconv.Itoa(i), file); err != nil {
-			return "", err
-		}
-	}
-	return digest.String(), nil
-}
-
-func (h *hunter) readCode(subject *plan.Subject) (*code.Index, error) {
-	archives := store.OpenArchives(h.lab.Out)
-	if subject.Stored.Files == "" || !archives.Has(subject.Stored.Files) {
-		return code.Unknown(subject.Stored.ID), nil
-	}
-	archive, err := os.Open(archives.Path(subject.Stored.Files))
-	if err != nil {
-		return nil, err
-	}
-	defer archive.Close()
-	index, err := code.Read(archive, subject.Stored.Programs)
-	if err != nil {
-		return nil, fmt.Errorf("read the copied files: %w", err)
-	}
-	return index, nil
-}
-
-// reaches lists the functions that ran in a watched trial, and the files that it opened.
-func (h *hunter) reaches(seen experiment.Result) []string {
-	table := h.Search.Subject.Statements
-	if len(seen.Calls) == 0 && seen.Trace == nil || len(seen.Calls) >= wire.MaxWatchedCalls {
-		return []string{code.Everything}
-	}
-	keys := []string{}
-	if seen.Trace != nil {
-		for id := range seen.Trace.Counts {
-			keys = append(keys, h.code.At(table.Statements[id].File, table.Statements[id].Line))
-		}
-		for _, left := range table.Left {
-			keys = append(keys, left.File) // no trace shows whether it ran
-		}
-	}
-	for _, c := range seen.Calls {
-		if name, copied := strings.CutPrefix(c.On, wire.WorkDir+"/"); copied && (c.Name == "open" || c.Name == "execve") {
-			keys = append(keys, sourceOf(name))
-		}
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-// sourceOf gives the file from which Python compiled a cached one, and any other as it is.
-func sourceOf(name string) string {
-	dir, cached, isCached := strings.Cut("/"+name, "/__pycache__/")
-	if !isCached {
-		return name
-	}
-	module, _, _ := strings.Cut(cached, ".")
-	return path.Join(".", dir, module+".py")
 }
 
 // findSites gives each test the line that declares it, or for pytest its file.
 func (h *hunter) findSites() {
 	declared := map[string]wire.Site{}
+	h.declared = declared
 	if table := h.Search.Subject.Statements; table != nil {
 		for _, s := range slices.Backward(table.Statements) {
 			if s.Kind.Has(wire.KindTest) {

@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -21,9 +21,10 @@ const trialsTogether = 6
 // together runs some tests in one trial, in a new container, since they may meet through its files.
 // No tests means all.
 func (h *hunter) together(ctx context.Context, tests []string, hs holds) (*experiment.Result, error) {
-	cell := h.cell(stageOrder, tests, hs)
+	cell := h.cell(stageOrder, tests)
 	h.lab.Retire(cell)
-	return h.once(ctx, plan.Block{Cell: cell.WithTimeout(max(cell.Timeout(), 2*h.suiteTime().Round(time.Second)) + hs.total())})
+	limit := max(cell.Timeout(), 2*h.suiteTime().Round(time.Second)) + hs.total()
+	return h.once(ctx, single{stage: stageOrder, tests: tests, under: holding(hs), limit: limit})
 }
 
 // suiteTime is about how long all tests take, those of other shards too.
@@ -139,7 +140,8 @@ func (h *hunter) fewestBefore(ctx context.Context, t *test, hs holds) (before []
 }
 
 func (h *hunter) confirmOrder(ctx context.Context, t *test, after []string) error {
-	f, err := h.confirm(ctx, t, given{tests: append(slices.Clone(after), t.selection), words: "when it runs after " + page.Some(after, 3, ", ")})
+	order := condition.Condition{condition.Test: condition.TestList(append(slices.Clone(after), t.selection)...)}
+	f, err := h.confirm(ctx, t, given{axes: order, words: "when it runs after " + page.Some(after, 3, ", ")}.candidate())
 	if err != nil {
 		return err
 	}

@@ -63,11 +63,8 @@ func (s *Stored) sentence(races map[Standing][]Race, missingShards string) strin
 	case s.triedNoHold():
 		text = fmt.Sprintf("The hunt ended before it tried any hold, so it shows nothing; --budget %s would take every test through the cheap pass.", s.enoughBudget())
 	case s.Base != "" && s.count(Unchanged, LeftOut) == len(s.Tests):
-		text = fmt.Sprintf("No test runs code that has changed since %.10s, so there was nothing to hunt.", s.Base)
+		text = fmt.Sprintf("No test can reach what has changed since %.10s, so there was nothing to hunt.", s.Base)
 	default:
-		if waiting := s.count(Waiting); waiting > 0 {
-			hunted = fmt.Sprintf("%d of %s", len(s.Tests)-s.count(Unchanged, LeftOut, Skipped)-waiting, hunted)
-		}
 		text = fmt.Sprintf("Found no %s in %s%s. That is not proof that there is none.",
 			lo.Ternary(s.Like == nil, noun, "way to repeat that failure"), hunted, lo.Ternary(s.unfinished(), ", and the hunt ended before the search did", ""))
 	}
@@ -146,6 +143,9 @@ func (race Race) parts(r *verdict.Result, number int) []page.Part {
 	if race.CalledAt != nil {
 		brief = append(brief, "the held call is made at "+race.CalledAt.Position())
 	}
+	if race.EditedAt != nil {
+		brief = append(brief, "the nearest edit is at "+race.EditedAt.Position())
+	}
 	if race.Patch != "" {
 		brief = append(brief, "patch: "+race.Patch)
 	}
@@ -220,7 +220,7 @@ func (s *Stored) coverage(c hunt.Coverage) page.List {
 		}
 	}
 	add(len(s.Like), "looked only for %s", page.Some(lo.Map(s.Like, func(f failure.Failure, _ int) string { return strings.TrimSuffix(f.Test+": "+f.Signature, ": ") }), 3, "; "))
-	add(s.count(Unchanged), "not hunted: %s whose code has not changed since %.10s", page.Quantity(s.count(Unchanged), "test"), s.Base)
+	add(s.count(Unchanged), "not hunted: %s that cannot reach what has changed since %.10s", page.Quantity(s.count(Unchanged), "test"), s.Base)
 	add(len(s.Accepted), "tests whose accepted failures are not looked for: %s", page.Some(lo.UniqMap(s.Accepted, func(a Acceptance, _ int) string { return a.Test }), 5, ", "))
 	hunted := len(s.Tests) - s.count(Unchanged, LeftOut)
 	add(hunted, "tests through the cheap pass: %s", share(hunted-s.count(Waiting, Unfit, Skipped), hunted))
@@ -249,7 +249,8 @@ func roughly(d time.Duration) string {
 	return page.Quantity(int(d.Round(time.Hour)/time.Hour), "hour")
 }
 
-// Alerts puts each race at its late end, or else at the first test that it breaks.
+// Alerts puts each race at its late end, or else at the first test that it breaks. A new one goes to an edited
+// line, since a code host shows no other in a pull request.
 func (a Answer) Alerts() (alerts []verdict.Alert) {
 	siteOf := func(result string) wire.Site {
 		t, _ := lo.Find(a.Suite.Tests, func(t Test) bool { return t.has(result) })
@@ -260,7 +261,7 @@ func (a Answer) Alerts() (alerts []verdict.Alert) {
 			continue
 		}
 		alert := race.failures[0].Alert(siteOf(race.Breaks[0].Test))
-		if race.BaseMarginMS != nil {
+		if alert.At = lo.FromPtrOr(race.EditedAt, alert.At); race.BaseMarginMS != nil {
 			alert.Text += " In the base that takes a stall of " + page.Millis(*race.BaseMarginMS) + "."
 		}
 		if others := race.tests()[1:]; len(others) > 0 {
@@ -269,7 +270,8 @@ func (a Answer) Alerts() (alerts []verdict.Alert) {
 		alerts = append(alerts, alert)
 	}
 	for _, b := range a.Hunt.Unprovoked {
-		alerts = append(alerts, b.Alert(siteOf(*b.Test)))
+		f, _ := lo.Find(a.Suite.stored.failures(), func(f Failure) bool { return f.Unprovoked && *f.Test == *b.Test })
+		alerts = append(alerts, b.Alert(lo.FromPtrOr(f.EditedAt, siteOf(*b.Test))))
 	}
 	return alerts
 }

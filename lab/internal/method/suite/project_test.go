@@ -26,6 +26,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 	"github.com/racelab/racelab/lab/internal/vary/calls"
 )
 
@@ -54,6 +55,7 @@ type project struct {
 	head, base []madeUp
 	out        string
 	run        string // the pattern of -run
+	env        []string
 	spoil      func(sim.Request, *experiment.Result)
 	callsOnly  bool // its statements cannot be held, as under pytest
 	table      *wire.Table
@@ -82,7 +84,7 @@ func (p *project) build(made *plan.Subject, from plan.Source) (err error) {
 		table.Statements = append(table.Statements, wire.Statement{ID: len(table.Statements), Site: site, Package: "a", Kind: kind | wire.KindTest})
 	}
 	for _, m := range p.at(from) {
-		lines = append(lines, fmt.Sprintf("func %s() { %s }", m.name, m.edit))
+		lines = append(lines, fmt.Sprintf("func %s() { go %s(); %s }", m.name, m.workerName(), m.edit))
 		add(m.name, "start", lo.Ternary(m.quiet, wire.KindCall, wire.KindGo))
 		if !slices.ContainsFunc(table.Statements, func(s wire.Statement) bool { return s.Func == m.workerName() }) {
 			lines = append(lines, fmt.Sprintf("func %s() { %s }", m.workerName(), m.workerEdit))
@@ -96,9 +98,11 @@ func (p *project) build(made *plan.Subject, from plan.Source) (err error) {
 	if p.table = table; !p.callsOnly {
 		made.Statements = table
 	}
+	text := []byte(strings.Join(lines, "\n"))
+	made.Linked = []gotest.Package{{ID: "a.test", Deps: []string{"a"}}, {ID: "a", Dir: ".", Go: map[string][]byte{"a_test.go": text}}}
 	made.Stored.Files, err = store.OpenArchives(p.out).Put(func(w io.Writer) error {
 		archive := tar.NewWriter(w)
-		return cmp.Or(archive.AddFS(fstest.MapFS{"a_test.go": {Data: []byte(strings.Join(lines, "\n"))}}), archive.Close())
+		return cmp.Or(archive.AddFS(fstest.MapFS{"a_test.go": {Data: text}}), archive.Close())
 	})
 	return err
 }
@@ -202,7 +206,9 @@ func (p *project) hunt(options Options) hunted {
 		}
 		e := experiment.New(backend, experiment.Options{Out: p.out})
 		options.Search.NoPatch, options.Search.Trials = true, 6
-		err := Run(ctx, e, scenario.ForCommand([]string{wire.BinDir + "/go-test-1/a.test", "-test.run=" + p.run}), options)
+		written := scenario.ForCommand([]string{wire.BinDir + "/go-test-1/a.test", "-test.run=" + p.run})
+		written.PrivateEnv = p.env
+		err := Run(ctx, e, written, options)
 		if ctx.Err() == nil {
 			require.NoError(t, err)
 		}

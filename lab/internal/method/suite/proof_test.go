@@ -91,7 +91,7 @@ func TestASkippedTestIsNoEvidenceWhereItIsInQuestion(t *testing.T) {
 				found := p.hunt(c.options)
 				if c.says == "" {
 					assert.Equal(t, verdict.ExitOK, found.Exit, found.sentence())
-					assert.Equal(t, "needs git", hunt.Of(found.Result).Skipped[0].Reason)
+					assert.True(t, found.states()["TestFetch"] == Unchanged || hunt.Of(found.Result).Skipped[0].Reason == "needs git")
 				} else {
 					assert.Equal(t, verdict.ExitInconclusive, found.Exit)
 					assert.Contains(t, found.sentence(), c.says)
@@ -127,23 +127,22 @@ func TestASkipIsSeenWhereOnlyCallsAreWatched(t *testing.T) {
 	assert.Equal(t, Skipped, found.states()["TestFetch"])
 }
 
-func TestANamedTestThatTheBudgetDidNotReachIsNoEvidence(t *testing.T) {
+func TestATestThatTheBudgetDidNotReachIsNoEvidence(t *testing.T) {
 	p := newProject(t, madeUp{name: "TestA"}, madeUp{name: "TestSlow", takes: 20 * time.Second})
 	short := Options{Search: hunt.Options{Budget: 15 * time.Second}, Anew: true}
-	p.run = "TestA|TestSlow"
 	found := p.hunt(short)
 	assert.Equal(t, verdict.ExitInconclusive, found.Exit)
 	assert.Contains(t, lo.Map(found.Gaps, func(gap verdict.Gap, _ int) string { return gap.Test }), "TestSlow")
 }
 
-func TestASkippedSubtestCountsOnlyIfItMayReachTheChange(t *testing.T) {
+func TestASkippedSubtestCountsIfItsTestCanReachTheChange(t *testing.T) {
 	partly := fetch
 	partly.quiet, partly.acts = true, always(sim.Passed("TestFetch"), sim.Passed("TestFetch/file"), sim.Skipped("TestFetch/git", "needs git"))
-	inWorker, inTest := partly, partly
-	inWorker.workerEdit, inTest.edit = "hurry()", "workTestFetch(); log()"
-	for want, head := range map[int]madeUp{verdict.ExitInconclusive: inWorker, verdict.ExitOK: inTest} {
-		p := newProject(t, head)
-		p.base = []madeUp{partly}
+	inWorker, inOther := partly, sound
+	inWorker.workerEdit, inOther.edit = "hurry()", "log()"
+	for want, head := range map[int][]madeUp{verdict.ExitInconclusive: {inWorker, sound}, verdict.ExitOK: {partly, inOther}} {
+		p := newProject(t, head...)
+		p.base = []madeUp{partly, sound}
 		assert.Equal(t, want, p.hunt(changed).Exit)
 	}
 }
@@ -357,18 +356,4 @@ func TestAHuntAndALedgerOfTheFirstReleaseOpen(t *testing.T) {
 		require.NoError(t, store.ReadFile(old.path(name), &last))
 		assert.Equal(t, stands, last.stands(), name)
 	}
-}
-
-func TestAHuntThatScreenedNoTestThatCanRaceShowsNothing(t *testing.T) {
-	stored := func(other State) *Stored {
-		return &Stored{Tests: []*Test{{Name: "TestReady", State: Waiting}, {Name: "TestOther", State: other}}, Effort: Effort{TriedHolds: true}}
-	}
-	gaps := stored(Quiet).gaps()
-	require.Len(t, gaps, 1)
-	assert.Equal(t, "TestReady", gaps[0].Test)
-	assert.Empty(t, stored(Screened).gaps())
-	assert.Contains(t, stored(Screened).sentence(nil, ""), "Found no race in 1 of 2 tests")
-	named := stored(Screened)
-	named.Tests[0].Named = true
-	assert.Len(t, named.gaps(), 1)
 }

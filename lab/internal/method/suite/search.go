@@ -14,7 +14,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/search"
@@ -27,6 +26,11 @@ const (
 	shortestVisit = 8 * time.Second
 	trialsInVisit = 30
 )
+
+func (t *test) fullVisit() time.Duration { return max(shortestVisit, trialsInVisit*duration(t.MS)) }
+
+// checkTime is how long a pull request's check searches on after the cheap pass, unless it is given a budget.
+const checkTime = 20 * time.Second
 
 // followSuspects searches the tests that failed in the cheap pass, the quickest first.
 func (h *hunter) followSuspects(ctx context.Context) error {
@@ -46,7 +50,11 @@ func (h *hunter) followSuspects(ctx context.Context) error {
 
 // searchTheRest deals the time that is left to the tests that are furthest behind, again and again.
 func (h *hunter) searchTheRest(ctx context.Context) error {
-	for !h.budget.Spent() {
+	within, least := h.budget, (*test).fullVisit
+	if h.base != nil && h.Search.Budget == 0 {
+		within, least = h.budget.Part(checkTime), func(*test) time.Duration { return shortestVisit / 4 }
+	}
+	for !within.Spent() {
 		turn := lo.Filter(h.tests, func(t *test, _ int) bool { return t.State == Screened })
 		if len(turn) == 0 {
 			turn = h.open()
@@ -54,14 +62,16 @@ func (h *hunter) searchTheRest(ctx context.Context) error {
 		if len(turn) == 0 {
 			break
 		}
-		slices.SortStableFunc(turn, func(a, b *test) int { return cmp.Or(a.PlacesTried-b.PlacesTried, cmp.Compare(a.MS, b.MS)) })
+		slices.SortStableFunc(turn, func(a, b *test) int {
+			return cmp.Or(a.distance-b.distance, a.PlacesTried-b.PlacesTried, cmp.Compare(a.MS, b.MS))
+		})
 		for i, t := range turn {
-			if !t.State.isOpen() || h.budget.Spent() {
+			if !t.State.isOpen() || within.Spent() {
 				continue
 			}
 			h.notef("searching %s, %d of %d", t.Name, i+1, len(turn))
 			// Half its share, so that what is found last can still be confirmed.
-			if err := h.visit(ctx, t, h.budget.Left()/time.Duration(2*(len(turn)-i))); err != nil {
+			if err := h.visit(ctx, t, max(within.Left()/time.Duration(2*(len(turn)-i)), least(t))); err != nil {
 				return err
 			}
 		}
@@ -89,7 +99,7 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	if t.hasGenerous() {
 		options.MaxHold = min(options.MaxHold, duration(h.IgnoreOverMS))
 	}
-	options.SearchFor = max(length, shortestVisit, trialsInVisit*duration(t.MS))
+	options.SearchFor = cmp.Or(length, t.fullVisit())
 	options.Suspects, options.First, options.Want, options.Prefix, options.HoldsOnly = why.candidates, why.holds, h.wanted(t), t.prefix(), holdsOnly
 	options.Skip = func(key string) bool { return lo.HasKey(tried, key) }
 	if len(why.after) > 0 {
@@ -249,16 +259,14 @@ func (h *hunter) checkFitness(ctx context.Context, t *test, from int) error {
 		return nil
 	}
 	var alone store.Score
-	cell := h.cell(stageOrder, []string{t.selection}, nil)
 	for range fresh {
-		h.lab.Retire(cell)
-		trial, err := h.once(ctx, plan.Block{Cell: cell})
+		trial, err := h.together(ctx, []string{t.selection}, nil)
 		if trial == nil {
 			return err
 		}
 		alone.Count(trial.Status)
 	}
-	h.lab.Retire(cell)
+	h.lab.Retire(h.cell(stageOrder, []string{t.selection}))
 	always := !slices.ContainsFunc(t.Failures[from:], func(f Failure) bool { return !f.Unprovoked || f.Under.Trials-f.Under.Failures > 1 })
 	switch whole, err := h.wholeTrial(ctx); {
 	case err != nil || !always:
@@ -288,7 +296,7 @@ func (h *hunter) share(ctx context.Context, from *test, race Failure) error {
 			break
 		}
 		started := spare.Elapsed()
-		f, err := h.confirm(ctx, t, given{holds: race.Holds, words: "under the holds that break " + *race.Test})
+		f, err := h.confirm(ctx, t, given{holds: race.Holds, words: "under the holds that break " + *race.Test}.candidate())
 		if f != nil && err == nil {
 			spare.Limit += spare.Elapsed() - started
 			f.Shared, f.Kind, f.Late, f.CalledAt = true, race.Kind, race.Late, race.CalledAt

@@ -82,7 +82,7 @@ type Test struct {
 	Site  wire.Site `json:"site,omitzero"`
 	State State     `json:"state"`
 	Why   string    `json:"why,omitempty"` // it is unfit
-	// Earlier is the run whose result stands, since the code that the test runs has not changed.
+	// Earlier is the run whose result stands, since nothing that the test can reach has changed.
 	Earlier string  `json:"earlier,omitempty"`
 	MS      float64 `json:"ms"`               // of one trial
 	Trials  int     `json:"trials,omitempty"` // in all hunts of this code
@@ -115,6 +115,8 @@ type Failure struct {
 	Standing   Standing `json:"standing"`
 	// BaseMarginMS is the stall that fails the test in the same way in the base.
 	BaseMarginMS *float64 `json:"base_margin_ms,omitempty"`
+	// EditedAt is the line of the change that is likeliest to have brought it.
+	EditedAt *wire.Site `json:"edited_at,omitempty"`
 }
 
 // Standing is whether a failure makes the hunt exit 1, or why it does not.

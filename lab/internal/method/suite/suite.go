@@ -18,6 +18,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -27,7 +28,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/code"
+	"github.com/racelab/racelab/lab/internal/method/suite/reach"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -58,17 +59,17 @@ type hunter struct {
 	written *scenario.Scenario
 	budget  experiment.Budget
 	said    time.Duration // when the last note was written
-	code    *code.Index
-	outside string // a digest of the compiled files that code lacks
+	tree    *reach.Tree
 	ledger  ledger
 	base    *revision // nil without --changed
 
-	listed []string // every shard's tests, in the order in which they run
-	filter filter
-	named  []string // of the listed, those that the command names
-	tests  []*test  // this shard's
-	answer Stored
-	whole  *experiment.Result // a plain trial of all tests, once there is one
+	listed   []string             // every shard's tests, in the order in which they run
+	declared map[string]wire.Site // where each starts
+	filter   filter
+	named    []string // of the listed, those that the command names
+	tests    []*test  // this shard's
+	answer   Stored
+	whole    *experiment.Result // a plain trial of all tests, once there is one
 
 	trials     atomic.Int64
 	triedHolds atomic.Bool
@@ -81,6 +82,8 @@ type hunter struct {
 type test struct {
 	entry
 	selection string // the test, or the one subtest of it that --like names
+	distance  int    // from the test to the nearest change, under --changed
+	recalled  *entry // an earlier hunt's, until its races have been seen again
 	group     *group
 	suspicion *suspicion
 	evidence  summary.Evidence // of this run's plain trials
@@ -140,7 +143,7 @@ func (h *hunter) huntWhole(ctx context.Context) error {
 
 // list leaves h.listed empty for a command whose tests cannot be run singly.
 func (h *hunter) list(ctx context.Context) error {
-	block := plan.Block{Cell: h.cell("list", nil, nil), Count: 1}
+	block := plan.Block{Cell: h.cell("list", nil), Count: 1}
 	request, err := block.Request()
 	if err != nil {
 		return err
@@ -186,7 +189,7 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 	if err := h.checkLike(); err != nil {
 		return err
 	}
-	if h.code, err = h.readCode(h.Search.Subject); err != nil {
+	if h.tree, err = reach.Read(h.Search.Subject, store.OpenArchives(h.lab.Out)); err != nil {
 		return err
 	}
 	if h.Base != "" {
@@ -196,9 +199,6 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 	}
 	asked := fmt.Sprint(history.Definition(h.written, h.Search.Arm), h.Search.Base, h.Search.MaxHold, h.Like, h.Base, h.IgnoreOverMS)
 	made := h.Search.Subject.Stored.Identity
-	if h.outside, err = outsideDigest(h.Search.Subject); err != nil {
-		return err
-	}
 	h.ledger = openLedger(h.lab, fmt.Sprint(asked, h.lab.Version, made.Given, made.Passed, made.Compiler, made.Tools))
 	for _, name := range h.listed {
 		// By hash, so that a new test moves no other to a machine whose ledger does not know it.
@@ -293,6 +293,9 @@ func (h *hunter) isLike(t *test, seen failure.Failure) bool {
 // hunt spends the budget where a race is likeliest: on the cheap pass and the tests that it breaks,
 // then on the tests together, and then on every place of the rest.
 func (h *hunter) hunt(ctx context.Context) error {
+	if err := h.repeatRecalled(ctx); err != nil {
+		return err
+	}
 	earlier := lo.CountBy(h.tests, func(t *test) bool { return t.Earlier != "" })
 	h.notef("%s%s", page.Quantity(len(h.tests), "test"), lo.Ternary(earlier > 0, fmt.Sprintf(", %d of them settled by earlier hunts", earlier), ""))
 	if err := h.checkAccepted(ctx); err != nil {
@@ -335,24 +338,21 @@ func (h *hunter) wanted(t *test) func(failure.Failure) bool {
 	}
 }
 
-// conditionOf is the user's condition, narrowed to some tests and with some more holds.
-func (h *hunter) conditionOf(tests []string, holds holds) condition.Condition {
-	under := h.Search.Base.Without()
-	if len(tests) > 0 {
-		under[condition.Test] = condition.TestList(tests...)
+// conditionOf is the user's condition, narrowed to some tests.
+func (h *hunter) conditionOf(tests []string) condition.Condition {
+	if len(tests) == 0 {
+		return h.Search.Base.Without()
 	}
-	if len(holds) > 0 {
-		under[condition.Hold] = holds.with(under.Holds())
-	}
-	return under
+	return h.Search.Base.With(condition.Test, condition.TestList(tests...))
 }
 
-// cell keeps the side measurements of each shard apart, since a merge refuses a cell that two have.
-func (h *hunter) cell(stage string, tests []string, holds holds) *plan.Cell {
-	if stage != "" && h.Shard.Of > 0 {
-		stage += fmt.Sprint("-", h.Shard.Part)
-	}
-	return plan.NewCell(h.Search.Subject, h.Search.Arm, h.conditionOf(tests, holds)).InStage(stage)
+// stage keeps the side measurements of each shard apart, since a merge refuses a cell that two have.
+func (h *hunter) stage(name string) string {
+	return name + lo.Ternary(h.Shard.Of > 0, fmt.Sprint("-", h.Shard.Part), "")
+}
+
+func (h *hunter) cell(stage string, tests []string) *plan.Cell {
+	return plan.NewCell(h.Search.Subject, h.Search.Arm, h.conditionOf(tests)).InStage(h.stage(stage))
 }
 
 func (h *hunter) notef(format string, args ...any) {

@@ -94,14 +94,14 @@ func TestASecondHuntSkipsWhatHasNotChanged(t *testing.T) {
 	require.NoError(t, os.RemoveAll(first.Run))
 
 	second := p.hunt(Options{})
-	assert.Empty(t, p.trials)
+	assert.Equal(t, map[string]int{"TestSlow": 1, "TestQuick": 1, "TestTwin": 1}, p.trials, "each race is seen once more")
 	assert.Equal(t, first.rows(), second.rows())
 	assert.Equal(t, verdict.ExitBroken, second.Exit)
 	assert.FileExists(t, second.Races[1].Recipe)
 
 	p.head[0].margin, p.head[0].edit = 0, "wait()"
 	assert.Equal(t, []string{"counts: TestQuick TestTwin"}, p.hunt(Options{}).rows())
-	assert.ElementsMatch(t, []string{"TestSlow", ""}, lo.Keys(p.trials))
+	assert.ElementsMatch(t, []string{"TestSlow", "TestQuick", "TestTwin", ""}, lo.Keys(p.trials))
 
 	p.hunt(Options{Anew: true})
 	assert.Contains(t, p.trials, "TestCorrect")
@@ -123,7 +123,7 @@ func TestAHuntThatIsStoppedKeepsWhatItConfirmed(t *testing.T) {
 
 	p.onTrial = nil
 	assert.Len(t, p.hunt(Options{}).Races, 2)
-	assert.NotContains(t, p.trials, "TestQuick")
+	assert.Equal(t, 1, p.trials["TestQuick"])
 }
 
 func TestABudgetTooShortForAnyHoldIsInconclusive(t *testing.T) {
@@ -164,7 +164,7 @@ func TestTheTestsRunTogetherUntilAHuntHasFinishedThat(t *testing.T) {
 	assert.Equal(t, []string{"counts: TestB"}, found.rows())
 	assert.NotContains(t, found.covered(), "not covered")
 	p.hunt(Options{})
-	assert.Empty(t, p.trials)
+	assert.Equal(t, map[string]int{"TestA TestB": 1}, p.trials)
 
 	p.base = p.head
 	assert.NotContains(t, p.hunt(Options{Question: Question{Base: "abc"}}).covered(), "not covered")
@@ -197,7 +197,7 @@ func TestAPullRequestFailsOnlyForARaceThatTheBaseLacks(t *testing.T) {
 		assert.Equal(t, c.rows, found.rows())
 		assert.Equal(t, c.exit, found.Exit, c.rows)
 		assert.Equal(t, Unchanged, found.states()["TestUntouched"])
-		assert.Equal(t, 1, p.trials["TestUntouched"])
+		assert.NotContains(t, p.trials, "TestUntouched")
 	}
 }
 

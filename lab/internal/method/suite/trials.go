@@ -3,22 +3,25 @@ package suite
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
-	"strings"
+	"maps"
+	"path/filepath"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
+	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
 // The stages of a suite's own cells.
@@ -27,12 +30,11 @@ const (
 	stageOrder    = "order"
 	stageAccepted = "accepted"
 	stageCaller   = "caller"
+	stageAgain    = "again"
 )
 
 // holds apply together.
 type holds []wire.Hold
-
-func (hs holds) with(others []wire.Hold) string { return wire.FormatHolds(slices.Concat(hs, others)) }
 
 // total is the longest that they can delay a trial.
 func (hs holds) total() (total time.Duration) {
@@ -42,39 +44,39 @@ func (hs holds) total() (total time.Duration) {
 	return total
 }
 
-// run gives a block's trials without the lab's errors. It gives fewer once the budget is spent, and
-// none where the engine allows no holds.
-func (h *hunter) run(ctx context.Context, block plan.Block) ([]experiment.Result, error) {
-	limited, cancel := h.budget.Context(ctx)
-	defer cancel()
-	results, err := h.lab.Trials(limited, block)
-	// Those that look for a caller are made to run out of time.
-	if under := block.Cell.Condition; !strings.HasPrefix(block.Cell.Stage, stageCaller) {
-		for _, result := range results {
-			// A watched trial may have a hold of no length, which only makes calls show.
-			h.witness(result.Trial, under.Tests(), block.Watch || len(under.Holds()) == len(h.Search.Base.Holds()))
-		}
-	}
-	results = slices.DeleteFunc(results, func(r experiment.Result) bool { return r.Status == store.Error })
-	h.trials.Add(int64(len(results)))
-	if refusal, is := errors.AsType[*experiment.Fault](err); is && refusal.Kind == wire.CannotHold {
-		h.noHolds.Store(&refusal.Message)
-		return nil, nil
-	}
-	if limited.Err() != nil {
-		return results, ctx.Err()
-	}
-	return results, err
+// A single is one trial that the suite asks for itself.
+type single struct {
+	stage        string
+	tests        []string // none for all
+	under        search.Candidate
+	watch, trace bool
+	limit        time.Duration // zero for the command's own
+	subject      *plan.Subject // nil for the hunt's
 }
 
-// once gives nil for a trial that did not end.
-func (h *hunter) once(ctx context.Context, block plan.Block) (*experiment.Result, error) {
-	block.Count = 1
-	results, err := h.run(ctx, block)
-	if len(results) == 0 {
+// holding is a candidate that has only holds.
+func holding(hs holds) (c search.Candidate) {
+	for _, hold := range hs {
+		c = c.Plus(place.Delay{Place: &place.Place{Hold: hold}, For: hold.For})
+	}
+	return c
+}
+
+// once gives nil for a trial that did not end, or that ended in an error of the lab.
+func (h *hunter) once(ctx context.Context, s single) (*experiment.Result, error) {
+	options := h.optionsFor(s.tests)
+	options.Stage, options.Subject = h.stage(s.stage), cmp.Or(s.subject, options.Subject)
+	runner := hunt.NewRunner(ctx, h.lab, options)
+	trial := runner.Stored(search.Request{Candidate: s.under, Watch: s.watch, Trace: s.trace}, s.limit)
+	answer, err := runner.Close()
+	if h.count(answer); trial == nil {
 		return nil, err
 	}
-	return &results[0], err
+	// Those that look for a caller are made to run out of time. A watched trial's hold only makes calls show.
+	if s.stage != stageCaller {
+		h.witness(trial.Trial, s.tests, s.watch || len(s.under.Changes) == 0)
+	}
+	return lo.Ternary(trial.Status == store.Error, nil, &trial.Result), err
 }
 
 func duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
@@ -118,7 +120,7 @@ func (h *hunter) failedIn(trial *experiment.Result, t *test, alone bool) bool {
 // optionsFor asks for a search of some tests, in the time that is left.
 func (h *hunter) optionsFor(tests []string) hunt.Options {
 	options := h.Search
-	options.Base, options.Budget = h.conditionOf(tests, nil), max(h.budget.Left(), time.Nanosecond)
+	options.Base, options.Budget = h.conditionOf(tests), max(h.budget.Left(), time.Nanosecond)
 	options.Observe = func(trial store.Trial, plain bool) { h.witness(trial, tests, plain) }
 	return options
 }
@@ -131,32 +133,55 @@ func (h *hunter) count(answer *hunt.Hunt) {
 	}
 }
 
-// given is a change that the suite knows of itself: another test's holds, or the tests that run before.
+// given is a change that the suite knows of itself: another test's holds, the tests that run before, or a recipe's axes.
 type given struct {
 	holds holds
-	tests []string
+	axes  condition.Condition
 	words string
 }
 
 func (g given) Words() string { return g.words }
 
 func (g given) Apply(s *search.Setting) {
-	if s.Holds, s.Delay = append(s.Holds, g.holds...), g.holds.total(); len(g.tests) > 0 {
-		s.Axes[condition.Test] = condition.TestList(g.tests...)
+	s.Holds, s.Delay = append(s.Holds, g.holds...), s.Delay+g.holds.total()
+	maps.Copy(s.Axes, g.axes)
+}
+
+func (g given) candidate() search.Candidate { return search.Candidate{Changes: []search.Change{g}} }
+
+// recipeOf is what a failure's recipe adds to the command, without its choice of tests.
+func (h *hunter) recipeOf(f Failure) (search.Candidate, error) {
+	c := holding(f.Holds)
+	if f.Unprovoked {
+		return c, nil
 	}
+	text, err := bounded.ReadFile(filepath.Join(h.lab.Dir(), f.Recipe), bounded.Patch)
+	if err != nil {
+		return c, err
+	}
+	recipe, err := scenario.Parse(f.Recipe, text)
+	if err != nil {
+		return c, err
+	}
+	axes, err := hunt.StartingCondition(recipe.Matrix)
+	axes = lo.OmitBy(axes.Without(condition.Hold, condition.Test), func(axis condition.Axis, value string) bool { return h.Search.Base[axis] == value })
+	if len(axes) > 0 {
+		c = c.Plus(given{axes: axes})
+	}
+	return c, err
 }
 
 // confirm is for a change that is likely to fail a test, so it takes few trials. It gives nil unless it does.
-func (h *hunter) confirm(ctx context.Context, t *test, change given) (*Failure, error) {
+func (h *hunter) confirm(ctx context.Context, t *test, c search.Candidate) (*Failure, error) {
 	const trials = 8
 	options := h.optionsFor([]string{t.selection})
 	options.Trials, options.Prefix = min(cmp.Or(options.Trials, trials), trials), t.prefix()
 	options.Want = func(f failure.Failure) bool { return t.has(f.Test) && h.wanted(t)(f) }
 	typical := duration(t.MS)
-	if len(change.tests) > 0 {
+	if len(c.Setting().Axes.Tests()) > 0 {
 		typical = h.suiteTime()
 	}
-	answer, err := hunt.Confirm(ctx, h.lab, options, search.Candidate{Changes: []search.Change{change}}, typical)
+	answer, err := hunt.Confirm(ctx, h.lab, options, c, typical)
 	if h.count(answer); len(answer.Findings) == 0 {
 		return nil, err
 	}

@@ -198,10 +198,8 @@ func (h *hunter) inQuestion(t *test) (names []string) {
 			names = append(names, t.result()+subtest)
 		}
 	}
-	skips := t.evidence.Skips()
-	mayHideChange := len(skips) > 0 && h.mayHideChange(t)
-	for _, skip := range skips {
-		if mayHideChange || skip.Name != t.result() && slices.Contains(h.filter.words, lastName(skip.Name)) {
+	for _, skip := range t.evidence.Skips() {
+		if h.base != nil || skip.Name != t.result() && slices.Contains(h.filter.words, lastName(skip.Name)) {
 			names = append(names, skip.Name)
 		}
 	}
@@ -219,15 +217,13 @@ func (s *Stored) skipped() (skips []summary.Skip) {
 	return skips
 }
 
-// gaps adds the tests in question that the hunt did not get to, and the suite itself if none of its
+// gaps adds the tests that the hunt did not get to, and the suite itself if none of its
 // tests ran. A shard may well have none that does.
 func (s *Stored) gaps() []verdict.Gap {
 	gaps := slices.Clone(s.Gaps)
-	// A large suite takes several hunts, but one that has screened no test that could race has shown nothing.
-	allInQuestion := s.Base != "" || s.Like != nil || s.count(Screened, Held, Searched, Broken, Unsettled) == 0
 	for _, t := range s.Tests {
 		gaps = append(gaps, t.Gaps...)
-		if t.State == Waiting && (t.Named || allInQuestion) && !s.triedNoHold() {
+		if t.State == Waiting && !s.triedNoHold() {
 			text := "the hunt ended before " + t.result() + " was through the cheap pass"
 			gaps = append(gaps, verdict.Gap{Test: t.result(), Why: verdict.NoTrials, Text: text})
 		}

@@ -64,10 +64,7 @@ func Compile(ctx context.Context, dir string, args []string, t Target, outDir st
 	if err != nil {
 		return nil, err
 	}
-	c.out, c.levels = source.RealPath(outDir), c.levelsUp()
-	if t.Inputs != nil {
-		t.Inputs.LevelsUp = max(t.Inputs.LevelsUp, c.levels)
-	}
+	c.out = source.RealPath(outDir)
 	chosen, err := c.choose(named)
 	if err != nil {
 		return nil, err
@@ -131,8 +128,12 @@ func newCompiler(ctx context.Context, dir string, args []string, t Target) (*com
 		return nil, nil, err
 	}
 	named, err := c.list(ctx)
-	if err == nil && t.Inputs != nil {
+	if c.levels = c.levelsUp(); err == nil && t.Inputs != nil {
+		t.Inputs.LevelsUp = max(t.Inputs.LevelsUp, c.levels)
 		err = t.Inputs.add(c)
+	}
+	if err == nil && t.Inputs != nil && t.Inputs.Describe {
+		t.Inputs.Linked, err = c.linkedPackages(ctx)
 	}
 	return c, named, err
 }
@@ -165,7 +166,8 @@ type goEnv struct {
 }
 
 type goPackage struct {
-	ImportPath, Dir                       string
+	ImportPath, Name, Dir, DefaultGODEBUG string
+	ImportMap                             map[string]string
 	Standard                              bool
 	CgoFiles, TestGoFiles, XTestGoFiles   []string
 	GoFiles, CFiles, CXXFiles, HFiles     []string
@@ -177,11 +179,12 @@ type goPackage struct {
 	binary, runDir string
 }
 
-const packageFields = "ImportPath,Dir,Standard,CgoFiles,TestGoFiles,XTestGoFiles,GoFiles,CFiles,CXXFiles,HFiles,FFiles,SFiles,SysoFiles,EmbedFiles,InvalidGoFiles,Deps,Module,Error"
+const packageFields = "ImportPath,Name,Dir,DefaultGODEBUG,ImportMap,Standard,CgoFiles,TestGoFiles,XTestGoFiles," +
+	"GoFiles,CFiles,CXXFiles,HFiles,FFiles,SFiles,SysoFiles,EmbedFiles,InvalidGoFiles,Deps,Module,Error"
 
 type goModule struct {
-	Path, Version, Dir, GoMod string
-	Main                      bool
+	Path, Version, Dir, GoMod, GoVersion string
+	Main                                 bool
 }
 
 func (p goPackage) testFiles() []string { return slices.Concat(p.TestGoFiles, p.XTestGoFiles) }

@@ -20,6 +20,9 @@ type Inputs struct {
 	Files []string
 	// LevelsUp is how far above the copied directory the tests seem to read when they run.
 	LevelsUp int
+	// Describe asks for Linked, the packages of the last go test command. It stays nil if those may run go themselves.
+	Describe bool
+	Linked   []Package
 }
 
 // AddTests adds what Compile would read, and compiles nothing.

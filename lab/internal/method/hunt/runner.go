@@ -1,0 +1,79 @@
+package hunt
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/search"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/place"
+)
+
+// Runner runs the trials of a method that chooses them itself. After an error, or the budget's end, it gives none.
+type Runner struct {
+	h      *hunter
+	traced []search.Trial
+}
+
+// NewRunner runs nothing yet.
+func NewRunner(ctx context.Context, e *experiment.Experiment, options Options) *Runner {
+	return &Runner{h: newHunter(ctx, e, options)}
+}
+
+// Stored runs one trial on the user's build, and keeps it in the options' Stage. A limit of zero is the command's own.
+// It gives nil if the trial did not run, and a trial that ended in an error of the lab as it is.
+func (r *Runner) Stored(request search.Request, limit time.Duration) *search.Trial {
+	request.Purpose = search.Confirm
+	r.h.Prepare(request)
+	block := r.h.block(request, request.Setting())
+	block.Trace = request.Trace
+	trials := r.h.run(request, block, limit)
+	if len(trials) == 0 {
+		return nil
+	}
+	if trials[0].Status != store.Error {
+		r.h.loop.Tried++
+	}
+	return &trials[0]
+}
+
+// Calibrate comes before Trials, with about the time of a plain trial. It reports whether trials can be quick.
+func (r *Runner) Calibrate(typical time.Duration) (quick bool) {
+	h := r.h
+	h.buildForSearch()
+	r.traced = h.probe(2)
+	h.quick = h.quick && slices.ContainsFunc(r.traced, passed)
+	h.setLimits([]search.Trial{{Result: experiment.Result{Trial: store.Trial{MS: store.Milliseconds(typical)}}}})
+	return h.quick
+}
+
+// Trials are not stored. One that is not patient is cut short soon after its delays have ended.
+func (r *Runner) Trials(c search.Candidate, count int, patient bool) []search.Trial {
+	defer r.h.experiment.ShareCores()()
+	request := search.Request{Candidate: c, Purpose: search.Measure, Patient: patient}
+	if c.Quick {
+		request.Purpose, request.Patient = search.Explore, false
+	}
+	return r.h.loop.Trials(request, count, nil)
+}
+
+// Places lists where the command can be held, the likeliest first: its statements, or else its system calls.
+func (r *Runner) Places() []*place.Place {
+	h := r.h
+	if !h.quick && h.searchBuild != nil {
+		r.traced = h.loop.Trials(search.Request{Trace: true, Patient: true}, 1, nil)
+	}
+	if h.vary(r.traced); h.statements != nil {
+		return h.statements.Places
+	}
+	h.calls.Load()
+	return h.calls.Places
+}
+
+// Close gives the coverage of the trials, and the first error.
+func (r *Runner) Close() (*Hunt, error) {
+	r.h.countCoverage()
+	return &r.h.answer, r.h.failure()
+}

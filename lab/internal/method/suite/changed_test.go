@@ -1,0 +1,91 @@
+package suite
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/verdict"
+)
+
+func TestARenameIsNeverBlamed(t *testing.T) {
+	old := madeUp{name: "TestOld", margin: tight, worker: "start"}
+	for name, head := range map[string]madeUp{
+		"the test":   {name: "TestNew", margin: tight, worker: "start"},
+		"its worker": {name: "TestOld", margin: tight, worker: "begin"},
+		"both":       {name: "TestNew", margin: tight, worker: "begin"},
+	} {
+		p := newProject(t, head, sound)
+		p.base = []madeUp{old, sound}
+		found := p.hunt(changed)
+		assert.Equal(t, []string{"in-base: " + head.name}, found.rows(), name)
+		assert.Equal(t, verdict.ExitOK, found.Exit, name)
+	}
+}
+
+func TestAnOlderRaceDoesNotExcuseANewOneWithTheSameFailure(t *testing.T) {
+	for name, second := range map[string]time.Duration{"a wider margin": 4 * tight, "a smaller margin": tight / 10} {
+		p := newProject(t, madeUp{name: "TestJobs", margin: tight, second: second, edit: "second()"})
+		p.base = []madeUp{{name: "TestJobs", margin: tight, second: time.Hour}}
+		found := p.hunt(changed)
+		require.Equal(t, verdict.ExitBroken, found.Exit, name)
+		assert.Equal(t, "second", found.Races[0].Late.Func, name)
+	}
+}
+
+func TestANewRaceIsAnAlertAtAnEditedLine(t *testing.T) {
+	p := newProject(t, sound, madeUp{name: "TestJobs", margin: tight, edit: "nap()"})
+	p.base = []madeUp{sound, {name: "TestJobs"}}
+	found := p.hunt(changed)
+	alerts := found.Answer.(verdict.Alerter).Alerts()
+	require.Len(t, alerts, 1)
+	assert.Equal(t, "a_test.go:5", found.Races[0].Late.Position())
+	assert.Equal(t, "a_test.go:4", alerts[0].At.Position())
+}
+
+func TestACheckWithNoBudgetSearchesOnlyBriefly(t *testing.T) {
+	p := newProject(t, madeUp{name: "TestA", edit: "log()", takes: time.Second})
+	p.base = []madeUp{{name: "TestA"}}
+	brief := p.hunt(changed)
+	assert.Equal(t, verdict.ExitOK, brief.Exit)
+	long := p.hunt(Options{Question: changed.Question, Search: hunt.Options{Budget: time.Hour}, Anew: true})
+	assert.Equal(t, Searched, long.states()["TestA"])
+	assert.Less(t, brief.SpentMS, long.SpentMS)
+}
+
+func TestARememberedRaceThatIsGoneIsNotReported(t *testing.T) {
+	p := newProject(t, madeUp{name: "TestJobs", margin: tight}, sound)
+	require.Equal(t, verdict.ExitBroken, p.hunt(Options{}).Exit)
+	p.head[0].margin = 0 // by something that no digest covers
+	found := p.hunt(Options{})
+	assert.Equal(t, verdict.ExitOK, found.Exit)
+	assert.Equal(t, Searched, found.states()["TestJobs"])
+}
+
+func TestTheLedgerTellsEnvironmentsApartAndKeepsNoValue(t *testing.T) {
+	for _, setting := range []string{"MODE", "MODE=given"} {
+		p := newProject(t, madeUp{name: "TestA"}, sound)
+		for _, c := range []struct {
+			value  string
+			hunted bool
+		}{{"-first-secret", true}, {"-first-secret", false}, {"-second-secret", true}} {
+			t.Setenv("MODE", c.value)
+			if p.env = []string{setting}; setting != "MODE" {
+				p.env[0] += c.value
+			}
+			p.hunt(Options{})
+			assert.Equal(t, c.hunted, len(p.trials) > 0, "%s %v", setting, c)
+		}
+		require.NoError(t, filepath.WalkDir(filepath.Join(p.out, "ledger"), func(name string, _ fs.DirEntry, err error) error {
+			text, _ := os.ReadFile(name) // a directory has none
+			assert.NotContains(t, name+string(text), "secret")
+			return err
+		}))
+	}
+}

@@ -1,0 +1,66 @@
+package counterpart
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
+)
+
+const base = `package q
+
+func Start(q *Queue) {
+	q.open()
+	go func() {
+		q.load(1, 2)
+		q.ready.Store(true)
+	}()
+	q.count++
+}
+
+func Stop(q *Queue) {
+	close(q.done)
+}
+`
+
+func tableOf(file, text string) *wire.Table {
+	var r rewrite.Rewriter
+	r.Add(rewrite.Package{ImportPath: "q", Files: []rewrite.File{{Name: file, Text: []byte(text)}}})
+	return &r.Table
+}
+
+func TestAHoldFindsItsPlaceAfterAnEdit(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit       []string
+		held, want string // texts; no place if want is empty
+	}{
+		"renames":         {[]string{"Start", "Begin", "q.", "queue.", "ready", "up"}, "queue.up.Store(true)", "q.ready.Store(true)"},
+		"a new layout":    {[]string{"(1, 2)", "(\n1,\n2,\n)"}, "q.load(", "q.load(1, 2)"},
+		"a new statement": {[]string{"q.ready", "log(3)\nq.ready"}, "log(3)", "q.ready.Store(true)"},
+		"a new helper":    {[]string{"q.load(1, 2)", "fill(q)", "func Stop", "func fill(q *Queue) { q.n = 7 }\nfunc Stop"}, "q.n = 7", "q.load(1, 2)"},
+		"a new goroutine": {[]string{"close(q.done)", "go func() {\nq.n = 7\n}()\nclose(q.done)"}, "q.n = 7", ""},
+	} {
+		head := tableOf("q/moved.go", strings.NewReplacer(c.edit...).Replace(base))
+		held, err := head.Find(wire.Site{File: "q/moved.go", Text: c.held})
+		require.NoError(t, err, name)
+		hold, found := New(head, tableOf("q/q.go", base)).Hold(wire.Hold{At: held.Site})
+		if assert.Equal(t, c.want != "", found, name) && found {
+			assert.Equal(t, []string{"q/q.go", "Start", c.want}, []string{hold.At.File, hold.At.Func, hold.At.Text}, name)
+		}
+	}
+}
+
+func TestACheckIsKnownUnderNewNamesAndLayout(t *testing.T) {
+	at := func(test, guard, text string) failure.Failure {
+		return failure.Failure{Test: test, Kind: failure.Assertion, Frames: []failure.Frame{{File: "q_test.go", Func: test, Guard: guard, Text: text}}}
+	}
+	old := at("TestA", "n != 3", `t.Fatalf("drained %d", n)`)
+	assert.True(t, Alike(at("TestB", "jobs != 3", `tt.Fatalf( "drained %d", q.jobs, )`), old))
+	assert.True(t, Alike(at("TestA", "n != 3", `t.Fatalf("got %d jobs", n)`), old))
+	assert.False(t, Alike(at("TestA", "lost > 0", `t.Fatalf("lost %d", lost)`), old))
+}

@@ -1,0 +1,242 @@
+package suite
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/suite/counterpart"
+	"github.com/racelab/racelab/lab/internal/search"
+	"github.com/racelab/racelab/lab/internal/search/measure"
+	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/place"
+)
+
+// A race is tighter than in the base if the base needs severalfold its stall. Below noise, a machine's own stalls decide.
+const (
+	severalfold = 3
+	noise       = 5 * time.Millisecond
+)
+
+// A pair is one test in the change and in the base, with one failure to look for in both.
+type pair struct {
+	h          *hunter
+	t          *test
+	head, base *side
+	err        error
+}
+
+// A side runs trials of one revision.
+type side struct {
+	*hunt.Runner
+	options hunt.Options
+	sought  failure.Failure
+	quick   bool
+}
+
+func (h *hunter) pairOf(ctx context.Context, t *test, f Failure, inBase []string) *pair {
+	typical := lo.Ternary(len(f.After) > 0, h.suiteTime(), duration(t.MS))
+	open := func(options hunt.Options, isSought func(a, b failure.Failure) bool) *side {
+		s := &side{sought: f.failure()}
+		options.Observe, options.Want = nil, func(seen failure.Failure) bool { return isSought(s.sought, seen) }
+		s.options, s.Runner = options, hunt.NewRunner(ctx, h.lab, options)
+		s.quick = s.Calibrate(typical)
+		return s
+	}
+	theirs := h.optionsFor(inBase)
+	theirs.Subject = h.base.subject
+	own := h.optionsFor(append(slices.Clone(f.After), t.selection))
+	return &pair{h: h, t: t, head: open(own, sameIn), base: open(theirs, counterpart.Alike)}
+}
+
+func (p *pair) close() error {
+	for _, s := range []*side{p.head, p.base} {
+		answer, err := s.Close()
+		p.h.count(answer)
+		p.err = errors.Join(p.err, err)
+	}
+	return p.err
+}
+
+// score does not wait out a hang: it is enough that a trial is stuck.
+func (s *side) score(c search.Candidate, trials int) (seen store.Score) {
+	isHang := s.sought.Kind == failure.Hang
+	for _, t := range s.Trials(c, trials, !isHang) {
+		fails := t.CutShort && isHang || !t.CutShort && len(t.Wanted) > 0
+		seen.Count(lo.Ternary(fails, store.Fail, store.Pass))
+	}
+	return seen
+}
+
+func (s *side) fails(c search.Candidate) bool { return s.score(c, 1).Always() }
+
+func (s *side) probe(c search.Candidate) measure.Probe {
+	return func(length time.Duration, trials int) store.Score { return s.score(c.Lasting(length), trials) }
+}
+
+func (s *side) mostlyFails(c search.Candidate) bool {
+	seen, decided := measure.Vote(c.Length(), func(_ time.Duration, trials int) store.Score { return s.score(c, trials) })
+	return decided && seen.Rate() >= 0.5
+}
+
+// margin is for a candidate that fails. Quick trials give it sooner, and whatever the machine's load.
+func (s *side) margin(c search.Candidate) *float64 {
+	if c.Length() == 0 {
+		return nil
+	}
+	if c.Quick = s.quick && !slices.ContainsFunc(c.Setting().Holds, wire.Hold.OnCall); c.Quick {
+		c.Quick = s.score(c, 2).Always()
+	}
+	margin, _ := measure.Margin(c.Length(), s.probe(c))
+	return lo.EmptyableToPtr(store.Milliseconds(margin))
+}
+
+// carry gives a candidate as it is in another revision.
+func carry(c search.Candidate, by *counterpart.Map) (_ search.Candidate, carried bool) {
+	for i, change := range c.Changes {
+		if d, is := change.(place.Delay); is {
+			hold, found := by.Hold(d.Hold)
+			if !found {
+				return c, false
+			}
+			c = c.Replacing(i, d.Edited(func(p *place.Place) { p.Hold = hold }))
+		}
+	}
+	return c, true
+}
+
+// compare runs both revisions in turns, until the change fails clearly more often or the base about as often.
+func (p *pair) compare(own, theirs search.Candidate) Standing {
+	const block, most, longest = 6, 120, 30 * time.Second
+	var head, base store.Score
+	for within := p.h.budget.Part(longest); head.Trials < most && (head.Trials <= block || !within.Spent()); {
+		more := p.head.score(own, block)
+		head.Add(more)
+		base.Add(p.base.score(theirs, block))
+		switch {
+		case more.Trials == 0:
+			return Undecided
+		case measure.Exceeds(head, base):
+			return Counts
+		case base.Failures > 0 && base.Rate() >= 0.75*head.Rate():
+			return InBase
+		}
+	}
+	return lo.Ternary(base.Failures > 0, InBase, Undecided)
+}
+
+// judge gives a failure its standing, by running its own recipe in both revisions.
+func (p *pair) judge(ctx context.Context, f Failure) Failure {
+	recipe, err := p.h.recipeOf(f)
+	if p.err = errors.Join(p.err, err); f.MarginMS == nil {
+		f.MarginMS = p.head.margin(recipe)
+	}
+	theirs, carried := carry(recipe, p.h.base.to)
+	if f.Standing = Counts; carried {
+		f.Standing = p.compare(recipe, theirs)
+	}
+	if carried && f.Standing != InBase && 0 < theirs.Length() && theirs.Length() < p.h.Search.MaxHold {
+		if theirs = theirs.Lasting(p.h.Search.MaxHold); p.base.mostlyFails(theirs) {
+			f.Standing = InBase
+		}
+	}
+	switch {
+	case f.Standing == InBase && f.MarginMS != nil:
+		if margin := p.base.margin(theirs); margin != nil {
+			f.BaseMarginMS = new(*margin * f.stall() / *f.MarginMS)
+		}
+	case f.Standing == Undecided, f.Standing == Counts && !f.Unprovoked && !f.Shared:
+		if old := p.moved(ctx, f); old != nil {
+			if f.Standing = InBase; old.MarginMS != nil {
+				f.BaseMarginMS = new(old.stall())
+			}
+		}
+	}
+	if f.Standing == InBase && p.h.isTighter(f) {
+		f.Standing = Counts
+	}
+	return f
+}
+
+// isTighter reports whether the change took a race under the threshold, or cut its margin by more than noise can.
+func (h *hunter) isTighter(f Failure) bool {
+	was := lo.FromPtr(f.BaseMarginMS)
+	return !f.Unprovoked && h.IgnoreOverMS > 0 && was > h.IgnoreOverMS && f.stall() <= h.IgnoreOverMS ||
+		f.MarginMS != nil && was > severalfold*max(f.stall(), store.Milliseconds(noise))
+}
+
+// moved searches the base for a race with the same failure whose recipe no longer works. An edit has then moved the
+// race from under it. If that recipe still works, the change has that race and another.
+func (p *pair) moved(ctx context.Context, f Failure) *Failure {
+	h, options := p.h, p.base.options
+	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), p.t.fullVisit()
+	options.HoldsOnly, options.NoPatch, options.OneRace = len(f.Holds) > 0, true, true
+	options.Prefix, options.Stage = "base.", h.stage("base")
+	answer, err := hunt.Search(ctx, h.lab, options)
+	h.count(answer)
+	p.err = errors.Join(p.err, err)
+	var found *Failure
+	for _, finding := range answer.Findings {
+		if old := (Failure{Finding: finding}); old.Confirmed && found == nil {
+			recipe, err := h.recipeOf(old)
+			p.err = errors.Join(p.err, err)
+			if own, carried := carry(recipe, h.base.from); f.Standing == Undecided || !carried || !p.head.mostlyFails(own) {
+				found = &old
+			}
+		}
+	}
+	// They would run on the working directory, and not on the base.
+	for _, name := range answer.Files() {
+		p.err = errors.Join(p.err, os.Remove(filepath.Join(h.lab.Dir(), *name)))
+	}
+	return found
+}
+
+func (p *pair) hasLookedBehind() bool {
+	return slices.ContainsFunc(p.t.Failures, func(f Failure) bool {
+		return f.Standing == InBase && failure.Same(f.failure(), p.head.sought)
+	})
+}
+
+// lookBehind finds a new race that ends in the same failure as an old one, which the search no longer follows.
+// It holds each place in turn, and asks the base about those that fail the change.
+func (p *pair) lookBehind(ctx context.Context) []Failure {
+	const longest, mostConfirmed = 30 * time.Second, 3
+	h, confirmed := p.h, 0
+	if p.head.score(search.Candidate{}, 3).Always() {
+		return nil
+	}
+	within := h.budget.Part(lo.Ternary(p.head.quick, 4*longest, longest))
+	for _, at := range p.head.Places() {
+		if within.Spent() || confirmed == mostConfirmed {
+			break
+		}
+		c := search.Candidate{Changes: place.Delays(h.Search.MaxHold, at), Quick: p.head.quick && p.base.quick}
+		if !p.head.fails(c) {
+			continue
+		}
+		for c.Length() > noise && p.head.fails(c.Lasting(c.Length()/4)) {
+			c = c.Lasting(c.Length() / 4)
+		}
+		longer := c.Lasting(min(severalfold*max(c.Length(), noise), h.Search.MaxHold))
+		if theirs, carried := carry(longer, h.base.to); carried && p.base.fails(theirs) || !p.head.score(c, 3).Always() {
+			continue
+		}
+		confirmed++
+		f, err := h.confirm(ctx, p.t, c.Lasting(min(2*c.Length(), h.Search.MaxHold)).InRealTime())
+		if p.err = errors.Join(p.err, err); f != nil {
+			if judged := p.judge(ctx, *f); judged.Standing == Counts && h.standingOf(judged) != Generous {
+				return []Failure{judged}
+			}
+		}
+	}
+	return nil
+}
