@@ -43,7 +43,7 @@ func (f *suiteFlags) suiteOptions(ctx context.Context, cmd *cobra.Command, writt
 	}
 	if cmd.Flags().Changed("like") {
 		project := cause.NewSource(os.DirFS("."), secret.New(hunt.PrivateSettings(written)))
-		if options.Like, err = cilog.Read(f.like, project); err != nil {
+		if options.Like, options.Logged, err = cilog.Read(f.like, project); err != nil {
 			return options, err
 		}
 	}

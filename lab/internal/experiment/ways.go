@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -37,7 +39,7 @@ func (w *Ways) add(trial store.Trial) {
 			other[test.Name] = true
 		}
 	}
-	for _, f := range trial.Failures() {
+	for _, f := range lo.FlatMap(trial.Failures(), func(f failure.Failure, _ int) []failure.Failure { return f.All() }) {
 		if *w == nil {
 			*w = Ways{}
 		}

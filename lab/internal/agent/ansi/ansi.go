@@ -8,7 +8,7 @@ import (
 )
 
 // These are colours and cursor moves, strings such as a title or Buildkite's timestamp, and the short ones.
-var escapes = lazy.Regexp(`\x1b(\[[0-?]*[ -/]*[@-~]|[\]_][^\x07\x1b\n]*(\x07|\x1b\\)?|[ -/]*[0-~])`)
+var escapes = lazy.Regexp(`\x1b+(\[[0-?]*[ -/]*[@-~]|[\]_][^\x07\x1b\n]*(\x07|\x1b\\)?|[ -/]*[0-~])`)
 
 // Strip gives the text without them.
 func Strip(text string) string {
@@ -21,7 +21,7 @@ func Strip(text string) string {
 // WithoutColours leaves the sequences that do more than colour, for a caller that shows them.
 func WithoutColours(text string) string {
 	return escapes().ReplaceAllStringFunc(text, func(escape string) string {
-		if escape[1] == '[' && strings.HasSuffix(escape, "m") {
+		if strings.HasPrefix(strings.TrimLeft(escape, "\x1b"), "[") && strings.HasSuffix(escape, "m") {
 			return ""
 		}
 		return escape

@@ -15,6 +15,7 @@ const (
 	// What is stored of a failure, in every trial that has it.
 	longestMessage = 500
 	mostFrames     = 8
+	mostFurther    = 4
 )
 
 // reading is the work on one test's output.
@@ -22,6 +23,7 @@ type reading struct {
 	*Source
 	test     string
 	lines    []string
+	errors   []string // those of them that Go marked as the start of an error
 	crash    []string // what ended its program
 	timedOut bool     // so a dump is of a hang: C's abort gives the dump that the agent's signal does
 	logged   bool     // the output may be that of another revision
@@ -45,9 +47,19 @@ func (r reading) of(test testresult.Test) failure.Failure {
 		r.last = dump{test.Crash, lines, goroutinesOfHang(lines)}
 	}
 	r.test, r.lines, r.crash = test.Name, signature.Lines(test.Text), r.last.lines
+	r.errors = signature.Lines(strings.Join(test.Errors, "\n"))
 	found := r.find()
-	found.Test = test.Name
-	return r.finish(found)
+	further := found.Further
+	found.Test, found.Further = test.Name, nil
+	found = r.finish(found)
+	// A check that fails in a loop is one failure.
+	places := map[string]bool{found.Entry(): true}
+	for _, other := range further {
+		if other = r.finish(other); !places[other.Entry()] && len(other.Frames) > 0 && len(found.Further) < mostFurther {
+			found.Further, places[other.Entry()] = append(found.Further, other), true
+		}
+	}
+	return found
 }
 
 // Said is a failure that is known only by a message.
@@ -86,12 +98,18 @@ func (r reading) find() failure.Failure {
 	race := slices.Index(r.lines, testresult.GoRaceHeading)
 	sure := slices.IndexFunc(entries, func(e goEntry) bool { return e.role == fails })
 	if sure >= 0 && (race < 0 || entries[sure].at < race) {
-		return r.assertion(entries[sure])
+		found := r.assertion(entries[sure])
+		for _, e := range entries[sure+1:] {
+			if e.role == fails {
+				found.Further = append(found.Further, r.assertion(e))
+			}
+		}
+		return found
 	}
 	r.lines = withoutEntries(r.lines, entries)
 	unsure := func() *failure.Failure { return r.likeliest(entries) }
 	for _, read := range []func() *failure.Failure{
-		r.dataRace, r.ginkgo, r.goHang, r.goPanic, unsure, r.python, r.rust, r.java, r.script, r.lastWords,
+		r.dataRace, r.ginkgo, r.goHang, r.goPanic, unsure, r.silentFail, r.python, r.rust, r.java, r.script, r.lastWords,
 	} {
 		if found := read(); found != nil {
 			found.Rough = found.Rough || r.logged && !r.confirmed(found)

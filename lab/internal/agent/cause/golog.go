@@ -36,10 +36,11 @@ func number(digits string) int {
 	return n
 }
 
-// goEntries reads a test's log up to the first entry that is known to have failed it.
+// goEntries reads a test's log. After the first entry that is known to have failed it, only one of each line is judged.
 func (r reading) goEntries() []goEntry {
+	const mostJudged = 100
 	var entries []goEntry
-	settled := false
+	settled, judged := false, map[place]bool{}
 	// Where no test is to blame, what the tests logged is not the failure.
 	ofPassed := r.test == "" && slices.ContainsFunc(r.lines, func(line string) bool { return strings.HasPrefix(line, "=== RUN ") })
 	for at := 0; at < len(r.lines); at++ {
@@ -49,8 +50,14 @@ func (r reading) goEntries() []goEntry {
 		entry := readEntry(r.lines, at)
 		if ofPassed {
 			entry.role = logs
-		} else if !settled {
+		} else if !settled || !judged[entry.trace[0]] && len(judged) < mostJudged {
+			judged[entry.trace[0]] = true
+			if slices.Contains(r.errors, r.lines[at]) {
+				entry.role = fails
+			}
 			r.judge(&entry)
+		} else {
+			entry.role = logs
 		}
 		entries, at, settled = append(entries, entry), entry.end-1, settled || entry.role == fails
 	}
@@ -224,18 +231,23 @@ var (
 	ginkgoNode    = lazy.Regexp(`\[(It|(Just)?(Before|After)\w+)\] ?`)
 )
 
-// ginkgo takes the failed spec whose name comes first, since they run in any order.
+// ginkgo takes first the failed spec whose name comes first, since they run in any order.
 func (r reading) ginkgo() *failure.Failure {
-	var first *failure.Failure
+	var specs []failure.Failure
 	for i, line := range r.lines[:max(len(r.lines)-1, 0)] {
 		if !strings.Contains(line, "ED") || !ginkgoFailure().MatchString(line) {
 			continue
 		}
-		if found := r.spec(upTo(r.lines[i+1:], "------")); found != nil && (first == nil || found.Variant < first.Variant) {
-			first = found
+		if found := r.spec(upTo(r.lines[i+1:], "------")); found != nil {
+			found.Rough, specs = r.logged, append(specs, *found)
 		}
 	}
-	return first
+	if len(specs) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(specs, func(a, b failure.Failure) int { return strings.Compare(a.Variant, b.Variant) })
+	specs[0].Further = specs[1:]
+	return &specs[0]
 }
 
 func (r reading) spec(lines []string) *failure.Failure {

@@ -31,6 +31,7 @@ type Source struct {
 	packages map[string]*goPackage
 	sites    map[place]*goSite
 	frames   map[place]failure.Frame
+	declared map[string][]goNode
 	last     dump
 }
 
@@ -50,7 +51,7 @@ type place struct {
 func NewSource(files fs.FS, private *secret.Mask) *Source {
 	return &Source{
 		files: files, private: private, texts: map[string][]string{}, packages: map[string]*goPackage{},
-		sites: map[place]*goSite{}, frames: map[place]failure.Frame{},
+		sites: map[place]*goSite{}, frames: map[place]failure.Frame{}, declared: map[string][]goNode{},
 	}
 }
 

@@ -38,6 +38,26 @@ type Failure struct {
 	SharedWords bool `json:"shared_words,omitempty"`
 	// Rough says that it was read from a log whose lines the source does not confirm.
 	Rough bool `json:"rough,omitempty"`
+	// Further are the other checks that the test went on to fail. They are no part of what this failure is.
+	Further []Failure `json:"further,omitempty"`
+}
+
+// All lists the failure and the further ones.
+func (f Failure) All() []Failure {
+	all := append([]Failure{f}, f.Further...)
+	for i := range all {
+		all[i].Test, all[i].Further = f.Test, nil
+	}
+	return all
+}
+
+// First gives the first of All that is wanted, so that a known failure hides no other. Without one, it gives f.
+func (f Failure) First(wanted func(Failure) bool) (_ Failure, found bool) {
+	all := f.All()
+	if i := slices.IndexFunc(all, wanted); i >= 0 {
+		return all[i], true
+	}
+	return f, false
 }
 
 // Frame is a line of the user's code.
@@ -104,7 +124,10 @@ func (f Frame) String() string {
 
 // Rewritten is a copy with each of its texts passed through rewrite.
 func (f Failure) Rewritten(rewrite func(string) string) Failure {
-	f.Frames = slices.Clone(f.Frames)
+	f.Frames, f.Further = slices.Clone(f.Frames), slices.Clone(f.Further)
+	for i, further := range f.Further {
+		f.Further[i] = further.Rewritten(rewrite)
+	}
 	texts := []*string{&f.Test, &f.Message, &f.Variant, &f.Signature}
 	for i := range f.Frames {
 		frame := &f.Frames[i]

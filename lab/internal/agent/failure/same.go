@@ -58,6 +58,8 @@ func sameLine(a, b Frame, ownWords bool) bool {
 // signature, the directories of the checkout, and words with digits.
 var varying = lazy.Regexp(`\.\.\. #[0-9a-f]{8}$|(/[\w.@+-]+)+/|[\w-]*\d[\w-]*`)
 
+var checksum = lazy.Regexp(`\.\.\. #[0-9a-f]{8}$`)
+
 // resembles goes by functions and words, since the lines of f may have moved.
 func (f Failure) resembles(seen Failure) bool {
 	switch {
@@ -67,13 +69,20 @@ func (f Failure) resembles(seen Failure) bool {
 		return seen.Kind == Hang
 	case len(f.Frames) > 0 && len(seen.Frames) > 0 && f.Kind != Assertion:
 		return f.Variant == seen.Variant && slices.Equal(f.owners(), seen.owners())
+	case f.Signature == "":
+		return true
 	}
 	a, b := varying().ReplaceAllString(f.Signature, ""), varying().ReplaceAllString(seen.Signature, "")
+	// Values of other lengths move the place at which a long signature is cut.
+	if checksum().MatchString(f.Signature) || checksum().MatchString(seen.Signature) {
+		shared := min(len(a), len(b)) * 9 / 10
+		return shared > 0 && a[:shared] == b[:shared]
+	}
 	// pytest's summary cuts a message at the terminal's width.
 	if start, cut := strings.CutSuffix(a, "..."); cut {
 		return strings.HasPrefix(b, start)
 	}
-	return f.Signature == "" || a == b
+	return a == b
 }
 
 // owners are the function that crashed, or the two that met.

@@ -66,6 +66,10 @@ var (
 	onlyCollected = lazy.Regexp(`(?m)^(?:=+ )?[\d/]+ tests? collected.* in \d[\d.]*s`)
 	// A runner that goes on ends its line of dots.
 	openDots = lazy.Regexp(`(?:^|\n)[sxXFE]*\.[.sxXFE]*$`)
+	// Any verbosity has one of these once a test has ended.
+	pytestProgress = lazy.Regexp(`(?m)%\]|^[.sxXFE]+$|\bpytest \d`)
+	pythonDied     = lazy.Regexp(`Fatal Python error|Segmentation fault|(?m:^Killed)`)
+	gotestsumDone  = lazy.Regexp(`(?m)^\S*DONE \d`)
 )
 
 // whyNoResult says what became of a runner that exited 0 with no result, or gives "".
@@ -87,6 +91,14 @@ func (h *Hearing) whyNoResult(report testresult.Report, output []byte) string {
 	if h.commandHas("pytest", "unittest") && !report.Skipped && openDots().Match(output) {
 		return "it ended before its last test did"
 	}
+	// A script that sends the output elsewhere shows none.
+	isBlank := len(bytes.TrimSpace(output)) == 0 && !h.commandHas(">", "grep")
+	if h.commandHas("pytest") && !h.commandHas("--verbosity=-1") && !pytestProgress().Match(output) && (isBlank || pythonDied().Match(output)) {
+		return "it ended before its first test did"
+	}
+	if h.commandHas("gotestsum") && !h.commandHas(">", "grep") && !gotestsumDone().Match(output) {
+		return "it ended before its summary"
+	}
 	return ""
 }
 
@@ -94,6 +106,16 @@ func (h *Hearing) whyNoResult(report testresult.Report, output []byte) string {
 func (h *Hearing) noteSkips(report testresult.Report, tests []testresult.Test, trial *wire.Trial) {
 	if h.commandHas("-test.list=") {
 		return
+	}
+	if trial.Status == wire.Pass && !h.block.TrustExitCode && !h.commandHas("v=false") {
+		// racelab asks go test for -v, with which a binary that runs its tests says PASS.
+		for _, pkg := range report.Wordless {
+			if h.source.MayEndEarly(pkg) {
+				report.Skips = append(report.Skips, wire.Skip{Name: pkg + ".TestMain", Reason: testresult.EndedEarly})
+				report.Unnamed.Passed = max(report.Unnamed.Passed-1, 0)
+				report.Ran = report.Unnamed.Passed > 0
+			}
+		}
 	}
 	passed := trial.Status == wire.Pass && len(tests) == 0 && !report.Ran
 	if passed && len(report.Skips) == 0 && h.commandHas(wire.GoTestFlag) {

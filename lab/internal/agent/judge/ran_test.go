@@ -2,10 +2,12 @@ package judge
 
 import (
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -63,6 +65,22 @@ func TestABinaryThatEndsBeforeItsTestsHasSkippedThem(t *testing.T) {
 	assert.Equal(t, []wire.Skip{{Name: "m/a.TestMain", Reason: "it ended before any test began"}}, trial.Skipped)
 }
 
+func TestAScriptsPackageThatExits0InTestMainHasSkippedItsTests(t *testing.T) {
+	const ok = "ok  \texample.com/m\t0.01s\n"
+	skipped := []wire.Skip{{Name: "example.com/m.TestMain", Reason: "it ended before any test began"}}
+	for body, want := range map[string][]wire.Skip{"if noDocker { os.Exit(0) }; m.Run()": skipped, "if !db { return }; m.Run()": skipped, "os.Exit(m.Run())": nil} {
+		files := fstest.MapFS{"m_test.go": {Data: []byte("package m\nfunc TestMain(m *testing.M) { " + body + " }")}}
+		j, err := New(new(commanded("./test.sh")), cause.NewSource(files, nil))
+		require.NoError(t, err)
+		h, trial := j.Open(), wire.Trial{Status: wire.Pass, Outcome: wire.OutcomePass, Output: []byte(ok)}
+		h.Write(trial.Output)
+		require.NoError(t, h.Decide(&trial))
+		assert.Equal(t, want, trial.Skipped, body)
+		assert.Equal(t, 1-len(want), trial.Unnamed.Passed, body)
+	}
+	assert.Equal(t, skipped, judged(t, "", "pass", ok+"=== RUN   TestB\n--- PASS: TestB (0.00s)\nPASS\nok  \tb\t0.01s\n").Skipped)
+}
+
 func TestWhatAGoTestRunsItselfIsNoTestOfTheTrial(t *testing.T) {
 	trial := judged(t, "", "pass", "\x16=== RUN   TestA\n=== RUN   TestA\n--- FAIL: TestA (0.00s)\nFAIL\nFAIL\tm\t0.1s\n"+
 		"1..1\nnot ok 1 b\n\x16--- PASS: TestA (0.00s)\n\x16PASS\n")
@@ -101,6 +119,9 @@ func TestARunnerThatFailsOrStopsOutsideItsTestsFailsTheTrialThatExits0(t *testin
 		"pytest is interrupted":    "=== test session starts ===\n!!! KeyboardInterrupt !!!\n=== no tests ran in 0.01s ===\n",
 		"unittest dies":            "test_a (m.C.test_a) ... ok\ntest_b (m.C.test_b) ... ",
 		"gotestsum":                "=== Failed\n=== FAIL: . TestA (0.00s)\n    a_test.go:3: bad\n\nDONE 2 tests, 1 failure in 0.312s\n",
+		"gotestsum has no summary": "✖  queue (31ms)\n",
+		"gotestsum builds nothing": "\n=== Errors\nsetup failed\n\nDONE 0 tests, 1 error in 0.1s\n",
+		"gotestsum builds a part":  "=== Errors\nq/q.go:3:9: undefined: x\n\nDONE 4 tests, 1 error in 0.1s\n",
 		"Rust aborts":              "running 2 tests\ntest a ... ok\n",
 	} {
 		assert.Equal(t, wire.OutcomeTestFailed, judged(t, "", "pass", output).Outcome, name)
@@ -141,6 +162,11 @@ func TestARunnerThatGaveNoResultSaysWhy(t *testing.T) {
 	for _, c := range []struct{ command, output, why string }{
 		{"pytest -q", "..", "it ended before its last test did"},
 		{"pytest -qq", "..   [100%]\n", ""},
+		{"pytest -q", "", "it ended before its first test did"},
+		{"pytest -q || true", "Fatal Python error: Aborted\n", "it ended before its first test did"},
+		{"pytest -q >log", "", ""},
+		{"gotestsum || true", "✓  queue (31ms)\n", "it ended before its summary"},
+		{"gotestsum", "✓  queue (31ms)\n\nDONE 2 tests in 0.1s\n", ""},
 		{"./wait", "..", ""},
 		{"pytest --co", "=== test session starts ===\n=== 3 tests collected in 0.01s ===\n", "it only collected its tests"},
 		{"pytest --co -q", "a.py::test_a\n\n1 test collected in 0.01s\n", "it only collected its tests"},

@@ -8,7 +8,7 @@ import (
 const eventMark = `"Action":"`
 
 // GoEvent is one line of go test -json.
-type GoEvent struct{ Action, Package, Test, Output string }
+type GoEvent struct{ Action, Package, Test, Output, OutputType string }
 
 // ReadGoEvent reports false for any other line.
 func ReadGoEvent(line string) (event GoEvent, ok bool) {
@@ -25,6 +25,9 @@ func (r *goReader) readEvent(event GoEvent) {
 		r.packages[event.Package] = r.newStream()
 	}
 	s := r.packages[event.Package]
+	if event.OutputType == "error" && s.unfinished == "" {
+		s.unfinished = errorBegins
+	}
 	for piece := range strings.Lines(event.Output) {
 		// A long line comes in several events.
 		if s.unfinished += piece; strings.HasSuffix(piece, "\n") || len(s.unfinished) > keptOfTest {

@@ -13,6 +13,7 @@ import (
 
 const (
 	packagePrefix = "=== PKG   "
+	ginkgoStart   = "Running Suite: "
 	noTestFiles   = "\t[no test files]"
 )
 
@@ -22,6 +23,11 @@ const EndedEarly = "it ended before any test began"
 // GoFrame starts each line that a binary with -test.v=test2json prints itself.
 const GoFrame = "\x16"
 
+// From Go 1.27 on, such a binary puts these around an error, and an escape before any mark that a test logs.
+const errorBegins, errorEnds, escape = "\x0f", "\x0e", "\x1b"
+
+var unmarked = strings.NewReplacer(escape+escape, escape, escape+GoFrame, "", escape+errorBegins, "", escape+errorEnds, "", errorEnds, "")
+
 // PackageLine is the line that, printed before a test binary runs, puts its tests in a package.
 func PackageLine(importPath string) string { return packagePrefix + importPath }
 
@@ -30,10 +36,12 @@ var (
 	startLine   = lazy.Regexp(`=== (RUN|PAUSE|CONT|NAME) +((?:Test|Example|Fuzz)\S*)?$`)
 	resultLine  = lazy.Regexp(`--- (PASS|FAIL|SKIP): ((?:Test|Example|Fuzz)\S*) \(-?\d+\.\d+s\)$`)
 	packageEnd  = lazy.Regexp(`^(?:ok  |FAIL|\?   )\t(\S+)(?:\s|$)`)
-	runningLine = lazy.Regexp(`^\t\t(\S+) \(\S+\)$`)
+	runningLine = lazy.Regexp(`^\s+(\S+) \(\S+\)$`)
 	logPrefix   = lazy.Regexp(`^\s+\S+\.go:\d+: `)
 	// gotestsum also counts errors, but any line on stderr is one.
 	gotestsumFailed = lazy.Regexp(`^DONE (?:\d+ runs, )?\d+ tests?(?:, \d+ skipped)?, \d+ failures?\b.* in \d`)
+	gotestsumBroken = lazy.Regexp(`^(✖  \S|DONE 0 tests, \d+ errors? in \d)`)
+	buildError      = lazy.Regexp(`^\S+\.go:\d+:\d+: `)
 	ginkgoEnd       = lazy.Regexp(`^(?:SUCCESS|FAIL)!.* -- (\d+) Passed \| \d+ Failed \| (?:\d+ Flaked \| )?(?:\d+ Repeated \| )?` +
 		`(\d+) Pending \| (\d+) Skipped`)
 )
@@ -63,6 +71,7 @@ type binaryRun struct {
 	outline    []*attempt // the latest result at each depth
 	crash      text       // from a panic to the end
 	race       text       // without -v, a data race is reported before its test is named
+	specs      text       // and so are Ginkgo's specs
 	ended      bool       // it printed PASS or FAIL
 	ok         bool       // go test said so of its package
 	framed     bool       // a line without GoFrame is a test's own, whatever it looks like
@@ -80,6 +89,8 @@ type goReader struct {
 	failed             bool // a binary or a package, perhaps outside any test
 	cutShort           string
 	unnamed            wire.Unnamed
+	wordless           []string
+	inErrors           bool // of gotestsum's summary
 }
 
 // goStream is the output of one binary after another.
@@ -106,7 +117,7 @@ func (r *goReader) newStream() *goStream {
 func (*goReader) marks() []string {
 	return []string{
 		"=== RUN ", "--- FAIL: ", "--- PASS: ", "--- SKIP: ", "\trunning tests:", "no tests to run", packagePrefix, "ok  \t", "FAIL\t",
-		noTestFiles, "panic: ", "fatal error: ", GoRaceHeading, GoFrame, "=== Failed",
+		noTestFiles, "panic: ", "fatal error: ", GoRaceHeading, GoFrame, "=== Failed", "=== Errors", "✖  ", "DONE 0 tests", ginkgoStart,
 	}
 }
 
@@ -128,6 +139,13 @@ func (r *goReader) report() Report {
 		slices.ContainsFunc(all.Tests, func(t Test) bool { return t.Failed })
 	all.Skipped, all.Idle, all.Failed, all.Unnamed = len(all.Skips) > 0, r.idle, r.failed, r.unnamed
 	all.CutShort = r.cutShort
+	if !r.verbose {
+		all.Wordless = r.wordless
+		return all
+	}
+	for _, pkg := range r.wordless {
+		all.Skips, all.Unnamed.Passed = append(all.Skips, wire.Skip{Name: pkg + ".TestMain", Reason: EndedEarly}), all.Unnamed.Passed-1
+	}
 	return all
 }
 
@@ -162,12 +180,27 @@ func (r *goStream) noteWork(line string) {
 	case line == "PASS", strings.HasPrefix(line, "ok  \t"):
 		r.ran = true
 	case strings.HasPrefix(line, "FAIL\t"), line == "FAIL" && r.binary.unfinished == 0,
-		strings.HasPrefix(line, "DONE ") && gotestsumFailed().MatchString(line):
+		strings.HasPrefix(line, "DONE ") && gotestsumFailed().MatchString(line),
+		(strings.HasPrefix(line, "DONE ") || strings.HasPrefix(line, "✖")) && gotestsumBroken().MatchString(line),
+		r.inErrors && buildError().MatchString(line):
 		r.failed = true
+	case strings.HasPrefix(line, "DONE 0 tests in "):
+		r.idle = true
+	case line == "=== Errors":
+		r.inErrors = true
 	}
 }
 
 func (r *goStream) read(line string) {
+	if strings.ContainsAny(line, errorEnds+escape) {
+		line = unmarked.Replace(line)
+	}
+	if strings.Contains(line, errorBegins) {
+		const mostErrors = 100
+		if line = strings.ReplaceAll(line, errorBegins, ""); r.binary.current != nil && len(r.binary.current.text.errors) < mostErrors {
+			r.binary.current.text.errors = append(r.binary.current.text.errors, strings.Clone(line))
+		}
+	}
 	framed := strings.Contains(line, GoFrame)
 	line = strings.ReplaceAll(line, GoFrame, "")
 	if strings.Contains(line, " Passed") {
@@ -231,6 +264,9 @@ func (r *goStream) readOwn(line string) {
 			r.binary.pkg, r.binary.ok = m[1], strings.HasPrefix(line, "ok")
 			if r.binary.ok && len(r.binary.attempts) == 0 && !strings.HasSuffix(line, "[no tests to run]") {
 				r.unnamed.Passed++ // without -v, a package is all that can be counted
+				if !r.binary.ended {
+					r.wordless = append(r.wordless, m[1])
+				}
 			}
 			r.endBinary()
 			return
@@ -306,9 +342,11 @@ func (b *binaryRun) finish(result, name, before string) {
 	}
 	b.current = b.latest[name]
 	b.nest(b.current, before)
-	if !b.race.empty() {
-		b.add(&b.current.text, b.race.String())
-		b.race = text{}
+	for _, early := range []*text{&b.race, &b.specs} {
+		if !early.empty() {
+			b.add(&b.current.text, early.String())
+			*early = text{}
+		}
 	}
 	b.current.setResult(result)
 	b.unfinished--
@@ -390,6 +428,8 @@ func (b *binaryRun) addOutput(line string) {
 		b.addWithin(&b.crash, line, keptOfCrash)
 	case !b.anyRunning() && (line == GoRaceHeading || !b.race.empty()):
 		b.add(&b.race, line)
+	case !b.anyRunning() && (!b.specs.empty() || strings.HasPrefix(line, ginkgoStart)):
+		b.add(&b.specs, line)
 	case b.current != nil && !b.ended:
 		b.add(&b.current.text, line)
 	}

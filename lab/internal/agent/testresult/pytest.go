@@ -16,7 +16,7 @@ const PytestOptions = "-rfEsxXpR"
 
 const (
 	pytestWords = `(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN)`
-	pytestID    = `([^\s:]+\.\w+::[^\s\[]+(?:\[.*?\])?)`
+	pytestID    = `([^\s:]+\.\w+::[^\s\[@]+(?:\[.*?\])?)(?:@\S+)?`
 )
 
 var (
@@ -234,6 +234,11 @@ func (r Report) MarkReruns(tests []Test) (named bool) {
 	}
 	return named || slices.ContainsFunc(tests, func(t Test) bool { return t.Masked })
 }
+
+var xdistGroup = lazy.Regexp(`^(.*\btest\w*(?:\[.*\])?)@[\w-]+$`)
+
+// WithoutGroup takes from a test's name what pytest-xdist's loadgroup adds.
+func WithoutGroup(name string) string { return xdistGroup().ReplaceAllString(name, "$1") }
 
 // JUnitName spells a node id, such as a/b.py::Class::test[x/y], as pytest's JUnit XML does.
 func JUnitName(nodeID string) string {

@@ -46,7 +46,7 @@ func (t *tally) count(o *outcome) {
 	switch test := &t.Tests[t.index[o.name]]; {
 	case o.result == failed:
 		if !test.Failed {
-			test.Heading, test.Text, test.Crash = o.heading, o.text.String(), o.crash
+			test.Heading, test.Text, test.Errors, test.Crash = o.heading, o.text.String(), o.text.errors, o.crash
 		}
 		test.Failed, test.Masked, test.Matched, t.failedIn[o.name] = true, false, test.Matched || o.text.matched, t.run
 	case test.Failed && t.failedIn[o.name] != t.run:

@@ -18,6 +18,8 @@ type Test struct {
 	Masked bool   // it passed only after a rerun; Failed is set too
 	Text   string // its failure's text; of a long one, the start and the end
 	Crash  string // the panic or dump that ended its program
+	// Errors are the lines of Text that begin an error and no mere log entry, as Go says from 1.27 on.
+	Errors []string
 	// PassedLater says that JUnit has it again, with no failure: a rerun, if the command exits 0.
 	PassedLater bool
 	// Matched says that the reader's pattern was found in what Text leaves out.
@@ -38,6 +40,8 @@ type Report struct {
 	// Crashes are the panics and data races of Go binaries in which no test failed. Each has the name of
 	// the test in its stack, or none.
 	Crashes []Test
+	// Wordless are the Go packages that were "ok" and printed nothing. Without -v, all that pass are.
+	Wordless []string
 	// CutShort says how a runner that had begun did not reach its end.
 	CutShort string
 	// Of any run of any runner: it ran a test, it skipped one, or it said that it had none.
@@ -113,7 +117,7 @@ func (r *Reader) Report() Report {
 		all.Ran, all.Skipped, all.Idle = all.Ran || own.Ran, all.Skipped || own.Skipped, all.Idle || own.Idle
 		all.Failed = all.Failed || own.Failed || slices.ContainsFunc(own.Tests, func(t Test) bool { return t.Failed })
 		all.Skips, all.CutShort = append(all.Skips, own.Skips...), cmp.Or(all.CutShort, own.CutShort)
-		all.Crashes = append(all.Crashes, own.Crashes...)
+		all.Crashes, all.Wordless = append(all.Crashes, own.Crashes...), append(all.Wordless, own.Wordless...)
 		all.Unnamed.Passed += own.Unnamed.Passed
 		all.Unnamed.Skipped += own.Unnamed.Skipped
 		all.BareFiles, all.Reran = all.BareFiles || own.BareFiles, all.Reran || own.Reran

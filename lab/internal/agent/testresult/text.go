@@ -24,6 +24,7 @@ type text struct {
 	lines   []byte
 	head    int // where the dropped part was
 	matched bool
+	errors  []string // see Test
 }
 
 func (k *keeper) add(t *text, line string) {

@@ -92,6 +92,7 @@ func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 		for j, f := range decided {
 			if f.Standing == Counts {
 				decided[j].EditedAt = h.editBehind(t, f)
+				h.endSoon()
 			}
 		}
 		t.Failures[i] = decided[0]
@@ -99,6 +100,13 @@ func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 		t.State = lo.Ternary(t.isBroken(), Broken, Screened)
 	}
 	return nil
+}
+
+// endSoon is for a check that has its answer. Only a budget of the user's own is worth spending on further races.
+func (h *hunter) endSoon() {
+	if h.Search.Budget == 0 {
+		h.budget.Limit = min(h.budget.Limit, h.budget.Elapsed()+checkTime)
+	}
 }
 
 // decide gives a failure with its standing, and after an old one any new race that it hid.

@@ -171,7 +171,8 @@ func (h *hunter) repeats(ctx context.Context, t *test, f Failure) (bool, error) 
 	for trials := lo.Ternary(f.Under.Always(), 3, f.Under.Trials); trials > 0 && err == nil && !h.budget.Spent(); trials-- {
 		var trial *experiment.Result
 		if trial, err = h.once(ctx, again); trial != nil && slices.ContainsFunc(trial.Failures(), func(seen failure.Failure) bool {
-			return sameIn(f.failure(), seen) || f.Hang && seen.Kind == failure.Hang
+			_, isSame := seen.First(func(one failure.Failure) bool { return sameIn(f.failure(), one) })
+			return isSame || f.Hang && seen.Kind == failure.Hang
 		}) {
 			return true, err
 		}

@@ -66,7 +66,7 @@ func (s *Stored) sentence(races map[Standing][]Race, missingShards string) strin
 		text = fmt.Sprintf("No test can reach what has changed since %.10s, so there was nothing to hunt.", s.Base)
 	default:
 		text = fmt.Sprintf("Found no %s in %s%s. That is not proof that there is none.",
-			lo.Ternary(s.Like == nil, noun, "way to repeat that failure"), hunted, lo.Ternary(s.unfinished(), ", and the hunt ended before the search did", ""))
+			noun, hunted, lo.Ternary(s.unfinished(), ", and the hunt ended before the search did", ""))
 	}
 	return strings.TrimSpace(text + " " + missingShards)
 }
@@ -220,6 +220,7 @@ func (s *Stored) coverage(c hunt.Coverage) page.List {
 		}
 	}
 	add(len(s.Like), "looked only for %s", page.Some(lo.Map(s.Like, func(f failure.Failure, _ int) string { return strings.TrimSuffix(f.Test+": "+f.Signature, ": ") }), 3, "; "))
+	add(len(s.Taken), "taken from the log: %s", strings.Join(s.Taken, " "))
 	add(s.count(Unchanged), "not hunted: %s that cannot reach what has changed since %.10s", page.Quantity(s.count(Unchanged), "test"), s.Base)
 	add(len(s.Accepted), "tests whose accepted failures are not looked for: %s", page.Some(lo.UniqMap(s.Accepted, func(a Acceptance, _ int) string { return a.Test }), 5, ", "))
 	hunted := len(s.Tests) - s.count(Unchanged, LeftOut)

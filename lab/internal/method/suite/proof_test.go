@@ -68,21 +68,22 @@ func TestASkippedTestIsNoEvidenceWhereItIsInQuestion(t *testing.T) {
 		options Options
 		says    string // empty for good news
 	}{
-		"one of many":                {head: []madeUp{fetch, sound}},
-		"the only test":              {head: []madeUp{fetch}, says: "needs git"},
-		"every test":                 {head: []madeUp{fetch, {name: "TestB", acts: always(sim.Skipped("TestB", ""))}}, says: "needs git"},
-		"named":                      {head: []madeUp{fetch, sound}, run: "^(TestFetch|TestSound)$", says: skipped},
-		"named in part":              {head: []madeUp{fetch, sound}, run: "Fetch|Sound", says: skipped},
-		"only matched":               {head: []madeUp{fetch, sound}, run: "Test"},
-		"named and not reached":      {head: []madeUp{unreached, sound}, run: "TestFetch|TestSound", says: never},
-		"named and gone":             {head: []madeUp{sound}, run: "TestFetch|TestSound", says: never},
-		"gone from a suite":          {head: []madeUp{sound, {name: "TestB"}}, run: "TestFetch|TestSound|TestB", says: "TestFetch is named"},
-		"in the log":                 {head: []madeUp{fetch, sound}, options: like(failure.Failure{Test: "TestFetch"}), says: skipped},
-		"in the log and gone":        {head: []madeUp{sound}, options: like(failure.Failure{Test: "TestSound"}, failure.Failure{Test: "TestFetch"}), says: "TestFetch failed in"},
-		"a data race, without -race": {head: []madeUp{sound}, options: like(failure.Failure{Test: "TestSound", Kind: failure.DataRace}), says: "go test -race"},
-		"a subtest in the log":       {head: []madeUp{sound}, options: like(failure.Failure{Test: "TestSound/gone"}), says: "TestSound/gone did not run"},
-		"calls what has changed":     {head: []madeUp{edited, sound}, options: changed, says: "(needs git)"},
-		"far from the change":        {head: []madeUp{fetch, editedSound}, options: changed},
+		"one of many":                  {head: []madeUp{fetch, sound}},
+		"the only test":                {head: []madeUp{fetch}, says: "needs git"},
+		"every test":                   {head: []madeUp{fetch, {name: "TestB", acts: always(sim.Skipped("TestB", ""))}}, says: "needs git"},
+		"named":                        {head: []madeUp{fetch, sound}, run: "^(TestFetch|TestSound)$", says: skipped},
+		"named in part":                {head: []madeUp{fetch, sound}, run: "Fetch|Sound", says: skipped},
+		"only matched":                 {head: []madeUp{fetch, sound}, run: "Test"},
+		"named and not reached":        {head: []madeUp{unreached, sound}, run: "TestFetch|TestSound", says: never},
+		"named and gone":               {head: []madeUp{sound}, run: "TestFetch|TestSound", says: never},
+		"gone from a suite":            {head: []madeUp{sound, {name: "TestB"}}, run: "TestFetch|TestSound|TestB", says: "TestFetch is named"},
+		"in the log":                   {head: []madeUp{fetch, sound}, options: like(failure.Failure{Test: "TestFetch"}), says: skipped},
+		"in the log and gone":          {head: []madeUp{sound}, options: like(failure.Failure{Test: "TestSound"}, failure.Failure{Test: "TestFetch"}), says: "TestFetch failed in"},
+		"a data race, without -race":   {head: []madeUp{sound}, options: like(failure.Failure{Test: "TestSound", Kind: failure.DataRace}), says: "go test -race"},
+		"in the log, and not repeated": {head: []madeUp{sound}, options: like(failure.Failure{Test: "TestSound"}), says: "nothing made it fail"},
+		"a subtest in the log":         {head: []madeUp{sound}, options: like(failure.Failure{Test: "TestSound/gone"}), says: "TestSound/gone did not run"},
+		"calls what has changed":       {head: []madeUp{edited, sound}, options: changed, says: "(needs git)"},
+		"far from the change":          {head: []madeUp{fetch, editedSound}, options: changed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, c.head...)

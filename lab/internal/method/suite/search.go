@@ -54,7 +54,7 @@ func (h *hunter) searchTheRest(ctx context.Context) error {
 	if h.base != nil && h.Search.Budget == 0 {
 		within, least = h.budget.Part(checkTime), func(*test) time.Duration { return shortestVisit / 4 }
 	}
-	for !within.Spent() {
+	for !within.Spent() && !h.budget.Spent() {
 		turn := lo.Filter(h.tests, func(t *test, _ int) bool { return t.State == Screened })
 		if len(turn) == 0 {
 			turn = h.open()
@@ -66,7 +66,7 @@ func (h *hunter) searchTheRest(ctx context.Context) error {
 			return cmp.Or(a.distance-b.distance, a.PlacesTried-b.PlacesTried, cmp.Compare(a.MS, b.MS))
 		})
 		for i, t := range turn {
-			if !t.State.isOpen() || within.Spent() {
+			if !t.State.isOpen() || within.Spent() || h.budget.Spent() {
 				continue
 			}
 			h.notef("searching %s, %d of %d", t.Name, i+1, len(turn))

@@ -33,7 +33,8 @@ type Stored struct {
 // Question says which failures count.
 type Question struct {
 	Like         []failure.Failure `json:"like,omitempty"`
-	Base         string            `json:"base,omitempty"` // the commit that --changed compares with
+	Taken        []string          `json:"taken_from_log,omitempty"` // flags and variables that were added to the command
+	Base         string            `json:"base,omitempty"`           // the commit that --changed compares with
 	Accepted     []Acceptance      `json:"accepted,omitempty"`
 	IgnoreOverMS float64           `json:"ignore_over_ms,omitempty"`
 }

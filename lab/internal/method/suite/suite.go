@@ -11,6 +11,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +29,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/method/suite/reach"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -44,8 +46,9 @@ const DefaultBudget = 10 * time.Minute
 type Options struct {
 	Search hunt.Options // its Budget, MaxHold and Trials
 	Question
-	Shard shard.Shard
-	Anew  bool // take nothing from earlier hunts
+	Logged cilog.Settings // of the log that Like is from
+	Shard  shard.Shard
+	Anew   bool // take nothing from earlier hunts
 }
 
 // needsTests is true of options that mean nothing for a command as a whole.
@@ -92,6 +95,7 @@ type test struct {
 
 // Run is the method behind `racelab hunt`. A command that is not known to run several tests gets one search.
 func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenario, options Options) error {
+	options.Taken = takeSettings(written, options.Logged)
 	if err := hunt.Begin(ctx, e, written, &options.Search); err != nil {
 		return err
 	}
@@ -186,6 +190,14 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if h.isPytest() {
+		if err := h.takePytestSeeds(ctx); err != nil {
+			return err
+		}
+	}
+	if len(h.Taken) > 0 {
+		h.lab.Note("running the tests as the log did, with " + strings.Join(h.Taken, " "))
+	}
 	if err := h.checkLike(); err != nil {
 		return err
 	}
@@ -207,7 +219,8 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 			t.Named, h.tests = slices.Contains(h.named, name), append(h.tests, t)
 		}
 	}
-	h.answer = Stored{Format: store.Format, Question: h.Question, IsShard: h.Shard.Of > 1, Tests: lo.Map(h.tests, func(t *test, _ int) *Test { return &t.Test })}
+	h.answer.Format, h.answer.Question, h.answer.IsShard = store.Format, h.Question, h.Shard.Of > 1
+	h.answer.Tests = lo.Map(h.tests, func(t *test, _ int) *Test { return &t.Test })
 	h.findSites()
 	h.noteUnlisted()
 	plan := shard.Hash(append([]string{asked, fmt.Sprint(h.Accepted)}, h.listed...)...)
@@ -229,14 +242,6 @@ func withPytestOptions(written *scenario.Scenario, options ...string) *scenario.
 		}
 	}
 	return changed
-}
-
-func (h *hunter) checkLike() error {
-	if h.Like == nil || slices.ContainsFunc(h.listed, func(name string) bool { return len(h.likeIn(name)) > 0 }) {
-		return nil
-	}
-	failed := lo.UniqMap(h.Like, func(f failure.Failure, _ int) string { return f.Test })
-	return fault.Inputf("--like: %s failed there, but the command runs only %s", page.Some(failed, 3, ", "), page.Some(h.listed, 3, ", "))
 }
 
 var raceFlag = regexp.MustCompile(`\B-race\b`)
@@ -271,23 +276,6 @@ func (h *hunter) noteUnlisted() {
 	for _, name := range testkind.Unmatched(h.filter.args, h.listed) {
 		missing(name, " is named by the command, and there is no such test")
 	}
-}
-
-// likeIn has the failures that the log puts in no test, since they may be any test's.
-func (h *hunter) likeIn(topLevel string) []failure.Failure {
-	return lo.Filter(h.Like, func(f failure.Failure, _ int) bool {
-		return f.Test == "" || within(f.Test, testkind.ResultName(topLevel))
-	})
-}
-
-// isLike is true of any failure without --like.
-func (h *hunter) isLike(t *test, seen failure.Failure) bool {
-	return h.Like == nil || slices.ContainsFunc(h.likeIn(t.Name), func(f failure.Failure) bool {
-		if f.Test == "" || seen.Test == "" || testkind.SameName(f.Test, seen.Test) || slices.Contains(t.Lacks, f.Test) {
-			f.Test = seen.Test
-		}
-		return failure.Same(f, seen)
-	})
 }
 
 // hunt spends the budget where a race is likeliest: on the cheap pass and the tests that it breaks,
@@ -376,7 +364,7 @@ func (h *hunter) save() error {
 		h.settle(t)
 	}
 	effort := &h.answer.Effort
-	effort.BudgetMS, effort.SpentMS = store.Milliseconds(h.budget.Limit), store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond))
+	effort.BudgetMS, effort.SpentMS = store.Milliseconds(cmp.Or(h.Search.Budget, DefaultBudget)), store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond))
 	effort.MaxHoldMS, effort.Trials, effort.TriedHolds = store.Milliseconds(h.Search.MaxHold), int(h.trials.Load()), h.triedHolds.Load()
 	effort.NoHolds = lo.FromPtr(h.noHolds.Load())
 	h.estimateRest()

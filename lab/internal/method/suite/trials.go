@@ -110,7 +110,7 @@ func (h *hunter) failedIn(trial *experiment.Result, t *test, alone bool) bool {
 		if f.Test == "" && alone {
 			f.Test = name
 		}
-		if within(f.Test, name) && wanted(f) {
+		if _, isWanted := f.First(wanted); isWanted && within(f.Test, name) {
 			return true
 		}
 	}

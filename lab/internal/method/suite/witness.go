@@ -8,6 +8,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/suite/counterpart"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
@@ -56,6 +57,7 @@ func (h *hunter) noteFailure(t *test, f failure.Failure, missedMatch, alone bool
 	if alone {
 		f.Test = cmp.Or(f.Test, t.result())
 	}
+	f, _ = f.First(func(one failure.Failure) bool { return !h.isAccepted(one) && h.isLike(t, one) })
 	switch {
 	case t.State == LeftOut, h.isAccepted(f):
 	case missedMatch || !h.isLike(t, f):
@@ -134,7 +136,7 @@ func (h *hunter) isExplained(t *test, seen failure.Failure) bool {
 	}
 	for _, owner := range owners {
 		for _, f := range owner.Failures {
-			if f.Confirmed && sameIn(f.failure(), seen) {
+			if f.Confirmed && sameIn(f.failure(), seen) || f.Standing == InBase && counterpart.Alike(f.failure(), seen) {
 				return true
 			}
 		}
@@ -237,5 +239,5 @@ func (s *Stored) gaps() []verdict.Gap {
 		text := "no test could be hunted, such as " + t.result() + " (" + why + ")"
 		gaps = append(gaps, verdict.Gap{Test: t.result(), Why: verdict.Skipped, Text: text})
 	}
-	return gaps
+	return append(gaps, s.notRepeated()...)
 }

@@ -77,8 +77,9 @@ const (
 	Unobserved    Why = "unobserved" // of a latency
 	OtherFailures Why = "other-failures"
 	Spoiled       Why = "spoiled"
-	Unfired       Why = "unfired"     // a hold or a shim
-	NewFailure    Why = "new-failure" // not the failure that is being compared or followed
+	Unfired       Why = "unfired"      // a hold or a shim
+	NewFailure    Why = "new-failure"  // not the failure that is being compared or followed
+	NotRepeated   Why = "not-repeated" // a failure in a log
 )
 
 // Gap is something that good news would need, and that the trials did not show.

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/samber/lo"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -23,10 +24,11 @@ import (
 )
 
 // Read gives the failures in a file, of which there is at least one. The source says which lines they are.
-func Read(path string, source *cause.Source) ([]failure.Failure, error) {
-	tests, err := testsIn(path)
+func Read(path string, source *cause.Source) ([]failure.Failure, Settings, error) {
+	var settings Settings
+	tests, err := testsIn(path, &settings)
 	if err != nil {
-		return nil, fault.Inputf("--like: %w", err)
+		return nil, settings, fault.Inputf("--like: %w", err)
 	}
 	var failures []failure.Failure
 	known := map[string]bool{}
@@ -34,15 +36,22 @@ func Read(path string, source *cause.Source) ([]failure.Failure, error) {
 		if !test.Failed {
 			continue
 		}
-		if f := source.Logged(test); !known[f.Key()] {
-			failures, known[f.Key()] = append(failures, f), true
+		test.Name = testresult.WithoutGroup(test.Name)
+		for _, f := range source.Logged(test).All() {
+			if !known[f.Key()] {
+				failures, known[f.Key()] = append(failures, f), true
+			}
+			settings.Race = settings.Race || f.Kind == failure.DataRace
 		}
 	}
+	// A failure with no words matches any, so it must not stand beside one of its test that has some.
+	told := lo.Keyify(lo.FilterMap(failures, func(f failure.Failure, _ int) (string, bool) { return f.Test, f.Signature != "" }))
+	failures = slices.DeleteFunc(failures, func(f failure.Failure) bool { return f.Signature == "" && lo.HasKey(told, f.Test) })
 	if len(failures) == 0 {
-		return nil, fault.Inputf("--like: %s shows no failed test; looked for Go's `--- FAIL:` lines, panics and timeouts, "+
+		return nil, settings, fault.Inputf("--like: %s shows no failed test; looked for Go's `--- FAIL:` lines, panics and timeouts, "+
 			"the events of go test -json, pytest's failures and `FAILED` lines, and JUnit's <failure> and <error>", path)
 	}
-	return failures, nil
+	return failures, settings, nil
 }
 
 // sniffed is how much of a file's start tells what it is.
@@ -50,7 +59,7 @@ const sniffed = 8 << 10
 
 var junitStart = regexp.MustCompile(`^\s*(<\?xml[^>]*>\s*)?((?s:<!--.*?-->)\s*)*<testsuite`)
 
-func testsIn(path string) ([]testresult.Test, error) {
+func testsIn(path string, settings *Settings) ([]testresult.Test, error) {
 	file, err := bounded.Open(path, bounded.Log)
 	if err != nil {
 		return nil, err
@@ -71,7 +80,7 @@ func testsIn(path string) ([]testresult.Test, error) {
 	case junitStart.Match(text):
 		return junitTests(path, raw)
 	}
-	return logTests(path, raw)
+	return logTests(path, raw, settings)
 }
 
 // decoded reads UTF-16 too, which PowerShell writes.
@@ -81,7 +90,7 @@ func decoded(raw io.Reader) io.Reader {
 
 // isBinary allows for the odd control character in a test's output. Random bytes have one in twelve.
 func isBinary(text []byte) bool {
-	const usual = "\a\b\t\n\f\r\x16\x1b"
+	const usual = "\a\b\t\n\f\r\x0e\x0f\x16\x1b"
 	odd := 0
 	for _, c := range text {
 		if c < ' ' && !slices.Contains([]byte(usual), c) {
@@ -106,7 +115,7 @@ func junitTests(path string, raw io.Reader) ([]testresult.Test, error) {
 }
 
 // logTests reads a log twice: first for the form of its lines, and then for its tests.
-func logTests(path string, raw io.Reader) ([]testresult.Test, error) {
+func logTests(path string, raw io.Reader, settings *Settings) ([]testresult.Test, error) {
 	again, raw, err := replayable(path, raw)
 	if err != nil {
 		return nil, err
@@ -126,7 +135,7 @@ func logTests(path string, raw io.Reader) ([]testresult.Test, error) {
 	}
 	jobs := newJobs(forms.prefixes())
 	err = eachPiece(path, decoded(io.LimitReader(again, int64(bounded.Log))), jobs.read)
-	return jobs.tests(), err
+	return jobs.tests(settings), err
 }
 
 // failureMarks are words of which any runner prints one for a failure.

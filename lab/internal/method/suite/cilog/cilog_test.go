@@ -70,7 +70,7 @@ func read(t *testing.T, text string) (found []logged, _ error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "job.log")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
-	failures, err := Read(path, cause.NewSource(nil, nil))
+	failures, _, err := Read(path, cause.NewSource(nil, nil))
 	for _, f := range failures {
 		found = append(found, logged{f.Test, f.Signature})
 	}
@@ -185,7 +185,7 @@ func TestWhatIsNoLogOrTooLargeIsRefusedInLittleMemory(t *testing.T) {
 		require.NoError(t, os.Truncate(path, int64(c.size)))
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := Read(path, cause.NewSource(nil, nil))
+		_, _, err := Read(path, cause.NewSource(nil, nil))
 		runtime.ReadMemStats(&after)
 		require.ErrorContains(t, err, want)
 		assert.True(t, fault.IsInput(err))
@@ -204,7 +204,7 @@ func TestALongLogIsReadFromAPipeToo(t *testing.T) {
 		_, err := pipe.WriteString(log)
 		assert.NoError(t, errors.Join(err, pipe.Close()))
 	}()
-	failures, err := Read(path, cause.NewSource(nil, nil))
+	failures, _, err := Read(path, cause.NewSource(nil, nil))
 	require.NoError(t, err)
 	require.Len(t, failures, 1)
 	assert.Equal(t, "TestDrains/twice", failures[0].Test)

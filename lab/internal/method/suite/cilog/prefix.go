@@ -20,6 +20,10 @@ var (
 	digits     = regexp.MustCompile(`\d+`)
 	// dress is the escape character as gh spells it, and the marks of GitHub's problem matchers.
 	dress = strings.NewReplacer("^[[", "\x1b[", "##[error]", "", "##[warning]", "")
+	// worker is how pytest-xdist begins a result.
+	worker = regexp.MustCompile(`\[gw\d+\] (\[[ \d%/]+\] )?$`)
+	// A terminal turns the tabs of a package's last line into spaces.
+	packageEnd = regexp.MustCompile(`^(ok  |FAIL) +(\S+) +(\d[\d.]*s|\(cached\))`)
 	// gotestsumFailure heads a failure in gotestsum's summary, which is all that its default format prints.
 	gotestsumFailure = regexp.MustCompile(`^=== FAIL: \S+ (\S+) (\(re-run \d+\) )?\(\S+\)$`)
 )
@@ -47,13 +51,13 @@ func (f *forms) learn(lines []byte) {
 		}
 		line := undressed(raw)
 		at := lineStart.FindStringIndex(line)
-		if at == nil || at[0] == 0 || at[0] > longest {
+		if at == nil || at[0] > longest {
 			continue
 		}
-		prefix := strings.ToValidUTF8(line[:at[0]], "\uFFFD")
+		prefix := worker.ReplaceAllString(strings.ToValidUTF8(line[:at[0]], "\uFFFD"), "")
 		text := strings.TrimRight(prefix, " \t")
 		// Without a gap, it is a test's output that lacked its last newline. An indented one is a test's log.
-		if text == prefix && !strings.ContainsAny(text[len(text)-1:], "]|>") || strings.HasPrefix(prefix, "    ") || text == "" {
+		if text == "" || text == prefix && !strings.ContainsAny(text[len(text)-1:], "]|>") || strings.HasPrefix(prefix, "    ") {
 			continue
 		}
 		form := "^" + digits.ReplaceAllLiteralString(regexp.QuoteMeta(text), `\d+`) + "(" + prefix[len(text):] + "|$)"
@@ -74,9 +78,10 @@ func (f *forms) prefixes() (prefixes []*regexp.Regexp) {
 
 // A job reads the lines that have one prefix.
 type job struct {
-	prefix  *regexp.Regexp // nil for the lines that have none
-	output  *testresult.Reader
-	summary *testresult.Reader // gotestsum's, once that has begun
+	prefix   *regexp.Regexp // nil for the lines that have none
+	output   *testresult.Reader
+	summary  *testresult.Reader // gotestsum's, once that has begun
+	settings settingsReader
 }
 
 type jobs []*job
@@ -103,6 +108,10 @@ func (all jobs) read(lines []byte) {
 }
 
 func (j *job) read(line string) {
+	if strings.HasPrefix(line, "ok  ") || strings.HasPrefix(line, "FAIL ") {
+		line = packageEnd.ReplaceAllString(line, "$1\t$2\t$3")
+	}
+	j.settings.read(line)
 	j.output.Read(line + "\n")
 	if strings.HasPrefix(line, "=== FAIL: ") {
 		if line = gotestsumFailure.ReplaceAllString(line, "--- FAIL: $1 (0.00s)"); j.summary == nil {
@@ -114,11 +123,16 @@ func (j *job) read(line string) {
 	}
 }
 
-func (all jobs) tests() (tests []testresult.Test) {
+// tests takes the settings from the first job that has a failure.
+func (all jobs) tests(settings *Settings) (tests []testresult.Test) {
+	isFailed := func(t testresult.Test) bool { return t.Failed }
 	for _, j := range all {
 		report := j.output.Report()
-		if j.summary != nil && !slices.ContainsFunc(report.Tests, func(t testresult.Test) bool { return t.Failed }) {
+		if j.summary != nil && !slices.ContainsFunc(report.Tests, isFailed) {
 			report = j.summary.Report()
+		}
+		if !slices.ContainsFunc(tests, isFailed) {
+			*settings = j.settings.Settings
 		}
 		tests = slices.Concat(tests, report.Tests, report.Crashes)
 	}
