@@ -16,6 +16,7 @@
 //	shim     the stand-in on PATH
 //	hold     held and watched system calls and statements
 //	hook     what a rewritten Go test calls, and the memory that it shares with hold
+//	pin      what Go's changed library asks in a trial with pins
 package agent
 
 import (

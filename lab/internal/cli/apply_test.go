@@ -28,7 +28,7 @@ func TestAnEntryCanSayWhateverAFlagCan(t *testing.T) {
 		"test": "TestA TestB,TestC", "vary": "A=1,2", "hold": "call=write,for=5ms", "plain": "true", "under": "recipe.yaml", "arm": "b",
 		"trials": "7", "timeout": "3s", "env": "A=1", "package": "procps", "setup": "make", "beside": "", "network": "true", "root": "true",
 		"fresh-copy": "false", "match": "a+", "read-junit": "out.xml", "fail-on-leftovers": "true", "trust-exit-code": "true",
-		"max-copy": "2g", "memory": "1g", "temp-size": "5m", "processes": "500", "hold-in": "example.com/dep",
+		"max-copy": "2g", "memory": "1g", "temp-size": "5m", "processes": "500", "hold-in": "example.com/dep", "pin": "random=7,at=a.go:3",
 	}
 	written := func() *scenario.Scenario {
 		s, err := scenario.Parse("race.yaml", []byte(overridden))

@@ -35,6 +35,7 @@ type trialFlags struct {
 	axes  map[condition.Axis]*[]string
 	vary  []string
 	holds []string
+	pins  []string
 }
 
 var axisHelp = map[condition.Axis]string{
@@ -70,6 +71,7 @@ func (f *trialFlags) registerScenario(cmd *cobra.Command) {
 	}
 	f.set.StringArrayVar(&f.vary, "vary", nil, "values of an environment variable, as `KEY=a,b`; repeatable")
 	f.set.StringArrayVar(&f.holds, "hold", nil, "delay a system call or a Go statement, as in `call=write,program=dash,for=200ms` or at=queue.go:41,for=50ms; repeated holds apply together")
+	f.set.StringArrayVar(&f.pins, "pin", nil, "fix what a test leaves to chance, as in `map-order=3` or zone=Asia/Kolkata; repeated pins apply together")
 	f.set.StringSliceVar(&f.HoldIn, "hold-in", nil, "Go dependencies whose statements can be held too, as import `paths`")
 	f.set.BoolVar(&f.Plain, "plain", false, "put every axis that no flag names at its plain value")
 	f.set.StringVar(&f.Under, "under", "", "take the condition of this `recipe`; with a held statement, also its hold_in and timeout")
@@ -158,6 +160,9 @@ func (f *trialFlags) matrix() (condition.Matrix, error) {
 	}
 	if len(f.holds) > 0 {
 		lists[condition.Hold] = []string{strings.Join(f.holds, "; ")}
+	}
+	if len(f.pins) > 0 {
+		lists[condition.Pin] = []string{strings.Join(f.pins, "; ")}
 	}
 	matrix := condition.Matrix{}
 	for axis, values := range lists {

@@ -82,7 +82,7 @@ func (b *bundle) writeBuild(jobs []job, script buildScript) error {
 	}
 	for _, j := range lo.UniqBy(slices.Concat(failing, controls), func(j job) [2]string { return [2]string{j.cell.Subject.Stored.Files, j.programs} }) {
 		held, unheld := b.heldPackages(jobs, j.programs)
-		lines, err := b.buildLines(j, held)
+		lines, err := b.buildLines(j, held, pinsLibrary(jobs, j.programs))
 		err, script.Rewrites = cmp.Or(unheld, err), script.Rewrites || len(held) > 0
 		switch {
 		case err != nil && b.Small:
@@ -104,7 +104,7 @@ func (b *bundle) writeBuild(jobs []job, script buildScript) error {
 	return b.render(buildFile, func(w io.Writer) error { return scripts.ExecuteTemplate(w, buildFile+".tmpl", script) })
 }
 
-func (b *bundle) buildLines(j job, held []string) ([]string, error) {
+func (b *bundle) buildLines(j job, held []string, pins bool) ([]string, error) {
 	stored, archives := j.cell.Subject.Stored, store.OpenArchives(".")
 	if stored.Files == "" {
 		return nil, nil
@@ -121,7 +121,7 @@ func (b *bundle) buildLines(j job, held []string) ([]string, error) {
 			return nil, fmt.Errorf("the run does not record how %s was built", path.Base(name))
 		}
 		dir := `"$root"/` + quote(build.Dir)
-		command := goCommand(build, gotest.CompilerEnv(lo.Without(j.setup.Env, j.cell.Condition.Env()...)), name, held)
+		command := goCommand(build, gotest.CompilerEnv(lo.Without(j.setup.Env, j.cell.Condition.Env()...)), name, held, pins)
 		// The other variables that the script asks for reach go unchanged, or are in the record.
 		if slices.Contains(j.askedFor, "GOARCH") {
 			command = `GOARCH="${GOARCH:-$arch}" ` + command
@@ -134,10 +134,10 @@ func (b *bundle) buildLines(j job, held []string) ([]string, error) {
 }
 
 // goCommand writes a build for the script, where $root has the files and $bin takes the programs.
-func goCommand(build store.Build, env []string, program string, held []string) string {
+func goCommand(build store.Build, env []string, program string, held []string, pins bool) string {
 	words := []string{quote(slices.Concat(env, build.Env)...), "go"}
 	if len(held) > 0 && slices.Index(build.Args, "test") == 0 {
-		words[1] = `"$out-go-with-hooks" "$out"/` + agentSource + ` "$root" "$bin" ` + quote(strings.Join(held, ":"))
+		words[1] = `"$out-go-with-hooks" ` + lo.Ternary(pins, "-pins ", "") + `"$out"/` + agentSource + ` "$root" "$bin" ` + quote(strings.Join(held, ":"))
 	}
 	for i, arg := range build.Args {
 		parts := lo.Map(strings.Split(arg, store.BuildRoot), func(part string, _ int) string { return quote(part) })

@@ -82,10 +82,10 @@ func comparedPair(cells []summary.Cell) (best pair, found bool) {
 	}), true
 }
 
-// plainTwin is a control that the run did not measure: the same arm without the limits, load, shim and holds.
+// plainTwin is a control that the run did not measure: the same arm without the limits, load, shim, holds and pins.
 func plainTwin(cell summary.Cell) *summary.Cell {
 	twin := summary.Cell{Stored: cell.Stored}
-	twin.Stored.Condition = cell.Condition.Without(condition.CPUs, condition.Cores, condition.GOMAXPROCS, condition.Load, condition.Shim, condition.Hold)
+	twin.Stored.Condition = cell.Condition.Without(condition.CPUs, condition.Cores, condition.GOMAXPROCS, condition.Load, condition.Shim, condition.Hold, condition.Pin)
 	twin.Arm, twin.Condition = cell.Arm, twin.Stored.Condition
 	if distance(twin, cell) == 0 {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -50,7 +51,8 @@ type Result struct {
 	Trace    *wire.Trace
 	Hang     *wire.Hang
 	Skipping *wire.Skipped
-	Bubbled  bool // a hold fired in a synctest bubble
+	Events   []pin.Event // what a trial with pins logged
+	Bubbled  bool        // a hold fired in a synctest bubble
 }
 
 // Fault is the agent's refusal of a setup or a block.

@@ -29,7 +29,7 @@ type container struct {
 	number int
 }
 
-// kin is what cells must have in common to share a container. Arms, load, holds and tests change by the block.
+// kin is what cells must have in common to share a container. Arms, load, holds, pins and tests change by the block.
 type kin struct{ subject, condition, image, setUpBy string }
 
 type key struct {
@@ -39,7 +39,7 @@ type key struct {
 }
 
 func kinOf(cell *plan.Cell) kin {
-	return kin{cell.Subject.Stored.ID, cell.Condition.Without(condition.Load, condition.Hold, condition.Test).String(), cell.Subject.Images[cell.Condition.String()], cell.SetUpBy()}
+	return kin{cell.Subject.Stored.ID, cell.Condition.Without(condition.Load, condition.Hold, condition.Pin, condition.Test).String(), cell.Subject.Images[cell.Condition.String()], cell.SetUpBy()}
 }
 
 func keyOf(block plan.Block, cpuset []int) key {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -20,10 +21,11 @@ type origin struct {
 	variants map[string]func() (*plan.Subject, error)
 }
 
-// Variant is another build of a subject's files. It has one field set.
+// Variant is another build of a subject's files. It has one field set, or Pins and Search.
 type Variant struct {
 	Search bool     // as plan.Source has it
 	HoldIn []string // dependencies that are to have hooks too
+	Pins   string   // the value of the pin axis that it is to be built for
 	Patch  string   // to apply, in a build without hooks
 }
 
@@ -45,6 +47,9 @@ func (e *Experiment) Remake(ctx context.Context, subject *plan.Subject, how Vari
 	o, key := stored.(*origin), fmt.Sprint(how)
 	written, from := o.written.Clone(), o.from
 	written.HoldIn, from.Search = slices.Concat(written.HoldIn, how.HoldIn), how.Search
+	if how.Pins != "" {
+		written.Matrix = condition.Override(written.Matrix, condition.Matrix{condition.Pin: {how.Pins}}, false)
+	}
 	if how.Patch != "" {
 		from.Patch, from.Rewrite = how.Patch, false
 		return e.Make(ctx, written, from)

@@ -5,6 +5,7 @@ package testkind
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
@@ -42,4 +43,10 @@ func ResultName(test string) string {
 		return testresult.JUnitName(test)
 	}
 	return test
+}
+
+// IsResultOf tells whether a result's name is that of a listed test, of a part of it, or of the test that it is a part of.
+func IsResultOf(result, test string) bool {
+	name := ResultName(test)
+	return result == name || strings.HasPrefix(result, name+"/") || strings.HasPrefix(name, result+"/")
 }

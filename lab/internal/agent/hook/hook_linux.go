@@ -36,6 +36,9 @@ func Attach(file string, g func() unsafe.Pointer) {
 	copy(On[:], memory.Armed)
 }
 
+// Before, if set, is called at each visit. Package pin gives it.
+var Before func(id int)
+
 // At is called before a statement whose On is set.
 func At(id int) { visit(id) }
 
@@ -48,6 +51,9 @@ func Select(id int) Choice {
 }
 
 func visit(id int) (choice Choice) {
+	if Before != nil {
+		Before(id)
+	}
 	slot := &memory.Slots[id]
 	choice.nth = slot.Count.Add(1)
 	if memory.Waits {

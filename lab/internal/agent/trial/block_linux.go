@@ -30,6 +30,7 @@ type block struct {
 	judge  *judge.Judge
 
 	statements *hold.Statements // nil if none is held or traced
+	pins       *hold.Pins       // nil without any
 	broken     string           // why no test could start in the last trial
 }
 
@@ -59,7 +60,7 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 	}
 	err = b.load.start()
 	if err == nil {
-		err = b.aimAtStatements()
+		err = cmp.Or(b.aimPins(), b.aimAtStatements())
 	}
 	before := l.group.Sample()
 	for i := 0; i < b.Count && err == nil; i++ {
@@ -83,7 +84,7 @@ func (l *lab) runBlock(request *wire.Block, stop *atomic.Bool, report func(*wire
 func (b *block) runSoundTrial(number int) (*wire.Trial, error) {
 	const tries = 3
 	first, err := b.runTrial(number)
-	for try := 1; err == nil && b.broken != "" && !b.lab.proven && len(b.Holds) == 0; try++ {
+	for try := 1; err == nil && b.broken != "" && !b.lab.proven && len(b.Holds) == 0 && b.Pinning == nil; try++ {
 		if try == tries {
 			return nil, faultf(wire.CannotStart, "%s", b.broken)
 		}
@@ -189,6 +190,11 @@ func (b *block) runPhases(a *actor, trial *wire.Trial, hearing *judge.Hearing) (
 		a.cutShort = true
 		return verdict{}, err
 	}
+	endPins, err := b.beginPins(a.attempt, trial)
+	if err != nil {
+		return verdict{}, err
+	}
+	defer endPins()
 	endHolds, err := b.beginHolds(trial)
 	if err != nil {
 		return verdict{}, err

@@ -30,7 +30,7 @@ func readTable() (*wire.Table, error) {
 
 // aimAtStatements prepares the block's statement holds and its trace.
 func (b *block) aimAtStatements() error {
-	if !b.Trace && b.Skipping == nil && !slices.ContainsFunc(b.Holds, wire.Hold.OnStatement) {
+	if !b.Trace && b.Skipping == nil && b.Pinning == nil && !slices.ContainsFunc(b.Holds, wire.Hold.OnStatement) {
 		return nil
 	}
 	table, err := b.lab.table()

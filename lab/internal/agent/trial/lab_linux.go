@@ -13,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/files"
 	"github.com/racelab/racelab/lab/internal/agent/hold"
 	"github.com/racelab/racelab/lab/internal/agent/limits"
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/process"
 	"github.com/racelab/racelab/lab/internal/agent/secret"
 	"github.com/racelab/racelab/lab/internal/agent/shim"
@@ -41,6 +42,7 @@ type lab struct {
 	spawn    process.Spawner
 	holder   *hold.Supervisor
 	table    func() (*wire.Table, error)
+	ownFiles []pin.File // of the table, once a block has had pins
 	firings  *shim.Counter
 	snapshot *files.Snapshot
 

@@ -16,6 +16,8 @@ type Table struct {
 	Left       []Left      `json:"left,omitempty"`
 	// RealTime says why a build for a search cannot skip idle time, if it cannot.
 	RealTime string `json:"real_time,omitempty"`
+	// Unpinned says why it does not have the changed library that most pins need, if it does not.
+	Unpinned string `json:"unpinned,omitempty"`
 
 	index map[Site]int
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 )
 
 // Places inside a container.
@@ -87,6 +88,7 @@ type Block struct {
 	LoadPerCore     bool          `json:"load_per_core,omitempty"` // Load counts for each of the container's CPUs
 	Beside          string        `json:"beside,omitempty"`        // a shell command, restarted whenever it ends
 	Holds           []Hold        `json:"holds,omitempty"`
+	Pinning         *Pinning      `json:"pinning,omitempty"`
 	Watch           bool          `json:"watch,omitempty"`    // fill Trial.Calls
 	Trace           bool          `json:"trace,omitempty"`    // fill Trial.Trace; needs no filtered setup
 	Skipping        *Skipping     `json:"skipping,omitempty"` // fill Trial.Skipping
@@ -222,7 +224,8 @@ type Trial struct {
 	Truncated bool          `json:"truncated,omitempty"`
 	Leftovers []string      `json:"leftovers,omitempty"` // command lines
 	ShimFired int           `json:"shim_fired,omitempty"`
-	Held      []int         `json:"held,omitempty"` // how often each of Block.Holds fired
+	Held      []int         `json:"held,omitempty"`   // how often each of Block.Holds fired, and then whether each pin did
+	Events    []pin.Event   `json:"events,omitempty"` // what a trial with pins logged
 	Calls     []Call        `json:"calls,omitempty"`
 	Trace     *Trace        `json:"trace,omitempty"` // nil unless the build was rewritten
 	Skipping  *Skipped      `json:"skipping,omitempty"`

@@ -13,7 +13,7 @@ import (
 
 // resultOf restates a trial that the agent has judged.
 func resultOf(seen *wire.Trial) experiment.Result {
-	result := experiment.Result{Text: seen.Output, Calls: seen.Calls, Trace: seen.Trace, Skipping: seen.Skipping, Bubbled: seen.Bubbled, Trial: store.Trial{
+	result := experiment.Result{Text: seen.Output, Calls: seen.Calls, Trace: seen.Trace, Skipping: seen.Skipping, Bubbled: seen.Bubbled, Events: seen.Events, Trial: store.Trial{
 		Status:    store.Status(seen.Status),
 		Outcome:   seen.Outcome,
 		MS:        store.Milliseconds(seen.Duration),

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -25,13 +26,17 @@ const (
 	Load       Axis = "load"
 	Shim       Axis = "shim"
 	Hold       Axis = "hold"
+	Pin        Axis = "pin"
 	Test       Axis = "test"
 )
 
 const variablePrefix = "env."
 
 // Axes lists the fixed axes in order.
-func Axes() []Axis { return []Axis{Image, Tmux, CPUs, Cores, GOMAXPROCS, Load, Shim, Hold, Test} }
+func Axes() []Axis { return []Axis{Image, Tmux, CPUs, Cores, GOMAXPROCS, Load, Shim, Hold, Pin, Test} }
+
+// IsJoined tells an axis whose one value lists several things that apply together, and has commas of its own.
+func (a Axis) IsJoined() bool { return a == Hold || a == Pin }
 
 // Variable is the axis that varies the environment variable key.
 func Variable(key string) Axis { return Axis(variablePrefix + key) }
@@ -46,7 +51,7 @@ func Plain(axis Axis) string {
 		return "3.7c"
 	case Image, GOMAXPROCS:
 		return "default"
-	case CPUs, Shim, Hold:
+	case CPUs, Shim, Hold, Pin:
 		return none
 	case Cores, Test:
 		return "all"
@@ -76,7 +81,7 @@ func (c Condition) String() string {
 	for _, axis := range c.Axes() {
 		value := c[axis]
 		quoted := strconv.Quote(value)
-		if axis != Hold && (strings.Contains(value, ",") || strings.Contains(quoted, `\`)) {
+		if !axis.IsJoined() && (strings.Contains(value, ",") || strings.Contains(quoted, `\`)) {
 			value = quoted
 		}
 		parts = append(parts, string(axis)+"="+value)
@@ -158,7 +163,7 @@ func (c Condition) Holds() []wire.Hold {
 	return holds
 }
 
-// Env lists what c adds to the environment, as KEY=VALUE: GOMAXPROCS and the varied variables.
+// Env lists what c adds to the environment, as KEY=VALUE: GOMAXPROCS, the varied variables, and RaceVariable.
 func (c Condition) Env() []string {
 	var env []string
 	for _, axis := range c.Axes() {
@@ -166,6 +171,8 @@ func (c Condition) Env() []string {
 			env = append(env, key+"="+c[axis])
 		} else if axis == GOMAXPROCS && c.GOMAXPROCS() > 0 {
 			env = append(env, "GOMAXPROCS="+c[axis])
+		} else if axis == Pin && c.Pinned(pin.DataRace) {
+			env = append(env, RaceVariable+"=1")
 		}
 	}
 	return env

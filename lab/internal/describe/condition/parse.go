@@ -71,6 +71,8 @@ func Parse(axis Axis, text string) (string, error) {
 	case Test:
 		names, err := splitTests(text)
 		return TestList(names...), err
+	case Pin:
+		return parsePins(text)
 	case Hold:
 		holds, err := wire.ParseHolds(text)
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/pin"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
@@ -35,8 +37,17 @@ func splitTests(text string) ([]string, error) {
 	return names, nil
 }
 
-// Tests names the tests to run, or none for all that the command selects.
+// Tests names the tests to run, or none for all that the command selects. A pinned order overrules the test axis.
 func (c Condition) Tests() []string {
-	names, _ := splitTests(c.unless(Test, Plain(Test))) // a canonical value has been parsed before
+	list := c.unless(Test, Plain(Test))
+	if order, pinned := wire.FindPin(c.Pins(), pin.Order); pinned {
+		list = order.Value
+	}
+	return TestsIn(list)
+}
+
+// TestsIn reads what TestList wrote.
+func TestsIn(list string) []string {
+	names, _ := splitTests(list) // a canonical value has been parsed before
 	return names
 }

@@ -130,7 +130,12 @@ func (b Block) Request() (wire.Block, error) {
 	if err != nil {
 		return wire.Block{}, err
 	}
+	pinning, err := cell.pinning(steps)
+	if err != nil {
+		return wire.Block{}, err
+	}
 	return wire.Block{
+		Pinning:         pinning,
 		First:           1,
 		Count:           b.Count,
 		Timeout:         cell.Timeout(),

@@ -16,6 +16,7 @@ func (c *Cell) steps() ([]wire.Step, error) {
 		return nil, err
 	}
 	steps, err := gotest.OnlyVariant(scenario.Compile(written.Arms[0].Steps), c.Condition.Env())
+	steps = gotest.WithPins(steps, c.Condition.Pins())
 	tests := c.Condition.Tests()
 	if err != nil || len(tests) == 0 {
 		return steps, err

@@ -119,9 +119,9 @@ func matrixNode(m condition.Matrix) *node {
 			continue
 		}
 		switch {
-		case axis == condition.Hold && len(values) > 1:
+		case axis.IsJoined() && len(values) > 1:
 			n.set(string(axis), listNode(values, func(holds string) *node { return listNode([]string{holds}, textNode) }))
-		case axis == condition.Hold, len(values) == 1 && !strings.Contains(values[0], ","):
+		case axis.IsJoined(), len(values) == 1 && !strings.Contains(values[0], ","):
 			n.set(string(axis), loneOrList(values, textNode))
 		default:
 			n.set(string(axis), listNode(values, textNode))

@@ -25,10 +25,10 @@ func (r reader) axisKeys(m condition.Matrix) keys {
 // written lists the nodes that each give one value of an axis.
 func written(axis condition.Axis, n *node) []*node {
 	isList := func(item *node) bool { return item.kind == list }
-	if axis == condition.Hold && len(n.items) > 0 && !slices.ContainsFunc(n.items, isList) {
+	if axis.IsJoined() && len(n.items) > 0 && !slices.ContainsFunc(n.items, isList) {
 		return []*node{n}
 	}
-	if _, varied := axis.Key(); varied || axis == condition.Hold || n.kind != scalar {
+	if _, varied := axis.Key(); varied || axis.IsJoined() || n.kind != scalar {
 		return n.asList()
 	}
 	var values []*node
@@ -42,8 +42,8 @@ func written(axis condition.Axis, n *node) []*node {
 
 func (r reader) axisValues(axis condition.Axis, n *node) (values []string) {
 	readText := (*node).asText
-	if axis == condition.Hold {
-		readText = joinHolds
+	if axis.IsJoined() {
+		readText = func(n *node) string { return joinTogether(axis, n) }
 	}
 	for _, item := range written(axis, n) {
 		value, err := condition.Parse(axis, readText(item))
@@ -56,14 +56,14 @@ func (r reader) axisValues(axis condition.Axis, n *node) (values []string) {
 	return values
 }
 
-// joinHolds makes one value of holds that apply together.
-func joinHolds(n *node) string {
+// joinTogether makes one value of the holds or pins that apply together.
+func joinTogether(axis condition.Axis, n *node) string {
 	texts := each(checked(func(text string) error {
-		_, err := condition.Parse(condition.Hold, text)
+		_, err := condition.Parse(axis, text)
 		return err
 	}))(n)
-	if len(texts) > 1 && slices.Contains(texts, condition.Plain(condition.Hold)) {
-		n.failf("the holds of one list apply together; to run with and without them, write [[none], [HOLD]]")
+	if len(texts) > 1 && slices.Contains(texts, condition.Plain(axis)) {
+		n.failf("the %ss of one list apply together; to run with and without them, write [[none], [%s]]", axis, strings.ToUpper(string(axis)))
 	}
 	return strings.Join(texts, "; ")
 }

@@ -31,6 +31,8 @@ func statementHolds(s *scenario.Scenario) []wire.Hold {
 // hooksFor gives nil for a plain build.
 func hooksFor(s *scenario.Scenario, from plan.Source) *gotest.Hooks {
 	holds := statementHolds(s)
+	// A recipe gets the very library that the search had, which is then in the compiler's cache.
+	from.Search = from.Search || slices.ContainsFunc(pinsOf(s), wire.Pin.NeedsLibrary)
 	if !usesGoTest(s) || !from.Rewrite && !from.Search && len(holds) == 0 {
 		return nil
 	}
@@ -77,5 +79,5 @@ func checkStatements(subject *plan.Subject, from plan.Source) error {
 			return fault.Inputf("hold %s: %w", h, err)
 		}
 	}
-	return nil
+	return checkPins(subject, from)
 }

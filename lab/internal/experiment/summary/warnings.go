@@ -85,6 +85,14 @@ func (t *tally) unfired() (found []Doubt) {
 			found = append(found, Doubt{Seen: fmt.Sprintf("The hold %s never fired", hold), Advice: advice})
 		}
 	}
+	for i, p := range t.Condition.Pins() {
+		if t.held[len(t.Condition.Holds())+i] == 0 {
+			found = append(found, Doubt{
+				Seen:   fmt.Sprintf("The pin %s never applied", p),
+				Advice: "The test no longer leaves that to chance there, so these trials ran as if without it. racelab hunt looks everywhere else.",
+			})
+		}
+	}
 	return found
 }
 

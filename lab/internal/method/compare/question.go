@@ -79,7 +79,7 @@ func (j *Job) cells(ctx context.Context, e *experiment.Experiment) (cells []*pla
 	if err != nil {
 		return nil, err
 	}
-	j.Recipe = j.Recipe || slices.ContainsFunc(conditions, func(c condition.Condition) bool { return len(c.Holds()) > 0 })
+	j.Recipe = j.Recipe || slices.ContainsFunc(conditions, func(c condition.Condition) bool { return len(c.Holds())+len(c.Pins()) > 0 })
 	if j.Measure != "" {
 		if len(j.Patches) > 0 {
 			return nil, fault.Inputf("--break asks whether a test fails, so it cannot go with --measure; commit the patch, and compare the two revisions")

@@ -129,7 +129,7 @@ func firedTrials(run *store.Run, cells []summary.Cell) (map[string]store.Score, 
 	scores := map[string]store.Score{}
 	return scores, run.Trials(func(trial store.Trial) error {
 		under, wanted := conditions[trial.Cell]
-		if wanted && len(lo.Compact(trial.Held)) >= len(under.Holds()) && (under.Shim() == "" || trial.ShimFired > 0) {
+		if wanted && len(lo.Compact(trial.Held)) >= len(under.Holds())+len(under.Pins()) && (under.Shim() == "" || trial.ShimFired > 0) {
 			score := scores[trial.Cell]
 			score.Count(trial.Status)
 			scores[trial.Cell] = score

@@ -21,6 +21,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/source/tool"
@@ -123,6 +124,9 @@ func newCompiler(ctx context.Context, dir string, args []string, t Target) (*com
 	}
 	if c.goTest, err = parseGoTest(args, c.env.GOFLAGS); err != nil {
 		return nil, nil, err
+	}
+	if lastValue(t.Env, condition.RaceVariable) != "" {
+		c.build["race"] = "true"
 	}
 	if err := c.checkModule(); err != nil {
 		return nil, nil, err

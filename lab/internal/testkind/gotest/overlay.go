@@ -20,6 +20,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/source"
 	"github.com/racelab/racelab/lab/internal/source/tool"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest/idle"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest/library"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
 )
 
@@ -125,7 +126,7 @@ func (c *compiler) compileOverlaid(ctx context.Context, chosen []goPackage, pack
 	return hooked.compile(ctx, chosen)
 }
 
-// hookFiles are laid over GOROOT/src. The table is told if a search has to do without skipping.
+// hookFiles are laid over GOROOT/src. The table is told if a search has to do without skipping, or without pins.
 func (c *compiler) hookFiles(rewritten *rewrite.Rewriter) map[string][]byte {
 	var changed map[string][]byte
 	if c.target.Hooks.Search {
@@ -136,6 +137,12 @@ func (c *compiler) hookFiles(rewritten *rewrite.Rewriter) map[string][]byte {
 	}
 	files := rewrite.HookFiles(agent.Source(), c.target.Hooks.File, changed != nil)
 	maps.Copy(files, changed)
+	if c.target.Hooks.Search {
+		pinned, err := library.Files(agent.Source(), c.env.GOROOT, c.env.GOVERSION)
+		if maps.Copy(files, pinned); err != nil {
+			rewritten.Table.Unpinned = err.Error()
+		}
+	}
 	return files
 }
 

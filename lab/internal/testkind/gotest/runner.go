@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -133,4 +134,48 @@ func patternsOf(name, run string) []string {
 		return []string{strings.Join(exact, "/")}
 	}
 	return slices.Compact(patterns)
+}
+
+// WithPins gives each binary the flags that some pins stand for.
+func WithPins(steps []wire.Step, pins []wire.Pin) []wire.Step {
+	steps = slices.Clone(steps)
+	for _, p := range pins {
+		for i, step := range steps {
+			if (p.Kind == pin.Count || p.Kind == pin.Shuffle) && (Runner{}).Runs(step) {
+				steps[i] = withFlag(step, string(p.Kind), p.Value)
+			}
+		}
+	}
+	return steps
+}
+
+// Narrowed is a go test command with further flags. It runs only some tests, or with none those that it did.
+func Narrowed(args, tests, flags []string) []string {
+	command, err := parseGoTest(args, "")
+	if err != nil {
+		return args
+	}
+	var patterns []string
+	for _, test := range tests {
+		if m := qualified.FindStringSubmatch(test); m != nil {
+			patterns = append(patterns, patternsOf(m[2], command.test["run"])...)
+		}
+	}
+	if len(patterns) > 0 {
+		flags = append([]string{"-run=" + strings.Join(patterns, "|")}, flags...)
+	}
+	end := slices.IndexFunc(append(slices.Clone(args), "-args"), func(word string) bool { return word == "-args" || word == "--args" })
+	var kept []string
+	for i := 0; i < end; i++ {
+		name, _, hasValue := splitFlag(args[i])
+		if name == "" || !slices.ContainsFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "-"+name+"=") }) {
+			kept = append(kept, args[i])
+		} else if !hasValue {
+			i++
+		}
+	}
+	if len(patterns) > 0 { // as two words, so that only the pattern needs quotes
+		flags = slices.Replace(flags, 0, 1, strings.SplitN(flags[0], "=", 2)...)
+	}
+	return slices.Concat(kept, flags, args[end:])
 }

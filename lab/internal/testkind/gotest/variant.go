@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
-var buildVariables = strings.Fields("CC CXX GO111MODULE GO386 GOAMD64 GOARCH GOARM GOARM64 GOEXPERIMENT GOFIPS140 GOFLAGS GOTOOLCHAIN GOWORK PKG_CONFIG PKG_CONFIG_PATH")
+var buildVariables = strings.Fields("CC CXX GO111MODULE GO386 GOAMD64 GOARCH GOARM GOARM64 GOEXPERIMENT GOFIPS140 GOFLAGS GOTOOLCHAIN GOWORK PKG_CONFIG PKG_CONFIG_PATH " + condition.RaceVariable)
 
 // CompilerEnv keeps the entries that change what go builds. Others, such as PATH, HOME or TMPDIR, are meant for the container alone.
 func CompilerEnv(env []string) []string {

@@ -99,3 +99,18 @@ func isTarget(previous, word string, tests []string) bool {
 	return dir == "." || strings.HasSuffix(word, ".py") || IsNodeID(word) ||
 		slices.ContainsFunc(tests, func(test string) bool { return strings.HasPrefix(test, dir+"/") })
 }
+
+// Narrowed is a pytest command that runs only some tests, in that order. It writes no results for racelab.
+func Narrowed(args, tests []string) (narrowed []string) {
+	var words []wire.Template
+	for _, arg := range args {
+		if !strings.HasPrefix(arg, "--junitxml=/tmp/racelab") {
+			words = append(words, wire.Literal(arg))
+		}
+	}
+	steps, _ := Runner{}.Select([]wire.Step{{Run: &wire.Run{Args: words}}}, tests) // it has no error
+	for _, word := range steps[0].Run.Args {
+		narrowed = append(narrowed, strings.ReplaceAll(string(word), "$$", "$"))
+	}
+	return narrowed
+}

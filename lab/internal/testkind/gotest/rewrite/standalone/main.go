@@ -1,9 +1,9 @@
 // Command standalone runs `go test -c` with hooks in a few packages, so that a bundle can hold their
 // statements without racelab. It leaves the user's files as they are, and imports only what a bundle has.
 //
-//	standalone AGENT_SOURCE ROOT BIN PACKAGE_DIRS GO_ARGUMENT...
+//	standalone [-pins] AGENT_SOURCE ROOT BIN PACKAGE_DIRS GO_ARGUMENT...
 //
-// PACKAGE_DIRS is a list like PATH, from ROOT. The table of statements goes to BIN.
+// PACKAGE_DIRS is a list like PATH, from ROOT. The table of statements goes to BIN. With -pins, Go's library is changed too.
 package main
 
 import (
@@ -25,6 +25,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/hook"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/testkind/gotest/library"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
 )
 
@@ -36,8 +37,12 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
+	pins := slices.Index(args, "-pins") == 0
+	if pins {
+		args = args[1:]
+	}
 	if len(args) < 5 {
-		return errors.New("usage: standalone AGENT_SOURCE ROOT BIN PACKAGE_DIRS GO_ARGUMENT [GO_ARGUMENT...]")
+		return errors.New("usage: standalone [-pins] AGENT_SOURCE ROOT BIN PACKAGE_DIRS GO_ARGUMENT [GO_ARGUMENT...]")
 	}
 	agentSource, root, bin, dirs := args[0], args[1], args[2], filepath.SplitList(args[3])
 	// Coverage reads the files on disk, and so would drop the hooks.
@@ -54,8 +59,17 @@ func run(ctx context.Context, args []string) error {
 	if err := cmp.Or(err, os.Symlink(strings.TrimSpace(string(installed)), goRoot)); err != nil {
 		return fmt.Errorf("find Go: %w", err)
 	}
-	texts := map[string][]byte{}
-	for name, text := range rewrite.HookFiles(os.DirFS(agentSource), hook.File, false) {
+	texts, inGoRoot := map[string][]byte{}, rewrite.HookFiles(os.DirFS(agentSource), hook.File, false)
+	if pins {
+		version, _ := os.ReadFile(filepath.Join(goRoot, "VERSION")) // without it, Files refuses this Go
+		release, _, _ := strings.Cut(string(version), "\n")
+		changed, err := library.Files(os.DirFS(agentSource), goRoot, release)
+		if err != nil {
+			return err
+		}
+		maps.Copy(inGoRoot, changed)
+	}
+	for name, text := range inGoRoot {
 		texts[filepath.Join(goRoot, "src", name)] = text
 	}
 	var copyDir string
@@ -70,8 +84,12 @@ func run(ctx context.Context, args []string) error {
 		if err != nil {
 			return err
 		}
+		// A pin knows the user's lines on a stack by their package's import path.
+		list := exec.CommandContext(ctx, "go", "list", "-e", "-find")
+		list.Dir = filepath.Join(root, dir)
+		importPath, _ := list.Output() // the build reports what is wrong
 		for _, name := range slices.Sorted(maps.Keys(packages)) {
-			rewriter.Add(rewrite.Package{ImportPath: name, Files: packages[name]})
+			rewriter.Add(rewrite.Package{ImportPath: cmp.Or(strings.TrimSpace(string(importPath)), name), Files: packages[name]})
 		}
 	}
 	for _, statement := range rewriter.Table.Statements {
