@@ -31,6 +31,7 @@ type Intrusive interface{ Inert() Change }
 // Setting is all that a candidate's changes do.
 type Setting struct {
 	Holds    []wire.Hold
+	Pins     []wire.Pin
 	Axes     condition.Condition
 	Schedule *wire.Schedule
 	// Delay is about how long the trial is delayed in all.
@@ -56,7 +57,7 @@ func (c Candidate) Setting() Setting {
 // Key is equal for candidates that do the same.
 func (c Candidate) Key() string {
 	setting := c.Setting()
-	text, _ := json.Marshal([]any{c.Quick, setting.Holds, setting.Axes, setting.Schedule}) // plain data always encodes
+	text, _ := json.Marshal([]any{c.Quick, setting.Holds, setting.Pins, setting.Axes, setting.Schedule}) // plain data always encodes
 	return string(text)
 }
 
@@ -160,3 +161,7 @@ func (c Candidate) control() Candidate {
 	}
 	return c.With(inert...)
 }
+
+// isWholeCause is true of a candidate that leaves nothing to timing. Its failure comes by chance in other trials, or
+// by a delay that only stands in for it, so no further race is looked for there.
+func (c Candidate) isWholeCause() bool { return c.Main() < 0 && len(c.Setting().Pins) > 0 }

@@ -226,6 +226,11 @@ func (s *Search) isWorthFollowing(l *Lead) bool {
 	if !r.isExplained() {
 		return true
 	}
+	if best := r.Best(); r.ready != nil && r.ready.isWholeCause() || best != nil && best.isWholeCause() {
+		return false
+	} else if l.isWholeCause() {
+		return r.confirmations < mostRaces
+	}
 	if l.says != "" {
 		return l.Quick && r.ready == nil && r.confirmations < mostRaces && !r.hasWording(l.says)
 	}

@@ -48,6 +48,8 @@ type Request struct {
 	// Lasts is about how long a trial takes to fail, where that is known.
 	Lasts        time.Duration
 	Trace, Watch bool
+	// Tentative trials may fail from how they are run, so only their source hears of that.
+	Tentative bool
 	// Apart asks for a container of its own for each trial that can run at once.
 	Apart bool
 }
@@ -106,8 +108,10 @@ func (s *Search) stream(width int, next func() (Request, bool), each func(index 
 			return
 		}
 		a := <-answers
-		trials := s.Count(a.request.Candidate, a.trials)
-		if s.Saw != nil {
+		trials := a.trials
+		if a.request.Tentative {
+			s.Tried += len(trials)
+		} else if s.Count(a.request.Candidate, trials); s.Saw != nil {
 			s.Saw(a.request, trials)
 		}
 		each(a.index, a.request, slices.DeleteFunc(slices.Clone(trials), isError))
@@ -142,3 +146,27 @@ func (s *Search) Trials(r Request, count int, enough func(Trial) bool) []Trial {
 }
 
 const axisBlock = 5
+
+// Drain runs all that a source has, and follows no failure. It stops once saw is false.
+func (s *Search) Drain(source Source, saw func(Request, Trial) bool) {
+	const many = 200
+	source.Begin()
+	for first, more := source.Next(); more; first, more = source.Next() {
+		pending := &first
+		s.stream(s.Lab.Width(first, many), func() (Request, bool) {
+			if r := pending; r != nil {
+				pending = nil
+				return *r, true
+			} else if !more {
+				return Request{}, false
+			}
+			return source.Next()
+		}, func(_ int, r Request, trials []Trial) {
+			source.Saw(r, trials)
+			more = more && !slices.ContainsFunc(trials, func(t Trial) bool { return !saw(r, t) })
+		})
+		if !more || s.Lab.Stopped() {
+			return
+		}
+	}
+}

@@ -21,10 +21,11 @@ func (b Broken) Alert(test wire.Site) verdict.Alert {
 	return verdict.Alert{Rule: "fails", At: test, Text: fmt.Sprintf("%s fails %s plain trials: %s", testOrCommand(b.Test), b.Fraction(), b.Signature)}
 }
 
-// Alert puts a finding at its late end, or else at its held call, or else at its test.
+// Alert puts a finding at its late end, or else at its held call or its cause's line, or else at its test.
 func (f Finding) Alert(test wire.Site) verdict.Alert {
+	where := func(i int) wire.Site { return lo.NthOrEmpty(f.Where, i).Site }
 	return verdict.Alert{
 		Rule: lo.Ternary(f.Hang, "hang", cmp.Or(string(f.Kind), "race")), Text: testOrCommand(f.Test) + " " + f.Cause + ".",
-		At: cmp.Or(lo.FromPtr(f.Late).Site, lo.FromPtr(f.CalledAt), test), Other: lo.FromPtr(f.First).Site,
+		At: cmp.Or(lo.FromPtr(f.Late).Site, lo.FromPtr(f.CalledAt), where(0), test), Other: cmp.Or(lo.FromPtr(f.First).Site, where(1)),
 	}
 }

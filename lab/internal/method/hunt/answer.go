@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
@@ -37,6 +38,8 @@ func when(c search.Candidate) string {
 	var delays, steers, others []string
 	for _, change := range c.Changes {
 		switch delay, is := change.(search.Delay); {
+		case !is && strings.HasPrefix(change.Words(), "when "):
+			steers = append(steers, strings.TrimPrefix(change.Words(), "when "))
 		case !is:
 			others = append(others, change.Words())
 		case delay.Length() > 0:
@@ -53,7 +56,7 @@ func when(c search.Candidate) string {
 
 func (h *hunter) findingOf(l *search.Lead) *finding {
 	f := &finding{lead: l, Finding: Finding{
-		Condition: h.conditionOf(l.Candidate).String(), Holds: h.recipeHolds(l.Setting()), Curve: l.Curve,
+		Condition: h.conditionOf(l.Candidate).String(), Holds: h.recipeHolds(l.Setting()), Pins: l.Setting().Pins, Curve: l.Curve,
 		Recipe: h.fileName("recipe", len(h.findings), ".yaml"), FoundMS: store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond)),
 	}}
 	f.SetFailure(l.Failure())
@@ -104,7 +107,18 @@ func (h *hunter) explainTheRest() {
 	}
 }
 
-// BySoonest puts first the race that needs the shortest stall, since it flakes soonest.
+// ByPlainRate puts first what was seen to fail most often with no help. One failure of a control may be a machine's stall.
+func ByPlainRate(a, b Finding) int {
+	rate := func(f Finding) float64 {
+		if f.Plain == nil && f.Control.Failures > 1 {
+			return f.Control.Rate()
+		}
+		return lo.FromPtr(f.Plain).Rate()
+	}
+	return cmp.Compare(rate(b), rate(a))
+}
+
+// BySoonest goes by the plain rate, and then puts first the race that needs the shortest stall, since it flakes soonest.
 func BySoonest(a, b Finding) int {
 	stall := func(f Finding) time.Duration {
 		if f.StallMS == nil && f.Kind != explain.Order {
@@ -112,13 +126,15 @@ func BySoonest(a, b Finding) int {
 		}
 		return f.stall()
 	}
-	return cmp.Compare(stall(a), stall(b))
+	return cmp.Or(ByPlainRate(a, b), cmp.Compare(stall(a), stall(b)))
 }
 
 // explain adds to a finding what takes further trials.
 func (h *hunter) explain(f *finding) {
 	f.explained = true
-	if i := slices.IndexFunc(h.findings, func(other *finding) bool {
+	if len(f.Pins) > 0 {
+		h.explainCause(f)
+	} else if i := slices.IndexFunc(h.findings, func(other *finding) bool {
 		return other != f && other.explained && other.Condition == f.Condition && other.Hang == f.Hang
 	}); i >= 0 {
 		same := h.findings[i]

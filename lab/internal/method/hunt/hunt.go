@@ -19,6 +19,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/vary/calls"
 	"github.com/racelab/racelab/lab/internal/vary/cpu"
+	"github.com/racelab/racelab/lab/internal/vary/pins"
 	"github.com/racelab/racelab/lab/internal/vary/schedule"
 	"github.com/racelab/racelab/lab/internal/vary/statements"
 )
@@ -54,6 +55,9 @@ type Options struct {
 	Want func(failure.Failure) bool
 	// Named are the tests that must run, or finding nothing shows nothing.
 	Named []string
+	// Listed are the hunted tests as their runner lists them, where that is known. Neighbours lets others run with them.
+	Listed     []string
+	Neighbours bool
 	// Observe, if set, sees every attempt but those that the search gave up, whose end Timeouts tells.
 	Observe func(trial store.Trial, plain bool)
 	// Suspects have failed before, and are tried first. Then come the places of First, which may be broad holds.
@@ -92,6 +96,8 @@ type hunter struct {
 	schedules  *schedule.Schedules    // nil unless trials are quick
 	calls      *calls.Calls
 	shortages  *cpu.Shortages
+	bench      *pins.Bench
+	queues     []*pins.Queue // by cause
 }
 
 func newHunter(ctx context.Context, e *experiment.Experiment, options Options) *hunter {
@@ -110,6 +116,7 @@ func Search(ctx context.Context, e *experiment.Experiment, options Options) (*Hu
 	h := newHunter(ctx, e, options)
 	defer e.ShareCores()()
 	if traced := h.measureBaseline(); len(h.tests) > 0 {
+		h.varyCauses(false)
 		h.vary(traced)
 		h.save()
 		h.loop.Run(h.lines())

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -41,6 +42,7 @@ type lab struct {
 	mu       sync.Mutex
 	err      error // once set, no further trial runs
 	noHolds  string
+	noRace   string            // why there is no build with the race detector
 	refused  map[string]string // by CPU condition
 	failedIn map[int]bool      // by container
 	builds   map[string]*plan.Subject
@@ -75,7 +77,7 @@ func (l *lab) build(how experiment.Variant) (*plan.Subject, error) {
 	defer l.experiment.PauseBudgets()()
 	made, err := l.experiment.Remake(l.ctx, l.Subject, how)
 	if err == nil {
-		err = l.experiment.PrepareUnstored(l.ctx, plan.NewCell(made, l.Arm, l.Base))
+		err = l.experiment.PrepareUnstored(l.ctx, plan.NewCell(made, l.Arm, l.Base.WithPins(condition.Condition{condition.Pin: how.Pins}.Pins()...)))
 	}
 	return made, err
 }
@@ -95,11 +97,15 @@ func (l *lab) dependencies(holds []wire.Hold) (packages []string) {
 
 func (l *lab) onSearchBuild(r search.Request, s search.Setting) bool {
 	isOthers := r.Watch || slices.ContainsFunc(s.Holds, wire.Hold.OnCall) || len(s.Axes) > 0 && len(s.Holds) == 0
-	return l.searchBuild != nil && (r.Quick || r.Purpose == search.Explore && !isOthers)
+	return l.searchBuild != nil && (r.Quick || r.Purpose == search.Explore && !isOthers || slices.ContainsFunc(s.Pins, wire.Pin.NeedsLibrary))
 }
 
 // Prepare builds the tests with hooks in the dependencies that a request holds, as a run of its recipe would.
 func (l *lab) Prepare(r search.Request) {
+	if key := l.raceBuild(r, r.Setting()); key != "" {
+		l.prepareRace(key, r.Setting())
+		return
+	}
 	if r.Quick || r.Purpose == search.Explore {
 		return
 	}
@@ -114,11 +120,14 @@ func (l *lab) Prepare(r search.Request) {
 }
 
 func (l *lab) subjectFor(r search.Request, s search.Setting) *plan.Subject {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if built := l.builds[l.raceBuild(r, s)]; built != nil {
+		return built
+	}
 	if l.onSearchBuild(r, s) {
 		return l.searchBuild
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
 	return cmp.Or(l.builds[path.Join(l.dependencies(s.Holds)...)], l.Subject)
 }
 
@@ -144,7 +153,8 @@ func (l *lab) recipeHolds(s search.Setting) []wire.Hold {
 
 // conditionOf is a candidate's, as its recipe has it.
 func (l *lab) conditionOf(c search.Candidate) condition.Condition {
-	s, under := c.Setting(), l.Base.Without()
+	s := c.Setting()
+	under := l.Base.WithPins(s.Pins...)
 	maps.Copy(under, s.Axes)
 	if len(s.Holds) > 0 {
 		under[condition.Hold] = wire.FormatHolds(append(l.recipeHolds(s), l.Base.Holds()...))
@@ -166,10 +176,10 @@ func (l *lab) block(r search.Request, s search.Setting) plan.Block {
 	case search.Confirm:
 		block.Cell = l.storedCell(r.Candidate)
 	default:
-		under := l.Base.Without()
+		under := l.Base.WithPins(s.Pins...)
 		maps.Copy(under, s.Axes)
 		block.Cell, block.Unstored, block.Holds = plan.NewCell(l.subjectFor(r, s), l.Arm, under).InStage(stageSearch), true, l.holds(s)
-		block.Trace = r.Trace && block.Cell.Subject == l.searchBuild
+		block.Trace = r.Trace && l.onSearchBuild(r, s)
 	}
 	if r.Quick {
 		block.Skipping = &wire.Skipping{Limit: PlainCell(l.Options).Timeout(), Schedule: s.Schedule}
@@ -182,6 +192,9 @@ func (l *lab) block(r search.Request, s search.Setting) plan.Block {
 func (l *lab) Run(r search.Request) []search.Trial {
 	s := r.Setting()
 	block := l.block(r, s)
+	if subject := block.Cell.Subject; has(s, pin.DataRace) && (subject == l.Subject || subject == l.searchBuild) {
+		return nil // it could not be built
+	}
 	trials := l.run(r, block, l.limitOf(r, s.Delay))
 	if longer := l.limitOf(r, l.maxTotal); r.Purpose != search.Confirm && slices.ContainsFunc(trials, func(t search.Trial) bool {
 		var held time.Duration
@@ -236,6 +249,7 @@ func (l *lab) cope(r search.Request, err error) {
 }
 
 func (l *lab) read(r search.Request, cell *plan.Cell, result experiment.Result) search.Trial {
+	l.narrow(r.Setting(), &result)
 	t := search.Trial{Result: result}
 	if result.Status == store.Pass || result.Status == store.Error {
 		return t

@@ -77,7 +77,7 @@ func (h *hunter) lines() []*search.Line {
 	if !h.HoldsOnly {
 		add(h.shortages, others/2, callsWait+4*(h.typical+h.MaxHold)+unit, 0)
 	}
-	return lines
+	return append(lines, h.causeLines(unit)...)
 }
 
 // favourites holds, in real time, the places that Options.First reaches, and then the other statements of their functions.

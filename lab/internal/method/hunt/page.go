@@ -190,6 +190,12 @@ func coverageParts(hunt *Hunt) []page.Part {
 	if len(c.Conditions) > 0 {
 		list = append(list, "conditions: "+strings.Join(c.Conditions, "; "))
 	}
+	if len(c.Causes) > 0 {
+		list = append(list, "other causes: "+strings.Join(c.Causes, ", "))
+	}
+	if len(c.CausesLeftOut) > 0 {
+		list = append(list, "not varied: "+strings.Join(c.CausesLeftOut, "; "))
+	}
 	var left []string
 	if untried := c.Places - c.PlacesTried; untried > 0 {
 		left = append(left, page.Quantity(untried, "less likely place"))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -26,6 +27,9 @@ func NewRunner(ctx context.Context, e *experiment.Experiment, options Options) *
 // It gives nil if the trial did not run, and a trial that ended in an error of the lab as it is.
 func (r *Runner) Stored(request search.Request, limit time.Duration) *search.Trial {
 	request.Purpose = search.Confirm
+	if r.h.searchBuild == nil && slices.ContainsFunc(request.Setting().Pins, wire.Pin.NeedsLibrary) {
+		r.h.buildForSearch()
+	}
 	r.h.Prepare(request)
 	block := r.h.block(request, request.Setting())
 	block.Trace = request.Trace

@@ -50,6 +50,10 @@ func Screen(ctx context.Context, e *experiment.Experiment, options Options, s Sc
 			return &h.answer, h.failure()
 		}
 	}
+	if s.Round == 0 && s.Only == nil && !h.glance(Glance{Saw: s.Saw}) {
+		h.countCoverage()
+		return &h.answer, h.failure()
+	}
 	h.vary(traced)
 	candidates := s.Only
 	if candidates == nil {

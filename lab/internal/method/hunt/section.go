@@ -17,6 +17,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/report/plots"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/pins"
 	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
@@ -51,6 +52,9 @@ func FindingParts(r *verdict.Result, f Finding, number int) []page.Part {
 		}
 		parts = append(parts, page.Patch{Text: f.Patch.Text, Caption: measured + " It is in " + f.Patch.File + ", for git apply:"})
 	}
+	if f.Command != nil {
+		parts = append(parts, page.Code{Caption: "This shows it without racelab, and failed " + f.Command.Fraction() + ":", Text: f.Command.Text})
+	}
 	if len(f.Curve) > 1 {
 		parts = append(parts, curveFigure(f, number))
 	}
@@ -64,6 +68,17 @@ func facts(f Finding) page.List {
 		list = append(list, "kind: order. The test assumes that one thing happens before another, and nothing makes it so")
 	case explain.Deadline:
 		list = append(list, "kind: deadline. The test allows a fixed time, of about the margin")
+	case "":
+	default:
+		list = append(list, "kind: "+string(f.Kind))
+	}
+	for _, end := range f.Where {
+		if len(end.Source) == 0 {
+			list = append(list, pins.Words(end.Site)+": "+end.Note)
+		}
+	}
+	if f.Plain != nil && f.Plain.Trials > 0 {
+		list = append(list, "with no help: "+page.Rate(summary.Count(f.Plain.Failures, f.Plain.Trials, false)))
 	}
 	list = append(list, "condition: "+f.Condition)
 	if f.MarginMS != nil {
@@ -85,13 +100,13 @@ func facts(f Finding) page.List {
 // sourceParts shows ends that are near each other in one excerpt.
 func sourceParts(f Finding) []page.Part {
 	var shown []page.Source
-	for i, end := range []*End{f.Late, f.First} {
+	for i, end := range append([]*End{f.Late, f.First}, lo.ToSlicePtr(f.Where)...) {
 		if end == nil || len(end.Source) == 0 {
 			continue
 		}
-		note := []string{"late", "runs first"}[i]
+		note := lo.NthOr([]string{"late", "runs first"}, i, end.Note)
 		source := page.Source{Caption: end.File, First: end.SourceFrom, Lines: end.Source, Marks: map[int]string{end.Line: note}}
-		if len(shown) == 0 || shown[0].Caption != end.File || !join(&shown[0], source) {
+		if last := len(shown) - 1; last < 0 || shown[last].Caption != end.File || !join(&shown[last], source) {
 			shown = append(shown, source)
 		}
 	}

@@ -95,6 +95,14 @@ type Finding struct {
 	Late  *End   `json:"late,omitempty"`
 	First *End   `json:"first,omitempty"`
 	Patch *Patch `json:"patch,omitempty"`
+	// Pins fix what the test leaves to chance. Only a finding that has some has Where, Plain and Command.
+	Pins []wire.Pin `json:"pins,omitempty"`
+	// Where are the lines that have a part in it, and Plain is how often it came with nothing made likelier.
+	Where   []End        `json:"where,omitempty"`
+	Plain   *store.Score `json:"plain,omitempty"`
+	Command *Command     `json:"command,omitempty"`
+	// Tests are the fewest that must run for it, in their order, where it needs others.
+	Tests []string `json:"tests,omitempty"`
 	// FoundMS is the time in trials by which it was confirmed.
 	FoundMS float64 `json:"found_ms,omitempty"`
 	// CalledAt is the user's line that made the held system call.
@@ -110,9 +118,16 @@ func (f Finding) stall() time.Duration {
 	return time.Duration(lo.FromPtr(f.StallMS) * float64(time.Millisecond))
 }
 
-// End is one of the two statements of a race.
+// Command shows a failure with no racelab. Score is of trials of the user's own build, run as it says.
+type Command struct {
+	Text string `json:"text"`
+	store.Score
+}
+
+// End is one of the two statements of a race, or a line that Note says more of.
 type End struct {
 	wire.Site
+	Note string `json:"note,omitempty"`
 	// Source is the lines around it, from the line SourceFrom.
 	Source     []string `json:"source,omitempty"`
 	SourceFrom int      `json:"source_from,omitempty"`
@@ -167,7 +182,10 @@ type Coverage struct {
 	NoHolds           string   `json:"no_holds,omitempty"`
 	Conditions        []string `json:"conditions"`
 	ConditionsLeftOut []string `json:"conditions_left_out,omitempty"`
-	OutOfBudget       bool     `json:"out_of_budget"`
+	// Causes are the kinds other than delays that had trials of their own, and CausesLeftOut says what did not, and why.
+	Causes        []string `json:"causes,omitempty"`
+	CausesLeftOut []string `json:"causes_left_out,omitempty"`
+	OutOfBudget   bool     `json:"out_of_budget"`
 }
 
 // Files points at the names of the finding's recipe and patch.
@@ -197,6 +215,9 @@ func (h *Hunt) Reword(text, cell func(string) string) {
 		f.Cell, f.Condition = cell(f.Cell), cell(f.Condition)
 		texts = append(texts, f.Test, &f.Cause, &f.Signature, &f.Stacks)
 		f.Failure = f.Failure.Rewritten(text)
+		if f.Command != nil {
+			texts = append(texts, &f.Command.Text)
+		}
 		for j := range f.Holds {
 			texts = append(texts, &f.Holds[j].On, &f.Holds[j].Args)
 		}

@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/pin"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -92,7 +95,7 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
-	return judge(found, failure), nil
+	return judge(found, failure, MayMiss(job.Failing.Condition)), nil
 }
 
 // holdable gives the passing revision with hooks in its Go tests, which a recipe without a statement does not ask for.
@@ -111,10 +114,10 @@ func (job Job) holdable(ctx context.Context, e *experiment.Experiment) (*plan.Su
 
 // start is the condition that the hunt adds to. It selects the tests that failed, if they fail without the others too.
 func (job Job) start(ctx context.Context, e *experiment.Experiment, failure Failure) (condition.Condition, error) {
-	base := job.Passing.Condition.Without(condition.Hold, condition.Load, condition.CPUs)
+	base := job.Passing.Condition.Without(condition.Hold, condition.Load, condition.CPUs, condition.Pin).WithPins(lasting(job.Passing.Condition.Pins())...)
 	ran := &e.Tally.Cell(job.Passing.ID).Evidence
 	compiled := job.Passing.Subject.Stored.Programs != "" && len(job.Scenario.Programs) == 0
-	if !compiled || len(failure.tests) == 0 || !lo.EveryBy(failure.tests, func(test string) bool { return ran.Test(test).Trials > 0 }) ||
+	if !compiled || base.Pinned(pin.Order) || len(failure.tests) == 0 || !lo.EveryBy(failure.tests, func(test string) bool { return ran.Test(test).Trials > 0 }) ||
 		lo.EveryBy(lo.Keys(ran.Tests), failure.inTest) {
 		return base, nil
 	}
@@ -126,7 +129,8 @@ func (job Job) start(ctx context.Context, e *experiment.Experiment, failure Fail
 	return base, err
 }
 
-func judge(found *hunt.Hunt, failure Failure) *Result {
+// judge is told whether the failure came by a pin that the hunt had to find again.
+func judge(found *hunt.Hunt, failure Failure, pinned bool) *Result {
 	found.Findings = lo.Filter(found.Findings, func(f hunt.Finding, _ int) bool { return failure.Is(f.Failure) })
 	seen := slices.ContainsFunc(slices.Concat(found.Unprovoked, found.WatchingBreaks, found.Unrepeated), func(b hunt.Broken) bool {
 		return failure.Is(b.Failure)
@@ -143,6 +147,8 @@ func judge(found *hunt.Hunt, failure Failure) *Result {
 		r.Why = "saw trials run out of time, and could not tell whether that is the same hang"
 	case covered.OutOfBudget && covered.BudgetMS < store.Milliseconds(LeastTime):
 		r.Why = "had too little of the --budget left"
+	case pinned && len(covered.CausesLeftOut) > 0:
+		r.Why = "did not vary " + covered.CausesLeftOut[0]
 	case covered.NoHolds != "" && covered.PlacesHeld == 0:
 		r.Why = "could hold nothing: " + covered.NoHolds
 	default:
@@ -169,8 +175,12 @@ func (r *Result) Sentence(revision string) string {
 		f := r.Finding()
 		return fmt.Sprintf("In %s, %s %s.", revision, cmp.Or(lo.FromPtr(f.Test), "the command"), f.Cause)
 	case Gone:
-		return fmt.Sprintf("A hunt of %s did not find the failure again: it tried %d of %s, with holds of up to %s.",
-			revision, covered.PlacesTried, page.Quantity(covered.Places, "place"), page.Millis(covered.MaxHoldMS))
+		var causes string
+		if len(covered.Causes) > 0 {
+			causes = ", and varied " + strings.Join(covered.Causes, ", ")
+		}
+		return fmt.Sprintf("A hunt of %s did not find the failure again: it tried %d of %s, with holds of up to %s%s.",
+			revision, covered.PlacesTried, page.Quantity(covered.Places, "place"), page.Millis(covered.MaxHoldMS), causes)
 	}
 	return fmt.Sprintf("A hunt of %s %s.", revision, r.Why)
 }
@@ -188,3 +198,12 @@ func (r *Result) Parts(revision string, run *verdict.Result) []page.Part {
 	}
 	return []page.Part{page.List{revision + " fails with: " + f.Signature, "Its recipe, for --under: " + recipe}}
 }
+
+// lasting keeps the pins that mean the same in every revision. Any other is a seed or names a statement.
+func lasting(pins []wire.Pin) []wire.Pin {
+	return slices.DeleteFunc(pins, func(p wire.Pin) bool { return p.Kind != pin.Order && p.Kind != pin.DataRace })
+}
+
+// MayMiss reports whether a revision can pass under a condition only because its pins now draw other values, or
+// fall elsewhere. Unlike a lost hold, that does not show in the trials.
+func MayMiss(under condition.Condition) bool { return len(lasting(under.Pins())) < len(under.Pins()) }

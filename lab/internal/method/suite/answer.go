@@ -15,6 +15,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind"
+	"github.com/racelab/racelab/lab/internal/vary/testorder"
 )
 
 // write stores the hunt, and the same in the form of any hunt. The files of its worst finding are
@@ -91,19 +93,21 @@ type Ranking struct {
 
 // Race is one cause, and every test that it breaks.
 type Race struct {
-	Standing     Standing   `json:"standing"`
-	Kind         string     `json:"kind"`
-	MarginMS     *float64   `json:"margin_ms"`
-	BaseMarginMS *float64   `json:"base_margin_ms,omitempty"`
-	Late         *wire.Site `json:"late,omitempty"`
-	First        *wire.Site `json:"first,omitempty"`
-	CalledAt     *wire.Site `json:"called_at,omitempty"`
-	EditedAt     *wire.Site `json:"edited_at,omitempty"`
-	After        []string   `json:"after,omitempty"`
-	Cause        string     `json:"cause"`
-	Recipe       string     `json:"recipe"`
-	Patch        string     `json:"patch,omitempty"`
-	Breaks       []Break    `json:"breaks"`
+	Standing     Standing     `json:"standing"`
+	Kind         string       `json:"kind"`
+	MarginMS     *float64     `json:"margin_ms"`
+	BaseMarginMS *float64     `json:"base_margin_ms,omitempty"`
+	Late         *wire.Site   `json:"late,omitempty"`
+	First        *wire.Site   `json:"first,omitempty"`
+	CalledAt     *wire.Site   `json:"called_at,omitempty"`
+	EditedAt     *wire.Site   `json:"edited_at,omitempty"`
+	Where        []hunt.End   `json:"where,omitempty"`
+	Plain        *store.Score `json:"plain,omitempty"`
+	After        []string     `json:"after,omitempty"`
+	Cause        string       `json:"cause"`
+	Recipe       string       `json:"recipe"`
+	Patch        string       `json:"patch,omitempty"`
+	Breaks       []Break      `json:"breaks"`
 
 	failures []Failure // the worst first
 }
@@ -121,7 +125,9 @@ type Break struct {
 func (f Failure) kind() string {
 	switch {
 	case len(f.After) > 0:
-		return "test order"
+		return string(testorder.Kind)
+	case len(f.Pins) > 0 && f.Kind != "":
+		return string(f.Kind)
 	case f.Hang:
 		return "hang"
 	case len(f.Holds) == 0:
@@ -149,6 +155,9 @@ func (s *Stored) races() []Race {
 			Breaks: lo.Map(failures, func(f Failure, _ int) Break {
 				return Break{*f.Test, f.Signature, f.failure().Entry(), f.Recipe, f.Under, f.Control}
 			}),
+		}
+		if race.Where, race.Plain = f.Where, f.Plain; len(f.After) == 0 && len(f.Tests) > 0 {
+			race.After = lo.Reject(f.Tests, func(test string, _ int) bool { return testkind.IsResultOf(*f.Test, test) })
 		}
 		if f.Patch != nil {
 			race.Patch = f.Patch.File

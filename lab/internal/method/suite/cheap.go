@@ -218,6 +218,9 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 		case failed:
 			t.suspicion = new(suspicion)
 		case quiet:
+			if passes, err := h.glanceAt(ctx, t); err != nil || !passes {
+				return err
+			}
 			t.State, t.Places = Quiet, 0
 			if err := h.remember(t); err != nil {
 				return err

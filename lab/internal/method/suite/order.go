@@ -13,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/vary/testorder"
 )
 
 // trialsTogether is how many trials of all tests there must be time for, to run them together.
@@ -66,6 +67,9 @@ func (h *hunter) huntTogether(ctx context.Context) error {
 		if trial, err = h.together(ctx, nil, holds{starts}); err == nil {
 			err = h.blameEarlierTests(ctx, trial, holds{starts})
 		}
+	}
+	if err == nil && trial != nil {
+		err = h.glanceTogether(ctx)
 	}
 	if err != nil || trial == nil || h.budget.Spent() {
 		return err
@@ -149,6 +153,6 @@ func (h *hunter) confirmOrder(ctx context.Context, t *test, after []string) erro
 		t.suspicion = &suspicion{after: after}
 		return h.visit(ctx, t, 0)
 	}
-	f.After = after
+	f.After, f.Kind, f.Tests = after, testorder.Kind, append(slices.Clone(after), t.selection)
 	return h.adopt(ctx, t, *f)
 }

@@ -90,12 +90,14 @@ func (race Race) where() string {
 	switch {
 	case race.Late != nil:
 		return race.Late.Position()
+	case len(race.Where) > 0:
+		return race.Where[0].Position()
 	case race.CalledAt != nil:
 		return f.Holds[0].Call + " at " + race.CalledAt.Position()
 	case len(f.Holds) > 0 && f.Holds[0].OnCall() && f.Holds[0].Program != "":
 		return f.Holds[0].Call + " in " + f.Holds[0].Program
-	case len(f.Holds) == 0 && len(f.After) > 0:
-		return "after " + page.Some(f.After, 2, ", ")
+	case len(f.Holds) == 0 && len(race.After) > 0:
+		return "after " + page.Some(race.After, 2, ", ")
 	}
 	_, when, _ := strings.Cut(f.Cause, ") ")
 	return strings.TrimPrefix(cmp.Or(when, f.Cause), "when ")
@@ -133,7 +135,7 @@ func raceTable(races []Race, about string) []page.Part {
 func (race Race) parts(r *verdict.Result, number int) []page.Part {
 	f := race.failures[0]
 	var facts page.List
-	if len(race.After) > 0 {
+	if len(f.After) > 0 {
 		facts = append(facts, "it must run after "+strings.Join(race.After, ", "))
 	}
 	for _, b := range race.Breaks[1:] {
@@ -145,6 +147,12 @@ func (race Race) parts(r *verdict.Result, number int) []page.Part {
 	}
 	if race.EditedAt != nil {
 		brief = append(brief, "the nearest edit is at "+race.EditedAt.Position())
+	}
+	if f.Plain != nil {
+		brief = append(brief, "with no help it failed "+f.Plain.Fraction())
+	}
+	if f.Command != nil {
+		brief = append(brief, "without racelab, this failed "+f.Command.Fraction()+": "+f.Command.Text)
 	}
 	if race.Patch != "" {
 		brief = append(brief, "patch: "+race.Patch)

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -169,6 +170,9 @@ func (f Failure) race() string {
 		h.For, h.Total, h.First, h.Last, h.Of = 0, 0, 0, 0, 0
 		return h
 	})
+	if len(f.Pins) > 0 && len(f.Where) > 0 {
+		return fmt.Sprint(f.Kind, lo.Map(f.Where, func(end hunt.End, _ int) wire.Site { return end.Site }), f.Tests)
+	}
 	if len(holds) == 0 {
 		return *f.Test + f.Condition // a shortage of CPU does not say that two tests fail for one cause
 	}
@@ -176,7 +180,10 @@ func (f Failure) race() string {
 }
 
 func worstFirst(a, b Failure) int {
-	return cmp.Or(slices.Index(standings, a.Standing)-slices.Index(standings, b.Standing), cmp.Compare(a.stall(), b.stall()), cmp.Compare(*a.Test, *b.Test))
+	// A cause that was never seen to come by itself goes after the races that a stall can bring about.
+	isRare := func(f Failure) int { return lo.Ternary(len(f.Pins) > 0 && len(f.Holds) == 0, 1, 0) }
+	return cmp.Or(slices.Index(standings, a.Standing)-slices.Index(standings, b.Standing), hunt.ByPlainRate(a.Finding, b.Finding),
+		isRare(a)-isRare(b), cmp.Compare(a.stall(), b.stall()), cmp.Compare(*a.Test, *b.Test))
 }
 
 func (s *Stored) failures() []Failure {

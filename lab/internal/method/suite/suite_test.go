@@ -38,7 +38,7 @@ func TestRacesAreRankedWithEveryTestThatTheyBreak(t *testing.T) {
 	assert.InDelta(t, 2, *found.Races[0].MarginMS, 0.4)
 	assert.Equal(t, "start", found.Races[0].Late.Func)
 	assert.Equal(t, map[string]State{"TestSlow": Broken, "TestCorrect": Searched, "TestQuick": Broken, "TestQuiet": Quiet, "TestTwin": Broken}, found.states())
-	assert.Equal(t, 1, p.trials["TestQuiet"])
+	assert.Equal(t, 2, p.trials["TestQuiet"], "one to watch it, and one to see that it leaves nothing to chance")
 	assert.Regexp(t, `places tried .*: \d of \d \(\d\d%\); \d left in broken tests`, found.covered())
 
 	findings := hunt.Of(found.Result).Findings

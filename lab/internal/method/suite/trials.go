@@ -21,6 +21,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
+	"github.com/racelab/racelab/lab/internal/vary/pins"
 	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
@@ -121,6 +122,7 @@ func (h *hunter) failedIn(trial *experiment.Result, t *test, alone bool) bool {
 func (h *hunter) optionsFor(tests []string) hunt.Options {
 	options := h.Search
 	options.Base, options.Budget = h.conditionOf(tests), max(h.budget.Left(), time.Nanosecond)
+	options.Listed = tests
 	options.Observe = func(trial store.Trial, plain bool) { h.witness(trial, tests, plain) }
 	return options
 }
@@ -152,6 +154,9 @@ func (g given) candidate() search.Candidate { return search.Candidate{Changes: [
 // recipeOf is what a failure's recipe adds to the command, without its choice of tests.
 func (h *hunter) recipeOf(f Failure) (search.Candidate, error) {
 	c := holding(f.Holds)
+	for _, p := range f.Pins {
+		c = c.Plus(pins.Change{Pin: p})
+	}
 	if f.Unprovoked {
 		return c, nil
 	}
@@ -164,7 +169,7 @@ func (h *hunter) recipeOf(f Failure) (search.Candidate, error) {
 		return c, err
 	}
 	axes, err := hunt.StartingCondition(recipe.Matrix)
-	axes = lo.OmitBy(axes.Without(condition.Hold, condition.Test), func(axis condition.Axis, value string) bool { return h.Search.Base[axis] == value })
+	axes = lo.OmitBy(axes.Without(condition.Hold, condition.Pin, condition.Test), func(axis condition.Axis, value string) bool { return h.Search.Base[axis] == value })
 	if len(axes) > 0 {
 		c = c.Plus(given{axes: axes})
 	}
