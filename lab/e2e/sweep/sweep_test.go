@@ -96,7 +96,7 @@ func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	n.commitFile("nightly.yaml", "format: 1\ntrials: 20\nscenarios: [{name: unit, command: ./test.sh, expect: any}, {name: broken, command: ./missing}]\n")
 	require.NoError(t, os.RemoveAll(n.Path("results")))
 
-	result := n.gate("sweep", "nightly.yaml", "--reports", "results/reports")
+	result := n.gate("sweep", "nightly.yaml", "--reports", "results/reports", "--no-bisect")
 	assert.Equal(t, verdict.ExitBroken, result.Exit)
 	assert.Len(t, result.Faults, 1)
 	require.NotEmpty(t, result.Sweep.Regressions())
@@ -107,6 +107,27 @@ func TestSweepRebuildsTheBaselineFromGitAndNamesARegression(t *testing.T) {
 	for _, name := range []string{"junit.xml", "report.html", "summary.md"} {
 		assert.Contains(t, n.Read("results/reports/"+name), "for the baseline", name)
 	}
+	assert.Empty(t, n.output("git", "status", "--porcelain"))
+}
+
+func TestBisectNamesTheCommitOfARedNight(t *testing.T) {
+	n := newNightly(t, "trials: 10\nscenarios: [{name: unit, command: ./test.sh, expect: any}]\n")
+	n.commitFile("test.sh", "#!/bin/sh\n[ ${#TOKEN} = 12 ]\n")
+	sweepArgs := []string{"sweep", "nightly.yaml", "--env", "TOKEN=madeup-token"}
+	require.Equal(t, verdict.ExitInconclusive, n.gate(sweepArgs...).Exit)
+	n.Racelab("accept", "latest").Exits(0)
+	assert.Contains(t, n.Racelab("bisect", "latest").Exits(verdict.ExitBadInput).Stderr, "nothing to bisect")
+	n.commitFile("notes.txt", "harmless")
+	n.commitFile("test.sh", "#!/bin/sh\necho \"$TOKEN was refused\"; exit 1\n")
+	culprit := n.output("git", "rev-parse", "HEAD")
+
+	night := n.gate(append(sweepArgs, "--no-bisect")...)
+	require.Equal(t, verdict.ExitBroken, night.Exit)
+	require.Nil(t, night.Sweep.Causes[0].Commit)
+	assert.Contains(t, n.Racelab("bisect", "latest", "--load", "2").Exits(verdict.ExitBadInput).Stderr, "--load would change")
+	assert.Contains(t, n.Racelab("bisect", "latest").Exits(0).Stdout, "rose since "+culprit[:12])
+	assert.Contains(t, n.Read(night.Run+"/summary.md"), "rose since "+culprit[:12])
+	assert.Empty(t, n.Run("grep", "-ral", "madeup", "results").Stdout)
 	assert.Empty(t, n.output("git", "status", "--porcelain"))
 }
 
@@ -134,7 +155,7 @@ func TestSvc(t *testing.T) {
 
 	n.commitFile("lib/lib.go", "package lib\nconst State = `broken`\n")
 	require.NoError(t, os.RemoveAll(n.Path("results")))
-	result := n.gate("sweep", "nightly.yaml")
+	result := n.gate("sweep", "nightly.yaml", "--no-bisect")
 	require.Equal(t, verdict.ExitBroken, result.Exit)
 	assert.Equal(t, sweep.Rebuilt{From: sweep.FromGit}, result.Sweep.Regressions()[0].Rebuilt)
 }

@@ -6,22 +6,27 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/bisect"
+	"github.com/racelab/racelab/lab/internal/method/run"
 )
 
 func (a *app) bisectCommands() []*cobra.Command {
 	var f trialFlags
 	var measure string
 	cmd := &cobra.Command{
-		Use:   "bisect GOOD BAD (SCENARIO | -- COMMAND [ARG...])",
+		Use:   "bisect {GOOD BAD (SCENARIO | -- COMMAND [ARG...]) | RUN}",
 		Short: "Find the commit where a failure rate or a latency changed",
 		Long: `Find the commit where a failure rate rose or fell, though single trials mislead.
 With --measure it follows a median instead.
 
 GOOD is the older revision. The search follows first parents, under one condition.
-It skips a commit that does not build, or where the command cannot start or exits with 125.`,
+It skips a commit that does not build, or where the command cannot start or exits with 125.
+
+RUN is a red sweep. Each confirmed move is bisected between the baseline's commit and that night's,
+a newly flaky test is hunted, and the sweep's reports gain the answers.`,
 		Example: `  racelab bisect v1.4.0 HEAD -- go test -run TestParked ./internal/run
   racelab bisect HEAD~64 HEAD --under recipe.yaml -- ./test.sh
-  racelab bisect v1.4.0 HEAD --measure trial -- ./start.sh`,
+  racelab bisect v1.4.0 HEAD --measure trial -- ./start.sh
+  racelab bisect latest`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.bisect(cmd, &f, measure, args) },
 	}
 	f.register(cmd)
@@ -35,9 +40,16 @@ func (a *app) bisect(cmd *cobra.Command, f *trialFlags, measure string, args []s
 	if f.given("measure") && measure == "" {
 		return errEmptyMeasure
 	}
+	if len(args) == 1 && cmd.ArgsLenAtDash() < 0 {
+		if dir, err := run.StoredIn(args, f.out); err != nil {
+			return err
+		} else if dir != "" {
+			return a.bisectNight(cmd, f, dir)
+		}
+	}
 	ends, rest := leadingRevisions(cmd, args)
 	if len(ends) < 2 {
-		return fault.Inputf("bisect needs two revisions and what to run, as in `racelab bisect v1.4.0 HEAD -- ./test.sh`")
+		return fault.Inputf("bisect needs two revisions and what to run, as in `racelab bisect v1.4.0 HEAD -- ./test.sh`, or a red sweep's run")
 	}
 	written, err := f.oneScenario(cmd, rest)
 	if err != nil {

@@ -19,7 +19,8 @@ func (a *app) historyCommand() *cobra.Command {
 		Short: "Show each cell's rate and medians over the stored runs",
 		Long: `Show each cell's failure rate and medians over the stored sweeps and plain runs, oldest first.
 CELL is any part of a cell's id. Where several tests of a cell have failed, each gets its own figures.
-The html format is a page with plots. This needs no Docker.`,
+The html format shows all cells by all nights, and links to each run from the current directory.
+This needs no Docker.`,
 		Example: `  racelab history respawn-race/naive --last 10
   racelab history --test TestLogin
   racelab history --format html > history.html`,

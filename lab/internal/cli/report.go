@@ -56,15 +56,19 @@ func judged(resultsDir string, args []string) (*verdict.Result, error) {
 
 // conclude prints the result of a command that judges, and gives its exit code.
 func (a *app) conclude(result *verdict.Result, format string) error {
+	if err := a.printReport(result, format); err != nil || result.Exit == verdict.ExitOK {
+		return err
+	}
+	return exitCode(result.Exit)
+}
+
+func (a *app) printReport(result *verdict.Result, format string) error {
 	if err := report.Write(a.out, format, result); err != nil {
 		return err
 	}
 	// A saved report keeps its warnings. Someone who sees both streams as one gets them once.
 	if format != "text" || !sameFile(a.out, a.errOut) {
 		_ = report.WriteWarnings(a.errOut, result) // the report has them too
-	}
-	if result.Exit != verdict.ExitOK {
-		return exitCode(result.Exit)
 	}
 	return nil
 }

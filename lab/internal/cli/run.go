@@ -106,7 +106,7 @@ func (a *app) planRun(cmd *cobra.Command, f *runFlags, args []string) (*run.Plan
 var tourFlags = []string{"out", "json", "format", "seed", "jobs", "dry-run"}
 
 // firstBeyond names a flag that was given, and is not one of these.
-func (f *runFlags) firstBeyond(flags []string) (name string) {
+func (f *trialFlags) firstBeyond(flags []string) (name string) {
 	f.set.Visit(func(flag *pflag.Flag) {
 		if name == "" && !slices.Contains(flags, flag.Name) {
 			name = flag.Name

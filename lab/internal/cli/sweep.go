@@ -34,6 +34,7 @@ type sweepFlags struct {
 	shard    shard.Shard
 	resume   bool
 	dryRun   bool
+	noBisect bool
 }
 
 const reportsHelp = "write junit.xml, report.html and summary.md into this `directory` too, and not only into the run's"
@@ -45,8 +46,9 @@ func (a *app) sweepCommand() *cobra.Command {
 		Short: "Run many scenarios, compare them with a baseline, and gate",
 		Long: `Run a sweep's scenarios and commands, and compare each cell with its expectation and with a baseline.
 
-FILE is a sweep file, or one scenario. A rate or a median that moved for the worse is red (exit 1) only
-after it is confirmed beside the baseline's own build. With no baseline yet the exit code is 3.
+FILE is a sweep file, or one scenario. A rate, a median or a p95 that moved for the worse is red (exit 1)
+only after it is confirmed beside the baseline's own build. The rest of the budget then goes into finding
+its commit. With no baseline yet the exit code is 3.
 The flags of the conditions apply to every scenario.`,
 		Example: `  racelab sweep scenarios/nightly.yaml --baseline baseline.json
   racelab sweep scenarios/nightly.yaml --baseline baseline.json --resume
@@ -60,6 +62,7 @@ The flags of the conditions apply to every scenario.`,
 	cmd.Flags().DurationVar(&f.budget, "budget", 0, "stop after this much time in trials, a third of it kept for confirmation (default: the sweep's)")
 	cmd.Flags().Var(&f.shard, "shard", "run only part I of N, for racelab merge to join")
 	cmd.Flags().BoolVar(&f.resume, "resume", false, "finish RUN, or else this sweep's newest run; start one if there is none")
+	cmd.Flags().BoolVar(&f.noBisect, "no-bisect", false, "on a red night, do not look for the commit and the race")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "list the cells, and run nothing")
 	return cmd
 }
@@ -111,6 +114,15 @@ func (a *app) sweep(cmd *cobra.Command, f *sweepFlags, args []string) error {
 		return err
 	}
 	a.writeReports(result, f.reports)
+	if !f.noBisect && f.shard.Of <= 1 && result.Exit == verdict.ExitBroken {
+		// The reports are safe by now, and nothing in the search can change the gate's verdict.
+		if explained, err := a.explain(cmd.Context(), &f.trialFlags, result, p.Spare, nil); err != nil {
+			a.note("racelab: look for the causes: " + err.Error())
+		} else if explained != result {
+			result = explained
+			a.writeReports(result, f.reports)
+		}
+	}
 	if result.Exit != verdict.ExitInterrupted {
 		// The gate's verdict stands whatever becomes of old runs.
 		pruned, err := sweep.Prune(result.Stored, p.File.Retention)

@@ -149,9 +149,12 @@ func candidates(failing, passing *experiment.CellTally) (more []*Followed, all i
 }
 
 // toFollow gives the failure in which one end is shown to be worse than the other, or nil.
-func toFollow(failing, passing *experiment.CellTally, fell bool) *Followed {
+func toFollow(failing, passing *experiment.CellTally, fell bool, wanted func(failure.Failure) bool) *Followed {
 	more, all := candidates(failing, passing)
 	for _, f := range more {
+		if wanted != nil && !wanted(f.Failure) {
+			continue
+		}
 		// The failures share one error rate.
 		if paired.Vote(failing, passing, f.failures, stats.Alpha/float64(all)).Worse > 0 {
 			f.Fell = fell

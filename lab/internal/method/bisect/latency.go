@@ -21,6 +21,9 @@ import (
 // widestFold stands in for ends that lie further apart, as when one of them times out.
 const widestFold = 100
 
+// tailRound is enough trials for a round to have a p95.
+const tailRound = 50
+
 // Latency is what a search found of a median.
 type Latency struct {
 	// Ends is the bad end against the good one.
@@ -40,6 +43,7 @@ type timedEnds struct {
 func timedEndsOf(tally *experiment.Tally, history History) timedEnds {
 	good, bad := tally.Cell(history.Commits[0].Cell), tally.Cell(history.Commits[len(history.Commits)-1].Cell)
 	t := timedEnds{Timing: paired.TimingOf(history.Measure, good, bad), good: good, bad: bad, fast: good, slow: bad}
+	t.Tail = history.Tail
 	if t.ratio = t.Ratio(good, bad, stats.Alpha, true); t.ratio.Ratio < 1 {
 		t.fast, t.slow = bad, good
 	}
@@ -128,6 +132,9 @@ func (b *Bisection) followMedian(tally *experiment.Tally, ends timedEnds, change
 
 func (s *search) timingSize() int {
 	good, bad := s.commits[0].Cell, s.commits[s.last()].Cell
+	if s.job.Tail {
+		return cmp.Or(s.job.Trials, tailRound)
+	}
 	return cmp.Or(s.job.Trials, timedEndsOf(&s.Tally, s.history()).RoundSize(&s.Tally, good, bad, s.budget.Limit))
 }
 
@@ -179,9 +186,9 @@ func (l *Latency) sentences() []string {
 
 func (l *Latency) header() string {
 	if l.Ends.Ratio < 1 {
-		return "median, ratio to bad"
+		return l.Ends.Figure() + ", ratio to bad"
 	}
-	return "median, ratio to good"
+	return l.Ends.Figure() + ", ratio to good"
 }
 
 func (l *Latency) entry(commit BisectedCommit, good bool) string {

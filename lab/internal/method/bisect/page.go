@@ -80,7 +80,7 @@ func bisectionFinding(b *Bisection) string {
 	ends := fmt.Sprintf("the good end failed %s and the bad end %s", paired.Text(b.Before), paired.Text(b.After))
 	what, margin, lacks := "rate", fmt.Sprintf("%.3g points", 100*b.Margin), "does not have the failure, but there"
 	if b.Latency != nil {
-		ends, what, margin, lacks = b.Latency.Ends.Between("at the good end", "at the bad end"), "median", page.Percent(b.Margin), "cannot be timed, since there"
+		ends, what, margin, lacks = b.Latency.Ends.Between("at the good end", "at the bad end"), b.Latency.Ends.Figure(), page.Percent(b.Margin), "cannot be timed, since there"
 	}
 	switch b.Outcome {
 	case NoChange:

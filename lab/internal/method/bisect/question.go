@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -25,6 +26,7 @@ type History struct {
 	Commits []Commit `json:"commits"` // from the good end to the bad
 	// Measure names the latency whose median is followed. Without it a failure is.
 	Measure string `json:"measure,omitempty"`
+	Tail    bool   `json:"tail,omitempty"` // its p95 is followed instead
 	// FollowsOne is false in a search of the first release, which followed every failure at once.
 	FollowsOne bool `json:"follows_one,omitempty"`
 	// Follows is nil until the ends are shown to differ in it.
@@ -53,6 +55,9 @@ type Job struct {
 	Trials   int           // in each visit to a commit; 0 sizes visits to the rates
 	Budget   time.Duration // 0 for the default
 	Measure  string        // the latency to follow; "" follows a failure
+	Tail     bool          // follow its p95, and not its median
+	// Rose, if set, says which failures may be followed, and then only where the bad end has more of them.
+	Rose func(failure.Failure) bool
 
 	// Arm and Under choose one cell of the scenario. Without an Arm, it must have only one.
 	Arm   string

@@ -109,7 +109,7 @@ func (s *search) narrow(ctx context.Context) (err error) {
 
 func (s *search) history() History {
 	return History{
-		Format: store.Format, Commits: s.commits, Measure: s.job.Measure, FollowsOne: true, Follows: s.follows,
+		Format: store.Format, Commits: s.commits, Measure: s.job.Measure, Tail: s.job.Tail, FollowsOne: true, Follows: s.follows,
 		Recheck: s.rechecked, OutOfBudget: s.outOfBudget,
 	}
 }
@@ -186,10 +186,10 @@ func (s *search) visitEnds(ctx context.Context) error {
 // pickFailure settles what to follow, once the ends differ in it. A failure that went away is taken only after
 // the bad end has had the chance to show one of its own.
 func (s *search) pickFailure(good, bad *experiment.CellTally) error {
-	s.follows = toFollow(bad, good, false)
+	s.follows = toFollow(bad, good, false, s.job.Rose)
 	hadChance := bad.Trials >= stats.TrialsToExclude(rareFailure) || s.budget.Elapsed() > s.budget.Limit/4
-	if s.follows == nil && hadChance && !hasOwnFailure(bad, good) {
-		s.follows = toFollow(good, bad, true)
+	if s.follows == nil && s.job.Rose == nil && hadChance && !hasOwnFailure(bad, good) {
+		s.follows = toFollow(good, bad, true, nil)
 	}
 	if s.follows == nil {
 		return nil

@@ -25,11 +25,13 @@ type Timing struct {
 	Name string `json:"name"`
 	// OfFailures says that `trial` is that of the trials that failed. Otherwise it is of those that passed or timed out.
 	OfFailures bool `json:"of_failures,omitempty"`
+	// Tail keeps only the slowest tenth of each round, whose median is the p95.
+	Tail bool `json:"tail,omitempty"`
 }
 
 // TimingOf sets like against like, since a trial that fails often ends early.
 func TimingOf(name string, first, second *experiment.CellTally) Timing {
-	return Timing{name, name == summary.TrialLatency && MostlyFails(first) && MostlyFails(second)}
+	return Timing{Name: name, OfFailures: name == summary.TrialLatency && MostlyFails(first) && MostlyFails(second)}
 }
 
 // MostlyFails does not count a timeout, which is a slow trial.
@@ -46,7 +48,18 @@ func (t Timing) In(round experiment.RoundTally) []float64 {
 		values = append(slices.DeleteFunc(slices.Clone(round.FailedMS), func(ms float64) bool { return !math.IsInf(ms, 1) }), round.PassedMS...)
 	}
 	slices.Sort(values)
+	if t.Tail {
+		return values[len(values)*9/10:]
+	}
 	return values
+}
+
+// Figure names what is taken of the values.
+func (t Timing) Figure() string {
+	if t.Tail {
+		return "p95"
+	}
+	return "median"
 }
 
 // Values gives all of a cell's, sorted.

@@ -180,11 +180,16 @@ func OwnBaseline(run *store.Run) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, shipped := shippedSweep(stored.File)
-	if _, err := os.Stat(stored.File); err != nil && !shipped && !filepath.IsAbs(stored.Baseline) {
+	if !stored.ranHere() && !filepath.IsAbs(stored.Baseline) {
 		return "", fault.Inputf("%s ran %s, which is not here; accept it in the directory where the sweep ran, or name a file with --baseline", run.Dir, stored.File)
 	}
 	return stored.Baseline, nil
+}
+
+func (s *Stored) ranHere() bool {
+	_, shipped := shippedSweep(s.File)
+	_, err := os.Stat(s.File)
+	return err == nil || shipped
 }
 
 // baselineOf leaves out the trials of a confirmation, which only suspects got.

@@ -47,6 +47,7 @@ func (a Answer) Page(r *verdict.Result) page.Page {
 		{Heading: "Suspects that were not confirmed", Parts: moveParts(dismissed), Background: len(dismissed) > shownCells},
 		{Heading: "Shards", Parts: shardParts(r.Stored.Manifest)},
 	}}
+	doc.Sections = slices.Concat(causeSections(r), doc.Sections)
 	for _, cells := range view.ByScenario(r.Cells) {
 		doc.Sections = append(doc.Sections, page.Section{Heading: cells[0].Scenario, Parts: view.Results(r, cells), Background: len(r.Cells) > view.FitTerminal})
 	}
@@ -82,7 +83,7 @@ func gateFinding(r *verdict.Result) string {
 	case r.Exit == verdict.ExitInconclusive && open >= 0:
 		return "Inconclusive. " + g.Notices[open].Text
 	case len(regressions) > 0:
-		return red(regressions[0].String(), len(regressions), "more confirmed move")
+		return red(regressions[0].String(), len(regressions), "more confirmed move") + g.culpritSentence(regressions[0])
 	case len(back) > 0:
 		return red(back[0].String(), len(back), "more race")
 	case len(broken) > 0:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -25,6 +26,9 @@ import (
 type Plan struct {
 	File  *File
 	Cells []*plan.Cell // this shard's; their subjects have no files yet
+
+	// Spare is, after Run, how long the search for a red's causes may take.
+	Spare time.Duration
 
 	baseline *Baseline // nil on the first night
 	shards   *store.Shards

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -63,19 +64,19 @@ func Prune(current *store.Run, keep Retention) (pruned Pruned, err error) {
 		isCurrent := filepath.Base(run.Dir) == filepath.Base(current.Dir)
 		live := !isCurrent && run.Live()
 		unsure = unsure || live
-		var doomed string
+		var doomed []string
 		if !isCurrent && !listed.Future && isEarlierNight(run, current) {
 			if age++; !live && !isBaseline(run.Dir, baseline, sweep.Baseline) {
 				doomed = keep.doomed(run.Dir, age)
 			}
 		}
-		if doomed == "" || pruned.spares(run.Dir, doomed) {
+		if doomed == nil || pruned.spares(run.Dir, doomed) {
 			subjects, err := needsOf(run)
 			needed, unsure = append(needed, subjects...), unsure || err != nil
 			continue
 		}
 		released = append(released, run.Manifest.Subjects...)
-		if err := pruned.remove(doomed); err != nil {
+		if err := pruned.remove(doomed...); err != nil {
 			return pruned, err
 		}
 	}
@@ -88,15 +89,15 @@ func Prune(current *store.Run, keep Retention) (pruned Pruned, err error) {
 	return pruned, err
 }
 
-// doomed is the part of a run that its age costs it, or "".
-func (r Retention) doomed(dir string, age count) string {
+// doomed lists the parts of a run that its age costs it.
+func (r Retention) doomed(dir string, age count) []string {
 	switch {
 	case r.Runs > 0 && age > r.Runs:
-		return dir
+		return []string{dir}
 	case r.Output > 0 && age > r.Output:
-		return filepath.Join(dir, store.OutputDir)
+		return []string{filepath.Join(dir, store.OutputDir), filepath.Join(dir, CausesDir)}
 	}
-	return ""
+	return nil
 }
 
 // isEarlierNight is true of a run of the same file and shard that lies where racelab put it.
@@ -115,37 +116,47 @@ func needsOf(run *store.Run) ([]store.Subject, error) {
 // ownFiles are all that a sweep or a merge writes into a run, beside its output.
 var ownFiles = []string{
 	store.ManifestFile, store.CellsFile, store.ContainersFile, store.BlocksFile, store.TrialsFile, store.LockFile, store.MergeFile,
-	store.IgnoreFile, SweepFile, BaselineFile, history.DigestFile, "junit.xml", "report.html", "summary.md",
+	store.IgnoreFile, SweepFile, BaselineFile, CausesFile, history.DigestFile, "junit.xml", "report.html", "summary.md",
 }
 
-var ownOutput = regexp.MustCompile(`^` + store.OutputDir + `/[0-9a-f]{16}\.txt$`)
+var (
+	ownOutput   = regexp.MustCompile(`^` + store.OutputDir + `/[0-9a-f]{16}\.txt$`)
+	ownOfCauses = regexp.MustCompile(`^` + CausesDir + `/(store|` + store.LedgerDir + `|\d+\.yaml)$`)
+)
 
 // spares tells whether a run has anything that racelab did not put there, and notes it if that saves something.
-func (p *Pruned) spares(dir, doomed string) bool {
+func (p *Pruned) spares(dir string, doomed []string) bool {
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		own := name == "." || name == store.OutputDir && entry.IsDir() ||
-			entry.Type().IsRegular() && (slices.Contains(ownFiles, name) || ownOutput.MatchString(name))
+		if err == nil && path.Dir(name) == CausesDir && entry.IsDir() && (store.IsRun(filepath.Join(dir, name)) || ownOfCauses.MatchString(name)) {
+			return fs.SkipDir
+		}
+		own := name == "." || (name == store.OutputDir || name == CausesDir) && entry.IsDir() ||
+			entry.Type().IsRegular() && (slices.Contains(ownFiles, name) || ownOutput.MatchString(name) || ownOfCauses.MatchString(name))
 		if err == nil && !own {
 			return fmt.Errorf("racelab did not write its %s", name)
 		}
 		return err
 	})
-	if _, gone := os.Stat(doomed); err != nil && gone == nil {
+	if err != nil && slices.ContainsFunc(doomed, exists) {
 		p.Spared = append(p.Spared, fmt.Sprintf("%s: %v", dir, err))
 	}
 	return err != nil
 }
 
-// remove lists a file or a directory if it was still there.
-func (p *Pruned) remove(path string) error {
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// remove lists each file or directory that was still there.
+func (p *Pruned) remove(names ...string) error {
+	for _, name := range lo.Filter(names, func(name string, _ int) bool { return exists(name) }) {
+		if err := os.RemoveAll(name); err != nil {
+			return err
+		}
+		p.Removed = append(p.Removed, name)
 	}
-	err := os.RemoveAll(path)
-	if err == nil {
-		p.Removed = append(p.Removed, path)
-	}
-	return err
+	return nil
 }
 
 // isBaseline also covers a baseline's file that was saved inside a run's directory.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
+
+// leastSpare is the least time that a red night without a budget spends on its causes.
+const leastSpare = 5 * time.Minute
 
 // night is a sweep under way.
 type night struct {
@@ -66,7 +70,12 @@ func Run(ctx context.Context, e *experiment.Experiment, p *Plan) error {
 		return err
 	}
 	n.private = privacy.Of(run.Manifest)
-	return n.spend(ctx, e.Budget(p.File.Budget))
+	budget := e.Budget(p.File.Budget)
+	err = n.spend(ctx, budget)
+	if p.Spare = budget.Left(); budget.Limit == 0 {
+		p.Spare = max(budget.Elapsed(), leastSpare)
+	}
+	return err
 }
 
 // fault stores what went wrong with a scenario. It gives an error only if the sweep cannot go on.

@@ -176,6 +176,15 @@ func (w *world) resume() *verdict.Result {
 func (w *world) carryOut(p *sweep.Plan) *verdict.Result {
 	ctx, cancel := context.WithCancel(w.t.Context())
 	defer cancel()
+	e := w.experiment(w.results, cancel)
+	run, err := e.Finish(sweep.Run(ctx, e, p))
+	require.NoError(w.t, err)
+	_, err = sweep.Prune(run, p.File.Retention)
+	require.NoError(w.t, err)
+	return judge(w.t, run.Dir)
+}
+
+func (w *world) experiment(out string, cancel func()) *experiment.Experiment {
 	b := sim.New(1)
 	b.Machine, b.Build = w.host, w.build
 	b.Started = func(c *sim.Container) { c.ImageID = cmp.Or(w.image, c.ImageID) }
@@ -185,12 +194,7 @@ func (w *world) carryOut(p *sweep.Plan) *verdict.Result {
 		}
 		return w.trial(r)
 	}
-	e := experiment.New(engine{b, w}, experiment.Options{Out: w.results, Vault: privacy.Vault{CacheDir: w.t.TempDir()}})
-	run, err := e.Finish(sweep.Run(ctx, e, p))
-	require.NoError(w.t, err)
-	_, err = sweep.Prune(run, p.File.Retention)
-	require.NoError(w.t, err)
-	return judge(w.t, run.Dir)
+	return experiment.New(engine{b, w}, experiment.Options{Out: out, Vault: privacy.Vault{CacheDir: w.t.TempDir()}})
 }
 
 func judge(t *testing.T, dir string) *verdict.Result {

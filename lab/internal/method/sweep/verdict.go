@@ -23,6 +23,8 @@ type Gate struct {
 	Moves    []Move        `json:"moves"`
 	Notices  []Notice      `json:"notices"`
 	Recipes  []Recipe      `json:"recipes,omitempty"`
+	// Causes has one for each red move that another of its cell does not account for.
+	Causes []Cause `json:"causes,omitempty"`
 }
 
 // GateBaseline names the run that a sweep was compared with.
@@ -181,6 +183,7 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	if g.Recipes, err = l.recipes(result); err != nil {
 		return nil, 0, err
 	}
+	g.Causes = l.causes(g.Regressions())
 	g.Notices = l.notices(g, result.Gaps)
 	if l.baseline != nil {
 		g.Baseline = &GateBaseline{Run: l.baseline.Run, Started: l.baseline.Started}
