@@ -72,11 +72,10 @@ func (r Round) LikeWithLike(rule Rule, m Measure) (Round, Ending) {
 	if len(now.Failed)+len(before.Failed) == 0 || len(now.Passed)+len(before.Passed) == 0 {
 		return r, ""
 	}
-	only := func(values []float64) Sample { return Sample{Latency: map[string][]float64{m.Latency: values}} }
 	if min(len(now.Failed), len(before.Failed)) > min(len(now.Passed), len(before.Passed)) {
-		return Round{only(now.Failed), only(before.Failed)}, Failures
+		return Round{timed(m, now.Failed), timed(m, before.Failed)}, Failures
 	}
-	return Round{only(now.Passed), only(before.Passed)}, Passes
+	return Round{timed(m, now.Passed), timed(m, before.Passed)}, Passes
 }
 
 // tally is a sequential test of the rounds' votes. Each of its products is what a gambler would have,

@@ -209,6 +209,7 @@ func (s *Suspect) weigh(rule Rule, enough float64) float64 {
 			v = s.alone(rule, *band, round.Tonight, s.Cell.Stored)
 		} else {
 			round, _ = round.LikeWithLike(rule, s.Measure)
+			round = round.evened(s.Measure)
 			v = s.beside(rule, round)
 		}
 		votes.count(v)

@@ -202,3 +202,21 @@ func TestABaselinesBuildThatNoLongerWorksClearsNoMove(t *testing.T) {
 	slowed := &Cell{Stored: taking(1), Tonight: taking(9)}
 	assert.Equal(t, Unjudged, settle(t, slowed, Round{taking(9), failing(25, 25)}, 2).Status)
 }
+
+// A fix lets every trial reach a step that the baseline's build seldom does. The step itself is as it was.
+func TestATailIsNotRedForHavingMoreValues(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 0))
+	window := func(count int, spread float64) Sample {
+		return timed(Measure{Latency: "window"}, lo.Times(count, func(int) float64 { return math.Exp(spread * random.NormFloat64()) }))
+	}
+	for range 20 {
+		cell := &Cell{Stored: accept(window(100, 0.1)), Tonight: window(100, 1)}
+		cell.Stored.Tails["window"] = 1.2
+		for range CurrentRule.maxRounds() {
+			cell.Rounds = append(cell.Rounds, Round{window(50, 1), window(3, 1)})
+		}
+		tail, found := lo.Find(Judge(CurrentRule, []*Cell{cell}, Size{Measures: 3, Shards: 1}), func(s Suspect) bool { return s.Measure.Tail })
+		require.True(t, found)
+		assert.False(t, tail.Red())
+	}
+}

@@ -41,6 +41,11 @@ func (s Sample) ofKind(kind string) Sample {
 	return Sample{Trials: s.Trials, Failures: min(s.Kinds[kind], s.Trials)}
 }
 
+// timed has one latency and nothing else.
+func timed(m Measure, values []float64) Sample {
+	return Sample{Latency: map[string][]float64{m.Latency: values}}
+}
+
 // Add pools the counts and latencies of another sample into s.
 func (s *Sample) Add(other Sample) {
 	s.Trials += other.Trials

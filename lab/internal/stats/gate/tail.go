@@ -46,6 +46,16 @@ func (c *Cell) tailMoves(rule Rule) (found []Move) {
 	return found
 }
 
+// evened gives both sides equally many values of a tail, the earliest. The p95 of more values tends to be higher.
+func (r Round) evened(m Measure) Round {
+	now, before := r.Tonight.Latency[m.Latency], r.Baseline.Latency[m.Latency]
+	if !m.Tail || len(now) == len(before) {
+		return r
+	}
+	count := min(len(now), len(before))
+	return Round{timed(m, now[:count]), timed(m, before[:count])}
+}
+
 // tailP is small when more of high's values lie beyond low's p95 than the one in twenty of its own.
 func tailP(high, low Sample, m Measure) float64 {
 	limit := low.Value(m)
