@@ -36,6 +36,7 @@ func (s *Statements) beginSkipping(m hook.Memory) {
 func (s *Shared) skipped(failed bool) *wire.Skipped {
 	state := s.Skipping
 	skipped := &wire.Skipped{Time: time.Duration(state.Skipped) - state.Probed, Works: state.Works, Forked: state.Forked != 0, OutOfTime: state.OutOfTime}
+	skipped.Copied = state.Copied
 	for id, marks := range s.Marks {
 		if marks&hook.Delayed != 0 {
 			skipped.Delayed = append(skipped.Delayed, id)

@@ -9,7 +9,7 @@ import (
 // On says, by statement, whether to call At. It is an array, so that the test is one instruction.
 var On [MaxStatements]bool
 
-// These are set before any rewritten code runs, and never again.
+// These are set only while no rewritten code runs.
 var (
 	memory   Memory
 	pid      int
@@ -20,18 +20,33 @@ var (
 // Attach joins the trial whose Memory is in file. Without that file, every hook stays off.
 // g gives the runtime's record of the calling goroutine.
 func Attach(file string, g func() unsafe.Pointer) {
+	if currentG = g; !join(file) {
+		return
+	}
+	close(ready)
+	if isCopier() {
+		countInit(file)
+	} else {
+		begin()
+	}
+}
+
+func join(file string) bool {
 	fd, err := syscall.Open(file, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return
+		return false
 	}
 	defer syscall.Close(fd)
 	size, _ := syscall.Seek(fd, 0, 2)
 	shared, err := syscall.Mmap(fd, 0, int(size), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
 	if err != nil {
-		return
+		return false
 	}
-	memory, pid, currentG = View(unsafe.Pointer(&shared[0])), syscall.Getpid(), g
-	close(ready)
+	memory, pid = View(unsafe.Pointer(&shared[0])), syscall.Getpid()
+	return true
+}
+
+func begin() {
 	skipIdleTime()
 	copy(On[:], memory.Armed)
 }

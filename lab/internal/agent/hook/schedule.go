@@ -55,5 +55,5 @@ type Skipping struct {
 	Probed  time.Duration // the part of Skipped that the self-test took
 	Forked  uint32
 	// Works says that the self-test of a traced trial passed.
-	Works, OutOfTime bool
+	Works, OutOfTime, Copied bool
 }

@@ -10,6 +10,11 @@ import (
 var Runtime struct {
 	SkipIdleTime func(skipped *int64, forked *uint32)
 	Hold         func(length int64, lazy bool) (overtaken bool)
+
+	// For a copier.
+	BeforeMain   *func()
+	Freeze       func() bool
+	Thaw, Resume func()
 }
 
 // skipping says that this process skips idle time.

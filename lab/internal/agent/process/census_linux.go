@@ -20,6 +20,7 @@ const (
 	BeforeAll Owner = "before_all"
 	Load      Owner = "load"
 	LateShim  Owner = "shim"
+	Copier    Owner = "copier"
 	outsider  Owner = "outsider" // not the agent's descendant, or a helper of the agent itself
 )
 

@@ -200,7 +200,9 @@ func (b *block) runPhases(a *actor, trial *wire.Trial, hearing *judge.Hearing) (
 		return verdict{}, err
 	}
 	start := time.Now()
+	a.copies = b.Skipping != nil && b.Skipping.MayCopy
 	v, err := a.runPhase(b.Steps, b.Timeout)
+	a.copies = false
 	trial.Duration = time.Since(start)
 	endHolds(&v)
 	if err != nil {

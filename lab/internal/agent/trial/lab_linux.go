@@ -40,6 +40,7 @@ type lab struct {
 	tmuxDir  string            // TMUX_TMPDIR, when before_all started a server that trials must find
 	daemons  []*process.Child  // what before_all left running
 	spawn    process.Spawner
+	copiers  map[string]*copier // by program
 	holder   *hold.Supervisor
 	table    func() (*wire.Table, error)
 	ownFiles []pin.File // of the table, once a block has had pins
@@ -55,7 +56,8 @@ type lab struct {
 }
 
 func newLab() (*lab, error) {
-	l := &lab{group: limits.Open(os.DirFS("/")), spawn: syscall.ForkExec, habits: map[string]*habit{}, reports: map[string]bool{}, table: sync.OnceValues(readTable)}
+	l := &lab{group: limits.Open(os.DirFS("/")), spawn: syscall.ForkExec, table: sync.OnceValues(readTable)}
+	l.habits, l.reports, l.copiers = map[string]*habit{}, map[string]bool{}, map[string]*copier{}
 	var err error
 	if l.children, err = process.Adopt(); err != nil {
 		return nil, fmt.Errorf("become a subreaper: %w", err)
@@ -102,7 +104,7 @@ func (l *lab) killDescendants() {
 	if os.Getpid() == 1 {
 		return
 	}
-	if err := l.census.Kill(process.Trial, process.LateShim, process.Load, process.BeforeAll); err != nil {
+	if err := l.census.Kill(process.Trial, process.LateShim, process.Load, process.BeforeAll, process.Copier); err != nil {
 		fmt.Fprintln(os.Stderr, "racelab agent:", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -80,7 +81,11 @@ func (a *actor) start(command process.Command) (*process.Child, *program, error)
 			return nil, nil, cannotStart(name, err)
 		}
 		command.Path = found.file
-		child, err := a.lab.children.Start(a.spawn, command)
+		spawn := a.spawn
+		if a.copies && slices.Contains(command.Args, wire.GoTestFlag) && strings.HasPrefix(command.Path, wire.BinDir+"/") {
+			spawn = a.copying(command)
+		}
+		child, err := a.lab.children.Start(spawn, command)
 		switch {
 		case err == nil:
 			return child, found, nil

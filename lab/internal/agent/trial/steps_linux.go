@@ -29,6 +29,7 @@ type actor struct {
 	*attempt
 	*waiter
 	deadline time.Time
+	copies   bool // a Go test may be a copy of one that has started before
 }
 
 // finding is what one step saw.

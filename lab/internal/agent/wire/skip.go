@@ -11,6 +11,8 @@ type Skipping struct {
 	// Limit ends a trial by the skipped clock, as Block.Timeout does by the real one.
 	Limit    time.Duration `json:"limit"`
 	Schedule *Schedule     `json:"schedule,omitempty"`
+	// MayCopy lets the trial be a copy of a program whose packages are initialised already.
+	MayCopy bool `json:"may_copy,omitempty"`
 }
 
 // Schedule draws delays from a seed, at some statements or at all.
@@ -28,6 +30,7 @@ type Skipped struct {
 	// Forked says that the test started a child, from when on no time was skipped.
 	Forked    bool `json:"forked,omitempty"`
 	OutOfTime bool `json:"out_of_time,omitempty"` // it reached Skipping.Limit
+	Copied    bool `json:"copied,omitempty"`
 	// Delayed has the IDs of the statements that the schedule delayed.
 	Delayed []int `json:"delayed,omitempty"`
 	// Steps are, in a trial that failed, the schedule's delays that let another goroutine go first.

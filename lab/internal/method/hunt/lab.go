@@ -46,6 +46,7 @@ type lab struct {
 	refused  map[string]string // by CPU condition
 	failedIn map[int]bool      // by container
 	builds   map[string]*plan.Subject
+	copies   copies
 }
 
 func newLab(ctx context.Context, e *experiment.Experiment, options Options) *lab {
@@ -182,7 +183,7 @@ func (l *lab) block(r search.Request, s search.Setting) plan.Block {
 		block.Trace = r.Trace && l.onSearchBuild(r, s)
 	}
 	if r.Quick {
-		block.Skipping = &wire.Skipping{Limit: PlainCell(l.Options).Timeout(), Schedule: s.Schedule}
+		block.Skipping = &wire.Skipping{Limit: PlainCell(l.Options).Timeout(), Schedule: s.Schedule, MayCopy: l.mayCopy(r, s)}
 	}
 	return block
 }
@@ -196,6 +197,9 @@ func (l *lab) Run(r search.Request) []search.Trial {
 		return nil // it could not be built
 	}
 	trials := l.run(r, block, l.limitOf(r, s.Delay))
+	if l.copiesMislead(trials) {
+		return l.Run(r)
+	}
 	if longer := l.limitOf(r, l.maxTotal); r.Purpose != search.Confirm && slices.ContainsFunc(trials, func(t search.Trial) bool {
 		var held time.Duration
 		for i, hold := range s.Holds[:min(len(s.Holds), len(t.Held))] {

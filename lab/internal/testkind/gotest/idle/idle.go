@@ -19,8 +19,12 @@ import (
 // Release is the one whose scheduler the changes were written for.
 const Release = "go1.26"
 
-//go:embed runtime.go.txt
-var added []byte
+var (
+	//go:embed runtime.go.txt
+	skipping []byte
+	//go:embed copy.go.txt
+	copying []byte
+)
 
 // An edit replaces the first of a function's nodes that reads as from.
 type edit struct{ file, function, from, to string }
@@ -29,6 +33,7 @@ var edits = []edit{
 	{"proc.go", "findRunnable", "runqget", "racelabRunqget"},
 	{"proc.go", "findRunnable", "beforeIdle(now, pollUntil)", "racelabIdle(&pollUntil)"},
 	{"proc.go", "syscall_runtime_BeforeFork", "sigblock", "racelabBeforeFork"},
+	{"proc.go", "main", "main_main", "racelabMain"},
 	{"time_nofake.go", "nanotime", "nanotime1", "racelabNanotime"},
 	{"time.go", "time_runtimeNow", "time_now", "racelabNow"},
 	{"debug.go", "GOMAXPROCS", "GOMAXPROCS", "racelabSetProcs"},
@@ -39,7 +44,7 @@ func Runtime(goRoot, goVersion string) (map[string][]byte, error) {
 	if release, _, _ := strings.Cut(goVersion, " "); version.Lang(release) != Release {
 		return nil, fmt.Errorf("racelab can skip idle time only in %s, and this is %s", Release, release)
 	}
-	files := map[string][]byte{"runtime/racelab.go": added}
+	files := map[string][]byte{"runtime/racelab.go": skipping, "runtime/racelab_copy.go": copying}
 	for _, e := range edits {
 		name := "runtime/" + e.file
 		text, err := files[name], error(nil)

@@ -161,7 +161,9 @@ func HookFiles(agent fs.FS, file string, skips bool) map[string][]byte {
 	imports, start := strconv.Quote(assemblyPath), fmt.Sprintf("Attach(%q, debug.G)", file)
 	if skips {
 		imports += `; "runtime"`
-		start = "Runtime.SkipIdleTime, Runtime.Hold = runtime.RacelabSkipIdleTime, runtime.RacelabHold; " + start
+		start = "Runtime.SkipIdleTime, Runtime.Hold = runtime.RacelabSkipIdleTime, runtime.RacelabHold; " +
+			"Runtime.BeforeMain, Runtime.Freeze = &runtime.RacelabBeforeMain, runtime.RacelabFreeze; " +
+			"Runtime.Thaw, Runtime.Resume = runtime.RacelabThaw, runtime.RacelabResume; " + start
 	}
 	files := map[string][]byte{
 		hookPath + "/start.go":      fmt.Appendf(nil, "package hook\n\nimport (%s)\n\nfunc init() { %s }\n", imports, start),
