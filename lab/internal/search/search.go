@@ -12,9 +12,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/samber/lo"
-
-	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/experiment"
 )
 
@@ -121,6 +118,7 @@ type Search struct {
 
 	proposing time.Duration // the time that the sources have had
 	settledAt time.Duration // when each test had a finding
+	following *Record       // whose suspect is being followed
 	timeouts  []*Lead
 }
 
@@ -174,128 +172,54 @@ func (s *Search) turn(line *Line) (more bool) {
 	s.Progress(Proposing, &Lead{Candidate: first.Candidate})
 	const many = 200
 	length, width := max(time.Second/2, 3*s.Lab.Takes(first)), s.Lab.Width(first, many)
-	part, pending, hasLead := s.Budget.Part(length), &first, false
+	// A try has the trials that its request has had before, each of which may have failed by chance.
+	type try struct {
+		Request
+		streak []Trial
+	}
+	part, pending, hasLead := s.Budget.Part(length), []try{{Request: first}}, false
+	var started []try
 	s.stream(width, func() (Request, bool) {
-		if r := pending; r != nil {
-			pending = nil
-			return *r, true
+		if len(pending) == 0 && !hasLead && !part.Spent() {
+			if r, more := line.Next(); more {
+				pending = append(pending, try{Request: r})
+			}
 		}
-		if hasLead || part.Spent() {
+		if len(pending) == 0 {
 			return Request{}, false
 		}
-		return line.Next()
-	}, func(_ int, r Request, trials []Trial) {
-		line.Saw(r, trials)
+		started, pending = append(started, pending[0]), pending[1:]
+		return started[len(started)-1].Request, true
+	}, func(i int, r Request, trials []Trial) {
+		if started[i].streak == nil {
+			line.Saw(r, trials)
+		}
+		if streak := slices.Concat(started[i].streak, trials); len(trials) > 0 && s.mayBeChance(r.Candidate, streak) {
+			pending = append(pending, try{r, streak})
+			return
+		}
 		hasLead = s.Suspect(r.Candidate, trials) || hasLead
 	})
 	return true
 }
 
-// Suspect keeps the failures of some trials for following. It reports whether one is due at once.
-func (s *Search) Suspect(c Candidate, trials []Trial) (due bool) {
-	const mostKept = 16
+// mayBeChance is true if each trial had only failures that come by themselves too, and too few have to tell.
+// One pass clears the candidate at far less cost than following it.
+func (s *Search) mayBeChance(c Candidate, trials []Trial) bool {
+	const most, unlikely = 5, 0.1
+	chance := 1.0
 	for _, t := range trials {
-		for _, r := range t.records {
-			l := &Lead{Candidate: c, Record: r}
-			if l.add(trials); r.isFound() {
-				l.says = r.newWording(l)
-			}
-			if !s.isWorthFollowing(l) || slices.ContainsFunc(r.suspects, func(other *Lead) bool { return other.Key() == c.Key() }) {
-				continue
-			}
-			// Of those with one length, the first have the likeliest places.
-			if lo.CountBy(r.suspects, func(other *Lead) bool { return other.Length() == l.Length() }) < mostKept {
-				r.suspects = append(r.suspects, l)
-			}
-			due = due || s.isDue(r)
-		}
-	}
-	return due
-}
-
-// isWorthFollowing is true of a failure that is not explained, or only by a far longer delay.
-func (s *Search) isWorthFollowing(l *Lead) bool {
-	const farShorter, mostRaces = 3, 3
-	r := l.Record
-	if len(l.Changes) > 0 && s.Control(l.Candidate, r).NearlyAlways() && r != s.cutShort {
-		return false // nothing could stand out
-	}
-	if slices.ContainsFunc(s.Records, func(other *Record) bool { return other != r && other.isExplained() && other.Like(r) }) {
-		return false
-	}
-	if !r.isExplained() {
-		return true
-	}
-	if best := r.Best(); r.ready != nil && r.ready.isWholeCause() || best != nil && best.isWholeCause() {
-		return false
-	} else if l.isWholeCause() {
-		return r.confirmations < mostRaces
-	}
-	if l.says != "" {
-		return l.Quick && r.ready == nil && r.confirmations < mostRaces && !r.hasWording(l.says)
-	}
-	known := []*Lead{r.ready}
-	for _, f := range r.Findings {
-		known = append(known, f.Lead)
-	}
-	return l.Quick && len(r.Findings) < mostRaces && r.confirmations < mostRaces && !slices.ContainsFunc(known, func(other *Lead) bool {
-		return other != nil && other.Main() >= 0 && (other.Margin < time.Millisecond || farShorter*l.Length() > other.Margin)
-	})
-}
-
-// newWording is a lead's signature, if it has come often enough to be no random id, and no finding has it.
-func (r *Record) newWording(l *Lead) string {
-	const often = 3
-	signature := l.Failure().Signature
-	if r.wordings == nil {
-		r.wordings = map[string]int{}
-	}
-	if r.wordings[signature]++; r.Kind != failure.Assertion || r.wordings[signature] < often || r.hasWording(signature) {
-		return ""
-	}
-	return signature
-}
-
-func (r *Record) hasWording(signature string) bool {
-	return slices.ContainsFunc(r.Findings, func(f *Finding) bool {
-		return slices.ContainsFunc(f.Trials, (&Lead{Record: r, says: signature}).Hit)
-	})
-}
-
-// isDue keeps a failure that is hard to repeat from taking the time that a better lead could be found in.
-func (s *Search) isDue(r *Record) bool {
-	return len(r.suspects) > 0 && (r.attempts == 0 || r.spent <= s.proposing/2)
-}
-
-func (s *Search) allRecords() []*Record { return append(slices.Clone(s.Records), s.cutShort) }
-
-// followSuspects follows those that are due. In the end, each failure that is not explained has a few more tries.
-func (s *Search) followSuspects(last bool) {
-	const lastTries = 12
-	for _, r := range s.allRecords() {
-		if len(r.doubtful) > 0 && (last || s.proposing > r.doubtUntil) {
-			best := slices.MinFunc(r.doubtful, byRate)
-			r.suspects, r.doubtful = append(r.suspects, best), lo.Without(r.doubtful, best)
-		}
-		for try := 0; len(r.suspects) > 0 && !s.isPressed() && (s.isDue(r) || last && try < lastTries && !r.isExplained()); {
-			l, started := r.nextSuspect(), s.Budget.Elapsed()
-			if s.isWorthFollowing(l) {
-				r.attempts, r.followed, try = r.attempts+1, append(r.followed, l.Length()), try+1
-				s.follow(l)
-				r.spent += s.Budget.Elapsed() - started
-				s.settleReady(false)
+		rarest := 0.0
+		for i, r := range t.records {
+			if rate := s.ownRate(&Lead{Candidate: c, Record: r}); i == 0 || rate < rarest {
+				rarest = rate
 			}
 		}
+		if chance *= rarest; t.FailedAsKnown() || rarest > 0.9 {
+			return false
+		}
 	}
-}
-
-// nextSuspect takes the lengths in turns. It begins with the shortest, which a busy machine is likeliest to cause.
-func (r *Record) nextSuspect() *Lead {
-	next := slices.MinFunc(r.suspects, func(a, b *Lead) int {
-		return cmp.Or(lo.Count(r.followed, a.Length())-lo.Count(r.followed, b.Length()), cmp.Compare(a.Length(), b.Length()))
-	})
-	r.suspects = lo.Without(r.suspects, next)
-	return next
+	return len(c.Changes) > 0 && len(trials) < most && chance > unlikely
 }
 
 // isOver ends the proposing.

@@ -12,6 +12,9 @@ import (
 func (s *Search) settleReady(all bool) (settled bool) {
 	isDue := func(l *Lead) bool {
 		const patience = 6 * time.Second
+		if s.mustWait(l.Record) {
+			return false
+		}
 		if !l.Quick || l.soonest() < s.MaxDelay/10 && s.settlingCost(l) < patience/2 {
 			return true
 		}
@@ -81,6 +84,14 @@ func (s *Search) settle(l *Lead) {
 	s.confirmBest(l, false)
 	if s.Lab.Stopped() && len(l.Record.Findings) == 0 {
 		l.Record.ready = l
+	}
+	// A hold that was moved to a later place may have left behind a race that needs a far shorter delay.
+	const shorter, trials = 4, 4
+	if best := l.Record.Best(); best != nil && l.Quick && best.Margin >= time.Millisecond && l.blunt.Main() >= 0 && l.blunt.Lasting(l.Length()).Key() != l.Key() {
+		c := l.blunt.Lasting(best.Margin / shorter)
+		if tried := s.Trials(l.Request(c, Explore), trials, nil); l.Score(tried).Always() {
+			s.Suspect(c, tried[:1])
+		}
 	}
 }
 

@@ -114,6 +114,10 @@ func (s *Search) stream(width int, next func() (Request, bool), each func(index 
 		} else if s.Count(a.request.Candidate, trials); s.Saw != nil {
 			s.Saw(a.request, trials)
 		}
+		// What is tried for one failure often brings another, with few changes.
+		if s.following != nil && len(a.request.Changes) > 0 && a.request.Purpose == Explore {
+			s.Suspect(a.request.Candidate, trials)
+		}
 		each(a.index, a.request, slices.DeleteFunc(slices.Clone(trials), isError))
 	}
 }

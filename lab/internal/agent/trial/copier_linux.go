@@ -26,6 +26,7 @@ type copier struct {
 	socket  int
 	group   *process.Child // the process that began it
 	until   time.Time      // zero while there is none
+	served  int
 	faults  int
 }
 
@@ -64,8 +65,13 @@ func identify(command process.Command) string {
 // copy gives a pid of zero if the copier declines.
 func (c *copier) copy(l *lab, command process.Command, environment []byte) (pid int, err error) {
 	began := time.Now()
-	isNew := began.After(c.until) || c.command != identify(command)
-	if isNew {
+	isOther := c.command != identify(command)
+	if isOther && c.served == 1 { // each trial may have a command of its own
+		c.faults++
+	}
+	isNew := isOther || began.After(c.until)
+	if c.served++; isNew {
+		c.served = 1
 		if err := c.start(l, command); err != nil {
 			return 0, err
 		}

@@ -66,6 +66,7 @@ func (c *Calls) watch() {
 	traces = traces[:min(max(len(c.Passing), few), 2*few, len(traces))]
 	c.Truncated, c.Watched = len(traces[0]) >= wire.MaxWatchedCalls, Read(traces, c.private)
 	c.Places, c.Unnamed = c.Watched.Places()
+	c.Places = favourOvertaken(c.Places, tracesOf(failed), tracesOf(c.Passing))
 }
 
 func tracesOf(trials []search.Trial) (traces []Trace) {

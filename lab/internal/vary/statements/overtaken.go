@@ -1,7 +1,6 @@
 package statements
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -14,23 +13,18 @@ import (
 // Overtaken lists where a hold may settle a race that like trials sometimes won and sometimes lost: the
 // statements that came before another goroutine's in those that passed, and after it in those that failed.
 func Overtaken(table *wire.Table, failed, passed []*wire.Trace) (places []*place.Place) {
-	const telling = 0.5
 	if len(failed) == 0 || len(passed) == 0 {
 		return nil
 	}
 	hits := worthComparing(table, passed[0].Hits)
-	inFailed, inPassed := timesOf(hits, failed), timesOf(hits, passed)
+	contrast := place.Contrast{Failed: timesOf(hits, failed), Passed: timesOf(hits, passed)}
 	best := map[int]float64{} // by goroutine
 	for i, hit := range hits {
 		p := At(table.Statements[hit.Statement])
 		p.Hold.First, p.Hold.Last, p.Repeats = hit.Nth, hit.Nth, passed[0].Counts[hit.Statement] > 1
-		for other := range hits {
-			if hits[other].Goroutine != hit.Goroutine {
-				p.Score = max(p.Score, shareBefore(inFailed, other, i)-shareBefore(inPassed, other, i))
-			}
-		}
+		p.Score = contrast.Overtaken(i, func(other int) bool { return hits[other].Goroutine != hit.Goroutine })
 		// A hold also delays all that follows it, so a later statement must tell more.
-		if hit.Held == 0 && p.Score >= telling && p.Score > best[hit.Goroutine] {
+		if hit.Held == 0 && p.Score >= place.Telling && p.Score > best[hit.Goroutine] {
 			best[hit.Goroutine], places = p.Score, append(places, p)
 		}
 	}
@@ -52,15 +46,11 @@ func worthComparing(table *wire.Table, hits []wire.Hit) []wire.Hit {
 	}), 0, most)
 }
 
-// timesOf says when each hit's statement ran in each trace. One that did not run is later than all.
+// timesOf says when each hit's statement ran in each trace.
 func timesOf(hits []wire.Hit, traces []*wire.Trace) [][]time.Duration {
 	key := func(hit wire.Hit) [2]int { return [2]int{hit.Statement, hit.Nth} }
 	return lo.Map(traces, func(trace *wire.Trace, _ int) []time.Duration {
 		ran := lo.SliceToMap(trace.Hits, func(hit wire.Hit) ([2]int, time.Duration) { return key(hit), hit.At + hit.Held })
-		return lo.Map(hits, func(hit wire.Hit, _ int) time.Duration { return lo.ValueOr(ran, key(hit), math.MaxInt64) })
+		return lo.Map(hits, func(hit wire.Hit, _ int) time.Duration { return lo.ValueOr(ran, key(hit), place.Never) })
 	})
-}
-
-func shareBefore(times [][]time.Duration, a, b int) float64 {
-	return float64(lo.CountBy(times, func(at []time.Duration) bool { return at[a] < at[b] })) / float64(len(times))
 }
