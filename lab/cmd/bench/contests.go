@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,8 +35,8 @@ func atMost(limit float64) func([]side) (string, bool) {
 	}
 }
 
-func loopSides(b *bench) ([]side, error) {
-	docker, err := b.dockerRun("--package", "hyperfine", "--", "true")
+func loopSides(ctx context.Context, b *bench) ([]side, error) {
+	docker, err := b.dockerRun(ctx, "--package", "hyperfine", "--", "true")
 	return []side{
 		{args: b.racelab("run", "-n", "5000", "--package", "hyperfine", "--", "true")},
 		{name: "`stress -p 1`", args: slices.Concat(docker, []string{"/stress", "-p", "1", "-count", "5000", "/bin/true"})},
@@ -43,8 +44,8 @@ func loopSides(b *bench) ([]side, error) {
 	}, err
 }
 
-func startSides(b *bench) ([]side, error) {
-	docker, err := b.dockerRun("--", "true")
+func startSides(ctx context.Context, b *bench) ([]side, error) {
+	docker, err := b.dockerRun(ctx, "--", "true")
 	return []side{
 		{args: b.racelab("run", "-n", "1", "--", "true")},
 		{name: "`docker run --rm`", args: slices.Concat(docker, []string{"true"})},
@@ -65,8 +66,8 @@ done`, trials)
 
 var naiveRespawn = []string{"respawn-race", "--arm", "naive", "--plain"}
 
-func respawnSides(b *bench) ([]side, error) {
-	docker, err := b.dockerRun(naiveRespawn...)
+func respawnSides(ctx context.Context, b *bench) ([]side, error) {
+	docker, err := b.dockerRun(ctx, naiveRespawn...)
 	return []side{
 		{args: b.racelab(slices.Concat([]string{"run", "-n", "200"}, naiveRespawn)...)},
 		{name: "a bash loop", args: slices.Concat(docker, []string{"bash", "-c", respawnLoop(200)})},
@@ -78,13 +79,13 @@ func jobsSides(b *bench, race, trials string) []side {
 	return []side{{args: slices.Concat(run, []string{"2"})}, {name: "`--jobs 1`", args: slices.Concat(run, []string{"1"})}}
 }
 
-func supervisorJobsSides(b *bench) ([]side, error) {
+func supervisorJobsSides(_ context.Context, b *bench) ([]side, error) {
 	return jobsSides(b, "single-processor-supervisor", "800"), nil
 }
 
 // respawnJobsSides adds two bare loops, which show what the machine itself gains from its second core.
-func respawnJobsSides(b *bench) ([]side, error) {
-	docker, err := b.dockerRun(naiveRespawn...)
+func respawnJobsSides(ctx context.Context, b *bench) ([]side, error) {
+	docker, err := b.dockerRun(ctx, naiveRespawn...)
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +120,7 @@ func judgeJobs(sides []side) (string, bool) {
 	return remark, gain >= 1.6 && agree
 }
 
-func reportSides(b *bench) ([]side, error) {
+func reportSides(_ context.Context, b *bench) ([]side, error) {
 	large, err := b.inventRun(1_000_000)
 	if err != nil {
 		return nil, err

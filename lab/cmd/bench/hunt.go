@@ -1,14 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,25 +20,27 @@ import (
 )
 
 const (
-	stressPackage = "golang.org/x/tools/cmd/stress@v0.52.0"
 	// stress prints its counts only this often, so its time is rounded up to that.
 	stressReportsEvery = 5 * time.Second
 	freshTrials        = 20
+	medianTarget       = 30 * time.Second
 )
 
-type bench struct {
-	dir                                string
-	fixedBudget                        time.Duration
-	skipFixedHunt, skipStress, verbose bool
-
-	built []string
-}
-
-// answer is what the benchmark reads of racelab's JSON.
-type answer struct {
-	Run   string         `json:"run"`
-	Cells []summary.Cell `json:"cells"`
-	Hunt  hunt.Hunt      `json:"hunt"`
+// hunts measures hunt on flaky programs whose fixes are known, beside stress given the same time.
+func (b *bench) hunts() table {
+	var seconds []float64
+	t := table{columns: []string{"hunt", "it fails", "margin", "recipe", "fixed, under it", "hunt of fixed", "`stress -p 8`, same time"}}
+	for _, c := range allCases() {
+		t.rows = append(t.rows, row{c.name, c.group, func(ctx context.Context) ([]string, bool, error) {
+			r, err := b.measure(ctx, c)
+			seconds = append(seconds, r.took.Seconds())
+			return r.columns(), r.meetsTargets(), err
+		}})
+	}
+	t.total = func() (string, bool) {
+		return fmt.Sprintf("Median hunt: %.0f s.", median(seconds)), median(seconds) <= medianTarget.Seconds()
+	}
+	return t
 }
 
 type result struct {
@@ -81,26 +80,7 @@ func (r result) columns() []string {
 		}
 		fixedHunt = fmt.Sprintf("%s (%.0f s, %d of %d places)", what, h.Coverage.SpentMS/1000, h.Coverage.PlacesTried, h.Coverage.Places)
 	}
-	return []string{found, margin, recipe, fixed, fixedHunt, cmp.Or(r.stress, "-")}
-}
-
-func (b *bench) setUp(ctx context.Context) (err error) {
-	if b.dir, err = filepath.Abs(b.dir); err != nil {
-		return err
-	}
-	if err := tool(ctx, ".", nil, "go", "build", "-o", filepath.Join(b.dir, "racelab"), "./lab/cmd/racelab"); err != nil || b.skipStress {
-		return err
-	}
-	return tool(ctx, b.dir, []string{"CGO_ENABLED=0", "GOBIN=" + b.dir}, "go", "install", stressPackage)
-}
-
-func tool(ctx context.Context, dir string, env []string, args ...string) error {
-	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", strings.Join(args, " "), err, output)
-	}
-	return nil
+	return []string{fmt.Sprintf("%.0f s", r.took.Seconds()), found, margin, recipe, fixed, fixedHunt, cmp.Or(r.stress, "-")}
 }
 
 // A form is a case ready to run, flaky or fixed.
@@ -127,18 +107,8 @@ func (b *bench) prepare(ctx context.Context, c benchCase, fixed bool) (form, err
 	return f, err
 }
 
-func (b *bench) racelab(ctx context.Context, f form, args ...string) (a answer, err error) {
-	args = slices.Concat(args, f.flags, []string{"--json", "--out", filepath.Join(b.dir, "results"), "--"}, f.command)
-	cmd := exec.CommandContext(ctx, filepath.Join(b.dir, "racelab"), args...)
-	var progress bytes.Buffer
-	if cmd.Dir, cmd.Stderr = f.dir, &progress; b.verbose {
-		cmd.Stderr = os.Stderr
-	}
-	output, err := cmd.Output()
-	if code := cmd.ProcessState.ExitCode(); !slices.Contains([]int{0, 1, 3}, code) {
-		return a, fmt.Errorf("racelab %s: %w\n%s", strings.Join(args, " "), err, &progress)
-	}
-	return a, json.Unmarshal(output, &a)
+func (b *bench) on(ctx context.Context, f form, args ...string) (answer, error) {
+	return b.ask(ctx, "racelab", f.dir, slices.Concat(args, f.flags, []string{"--"}, f.command)...)
 }
 
 func (b *bench) measure(ctx context.Context, c benchCase) (r result, err error) {
@@ -148,33 +118,25 @@ func (b *bench) measure(ctx context.Context, c benchCase) (r result, err error) 
 		return r, err
 	}
 	// One trial builds the image, which is no part of a hunt's time.
-	if needs := fmt.Sprint(c.flags, c.patch); !slices.Contains(b.built, needs) {
-		if _, err := b.racelab(ctx, flaky, "run", "-n", "1"); err != nil {
-			return r, err
-		}
-		b.built = append(b.built, needs)
+	if _, err := b.on(ctx, flaky, "run", "-n", "1"); err != nil {
+		return r, err
 	}
-	started := time.Now()
-	hunted, err := b.racelab(ctx, flaky, "hunt")
-	if r.took = time.Since(started); err != nil {
+	hunted, err := b.on(ctx, flaky, "hunt")
+	if r.took = hunted.took; err != nil {
 		return r, err
 	}
 	if len(hunted.Hunt.Findings) > 0 && hunted.Hunt.Findings[0].Confirmed {
 		r.finding = &hunted.Hunt.Findings[0]
 		for counts, f := range map[*summary.Counts]form{&r.recipe: flaky, &r.fixed: fixed} {
-			fresh, err := b.racelab(ctx, f, "run", "--under", r.finding.Recipe, "-n", strconv.Itoa(freshTrials))
+			fresh, err := b.on(ctx, f, "run", "--under", r.finding.Recipe, "-n", strconv.Itoa(freshTrials))
 			if err != nil {
 				return r, err
 			}
 			*counts = fresh.Cells[0].Counts
 		}
 	}
-	if !b.skipFixedHunt {
-		args := []string{"hunt"}
-		if b.fixedBudget > 0 {
-			args = append(args, "--budget", b.fixedBudget.String())
-		}
-		if hunted, err = b.racelab(ctx, fixed, args...); err != nil {
+	if b.fixedBudget > 0 {
+		if hunted, err = b.on(ctx, fixed, "hunt", "--budget", b.fixedBudget.String()); err != nil {
 			return r, err
 		}
 		r.fixedHunt = &hunted.Hunt
@@ -198,7 +160,7 @@ func (b *bench) stress(ctx context.Context, f form, took time.Duration) (string,
 	length := took.Truncate(stressReportsEvery) + stressReportsEvery + time.Second
 	script := fmt.Sprintf(`timeout %.0f ./stress -p 8 "$@" >"$TRIAL_DIR/log" 2>&1; grep -a 'runs so far' "$TRIAL_DIR/log" | tail -n 1; exit 1`, length.Seconds())
 	f.command = slices.Concat([]string{"sh", "-c", script, "sh"}, f.command)
-	ran, err := b.racelab(ctx, f, "run", "-n", "1", "--timeout", (length + time.Minute).String())
+	ran, err := b.on(ctx, f, "run", "-n", "1", "--timeout", (length + time.Minute).String())
 	if err != nil {
 		return "", err
 	}

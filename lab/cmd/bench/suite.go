@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,14 +15,48 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/suite"
 )
 
-const sixteenDir = "lab/cmd/suitebench/testdata/sixteen"
+const sixteenDir = "lab/cmd/bench/testdata/sixteen"
 
 var racy = []string{
 	"TestWorkerAfterANap", "TestPoolCountsAtOnce", "TestBusListenerInTheBackground", "TestLeaseByTheClock",
 	"TestFetchInAHurry", "TestSaveUntilTheFileExists", "TestJournalInStartingOrder", "TestDebounceBriefly",
 }
 
-func (b bench) sixteen(ctx context.Context) (string, bool, error) {
+// A project is the empty directory of one case.
+type project struct {
+	*bench
+	dir string
+}
+
+// suites measures hunt on whole packages.
+func (b *bench) suites() table {
+	one := func(name, target string, measure func(project, context.Context) (string, bool, error)) row {
+		return row{name: name, measure: func(ctx context.Context) ([]string, bool, error) {
+			measured, met, err := measure(project{b, b.path(name)}, ctx)
+			return []string{target, measured}, met, err
+		}}
+	}
+	return table{columns: []string{"target", "measured"}, rows: []row{
+		one("sixteen", "at least 7 of 8 racy tests in 4 minutes, and no correct one", project.sixteen),
+		one("changed", "one changed test of 200 in 2 minutes", project.changed),
+		one("scaling", "ten times the tests take the cheap pass at most 12 times as long", project.scaling),
+	}}
+}
+
+func (b project) hunt(ctx context.Context, flags ...string) (answer, error) {
+	return b.ask(ctx, "racelab", b.dir, slices.Concat([]string{"hunt", "--anew"}, flags, []string{"--", "go", "test", "."})...)
+}
+
+func (a answer) tests(states ...suite.State) (names []string) {
+	for _, t := range a.Suite.Tests {
+		if slices.Contains(states, t.State) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+func (b project) sixteen(ctx context.Context) (string, bool, error) {
 	if err := os.CopyFS(b.dir, os.DirFS(sixteenDir)); err != nil {
 		return "", false, err
 	}
@@ -54,7 +89,7 @@ func TestJournal%d(t *testing.T) {
 `
 )
 
-func (b bench) generate(tests int, edits ...string) error {
+func (b project) generate(tests int, edits ...string) error {
 	pairs := lo.Times(tests/2, func(i int) string { return fmt.Sprintf(concurrentTest, i) + fmt.Sprintf(quietTest, i) })
 	text := "package sixteen\n\nimport (\n\t\"testing\"\n\t\"time\"\n)\n\nconst nap = 10 * time.Millisecond\n" + strings.Join(pairs, "")
 	if err := os.CopyFS(b.dir, os.DirFS(sixteenDir)); err != nil && !errors.Is(err, os.ErrExist) {
@@ -64,11 +99,11 @@ func (b bench) generate(tests int, edits ...string) error {
 }
 
 // changed edits one test twice: so that it races, and so that it stays correct, which takes the whole search.
-func (b bench) changed(ctx context.Context) (string, bool, error) {
+func (b project) changed(ctx context.Context) (string, bool, error) {
 	const tests, wait = 200, "<-w.Started // 57\n"
 	err := b.generate(tests)
-	for _, args := range [][]string{{"init"}, {"add", "."}, {"-c", "user.name=suitebench", "-c", "user.email=suitebench@example.com", "commit", "-m", "base"}} {
-		err = errors.Join(err, tool(ctx, b.dir, append([]string{"git"}, args...)...))
+	for _, args := range [][]string{{"init"}, {"add", "."}, {"-c", "user.name=bench", "-c", "user.email=bench@example.com", "commit", "-m", "base"}} {
+		err = errors.Join(err, tool(ctx, b.dir, nil, append([]string{"git"}, args...)...))
 	}
 	met := true
 	var measured []string
@@ -76,7 +111,7 @@ func (b bench) changed(ctx context.Context) (string, bool, error) {
 		if err = errors.Join(err, b.generate(tests, wait, edit)); err != nil {
 			return "", false, err
 		}
-		var o outcome
+		var o answer
 		o, err = b.hunt(ctx, "--changed", "HEAD")
 		hunted := tests - len(o.tests(suite.Unchanged))
 		met = met && o.Exit == wantedExit && hunted == 1 && o.took <= 2*time.Minute
@@ -86,7 +121,7 @@ func (b bench) changed(ctx context.Context) (string, bool, error) {
 }
 
 // scaling gives each hunt a budget that ends soon after its cheap pass.
-func (b bench) scaling(ctx context.Context) (string, bool, error) {
+func (b project) scaling(ctx context.Context) (string, bool, error) {
 	const few, many = 20, 200
 	var seconds []float64
 	for _, tests := range []int{few, many} {

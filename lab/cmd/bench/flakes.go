@@ -14,7 +14,7 @@ type benchCase struct {
 	stress  []string // what stress repeats, where that is not command
 }
 
-const casesDir = "lab/cmd/huntbench/testdata/cases"
+const casesDir = "lab/cmd/bench/testdata/cases"
 
 // The first group came with known answers before the search was written. The second has other shapes.
 const (
