@@ -61,3 +61,22 @@ func TestAGoTestsRacesAreFoundWithIdleTimeSkippedAndConfirmedInRealTime(t *testi
 	assert.NotEqual(t, hunted.Findings[0].Hang, hunted.Findings[1].Hang)
 	assert.Equal(t, twoRaces["m_test.go"], w.Read("m_test.go"))
 }
+
+func TestAPackageThatRemembersItsFirstTrialIsNotAccused(t *testing.T) {
+	w := user.Project(t, map[string]string{"go.mod": "module m\n\ngo 1.26\n", "m_test.go": `package m
+
+import ("os"; "testing")
+
+var file = os.TempDir() + "/state"
+
+func TestSaves(t *testing.T) {
+	done := make(chan error)
+	go func() { done <- os.WriteFile(file, nil, 0o600) }()
+	if err := <-done; err != nil {
+		t.Fatal(err)
+	}
+}
+`})
+	hunted := huntOf(w.Racelab("hunt", "--json", "--max-hold", "20ms", "--budget", "10m", "--", "go", "test", ".").Exits(0))
+	assert.Positive(t, hunted.Coverage.Schedules)
+}

@@ -40,7 +40,7 @@ type lab struct {
 	tmuxDir  string            // TMUX_TMPDIR, when before_all started a server that trials must find
 	daemons  []*process.Child  // what before_all left running
 	spawn    process.Spawner
-	copiers  map[string]*copier // by program
+	copiers  process.Copiers
 	holder   *hold.Supervisor
 	table    func() (*wire.Table, error)
 	ownFiles []pin.File // of the table, once a block has had pins
@@ -56,8 +56,7 @@ type lab struct {
 }
 
 func newLab() (*lab, error) {
-	l := &lab{group: limits.Open(os.DirFS("/")), spawn: syscall.ForkExec, table: sync.OnceValues(readTable)}
-	l.habits, l.reports, l.copiers = map[string]*habit{}, map[string]bool{}, map[string]*copier{}
+	l := &lab{group: limits.Open(os.DirFS("/")), spawn: syscall.ForkExec, habits: map[string]*habit{}, reports: map[string]bool{}, table: sync.OnceValues(readTable)}
 	var err error
 	if l.children, err = process.Adopt(); err != nil {
 		return nil, fmt.Errorf("become a subreaper: %w", err)
@@ -69,6 +68,7 @@ func newLab() (*lab, error) {
 	if l.null, err = syscall.Open(os.DevNull, syscall.O_RDWR|syscall.O_CLOEXEC, 0); err != nil {
 		return nil, fmt.Errorf("open %s: %w", os.DevNull, err)
 	}
+	l.copiers = process.Copiers{Census: l.census, Null: l.null}
 	return l, nil
 }
 

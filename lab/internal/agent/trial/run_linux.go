@@ -83,7 +83,7 @@ func (a *actor) start(command process.Command) (*process.Child, *program, error)
 		command.Path = found.file
 		spawn := a.spawn
 		if a.copies && slices.Contains(command.Args, wire.GoTestFlag) && strings.HasPrefix(command.Path, wire.BinDir+"/") {
-			spawn = a.copying(command)
+			spawn = a.copiers.Spawner(command, spawn)
 		}
 		child, err := a.lab.children.Start(spawn, command)
 		switch {

@@ -1,15 +1,21 @@
 package gotest
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/hold"
 	"github.com/racelab/racelab/lab/internal/agent/hook"
+	"github.com/racelab/racelab/lab/internal/agent/process"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -47,9 +53,58 @@ func TestASearchsBuildSkipsIdleTime(t *testing.T) {
 
 	assert.True(t, slices.ContainsFunc(h.table.Statements, func(s wire.Statement) bool { return s.Package == "net/http" && s.Foreign }))
 
+	t.Run("copies", func(t *testing.T) { checkCopies(t, h, limit) })
+
 	h.skipping = nil
 	each := at("TestWorkers", "runtime.Gosched()") + "for=1ms,goroutine="
 	assert.Equal(t, []int{4, 1, 0}, h.run("TestWorkers", each+"2;"+each+"3,nth=4;"+each+"4", false).held)
+}
+
+func checkCopies(t *testing.T, h *hooked, limit time.Duration) {
+	children, err := process.Adopt()
+	require.NoError(t, err)
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	require.NoError(t, err)
+	defer null.Close()
+	copiers := process.Copiers{Census: process.NewCensus(children, nil), Null: int(null.Fd())}
+	run := func(number, holds string) (string, []int) {
+		parsed, err := wire.ParseHolds(holds)
+		require.NoError(t, err)
+		shared, err := hold.NewStatements(h.table, parsed, false, &wire.Skipping{Limit: limit}).Begin(h.hooks.File)
+		require.NoError(t, err)
+		out, err := os.Create(filepath.Join(t.TempDir(), "out"))
+		require.NoError(t, err)
+		defer out.Close()
+		command := process.Command{
+			Path: h.binary, Args: []string{h.binary, "-test.run=^TestCopy$"}, Env: []string{"TRIAL=" + number},
+			Stdin: int(null.Fd()), Stdout: int(out.Fd()), Stderr: int(out.Fd()),
+		}
+		child, err := children.Start(copiers.Spawner(command, syscall.ForkExec), command)
+		require.NoError(t, err)
+		defer child.Close()
+		var status syscall.WaitStatus
+		for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+			_, err = syscall.Wait4(child.PID, &status, 0, nil)
+		}
+		trial := wire.Trial{Held: make([]int, len(parsed))}
+		shared.End(&trial, false)
+		printed, err := os.ReadFile(out.Name())
+		require.NoError(t, err)
+		require.Zero(t, status, string(printed))
+		return string(printed), trial.Held
+	}
+	counting := "at=copy_test.go,func=call,text=calls++,for=1ms,nth="
+
+	first, _ := run("1", "none")
+	assert.Contains(t, first, "copy: true trial: 1 calls: 2")
+	second, held := run("2", counting+"2")
+	assert.Contains(t, second, "copy: true trial: 2 calls: 2")
+	assert.Equal(t, []int{1}, held, "the visit during initialisation is counted")
+	assert.NotEqual(t, strings.Split(first, "\n")[1], strings.Split(second, "\n")[1], "each draws its own numbers")
+
+	fresh, held := run("3", counting+"1")
+	assert.Contains(t, fresh, "copy: false", "a hold during initialisation needs a fresh start")
+	assert.Equal(t, []int{1}, held)
 }
 
 func copyOf(t *testing.T, dir string) string {
