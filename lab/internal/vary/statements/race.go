@@ -136,6 +136,29 @@ func (r Race) neighbours() (before, after []*place.Place) {
 	return before, after
 }
 
+// steadier are earlier places of the late goroutine that fewer others come to, so that a visit's number
+// means the same in each trial: the nearest of the rarest, and its start.
+func (r Race) steadier() (places []*place.Place) {
+	late := r.trace.Hits[r.late]
+	own := slices.DeleteFunc(slices.Clone(r.trace.Hits[:r.late]), func(hit wire.Hit) bool { return hit.Goroutine != late.Goroutine })
+	if len(own) == 0 || isTests(r.trace, late.Goroutine) {
+		return nil
+	}
+	count := func(hit wire.Hit) int { return r.trace.Counts[hit.Statement] }
+	rarest := late
+	for _, hit := range slices.Backward(own) {
+		if count(hit) < count(rarest) {
+			rarest = hit
+		}
+	}
+	for _, hit := range slices.Compact([]wire.Hit{rarest, own[0]}) {
+		if count(hit) < count(late) {
+			places = append(places, Visit(r.table, hit, count(hit)))
+		}
+	}
+	return places
+}
+
 // Waits lists the timers that other goroutines set before the hold ended, the latest first.
 func (r Race) Waits() (timers []wire.Site) {
 	late := r.trace.Hits[r.late]

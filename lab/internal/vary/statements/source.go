@@ -120,6 +120,13 @@ func (st *Statements) stronger(lead *search.Lead) (forms []search.Candidate) {
 	for _, one := range st.oneGoroutine(main, failed) {
 		forms = append(forms, lead.Replacing(i, one))
 	}
+	if len(failed) > 0 {
+		if race, found := RaceAt(st.Table, failed[0], main.Hold); found {
+			for _, p := range race.steadier() {
+				forms = append(forms, lead.Replacing(i, place.Delay{Place: p, For: main.For}))
+			}
+		}
+	}
 	for _, p := range overtaken[:min(len(overtaken), mostPartners)] {
 		forms = append(forms, lead.Plus(place.Delay{Place: p, For: main.For * 3 / 10}))
 	}
