@@ -19,7 +19,7 @@ type copies struct {
 
 // mayCopy leaves out a trace, which has to show the initialisation too, and all that acts before main.
 func (l *lab) mayCopy(r search.Request, s search.Setting) bool {
-	return !r.Trace && len(s.Axes) == 0 && !l.copies.mislead.Load()
+	return !r.Trace && len(s.Axes)+len(s.Pins)+len(l.Base.Pins()) == 0 && !l.copies.mislead.Load()
 }
 
 // copiesMislead sets each new failure of a copy against plain copies, and those against fresh starts.
