@@ -259,11 +259,13 @@ func (s *Suspect) explain(rule Rule, mostlyAbstained bool) Status {
 	// The rounds of a split latency abstain after a fix too, since only one build passes.
 	_, isSplit := s.Cell.Tonight.Split[s.Measure.Latency]
 	unseen := slower && mostlyAbstained && !isSplit
+	// A median that was a failure's and is now a pass's, or the reverse, moved with the code whatever the host did.
+	unlike := rule > ThirdRule && isSplit && (stored.Value(Rate) >= 0.5) != (pooled.Tonight.Value(Rate) >= 0.5)
 	switch {
 	// Too few values cannot show that both builds moved, so the size of the move has to.
 	case noRoom, unseen, bothMoved && s.Kind != "", s.Cell.StandIn && (bothMoved || small && slower):
 		return Unjudged
-	case bothMoved:
+	case bothMoved && !unlike:
 		return HostChanged
 	}
 	return NotConfirmed

@@ -220,3 +220,17 @@ func TestATailIsNotRedForHavingMoreValues(t *testing.T) {
 		assert.False(t, tail.Red())
 	}
 }
+
+func TestTheTimeThatAFixAddsIsNotPutDownToTheHost(t *testing.T) {
+	ending := func(failures int, failedMS, passedMS float64) Sample {
+		split := Split{Passed: slices.Repeat([]float64{passedMS}, 30-failures), Failed: slices.Repeat([]float64{failedMS}, failures)}
+		return Sample{
+			Trials: 30, Failures: failures, Split: map[string]Split{"trial": split},
+			Latency: map[string][]float64{"trial": slices.Concat(split.Passed, split.Failed)},
+		}
+	}
+	fixed := ending(0, 0, 60)
+	cell := &Cell{Stored: ending(20, 10, 40), Tonight: fixed, Rounds: slices.Repeat([]Round{{fixed, ending(20, 15, 60)}}, 20)}
+	median, _ := lo.Find(Judge(CurrentRule, []*Cell{cell}, Size{Measures: 2, Shards: 1}), func(s Suspect) bool { return s.Measure != Rate })
+	assert.Equal(t, NotConfirmed, median.Status)
+}
