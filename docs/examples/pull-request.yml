@@ -6,28 +6,26 @@ on: pull_request
 permissions:
   contents: read
   security-events: write # to show each race at its line
+  actions: read # which that needs in a private repository
 
 env:
-  # In a project of your own, pin a version: github.com/racelab/racelab/lab/cmd/racelab@VERSION
-  RACELAB: ./lab/cmd/racelab
+  RACELAB: github.com/racelab/racelab/lab/cmd/racelab@latest # or a version, to keep the check as it is
 
 jobs:
   hunt:
     runs-on: ubuntu-24.04
     timeout-minutes: 30 # more than the hunt's budget and its builds
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
-          fetch-depth: 0 # the base is built too
-      - uses: actions/setup-go@v6
+          fetch-depth: 2 # GitHub's merge commit, and its first parent, which is the base as it is now
+      - uses: actions/setup-go@v7
         with:
           go-version: stable
       - run: go install "$RACELAB"
-      - name: Hunt the tests that the pull request touches
-        env:
-          BASE: ${{ github.event.pull_request.base.sha }}
+      - name: Hunt the tests that the pull request can reach
         # Add --accepted FILE for known races, and --ignore-over 200ms for generous deadlines.
-        run: racelab hunt --changed "$BASE" --budget 10m -- go test ./...
+        run: racelab hunt --changed HEAD^1 -- go test ./...
       - name: Write the summary
         if: ${{ !cancelled() && hashFiles('results/*/hunt.json') != '' }}
         run: |
@@ -39,7 +37,7 @@ jobs:
         with:
           sarif_file: races.sarif
           category: racelab
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ failure() }}
         with:
           name: races # the recipes and patches

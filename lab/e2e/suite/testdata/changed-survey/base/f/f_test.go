@@ -1,0 +1,17 @@
+package f
+
+import (
+	"testing"
+	"time"
+)
+
+func TestEmbedDirective(t *testing.T) {
+	limit := grace()
+	done := make(chan struct{})
+	go func() { close(done) }()
+	select {
+	case <-done:
+	case <-time.After(limit):
+		t.Fatal("too slow")
+	}
+}
