@@ -68,6 +68,15 @@ func TestARememberedRaceThatIsGoneIsNotReported(t *testing.T) {
 	assert.Equal(t, Searched, found.states()["TestJobs"])
 }
 
+func TestARememberedRaceIsReportedAtItsPresentLine(t *testing.T) {
+	racy := madeUp{name: "TestJobs", margin: tight}
+	p := newProject(t, racy, sound)
+	require.Equal(t, "a_test.go:3", p.hunt(Options{}).Races[0].Late.Position())
+	p.head = []madeUp{sound, racy}
+	assert.Equal(t, "a_test.go:5", p.hunt(Options{}).Races[0].Late.Position())
+	assert.Equal(t, 1, p.trials["TestJobs"])
+}
+
 func TestTheLedgerTellsEnvironmentsApartAndKeepsNoValue(t *testing.T) {
 	for _, setting := range []string{"MODE", "MODE=given"} {
 		p := newProject(t, madeUp{name: "TestA"}, sound)

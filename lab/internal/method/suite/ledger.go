@@ -16,6 +16,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite/reach"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
@@ -148,8 +149,10 @@ func (h *hunter) repeatRecalled(ctx context.Context) error {
 		h.status("repeating the races that earlier hunts found")
 		fresh, stands := t.entry, true
 		t.entry, t.recalled = *t.recalled, nil
+		t.Site, t.Named = fresh.Site, fresh.Named
 		var err error
 		for i := 0; i < len(t.Failures) && stands; i++ {
+			h.relocate(t, &t.Failures[i])
 			stands, err = h.repeats(ctx, t, t.Failures[i])
 		}
 		if !stands {
@@ -160,6 +163,20 @@ func (h *hunter) repeatRecalled(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// relocate follows a race's lines, which edits that are out of its test's reach may have moved.
+func (h *hunter) relocate(t *test, f *Failure) {
+	for _, end := range []*hunt.End{f.Late, f.First} {
+		if table := h.Search.Subject.Statements; end != nil && table != nil {
+			if now, err := table.Find(end.Site); err == nil {
+				end.Site, end.SourceFrom = now.Site, end.SourceFrom+now.Line-end.Line
+			}
+		}
+	}
+	if f.EditedAt != nil {
+		f.EditedAt = h.editBehind(t, *f)
+	}
 }
 
 func (h *hunter) repeats(ctx context.Context, t *test, f Failure) (bool, error) {

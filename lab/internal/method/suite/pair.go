@@ -177,7 +177,7 @@ func (h *hunter) isTighter(f Failure) bool {
 // race from under it. If that recipe still works, the change has that race and another.
 func (p *pair) moved(ctx context.Context, f Failure) *Failure {
 	h, options := p.h, p.base.options
-	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), p.t.fullVisit()
+	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), lo.Ternary(p.base.quick, shortestVisit/2, p.t.fullVisit())
 	options.HoldsOnly, options.NoPatch, options.OneRace = len(f.Holds) > 0, true, true
 	options.Prefix, options.Stage = "base.", h.stage("base")
 	answer, err := hunt.Search(ctx, h.lab, options)
@@ -220,14 +220,17 @@ func (p *pair) lookBehind(ctx context.Context) []Failure {
 			break
 		}
 		c := search.Candidate{Changes: place.Delays(h.Search.MaxHold, at), Quick: p.head.quick && p.base.quick}
-		if !p.head.fails(c) {
+		isOld := func(length time.Duration) bool {
+			theirs, carried := carry(c.Lasting(min(severalfold*max(length, noise), h.Search.MaxHold)), h.base.to)
+			return carried && p.base.fails(theirs)
+		}
+		if !p.head.fails(c) || isOld(0) {
 			continue
 		}
 		for c.Length() > noise && p.head.fails(c.Lasting(c.Length()/4)) {
 			c = c.Lasting(c.Length() / 4)
 		}
-		longer := c.Lasting(min(severalfold*max(c.Length(), noise), h.Search.MaxHold))
-		if theirs, carried := carry(longer, h.base.to); carried && p.base.fails(theirs) || !p.head.score(c, 3).Always() {
+		if isOld(c.Length()) || !p.head.score(c, 3).Always() {
 			continue
 		}
 		confirmed++

@@ -41,11 +41,19 @@ func (h *hunter) followSuspects(ctx context.Context) error {
 			continue
 		}
 		h.notef("%s failed in the cheap pass; searching it", t.Name)
+		old := t.countInBase()
 		if err := h.visit(ctx, t, 0); err != nil {
 			return err
 		}
+		if t.countInBase() > old && !t.isBroken() { // its cheap pass ended at a race that is beside the question
+			t.State, t.Rounds = Waiting, 0
+		}
 	}
 	return nil
+}
+
+func (t *test) countInBase() int {
+	return lo.CountBy(t.Failures, func(f Failure) bool { return f.Standing == InBase })
 }
 
 // searchTheRest deals the time that is left to the tests that are furthest behind, again and again.
@@ -101,6 +109,9 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	}
 	options.SearchFor = cmp.Or(length, t.fullVisit())
 	options.Suspects, options.First, options.Want, options.Prefix, options.HoldsOnly = why.candidates, why.holds, h.wanted(t), t.prefix(), holdsOnly
+	if h.base != nil { // what is found is run again, beside the base
+		options.OneRace, options.Trials = true, cmp.Or(options.Trials, hunt.DefaultTrials/2)
+	}
 	options.Skip = func(key string) bool { return lo.HasKey(tried, key) }
 	if len(why.after) > 0 {
 		options.Skip = nil

@@ -8,7 +8,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/counterpart"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
@@ -136,7 +135,8 @@ func (h *hunter) isExplained(t *test, seen failure.Failure) bool {
 	}
 	for _, owner := range owners {
 		for _, f := range owner.Failures {
-			if f.Confirmed && sameIn(f.failure(), seen) || f.Standing == InBase && counterpart.Alike(f.failure(), seen) {
+			// Where one hang is caught varies with the schedule.
+			if f.Confirmed && sameIn(f.failure(), seen) || f.Standing == InBase && f.Failure.Kind == failure.Hang && seen.Kind == failure.Hang {
 				return true
 			}
 		}

@@ -161,16 +161,17 @@ func (s *sorter) stored() map[string]int {
 		counts[knownKind(known.Failure)] += known.Trials
 	}
 	for test, trials := range s.accepted.Kinds.Rare {
-		counts[unknownKind(test)] = trials
+		counts[unknownKind(test)] = min(trials, s.accepted.Trials)
 	}
 	return counts
 }
 
-func (s *sorter) count(ways experiment.Ways) map[string]int {
+// count stays within the trials, though one may have several failures of a kind.
+func (s *sorter) count(ways experiment.Ways, trials int) map[string]int {
 	counts := map[string]int{}
 	for _, way := range ways {
 		if kind := s.kindOf(way.Failure); kind != "" {
-			counts[kind] += way.Count()
+			counts[kind] = min(counts[kind]+way.Count(), trials)
 		}
 	}
 	return counts

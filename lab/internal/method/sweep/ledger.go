@@ -30,7 +30,7 @@ func openLedger(run *store.Run, tally *experiment.Tally) (ledger, error) {
 func (l ledger) sample(id string, round int, by *sorter) gate.Sample {
 	r := l.tally.Cell(id).Round(round)
 	return gate.Sample{
-		Trials: r.Trials, Failures: r.Failures, Latency: r.Latencies, Failed: by.tests(r.TestFailures), Kinds: by.count(r.Ways),
+		Trials: r.Trials, Failures: r.Failures, Latency: r.Latencies, Failed: by.tests(r.TestFailures), Kinds: by.count(r.Ways, r.Trials),
 		Split: map[string]gate.Split{summary.TrialLatency: {Passed: r.PassedMS, Failed: r.FailedMS}},
 	}
 }
