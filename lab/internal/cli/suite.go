@@ -28,7 +28,7 @@ type suiteFlags struct {
 func (f *suiteFlags) registerSuite(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.like, "like", "", "look only for the failures in this `file`: a CI log, go test -json output or JUnit XML")
-	flags.StringVar(&f.changed, "changed", "", "hunt only the tests that run code changed since this `revision`, and count only races that it lacks")
+	flags.StringVar(&f.changed, "changed", "", "hunt only the tests that can reach what has changed since this `revision`, and count only races that it lacks")
 	flags.StringVar(&f.accepted, "accepted", "", "do not look for the known races that this `file` lists")
 	flags.DurationVar(&f.ignoreOver, "ignore-over", 0, "list a race that needs a longer stall than this, but do not count it")
 	flags.Var(&f.suite.Shard, "shard", "hunt only part I of N of the tests, for merge to join")

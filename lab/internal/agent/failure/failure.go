@@ -55,6 +55,9 @@ func (f Failure) All() []Failure {
 func (f Failure) First(wanted func(Failure) bool) (_ Failure, found bool) {
 	all := f.All()
 	if i := slices.IndexFunc(all, wanted); i >= 0 {
+		if i+1 < len(all) {
+			all[i].Further = f.Further[i:]
+		}
 		return all[i], true
 	}
 	return f, false

@@ -266,7 +266,8 @@ func (l *lab) read(r search.Request, cell *plan.Cell, result experiment.Result) 
 		if f.Kind == "" && (atLimit || result.Skipping != nil && result.Skipping.OutOfTime) {
 			f.Kind = failure.Hang
 		}
-		if t.CutShort || !MissedMatch(result.Trial, f) && (l.Want == nil || l.Want(f)) {
+		f, isWanted := f.First(func(one failure.Failure) bool { return l.Want == nil || l.Want(one) })
+		if t.CutShort || !MissedMatch(result.Trial, f) && isWanted {
 			t.Wanted = append(t.Wanted, f)
 		}
 	}

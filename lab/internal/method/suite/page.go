@@ -193,14 +193,16 @@ func (s *Stored) outdated() (entries []string) {
 func (s *Stored) entries() string {
 	lines := []string{"accepted:"}
 	for _, f := range s.failures() {
-		if f.Standing == Counts && !s.isAccepted(f.failure()) {
-			lines = append(lines, fmt.Sprintf("  - test: %q\n    failure: %q", *f.Test, f.failure().Entry()))
+		for _, one := range f.failure().All() {
+			if f.Standing == Counts && !s.isAccepted(one) {
+				lines = append(lines, fmt.Sprintf("  - test: %q\n    failure: %q", *f.Test, one.Entry()))
+			}
 		}
 	}
 	if len(lines) == 1 {
 		return ""
 	}
-	return strings.Join(lines, "\n")
+	return strings.Join(lo.Uniq(lines), "\n")
 }
 
 func (s *Stored) acceptParts() (parts []page.Part) {

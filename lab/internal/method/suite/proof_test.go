@@ -277,6 +277,20 @@ func TestAnEntryAcceptsOneFailureOfAFlake(t *testing.T) {
 	}
 }
 
+func TestAnAcceptedErrorHidesNoLaterOne(t *testing.T) {
+	first := fatal("TestJobs", "not ready")
+	both := first
+	both.Further = []failure.Failure{fatal("", "DATA LOST")}
+	p := newProject(t, madeUp{name: "TestJobs", acts: failsOneIn(2, both)}, sound)
+	found := p.hunt(accepting(acceptanceOf(first)))
+	require.Equal(t, verdict.ExitBroken, found.Exit)
+	assert.Equal(t, "DATA LOST", found.stored.failures()[0].Signature)
+
+	var offered struct{ Accepted []Acceptance }
+	require.NoError(t, scenario.Decode("accepted.yaml", []byte(p.hunt(Options{}).stored.entries()), &offered))
+	assert.Equal(t, verdict.ExitOK, p.hunt(accepting(offered.Accepted...)).Exit)
+}
+
 func TestTheReportGivesTheEntryThatAnOldOneShouldBe(t *testing.T) {
 	p := newProject(t, madeUp{name: "TestJobs", margin: tight, message: `a "job": lost`})
 	found := p.hunt(accepting(Acceptance{Test: "TestJobs", Failure: "m_test.go: server stopped"}))
