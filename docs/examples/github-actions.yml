@@ -1,5 +1,6 @@
 # A nightly sweep over four runners. Copy it to .github/workflows/nightly.yml, and nightly.yaml to the root.
-# The first night has no baseline, and so fails. Download its artifact, `racelab accept` the run, and commit the file.
+# The first night has no baseline, and so fails. Download its artifact, run the `racelab accept` that its
+# summary gives, and commit the file.
 name: nightly
 
 on:

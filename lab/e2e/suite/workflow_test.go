@@ -175,10 +175,10 @@ func TestTheNightlyWorkflowGivesARunToAccept(t *testing.T) {
 	_, exit := f.run("gate")
 	assert.Equal(t, 3, exit)
 	assert.Contains(t, f.artifact("summary"), "baseline")
-	merged, err := filepath.Glob(filepath.Join(f.artifacts, "nightly", "merged", "*-nightly*"))
+	merged, err := filepath.Glob(filepath.Join(f.artifacts, "nightly", "merged", "*-merged"))
 	require.NoError(t, err)
 	require.Len(t, merged, 1)
-	w.Racelab("accept", merged[0]).Exits(0)
+	w.Racelab("accept", merged[0], "--baseline", "nightly.baseline.json").Exits(0)
 	assert.FileExists(t, w.Path("nightly.baseline.json"))
 }
 
