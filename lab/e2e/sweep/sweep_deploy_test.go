@@ -37,10 +37,14 @@ func TestTheExampleWorkflowPassesActionlint(t *testing.T) {
 	w.Run("go", "tool", "-modfile=.ci/actionlint/go.mod", "actionlint", "docs/examples/github-actions.yml").Exits(0)
 }
 
-func TestComposeRunsTheNightlySweepFromAFreshClone(t *testing.T) {
+func TestComposeSweepsAProjectThatItWasCopiedInto(t *testing.T) {
 	n := nightly{user.DockerWorkspace(t)}
 	n.Env = []string{"COMPOSE_PROJECT_NAME=racelab-test"}
-	n.output("git", "clone", "-q", labtest.Root(), ".")
+	n.Run("cp", filepath.Join(labtest.Root(), "docker-compose.yml"), ".").Exits(0)
+	n.Write("go.mod", "module own\n\ngo 1.26\n")
+	n.Write("own_test.go", "package own\n\nimport \"testing\"\n\nfunc TestOwn(*testing.T) {}\n")
+	n.Write(".gitignore", "results/\n")
+	n.Run("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@example.invalid commit -qm own").Exits(0)
 	program, plugin := "docker-compose", []string(nil)
 	if _, err := exec.LookPath(program); err != nil {
 		program, plugin = "docker", []string{"compose"}
@@ -48,24 +52,20 @@ func TestComposeRunsTheNightlySweepFromAFreshClone(t *testing.T) {
 	compose := func(args ...string) user.Ending { return n.Run(program, slices.Concat(plugin, args)...) }
 	t.Log(strings.TrimSpace(compose("version", "--short").Exits(0).Stdout))
 	n.tidyUp(program, append(plugin, "down", "--volumes")...)
-	// Apart from the run, so that the build's output stays out of the JSON.
-	compose("build", "sweep").Exits(0)
-	// Lending Go's caches spares the container minutes of compiling.
-	modules := n.output("go", "env", "GOMODCACHE")
-	service := []string{
-		"run", "--rm", "-T", "-v", modules + ":" + modules, "-e", "GOMODCACHE=" + modules,
-		"-v", n.output("go", "env", "GOCACHE") + ":/cache/.cache/go-build", "sweep",
-	}
+	n.Racelab("images", "self").Exits(0)
+	service := []string{"run", "--rm", "-T", "sweep"}
+	assert.Contains(t, compose(service...).Exits(verdict.ExitBadInput).Stderr, "has no nightly.yaml")
+	n.Write("nightly.yaml", "format: 1\ncommand: go test .\n")
 	runSweep := func() gated {
-		return gateOf(compose(append(service, "--plain", "--tmux", "3.7c", "--arm", "fixed", "-n", "5", "--json")...))
+		return gateOf(compose(append(service, "-n", "5", "--json")...))
 	}
 
 	first := runSweep()
 	assert.Equal(t, verdict.ExitInconclusive, first.Exit)
 	assert.Empty(t, first.Faults)
-	assert.Len(t, n.open(first.Run).Manifest.Subjects, 3)
+	assert.Equal(t, n.output("git", "rev-parse", "HEAD"), n.open(first.Run).Manifest.Subjects[0].Revision.Commit)
 	compose(append(service, "accept", "latest")...).Exits(0)
-	assert.Equal(t, "?? scenarios/nightly.baseline.json", n.output("git", "status", "--porcelain"))
+	assert.Equal(t, "?? nightly.baseline.json\n?? nightly.yaml", n.output("git", "status", "--porcelain"))
 	assert.Equal(t, verdict.ExitOK, runSweep().Exit)
 }
 

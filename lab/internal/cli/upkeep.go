@@ -102,6 +102,15 @@ func (a *app) imagesCommand() *cobra.Command {
 	})
 	cmd := &cobra.Command{Use: "images", Short: "List, build, save and load racelab's images", Args: cobra.NoArgs, RunE: list}
 	cmd.AddCommand(a.imagesBuildCommand(), &cobra.Command{
+		Use:   "self [PROGRAM]",
+		Short: "Build " + image.SelfName + ", the image of racelab that docker-compose.yml runs",
+		Long: "Build " + image.SelfName + ", with this program, this machine's Go and git. It needs no registry.\n" +
+			"On macOS, or for an engine of another architecture, PROGRAM names a racelab that was built for the engine.",
+		Args: cobra.MaximumNArgs(1),
+		RunE: a.withEngine(func(ctx context.Context, connect upkeep.Connect, args []string) ([]string, error) {
+			return []string{image.SelfName}, upkeep.BuildSelf(ctx, connect, strings.Join(args, ""))
+		}),
+	}, &cobra.Command{
 		Use:   "list",
 		Short: "List racelab's images that the engine has",
 		Args:  cobra.NoArgs,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -14,7 +15,9 @@ import (
 // List returns the images that racelab named, in any of its versions.
 func (b *Builder) List(ctx context.Context) ([]engine.Image, error) {
 	all, err := b.engine.Images(ctx)
-	return slices.DeleteFunc(all, func(image engine.Image) bool { return kindOf(image.Name) == "" }), err
+	return slices.DeleteFunc(all, func(image engine.Image) bool {
+		return kindOf(image.Name) == "" && path.Base(image.Name) != SelfName
+	}), err
 }
 
 // IsBuildStage tells whether an image only serves to compile tmux, so that trials can do without it.
