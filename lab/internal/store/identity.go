@@ -14,6 +14,7 @@ type Identity struct {
 	Compiler string `json:"compiler,omitempty"` // Go's version, its target and its settings
 	Scenario string `json:"scenario"`           // all arms' steps, the setup, packages, limits and public variables
 	Tools    string `json:"tools,omitempty"`    // the images, tools and shims that the matrix names
+	Images   string `json:"images,omitempty"`   // what the user's own images contain; older runs lack it
 	Given    string `json:"given,omitempty"`    // private variables that were given a value
 	Passed   string `json:"passed,omitempty"`   // private variables that took the host's value
 }
@@ -28,6 +29,7 @@ const (
 	InCompiler Difference = "Go's version or settings"
 	InScenario Difference = "the scenario"
 	InTools    Difference = "the images, tools or shims"
+	InImages   Difference = "what the images contain"
 	InGiven    Difference = "the values given to private variables"
 	InPassed   Difference = "the values of variables passed on from the host"
 	// InUnknown stands alone, where either build has no identity.
@@ -53,6 +55,7 @@ func (a Identity) Differences(b Identity) (found Differences) {
 	}{
 		{a.Files != b.Files, InFiles}, {a.Linked != b.Linked, InLinked}, {a.Compiler != b.Compiler, InCompiler},
 		{a.Scenario != b.Scenario, InScenario}, {a.Tools != b.Tools, InTools},
+		{a.Tools == b.Tools && a.Images != b.Images && a.Images != "" && b.Images != "", InImages},
 		{a.Given != b.Given, InGiven}, {a.Passed != b.Passed, InPassed},
 	} {
 		if part.differs {

@@ -1,6 +1,8 @@
 package docker
 
 import (
+	"crypto/rand"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -59,6 +61,24 @@ func printed(t *testing.T, b *Backend, subject *plan.Subject, under condition.Co
 	require.NoError(t, err)
 	require.Equal(t, store.Fail, results[0].Status, "only a failure's output is sure to be sent")
 	return string(results[0].Text)
+}
+
+func TestAnotherImageOfTheSameNameIsAnotherBuild(t *testing.T) {
+	b, name := connected(t), "racelab-test-moved:"+strings.ToLower(rand.Text())
+	subjectOn := func(content string) store.Subject {
+		files := map[string][]byte{"Dockerfile": []byte("FROM scratch\nCOPY file /\n"), "file": []byte(content)}
+		require.NoError(t, b.Engine.Build(t.Context(), engine.Build{Name: name, Files: files}))
+		defer func() { assert.NoError(t, b.Engine.Untag(t.Context(), name)) }()
+		written := scenario.ForCommand([]string{"true"})
+		written.Files, written.Matrix = "none", []condition.Matrix{{condition.Image: {name}}}
+		subject, err := b.Make(t.Context(), written, plan.Source{})
+		require.NoError(t, err)
+		return subject.Stored
+	}
+	before, after := subjectOn("one"), subjectOn("two")
+	assert.Equal(t, store.Differences{store.InImages}, before.Differences(after))
+	before.Identity.Images = ""
+	assert.True(t, before.SameBuild(after), "an older run does not say")
 }
 
 func TestWithoutACPUSetTheAgentPinsItselfAndLoadFollowsTheCores(t *testing.T) {

@@ -211,7 +211,7 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 	}
 	asked := fmt.Sprint(history.Definition(h.written, h.Search.Arm), h.Search.Base, h.Search.MaxHold, h.Like, h.Base, h.IgnoreOverMS)
 	made := h.Search.Subject.Stored.Identity
-	h.ledger = openLedger(h.lab, fmt.Sprint(asked, h.lab.Version, made.Given, made.Passed, made.Compiler, made.Tools))
+	h.ledger = openLedger(h.lab, fmt.Sprint(asked, h.lab.Version, made.Given, made.Passed, made.Compiler, made.Tools, made.Images))
 	for _, name := range h.listed {
 		// By hash, so that a new test moves no other to a machine whose ledger does not know it.
 		if h.Shard.Of == 0 || int(crc32.ChecksumIEEE([]byte(name))%uint32(h.Shard.Of)) == h.Shard.Part-1 {

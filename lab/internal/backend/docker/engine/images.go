@@ -25,8 +25,10 @@ import (
 
 // Image is an image that the engine has.
 type Image struct {
-	Name    string
-	ID      string
+	Name string
+	ID   string
+	// Content is its layers, variables and user. Unlike ID it is the same on every kind of engine.
+	Content string
 	Arch    string // as GOARCH spells it
 	User    string // as the image spells it; "" is root
 	Labels  map[string]string
@@ -47,9 +49,10 @@ func (e *Engine) Inspect(ctx context.Context, name string) (_ Image, found bool,
 	if err != nil {
 		return Image{}, false, fmt.Errorf("look for the image %s: %w", name, err)
 	}
-	result := Image{Name: name, ID: info.ID, Arch: goArch(info.Architecture), Size: info.Size}
+	result := Image{Name: name, ID: info.ID, Arch: goArch(info.Architecture), Size: info.Size, Content: fmt.Sprint(info.RootFS.Layers)}
 	if info.Config != nil {
 		result.User, result.Labels = info.Config.User, info.Config.Labels
+		result.Content += fmt.Sprintf(" %q %q", info.Config.Env, info.Config.User)
 		result.Volumes = slices.Collect(maps.Keys(info.Config.Volumes))
 	}
 	return result, true, nil

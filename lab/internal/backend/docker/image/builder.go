@@ -71,7 +71,7 @@ func (b *Builder) Ensure(ctx context.Context, s Spec) (Image, error) {
 	}
 	base := labBase()
 	if s.Base != "" {
-		own, err := b.userBase(ctx, s.Base)
+		own, err := b.UserBase(ctx, s.Base)
 		if err != nil {
 			return Image{}, err
 		}
@@ -138,7 +138,11 @@ func (b *Builder) ensure(ctx context.Context, name string, build func() error) (
 	return image, err
 }
 
-func (b *Builder) userBase(ctx context.Context, name string) (engine.Image, error) {
+// UserBase gives one of the user's own images, which it pulls if the engine lacks it.
+func (b *Builder) UserBase(ctx context.Context, name string) (engine.Image, error) {
+	if err := b.markInUse(ctx); err != nil {
+		return engine.Image{}, err
+	}
 	return b.ensure(ctx, name, func() error {
 		b.note("pulling " + name)
 		if err := b.engine.Pull(ctx, name); err != nil {
