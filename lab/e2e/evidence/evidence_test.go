@@ -61,22 +61,27 @@ func TestReproShowsEachRaceWithDockerAndAShell(t *testing.T) {
 	for _, race := range []struct {
 		args   []string
 		trials int
+		says   string
 	}{
-		{[]string{"respawn-race", "--env", slowPane}, 3},
-		{[]string{"kill-server-window", "--shim", "late-kill"}, 3},
+		{[]string{"respawn-race", "--env", slowPane}, 3, ". The median window is .*returns once tmux has forked"},
+		{[]string{"kill-server-window", "--shim", "late-kill"}, 3, ". The median window is .*still answers on its socket.*takes effect 300 ms late"},
 		// A busy host can preempt the supervisor out of its fault, but not this often.
-		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 100},
+		{[]string{"single-processor-supervisor", "--gomaxprocs", "1"}, 100, ".*with GOMAXPROCS=1"},
 	} {
 		t.Run(race.args[0], func(t *testing.T) {
 			w := user.DockerWorkspace(t)
 			w.Racelab(append([]string{"run", "--plain", "-n", strconv.Itoa(race.trials), "--arm", "naive,fixed"}, race.args...)...)
 			reader := bundled(w)
-			reader.Env = append(reader.Env, slowPane)
+			reader.Env = append(reader.Env, "VALUE_OF_"+slowPane)
 			failing, control := repro(reader)
 			assert.Contains(t, failing.cell, "/naive/")
 			assert.Positive(t, failing.failures)
 			assert.Contains(t, control.cell, "/fixed/")
 			assert.Equal(t, [2]int{0, race.trials}, [2]int{control.failures, control.trials})
+
+			opening := strings.Join(strings.SplitAfterN(reader.Read("bundle/report.md"), "\n", 31)[:30], "")
+			assert.Regexp(t, `^## `+race.args[0]+` fails: `, opening)
+			assert.Regexp(t, `(?s)\d+ of \d+ trials for "naive", against 0 of \d+ trials for "fixed"`+race.says+`.*sh repro.sh`, opening)
 
 			plots, _ := filepath.Glob(reader.Path("bundle/plots/*.png"))
 			assert.NotEmpty(t, plots)
@@ -159,7 +164,7 @@ func TestReproGivesNoCountWhereAProgramIsMissing(t *testing.T) {
 	w := user.DockerWorkspace(t)
 	w.Racelab("run", "-n", "2", "--env", "TOOL=false", "--", "sh", "-c", "$TOOL").Exits(1)
 	reader := bundled(w)
-	reader.Env = append(reader.Env, "TOOL=no-such-tool")
+	reader.Env = append(reader.Env, "VALUE_OF_TOOL=no-such-tool")
 	ended := reader.Run("sh", "bundle/repro.sh")
 	assert.NotZero(t, ended.Exit)
 	assert.Empty(t, ended.Stdout)
@@ -196,8 +201,12 @@ echo "refused $TOKEN and $PASSED in $WHERE"; [ $MODE = good ]
 		return err
 	}))
 
+	values := []string{"TOKEN=tok-0123456789", "PASSED=01234567890123456789", "WHERE=/some/other/place"}
+	reader.Env = append(reader.Env, values...)
 	assert.Contains(t, reader.Run("sh", "bundle/repro.sh").Exits(2).Stderr, "Value of TOKEN")
-	reader.Env = append(reader.Env, "TOKEN=tok-0123456789", "PASSED=01234567890123456789", "WHERE=/some/other/place")
+	for _, value := range values {
+		reader.Env = append(reader.Env, "VALUE_OF_"+value)
+	}
 	failing, control := repro(reader)
 	assert.Equal(t, reproCount{"command/command/env.MODE=bad", 5, 5}, failing)
 	assert.Equal(t, reproCount{"command/command/env.MODE=good", 0, 5}, control)
@@ -206,10 +215,13 @@ echo "refused $TOKEN and $PASSED in $WHERE"; [ $MODE = good ]
 	var repeated struct {
 		Repeat struct{ Agrees bool }
 	}
-	reader.Racelab("run", "--json", "bundle").Exits(1).Decode(&repeated)
+	for _, again := range []string{"bundle", "bundle/scenario.yaml"} {
+		assert.Contains(t, reader.Racelab("run", again).Exits(2).Stderr, "values of TOKEN, WHERE that it does not contain")
+	}
+	reader.Racelab("run", "--json", "--env", "TOKEN", "--env", "WHERE", "bundle").Exits(1).Decode(&repeated)
 	assert.True(t, repeated.Repeat.Agrees)
 	// A token of another length makes every trial pass.
-	assert.Contains(t, reader.Racelab("run", "-n", "20", "--env", "TOKEN=x", "bundle").Exits(0).Stdout, "differ from the stored ones in 1 of 2 cells")
+	assert.Contains(t, reader.Racelab("run", "-n", "20", "--env", "TOKEN=x", "--env", "WHERE", "bundle").Exits(0).Stdout, "differ from the stored ones in 1 of 2 cells")
 }
 
 func TestReproOfAComparisonRunsBothRevisions(t *testing.T) {
@@ -224,6 +236,25 @@ func TestReproOfAComparisonRunsBothRevisions(t *testing.T) {
 	failing, control := repro(bundled(w))
 	assert.Equal(t, reproCount{"command/base/plain", 2, 3}, failing)
 	assert.Equal(t, reproCount{"command/head/plain", 0, 3}, control)
+}
+
+func TestOneBundleRerunsALatencyAndARate(t *testing.T) {
+	w := user.DockerWorkspace(t)
+	w.Write("s.yaml", "format: 1\nsteps:\n  - {shell: sleep $(cat delay), measure: start}\n")
+	w.Write("delay", "0\n")
+	w.Run("sh", "-c", "git init -q && git add . && git -c user.name=t -c user.email=t@example.invalid commit -qm quick").Exits(0)
+	w.Write("delay", "0.7\n")
+	w.Racelab("compare", "HEAD", ".", "--measure", "start", "-n", "6", "s.yaml").Exits(1)
+	w.Racelab("run", "-n", "2", "--", "false").Exits(1)
+	runs, err := filepath.Glob(w.Path("results/2*"))
+	require.NoError(t, err)
+	w.Racelab("evidence", "--to", "bundle", runs[0], runs[1]).Exits(0)
+	assert.Regexp(t, `^## s is slow: start takes .*\n(?s:.*)the base \(commit [0-9a-f]{12}\)(?s:.*)Image .*bash 5\.`, w.Read("bundle/report.md"))
+	w.Env = append(w.Env, "TRIALS=1")
+	assert.Regexp(t, `^slower s/head/plain: 0/1, median start \d{3,}\.\d+ ms
+control s/base/plain: 0/1, median start [\d.]+ ms
+failing command/command/plain: 1/1
+$`, w.Run("sh", "bundle/repro.sh").Exits(0).Stdout)
 }
 
 func TestEachValueOfASetupsVariableHasItsOwnBuildInARunAndInRepro(t *testing.T) {

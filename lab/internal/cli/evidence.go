@@ -6,33 +6,37 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/racelab/racelab/lab/internal/agent"
 	"github.com/racelab/racelab/lab/internal/evidence"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/source"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func (a *app) evidenceCommands() []*cobra.Command {
 	var to, out string
 	options := evidence.Options{Agent: func(ctx context.Context, arch string) (string, error) { return agent.Binary(ctx, arch, a.cacheDir) }}
 	cmd := &cobra.Command{
-		Use:   "evidence RUN --to DIR",
-		Short: "Pack a run into a folder to attach to a bug report",
-		Long: `Pack a run, a comparison or a hunt into a folder to attach to a bug report: reports, plots, records,
-checksums, and repro.sh, which shows the failure with Docker and a shell alone, and tries a fix in a reader's checkout.
+		Use:   "evidence [RUN...] --to DIR",
+		Short: "Write a bug report from one or more runs, with a folder to attach",
+		Long: `Write one bug report from runs of any kind: rates, a hunt, a comparison, breaks, a bisection or a sweep.
+It goes in a folder to attach, with plots, records, checksums, and repro.sh, which shows the failure with
+Docker and a shell alone, and tries a fix in a reader's checkout. The first run that fails gives the title.
 The folder contains the files that were copied into the containers; this command lists them.`,
-		Example: `  racelab evidence latest --to bug-report`,
-		Args:    cobra.MaximumNArgs(1),
+		Example: `  racelab evidence latest --to bug-report
+  racelab evidence results/*-command results/*-hunt results/*-compare --to bug-report`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if to == "" {
 				return fault.Inputf("name the folder to write with --to DIR")
 			}
-			result, err := judged(out, args)
+			runs, err := namedRuns(out, args)
 			if err != nil {
 				return err
 			}
-			contents, err := evidence.Write(cmd.Context(), result.Stored, to, options)
+			contents, err := evidence.Write(cmd.Context(), runs, to, options)
 			if err == nil {
 				a.describeBundle(to, contents)
 			}
@@ -44,6 +48,27 @@ The folder contains the files that were copied into the containers; this command
 	outFlag(cmd, &out)
 	cmd.Flags().BoolVar(&options.Small, "small", false, "leave out compiled programs; repro.sh then builds them from source, and needs Go")
 	return []*cobra.Command{cmd}
+}
+
+// mostRuns is more than one report can tell of.
+const mostRuns = 10
+
+// namedRuns opens each run once, or the latest where none is named.
+func namedRuns(resultsDir string, names []string) (runs []*store.Run, err error) {
+	if len(names) > mostRuns {
+		return nil, fault.Inputf("a report takes at most %d runs, and %d are named", mostRuns, len(names))
+	}
+	if len(names) == 0 {
+		names = []string{"latest"}
+	}
+	for _, name := range names {
+		result, err := judged(resultsDir, []string{name})
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, result.Stored)
+	}
+	return lo.UniqBy(runs, func(run *store.Run) string { return source.RealPath(run.Dir) }), nil
 }
 
 func (a *app) describeBundle(dir string, contents *evidence.Contents) {

@@ -30,6 +30,7 @@ var notRun = map[string]string{
 	`GOTOOLCHAIN=`:               "downloads other versions of Go",
 	`\./singleflight`:            "needs a checkout of that public project",
 	`racelab clean\b`:            "would remove what other tests use",
+	`racelab images self`:        "the test of Compose runs it",
 	`racelab images (save|load)`: "copies every image of the engine",
 }
 
@@ -41,6 +42,7 @@ var exits = []struct {
 	why           string
 }{
 	{"README.md", "racelab sweep", false, verdict.ExitInconclusive, "the sweep has no baseline"},
+	{"compare.md", "--measure", false, verdict.ExitInconclusive, "the trials are too few for a ratio"},
 	{"bisect.md", "racelab bisect", false, verdict.ExitInconclusive, "neither end fails"},
 	{"compare.md", "compare main HEAD", false, verdict.ExitInconclusive, "the base does not fail"},
 	{"compare.md", "--require fixed", false, verdict.ExitBroken, "the base does not fail, so nothing is fixed"},

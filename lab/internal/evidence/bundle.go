@@ -1,5 +1,5 @@
-// Package evidence packs a run into a folder that can be posted in public: reports, records, and a
-// script that shows the failure with Docker and a shell alone. The folder is itself a run.
+// Package evidence packs runs into a folder that can be posted in public: one report, records, and a
+// script that shows the failure with Docker and a shell alone. The folder is itself the first run.
 package evidence
 
 import (
@@ -12,12 +12,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method"
-	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -42,10 +42,17 @@ type Contents struct {
 	Warnings  []string
 }
 
+// bundle is one run's folder.
 type bundle struct {
 	Options
 	Contents
-	dir      string
+	dir string
+	// place is dir as the report spells it, and further has the places of the runs that this one's script goes on to.
+	place    string
+	further  []string
+	result   *verdict.Result // of the copy
+	pairs    []pair
+	jobs     []job
 	filter   *privacy.Filter
 	programs map[string]programs // by their archive's hash
 	// noCheckout says why the script cannot run on a reader's checkout.
@@ -55,51 +62,83 @@ type bundle struct {
 	listed     map[string]bool // of UserFiles, and the store's objects that were looked through
 }
 
-// Write makes a bundle in dir, which must be new or empty. It leaves nothing behind if it fails.
-func Write(ctx context.Context, run *store.Run, dir string, options Options) (*Contents, error) {
+// Write makes a bundle of one or more runs in dir, which must be new or empty. It leaves nothing behind if it fails.
+func Write(ctx context.Context, runs []*store.Run, dir string, options Options) (*Contents, error) {
 	entries, err := os.ReadDir(dir)
 	if len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Inputf("%s already exists and is not an empty directory; name a new one", dir)
 	}
-	if !run.HasTrials() {
-		return nil, fault.Inputf("%s has no trials, so it is evidence of nothing", run.Dir)
-	}
-	if keys := privacy.StillWithheld(run.Manifest); options.WithEnv && len(keys) > 0 {
-		return nil, fault.Inputf("--with-env: only the machine that made %s can open its values of %s", run.Dir, strings.Join(keys, ", "))
-	}
 	existed := err == nil
-	b := &bundle{Options: options, dir: dir, filter: privacy.Of(run.Manifest), listed: map[string]bool{}, programs: map[string]programs{}}
-	if options.WithEnv {
-		b.filter.Values = privacy.NewValues(nil)
+	for _, run := range runs {
+		if !run.HasTrials() {
+			return nil, fault.Inputf("%s has no trials, so it is evidence of nothing", run.Dir)
+		}
+		if keys := privacy.StillWithheld(run.Manifest); options.WithEnv && len(keys) > 0 {
+			return nil, fault.Inputf("--with-env: only the machine that made %s can open its values of %s", run.Dir, strings.Join(keys, ", "))
+		}
 	}
-	if err := b.fill(ctx, run); err != nil {
+	bundles := bundlesOf(runs, dir, options)
+	if err := fill(ctx, bundles, runs); err != nil {
 		cleanup := os.RemoveAll(dir)
 		if existed && cleanup == nil {
 			cleanup = os.Mkdir(dir, 0o755)
 		}
 		return nil, errors.Join(err, cleanup)
 	}
-	return &b.Contents, nil
+	var all Contents
+	for _, b := range bundles {
+		all = Contents{lo.Union(all.UserFiles, b.UserFiles), lo.Union(all.AskedFor, b.AskedFor), lo.Union(all.Warnings, b.Warnings)}
+	}
+	return &all, nil
 }
 
-func (b *bundle) fill(ctx context.Context, run *store.Run) error {
+// bundlesOf gives each run a folder. What is private in one run is so in all.
+func bundlesOf(runs []*store.Run, dir string, options Options) (bundles []*bundle) {
+	all := store.Manifest{Command: runs[0].Manifest.Command}
+	for _, run := range runs {
+		all.Subjects, all.Hosts = append(all.Subjects, run.Manifest.Subjects...), append(all.Hosts, run.Manifest.Hosts...)
+	}
+	filter := privacy.Of(all)
+	if options.WithEnv {
+		filter.Values = privacy.NewValues(nil)
+	}
+	for i := range runs {
+		b := &bundle{Options: options, filter: filter, listed: map[string]bool{}, programs: map[string]programs{}}
+		if i > 0 {
+			b.place = fmt.Sprint("runs/", i+1)
+			bundles[0].further = append(bundles[0].further, b.place)
+		}
+		b.dir, bundles = filepath.Join(dir, b.place), append(bundles, b)
+	}
+	return bundles
+}
+
+func fill(ctx context.Context, bundles []*bundle, runs []*store.Run) error {
+	for i, b := range bundles {
+		if err := b.pack(ctx, runs[i]); err != nil {
+			return err
+		}
+	}
+	l := leadOf(bundles)
+	l.warnOfWhatItLacks()
+	if err := bundles[0].writeReports(document(l)); err != nil {
+		return err
+	}
+	return bundles[0].writeChecksums()
+}
+
+func (b *bundle) pack(ctx context.Context, run *store.Run) (err error) {
 	if err := b.copyRun(run); err != nil {
 		return err
 	}
 	// All else is made from the copy, so it cannot contain more than the copy does.
-	result, err := method.Judge(b.dir)
-	if err != nil {
+	if b.result, err = method.Judge(b.dir); err != nil {
 		return err
 	}
 	// Readers have the bundle somewhere else.
-	result.Run = filepath.Base(run.Dir)
-	if err := b.writeRepro(ctx, result); err != nil {
-		return err
-	}
-	if err := b.writeReports(result); err != nil {
-		return err
-	}
-	return b.writeChecksums()
+	b.result.Run = filepath.Base(run.Dir)
+	b.locate()
+	return b.writeRepro(ctx)
 }
 
 func (b *bundle) write(name string, content []byte, mode fs.FileMode) error {
@@ -118,14 +157,7 @@ func (b *bundle) render(name string, produce func(io.Writer) error) error {
 	return b.write(name, content.Bytes(), 0o644)
 }
 
-func (b *bundle) writeReports(result *verdict.Result) error {
-	if found := hunt.Of(result); found != nil {
-		for _, name := range found.Files() {
-			*name = filepath.Base(*name)
-		}
-	}
-	doc := report.PageOf(result)
-	doc.Sections = slices.Insert(doc.Sections, slices.IndexFunc(doc.Sections, func(s page.Section) bool { return s.Heading == report.ObservedHeading }), b.instructions(result))
+func (b *bundle) writeReports(doc page.Page) error {
 	for name, format := range map[string]string{"report.md": "markdown", "report.html": "html"} {
 		if err := b.render(name, func(w io.Writer) error { return report.Render(w, format, doc) }); err != nil {
 			return err

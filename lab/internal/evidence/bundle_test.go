@@ -64,7 +64,7 @@ func (r madeUp) pack(options Options) (dir string, contents *Contents, err error
 		return built, os.WriteFile(built, nil, 0o755)
 	}
 	dir = filepath.Join(r.t.TempDir(), "bundle")
-	contents, err = Write(r.t.Context(), r.End(store.Finished), dir, options)
+	contents, err = Write(r.t.Context(), []*store.Run{r.End(store.Finished)}, dir, options)
 	return dir, contents, err
 }
 
@@ -112,10 +112,39 @@ func TestNoFileContainsAValueAHomeOrAHost(t *testing.T) {
 			assert.Contains(t, files[checksumsFile], "  "+name+"\n")
 		}
 	}
-	assert.Equal(t, Contents{UserFiles: []string{"test.sh"}, AskedFor: []string{"TOKEN"}}, *contents)
-	assert.Contains(t, files[reproFile], "need TOKEN\n")
+	assert.Equal(t, Contents{UserFiles: []string{"test.sh"}, AskedFor: []string{"TOKEN"}, Warnings: []string{}}, *contents)
+	assert.Contains(t, files[reproFile], "need TOKEN;")
 	assert.NotContains(t, files["agent/job-1.json"], "TOKEN=public", "--env overrides the scenario's env")
 	assert.Contains(t, files[reproFile], "control race/command/plain")
+}
+
+func TestAValueInATestsOwnNameIsHidden(t *testing.T) {
+	const name = "tests/acme_internal.py::test_acme_internal"
+	failed := store.Trial{Status: store.Fail, Signature: name + ": no", Tests: []store.Test{{Name: name, Failed: true}}}
+	dir, _, err := newRun(t, store.Manifest{}, "command: [pytest]\nprivate_env: [CLIENT=acme_internal]\n", nil).
+		add("", nil, failed).add("alone", condition.Condition{condition.Test: name}, failed).pack(Options{})
+	require.NoError(t, err)
+	for file, text := range filesIn(t, dir) {
+		assert.NotContains(t, text, "acme_internal", file)
+	}
+}
+
+func TestAShortOrPartialValueInTheCommandIsNotPosted(t *testing.T) {
+	pack := func(setting, word string) (*Contents, error) {
+		_, contents, err := newRun(t, store.Manifest{}, "command: [login, "+word+"]\nprivate_env: ['"+setting+"']\n", nil).
+			add("", condition.Condition{condition.Load: "1"}, summarytest.Trials(1, 1)...).pack(Options{})
+		return contents, err
+	}
+	for setting, word := range map[string]string{"PIN=x7Kq2": "x7Kq2", "URL=db://me:s3cretpass@host/x": "s3cretpass"} {
+		_, err := pack(setting, word)
+		require.ErrorContains(t, err, "also stands in", setting)
+	}
+	contents, err := pack("DB=mysql", "mysql")
+	require.NoError(t, err)
+	assert.Contains(t, contents.Warnings[0], "DB is a word that the command")
+	contents, err = pack("DEBUG=true", "true")
+	require.NoError(t, err)
+	assert.Empty(t, contents.Warnings)
 }
 
 func TestValuesAreKeptWhenAskedFor(t *testing.T) {
@@ -149,7 +178,7 @@ func TestARefusedBundleLeavesNothing(t *testing.T) {
 func TestAFolderThatIsNotEmptyIsLeftAlone(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "mine"), nil, 0o644))
-	_, err := Write(t.Context(), runWithAToken(t, nil).End(store.Finished), dir, Options{})
+	_, err := Write(t.Context(), []*store.Run{runWithAToken(t, nil).End(store.Finished)}, dir, Options{})
 	require.ErrorContains(t, err, "not an empty directory")
 	assert.FileExists(t, filepath.Join(dir, "mine"))
 }

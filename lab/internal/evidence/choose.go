@@ -7,30 +7,37 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/method/compare"
-	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/view"
+	"github.com/racelab/racelab/lab/internal/stats"
 )
 
 // maxPairs keeps the script short enough to read.
 const maxPairs = 3
 
-// pair is the cell that shows a failure best, and its control.
+// pair is the cell that shows a failure or a slowness best, and its control.
 type pair struct {
 	failing summary.Cell
 	control *summary.Cell // nil where the run has none
+	latency string        // set where the pair shows a median, and not a failure
+	times   times         // of that latency
+	test    string        // the one in question, if that is known
 }
 
-// choose picks a hunt's confirmed findings, a comparison's two revisions, or else one pair for each
-// scenario, those that fail most first.
+// times are what a method set against each other. It may have used only some of the cells' trials.
+type times struct {
+	slowMS, quickMS float64
+	tail            bool // they are p95s, and not medians
+	apart           bool // they are shown to differ
+}
+
+// choose picks the pairs of a method's answer, or else one pair for each scenario, those that fail most first.
 func choose(result *verdict.Result) []pair {
-	cells := measured(result.Cells)
-	if pairs := huntPairs(hunt.Of(result), cells); len(pairs) > 0 {
+	if pairs := methodPairs(result); len(pairs) > 0 {
 		return pairs[:min(len(pairs), maxPairs)]
 	}
-	_, isComparison := result.Answer.(*compare.Comparison)
-	if compared, found := comparedPair(cells); found && isComparison {
-		return []pair{compared}
-	}
+	cells := measured(result.Cells)
 	if len(cells) == 0 {
 		cells = measured(result.Staged)
 	}
@@ -44,21 +51,6 @@ func choose(result *verdict.Result) []pair {
 	return pairs[:min(len(pairs), maxPairs)]
 }
 
-func huntPairs(found *hunt.Hunt, cells []summary.Cell) (pairs []pair) {
-	if found == nil {
-		return nil
-	}
-	for _, finding := range found.Findings {
-		failing := slices.IndexFunc(cells, func(c summary.Cell) bool { return c.ID == finding.Cell })
-		control := slices.IndexFunc(cells, func(c summary.Cell) bool { return c.ID == finding.ControlCell })
-		// One recipe can break several tests.
-		if failing >= 0 && control >= 0 && !slices.ContainsFunc(pairs, func(p pair) bool { return p.failing.ID == finding.Cell }) {
-			pairs = append(pairs, pair{cells[failing], &cells[control]})
-		}
-	}
-	return pairs
-}
-
 // comparedPair is the base and the head under the condition that sets them furthest apart.
 func comparedPair(cells []summary.Cell) (best pair, found bool) {
 	var pairs []pair
@@ -67,9 +59,9 @@ func comparedPair(cells []summary.Cell) (best pair, found bool) {
 			switch {
 			case base.Arm != compare.BaseArm || head.Arm != compare.HeadArm || distance(base, head) != 1:
 			case *head.Rate > *base.Rate:
-				pairs = append(pairs, pair{head, &base})
+				pairs = append(pairs, pair{failing: head, control: &base})
 			default:
-				pairs = append(pairs, pair{base, &head})
+				pairs = append(pairs, pair{failing: base, control: &head})
 			}
 		}
 	}
@@ -111,6 +103,9 @@ func pairOf(cells []summary.Cell) pair {
 	failing := slices.MinFunc(cells, func(a, b summary.Cell) int {
 		return cmp.Or(cmp.Compare(strength(b), strength(a)), distance(a, plain)-distance(b, plain))
 	})
+	if slow, found := slowPair(cells); found && failing.Failures == 0 {
+		return slow
+	}
 	controls := slices.DeleteFunc(cells, func(c summary.Cell) bool {
 		// An arm that fails every trial in another way shows nothing.
 		return c.ID == failing.ID || c.OtherFailures == c.Trials || failing.Failures > 0 && *c.Rate >= *failing.Rate
@@ -124,7 +119,25 @@ func pairOf(cells []summary.Cell) pair {
 	control := slices.MinFunc(controls, func(a, b summary.Cell) int {
 		return cmp.Or(unclear(a)-unclear(b), distance(a, failing)-distance(b, failing), cmp.Compare(*a.Rate, *b.Rate), unexpected(a)-unexpected(b))
 	})
-	return pair{failing, &control}
+	return pair{failing: failing, control: &control}
+}
+
+// slowPair is the slowest and the quickest cell by the scenario's own latency, if they are clearly apart.
+func slowPair(cells []summary.Cell) (pair, bool) {
+	name := view.MeasureOf(cells)
+	cells = slices.DeleteFunc(slices.Clone(cells), func(c summary.Cell) bool { return c.Latency[name].HighMS == nil })
+	if len(cells) == 0 {
+		return pair{}, false
+	}
+	byMedian := func(a, b summary.Cell) int { return cmp.Compare(medianOf(a, name), medianOf(b, name)) }
+	slow, quick := slices.MaxFunc(cells, byMedian), slices.MinFunc(cells, byMedian)
+	apart := *slow.Latency[name].LowMS > *quick.Latency[name].HighMS*(1+paired.DefaultMargin)
+	return pair{failing: slow, control: &quick, latency: name, times: times{medianOf(slow, name), medianOf(quick, name), false, apart}}, apart
+}
+
+// medianOf is +Inf for a wait that timed out, and NaN without values.
+func medianOf(cell summary.Cell, latency string) float64 {
+	return stats.Median(cell.Latency[latency].Sorted)
 }
 
 // distance counts what two cells differ in: the arm, and each axis.

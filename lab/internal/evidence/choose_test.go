@@ -23,7 +23,7 @@ func measuredCell(arm string, load, failures int) summary.Cell {
 
 func chosen(result verdict.Result, cells ...summary.Cell) (ids []string) {
 	result.Summary = &summary.Summary{Cells: cells}
-	for _, shown := range new(bundle).castOf(choose(&result)) {
+	for _, shown := range castOf(choose(&result)) {
 		ids = append(ids, shown.ID)
 	}
 	return ids

@@ -21,7 +21,7 @@ import (
 func (b *bundle) copyFindings(run *store.Run) error {
 	switch run.Manifest.Kind {
 	case store.KindRun:
-		return copyJSON(b, run, store.RepeatFile, func(repeat *plain.StoredRepeat) { repeat.Reword(b.filter.Record, b.cellID) })
+		return copyJSON(b, run, store.RepeatFile, func(repeat *plain.StoredRepeat) { repeat.Reword(b.record, b.cellID) })
 	case store.KindHunt:
 		var answer hunt.Hunt
 		if run.ReadFile(hunt.File, &answer) == nil && len(answer.Findings) > 0 && lo.EveryBy(answer.Findings, func(f hunt.Finding) bool { return f.Confirmed && f.Cell == "" }) {
@@ -44,17 +44,20 @@ func (b *bundle) copyFindings(run *store.Run) error {
 				bisection.Commits[i].Cell = b.cellID(commit.Cell)
 			}
 			if follows := bisection.Follows; follows != nil {
-				follows.Failure = follows.Rewritten(b.filter.Record)
-				follows.Question.Reword(b.filter.Record)
+				follows.Failure = follows.Rewritten(b.record)
+				for i, other := range follows.Beside {
+					follows.Beside[i] = other.Rewritten(b.record)
+				}
+				follows.Question.Reword(b.record)
 			}
 			return []*hunt.Hunt{lo.FromPtr(bisection.Recheck).Hunt}
 		})
 	case store.KindSweep:
 		return errors.Join(
-			copyJSON(b, run, sweep.BaselineFile, func(baseline *sweep.Baseline) { baseline.Reword(b.filter.Record) }),
+			copyJSON(b, run, sweep.BaselineFile, func(baseline *sweep.Baseline) { baseline.Reword(b.record) }),
 			copyJSON(b, run, sweep.SweepFile, func(stored *sweep.Stored) {
 				for _, cell := range stored.Cells {
-					cell.Rebuilt.Why, cell.Test = b.filter.Text(cell.Rebuilt.Why), b.filter.Record(cell.Test)
+					cell.Rebuilt.Why, cell.Test = b.filter.Text(cell.Rebuilt.Why), b.record(cell.Test)
 				}
 			}))
 	}
@@ -80,7 +83,7 @@ func copyHunts[T any](b *bundle, run *store.Run, name string, huntsIn func(*T) [
 	err := copyJSON(b, run, name, func(content *T) {
 		for _, found := range lo.Compact(huntsIn(content)) {
 			files = append(files, lo.FromSlicePtr(found.Files())...)
-			found.Reword(b.filter.Record, b.cellID)
+			found.Reword(b.record, b.cellID)
 		}
 	})
 	for _, name := range files {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment/prepare"
@@ -41,9 +43,11 @@ func (b *bundle) copyRun(run *store.Run) error {
 	for i := range cells {
 		cell := &cells[i]
 		cell.Subject = ids[cell.Subject]
-		// A hunt aims holds at the arguments and paths that it saw.
-		if hold, named := cell.Condition[condition.Hold]; named {
-			cell.ID, cell.Condition = b.cellID(cell.ID), cell.Condition.With(condition.Hold, b.filter.HideDistinctive(hold))
+		cell.ID = b.cellID(cell.ID)
+		for _, axis := range foundAxes {
+			if value, named := cell.Condition[axis]; named {
+				cell.Condition = cell.Condition.With(axis, b.filter.HideDistinctive(value))
+			}
 		}
 	}
 	for i := range blocks {
@@ -75,13 +79,21 @@ func (b *bundle) containers(run *store.Run) []store.Container {
 	return containers
 }
 
-// cellID hides private values in a cell's holds. Its other parts come from the scenario, which contains none.
+// foundAxes are those whose values a hunt takes from what it saw, in the order that an id has them.
+var foundAxes = []condition.Axis{condition.Hold, condition.Pin, condition.Test}
+
+// cellID hides private values in those axes. An id's other parts come from the scenario, which contains none.
 func (b *bundle) cellID(id string) string {
-	if rest, holds, found := strings.Cut(id, string(condition.Hold)+"="); found {
-		return rest + string(condition.Hold) + "=" + b.filter.HideDistinctive(holds)
+	for _, axis := range foundAxes {
+		if at := strings.Index(id, string(axis)+"="); at >= 0 {
+			return id[:at] + b.filter.HideDistinctive(id[at:])
+		}
 	}
 	return id
 }
+
+// record hides a value even in the name of a test's file or function, if it is too long to be there by chance.
+func (b *bundle) record(text string) string { return b.filter.HideDistinctive(b.filter.Record(text)) }
 
 func (b *bundle) texts(texts []string) (public []string) {
 	for _, text := range texts {
@@ -131,7 +143,7 @@ func (b *bundle) copyTrials(run *store.Run) error {
 	return writeLines(b, store.TrialsFile, func(visit func(store.Trial) error) error {
 		return run.Trials(func(trial store.Trial) error {
 			trial.Cell = b.cellID(trial.Cell)
-			trial.RewriteText(b.filter.Record)
+			trial.RewriteText(b.record)
 			if _, seen := renamed[trial.Output]; !seen {
 				name, err := b.copyOutput(run, trial.Output, len(renamed))
 				if err != nil {
@@ -170,7 +182,11 @@ func (b *bundle) publicScenario(name, text string) (string, error) {
 		parsed.Files = "$PWD"
 	}
 	text = parsed.Encode()
-	if keys := b.filter.In(text); len(keys) > 0 {
+	keys, plainWords := b.filter.Shown(text)
+	for _, key := range plainWords {
+		b.warn("the value of %s is a word that the command or the scenario has too, where it is kept", key)
+	}
+	if len(keys) > 0 {
 		return "", fault.Inputf("the value of %s also stands in %s itself, where it cannot be left out; run again with the command reading $%[1]s, or keep the values with --with-env", keys[0], name)
 	}
 	if b.filter.NamesHost(text) {
@@ -190,6 +206,11 @@ func (b *bundle) warn(format string, args ...any) {
 }
 
 func (b *bundle) copySubject(run *store.Run, stored *store.Subject) (err error) {
+	given, err := privacy.Given(*stored)
+	if err != nil {
+		return err
+	}
+	withheld := append(lo.Map(given, func(entry string, _ int) string { return strings.SplitN(entry, "=", 2)[0] }), lo.FromPtr(stored.Withheld).Keys...)
 	for _, text := range []*string{&stored.Written, &stored.AsRun} {
 		if *text, err = b.publicScenario(stored.Name, *text); err != nil {
 			return err
@@ -197,6 +218,11 @@ func (b *bundle) copySubject(run *store.Run, stored *store.Subject) (err error) 
 	}
 	// Nothing is compared with a bundle, so it has not even a slow test for a value that was left out.
 	stored.Identity.Given, stored.Identity.Passed, stored.Withheld = "", "", nil
+	stored.RecipeTest = b.record(stored.RecipeTest)
+	// By the keys, racelab knows not to take the reader's own values for them.
+	if len(withheld) > 0 && !b.WithEnv {
+		stored.Withheld = &store.Withheld{Keys: lo.Uniq(withheld)}
+	}
 	if stored.ID, err = prepare.Identify(*stored); err != nil {
 		return err
 	}

@@ -23,20 +23,23 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/fault"
-	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
 const (
 	reproFile   = "repro.sh"
 	controlRole = "control"
+	// valuePrefix starts the variable through which a reader gives one whose value was left out.
+	valuePrefix = "VALUE_OF_"
 )
 
 var (
 	//go:embed *.tmpl
 	templates embed.FS
 	scripts   = template.Must(template.New("").Funcs(template.FuncMap{
-		"quote": quote, "label": label, "engineArch": func() string { return image.EngineArch },
+		"quote": quote, "label": label, "steersScript": steersScript, "valuePrefix": func() string { return valuePrefix },
+		"engineArch": func() string { return image.EngineArch },
 	}).ParseFS(templates, "*.tmpl"))
 )
 
@@ -52,6 +55,7 @@ type repro struct {
 	Arch       string
 	GoVersions string
 	NoCheckout string
+	Further    []string // the folders of the bundle's other runs
 
 	builds []string // the scripts that build images, in the order of their first use
 	built  string   // the line that built the last image
@@ -64,16 +68,17 @@ type reproCell struct {
 	Options  string
 	Trials   int
 	Job      string
+	Latency  string
 }
 
-func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
-	run, pairs := result.Stored, choose(result)
-	if len(pairs) == 0 {
+func (b *bundle) writeRepro(ctx context.Context) error {
+	run := b.result.Stored
+	if b.pairs = choose(b.result); len(b.pairs) == 0 {
 		return fault.Inputf("every trial of this run is an error of the lab, so it is evidence of nothing")
 	}
-	script := &repro{Capabilities: engine.Capabilities, Small: b.Small, GoVersions: b.goVersions()}
+	script := &repro{Capabilities: engine.Capabilities, Small: b.Small, GoVersions: b.goVersions(), Further: b.further}
 	var jobs []job
-	for _, shown := range b.castOf(pairs) {
+	for _, shown := range castOf(b.pairs) {
 		j, err := jobOf(run, shown)
 		if err != nil {
 			return err
@@ -98,7 +103,7 @@ func (b *bundle) writeRepro(ctx context.Context, result *verdict.Result) error {
 	if err := b.writeAddGo(script, jobs); err != nil {
 		return err
 	}
-	b.AskedFor, script.NoCheckout = script.AskedFor, b.noCheckout
+	b.jobs, b.AskedFor, script.NoCheckout = jobs, script.AskedFor, b.noCheckout
 	if !b.Small {
 		script.Arch = arch
 	}
@@ -131,28 +136,40 @@ func (b *bundle) writeAddGo(script *repro, jobs []job) error {
 // part is a cell as the script runs it.
 type part struct {
 	summary.Cell
-	role   string
-	trials int
+	role    string
+	trials  int
+	latency string         // whose median the script prints
+	counts  summary.Counts // of the test in question, or else of the whole command
 }
 
 // castOf lists the cells in the script's order. A control that several pairs share comes once, after the last.
-func (b *bundle) castOf(pairs []pair) (cast []part) {
+func castOf(pairs []pair) (cast []part) {
 	for _, p := range pairs {
 		role, enough := "failing", enoughTrials(p.failing)
-		if p.failing.Failures == 0 {
+		if p.latency != "" {
+			role = "slower"
+		} else if p.failing.Failures == 0 {
 			role = "never failed"
-			b.warn("%s never failed in this run, so %s has no failure to show", p.failing.Scenario, reproFile)
 		}
-		cast = append(cast, part{p.failing, role, enough})
+		cast = append(cast, part{p.failing, role, enough, p.latency, p.countsIn(p.failing)})
 		control := cmp.Or(p.control, plainTwin(p.failing))
 		if control == nil {
-			b.warn("no cell of %s failed less than %s, so %s has no control", p.failing.Scenario, p.failing.ID, reproFile)
 			continue
 		}
 		cast = slices.DeleteFunc(cast, func(earlier part) bool { return earlier.ID == control.ID })
-		cast = append(cast, part{*control, controlRole, enough})
+		cast = append(cast, part{*control, controlRole, enough, p.latency, p.countsIn(*control)})
 	}
 	return cast
+}
+
+// countsIn gives a cell's counts for the pair's test, if both its cells have results for that.
+func (p pair) countsIn(cell summary.Cell) summary.Counts {
+	_, inFailing := testIn(p.failing, p.test)
+	_, inControl := testIn(lo.FromPtrOr(p.control, p.failing), p.test)
+	if test, found := testIn(cell, p.test); found && inFailing && inControl {
+		return test.Counts
+	}
+	return cell.Counts
 }
 
 // enoughTrials is the stored number up to 200, and more where that would often miss a rare failure.
@@ -169,6 +186,9 @@ func (p part) comments() []string {
 		return []string{"The stored run did not measure this control."}
 	}
 	comment := fmt.Sprintf("The stored run counted %d/%d.", p.Failures, p.Trials)
+	if p.latency != "" {
+		comment += fmt.Sprintf(" Its median of %s was %s.", p.latency, page.Median(p.Latency[p.latency]))
+	}
 	if len(p.Signatures) > 0 {
 		comment += fmt.Sprintf(" Its most frequent failure: %.200s", p.Signatures[0].Text)
 	}
@@ -187,7 +207,7 @@ func (b *bundle) addCell(script *repro, j job) (err error) {
 	written := j.cell.Subject.Scenario
 	script.TrialsOnline, script.SetupOnline = script.TrialsOnline || written.Network, script.SetupOnline || written.Setup != ""
 	script.UsesCores = script.UsesCores || j.setup.CPUSet != nil
-	entry := reproCell{Role: j.role, ID: j.ID, Comments: j.comments(), Trials: j.trials}
+	entry := reproCell{Role: j.role, ID: j.ID, Comments: j.comments(), Trials: j.trials, Latency: j.latency}
 	if j.cell.About != "" {
 		entry.Comments = slices.Insert(entry.Comments, 0, j.Arm+": "+j.cell.About)
 	}
@@ -243,9 +263,19 @@ func (b *bundle) addImage(script *repro, cell *plan.Cell, askedFor []string) (st
 
 func envOptions(entries []string) (options []string) {
 	for _, entry := range entries {
-		options = append(options, "-e "+quote(entry))
+		if steersScript(entry) {
+			options = append(options, "-e "+askingEntry(entry))
+		} else {
+			options = append(options, "-e "+quote(entry))
+		}
 	}
 	return options
+}
+
+// steersScript tells a variable that the script cannot export, since it or docker would act on it.
+func steersScript(key string) bool {
+	return slices.Contains([]string{"PATH", "HOME", "IFS", "TMPDIR", "TRIALS", "ARCH", "BASE_IMAGE"}, key) ||
+		strings.HasPrefix(key, "DOCKER_") && !strings.Contains(key, "=")
 }
 
 func containerOptions(cell *plan.Cell, askedFor []string) []string {

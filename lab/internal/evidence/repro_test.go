@@ -30,23 +30,32 @@ func runRepro(t *testing.T, dir, answers string) string {
 	require.NoError(t, os.WriteFile(filepath.Join(bin, "docker"), []byte("#!/bin/sh\ncase $* in\n"+answers+"\ncreate*) echo \"$*\" >&2 ;;\nesac\n"), 0o755))
 	require.NoError(t, os.WriteFile(filepath.Join(bin, "go"), []byte("#!/bin/sh\necho GOARCH=$GOARCH\n"), 0o755))
 	script := exec.CommandContext(t.Context(), "sh", filepath.Join(dir, reproFile))
-	script.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "TOKEN=mine", "ARCH=", "BASE_IMAGE=")
+	script.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "VALUE_OF_TOKEN=mine", "VALUE_OF_PATH=/theirs", "ARCH=", "BASE_IMAGE=")
 	said, err := script.CombinedOutput()
 	require.NoError(t, err, "%s", said)
 	return string(said)
 }
 
-func TestTheScriptSaysWhatGetsTheNetworkBeforeItTakesAVariable(t *testing.T) {
+func TestTheScriptSaysWhatGetsTheNetworkBeforeItAsksForAVariable(t *testing.T) {
 	for setting, want := range map[string]string{
 		"":              "",
 		"network: true": "giving its trials the network\n",
 		"setup: make":   "giving the network to its setup command\n",
 	} {
-		said := runRepro(t, bundleOf(t, withAToken+setting, nil, Options{}), "")
-		before, _, taken := strings.Cut(said, "taking TOKEN")
-		assert.True(t, taken, said)
+		script := exec.CommandContext(t.Context(), "sh", filepath.Join(bundleOf(t, withAToken+setting, nil, Options{}), reproFile))
+		script.Env = append(os.Environ(), "TOKEN=the reader's own")
+		said, _ := script.CombinedOutput()
+		assert.Equal(t, 2, script.ProcessState.ExitCode())
+		before, _, asked := strings.Cut(string(said), "Value of TOKEN")
+		assert.True(t, asked, "%s", said)
 		assert.Equal(t, want, before)
 	}
+}
+
+func TestAValueReachesTheContainerAndDoesNotSteerTheScript(t *testing.T) {
+	dir := bundleOf(t, "command: [a]\nprivate_env: [TOKEN=abcdefghij, PATH=/opt/own/bin]", nil, Options{})
+	said := runRepro(t, dir, `create*) echo "$TOKEN $*" >&2 ;;`)
+	assert.Regexp(t, "(?m)^mine create .* -e TOKEN -e PATH=/theirs ", said)
 }
 
 func TestCoresAreTheAgentsToKeepWhereTheEngineHasNoCPUSets(t *testing.T) {

@@ -21,11 +21,14 @@ import (
 // ObservedHeading starts the background that every page ends in.
 const ObservedHeading = "Versions and limits, as observed"
 
+// RepeatHeading is over the command that made the run.
+const RepeatHeading = "Repeat it"
+
 // backgroundSections tell a reader who was not there what ran where, how to repeat it, and how far to trust it.
 func backgroundSections(r *verdict.Result, doc page.Page) []page.Section {
 	return []page.Section{
 		{Heading: ObservedHeading, Parts: []page.Part{originList(r, doc.SubjectNames), observedTable(r.Cells)}, Background: true},
-		{Heading: "Repeat it", Parts: repeatParts(r.Stored.Manifest, doc.Private), Background: true, Essential: true},
+		{Heading: RepeatHeading, Parts: repeatParts(r.Stored.Manifest, doc.Private), Background: true, Essential: true},
 		{Heading: "What this run does not show", Parts: []page.Part{limitsOf(r, doc.NotShown)}, Background: true, Essential: true},
 	}
 }
@@ -40,7 +43,8 @@ func originList(r *verdict.Result, names map[string]string) page.List {
 		facts = append(facts, "Processor: "+model)
 	}
 	for _, image := range o.Images {
-		facts = append(facts, strings.TrimSuffix(fmt.Sprintf("Image %s (%.12s): %s", image.Name, strings.TrimPrefix(image.ID, "sha256:"), image.Tool), ": "))
+		contents := strings.Join(lo.Compact([]string{strings.Join(image.Versions, ", "), image.Tool}), "; ")
+		facts = append(facts, strings.TrimSuffix(fmt.Sprintf("Image %s (%.12s): %s", image.Name, strings.TrimPrefix(image.ID, "sha256:"), contents), ": "))
 	}
 	for _, subject := range r.Stored.Manifest.Subjects {
 		if revision, known := o.Revisions[subject.ID]; known {

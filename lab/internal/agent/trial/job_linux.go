@@ -17,9 +17,9 @@ import (
 )
 
 // Job runs a file of requests; a count above zero replaces each block's own. For each block it prints
-// FAILURES/TRIALS to out, and what is set apart to errOut. It must run on the first thread.
+// FAILURES/TRIALS to out, with the median of a latency if one is named, and all else to errOut. It must run on the first thread.
 // It needs /work, /trial and /racelab to be writable, and kills only its own descendants.
-func Job(file string, count int, out, errOut io.Writer) error {
+func Job(file string, count int, latency string, out, errOut io.Writer) error {
 	requests, err := readJob(file)
 	if err != nil {
 		return err
@@ -31,7 +31,7 @@ func Job(file string, count int, out, errOut io.Writer) error {
 	l.catchSignals(true)
 	defer l.killDescendants()
 	for _, request := range requests {
-		t := &tally{block: request.Block}
+		t := &tally{block: request.Block, latency: latency, times: times{}}
 		if t.block != nil {
 			t.block.Count = cmp.Or(count, t.block.Count)
 		}
@@ -65,7 +65,8 @@ type tally struct {
 	stop                             atomic.Bool
 	trials, failures, others, errors int
 	unheld                           int // trials in which some hold did not fire
-	firstError                       string
+	firstError, latency              string
+	times                            times
 	firstFailure, unstarted          *wire.Trial
 }
 
@@ -76,6 +77,7 @@ func (t *tally) add(trial *wire.Trial) {
 		return
 	}
 	t.trials++
+	t.times.add(trial)
 	if slices.Contains(trial.Held, 0) {
 		t.unheld++
 	}
@@ -105,7 +107,16 @@ func (t *tally) report(out, errOut io.Writer) error {
 	if t.unheld > 0 {
 		fmt.Fprintf(errOut, "a hold did not fire in %d of %d trials\n", t.unheld, t.trials)
 	}
-	_, err := fmt.Fprintf(out, "%d/%d\n", t.failures, t.trials)
+	line := fmt.Sprintf("%d/%d", t.failures, t.trials)
+	if t.latency != "" {
+		line += ", " + t.times.median(t.latency)
+	}
+	for _, name := range t.times.named() {
+		if name != t.latency {
+			fmt.Fprintln(errOut, t.times.median(name))
+		}
+	}
+	_, err := fmt.Fprintln(out, line)
 	return err
 }
 

@@ -58,6 +58,7 @@ func (l *lab) prepare(setup *wire.Setup) (*wire.Observed, error) {
 			return nil, err
 		}
 	}
+	l.observed.Versions = versions(os.DirFS("/"), os.Environ(), setup.Packages)
 	l.ready = true
 	return &l.observed, nil
 }

@@ -50,6 +50,7 @@ type Setup struct {
 	Filtered  bool     `json:"filtered,omitempty"`   // start hooks and steps so that their calls can be held and watched
 	FreshCopy bool     `json:"fresh_copy,omitempty"` // put WorkDir back as it was before each trial
 	AskTmux   bool     `json:"ask_tmux,omitempty"`   // fill Observed.Tmux
+	Packages  []string `json:"packages,omitempty"`   // those that were asked for, for Observed.Versions
 	CPUSet    []int    `json:"cpuset,omitempty"`     // keep to these CPUs by affinity, unless the engine has seen to it
 	Program   string   `json:"program,omitempty"`    // the one under test, for Observed.GOMAXPROCS
 	Programs  string   `json:"programs,omitempty"`   // a directory of BinDir that goes before it on PATH
@@ -125,6 +126,8 @@ type Observed struct {
 	MemoryBytes *int64   `json:"memory_bytes"`
 	CPUModel    string   `json:"cpu_model,omitempty"`
 	GOMAXPROCS  int      `json:"gomaxprocs,omitempty"` // in force for a Go program; 0 where it is not known
+	// Versions names the image's system, runtimes and added packages, each with its version.
+	Versions []string `json:"versions,omitempty"`
 	// NetworkFault says why an isolated container did not get all of its private network.
 	NetworkFault string `json:"network_fault,omitempty"`
 }

@@ -98,6 +98,7 @@ func (c *Cell) Setup() (wire.Setup, error) {
 		Machine:   c.machine(written),
 		Program:   c.program(),
 		FreshCopy: written.FreshCopy,
+		Packages:  written.Packages,
 		AskTmux:   c.Condition.Tmux() != "",
 		BeforeAll: scenario.Compile(written.BeforeAll),
 		Timeout:   max(c.Timeout(), minSetupTimeout),

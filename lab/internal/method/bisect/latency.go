@@ -165,8 +165,8 @@ func (s *search) timeNext(ctx context.Context, standing *Bisection) error {
 	return s.visit(ctx, next, s.timingSize(), beside...)
 }
 
-// move is that of the commit, once it has been timed enough, and else that of the ends.
-func (l *Latency) move() paired.Ratio {
+// Ratio is that of the commit, once it has been timed enough, and else that of the ends.
+func (l *Latency) Ratio() paired.Ratio {
 	if l.Step != nil && l.Step.Direction() != 0 {
 		return *l.Step
 	}

@@ -97,7 +97,7 @@ func bisectionFinding(b *Bisection) string {
 	}
 	change := fmt.Sprintf("failures %s from %s to %s", moved, paired.Text(b.Before), paired.Text(b.After))
 	if b.Latency != nil {
-		change = b.Latency.move().Move() + ","
+		change = b.Latency.Ratio().Move() + ","
 	}
 	start := slices.IndexFunc(b.Commits, func(c BisectedCommit) bool { return c.SHA == b.Candidates[0] })
 	first, last := b.Commits[start], b.Commits[start+len(b.Candidates)-1]

@@ -34,5 +34,5 @@ func TestFiguresOfMedians(t *testing.T) {
 		assert.GreaterOrEqual(t, simulateMedian(t, 1.5, noise, runs).right, 0.95)
 	}
 	assert.GreaterOrEqual(t, simulateMedian(t, 10, sim.UsualNoise, runs).right, 0.99)
-	assert.LessOrEqual(t, simulateMedian(t, 1, sim.UsualNoise, runs).wrong, 0.005)
+	assert.LessOrEqual(t, simulateMedian(t, 1, sim.UsualNoise, runs/5).wrong, 0.0)
 }

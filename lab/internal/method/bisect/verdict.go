@@ -2,6 +2,7 @@ package bisect
 
 import (
 	"path/filepath"
+	"slices"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -201,6 +202,22 @@ func (b *Bisection) credibleSpan() (first, last int, probability float64) {
 		}
 	}
 	return first, last, min(probability, 1)
+}
+
+// CellsAround gives the cells nearest to the change on either side. Without candidates they are the ends'.
+func (b *Bisection) CellsAround() (before, after string) {
+	first, last := 1, len(b.Commits)-1
+	if len(b.Candidates) > 0 {
+		first = slices.IndexFunc(b.Commits, func(c BisectedCommit) bool { return c.SHA == b.Candidates[0] })
+		last = first + len(b.Candidates) - 1
+	}
+	for first--; first > 0 && b.Commits[first].Trials == 0; {
+		first--
+	}
+	for last < len(b.Commits)-1 && b.Commits[last].Trials == 0 {
+		last++
+	}
+	return b.Commits[first].Cell, b.Commits[last].Cell
 }
 
 // Answer is a bisection, as a report takes it.

@@ -117,6 +117,20 @@ func (c *Comparison) widestMove() (under Contrast, widest paired.Ratio, found bo
 	return under, widest, found
 }
 
+// TimedCells gives the cells and the latency that the comparison is about. The cells are empty if it is about failures.
+func (c *Comparison) TimedCells() (base, head string, latency paired.Ratio) {
+	if c.Measure != "" && len(c.Contrasts) > 0 {
+		if telling := tellingContrast(c); !telling.FailsMore && telling.latency(c.Measure).Rounds > 0 {
+			return telling.BaseCell, telling.HeadCell, telling.latency(c.Measure)
+		}
+	}
+	failed := slices.ContainsFunc(c.Contrasts, func(x Contrast) bool { return x.Base.Failures+x.Head.Failures > 0 })
+	if under, ratio, moved := c.widestMove(); moved && !failed && len(c.Breaks) == 0 {
+		return under.BaseCell, under.HeadCell, ratio
+	}
+	return "", "", paired.Ratio{}
+}
+
 // unaskedMove is a sentence for a comparison of failures in which a latency moved.
 func (c *Comparison) unaskedMove() []string {
 	under, ratio, found := c.widestMove()

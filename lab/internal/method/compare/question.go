@@ -33,6 +33,8 @@ const (
 	HeadArm = "head"
 	// UnbrokenArm is the head as the control of its breaks. Its trials are apart from those of HeadArm.
 	UnbrokenArm = "unbroken"
+	// BreakPrefix and the name of its patch make a break's arm.
+	BreakPrefix = "break:"
 )
 
 // Question is what compare was asked. It is stored before the first trial; the answer comes from the trials.
@@ -140,7 +142,7 @@ func (j *Job) buildArms(ctx context.Context, e *experiment.Experiment) ([]arm, e
 		if slices.ContainsFunc(j.Breaks, func(b Break) bool { return b.Patch == name }) {
 			name = fmt.Sprintf("%s~%d", name, i+1)
 		}
-		j.Breaks = append(j.Breaks, Break{Patch: name, Arm: "break:" + name})
+		j.Breaks = append(j.Breaks, Break{Patch: name, Arm: BreakPrefix + name})
 		arms = append(arms, arm{j.Breaks[i].Arm, broken})
 	}
 	return arms, nil

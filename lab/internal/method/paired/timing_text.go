@@ -64,7 +64,7 @@ func (r Ratio) Between(first, second string) string {
 	case r.BothTimedOut():
 		return fmt.Sprintf("%s timed out both %s and %s", r.Name, first, second)
 	}
-	return fmt.Sprintf("the %s of %s is %s %s and %s %s%s", r.Figure(), r.Name, r.FirstMS.length(), first, r.SecondMS.length(), second, r.aside())
+	return fmt.Sprintf("the %s of %s is %s %s and %s %s%s", r.Figure(), r.Name, r.FirstMS.Length(), first, r.SecondMS.Length(), second, r.aside())
 }
 
 // Move is a clause for a median that is known to have moved.
@@ -73,10 +73,11 @@ func (r Ratio) Move() string {
 	if r.Ratio < 1 {
 		verb = "fell"
 	}
-	return fmt.Sprintf("the %s of %s %s from %s to %s%s", r.Figure(), r.Name, verb, r.FirstMS.length(), r.SecondMS.length(), r.aside())
+	return fmt.Sprintf("the %s of %s %s from %s to %s%s", r.Figure(), r.Name, verb, r.FirstMS.Length(), r.SecondMS.Length(), r.aside())
 }
 
-func (n Number) length() string {
+// Length is Millis for a sentence.
+func (n Number) Length() string {
 	if math.IsInf(float64(n), 1) {
 		return "a timeout"
 	}

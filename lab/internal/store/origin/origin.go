@@ -48,6 +48,7 @@ type Takes struct {
 	dir       string
 	own       bool
 	variables []string // from the environment, and named by no --env
+	withheld  []string // those of them that the run was given a value for, which it no longer has
 	network   []string // each use of it
 }
 
@@ -67,6 +68,7 @@ func Of(cacheDir string, run *store.Run, scenarios []*scenario.Scenario, env []s
 		}
 	}
 	t.variables, t.network = lo.Uniq(t.variables), lo.Uniq(t.network)
+	t.withheld = lo.Intersect(t.variables, privacy.StillWithheld(run.Manifest))
 	return t
 }
 
@@ -82,10 +84,15 @@ func (t Takes) Lines() []string {
 	return lines
 }
 
-// Refusal keeps someone else's run from sending a variable away unless the user names it.
+// Refusal keeps someone else's run from sending a variable away unless the user names it, and any run from
+// taking the user's value for one that was left out.
 func (t Takes) Refusal() error {
 	if t.own || len(t.variables) == 0 || len(t.network) == 0 {
-		return nil
+		if len(t.withheld) == 0 {
+			return nil
+		}
+		return fault.Inputf("%s ran with values of %s that it does not contain. Give each with --env KEY=VALUE, or pass on your own with --env KEY",
+			t.dir, strings.Join(t.withheld, ", "))
 	}
 	flags := lo.FlatMap(t.variables, func(key string, _ int) []string { return []string{"--env", key} })
 	return fault.Inputf("%s is a bundle or a run that was not made here, and wants %s from your environment together with the network. "+

@@ -98,6 +98,23 @@ func (v Values) In(text string) (keys []string) {
 	return keys
 }
 
+// Shown names the variables of which Hide would take something out of a text that a person wrote. Those whose
+// values are short, plain words are apart, since a command may well have such a word for its own sake.
+func (v Values) Shown(text string) (keys, plainWords []string) {
+	keys = v.In(text)
+	for _, setting := range v.settings {
+		key, value, _ := strings.Cut(setting, "=")
+		switch {
+		case slices.Contains(keys, key) || secret.IsCommonplace(value) || secret.New([]string{setting}).Hide(text) == text:
+		case plainWord.MatchString(setting):
+			plainWords = append(plainWords, key)
+		default:
+			keys = append(keys, key)
+		}
+	}
+	return keys, plainWords
+}
+
 // HideDistinctive hides only the values that In would find. It is for text that must go on working.
 func (v Values) HideDistinctive(text string) string {
 	for _, setting := range v.settings {
