@@ -56,7 +56,7 @@ func slowerFirst(first, second *summary.Cell, ratio paired.Ratio) []pair {
 		first, second = second, first
 	}
 	slow, quick := float64(max(ratio.FirstMS, ratio.SecondMS)), float64(min(ratio.FirstMS, ratio.SecondMS))
-	return []pair{{failing: *second, control: first, latency: ratio.Name, times: times{slow, quick, false, ratio.Moved(paired.DefaultMargin)}}}
+	return []pair{{failing: *second, control: first, latency: ratio.Name, times: times{slow, quick, ratio.Tail, ratio.Moved(paired.DefaultMargin)}}}
 }
 
 func bisectedPairs(b *bisect.Bisection, cells []summary.Cell) []pair {

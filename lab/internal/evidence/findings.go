@@ -55,6 +55,7 @@ func (b *bundle) copyFindings(run *store.Run) error {
 	case store.KindSweep:
 		return errors.Join(
 			copyJSON(b, run, sweep.BaselineFile, func(baseline *sweep.Baseline) { baseline.Reword(b.record) }),
+			copyJSON(b, run, sweep.CausesFile, b.rewordCauses),
 			copyJSON(b, run, sweep.SweepFile, func(stored *sweep.Stored) {
 				for _, cell := range stored.Cells {
 					cell.Rebuilt.Why, cell.Test = b.filter.Text(cell.Rebuilt.Why), b.record(cell.Test)
@@ -62,6 +63,25 @@ func (b *bundle) copyFindings(run *store.Run) error {
 			}))
 	}
 	return nil
+}
+
+type causesFile struct {
+	Format int           `json:"format"`
+	Causes []sweep.Cause `json:"causes"`
+}
+
+// rewordCauses keeps what a red night's searches found. Their own runs stay behind, unless they are named too.
+func (b *bundle) rewordCauses(file *causesFile) {
+	for i := range file.Causes {
+		cause := &file.Causes[i]
+		cause.Cell, cause.Test, cause.Scenario = b.cellID(cause.Cell), b.record(cause.Test), b.filter.Text(cause.Scenario)
+		for _, commit := range lo.Compact([]*bisect.Commit{cause.Commit, cause.Parent}) {
+			commit.Subject, commit.Skipped = b.filter.Text(commit.Subject), b.filter.Text(commit.Skipped)
+		}
+		for _, search := range lo.Compact([]*sweep.Search{cause.Bisect, cause.Hunt}) {
+			search.Run, search.Finding, search.Recipe = "", b.filter.Text(search.Finding), b.filter.Text(search.Recipe)
+		}
+	}
 }
 
 func copyJSON[T any](b *bundle, run *store.Run, name string, makePublic func(*T)) error {
