@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -33,11 +32,11 @@ func (b *bundle) instructions() page.Section {
 			again = found.Findings[0].Recipe
 		}
 	}
-	words := []string{cmdline.Line("run", again)}
+	command := cmdline.Line("run", again)
 	for _, key := range b.AskedFor {
-		words = append(words, "--env", askingEntry(key))
+		command += " --env " + askingEntry(key)
 	}
-	parts = append(parts, page.Code{Caption: "To measure it again with racelab:", Text: strings.Join(words, " ")})
+	parts = append(parts, page.Code{Caption: "To measure it again with racelab:", Text: command})
 	return page.Section{Heading: "Run it yourself", Essential: true, Parts: parts}
 }
 

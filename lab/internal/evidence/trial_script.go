@@ -59,20 +59,20 @@ func askingEntry(key string) string { return fmt.Sprintf(`"%s=${%s%[1]s?}"`, key
 // stepLines marks where each latency starts and ends.
 func stepLines(steps []scenario.Step) (lines []string) {
 	for i, step := range steps {
-		line := []string{stepLine(step)}
+		line := stepLine(step)
 		for _, later := range lo.UniqBy(steps[i+1:], func(s scenario.Step) string { return s.Measure }) {
 			if step.Mark != "" && later.From == step.Mark {
-				line = append(line, label(later.Measure)+" starts when this returns")
+				line += "  # " + label(later.Measure) + " starts when this returns"
 			}
 		}
 		switch again := slices.ContainsFunc(steps[i+1:], func(s scenario.Step) bool { return s.Measure == step.Measure }); {
 		case step.Measure == "" || again:
 		case step.From == "":
-			line = append(line, label(step.Measure)+" is the time that this takes")
+			line += "  # " + label(step.Measure) + " is the time that this takes"
 		default:
-			line = append(line, label(step.Measure)+" ends")
+			line += "  # " + label(step.Measure) + " ends"
 		}
-		lines = append(lines, strings.Join(line, "  # "))
+		lines = append(lines, line)
 	}
 	return lines
 }

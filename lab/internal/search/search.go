@@ -52,6 +52,8 @@ type Line struct {
 	Wait  time.Duration // counts as time that it has had
 	// Afterwards is how much more time it gets once each test has a finding, to look for their other races.
 	Afterwards time.Duration
+	// OnDemand keeps it waiting until some trial has failed.
+	OnDemand bool
 
 	begun                bool
 	spent, sinceSettling time.Duration
@@ -133,7 +135,9 @@ func (s *Search) Run(lines []*Line) {
 		s.followSuspects(false)
 		s.settleReady(false)
 		settled := s.Settled((*Record).isExplained)
-		open := slices.DeleteFunc(slices.Clone(lines), func(l *Line) bool { return settled && l.sinceSettling >= l.Afterwards })
+		open := slices.DeleteFunc(slices.Clone(lines), func(l *Line) bool {
+			return settled && l.sinceSettling >= l.Afterwards || l.OnDemand && len(s.Records) == 0
+		})
 		if len(open) == 0 && s.settleReady(true) {
 			continue // what was not confirmed opens them again
 		}

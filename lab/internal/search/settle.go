@@ -15,7 +15,7 @@ func (s *Search) settleReady(all bool) (settled bool) {
 		if s.mustWait(l.Record) {
 			return false
 		}
-		if !l.Quick || l.soonest() < s.MaxDelay/10 && s.settlingCost(l) < patience/2 {
+		if !l.Quick || l.isWholeCause() || l.soonest() < s.MaxDelay/10 && s.settlingCost(l) < patience/2 {
 			return true
 		}
 		// Once each test has a finding, the sources have the first half of the time that is left for others.

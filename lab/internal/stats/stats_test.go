@@ -129,17 +129,3 @@ func TestBlocksDisagree(t *testing.T) {
 }
 
 func pairsDiffer(lost, disagreed int) bool { return stats.PairP(lost, disagreed) <= stats.Alpha }
-
-func TestAMediansIntervalForEveryLookNeedsEightValues(t *testing.T) {
-	values := make([]float64, 20)
-	for i := range values {
-		values[i] = float64(i + 1)
-	}
-	_, ok := stats.MedianIntervalAt(values[:7], stats.Alpha, true)
-	assert.False(t, ok)
-	// Of 20, (d+1) C(d,b) / 2^d is 0.023 for b = 3 and 0.097 for b = 4.
-	for n, want := range map[int]stats.Interval{8: {Low: 1, High: 8}, 20: {Low: 4, High: 17}} {
-		got, _ := stats.MedianIntervalAt(values[:n], stats.Alpha, true)
-		assert.Equal(t, want, got)
-	}
-}

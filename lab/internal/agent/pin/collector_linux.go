@@ -42,7 +42,7 @@ func (p *process) noteCollected(pooled bool) {
 	if pooled && isStandard(p.poolsOwner()) {
 		return
 	}
-	if c, found := p.callerOutside(); found {
+	if c, _ := p.callerOutside(); c.File != "" {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.note(Event{Kind: Collect, Place: c.Place, Via: c.via, N: p.count(counter{Collect, noRule, c.Place})})

@@ -20,7 +20,7 @@ type foundPort struct {
 }
 
 func (p *process) hookPorts(hooks *Hooks) {
-	if p.needs(Port) {
+	if p.needs(Port) || p.first(Repeat) != nil {
 		p.own = map[int]bool{}
 		hooks.Binds = p.bind
 		hooks.Starts = func() { p.use(func(foundPort) bool { return true }) }

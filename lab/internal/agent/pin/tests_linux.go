@@ -65,13 +65,17 @@ func (p *process) repeat(passed bool) (again bool) {
 	if !p.drew && !p.walked {
 		part = 20
 	}
+	most := int(r.Number) / part
+	if len(p.found) > 0 { // each round may leave a port that is not free for a minute
+		most = min(most, 100)
+	}
 	switch {
 	case p.over || !passed:
 		p.over = true
 		return false
 	case p.rounds == 0:
 		p.since = realTime()
-	case p.rounds >= int(r.Number)/part || realTime()-p.since > r.Within/time.Duration(part) || time.Since(p.began) > longestSkipped:
+	case p.rounds >= most || realTime()-p.since > r.Within/time.Duration(part) || time.Since(p.began) > longestSkipped:
 		p.over = true
 		p.write(Event{Kind: Finished, N: p.rounds})
 		return false

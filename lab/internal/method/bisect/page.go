@@ -137,12 +137,11 @@ func commitTable(b *Bisection) page.Table {
 		case commit.Trials == 0 && commit.Skipped == "" && commit.Probability < likely:
 			continue
 		}
-		switch {
-		case commit.Skipped != "":
+		if commit.Skipped != "" {
 			rate = "skipped"
-		case commit.Trials > 0 && b.Latency != nil:
+		} else if commit.Trials > 0 && b.Latency != nil {
 			rate = b.Latency.entry(commit, i == 0)
-		case commit.Trials > 0:
+		} else if commit.Trials > 0 {
 			rate = paired.RateText(commit.Score, true)
 		}
 		if commit.HoldLost {

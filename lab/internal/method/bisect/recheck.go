@@ -42,14 +42,21 @@ func (b *Bisection) inDoubt() bool {
 
 // recheck hunts the commit that passes next to the change, if its passes show nothing.
 func (s *search) recheck(ctx context.Context, standing *Bisection) error {
-	if !standing.inDoubt() {
+	if standing.Outcome != Found || standing.Latency != nil {
 		return nil
 	}
 	passing, failing := standing.sides()
-	s.Note("the recipe's hold does not fire at " + s.commits[passing].Short() + "; hunting it for the same failure")
+	if !standing.inDoubt() && !recheck.MayMiss(s.cells[s.last()].Condition) {
+		return nil
+	}
+	passes, err := s.cell(ctx, passing)
+	if err != nil || passes == nil {
+		return err
+	}
+	s.Note("the recipe may not fit " + s.commits[passing].Short() + "; hunting it for the same failure")
 	result, err := recheck.Hunt(ctx, s.Experiment, recheck.Job{
 		// A commit next to the change may have been placed without a visit of its own.
-		Failing: cmp.Or(s.cells[failing], s.cells[lo.Ternary(failing > passing, s.last(), 0)]), Passing: s.cells[passing],
+		Failing: cmp.Or(s.cells[failing], s.cells[lo.Ternary(failing > passing, s.last(), 0)]), Passing: passes,
 		Scenario: s.job.Scenario, Source: plan.Source{Revision: s.commits[passing].SHA}, Prefix: s.commits[passing].Short() + "-", Budget: s.budget,
 	})
 	if err != nil {
@@ -61,7 +68,7 @@ func (s *search) recheck(ctx context.Context, standing *Bisection) error {
 
 // heed takes back a culprit that is in doubt, unless the hunt cleared the commit next to it.
 func (b *Bisection) heed(result *recheck.Result) {
-	if b.Recheck = result; b.inDoubt() && (result == nil || result.Outcome != recheck.Gone) {
+	if b.Recheck = result; result == nil && b.inDoubt() || result != nil && b.Outcome == Found && result.Outcome != recheck.Gone {
 		b.Outcome, b.Commit = HoldLost, nil
 	}
 }

@@ -115,9 +115,9 @@ func TestALatencyThatMovedIsShownUnasked(t *testing.T) {
 
 func TestAnUnknownMeasureIsRefusedWithTheKnownOnes(t *testing.T) {
 	l := timedLab(1, 1, slightNoise, rates{})
-	l.Measure, l.Scenario.Arms[0].Steps[0].Measure = "begin", "start"
+	l.Measure, l.Scenario.Arms[0].Steps[0].Measure = "strat", "start"
 	err := compare.Run(t.Context(), l.e, l.Job)
 	require.True(t, fault.IsInput(err))
-	require.ErrorContains(t, err, "start, trial")
+	assert.ErrorContains(t, err, "start, trial")
 	assert.Zero(t, l.Trials)
 }

@@ -39,14 +39,15 @@ var causes = []struct {
 	wait time.Duration
 	// together says that a suite's tests are tried for it all at once.
 	together bool
+	pins     []pin.Kind
 }{
-	{maporder.Cause{}, -2, false},
-	{random.Cause{}, -2, false},
-	{clock.Cause{}, -2, false},
-	{port.Cause{}, -2, false},
-	{collector.Cause{}, 2, false},
-	{datarace.Cause{}, 8, true},
-	{testorder.Cause{Along: collector.Cause{}}, 4, true},
+	{maporder.Cause{}, -2, false, []pin.Kind{pin.MapOrder, pin.HashSeed}},
+	{random.Cause{}, -2, false, []pin.Kind{pin.Random}},
+	{clock.Cause{}, -2, false, []pin.Kind{pin.Clock, pin.Zone}},
+	{port.Cause{}, -2, false, []pin.Kind{pin.Port}},
+	{collector.Cause{}, 2, false, []pin.Kind{pin.Collect}},
+	{datarace.Cause{}, 8, true, []pin.Kind{pin.DataRace}},
+	{testorder.Cause{Along: collector.Cause{}}, 4, true, []pin.Kind{pin.Order}},
 }
 
 // varyCauses sets up the bench and a queue for each cause.
@@ -54,6 +55,10 @@ func (h *hunter) varyCauses(brief bool) {
 	h.bench = &pins.Bench{
 		Search: h.loop, Quick: h.quick, Brief: brief, Tests: h.Listed, Neighbours: h.Neighbours, IsGiven: h.isGiven,
 		Now: time.Now().UTC(),
+	}
+	// With a way out of the container, a test that the user left out could do harm.
+	if h.Subject.Scenario.Network && !brief {
+		h.bench.Neighbours = false
 	}
 	switch arm, _ := h.Subject.Scenario.Arm(h.Arm); {
 	case h.searchBuild == nil:
@@ -78,7 +83,11 @@ const unpinned = "map order, random values, the clock, test order, the collector
 // causeLines go on a little after a finding, since a delay can stand in for a cause: it too lets a second end.
 func (h *hunter) causeLines(unit time.Duration) (lines []*search.Line) {
 	for i, queue := range h.queues {
-		lines = append(lines, &search.Line{Source: queue, Share: 0.3, Wait: causes[i].wait * unit, Afterwards: lo.Ternary(causes[i].wait < 0 && !h.OneRace, unit, 0)})
+		line := &search.Line{Source: queue, Share: 0.3, Wait: causes[i].wait * unit, OnDemand: h.HoldsOnly}
+		if line.Wait < 0 && !h.OneRace {
+			line.Afterwards = unit
+		}
+		lines = append(lines, line)
 	}
 	return lines
 }
@@ -203,22 +212,23 @@ func (h *hunter) tryCommand(f *finding, way search.Candidate) *Command {
 	return lo.Ternary(2*command.Failures > command.Trials, command, nil)
 }
 
-// causesCovered names those that had a trial, and what was left out with its reason.
-func (h *hunter) causesCovered() (tried, leftOut []string) {
-	for _, queue := range h.queues {
-		switch kind := string(queue.Kind()); {
-		case queue.Left() > 0 && len(h.findings) == 0:
-			leftOut = append(leftOut, "some tries of "+kind)
-			fallthrough
-		case queue.Ran():
-			tried = append(tried, kind)
+// coverCauses names those that had a trial, and what was left out with its reason.
+func (h *hunter) coverCauses(c *Coverage) {
+	c.Causes, c.CausesLeftOut, c.PinsLeftOut = nil, nil, nil
+	for i, queue := range h.queues {
+		kind := string(queue.Kind())
+		if queue.Ran() && (h.noRace == "" || !slices.Contains(causes[i].pins, pin.DataRace)) {
+			c.Causes = append(c.Causes, kind)
+		}
+		if len(h.findings) == 0 && (queue.Unfinished() || !queue.Begun() && !h.bench.Brief) {
+			c.CausesLeftOut = append(c.CausesLeftOut, lo.Ternary(queue.Begun(), "some tries of ", "")+kind+", for want of time")
+			c.PinsLeftOut = append(c.PinsLeftOut, causes[i].pins...)
 		}
 	}
 	if h.noRace != "" {
-		tried, leftOut = lo.Without(tried, string(datarace.Cause{}.Kind())), append(leftOut, "the race detector, since "+lo.Ellipsis(h.noRace, 200))
+		c.CausesLeftOut = append(c.CausesLeftOut, "the race detector, since "+lo.Ellipsis(h.noRace, 200))
 	}
 	if h.bench != nil {
-		leftOut = append(leftOut, lo.Uniq(h.bench.Notes)...)
+		c.CausesLeftOut = append(c.CausesLeftOut, lo.Uniq(h.bench.Notes)...)
 	}
-	return tried, leftOut
 }

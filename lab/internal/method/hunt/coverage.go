@@ -57,7 +57,7 @@ func (h *hunter) countCoverage() {
 	if h.shortages != nil && !h.HoldsOnly {
 		c.Conditions, c.ConditionsLeftOut = h.shortages.Covered(h.refused)
 	}
-	c.Causes, c.CausesLeftOut = h.causesCovered()
+	h.coverCauses(c)
 	h.answer.Tried = nil
 	for _, set := range h.sets() {
 		h.answer.Tried = slices.Concat(h.answer.Tried, set.Tried)

@@ -99,6 +99,9 @@ func Confirm(ctx context.Context, e *experiment.Experiment, options Options, c s
 	if len(c.Setting().Axes) > 0 {
 		h.Renew(true)
 	}
+	if len(c.Setting().Pins) > 0 {
+		h.varyCauses(true)
+	}
 	h.loop.Confirm(c)
 	h.save()
 	return &h.answer, h.failure()

@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/explain"
@@ -185,7 +186,9 @@ type Coverage struct {
 	// Causes are the kinds other than delays that had trials of their own, and CausesLeftOut says what did not, and why.
 	Causes        []string `json:"causes,omitempty"`
 	CausesLeftOut []string `json:"causes_left_out,omitempty"`
-	OutOfBudget   bool     `json:"out_of_budget"`
+	// PinsLeftOut are the kinds of pin that there was too little time for.
+	PinsLeftOut []pin.Kind `json:"-"`
+	OutOfBudget bool       `json:"out_of_budget"`
 }
 
 // Files points at the names of the finding's recipe and patch.

@@ -95,7 +95,7 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 	if err != nil {
 		return nil, err
 	}
-	return judge(found, failure, MayMiss(job.Failing.Condition)), nil
+	return judge(found, failure, job.Failing.Condition), nil
 }
 
 // holdable gives the passing revision with hooks in its Go tests, which a recipe without a statement does not ask for.
@@ -129,8 +129,7 @@ func (job Job) start(ctx context.Context, e *experiment.Experiment, failure Fail
 	return base, err
 }
 
-// judge is told whether the failure came by a pin that the hunt had to find again.
-func judge(found *hunt.Hunt, failure Failure, pinned bool) *Result {
+func judge(found *hunt.Hunt, failure Failure, recipe condition.Condition) *Result {
 	found.Findings = lo.Filter(found.Findings, func(f hunt.Finding, _ int) bool { return failure.Is(f.Failure) })
 	seen := slices.ContainsFunc(slices.Concat(found.Unprovoked, found.WatchingBreaks, found.Unrepeated), func(b hunt.Broken) bool {
 		return failure.Is(b.Failure)
@@ -147,8 +146,8 @@ func judge(found *hunt.Hunt, failure Failure, pinned bool) *Result {
 		r.Why = "saw trials run out of time, and could not tell whether that is the same hang"
 	case covered.OutOfBudget && covered.BudgetMS < store.Milliseconds(LeastTime):
 		r.Why = "had too little of the --budget left"
-	case pinned && len(covered.CausesLeftOut) > 0:
-		r.Why = "did not vary " + covered.CausesLeftOut[0]
+	case slices.ContainsFunc(covered.PinsLeftOut, recipe.Pinned) && MayMiss(recipe):
+		r.Why = "had too little time to vary what the recipe pins"
 	case covered.NoHolds != "" && covered.PlacesHeld == 0:
 		r.Why = "could hold nothing: " + covered.NoHolds
 	default:

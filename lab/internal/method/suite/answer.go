@@ -157,7 +157,7 @@ func (s *Stored) races() []Race {
 			}),
 		}
 		if race.Where, race.Plain = f.Where, f.Plain; len(f.After) == 0 && len(f.Tests) > 0 {
-			race.After = lo.Reject(f.Tests, func(test string, _ int) bool { return testkind.IsResultOf(*f.Test, test) })
+			race.After = lo.TakeWhile(f.Tests, func(test string) bool { return !testkind.IsResultOf(*f.Test, test) })
 		}
 		if f.Patch != nil {
 			race.Patch = f.Patch.File

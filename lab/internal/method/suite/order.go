@@ -8,10 +8,14 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/report/page"
+	"github.com/racelab/racelab/lab/internal/search"
+	"github.com/racelab/racelab/lab/internal/search/reduce"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/vary/testorder"
 )
@@ -155,4 +159,29 @@ func (h *hunter) confirmOrder(ctx context.Context, t *test, after []string) erro
 	}
 	f.After, f.Kind, f.Tests = after, testorder.Kind, append(slices.Clone(after), t.selection)
 	return h.adopt(ctx, t, *f)
+}
+
+// confirmNeed is for a test that fails alone. If it needs some to run before it, any other order is a recipe.
+func (h *hunter) confirmNeed(ctx context.Context, t *test) (_ *Failure, err error) {
+	const mostTried, mostNeeded, trials = 40, 6, 8
+	passesAfter := func(tests []string) bool {
+		trial, failed := h.together(ctx, append(slices.Clone(tests), t.selection), nil)
+		err = errors.Join(err, failed)
+		return passedIn(trial, t)
+	}
+	needed := reduce.Fewest(h.listed[:slices.Index(h.listed, t.Name)], 2, mostTried, func(lists [][]string) int {
+		return slices.IndexFunc(lists, passesAfter)
+	})
+	if len(needed) == 0 || len(needed) > mostNeeded || !passesAfter(needed) || err != nil {
+		return nil, err
+	}
+	options := h.optionsFor(append(slices.Clone(needed), t.selection))
+	options.Listed, options.Observe, options.Trials, options.Prefix = []string{t.selection}, nil, trials, t.prefix()
+	options.Want = func(f failure.Failure) bool { return t.has(f.Test) && h.wanted(t)(f) }
+	c := search.Candidate{Changes: []search.Change{testorder.Before(t.selection, needed)}}
+	answer, err := hunt.Confirm(ctx, h.lab, options, c, h.suiteTime())
+	if h.count(answer); len(answer.Findings) == 0 {
+		return nil, err
+	}
+	return &Failure{Finding: answer.Findings[0]}, err
 }

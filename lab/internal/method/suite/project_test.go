@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -129,6 +130,9 @@ func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
 		result.Trace.Hits = append(result.Trace.Hits, wire.Hit{Statement: s.ID, Goroutine: goroutine, At: now, Nth: 1, Held: held})
 		now += held + time.Millisecond
 		return held
+	}
+	if r.Cell.Condition.Pinned(pin.Order) {
+		tests = slices.SortedStableFunc(slices.Values(tests), func(a, b madeUp) int { return slices.Index(selected, a.name) - slices.Index(selected, b.name) })
 	}
 	var ran []string
 	var results []sim.Test

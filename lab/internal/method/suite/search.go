@@ -285,6 +285,15 @@ func (h *hunter) checkFitness(ctx context.Context, t *test, from int) error {
 	case alone.Failures == 0:
 		t.Why = "it passes in a new container, and fails where a trial has run before; try --fresh-copy, or keep its files in a temporary directory"
 	case alone.Always() && passedIn(whole, t):
+		f, err := h.confirmNeed(ctx, t)
+		if f != nil && err == nil {
+			f.Standing = h.standingOf(*f)
+			t.Failures = append(t.Failures[:from], *f)
+			t.forget()
+			return nil
+		} else if err != nil {
+			return err
+		}
 		t.Why = "it passes among the other tests, and fails alone"
 	default:
 		return nil

@@ -127,6 +127,7 @@ func (h *hunter) huntWhole(ctx context.Context) error {
 	for _, name := range slices.Concat(h.listed, testkind.Unmatched(h.filter.args, h.listed)) {
 		h.Search.Named = append(h.Search.Named, testkind.ResultName(name))
 	}
+	h.Search.Listed, h.Search.Neighbours = h.listed, true
 	answer, err := hunt.SearchAndSave(ctx, h.lab, h.Search)
 	if err != nil || len(h.listed) == 0 {
 		return err

@@ -143,10 +143,11 @@ func TestATestThatFailsOnlyAfterAnotherIsReportedWithIt(t *testing.T) {
 	tests := lo.Times(9, func(i int) madeUp { return madeUp{name: fmt.Sprint("Test", i), quiet: true} })
 	tests[7].after, tests[8].needs = "Test2", "Test1"
 	found := newProject(t, tests...).hunt(Options{})
-	require.Equal(t, []string{"counts: Test7"}, found.rows())
+	require.Equal(t, []string{"counts: Test7", "counts: Test8"}, found.rows())
 	assert.Equal(t, []string{"Test2"}, found.Races[0].After)
 	assert.Contains(t, found.sentence(), "Test7 fails 6/6 (control 0/6) when it runs after Test2")
-	assert.Equal(t, Unfit, found.states()["Test8"])
+	assert.Equal(t, "fails 8/8 (control 0/8) when it runs before Test1", found.Races[1].Cause)
+	assert.Equal(t, "test-order", found.Races[1].Kind)
 	assert.Empty(t, hunt.Of(found.Result).Unprovoked)
 }
 

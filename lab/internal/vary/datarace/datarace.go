@@ -38,9 +38,11 @@ func (Cause) Probes(b *pins.Bench) (probes []pins.Probe) {
 		probes = append(probes, pins.Probe{Candidate: c, Then: func(t search.Trial) (leads []pins.Probe) {
 			for _, f := range b.Unblamed(t) {
 				if f.Kind == failure.DataRace {
-					leads = slices.Repeat([]pins.Probe{b.Blame(c, f)}, 2)
-					b.Search.Suspect(c, b.Search.Count(c, []search.Trial{t}))
+					leads = slices.Repeat([]pins.Probe{b.Blame(c, f)}, b.Tries(4, 1))
 				}
+			}
+			if len(leads) > 0 {
+				b.Admit(c, t)
 			}
 			return leads
 		}})

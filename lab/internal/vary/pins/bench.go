@@ -40,6 +40,7 @@ type Bench struct {
 	survey, traced *search.Trial
 	surveySeed     int64
 	blamed         []failure.Failure
+	goesOn         bool // some cause has asked for further repeats
 	// unrepeatable says that the tests fail from being repeated in their process.
 	unrepeatable bool
 }
@@ -192,6 +193,12 @@ func (b *Bench) Unblamed(t search.Trial) []failure.Failure {
 func (b *Bench) Blame(c search.Candidate, f failure.Failure) Probe {
 	b.Root().blamed = append(b.Root().blamed, f)
 	return Probe{Candidate: c, Counted: true}
+}
+
+// Admit lets the search count a trial after all, since its failure is the test's own.
+func (b *Bench) Admit(c search.Candidate, t search.Trial) {
+	b.Search.Tried-- // it has been counted as tried
+	b.Search.Suspect(c, b.Search.Count(c, []search.Trial{t}))
 }
 
 // Always reports whether a candidate fails so in a few trials of a few.

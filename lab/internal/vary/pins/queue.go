@@ -36,11 +36,14 @@ func (q *Queue) Begin() { q.waiting, q.running = q.Probes(q.Bench), map[string]P
 // Ran reports whether it had a trial of its own, or a part in the first watched one.
 func (q *Queue) Ran() bool {
 	kind := pin.Kind(q.Kind())
-	return q.tried || q.running != nil && q.Bench.survey != nil && seededWords[kind] != "" && len(q.Bench.Uses(kind)) > 0
+	return q.tried || q.Begun() && q.Bench.survey != nil && seededWords[kind] != "" && len(q.Bench.Uses(kind)) > 0
 }
 
-// Left is how many probes there was no time for.
-func (q *Queue) Left() int { return len(q.waiting) }
+// Begun reports whether it has had a turn.
+func (q *Queue) Begun() bool { return q.running != nil }
+
+// Unfinished is false before it has begun.
+func (q *Queue) Unfinished() bool { return len(q.waiting) > 0 }
 
 // Next gives a vetted candidate even after Longest.
 func (q *Queue) Next() (search.Request, bool) {

@@ -47,14 +47,18 @@ func (b *Bench) repeats(seed int64, within time.Duration) []search.Change {
 	return append(b.seeded(seed), repeat)
 }
 
-// rounds gives how many repeats passed, and whether the one after them did not.
+// rounds gives how many repeats passed, and whether they broke off there. They do at a failure, and at once where
+// nothing can be repeated, such as a Go example.
 func rounds(t search.Trial) (passed int, failed bool) {
-	for _, e := range t.Events {
+	failed = t.Status != ""
+	for i, e := range t.Events {
 		switch {
 		case e.Kind == pin.Round && failed && e.N < passed: // another package's process
 			return passed, true
 		case e.Kind == pin.Round:
 			passed, failed = e.N, true
+		case e.Kind == pin.Finished && t.Failed() && len(Of(t.Events[i:], pin.Round)) == 0: // what runs after the repeats
+			return e.N - 1, true
 		case e.Kind == pin.Finished:
 			passed, failed = e.N, false
 		}
@@ -73,8 +77,12 @@ func (b *Bench) Seeds(kind pin.Kind) (probes []Probe) {
 	if len(uses) == 0 || b.IsGiven(kind) {
 		return probes
 	}
+	if b.goesOn { // each trial has seeds of both kinds
+		return probes
+	}
 	done, _ := rounds(*b.survey)
 	trials := 0
+	b.goesOn = !b.Brief || kind == pin.Random
 	var more func() []Probe
 	more = func() []Probe {
 		// A brief bench goes on only with a test that is nearly fast enough.
@@ -96,7 +104,8 @@ func (b *Bench) Seeds(kind pin.Kind) (probes []Probe) {
 // blame, and each further seed gets its own process.
 func (b *Bench) afterRepeats(repeated search.Trial, first int64) []Probe {
 	passed, failed := rounds(repeated)
-	if !failed || b.unrepeatable {
+	leavesChance := len(b.Uses(pin.Random))+len(b.Uses(pin.MapOrder)) > 0
+	if !failed || b.unrepeatable || !repeated.Failed() && !leavesChance {
 		return nil
 	}
 	both := b.seeded(first + int64(passed))
@@ -112,9 +121,11 @@ func (b *Bench) afterRepeats(repeated search.Trial, first int64) []Probe {
 		return nil
 	}
 	b.unrepeatable = true
-	b.Search.Suspect(b.Candidate(both...), b.Search.Count(b.Candidate(both...), slices.DeleteFunc([]search.Trial{alone}, func(t search.Trial) bool { return !t.Failed() })))
+	if alone.Failed() {
+		b.Admit(b.Candidate(both...), alone)
+	}
 	count := b.Tries(8, 40)
-	if len(b.Uses(pin.Random))+len(b.Uses(pin.MapOrder)) > 0 {
+	if leavesChance {
 		count = b.Tries(24, 1200)
 	}
 	return lo.Times(count, func(int) Probe { return Probe{Candidate: b.Candidate(b.seeded(b.NewSeed())...), Counted: true} })

@@ -36,6 +36,11 @@ func order(tests []string, said string) pins.Change {
 	return pins.Change{Pin: wire.Pin{Kind: pin.Order, Value: condition.TestList(tests...)}, Said: said}
 }
 
+// Before runs a test ahead of those that it needs.
+func Before(test string, needed []string) search.Change {
+	return order(append([]string{test}, needed...), "when it runs before "+page.Some(needed, 4, " and "))
+}
+
 // Probes runs the other tests first: many at a time, and then singly, since one can undo what another left.
 func (c Cause) Probes(b *pins.Bench) (probes []pins.Probe) {
 	const atOnce, mostSingly, shuffles = 25, 60, 4
@@ -146,7 +151,10 @@ func cutDown(b *pins.Bench, c search.Candidate, f failure.Failure) (fewest searc
 		return c.With(append([]search.Change{order(inOrder, "when it runs "+how+page.Some(kept, 4, ", then "))}, others...)...)
 	}
 	if len(tests) == 1 || b.Always(candidate(nil), f) {
-		return c.With(others...), len(others) > 0
+		if len(others) == 0 { // it needs another to run first, which a suite then looks for
+			return candidate(nil), b.Together()
+		}
+		return c.With(others...), true
 	}
 	return candidate(pins.Fewest(b, lo.Without(tests, victim), f, candidate)), true
 }

@@ -52,7 +52,7 @@ func changes() []Edit {
 		Prepend("syscall/exec_unix.go", "StartProcess", "runtime.RacelabTell(runtime.RacelabPins.Starts)"),
 
 		Prepend("testing/testing.go", "runTests", "tests = racelabOrder(tests)"),
-		Replace("testing/testing.go", "runTests", "i < *count", "racelabAgain(i, ok)"),
+		Replace("testing/testing.go", "runTests", "i < *count", "racelabAgain(i, ok && (ran || i == 0))"),
 		Replace("testing/testing.go", "runTests", "Verbose()", "racelabVerbose(i)"),
 		Prepend("testing/testing.go", "T.Parallel", "racelabPause(t)"),
 	}

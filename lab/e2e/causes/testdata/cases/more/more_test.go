@@ -140,3 +140,12 @@ func TestCount(t *testing.T) {
 		t.Fatal("nobody ran")
 	}
 }
+
+func Example_sizes() {
+	for name := range map[string]int{"small": 1, "large": 2} {
+		fmt.Println(name)
+	}
+	// Output:
+	// small
+	// large
+}
