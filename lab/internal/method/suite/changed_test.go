@@ -10,8 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/backend/sim"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/store"
 )
 
 func TestARenameIsNeverBlamed(t *testing.T) {
@@ -37,6 +40,17 @@ func TestAnOlderRaceDoesNotExcuseANewOneWithTheSameFailure(t *testing.T) {
 		require.Equal(t, verdict.ExitBroken, found.Exit, name)
 		assert.Equal(t, "second", found.Races[0].Late.Func, name)
 	}
+}
+
+func TestABaseThatRunsOutOfTimeHasNotPassed(t *testing.T) {
+	p := newProject(t, madeUp{name: "TestJobs", margin: tight, edit: "log()"})
+	p.base = []madeUp{{name: "TestJobs", margin: tight}}
+	p.spoil = func(r sim.Request, result *experiment.Result) {
+		if r.Container.From.Revision != "" && len(r.AllHolds()) > 0 {
+			result.Status, result.TimedOut, result.MS, result.Tests = store.Fail, true, r.Cell.TimeoutMS, nil
+		}
+	}
+	assert.Equal(t, verdict.ExitInconclusive, p.hunt(changed).Exit)
 }
 
 func TestANewRaceIsAnAlertAtAnEditedLine(t *testing.T) {

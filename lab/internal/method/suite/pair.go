@@ -66,12 +66,16 @@ func (p *pair) close() error {
 	return p.err
 }
 
-// score does not wait out a hang: it is enough that a trial is stuck.
+// score does not wait out a hang: it is enough that a trial is stuck. For any other failure, such a trial shows nothing.
 func (s *side) score(c search.Candidate, trials int) (seen store.Score) {
 	isHang := s.sought.Kind == failure.Hang
 	for _, t := range s.Trials(c, trials, !isHang) {
-		fails := t.CutShort && isHang || !t.CutShort && len(t.Wanted) > 0
-		seen.Count(lo.Ternary(fails, store.Fail, store.Pass))
+		switch {
+		case t.CutShort && isHang, !t.CutShort && len(t.Wanted) > 0:
+			seen.Count(store.Fail)
+		case !t.CutShort && !t.TimedOut:
+			seen.Count(store.Pass)
+		}
 	}
 	return seen
 }
@@ -122,7 +126,7 @@ func (p *pair) compare(own, theirs search.Candidate) Standing {
 		head.Add(more)
 		base.Add(p.base.score(theirs, block))
 		switch {
-		case more.Trials == 0:
+		case more.Trials == 0 || base.Trials == 0:
 			return Undecided
 		case measure.Exceeds(head, base):
 			return Counts
