@@ -157,6 +157,10 @@ func (p *pair) judge(ctx context.Context, f Failure) Failure {
 		if margin := p.base.margin(theirs); margin != nil {
 			f.BaseMarginMS = new(*margin * f.stall() / *f.MarginMS)
 		}
+		if p.h.isTighter(f) { // the machine's load may have changed since the search measured it
+			again := max(*f.MarginMS, lo.FromPtr(p.head.margin(recipe)))
+			f.MarginMS, f.StallMS = &again, new(again*f.stall() / *f.MarginMS)
+		}
 	case f.Standing == Undecided, f.Standing == Counts && !f.Unprovoked && !f.Shared:
 		if old := p.moved(ctx, f); old != nil {
 			if f.Standing = InBase; old.MarginMS != nil {
