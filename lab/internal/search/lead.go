@@ -103,7 +103,7 @@ func (s *Search) repeats(l *Lead) int {
 	switch takes := s.Lab.Takes(l.Request(l.Candidate, Explore)); {
 	case l.Quick:
 		fewest = 10
-	case l.Main() < 0: // a change that aims at nothing often fails most trials, and not all
+	case l.Main() < 0 && !l.isWholeCause(): // a change that aims at nothing often fails most trials, and not all
 		return min(max(int(longRun/max(takes, time.Millisecond)), 2*axisBlock), 4*most)
 	}
 	return min(max(int(math.Ceil(math.Log(chance)/math.Log(min(s.ownRate(l), 0.99)))), fewest), most)

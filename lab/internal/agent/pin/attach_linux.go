@@ -24,6 +24,7 @@ type Hooks struct {
 	Orders    func(tests []string) []string
 	Pauses    func(test string)
 	Repeats   func(passed bool) (again bool)
+	Ends      func()
 }
 
 // Runtime is what the changed runtime offers.
@@ -31,7 +32,7 @@ type Runtime struct {
 	HashMaps func(seed uint64)
 	Wall     func() int64
 	SetWall  func(int64)
-	Collect  func()
+	Collect  func() (finalized uint64)
 }
 
 // process is the state of a test binary that has pins.
@@ -43,11 +44,12 @@ type process struct {
 	watches bool
 	frames  sync.Map // by program counter
 
-	mu     sync.Mutex
-	counts map[counter]int
-	fired  map[int]bool
-	logged int
-	round  int64 // is added to each seed
+	mu        sync.Mutex
+	counts    map[counter]int
+	fired     map[int]bool
+	logged    int
+	finalizer *Event // the first that the user's code set
+	round     int64  // is added to each seed
 	draws
 	clock
 	ports

@@ -88,11 +88,11 @@ func (p *process) placeOf(seen runtime.Frame) Place {
 	return Place{File: own.Name, Line: seen.Line}
 }
 
-// poolsOwner is the function that has called Pool.Put.
+// poolsOwner is the function that has called Pool.Put or weak.Make.
 func (p *process) poolsOwner() *frame {
 	var room [8]uintptr
 	for _, pc := range room[:runtime.Callers(2, room[:])] {
-		if f := p.frameAt(pc); f.function != "" && !strings.HasPrefix(f.function, "sync.") {
+		if f := p.frameAt(pc); f.function != "" && !strings.HasPrefix(f.function, "sync.") && !strings.HasPrefix(f.function, "weak.") {
 			return f
 		}
 	}

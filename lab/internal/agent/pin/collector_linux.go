@@ -1,12 +1,14 @@
 package pin
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // hookCollector gives what is to be called before the statements that it arms.
 func (p *process) hookCollector(hooks *Hooks, armed []bool) (before func(statement int)) {
 	if p.watches {
-		hooks.Finalizes = func() { p.noteCollected(false) }
-		hooks.Pools = func() { p.noteCollected(true) }
+		hooks.Finalizes, hooks.Ends, hooks.Pools = p.keepFinalizer, p.noteFinalizer, p.notePool
 	}
 	rules := map[int]int{}
 	for i, r := range p.Rules {
@@ -37,15 +39,33 @@ func (p *process) isDue(rule, statement int) bool {
 	return true
 }
 
-// noteCollected logs a finalizer, a cleanup or a weak pointer, or a pool that is not the standard library's.
-func (p *process) noteCollected(pooled bool) {
-	if pooled && isStandard(p.poolsOwner()) {
+// notePool logs a pool or a weak pointer that is not the standard library's.
+func (p *process) notePool() {
+	if isStandard(p.poolsOwner()) {
 		return
 	}
 	if c, _ := p.callerOutside(); c.File != "" {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.note(Event{Kind: Collect, Place: c.Place, Via: c.via, N: p.count(counter{Collect, noRule, c.Place})})
+	}
+}
+
+func (p *process) keepFinalizer() {
+	if c, _ := p.callerOutside(); c.File != "" {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.finalizer = cmp.Or(p.finalizer, &Event{Kind: Collect, Place: c.Place, Via: c.via})
+	}
+}
+
+// noteFinalizer logs one only if any can run. Most are those of files, and end when the file is closed.
+func (p *process) noteFinalizer() {
+	p.mu.Lock()
+	first := p.finalizer
+	p.mu.Unlock()
+	if first != nil && p.Collect() > 0 {
+		p.write(*first)
 	}
 }
 

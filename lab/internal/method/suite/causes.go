@@ -22,6 +22,9 @@ func (h *hunter) glanceAt(ctx context.Context, t *test) (passes bool, err error)
 	if h.Search.Subject.Statements == nil {
 		return true, nil
 	}
+	// These trials never wait, so further containers would only take time to start.
+	h.glancing <- struct{}{}
+	defer func() { <-h.glancing }()
 	options := h.optionsFor([]string{t.selection})
 	answer, err := hunt.Glance{Typical: duration(t.MS), Quiet: true, Saw: func(c search.Candidate, trial search.Trial) (more bool) {
 		if trial.CutShort || h.failedIn(&trial.Result, t, true) {

@@ -78,7 +78,8 @@ type hunter struct {
 	triedHolds atomic.Bool
 	noHolds    atomic.Pointer[string]
 	costs      costs
-	mu         sync.Mutex // guards costs while groups run side by side
+	glancing   chan struct{} // has room for as many as there are CPUs
+	mu         sync.Mutex    // guards costs while groups run side by side
 }
 
 // test is a Test with what the hunt needs to go on with it.
@@ -99,7 +100,7 @@ func Run(ctx context.Context, e *experiment.Experiment, written *scenario.Scenar
 	if err := hunt.Begin(ctx, e, written, &options.Search); err != nil {
 		return err
 	}
-	h := &hunter{Options: options, lab: e, written: written}
+	h := &hunter{Options: options, lab: e, written: written, glancing: make(chan struct{}, max(e.Host().CPUs, 1))}
 	if err := h.list(ctx); err != nil {
 		return err
 	}

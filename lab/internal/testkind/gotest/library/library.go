@@ -45,7 +45,7 @@ func changes() []Edit {
 
 		Prepend("runtime/mfinal.go", "SetFinalizer", "RacelabTell(RacelabPins.Finalizes)"),
 		Prepend("runtime/mcleanup.go", "AddCleanup", "RacelabTell(RacelabPins.Finalizes)"),
-		Prepend("weak/pointer.go", "Make", "runtime.RacelabTell(runtime.RacelabPins.Finalizes)"),
+		Prepend("weak/pointer.go", "Make", "runtime.RacelabTell(runtime.RacelabPins.Pools)"),
 		Prepend("sync/pool.go", "Pool.Put", "runtime.RacelabTell(runtime.RacelabPins.Pools)"),
 
 		Prepend("syscall/syscall_unix.go", "Bind", "defer racelabBind(fd, sa)()"),
@@ -54,6 +54,7 @@ func changes() []Edit {
 		Prepend("testing/testing.go", "runTests", "tests = racelabOrder(tests)"),
 		Replace("testing/testing.go", "runTests", "i < *count", "racelabAgain(i, ok && (ran || i == 0))"),
 		Replace("testing/testing.go", "runTests", "Verbose()", "racelabVerbose(i)"),
+		Prepend("testing/testing.go", "M.after", "runtime.RacelabTell(runtime.RacelabPins.Ends)"),
 		Prepend("testing/testing.go", "T.Parallel", "racelabPause(t)"),
 	}
 	for _, key := range []string{"32", "32ptr", "64", "64ptr", "str"} {
