@@ -127,7 +127,7 @@ func Explain(ctx context.Context, night *verdict.Result, how Inquiry) (searched 
 		// A test that always fails needs no hunt to repeat it.
 		toHunt := move.NewlyFlaky && move.Again.Failures < move.Again.N && !hunted[move.Test]
 		hunted[move.Test] = hunted[move.Test] || toHunt
-		if ctx.Err() != nil || !cause.Bisect.isOpen() && !(toHunt && cause.Hunt.isOpen()) {
+		if toHunt = toHunt && cause.Hunt.isOpen(); ctx.Err() != nil || !cause.Bisect.isOpen() && !toHunt {
 			continue
 		}
 		t, err := q.target(cause, move, i+1)
@@ -137,7 +137,7 @@ func Explain(ctx context.Context, night *verdict.Result, how Inquiry) (searched 
 		if cause.Bisect.isOpen() {
 			q.bisect(ctx, t)
 		}
-		if toHunt && cause.Hunt.isOpen() && q.hasTime(ctx) {
+		if toHunt && q.hasTime(ctx) {
 			q.hunt(ctx, t)
 		}
 		if err := store.WriteFile(filepath.Join(q.run.Dir, CausesFile), storedCauses{store.Format, causes}); err != nil {
@@ -176,7 +176,7 @@ func (q *inquirer) conduct(t target, command []string, run func(*experiment.Expe
 	err := errors.Join(os.MkdirAll(filepath.Dir(t.file), 0o755), os.WriteFile(t.file, []byte(t.Scenario), 0o644))
 	if err == nil {
 		result, err = q.Conduct(filepath.Dir(t.file), func(e *experiment.Experiment) error {
-			e.Command = append(command, t.file)
+			e.Command = slices.Concat(command, []string{t.file})
 			clock := e.Budget(0)
 			defer func() { q.Budget -= clock.Elapsed() }()
 			return run(e)
