@@ -170,7 +170,7 @@ func TestTheHookHidesNoDataRace(t *testing.T) {
 
 const (
 	usesLibrary = "package m\n\nimport (\n\t\"testing\"\n\n\t\"example.com/lib\"\n)\n\nfunc TestM(t *testing.T) {\n\tlib.F()\n}\n"
-	library     = "package lib\n\nfunc F() {\n\tprintln()\n}\n"
+	libSource   = "package lib\n\nfunc F() {\n\tprintln()\n}\n"
 	requiresIt  = "module m\n\ngo 1.12\n\nrequire example.com/lib v1.0.0\n"
 )
 
@@ -181,11 +181,11 @@ func TestEveryLayoutOfAProjectIsRewritten(t *testing.T) {
 	}{
 		"workspace": {files{
 			"go.work": "go 1.22\nuse (\n./m\n./lib\n)\n", "m/go.mod": "module m\ngo 1.22\n", "m/m_test.go": usesLibrary,
-			"lib/go.mod": "module example.com/lib\n", "lib/lib.go": library,
+			"lib/go.mod": "module example.com/lib\n", "lib/lib.go": libSource,
 		}, "go test -C m", "lib/lib.go:4", ""},
 		"vendor and an old Go": {files{
 			"go.mod": requiresIt, "m_test.go": usesLibrary + "\nfunc two(c chan float64) {\n\tselect {\n\tcase c <- 1:\n\tcase <-c:\n\t}\n}\n",
-			"vendor/modules.txt": "# example.com/lib v1.0.0\nexample.com/lib\n", "vendor/example.com/lib/lib.go": library,
+			"vendor/modules.txt": "# example.com/lib v1.0.0\nexample.com/lib\n", "vendor/example.com/lib/lib.go": libSource,
 		}, "go test -mod=vendor", "example.com/lib/lib.go:4", "example.com/lib"},
 		"tags, coverage and an overlay": {files{
 			"go.mod": "module m\n", "m_test.go": "//go:build slow\n\npackage m\n\nimport \"testing\"\n\nfunc TestM(t *testing.T) { f() }\n",
@@ -212,9 +212,9 @@ func TestEveryLayoutOfAProjectIsRewritten(t *testing.T) {
 func TestTheSourceOfASiblingModuleIsKept(t *testing.T) {
 	dir := write(t, t.TempDir(), files{
 		"go.work": "go 1.22\nuse (\n./m\n./lib\n)\n", "m/go.mod": "module m\ngo 1.22\n", "m/m_test.go": usesLibrary,
-		"lib/go.mod": "module example.com/lib\n", "lib/lib.go": library,
+		"lib/go.mod": "module example.com/lib\n", "lib/lib.go": libSource,
 	})
-	assert.Equal(t, library, string(buildHooked(t, filepath.Join(dir, "m"), "go test").hooks.Sources["../lib/lib.go"]))
+	assert.Equal(t, libSource, string(buildHooked(t, filepath.Join(dir, "m"), "go test").hooks.Sources["../lib/lib.go"]))
 }
 
 func TestADependencyInTheModuleCacheIsRewrittenWhenAsked(t *testing.T) {
