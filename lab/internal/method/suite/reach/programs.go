@@ -91,29 +91,38 @@ func (all *programs) parts() (parts []*part) {
 	return parts
 }
 
-// walk visits what a test names, then what runs before any test, and so on. It notes what that code says of files.
-func (all *programs) walk(test *goTest, uses *use, yield func(*part, int) bool) bool {
-	seen, runsAnything := map[*declaration]bool{}, false
-	uses.words = slices.Clone(uses.words)
-	from := func(distance int, next ...*declaration) bool {
-		for ; len(next) > 0; distance++ {
-			var further []*declaration
-			for _, d := range next {
-				if seen[d] {
-					continue
-				}
-				if seen[d] = true; !yield(&d.part, distance) {
-					return false
-				}
-				uses.words, uses.lists, runsAnything = append(uses.words, d.words...), uses.lists || d.lists, runsAnything || d.runsAnything
-				for _, name := range d.names {
-					further = append(further, name.in.byName[name.name]...)
-				}
+// A walk follows names from one declaration to the next, and notes what they say of files.
+type walk struct {
+	uses         *use
+	yield        func(*part, int) bool
+	seen         map[*declaration]bool
+	runsAnything bool
+}
+
+// from reports false once yield has.
+func (w *walk) from(distance int, next ...*declaration) bool {
+	for ; len(next) > 0; distance++ {
+		var further []*declaration
+		for _, d := range next {
+			if w.seen[d] {
+				continue
 			}
-			next = further
+			if w.seen[d] = true; !w.yield(&d.part, distance) {
+				return false
+			}
+			w.uses.words, w.uses.lists = append(w.uses.words, d.words...), w.uses.lists || d.lists
+			w.runsAnything = w.runsAnything || d.runsAnything
+			for _, name := range d.names {
+				further = append(further, name.in.byName[name.name]...)
+			}
 		}
-		return true
+		next = further
 	}
+	return true
+}
+
+// visit gives what the test names, then what runs before any test, and then the other inputs of its binary.
+func (test *goTest) visit(uses *use, yield func(*part, int) bool) bool {
 	var setUp, others []*declaration
 	for _, p := range test.linked {
 		if len(p.Go) > 0 {
@@ -127,7 +136,8 @@ func (all *programs) walk(test *goTest, uses *use, yield func(*part, int) bool) 
 			}
 		}
 	}
-	if !from(0, test.function) || !from(far, setUp...) || runsAnything && !from(far, others...) {
+	w := walk{uses: uses, yield: yield, seen: map[*declaration]bool{}}
+	if !w.from(0, test.function) || !w.from(far, setUp...) || w.runsAnything && !w.from(far, others...) {
 		return false
 	}
 	return !slices.ContainsFunc(test.linked, func(p *goPackage) bool { return !yield(&p.rest, far) })

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -89,8 +90,8 @@ func (t *Tree) of(test string) iter.Seq2[*part, int] {
 		return t.everything()
 	}
 	return func(yield func(*part, int) bool) {
-		uses := use{words: t.command, ownFile: file}
-		if !isPython && !t.programs.walk(declared, &uses, yield) {
+		uses := use{words: slices.Clone(t.command), ownFile: file}
+		if !isPython && !declared.visit(&uses, yield) {
 			return
 		}
 		for _, p := range t.files.readBy(uses, isPython) {
