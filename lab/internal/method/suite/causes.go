@@ -36,7 +36,8 @@ func (h *hunter) glanceAt(ctx context.Context, t *test) (passes bool, err error)
 	return t.suspicion == nil && !h.budget.Spent(), err
 }
 
-// glanceTogether tries the causes that need several tests, or whose trials cost too much for one.
+// glanceTogether tries the causes that need several tests, or whose trials cost too much for one. A plain trial
+// of all tests has run.
 func (h *hunter) glanceTogether(ctx context.Context) error {
 	const mostTests, longest = 400, 15 * time.Second
 	byName := lo.KeyBy(h.tests, func(t *test) string { return t.Name })
@@ -45,7 +46,7 @@ func (h *hunter) glanceTogether(ctx context.Context) error {
 		t := byName[name]
 		return t != nil && (t.State == Unfit || slices.ContainsFunc(t.Failures, func(f Failure) bool { return f.Unprovoked }))
 	})
-	each := max(h.suiteTime()/time.Duration(len(h.listed)), time.Microsecond)
+	each := max(duration(h.whole.MS)/time.Duration(len(h.listed)), time.Microsecond)
 	parts := lo.Filter(lo.Chunk(sound, min(max(int(longest/each), 2), mostTests)), func(names []string, _ int) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return byName[name] != nil && byName[name].isApart() })
 	})
