@@ -79,8 +79,8 @@ func (b *Bench) Candidate(changes ...search.Change) search.Candidate {
 func (b *Bench) request(c search.Candidate) search.Request {
 	_, ordered := wire.FindPin(c.Setting().Pins, pin.Order)
 	_, raced := wire.FindPin(c.Setting().Pins, pin.DataRace)
-	// These take longer than the trials that the brief limit goes by.
-	return search.Request{Candidate: c, Tentative: true, Patient: ordered || raced}
+	// These can take longer than the trials that the brief limit goes by.
+	return search.Request{Candidate: c, Tentative: true, Patient: ordered || raced || b.Python}
 }
 
 // Try gives the zero Trial if none could run.
@@ -189,9 +189,14 @@ func (b *Bench) Unblamed(t search.Trial) []failure.Failure {
 	})
 }
 
-// Blame hands a vetted candidate to the search.
+// Blame hands a vetted candidate to the search at once, since the vetting has used up its cause's turn. The probe
+// is a second try.
 func (b *Bench) Blame(c search.Candidate, f failure.Failure) Probe {
 	b.Root().blamed = append(b.Root().blamed, f)
+	if r := b.request(c); !b.Brief {
+		r.Tentative = false
+		b.Search.Suspect(c, b.Search.Trials(r, 1, nil))
+	}
 	return Probe{Candidate: c, Counted: true}
 }
 

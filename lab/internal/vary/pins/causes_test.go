@@ -13,6 +13,8 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/backend/sim"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/vary/clock"
@@ -55,7 +57,8 @@ func (p *program) Run(r search.Request) []search.Trial {
 
 // leads are the failing candidates that the search would hear of.
 func (p *program) leads(cause pins.Cause, brief bool) (leads []search.Candidate, bench *pins.Bench) {
-	loop := search.New(search.Options{Lab: p, Random: rand.New(rand.NewPCG(1, 2))})
+	budget := experiment.New(sim.New(1), experiment.Options{}).Budget(time.Minute)
+	loop := search.New(search.Options{Lab: p, Budget: &budget, Random: rand.New(rand.NewPCG(1, 2))})
 	bench = &pins.Bench{
 		Search: loop, Library: true, Brief: brief, Now: today, Tests: []string{"TestIt"}, Neighbours: !brief,
 		IsGiven: func(pin.Kind) bool { return false },
