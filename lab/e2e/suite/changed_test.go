@@ -29,9 +29,9 @@ func sample(t *testing.T, dir string) map[string]string {
 	return files
 }
 
-func shell(w *user.Workspace, script string) string {
+func shell(w *user.Workspace, script string) {
 	w.T.Helper()
-	return w.Run("bash", "-ec", script).Exits(0).Stdout
+	w.Run("bash", "-ec", script).Exits(0)
 }
 
 func committed(t *testing.T, files map[string]string) *user.Workspace {

@@ -55,8 +55,8 @@ func readWorkflow(repository *user.Workspace, name string) *workflow {
 
 var hashFiles = regexp.MustCompile(`hashFiles\('(.*)'\)`)
 
-// run gives the job's machine, and the exit code of the step that failed it. Values stand for its expressions.
-func (f *workflow) run(job string, values ...string) (w *user.Workspace, exit int) {
+// run gives the exit code of the step that failed a job. Values stand for its expressions.
+func (f *workflow) run(job string, values ...string) (exit int) {
 	t, fill := f.repository.T, strings.NewReplacer(values...).Replace
 	w, bin := user.NewWorkspace(t), t.TempDir()
 	w.Env = append([]string{"PATH=" + bin + ":" + os.Getenv("PATH"), "GITHUB_STEP_SUMMARY=" + filepath.Join(f.artifacts, "summary")}, user.OwnGit...)
@@ -87,7 +87,7 @@ func (f *workflow) run(job string, values ...string) (w *user.Workspace, exit in
 			shell(w, f.standIn(action, step, fill))
 		}
 	}
-	return w, exit
+	return exit
 }
 
 func (f *workflow) standIn(action string, step workflowStep, fill func(string) string) string {
@@ -148,7 +148,7 @@ func TestThePullRequestWorkflowPutsANewRaceOnAnEditedLine(t *testing.T) {
 	}
 	merge("racy", `sed -i.old 's/<-got/""/' lib/lib.go && rm lib/lib.go.old`)
 	f := readWorkflow(w, "pull-request.yml")
-	_, exit := f.run("hunt")
+	exit := f.run("hunt")
 	require.Equal(t, 1, exit)
 	assert.Contains(t, f.artifact("summary"), "Found 1 new race")
 	assert.Regexp(t, `"uri": "lib/lib.go"\s*},\s*"region": {\s*"startLine": 4\b`, f.artifact("sarif"))
@@ -156,7 +156,7 @@ func TestThePullRequestWorkflowPutsANewRaceOnAnEditedLine(t *testing.T) {
 
 	merge("words", "echo '// A comment.' >>m_test.go && echo words >README.md")
 	f = readWorkflow(w, "pull-request.yml")
-	_, exit = f.run("hunt")
+	exit = f.run("hunt")
 	require.Equal(t, 0, exit)
 	assert.Contains(t, f.artifact("summary"), "No test can reach")
 	assert.Contains(t, f.artifact("sarif"), `"results": []`)
@@ -169,10 +169,10 @@ func TestTheNightlyWorkflowGivesARunToAccept(t *testing.T) {
 	})
 	f := readWorkflow(w, "github-actions.yml")
 	for shard := range 4 {
-		_, exit := f.run("shard", "${{ matrix.shard }}", fmt.Sprint(shard+1), "${{ strategy.job-total }}", "4")
+		exit := f.run("shard", "${{ matrix.shard }}", fmt.Sprint(shard+1), "${{ strategy.job-total }}", "4")
 		require.Equal(t, 0, exit)
 	}
-	_, exit := f.run("gate")
+	exit := f.run("gate")
 	assert.Equal(t, 3, exit)
 	assert.Contains(t, f.artifact("summary"), "baseline")
 	merged, err := filepath.Glob(filepath.Join(f.artifacts, "nightly", "merged", "*-merged"))

@@ -48,9 +48,7 @@ func (r reading) goEntries() []goEntry {
 			continue
 		}
 		entry := readEntry(r.lines, at)
-		if ofPassed {
-			entry.role = logs
-		} else if !settled || !judged[entry.trace[0]] && len(judged) < mostJudged {
+		if !ofPassed && (!settled || !judged[entry.trace[0]] && len(judged) < mostJudged) {
 			judged[entry.trace[0]] = true
 			if slices.Contains(r.errors, r.lines[at]) {
 				entry.role = fails

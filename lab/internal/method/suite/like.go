@@ -64,7 +64,10 @@ func withGoFlags(args, flags []string) []string {
 // takePytestSeeds does without them where pytest lacks their plugin.
 func (h *hunter) takePytestSeeds(ctx context.Context) error {
 	given := h.written.Encode()
-	options := lo.Reject(h.Logged.Pytest, func(option string, _ int) bool { return strings.Contains(given, option[:strings.Index(option, "=")]) })
+	options := lo.Reject(h.Logged.Pytest, func(option string, _ int) bool {
+		name, _, _ := strings.Cut(option, "=")
+		return strings.Contains(given, name)
+	})
 	if len(options) == 0 {
 		return nil
 	}
