@@ -1,9 +1,11 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -242,7 +244,10 @@ func (q *inquirer) bisect(ctx context.Context, t target) {
 	for _, known := range q.culprits {
 		at := slices.IndexFunc(commits, func(c bisect.Commit) bool { return c.SHA == known.sha })
 		if known.scenario == t.cell.Scenario && at > 0 && len(commits) > 2 && t.Commit == nil && q.hasTime(ctx) {
-			q.search(ctx, t, commits[at-1:at+1], min(known.took, q.Budget))
+			// It may have moved this cell a little, and another commit much more.
+			if b := q.search(ctx, t, commits[at-1:at+1], min(known.took, q.Budget)); t.Commit != nil && !t.move.isMostlyFrom(b) {
+				t.Parent, t.Commit = nil, nil
+			}
 		}
 	}
 	if t.Commit != nil {
@@ -258,7 +263,7 @@ func (q *inquirer) bisect(ctx context.Context, t target) {
 }
 
 // search bisects some commits, and notes in the target what came of it.
-func (q *inquirer) search(ctx context.Context, t target, commits []bisect.Commit, budget time.Duration) {
+func (q *inquirer) search(ctx context.Context, t target, commits []bisect.Commit, budget time.Duration) *bisect.Bisection {
 	q.Note(fmt.Sprintf("%s: bisecting the %s over %s", t.Cell, t.move.Measure(), counted(len(commits)-1, "commit", "commits")))
 	job := bisect.Job{
 		Scenario: t.written, Commits: slices.Clone(commits), Budget: budget, Arm: t.cell.StepsFrom, Under: t.cell.Condition,
@@ -270,7 +275,7 @@ func (q *inquirer) search(ctx context.Context, t target, commits []bisect.Commit
 	}
 	found, result, err := q.conduct(t, command, func(e *experiment.Experiment) error { return bisect.Run(ctx, e, job) })
 	if t.Bisect = found; err != nil {
-		return
+		return nil
 	}
 	b := result.Answer.(bisect.Answer).Bisect
 	found.Final = b.Outcome != bisect.Unfinished && b.Outcome != bisect.EndsUnknown
@@ -279,6 +284,16 @@ func (q *inquirer) search(ctx context.Context, t target, commits []bisect.Commit
 	if at > 0 && (b.Latency == nil || b.Latency.Ends.Ratio > 1) {
 		t.Parent, t.Commit = &commits[at-1], &commits[at]
 	}
+	return b
+}
+
+// isMostlyFrom tells whether a bisection's commit accounts for over half of the move.
+func (m Move) isMostlyFrom(b *bisect.Bisection) bool {
+	before, now := lo.FromPtr(cmp.Or(m.Beside.Value, m.Stored.Value)), lo.FromPtrOr(m.Again.Value, math.Inf(1))
+	if b.Latency == nil {
+		return 2*(b.After.Rate()-b.Before.Rate()) >= now-before
+	}
+	return float64(b.Latency.Ratio().Ratio) >= math.Sqrt(now/before)
 }
 
 func (q *inquirer) isOfTest(m Move, f failure.Failure) bool {
