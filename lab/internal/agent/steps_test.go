@@ -149,6 +149,10 @@ func TestSteps(t *testing.T) {
 			assert.Equal(t, name == "wait", got.Latencies[i].TimedOut)
 		}
 		assert.Positive(t, got.Latencies[1].Resolution)
+		assert.False(t, got.Latencies[0].Failed || got.Latencies[1].Failed)
+		got = c.trial(t, with(sh("false"), func(s *wire.Step) { s.Measure = "failed" }))
+		require.Len(t, got.Latencies, 1)
+		assert.True(t, got.Latencies[0].Failed)
 	})
 	t.Run("a full backlog is a listener", func(t *testing.T) {
 		for listener, address := range map[string]wire.Template{"deaf-unix": "${TRIAL_DIR}/s", "deaf-tcp": "localhost:7001"} {

@@ -30,8 +30,8 @@ type RoundTally struct {
 	TestFailures map[string]int
 	Ways         Ways
 	Latencies    map[string][]float64 // in ms, by name; +Inf for a wait that timed out
-	// PassedMS and FailedMS are the trials' own latency again, by how they ended.
-	PassedMS, FailedMS []float64
+	// PassedMS and FailedMS have them again, by how the trial or the step that was timed ended.
+	PassedMS, FailedMS map[string][]float64
 }
 
 // TallyOf counts a stored run's trials.
@@ -51,7 +51,10 @@ func (t *Tally) Add(trial store.Trial) {
 		return
 	}
 	if len(cell.Rounds) == 0 || cell.Rounds[len(cell.Rounds)-1].Number != trial.Round {
-		cell.Rounds = append(cell.Rounds, RoundTally{Number: trial.Round, TestFailures: map[string]int{}, Latencies: map[string][]float64{}})
+		cell.Rounds = append(cell.Rounds, RoundTally{
+			Number: trial.Round, TestFailures: map[string]int{},
+			Latencies: map[string][]float64{}, PassedMS: map[string][]float64{}, FailedMS: map[string][]float64{},
+		})
 	}
 	round := &cell.Rounds[len(cell.Rounds)-1]
 	cell.Count(trial.Status)
@@ -60,14 +63,9 @@ func (t *Tally) Add(trial store.Trial) {
 		cell.TimedOut++
 	}
 	round.Count(trial.Status)
-	round.addLatency(summary.TrialLatency, trial.MS, trial.TimedOut)
-	ended := &round.FailedMS
-	if trial.Status == store.Pass {
-		ended = &round.PassedMS
-	}
-	*ended = append(*ended, lo.LastOrEmpty(round.Latencies[summary.TrialLatency]))
+	round.addLatency(store.Latency{Name: summary.TrialLatency, MS: trial.MS, TimedOut: trial.TimedOut, Failed: trial.Status != store.Pass})
 	for _, latency := range trial.Latencies {
-		round.addLatency(latency.Name, latency.MS, latency.TimedOut)
+		round.addLatency(latency)
 	}
 	for _, test := range trial.Tests {
 		if test.Failed {
@@ -80,11 +78,10 @@ func (t *Tally) Add(trial store.Trial) {
 	}
 }
 
-func (r *RoundTally) addLatency(name string, ms float64, timedOut bool) {
-	if timedOut {
-		ms = math.Inf(1)
-	}
-	r.Latencies[name] = append(r.Latencies[name], ms)
+func (r *RoundTally) addLatency(latency store.Latency) {
+	name, ms := latency.Name, lo.Ternary(latency.TimedOut, math.Inf(1), latency.MS)
+	ended := lo.Ternary(latency.Failed, r.FailedMS, r.PassedMS)
+	r.Latencies[name], ended[name] = append(r.Latencies[name], ms), append(ended[name], ms)
 }
 
 // Cell is empty for a cell without trials.

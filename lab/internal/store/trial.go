@@ -52,6 +52,7 @@ type Latency struct {
 	MS           float64 `json:"ms"`
 	ResolutionMS float64 `json:"resolution_ms,omitempty"`
 	TimedOut     bool    `json:"timed_out,omitempty"`
+	Failed       bool    `json:"failed,omitempty"` // the step itself failed, before any time limit
 }
 
 // Test is one test's result within a trial.

@@ -151,6 +151,7 @@ func (a *attempt) clock(step *wire.Step, start time.Time, found finding) error {
 			a.latencies = slices.DeleteFunc(a.latencies, func(l wire.Latency) bool { return l.Name == step.Measure })
 			a.latencies = append(a.latencies, wire.Latency{
 				Name: step.Measure, Duration: found.at.Sub(start), Resolution: found.resolution, TimedOut: found.timedOut,
+				Failed: !found.passed && !found.timedOut,
 			})
 		}
 	}

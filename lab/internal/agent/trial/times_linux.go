@@ -10,38 +10,42 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-// Trials that failed early are timed apart, as racelab does when it compares two revisions.
-const (
-	wholeTrial  = "trial"
-	failedTrial = ""
-)
+const wholeTrial = "trial"
 
-// times has a job's latencies in milliseconds, by name. A wait that timed out is +Inf.
-type times map[string][]float64
+// times has a job's latencies by name.
+type times map[string]endings
+
+// endings are in milliseconds, and a wait that timed out is +Inf. What failed before any time limit is timed apart,
+// as racelab does when it compares two revisions.
+type endings struct{ passed, failed []float64 }
 
 func (t times) add(trial *wire.Trial) {
 	whole := wire.Latency{Name: wholeTrial, Duration: trial.Duration, TimedOut: trial.TimedOut}
-	if trial.Status != wire.Pass && !trial.TimedOut {
-		whole.Name = failedTrial
-	}
+	whole.Failed = trial.Status != wire.Pass && !trial.TimedOut
 	for _, latency := range append(slices.Clip(trial.Latencies), whole) {
 		ms := float64(latency.Duration) / float64(time.Millisecond)
 		if latency.TimedOut {
 			ms = math.Inf(1)
 		}
-		t[latency.Name] = append(t[latency.Name], ms)
+		ended := t[latency.Name]
+		if latency.Failed {
+			ended.failed = append(ended.failed, ms)
+		} else {
+			ended.passed = append(ended.passed, ms)
+		}
+		t[latency.Name] = ended
 	}
 }
 
 // named lists the latencies that steps measured.
 func (t times) named() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(t)), func(name string) bool { return name == wholeTrial || name == failedTrial })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(t)), func(name string) bool { return name == wholeTrial })
 }
 
 func (t times) median(name string) string {
-	values := t[name]
-	if name == wholeTrial && len(t[failedTrial]) > len(values) {
-		values, name = t[failedTrial], "failed trial"
+	values := t[name].passed
+	if 9*len(values) < len(t[name].failed) { // under a tenth passed
+		values, name = t[name].failed, "failed "+name
 	}
 	if len(values) == 0 {
 		return name + " was never measured"

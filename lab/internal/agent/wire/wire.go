@@ -283,4 +283,5 @@ type Latency struct {
 	Duration   time.Duration `json:"duration"`
 	Resolution time.Duration `json:"resolution,omitempty"` // time between the last two looks of a poll
 	TimedOut   bool          `json:"timed_out,omitempty"`  // the wait gave up, so Duration is only a lower bound
+	Failed     bool          `json:"failed,omitempty"`     // the step failed before any time limit
 }

@@ -35,7 +35,7 @@ func resultOf(seen *wire.Trial) experiment.Result {
 	for _, latency := range seen.Latencies {
 		result.Latencies = append(result.Latencies, store.Latency{
 			Name: latency.Name, MS: store.Milliseconds(latency.Duration),
-			ResolutionMS: store.Milliseconds(latency.Resolution), TimedOut: latency.TimedOut,
+			ResolutionMS: store.Milliseconds(latency.Resolution), TimedOut: latency.TimedOut, Failed: latency.Failed,
 		})
 	}
 	if declared, err := htmlindex.Get(seen.Charset); err == nil {

@@ -44,7 +44,14 @@ func timedEndsOf(tally *experiment.Tally, history History) timedEnds {
 	good, bad := tally.Cell(history.Commits[0].Cell), tally.Cell(history.Commits[len(history.Commits)-1].Cell)
 	t := timedEnds{Timing: paired.TimingOf(history.Measure, good, bad), good: good, bad: bad, fast: good, slow: bad}
 	t.Tail = history.Tail
-	if t.ratio = t.Ratio(good, bad, stats.Alpha, true); t.ratio.Ratio < 1 {
+	t.ratio = t.Ratio(good, bad, stats.Alpha, true)
+	// Failures that end early can hide a move of the passes.
+	if passes, enough := t.Passes(good, bad); enough && t.OfFailures {
+		if ratio := passes.Ratio(good, bad, stats.Alpha, true); ratio.Fold() > t.ratio.Fold() {
+			t.Timing, t.ratio = passes, ratio
+		}
+	}
+	if t.ratio.Ratio < 1 {
 		t.fast, t.slow = bad, good
 	}
 	return t

@@ -29,7 +29,11 @@ func (r Rule) latencies(base, head *experiment.CellTally, alpha float64) (ratios
 		if name != r.Measure {
 			own /= float64(len(names))
 		}
-		ratios = append(ratios, paired.TimingOf(name, base, head).Ratio(base, head, own, r.Sequential))
+		timing := paired.TimingOf(name, base, head)
+		if passes, enough := timing.Passes(base, head); enough {
+			timing = passes
+		}
+		ratios = append(ratios, timing.Ratio(base, head, own, r.Sequential))
 	}
 	return ratios
 }
@@ -79,6 +83,9 @@ func (r Rule) latencyGaps(c Contrast, base, head *experiment.CellTally) (gaps []
 		gaps[0].Cell = c.BaseCell
 	} else if len(timing.Values(head)) == 0 {
 		gaps = append(gaps, timing.Unobserved(head))
+	}
+	if timing.OfFailures && c.Better() {
+		gaps = append(gaps, verdict.Gap{Latency: r.Measure, Why: verdict.Unobserved, Text: "too few trials passed to be timed, and to fail sooner is no gain"})
 	}
 	if c.HoldLost && c.Verdict != Inconclusive {
 		gaps = append(gaps, verdict.NeverFired("a hold"))

@@ -82,6 +82,30 @@ func TestMendingAFlakeThatFailedEarlyIsNoSlowdown(t *testing.T) {
 	assert.Equal(t, compare.Unchanged, l.judged(t).Verdict)
 }
 
+func TestMendingAStepThatFailedEarlyIsNoSlowdown(t *testing.T) {
+	l := timedLab(1, 1, slightNoise, rates{0.7, 0})
+	l.Measure, l.Scenario.Arms[0].Steps[0].Measure = "start", "start"
+	l.edit = func(_ *plan.Cell, trial *store.Trial) {
+		trial.Latencies = []store.Latency{{Name: "start", MS: trial.MS}}
+		if trial.Status == store.Fail {
+			trial.Latencies[0] = store.Latency{Name: "start", MS: 1, Failed: true}
+		}
+	}
+	assert.Equal(t, compare.Unchanged, l.judged(t).Verdict)
+}
+
+func TestFailingSoonerIsNoGain(t *testing.T) {
+	for rate, want := range map[float64]compare.Change{0.7: compare.Regressed, 1: compare.Inconclusive} {
+		l := timedLab(1, 4, slightNoise, rates{rate, rate})
+		l.edit = func(cell *plan.Cell, trial *store.Trial) {
+			if cell.Arm == compare.HeadArm && trial.Status == store.Fail {
+				trial.MS = 1
+			}
+		}
+		assert.Equal(t, want, l.judged(t).Verdict, rate)
+	}
+}
+
 func TestAHeadThatNoLongerReachesTheStepIsInconclusive(t *testing.T) {
 	l := timedLab(1, 1, slightNoise, rates{})
 	l.Measure, l.Scenario.Arms[0].Steps[0].Measure = "start", "start"

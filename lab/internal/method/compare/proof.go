@@ -178,7 +178,7 @@ func gapAdvice(c Contrast, longer string) string {
 		}
 		return "The head fails in a new way. Mend that, or narrow the command to the test in question."
 	case verdict.Unobserved:
-		return "A latency is compared in the trials that reach its step. Choose a condition under which both revisions do."
+		return "A latency is compared where its step, or the whole trial, passes. Choose a condition under which it does in both revisions."
 	case verdict.Spoiled, verdict.NoTrials:
 		return "Remove what spoils the head's trials, and compare again."
 	case verdict.Unfired:

@@ -23,15 +23,32 @@ const finestMS = 0.05
 // Timing picks one latency out of a round.
 type Timing struct {
 	Name string `json:"name"`
-	// OfFailures says that `trial` is that of the trials that failed. Otherwise it is of those that passed or timed out.
+	// OfFailures says that the times are of trials, or of a step, that failed. Otherwise those passed or timed out.
 	OfFailures bool `json:"of_failures,omitempty"`
 	// Tail keeps only the slowest tenth of each round, whose median is the p95.
 	Tail bool `json:"tail,omitempty"`
 }
 
-// TimingOf sets like against like, since a trial that fails often ends early.
+// TimingOf sets like against like, since a trial or a step that fails often ends early.
 func TimingOf(name string, first, second *experiment.CellTally) Timing {
-	return Timing{Name: name, OfFailures: name == summary.TrialLatency && MostlyFails(first) && MostlyFails(second)}
+	t := Timing{Name: name}
+	t.OfFailures = t.share(first) < 0.5 && t.share(second) < 0.5
+	return t
+}
+
+// Passes is the timing of what did not fail. Enough says that a tenth or more of each cell's times are such.
+func (t Timing) Passes(first, second *experiment.CellTally) (passes Timing, enough bool) {
+	t.OfFailures = false
+	return t, min(t.share(first), t.share(second)) >= 0.1
+}
+
+// share is how many of the times that a cell measured count, and NaN without any.
+func (t Timing) share(cell *experiment.CellTally) float64 {
+	counted, all := 0, 0
+	for _, round := range cell.Rounds {
+		counted, all = counted+len(t.like(round)), all+len(round.Latencies[t.Name])
+	}
+	return float64(counted) / float64(all)
 }
 
 // MostlyFails does not count a timeout, which is a slow trial.
@@ -39,14 +56,17 @@ func MostlyFails(cell *experiment.CellTally) bool {
 	return 2*(cell.NotPassed()-cell.TimedOut) > cell.Trials
 }
 
+func (t Timing) like(round experiment.RoundTally) []float64 {
+	failed := slices.Clone(round.FailedMS[t.Name])
+	if t.OfFailures {
+		return failed
+	}
+	return append(slices.DeleteFunc(failed, func(ms float64) bool { return !math.IsInf(ms, 1) }), round.PassedMS[t.Name]...)
+}
+
 // In gives a round's values, sorted. A wait that timed out is +Inf.
 func (t Timing) In(round experiment.RoundTally) []float64 {
-	values := slices.Clone(round.Latencies[t.Name])
-	if t.OfFailures {
-		values = slices.Clone(round.FailedMS)
-	} else if t.Name == summary.TrialLatency {
-		values = append(slices.DeleteFunc(slices.Clone(round.FailedMS), func(ms float64) bool { return !math.IsInf(ms, 1) }), round.PassedMS...)
-	}
+	values := t.like(round)
 	slices.Sort(values)
 	if t.Tail {
 		return values[len(values)*9/10:]
@@ -74,7 +94,10 @@ func (t Timing) Values(cell *experiment.CellTally) (values []float64) {
 // Unobserved is the gap of a cell whose trials gave no value.
 func (t Timing) Unobserved(cell *experiment.CellTally) verdict.Gap {
 	text := fmt.Sprintf("%s was measured in none of %s", t.Name, page.Quantity(cell.Trials, "trial"))
-	if t.Name == summary.TrialLatency {
+	switch share := t.share(cell); {
+	case t.OfFailures && share == 0:
+		text = fmt.Sprintf("%s never failed, and its times cannot be set against those of failures", t.Name)
+	case share == 0:
 		text = fmt.Sprintf("all %s failed, and their times cannot be set against those of passes", page.Quantity(cell.Trials, "trial"))
 	}
 	return verdict.Gap{Latency: t.Name, Why: verdict.Unobserved, Text: text}

@@ -51,6 +51,13 @@ func (r Ratio) aside() string {
 	return ""
 }
 
+func (t Timing) subject() string {
+	if t.OfFailures {
+		return t.Name + ", where it failed,"
+	}
+	return t.Name
+}
+
 // Brief fits a line of progress.
 func (r Ratio) Brief() string {
 	return fmt.Sprintf("%s %s against %s", r.Name, r.FirstMS.Millis(), r.SecondMS.Millis())
@@ -64,7 +71,7 @@ func (r Ratio) Between(first, second string) string {
 	case r.BothTimedOut():
 		return fmt.Sprintf("%s timed out both %s and %s", r.Name, first, second)
 	}
-	return fmt.Sprintf("the %s of %s is %s %s and %s %s%s", r.Figure(), r.Name, r.FirstMS.Length(), first, r.SecondMS.Length(), second, r.aside())
+	return fmt.Sprintf("the %s of %s is %s %s and %s %s%s", r.Figure(), r.subject(), r.FirstMS.Length(), first, r.SecondMS.Length(), second, r.aside())
 }
 
 // Move is a clause for a median that is known to have moved.
@@ -73,7 +80,7 @@ func (r Ratio) Move() string {
 	if r.Ratio < 1 {
 		verb = "fell"
 	}
-	return fmt.Sprintf("the %s of %s %s from %s to %s%s", r.Figure(), r.Name, verb, r.FirstMS.Length(), r.SecondMS.Length(), r.aside())
+	return fmt.Sprintf("the %s of %s %s from %s to %s%s", r.Figure(), r.subject(), verb, r.FirstMS.Length(), r.SecondMS.Length(), r.aside())
 }
 
 // Length is Millis for a sentence.

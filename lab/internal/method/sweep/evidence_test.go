@@ -130,7 +130,10 @@ func TestAnOrdinaryChangeStaysGreen(t *testing.T) {
 		return sim.Ran(testA, sim.Passed(fmt.Sprint("TestA/", r.Number, r.Cell.Subject.Stored.Files)))
 	}
 	failsEarly := takes(1, says(store.Fail, "lost"))
+	stepPasses := says(store.Pass, "", store.Latency{Name: "start", MS: 20})
+	stepFails := says(store.Fail, "lost", store.Latency{Name: "start", MS: 1, Failed: true})
 	for name, c := range map[string]struct{ before, after script }{
+		"a measured step is fixed":     {oneIn(3, stepPasses, stepFails), stepPasses},
 		"a test is added":              {runs(testA), runs(testA, testB)},
 		"a test has always skipped":    {runs(testA, skipsB), runs(testA, skipsB)},
 		"a new test skips":             {runs(testA), runs(testA, skipsB)},

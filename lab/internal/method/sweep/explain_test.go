@@ -117,6 +117,33 @@ func TestTheBisectionFollowsTheRedTestAndNotALargerMove(t *testing.T) {
 	assert.NotNil(t, causes[1].Hunt)
 }
 
+func TestAKnownCulpritIsNotBlamedForAMoveThatItHardlyBegan(t *testing.T) {
+	takes := func(idle, loaded float64) map[string]behaviour {
+		return map[string]behaviour{"alpha": {script: func(r sim.Request) experiment.Result {
+			result := sim.FailIf(false)
+			result.MS = lo.Ternary(r.Cell.Condition.Load() == 0, idle, loaded)
+			return result
+		}}}
+	}
+	w := acceptedInGit(t, twoCommands, nil)
+	w.commitInGit(2, nil)
+	first := w.commitInGit(2, takes(50, 13))
+	second := w.commitInGit(2, takes(50, 50))
+	assert.Equal(t, map[string]string{"alpha/command/load=0": first, "alpha/command/load=2": second}, culprits(w.explain(w.sweep(), 24*time.Hour)))
+}
+
+func TestSlowerPassesAreFoundBehindEarlyFailures(t *testing.T) {
+	passesIn := func(ms float64) map[string]behaviour {
+		return map[string]behaviour{"alpha": {script: oneIn(3, takes(ms, passes), takes(1, says(store.Fail, "lost")))}}
+	}
+	w := acceptedInGit(t, "format: 1\ntrials: 100\nscenarios: [{name: alpha, command: ./alpha, expect: any}]\n", passesIn(10))
+	w.commitInGit(2, passesIn(10))
+	slow := w.commitInGit(2, passesIn(100))
+	night := w.explain(w.sweep(), 24*time.Hour)
+	assert.Equal(t, []string{"alpha/command/plain p95 trial"}, regressions(night))
+	assert.Equal(t, map[string]string{"alpha/command/plain": slow}, culprits(night))
+}
+
 func TestATailIsBisectedToo(t *testing.T) {
 	w := acceptedInGit(t, "format: 1\ntrials: 100\nscenarios: [{name: alpha, command: ./alpha}]\n", nil)
 	w.commitInGit(4, nil)

@@ -29,9 +29,15 @@ func openLedger(run *store.Run, tally *experiment.Tally) (ledger, error) {
 // sample is one round of a cell or of its stage. The screen is round 0.
 func (l ledger) sample(id string, round int, by *sorter) gate.Sample {
 	r := l.tally.Cell(id).Round(round)
+	split := map[string]gate.Split{summary.TrialLatency: {}}
+	for name := range r.Latencies {
+		if name == summary.TrialLatency || l.stored.Rule > gate.ThirdRule {
+			split[name] = gate.Split{Passed: r.PassedMS[name], Failed: r.FailedMS[name]}
+		}
+	}
 	return gate.Sample{
 		Trials: r.Trials, Failures: r.Failures, Latency: r.Latencies, Failed: by.tests(r.TestFailures), Kinds: by.count(r.Ways, r.Trials),
-		Split: map[string]gate.Split{summary.TrialLatency: {Passed: r.PassedMS, Failed: r.FailedMS}},
+		Split: split,
 	}
 }
 

@@ -1,6 +1,9 @@
 package gate
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Round is one block of tonight's build and one of the baseline's own, each in a fresh container.
 // Under a band, Baseline is empty.
@@ -72,7 +75,11 @@ func (r Round) LikeWithLike(rule Rule, m Measure) (Round, Ending) {
 	if len(now.Failed)+len(before.Failed) == 0 || len(now.Passed)+len(before.Passed) == 0 {
 		return r, ""
 	}
-	if min(len(now.Failed), len(before.Failed)) > min(len(now.Passed), len(before.Passed)) {
+	passes, failures := min(len(now.Passed), len(before.Passed)), min(len(now.Failed), len(before.Failed))
+	// Where the passes take longer, the tail is theirs, however many more fail.
+	tailPasses := m.Tail && passes > 0 &&
+		timed(m, slices.Concat(now.Passed, before.Passed)).Value(m) > timed(m, slices.Concat(now.Failed, before.Failed)).Value(m)
+	if failures > passes && !tailPasses {
 		return Round{timed(m, now.Failed), timed(m, before.Failed)}, Failures
 	}
 	return Round{timed(m, now.Passed), timed(m, before.Passed)}, Passes

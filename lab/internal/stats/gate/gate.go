@@ -258,7 +258,8 @@ func (s *Suspect) explain(rule Rule, mostlyAbstained bool) Status {
 		(pooled.Tonight.Count(s.Measure) == 0 || screenChange.exceeds(pooled.Tonight, stored, s.Measure))
 	// The rounds of a split latency abstain after a fix too, since only one build passes.
 	_, isSplit := s.Cell.Tonight.Split[s.Measure.Latency]
-	unseen := slower && mostlyAbstained && !isSplit
+	unreached := min(pooled.Tonight.Count(s.Measure), pooled.Baseline.Count(s.Measure)) == 0
+	unseen := slower && mostlyAbstained && (!isSplit || unreached)
 	// A median that was a failure's and is now a pass's, or the reverse, moved with the code whatever the host did.
 	unlike := rule > ThirdRule && isSplit && (stored.Value(Rate) >= 0.5) != (pooled.Tonight.Value(Rate) >= 0.5)
 	switch {
