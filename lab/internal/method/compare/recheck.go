@@ -44,7 +44,7 @@ func (s *strategy) recheck(ctx context.Context, written *scenario.Scenario) erro
 			continue
 		}
 		check := &Recheck{HeadCell: c.HeadCell}
-		if c.Verdict == Fixed {
+		if c.Verdict == Fixed || c.Better() && recheck.MayMiss(c.Condition) {
 			s.Note("the head passes under the recipe; hunting it for the same failure")
 			var err error
 			if check.Result, err = recheck.Hunt(ctx, s.Experiment, recheck.Job{
