@@ -42,7 +42,8 @@ func findingOf(t *testing.T, h hunt.Hunt, test string) hunt.Finding {
 }
 
 func TestASuiteGetsEachCauseWithItsLinesAndNoFixIsAccused(t *testing.T) {
-	h := hunted(cases(t), 1, "-- go test ./maporder ./leadzero ./second ./shuffle")
+	// The fix that reads the clock would get a whole search, which the soak tests give it.
+	h := hunted(cases(t), 1, "-- go test -skip TestRecentFixed ./maporder ./leadzero ./second ./shuffle")
 	assert.Len(t, h.Findings, 4)
 	assert.Empty(t, h.Unrepeated)
 
