@@ -11,6 +11,9 @@ const (
 
 // follow delays a statement if the schedule draws it, and logs the delay if it let another goroutine go first.
 func follow(id int, nth int64) {
+	if slot := &memory.Slots[id]; nth > lastDrawn && slot.FirstAim == slot.EndAim && !memory.Trace && !memory.Waits {
+		On[id] = false // so that a hot loop runs at its own speed
+	}
 	s, marks, goroutine := &memory.Schedule, memory.Marks[id], goroutineID()
 	w := &memory.Walkers[goroutine%maxGoroutines]
 	isNew := w.id != goroutine

@@ -55,7 +55,8 @@ func (h *hunter) lines() []*search.Line {
 	case h.quick:
 		unit = max(time.Second/2, 20*h.quickTime)
 		add(h.schedules, 2, 0, 2*quickly)
-		add(st.Source(true, statements.Lazy, st.Short()), 1, 0, quickly)
+		add(st.Source(true, statements.Lazy), 1, 0, quickly)
+		add(st.Source(true, st.Short()), 1, unit/2, quickly)
 		add(st.Source(true, st.Medium()), 1, unit, quickly)
 		add(st.Source(true, st.MaxHold), 0.5, 2*unit, quickly/2)
 		add(st.List(st.Mixtures(st.Medium(), mixtures, true)...), 0.1, 4*unit, 0)
@@ -77,7 +78,11 @@ func (h *hunter) lines() []*search.Line {
 	if !h.HoldsOnly {
 		add(h.shortages, others/2, callsWait+4*(h.typical+h.MaxHold)+unit, 0)
 	}
-	return append(lines, h.causeLines(unit)...)
+	for _, line := range h.causeLines(unit) {
+		// In a slow test, a head start of many trials would keep the delays waiting.
+		line.Wait, lines = max(line.Wait, -time.Second), append(lines, line)
+	}
+	return lines
 }
 
 // favourites holds, in real time, the places that Options.First reaches, and then the other statements of their functions.
