@@ -33,12 +33,13 @@ func skipIdleTime() {
 		s.OutOfTime = true
 		_ = syscall.Kill(pid, syscall.SIGABRT) // which prints the goroutines
 	})
-	if memory.Trace {
-		const probe = 50 * time.Millisecond
+	// On a busy machine one probe can pass in real time.
+	const probe, probes = 50 * time.Millisecond, 20
+	for try := 0; memory.Trace && !s.Works && try < probes; try++ {
 		before := atomic.LoadInt64(&s.Skipped)
 		overtaken := Runtime.Hold(1, true)
 		time.Sleep(probe)
-		s.Works = s.Works || !overtaken && atomic.LoadInt64(&s.Skipped) > before
+		s.Works = !overtaken && atomic.LoadInt64(&s.Skipped) > before
 		s.Probed += time.Duration(atomic.LoadInt64(&s.Skipped) - before)
 	}
 }

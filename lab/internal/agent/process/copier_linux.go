@@ -15,7 +15,7 @@ import (
 const (
 	// A copy's clock is behind the real one by its copier's age, so a copier serves only until its start has paid off.
 	shortestService, servicePerStart = 2 * time.Second, 30
-	longestStart                     = 5 * time.Second
+	longestStart                     = 20 * time.Second
 	mostCopierFaults                 = 3
 )
 
