@@ -104,3 +104,17 @@ func TestARaceWithNoTimerIsOneOfOrderHoweverSlowTheOtherGoroutine(t *testing.T) 
 	assert.Greater(t, *f.MarginMS, 20.0)
 	assert.Equal(t, explain.Order, f.Kind)
 }
+
+func TestTheFailureThatComesByItselfGetsItsRecipeBeforeAnEasierOne(t *testing.T) {
+	p := readyTooSoon(40).skipping(true)
+	tooSoon := p.fails
+	tooSlow := func(r ran) bool { return r.at["go f1()"] > 500*time.Microsecond }
+	p.fails = func(r ran) bool { return tooSlow(r) || tooSoon(r) || !r.quick && r.toss }
+	p.says = func(r ran) string { return map[bool]string{true: "slow to set up", false: "not counted"}[tooSlow(r)] }
+	foundAt := map[string]float64{}
+	for _, f := range p.hunt(t).Findings {
+		foundAt[f.Signature] = f.FoundMS
+	}
+	require.Len(t, foundAt, 2)
+	assert.Less(t, foundAt["not counted"], foundAt["slow to set up"])
+}
