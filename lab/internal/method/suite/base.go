@@ -11,7 +11,9 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
+	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite/counterpart"
 	"github.com/racelab/racelab/lab/internal/method/suite/reach"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -57,6 +59,51 @@ func (h *hunter) makeBase(ctx context.Context) error {
 	return err
 }
 
+// noteReordering sees to it that the tests run together when a change only removes or moves some.
+func (h *hunter) noteReordering() {
+	if h.base == nil || h.Like != nil || slices.ContainsFunc(h.tests, func(t *test) bool { return t.isApart() }) {
+		return
+	}
+	for _, t := range h.tests {
+		if t.State == Unchanged && h.tree.LostForerunner(t.Name, h.base.tree) {
+			t.State = Waiting
+		}
+	}
+}
+
+// compareWhole is for a test whose failure in a trial of all is put down to no change. It may have lost
+// what another left for it, or follow another than before. That shows only in the whole command.
+func (h *hunter) compareWhole(ctx context.Context, t *test, failed *experiment.Result) error {
+	const trials = 5
+	failureIn := func(trial *experiment.Result) (failure.Failure, bool) {
+		return lo.Find(lo.FromPtr(trial).Failures(), func(f failure.Failure) bool { return t.has(f.Test) })
+	}
+	seen, fails := failureIn(failed)
+	if !fails {
+		return nil
+	}
+	if err := h.makeBase(ctx); err != nil || h.base.subject == nil {
+		return err
+	}
+	var under store.Score
+	for range trials {
+		former, err := h.once(ctx, single{stage: stageFormer, subject: h.base.subject, limit: h.limitTogether()})
+		if err != nil || !passedIn(former, t) {
+			return err
+		}
+		own, err := h.together(ctx, nil, nil)
+		if _, fails := failureIn(own); err != nil || !fails {
+			return err
+		}
+		under.Count(store.Fail)
+	}
+	f := Failure{Unprovoked: true, Standing: Counts}
+	f.Finding = hunt.Finding{Test: &seen.Test, Signature: seen.Signature, Failure: seen, Under: under, Confirmed: true}
+	t.Failures, t.State = append(t.Failures, f), Broken
+	h.warn(seen.Test + " fails when all tests run, and passed so in the base. See which tests ran before it there.")
+	return h.save()
+}
+
 // formerNames lists what a test may have been called in the base. It is empty for a new test.
 func (h *hunter) formerNames(name string) []string {
 	const most = 3
@@ -98,6 +145,12 @@ func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 		t.Failures[i] = decided[0]
 		t.Failures = append(t.Failures, decided[1:]...)
 		t.State = lo.Ternary(t.isBroken(), Broken, Screened)
+		if f := decided[0]; f.Standing == InBase && f.Unprovoked && f.Under.NearlyAlways() && h.whole != nil {
+			// Alone, a test that needs another fails in both revisions.
+			if err := h.compareWhole(ctx, t, h.whole); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

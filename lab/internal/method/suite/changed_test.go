@@ -112,3 +112,24 @@ func TestTheLedgerTellsEnvironmentsApartAndKeepsNoValue(t *testing.T) {
 		}))
 	}
 }
+
+func TestAChangeThatBreaksAnUnchangedTestCountsEachTime(t *testing.T) {
+	first, other := madeUp{name: "TestFirst"}, madeUp{name: "TestOther"}
+	needy, victim := madeUp{name: "TestHurt", needs: first.name}, madeUp{name: "TestHurt", after: first.name}
+	for name, c := range map[string]struct {
+		base, head []madeUp
+		exit       int
+	}{
+		"what it needs is removed":     {[]madeUp{first, needy}, []madeUp{needy}, verdict.ExitBroken},
+		"the same, with one between":   {[]madeUp{first, other, needy}, []madeUp{other, needy}, verdict.ExitBroken},
+		"what it cannot follow moves":  {[]madeUp{other, victim, first}, []madeUp{first, other, victim}, verdict.ExitBroken},
+		"what it cannot follow is new": {[]madeUp{other, victim}, []madeUp{first, other, victim}, verdict.ExitBroken},
+		"a removal that does no harm":  {[]madeUp{first, other, sound}, []madeUp{other, sound}, verdict.ExitOK},
+		"it failed so in the base too": {[]madeUp{other, sound, first, victim}, []madeUp{sound, first, victim}, verdict.ExitOK},
+	} {
+		p := newProject(t, c.head...)
+		p.base = c.base
+		assert.Equal(t, c.exit, p.hunt(changed).Exit, name)
+		assert.Equal(t, c.exit, p.hunt(changed).Exit, "%s, with a ledger", name)
+	}
+}

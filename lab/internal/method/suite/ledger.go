@@ -127,7 +127,8 @@ func (h *hunter) recall(name string) *test {
 		last.State, last.Rounds, last.Tried, last.Together, last.Gaps = Waiting, 0, nil, false, nil
 		last.PlacesTried, last.PlacesHeld = 0, 0
 	}
-	last.Together = last.Together || t.Together
+	// The ledger has nothing of an unchanged test, which this one may break.
+	last.Together = last.Together && h.base == nil || t.Together
 	if !last.State.isOpen() {
 		last.Earlier = last.Run
 	}

@@ -28,8 +28,11 @@ const trialsTogether = 6
 func (h *hunter) together(ctx context.Context, tests []string, hs holds) (*experiment.Result, error) {
 	cell := h.cell(stageOrder, tests)
 	h.lab.Retire(cell)
-	limit := max(cell.Timeout(), 2*h.suiteTime().Round(time.Second)) + hs.total()
-	return h.once(ctx, single{stage: stageOrder, tests: tests, under: holding(hs), limit: limit})
+	return h.once(ctx, single{stage: stageOrder, tests: tests, under: holding(hs), limit: h.limitTogether() + hs.total()})
+}
+
+func (h *hunter) limitTogether() time.Duration {
+	return max(h.cell(stageOrder, nil).Timeout(), 2*h.suiteTime().Round(time.Second))
 }
 
 // suiteTime is about how long all tests take, those of other shards too.
@@ -98,6 +101,9 @@ func (h *hunter) blameEarlierTests(ctx context.Context, trial *experiment.Result
 		switch {
 		case err != nil:
 		case t.State == Unchanged && !slices.ContainsFunc(h.tests, func(other *test) bool { return other.State != Unchanged && slices.Contains(after, other.Name) }):
+			if repeats && len(hs) == 0 {
+				err = h.compareWhole(ctx, t, trial)
+			}
 			if !h.budget.Spent() {
 				t.forget()
 			}

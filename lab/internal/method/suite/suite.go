@@ -221,6 +221,7 @@ func (h *hunter) setUp(ctx context.Context) (err error) {
 			t.Named, h.tests = slices.Contains(h.named, name), append(h.tests, t)
 		}
 	}
+	h.noteReordering()
 	h.answer.Format, h.answer.Question, h.answer.IsShard = store.Format, h.Question, h.Shard.Of > 1
 	h.answer.Tests = lo.Map(h.tests, func(t *test, _ int) *Test { return &t.Test })
 	h.findSites()

@@ -32,6 +32,7 @@ const (
 	stageAccepted = "accepted"
 	stageCaller   = "caller"
 	stageAgain    = "again"
+	stageFormer   = "former" // all tests of the base
 )
 
 // holds apply together.
@@ -74,7 +75,7 @@ func (h *hunter) once(ctx context.Context, s single) (*experiment.Result, error)
 		return nil, err
 	}
 	// Those that look for a caller are made to run out of time. A watched trial's hold only makes calls show.
-	if s.stage != stageCaller {
+	if s.stage != stageCaller && s.stage != stageFormer {
 		h.witness(trial.Trial, s.tests, s.watch || len(s.under.Changes) == 0)
 	}
 	return lo.Ternary(trial.Status == store.Error, nil, &trial.Result), err

@@ -20,6 +20,13 @@ func (t *Tree) Distance(test string, base *Tree) int {
 	return nearest
 }
 
+// LostForerunner reports whether the Go test that came just before one in the base is gone, or now comes later.
+// That is so of some test whenever any but the last was removed, or the order has changed.
+func (t *Tree) LostForerunner(test string, base *Tree) bool {
+	now, was := t.programs.test(test), base.programs.test(test)
+	return now != nil && was != nil && len(was.earlier) > 0 && !slices.Contains(now.earlier, was.earlier[len(was.earlier)-1])
+}
+
 // Edits lists the edited lines that can affect a test, the nearest first. The line after a removed one counts as edited.
 func (t *Tree) Edits(test string, base *Tree) (sites []wire.Site) {
 	const mostFiles = 20

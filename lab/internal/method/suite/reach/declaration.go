@@ -20,11 +20,13 @@ type declaration struct {
 	name  string
 	names []reference // a local name that hides one of the package's counts too
 	words []string    // of its strings
+	text  *part       // its whole file, with comments and layout
 
 	isTest       bool
 	alwaysRuns   bool // before any test
 	runsAnything bool // of its binary, as by starting that again
 	lists        bool // directories
+	seesLines    bool // of the source, as a logger does
 }
 
 type reference struct {
@@ -36,6 +38,7 @@ type reference struct {
 type goFile struct {
 	in         *goPackage
 	name       string
+	text       *part
 	lines      *token.File
 	directives []string
 	imports    map[string]*goPackage
@@ -47,14 +50,17 @@ var testName = regexp.MustCompile(`^(Test|Example|Fuzz)`)
 func (p *goPackage) read(name string, all map[string]*goPackage) {
 	positions := token.NewFileSet()
 	syntax, err := parser.ParseFile(positions, name, p.Go[name], parser.SkipObjectResolution|parser.ParseComments)
+	whole := &part{sum: sumOf(name, string(p.Go[name])), file: name}
 	if err != nil || bytes.Contains(p.Go[name], []byte("\n//go:linkname ")) {
-		whole := part{sum: sumOf(name, string(p.Go[name])), file: name}
-		p.declared = append(p.declared, &declaration{part: whole, alwaysRuns: true, runsAnything: true})
+		p.declared = append(p.declared, &declaration{part: *whole, text: whole, alwaysRuns: true, runsAnything: true})
 	}
 	if err != nil {
 		return
 	}
-	f := &goFile{in: p, name: name, lines: positions.File(syntax.Pos()), imports: map[string]*goPackage{}, scopes: []*goPackage{p}}
+	f := &goFile{
+		in: p, name: name, text: whole, lines: positions.File(syntax.Pos()),
+		imports: map[string]*goPackage{}, scopes: []*goPackage{p},
+	}
 	for _, group := range syntax.Comments {
 		if group.Pos() < syntax.Package {
 			f.directives = append(f.directives, directives(group)...)
@@ -169,7 +175,7 @@ func directives(groups ...*ast.CommentGroup) (lines []string) {
 
 // add declares a node under some names. More is what else decides its meaning.
 func (f *goFile) add(node ast.Node, more []string, names ...string) *declaration {
-	d := &declaration{name: names[0]}
+	d := &declaration{name: names[0], text: f.text}
 	d.file, d.first, d.last = f.name, f.lines.PositionFor(node.Pos(), false).Line, f.lines.PositionFor(node.End(), false).Line
 	imported := f.resolve(d, node)
 	text := f.in.Go[f.name][f.lines.Offset(node.Pos()):f.lines.Offset(node.End())]
@@ -184,22 +190,46 @@ func (f *goFile) add(node ast.Node, more []string, names ...string) *declaration
 	return d
 }
 
-var listsFiles = regexp.MustCompile(`^(Read[Dd]ir(names)?|Walk(Dir)?|Glob|DirFS|ParseDir|CopyFS)$`)
+var (
+	listsFiles = regexp.MustCompile(`^(Read[Dd]ir(names)?|Walk(Dir)?|Glob|DirFS|ParseDir|CopyFS)$`)
+	givesLines = []string{"runtime.Caller", "runtime.Callers", "log.Lshortfile", "log.Llongfile"}
+	goesUp     = []string{"path.Dir", "path.Split", "path/filepath.Dir", "path/filepath.Split"}
+)
+
+// dropsLine knows `_, file, _, _ := runtime.Caller(0)`, by which a test finds its directory.
+func dropsLine(s *ast.AssignStmt) bool {
+	call, is := s.Rhs[0].(*ast.CallExpr)
+	return is && len(s.Lhs) == 4 && types.ExprString(call.Fun) == "runtime.Caller" &&
+		types.ExprString(s.Lhs[0]) == "_" && types.ExprString(s.Lhs[2]) == "_"
+}
 
 // resolve notes what a declaration names, and gives the paths of the packages that it uses.
 func (f *goFile) resolve(d *declaration, root ast.Node) (imported []string) {
 	selected, named := map[*ast.Ident]bool{}, map[reference]bool{}
+	asksForLines := 0
 	refer := func(in *goPackage, name string) {
 		if to := (reference{in, name}); len(in.Go) > 0 && !named[to] {
 			d.names, named[to] = append(d.names, to), true
 		}
 		d.runsAnything = d.runsAnything || in.ID == "os" && (name == "Args" || name == "Executable")
 		d.lists = d.lists || len(in.Go) == 0 && listsFiles.MatchString(name)
+		if len(in.Go) > 0 {
+			return
+		}
+		if slices.Contains(givesLines, in.ID+"."+name) {
+			asksForLines++
+		} else if slices.Contains(goesUp, in.ID+"."+name) {
+			d.words = append(d.words, "..")
+		}
 	}
 	for node := range ast.Preorder(root) {
 		switch node := node.(type) {
 		case *ast.FuncDecl:
 			selected[node.Name] = true
+		case *ast.AssignStmt:
+			if dropsLine(node) {
+				asksForLines--
+			}
 		case *ast.SelectorExpr:
 			selected[node.Sel], d.lists = true, d.lists || strings.HasPrefix(strings.ToLower(node.Sel.Name), "readdir")
 			if left, is := node.X.(*ast.Ident); is && f.imports[left.Name] != nil {
@@ -218,6 +248,7 @@ func (f *goFile) resolve(d *declaration, root ast.Node) (imported []string) {
 			}
 		}
 	}
+	d.seesLines = asksForLines > 0
 	return imported
 }
 

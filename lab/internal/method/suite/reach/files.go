@@ -137,6 +137,10 @@ func (f *files) add(name string, header *tar.Header, content io.Reader) error {
 		before, _, _ := strings.Cut("/"+name, "/testdata/")
 		one.owner = path.Join(".", before)
 		one.names = []string{base, path.Base(one.owner), ".."}
+	case prose: // a library may be given its directory
+		if dir := path.Dir(name); dir != "." {
+			one.names = append(one.names, strings.Split(dir, "/")...)
+		}
 	case goSource:
 		f.goDirs[path.Dir(name)] = true
 	case pythonTest:

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
 )
 
@@ -25,6 +27,7 @@ type goPackage struct {
 type goTest struct {
 	function *declaration
 	linked   []*goPackage
+	earlier  []string // the tests of its binary that are declared before it
 }
 
 func readPrograms(listed []gotest.Package) *programs {
@@ -58,6 +61,7 @@ func (all *programs) addTests(main *goPackage) {
 			linked = append(linked, p)
 		}
 	}
+	var earlier []string
 	for _, p := range linked {
 		for _, d := range p.declared {
 			if !d.isTest {
@@ -67,9 +71,10 @@ func (all *programs) addTests(main *goPackage) {
 				if _, taken := all.tests[name]; taken { // a name that stands for two stands for anything
 					all.tests[name] = nil
 				} else {
-					all.tests[name] = &goTest{d, linked}
+					all.tests[name] = &goTest{d, linked, earlier}
 				}
 			}
+			earlier = append(earlier, d.name)
 		}
 	}
 }
@@ -85,7 +90,7 @@ func (all *programs) parts() (parts []*part) {
 	for _, p := range all.packages {
 		parts = append(parts, &p.rest)
 		for _, d := range p.declared {
-			parts = append(parts, &d.part)
+			parts = append(parts, &d.part, d.text)
 		}
 	}
 	return parts
@@ -96,7 +101,9 @@ type walk struct {
 	uses         *use
 	yield        func(*part, int) bool
 	seen         map[*declaration]bool
+	texts        []*part // of the files that it came through
 	runsAnything bool
+	seesLines    bool
 }
 
 // from reports false once yield has.
@@ -111,7 +118,8 @@ func (w *walk) from(distance int, next ...*declaration) bool {
 				return false
 			}
 			w.uses.words, w.uses.lists = append(w.uses.words, d.words...), w.uses.lists || d.lists
-			w.runsAnything = w.runsAnything || d.runsAnything
+			w.runsAnything, w.seesLines = w.runsAnything || d.runsAnything, w.seesLines || d.seesLines
+			w.texts = append(w.texts, d.text)
 			for _, name := range d.names {
 				further = append(further, name.in.byName[name.name]...)
 			}
@@ -140,5 +148,9 @@ func (test *goTest) visit(uses *use, yield func(*part, int) bool) bool {
 	if !w.from(0, test.function) || !w.from(far, setUp...) || w.runsAnything && !w.from(far, others...) {
 		return false
 	}
-	return !slices.ContainsFunc(test.linked, func(p *goPackage) bool { return !yield(&p.rest, far) })
+	rest := lo.Map(test.linked, func(p *goPackage, _ int) *part { return &p.rest })
+	if w.seesLines {
+		rest = append(rest, lo.Uniq(w.texts)...)
+	}
+	return !slices.ContainsFunc(rest, func(p *part) bool { return !yield(p, far) })
 }

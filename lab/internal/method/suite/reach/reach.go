@@ -70,7 +70,8 @@ func Read(subject *plan.Subject, archives store.Archives) (*Tree, error) {
 // Any stands for a test that may depend on anything.
 const Any = ""
 
-// Digest changes with all that can affect a test. The layout and comments of Go code do not count.
+// Digest changes with all that can affect a test. The layout and comments of Go code count only for
+// one that can see line numbers.
 func (t *Tree) Digest(test string) string {
 	var total sum
 	for p := range t.of(test) {

@@ -193,6 +193,40 @@ func TestVendoredCodeAndAWorkspaceCount(t *testing.T) {
 	}
 }
 
+func TestWhatATestLearnsOfItsSurroundingsCounts(t *testing.T) {
+	files := map[string]string{
+		"app/go.mod": "module example.com/m\n\ngo 1.26\n", "app/docs/guide.md": "200",
+		"app/lib/lib.go": "package lib\n", "app/lib/testdata/a.golden": "201",
+		"app/lib/sub/sub_test.go": `package sub
+
+import (
+	"net/http"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// 202
+func TestLine(t *testing.T) { _, _, line, _ := runtime.Caller(0); t.Log(line) }
+
+func TestAbove(t *testing.T) { _, file, _, _ := runtime.Caller(0); t.Log(filepath.Dir(filepath.Dir(file))) }
+
+func TestServe(t *testing.T) { _ = http.Dir("/src/docs") }
+`,
+	}
+	tree := func(edit ...string) *Tree {
+		return treeOf(t, files, strings.NewReplacer(edit...), "go", "test", "./...")
+	}
+	base := tree()
+	for edited, reaches := range map[string]string{"200": "TestServe", "201": "TestAbove", "202": "TestLine"} {
+		head := tree(edited, "0\n//")
+		reached := lo.Filter([]string{"TestLine", "TestAbove", "TestServe"}, func(test string, _ int) bool {
+			return head.Digest(test) != base.Digest(test)
+		})
+		assert.Equal(t, []string{reaches}, reached, edited)
+	}
+}
+
 func TestTheNearestEditComesFirst(t *testing.T) {
 	base, head := goTree(t), goTree(t, "111", "0", "100", "0", "104", "0", "\tif late {\n", "\tif !late {\n")
 	positions := lo.Map(head.Edits("TestFetch", base), func(s wire.Site, _ int) string { return s.Position() })
