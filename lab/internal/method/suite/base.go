@@ -99,8 +99,13 @@ func (h *hunter) compareWhole(ctx context.Context, t *test, failed *experiment.R
 	}
 	f := Failure{Unprovoked: true, Standing: Counts}
 	f.Finding = hunt.Finding{Test: &seen.Test, Signature: seen.Signature, Failure: seen, Under: under, Confirmed: true}
-	t.Failures, t.State = append(t.Failures, f), Broken
-	h.warn(seen.Test + " fails when all tests run, and passed so in the base. See which tests ran before it there.")
+	t.State = Broken
+	if at := slices.IndexFunc(t.Failures, func(old Failure) bool { return old.Unprovoked && failure.Same(old.failure(), seen) }); at >= 0 {
+		t.Failures[at] = f
+	} else {
+		t.Failures = append(t.Failures, f)
+	}
+	h.warn(seen.Test + " fails when all tests run together, which it does not in the base. Look at the tests that run before it.")
 	return h.save()
 }
 

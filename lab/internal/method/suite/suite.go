@@ -158,7 +158,7 @@ func (h *hunter) list(ctx context.Context) error {
 		return lo.Ternary(h.needsTests(), fault.Inputf("--like, --changed, --accepted, --ignore-over and --shard work test by test, so the command must be go test or pytest itself"), nil)
 	}
 	if h.listed, err = h.listTests(ctx, block.Cell); err == nil && len(h.listed) == 0 && h.needsTests() {
-		return fault.Inputf("the command lists no test; `racelab run -n 1` shows what it prints")
+		return fault.Inputf("the command lists no test, as when a package's init or TestMain fails; `racelab run -n 1` shows what it prints")
 	}
 	if h.named = block.Cell.Condition.Tests(); len(h.named) == 0 && len(h.listed) > 0 {
 		h.filter = filterOf(request.Steps)
