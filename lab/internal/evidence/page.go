@@ -3,6 +3,7 @@ package evidence
 import (
 	"fmt"
 	"path"
+	"strings"
 	"slices"
 
 	"github.com/samber/lo"
@@ -32,11 +33,11 @@ func (b *bundle) instructions() page.Section {
 			again = found.Findings[0].Recipe
 		}
 	}
-	command := cmdline.Line("run", again)
+	command := []string{cmdline.Line("run", again)}
 	for _, key := range b.AskedFor {
-		command += " --env " + askingEntry(key)
+		command = append(command, "--env", askingEntry(key))
 	}
-	parts = append(parts, page.Code{Caption: "To measure it again with racelab:", Text: command})
+	parts = append(parts, page.Code{Caption: "To measure it again with racelab:", Text: strings.Join(command, " ")})
 	return page.Section{Heading: "Run it yourself", Essential: true, Parts: parts}
 }
 

@@ -59,12 +59,13 @@ func askingEntry(key string) string { return fmt.Sprintf(`"%s=${%s%[1]s?}"`, key
 // stepLines marks where each latency starts and ends.
 func stepLines(steps []scenario.Step) (lines []string) {
 	for i, step := range steps {
-		line := stepLine(step)
+		parts := []string{stepLine(step)}
 		for _, later := range lo.UniqBy(steps[i+1:], func(s scenario.Step) string { return s.Measure }) {
 			if step.Mark != "" && later.From == step.Mark {
-				line += "  # " + label(later.Measure) + " starts when this returns"
+				parts = append(parts, label(later.Measure)+" starts when this returns")
 			}
 		}
+		line := strings.Join(parts, "  # ")
 		switch again := slices.ContainsFunc(steps[i+1:], func(s scenario.Step) bool { return s.Measure == step.Measure }); {
 		case step.Measure == "" || again:
 		case step.From == "":

@@ -103,7 +103,7 @@ func becomeTrial(file string, counts map[int]int64, environment []byte, files [3
 		_ = syscall.Close(int(fd))
 	}
 	syscall.Clearenv()
-	for _, entry := range strings.Split(string(environment), "\x00") {
+	for _, entry := range strings.Split(string(environment), "\x00") { //nolint:modernize // the hook also compiles with Go 1.22
 		key, value, _ := strings.Cut(entry, "=")
 		_ = syscall.Setenv(key, value)
 	}

@@ -51,7 +51,7 @@ func begin() {
 	copy(On[:], memory.Armed)
 }
 
-// Before, if set, is called at each visit. Package pin gives it.
+// Before is called at each visit, if package pin has set it.
 var Before func(id int)
 
 // At is called before a statement whose On is set.

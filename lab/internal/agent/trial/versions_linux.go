@@ -64,6 +64,6 @@ func pythonPackages(root fs.FS) (found []string) {
 	// The test runner and its plugins come first.
 	isRunner := func(name string) bool { return strings.HasPrefix(name, "pytest") }
 	runner := slices.DeleteFunc(slices.Clone(found), func(name string) bool { return !isRunner(name) })
-	found = append(runner, slices.DeleteFunc(found, isRunner)...)
+	found = slices.Concat(runner, slices.DeleteFunc(found, isRunner))
 	return found[:min(len(found), mostPythonPackages)]
 }

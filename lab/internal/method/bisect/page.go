@@ -137,11 +137,12 @@ func commitTable(b *Bisection) page.Table {
 		case commit.Trials == 0 && commit.Skipped == "" && commit.Probability < likely:
 			continue
 		}
-		if commit.Skipped != "" {
+		switch {
+		case commit.Skipped != "":
 			rate = "skipped"
-		} else if commit.Trials > 0 && b.Latency != nil {
+		case commit.Trials > 0 && b.Latency != nil:
 			rate = b.Latency.entry(commit, i == 0)
-		} else if commit.Trials > 0 {
+		case commit.Trials > 0:
 			rate = paired.RateText(commit.Score, true)
 		}
 		if commit.HoldLost {

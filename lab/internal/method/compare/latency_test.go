@@ -139,9 +139,9 @@ func TestALatencyThatMovedIsShownUnasked(t *testing.T) {
 
 func TestAnUnknownMeasureIsRefusedWithTheKnownOnes(t *testing.T) {
 	l := timedLab(1, 1, slightNoise, rates{})
-	l.Measure, l.Scenario.Arms[0].Steps[0].Measure = "strat", "start"
+	l.Measure, l.Scenario.Arms[0].Steps[0].Measure = "startup", "start"
 	err := compare.Run(t.Context(), l.e, l.Job)
 	require.True(t, fault.IsInput(err))
-	assert.ErrorContains(t, err, "start, trial")
+	require.ErrorContains(t, err, "start, trial")
 	assert.Zero(t, l.Trials)
 }
