@@ -6,14 +6,10 @@ package idle
 import (
 	_ "embed"
 	"fmt"
-	"go/ast"
-	"go/parser"
-	"go/token"
 	"go/version"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/testkind/gotest/library"
 )
 
 // Release is the one whose scheduler the changes were written for.
@@ -26,17 +22,14 @@ var (
 	copying []byte
 )
 
-// An edit replaces the first of a function's nodes that reads as from.
-type edit struct{ file, function, from, to string }
-
-var edits = []edit{
-	{"proc.go", "findRunnable", "runqget", "racelabRunqget"},
-	{"proc.go", "findRunnable", "beforeIdle(now, pollUntil)", "racelabIdle(&pollUntil)"},
-	{"proc.go", "syscall_runtime_BeforeFork", "sigblock", "racelabBeforeFork"},
-	{"proc.go", "main", "main_main", "racelabMain"},
-	{"time_nofake.go", "nanotime", "nanotime1", "racelabNanotime"},
-	{"time.go", "time_runtimeNow", "time_now", "racelabNow"},
-	{"debug.go", "GOMAXPROCS", "GOMAXPROCS", "racelabSetProcs"},
+var edits = []library.Edit{
+	library.Replace("runtime/proc.go", "findRunnable", "runqget", "racelabRunqget"),
+	library.Replace("runtime/proc.go", "findRunnable", "beforeIdle(now, pollUntil)", "racelabIdle(&pollUntil)"),
+	library.Replace("runtime/proc.go", "syscall_runtime_BeforeFork", "sigblock", "racelabBeforeFork"),
+	library.Replace("runtime/proc.go", "main", "main_main", "racelabMain"),
+	library.Replace("runtime/time_nofake.go", "nanotime", "nanotime1", "racelabNanotime"),
+	library.Replace("runtime/time.go", "time_runtimeNow", "time_now", "racelabNow"),
+	library.Replace("runtime/debug.go", "GOMAXPROCS", "GOMAXPROCS", "racelabSetProcs"),
 }
 
 // Runtime gives the changed files, by path under GOROOT/src. The error says why this Go cannot have them.
@@ -44,39 +37,10 @@ func Runtime(goRoot, goVersion string) (map[string][]byte, error) {
 	if release, _, _ := strings.Cut(goVersion, " "); version.Lang(release) != Release {
 		return nil, fmt.Errorf("racelab can skip idle time only in %s, and this is %s", Release, release)
 	}
-	files := map[string][]byte{"runtime/racelab.go": skipping, "runtime/racelab_copy.go": copying}
-	for _, e := range edits {
-		name := "runtime/" + e.file
-		text, err := files[name], error(nil)
-		if text == nil {
-			if text, err = os.ReadFile(filepath.Join(goRoot, "src", name)); err != nil {
-				return nil, err
-			}
-		}
-		if files[name], err = e.apply(text); err != nil {
-			return nil, fmt.Errorf("the runtime of this %s is not the one that racelab knows: %w", goVersion, err)
-		}
-	}
-	return files, nil
-}
-
-func (e edit) apply(text []byte) ([]byte, error) {
-	positions := token.NewFileSet()
-	tree, err := parser.ParseFile(positions, e.file, text, parser.SkipObjectResolution)
+	files, err := library.Apply(goRoot, edits)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the runtime of this %s is not the one that racelab knows: %w", goVersion, err)
 	}
-	for _, declaration := range tree.Decls {
-		function, is := declaration.(*ast.FuncDecl)
-		if !is || function.Name.Name != e.function {
-			continue
-		}
-		for node := range ast.Preorder(function) {
-			from, to := positions.Position(node.Pos()).Offset, positions.Position(node.End()).Offset
-			if string(text[from:to]) == e.from {
-				return slices.Concat(text[:from], []byte(e.to), text[to:]), nil
-			}
-		}
-	}
-	return nil, fmt.Errorf("%s in %s has no %s", e.function, e.file, e.from)
+	files["runtime/racelab.go"], files["runtime/racelab_copy.go"] = skipping, copying
+	return files, nil
 }

@@ -18,5 +18,5 @@ func TestARuntimeThatLacksAPlaceIsLeftAsItIs(t *testing.T) {
 	require.NoError(t, os.MkdirAll(filepath.Join(root, "src/runtime"), 0o755))
 	require.NoError(t, os.WriteFile(filepath.Join(root, "src/runtime/proc.go"), []byte("package runtime\n\n// runqget\nfunc findRunnable() {}\n"), 0o644))
 	_, err := Runtime(root, "go1.26.3")
-	require.ErrorContains(t, err, "findRunnable in proc.go has no runqget")
+	require.ErrorContains(t, err, "findRunnable in runtime/proc.go has changed")
 }
