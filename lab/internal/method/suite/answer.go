@@ -192,6 +192,9 @@ func Judge(r *verdict.Result) (verdict.Answer, int, error) {
 // triedNoHold is true of a hunt that had tests to hold, and no time to.
 func (s *Stored) triedNoHold() bool { return !s.TriedHolds && s.count(Waiting) > 0 }
 
+// leftApart is true of a change's check that did not see whether one test now breaks another.
+func (s *Stored) leftApart() bool { return s.Base != "" && s.apart() > 0 }
+
 func (s *Stored) exit(run *store.Run) int {
 	has := func(standing Standing) bool {
 		return slices.ContainsFunc(s.failures(), func(f Failure) bool { return f.Standing == standing })
@@ -199,7 +202,7 @@ func (s *Stored) exit(run *store.Run) int {
 	switch {
 	case has(Counts):
 		return verdict.ExitBroken
-	case has(Undecided), s.triedNoHold(), run.Manifest.Ending == "", run.MissingShards() != "":
+	case has(Undecided), s.triedNoHold(), s.leftApart(), run.Manifest.Ending == "", run.MissingShards() != "":
 		return verdict.ExitInconclusive
 	case s.asHunt().Unsettled() != "":
 		return verdict.ExitInconclusive

@@ -1,9 +1,12 @@
 package suite
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -132,4 +135,24 @@ func TestAChangeThatBreaksAnUnchangedTestCountsEachTime(t *testing.T) {
 		assert.Equal(t, c.exit, p.hunt(changed).Exit, name)
 		assert.Equal(t, c.exit, p.hunt(changed).Exit, "%s, with a ledger", name)
 	}
+}
+
+func TestACheckWithNoRoomToRunTheTestsTogetherIsNoGoodNews(t *testing.T) {
+	base := []madeUp{{name: "TestFirst", quiet: true}}
+	for i := range 30 {
+		base = append(base, madeUp{name: fmt.Sprint("TestOld", i), quiet: true})
+	}
+	var last string
+	for budget := time.Second; budget < time.Minute; budget += budget / 2 {
+		p := newProject(t, append(slices.Clone(base), madeUp{name: "TestNew", quiet: true})...)
+		p.base = base
+		short := changed
+		short.Search.Budget = budget
+		found := p.hunt(short)
+		if strings.Contains(found.covered(), "among the others") {
+			assert.Equal(t, verdict.ExitInconclusive, found.Exit, budget)
+			last = found.sentence()
+		}
+	}
+	assert.Contains(t, last, "before the tests had run together")
 }

@@ -62,6 +62,8 @@ func (s *Stored) sentence(races map[Standing][]Race, missingShards string) strin
 		text = unsettled + lo.Ternary(s.unfinished(), ". The hunt ended before the search did; hunt again, and it goes on from there.", ".")
 	case s.triedNoHold():
 		text = fmt.Sprintf("The hunt ended before it tried any hold, so it shows nothing; --budget %s would take every test through the cheap pass.", s.enoughBudget())
+	case s.leftApart():
+		text = "The hunt ended before the tests had run together, so one of them may now break another; raise --budget, or hunt again."
 	case s.Base != "" && s.count(Unchanged, LeftOut) == len(s.Tests):
 		text = fmt.Sprintf("No test can reach what has changed since %.10s, so there was nothing to hunt.", s.Base)
 	default:

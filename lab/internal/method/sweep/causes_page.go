@@ -75,7 +75,7 @@ func causeParts(r *verdict.Result, same []Cause) []page.Part {
 	}
 	parts := []page.Part{facts}
 	if c.Bisect.isOpen() && c.Baseline != nil && c.Tonight != nil {
-		parts = append(parts, page.Paragraph("To look for the commit: `"+cmdline.Line("bisect", r.Stored.Dir)+"`."))
+		parts = append(parts, page.Code{Caption: "To look for the commit:", Text: cmdline.Line("bisect", r.Stored.Dir)})
 	}
 	parts = append(parts, page.Either{Document: append(exampleParts(r, move), repeatParts(c)...)})
 	var reports []string
