@@ -67,6 +67,7 @@ func TestLoad(t *testing.T) {
 	c := start(t, options{spec: engine.Spec{CPUs: 0.5, CPUSet: []int{0}, Memory: 256 << 20, Processes: 100}})
 	assert.Equal(t, wire.Observed{
 		CPUs: new(0.5), CPUSet: []int{0}, Processes: new(int64(100)), MemoryBytes: new(int64(256 << 20)), CPUModel: c.observed.CPUModel,
+		Versions: c.observed.Versions,
 	}, c.observed)
 
 	t.Run("it runs during its block alone", func(t *testing.T) {
