@@ -131,7 +131,7 @@ func (r Rule) rechecked(c Contrast, headTrialMS float64) Change {
 		return Improved
 	case check.is(recheck.Found):
 		return Unchanged
-	case c.HoldLost && !check.is(recheck.Gone):
+	case (c.HoldLost || recheck.MayMiss(c.Condition)) && !check.is(recheck.Gone):
 		return Inconclusive
 	case r.Recipe && !check.is(recheck.Gone):
 		return Improved
@@ -154,6 +154,8 @@ func (c Contrast) recipeSentences() (sentences []string) {
 		sentences = append(sentences, "The race only moved.")
 	case c.HoldLost && c.Verdict != Regressed:
 		sentences = append(sentences, "The recipe's hold did not fire in the head, so its passes show nothing.")
+	case c.ByCounts != "" && c.Verdict == Inconclusive && recheck.MayMiss(c.Condition):
+		sentences = append(sentences, "An edit can make the recipe's pin miss, so the head's passes alone show nothing.")
 	case c.BaseHoldLost && c.Verdict == Regressed:
 		sentences = append(sentences, "The recipe's hold did not fire in the base, so the race may be there too.")
 	}

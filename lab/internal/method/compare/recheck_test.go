@@ -1,6 +1,7 @@
 package compare_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -91,6 +92,27 @@ func TestARecipeThatNoLongerFitsIsNoFix(t *testing.T) {
 		assert.Contains(t, comparison.Page(result).Finding, c.says, name)
 		comparison.Asked.RequireFixed = true
 		assert.Equal(t, c.want != compare.Fixed, comparison.ExitCode() == verdict.ExitBroken, name)
+	}
+}
+
+func TestASeedThatMayMissIsNoImprovementUntilTheHeadIsHunted(t *testing.T) {
+	for budget, want := range map[time.Duration]compare.Change{20 * time.Second: compare.Inconclusive, time.Hour: compare.Fixed} {
+		l := newLab(1, 0)
+		l.Scenario.Matrix = []condition.Matrix{{condition.Pin: {"hash-seed=7"}}}
+		l.Budget = budget
+		l.Script = func(r sim.Request) (experiment.Result, error) {
+			result := sim.FailIf(r.Container.From.Revision == l.Base)
+			result.MS = 100
+			return result, nil
+		}
+		l.e = experiment.New(l.Backend, experiment.Options{Out: t.TempDir()})
+		stored, err := l.e.Finish(compare.Run(t.Context(), l.e, l.Job))
+		require.NoError(t, err)
+		result, err := method.Judge(stored.Dir)
+		require.NoError(t, err)
+		comparison := result.Answer.(*compare.Comparison)
+		assert.Equal(t, want, comparison.Verdict, budget)
+		assert.Equal(t, want != compare.Fixed, strings.Contains(comparison.Page(result).Finding, "pin miss"), budget)
 	}
 }
 
