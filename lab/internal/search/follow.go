@@ -19,7 +19,7 @@ func (s *Search) follow(l *Lead) {
 	suspect := l
 	s.Progress(CuttingDown, l)
 	if s.runControls(l); len(l.Changes) > 0 {
-		isNew := l.Seen.Trials == 1
+		isNew := l.Seen.Trials == 1 || s.ownRate(l) > rareRate && l.Seen.Trials < s.repeats(l)
 		if isNew && (l.Quick || s.ownRate(l) > rareRate) {
 			l = s.replay(l)
 		}

@@ -67,6 +67,7 @@ const (
 	Finer    Goal = iota // it has parts that can be left out one by one. It is taken if it fails at all
 	Stronger             // it may fail more often
 	Sharper              // it names the race better. It is taken if it fails every time
+	Sooner               // it may be another race of that failure. It is followed if a far shorter delay fails
 )
 
 // A Refiner offers other forms of the leads whose changes it knows, the likeliest first.
@@ -201,6 +202,8 @@ func (s *Search) turn(line *Line) (more bool) {
 		if streak := slices.Concat(started[i].streak, trials); len(trials) > 0 && s.mayBeChance(r.Candidate, streak) {
 			pending = append(pending, try{r, streak})
 			return
+		} else if slices.ContainsFunc(trials, Trial.Failed) {
+			trials = streak
 		}
 		hasLead = s.Suspect(r.Candidate, trials) || hasLead
 	})

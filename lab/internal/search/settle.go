@@ -85,12 +85,24 @@ func (s *Search) settle(l *Lead) {
 	if s.Lab.Stopped() && len(l.Record.Findings) == 0 {
 		l.Record.ready = l
 	}
-	// A hold that was moved to a later place may have left behind a race that needs a far shorter delay.
+	if best := l.Record.Best(); best != nil && l.Quick && best.Margin >= time.Millisecond {
+		s.suspectSooner(l, best.Margin)
+	}
+}
+
+// suspectSooner looks before a finding's hold for a race that needs a far shorter delay, and so flakes more.
+func (s *Search) suspectSooner(l *Lead, margin time.Duration) {
 	const shorter, trials = 4, 4
-	if best := l.Record.Best(); best != nil && l.Quick && best.Margin >= time.Millisecond && l.blunt.Main() >= 0 && l.blunt.Lasting(l.Length()).Key() != l.Key() {
-		c := l.blunt.Lasting(best.Margin / shorter)
-		if tried := s.Trials(l.Request(c, Explore), trials, nil); l.Score(tried).Always() {
+	forms := s.forms(Sooner, l)
+	if l.blunt.Main() >= 0 && l.blunt.Lasting(l.Length()).Key() != l.Key() {
+		forms = append(forms, l.blunt)
+	}
+	for _, form := range forms {
+		c := form.Lasting(margin / shorter)
+		if tried := s.Trials(l.Request(c, Explore), trials, func(t Trial) bool { return !l.Hit(t) }); l.Score(tried).Always() {
+			l.Record.attempts = 0 // so that it is due
 			s.Suspect(c, tried[:1])
+			return
 		}
 	}
 }

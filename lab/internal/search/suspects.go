@@ -144,7 +144,8 @@ func bySize(a, b *Lead) int {
 // nextSuspect takes the lengths in turns. It begins with the shortest, which a busy machine is likeliest to cause.
 func (r *Record) nextSuspect() *Lead {
 	next := slices.MinFunc(r.suspects, func(a, b *Lead) int {
-		return cmp.Or(lo.Count(r.followed, a.Length())-lo.Count(r.followed, b.Length()), cmp.Compare(a.Length(), b.Length()), bySize(a, b))
+		turns := lo.Count(r.followed, a.Length()) - lo.Count(r.followed, b.Length())
+		return cmp.Or(turns, cmp.Compare(a.Length(), b.Length()), b.Seen.Failures-a.Seen.Failures, bySize(a, b))
 	})
 	r.suspects = lo.Without(r.suspects, next)
 	return next

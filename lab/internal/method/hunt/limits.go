@@ -125,7 +125,7 @@ func Width(subject *plan.Subject, base condition.Condition, cpus int) int {
 // as that leaves the cores mostly idle.
 func (l *lab) Width(r search.Request, trials int) int {
 	const (
-		busyTrial, busyShare     = 500 * time.Millisecond, 0.3
+		busyTrial, busyShare     = 250 * time.Millisecond, 0.3
 		worthIt, long, mostQuiet = 120 * time.Millisecond, patience / 2, 20
 		containerCost            = 600 * time.Millisecond
 	)
@@ -137,7 +137,8 @@ func (l *lab) Width(r search.Request, trials int) int {
 	case r.Quick:
 		width = cpus
 	case r.Purpose == search.Explore && l.cpuTime > busyTrial:
-		width = max(width*2/3, 1)
+		// More would only wait for a core, and be cut short for that.
+		width = max(min(width*2/3, int(math.Ceil(float64(cpus)*float64(takes)/float64(l.cpuTime)))), 1)
 	case r.Purpose == search.Explore:
 	case takes < worthIt || filtered && takes < long && r.Lasts < l.limit/2: // what the filter costs was not measured
 		return 1

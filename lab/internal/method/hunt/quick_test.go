@@ -118,3 +118,16 @@ func TestTheFailureThatComesByItselfGetsItsRecipeBeforeAnEasierOne(t *testing.T)
 	require.Len(t, foundAt, 2)
 	assert.Less(t, foundAt["not counted"], foundAt["slow to set up"])
 }
+
+func TestMovingAHoldLosesNoRaceThatNeedsAShorterStall(t *testing.T) {
+	p := readyTooSoon(3).skipping(true)
+	p.fails = func(r ran) bool {
+		since := func(line string) time.Duration { return r.at[line] - r.at["go f1()"] }
+		return since("close(ready)") > 3*time.Millisecond || since("n++") > 18*time.Millisecond
+	}
+	var late []string
+	for _, f := range p.hunt(t).Findings {
+		late = append(late, f.Late.Text)
+	}
+	assert.Equal(t, []string{"close(ready)", "n++"}, late)
+}

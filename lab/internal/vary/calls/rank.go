@@ -13,6 +13,7 @@ import (
 // benchmark finds its race later.
 const (
 	changeSeenLater  = 4 // another task touches next what this call changes
+	readsInPool      = 6 // threads of a pool that each read one of the user's files race to finish
 	secondStep       = 2 // the task's previous call changed something that others watch
 	replacesProgram  = 2
 	runsBesideOthers = 2
@@ -53,6 +54,7 @@ func (e *evidence) rankTask(own []int, scores []float64) {
 		}
 		isFirst := n == 0 && c.ParentPID > 1 || c.Name == "execve" || c.On == wire.OnThread
 		scores[i] = 1 + changeSeenLater*one(changes(c) && with.later) + secondStep*one(afterSharedChange) + replacesProgram*one(c.Name == "execve")
+		scores[i] += readsInPool * one(c.Name == "open" && isInPool(c))
 		if beside {
 			scores[i] += runsBesideOthers + lastBeforeExit*one(n >= len(own)-2) + firstAfterFork*one(isFirst)
 		}
@@ -80,13 +82,16 @@ func (e *evidence) isNoise(c wire.Call, with company) bool {
 	case "sigaction":
 		return !e.signalled[c.On]
 	case "open", "stat", "read", "getdents":
-		// Threads of a pool that each read one of the user's files race to finish. Go's threads are no such pool.
-		inPool := c.Thread != 0 && !c.Go && strings.HasPrefix(c.On, wire.WorkDir+"/")
-		return c.On == wire.OnEvent || path.IsAbs(c.On) && !changes(c) && !with.anyChange && !inPool
+		return c.On == wire.OnEvent || path.IsAbs(c.On) && !changes(c) && !with.anyChange && !isInPool(c)
 	case "write":
 		return c.On == wire.OnEvent
 	}
 	return false
+}
+
+// isInPool is true of a thread's call on one of the user's files. Go's threads are no such pool.
+func isInPool(c wire.Call) bool {
+	return c.Thread != 0 && !c.Go && strings.HasPrefix(c.On, wire.WorkDir+"/")
 }
 
 func changes(c wire.Call) bool {

@@ -136,7 +136,7 @@ func (r Race) neighbours() (before, after []*place.Place) {
 	return before, after
 }
 
-// steadier are earlier places of the late goroutine that fewer others come to, so that a visit's number
+// steadier are earlier places of the late goroutine that no more others come to, so that a visit's number
 // means the same in each trial: the nearest of the rarest, and its start.
 func (r Race) steadier() (places []*place.Place) {
 	late := r.trace.Hits[r.late]
@@ -152,7 +152,7 @@ func (r Race) steadier() (places []*place.Place) {
 		}
 	}
 	for _, hit := range slices.Compact([]wire.Hit{rarest, own[0]}) {
-		if count(hit) < count(late) {
+		if hit != late && count(hit) <= count(late) {
 			places = append(places, Visit(r.table, hit, count(hit)))
 		}
 	}

@@ -75,6 +75,8 @@ func (st *Statements) Forms(goal search.Goal, lead *search.Lead) []search.Candid
 		return st.stronger(lead)
 	case search.Sharper:
 		return st.sharper(lead)
+	case search.Sooner:
+		return st.earlier(lead, st.Passing)
 	}
 	return nil
 }
@@ -120,15 +122,23 @@ func (st *Statements) stronger(lead *search.Lead) (forms []search.Candidate) {
 	for _, one := range st.oneGoroutine(main, failed) {
 		forms = append(forms, lead.Replacing(i, one))
 	}
-	if len(failed) > 0 {
-		if race, found := RaceAt(st.Table, failed[0], main.Hold); found {
+	forms = append(forms, st.earlier(lead, failed)...)
+	for _, p := range overtaken[:min(len(overtaken), mostPartners)] {
+		forms = append(forms, lead.Plus(place.Delay{Place: p, For: main.For * 3 / 10}))
+	}
+	return forms
+}
+
+// earlier holds the late goroutine at its steadier places.
+func (st *Statements) earlier(lead *search.Lead, traces []*wire.Trace) (forms []search.Candidate) {
+	main, i, held := place.Main(lead.Candidate)
+	for _, trace := range traces {
+		if race, found := RaceAt(st.Table, trace, main.Hold); held && found {
 			for _, p := range race.steadier() {
 				forms = append(forms, lead.Replacing(i, place.Delay{Place: p, For: main.For}))
 			}
+			break
 		}
-	}
-	for _, p := range overtaken[:min(len(overtaken), mostPartners)] {
-		forms = append(forms, lead.Plus(place.Delay{Place: p, For: main.For * 3 / 10}))
 	}
 	return forms
 }
