@@ -3,8 +3,8 @@ package evidence
 import (
 	"fmt"
 	"path"
-	"strings"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 

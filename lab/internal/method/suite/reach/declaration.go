@@ -211,15 +211,8 @@ func (f *goFile) resolve(d *declaration, root ast.Node) (imported []string) {
 		if to := (reference{in, name}); len(in.Go) > 0 && !named[to] {
 			d.names, named[to] = append(d.names, to), true
 		}
-		d.runsAnything = d.runsAnything || in.ID == "os" && (name == "Args" || name == "Executable")
-		d.lists = d.lists || len(in.Go) == 0 && listsFiles.MatchString(name)
-		if len(in.Go) > 0 {
-			return
-		}
-		if slices.Contains(givesLines, in.ID+"."+name) {
+		if d.noteUse(in, name) {
 			asksForLines++
-		} else if slices.Contains(goesUp, in.ID+"."+name) {
-			d.words = append(d.words, "..")
 		}
 	}
 	for node := range ast.Preorder(root) {
@@ -250,6 +243,19 @@ func (f *goFile) resolve(d *declaration, root ast.Node) (imported []string) {
 	}
 	d.seesLines = asksForLines > 0
 	return imported
+}
+
+// noteUse notes what a name of the standard library or of a dependency lets a declaration do.
+func (d *declaration) noteUse(in *goPackage, name string) (givesLine bool) {
+	d.runsAnything = d.runsAnything || in.ID == "os" && (name == "Args" || name == "Executable")
+	if len(in.Go) > 0 {
+		return false
+	}
+	d.lists = d.lists || listsFiles.MatchString(name)
+	if slices.Contains(goesUp, in.ID+"."+name) {
+		d.words = append(d.words, "..")
+	}
+	return slices.Contains(givesLines, in.ID+"."+name)
 }
 
 // tokens leaves out the commas and semicolons that only a line's end needs.
