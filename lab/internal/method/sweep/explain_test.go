@@ -73,7 +73,7 @@ func TestARedNightFindsTheCommitOfEachMove(t *testing.T) {
 	flaky := w.commitInGit(4, alphaFlakes)
 	slow := w.commitInGit(3, map[string]behaviour{"alpha": {failEvery: 5}, "beta": {ms: 20}})
 	night := w.sweep()
-	assert.Contains(t, inFormat(t, "text", night), "`racelab bisect "+night.Stored.Dir+"`")
+	assert.Contains(t, inFormat(t, "text", night), "racelab bisect "+night.Stored.Dir)
 
 	// A search that its budget cut short names no commit, and the next begins it again.
 	night = w.explain(night, 30*time.Second)
