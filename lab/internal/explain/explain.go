@@ -128,10 +128,10 @@ func (e Explainer) statement(l *search.Lead, main place.Delay) (race Race) {
 	return race
 }
 
-// quickly keeps only the holds, since a quick trial has one processor anyway.
+// quickly leaves out a shortage of CPU, since a quick trial has one processor anyway.
 func quickly(c search.Candidate) search.Candidate {
-	isOther := func(change search.Change) bool { _, is := change.(place.Delay); return !is }
-	return search.Candidate{Changes: slices.DeleteFunc(slices.Clone(c.Changes), isOther), Quick: true}
+	isShortage := func(change search.Change) bool { return len(c.With(change).Setting().Axes) > 0 }
+	return search.Candidate{Changes: slices.DeleteFunc(slices.Clone(c.Changes), isShortage), Quick: true}
 }
 
 // fails reports whether a quick candidate has the failure in a fair share of its trials.

@@ -43,12 +43,14 @@ type Candidate struct {
 	Changes []Change
 	// Quick trials skip idle time. What fails in them is only a lead, until it fails in real time too.
 	Quick bool
+	// luck fixes what the test leaves to chance, while the changes are being cut down.
+	luck []Change
 }
 
 // Setting applies the changes in order.
 func (c Candidate) Setting() Setting {
 	setting := Setting{Axes: condition.Condition{}}
-	for _, change := range c.Changes {
+	for _, change := range c.withLuck().Changes {
 		change.Apply(&setting)
 	}
 	return setting
@@ -62,7 +64,15 @@ func (c Candidate) Key() string {
 }
 
 // With has other changes.
-func (c Candidate) With(changes ...Change) Candidate { return Candidate{changes, c.Quick} }
+func (c Candidate) With(changes ...Change) Candidate { return Candidate{changes, c.Quick, c.luck} }
+
+// withLuck has its luck among its changes.
+func (c Candidate) withLuck() Candidate {
+	if len(c.luck) == 0 {
+		return c
+	}
+	return Candidate{Changes: slices.Concat(c.Changes, c.luck), Quick: c.Quick}
+}
 
 // Plus has further changes.
 func (c Candidate) Plus(changes ...Change) Candidate {
@@ -149,17 +159,22 @@ func (c Candidate) stretched(to func(time.Duration) time.Duration) Candidate {
 }
 
 // InRealTime is the candidate without skipping.
-func (c Candidate) InRealTime() Candidate { return Candidate{Changes: c.Changes} }
+func (c Candidate) InRealTime() Candidate { return Candidate{Changes: c.Changes, luck: c.luck} }
 
 // control has all that the candidate does to a trial besides its changes' purpose.
 func (c Candidate) control() Candidate {
 	var inert []Change
-	for _, change := range c.Changes {
+	for _, change := range c.withLuck().Changes {
 		if intrusive, is := change.(Intrusive); is && intrusive.Inert() != nil && !slices.Contains(inert, intrusive.Inert()) {
 			inert = append(inert, intrusive.Inert())
 		}
 	}
-	return c.With(inert...)
+	return Candidate{Changes: inert, Quick: c.Quick}
+}
+
+func (c Candidate) isControl() bool {
+	control := c.control()
+	return len(control.Changes) == len(c.Changes) && control.Key() == c.Key()
 }
 
 // isWholeCause is true of a candidate that leaves nothing to timing. Its failure comes by chance in other trials, or

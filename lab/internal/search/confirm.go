@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -25,7 +26,7 @@ func (s *Search) Confirm(c Candidate) {
 		if len(t.records) > 0 && !t.CutShort { // running out of time may be mere slowness, which only a search can tell
 			l := &Lead{Candidate: c, Record: t.records[0]}
 			l.add([]Trial{t})
-			s.confirm(l)
+			s.confirm(l, false)
 		}
 	}
 }
@@ -43,7 +44,8 @@ func (s *Search) confirmingCost(l *Lead) time.Duration {
 }
 
 // confirm runs fresh trials of a lead and of the plain control in turns, and keeps a finding if it stands.
-func (s *Search) confirm(l *Lead) store.Score {
+// An untried lead has other forms to fall back on, so it is given up at its second pass.
+func (s *Search) confirm(l *Lead, untried bool) store.Score {
 	const looks = 3
 	s.Progress(Confirming, l)
 	l.Record.confirmations++
@@ -56,7 +58,10 @@ func (s *Search) confirm(l *Lead) store.Score {
 	f := &Finding{Lead: fresh}
 	var controls []Trial
 	for range looks {
-		controls = append(controls, s.takeTurns(l, fresh)...)
+		controls = append(controls, s.takeTurns(l, fresh, untried)...)
+		if untried && !fresh.Seen.NearlyAlways() {
+			return fresh.Seen
+		}
 		f.Under, f.Control = fresh.Seen, fresh.Score(controls)
 		if measure.Exceeds(f.Under, f.Control) || f.Under.Failures <= f.Control.Failures+1 {
 			break
@@ -80,7 +85,7 @@ func (s *Search) confirm(l *Lead) store.Score {
 }
 
 // takeTurns adds one look's trials to fresh, and gives the control's.
-func (s *Search) takeTurns(l, fresh *Lead) (controls []Trial) {
+func (s *Search) takeTurns(l, fresh *Lead, untried bool) (controls []Trial) {
 	pair := [2]Request{s.confirmation(l, l.Candidate), {Purpose: Confirm, Patient: true}}
 	width, turn := s.Lab.Width(pair[0], 2*s.FreshTrials), 1
 	if len(l.Setting().Axes) > 0 && width == 1 {
@@ -94,7 +99,7 @@ func (s *Search) takeTurns(l, fresh *Lead) (controls []Trial) {
 	best, started := l.Record.Best(), 0
 	isHopeless := func() bool {
 		passes := fresh.Seen.Trials - fresh.Seen.Failures
-		return best != nil && passes >= max(best.Under.Trials-best.Under.Failures, 1) || fresh.Seen.Failures == 0 && passes > FewestTrials
+		return untried && passes > 1 || best != nil && passes >= max(best.Under.Trials-best.Under.Failures, 1) || fresh.Seen.Failures == 0 && passes > FewestTrials
 	}
 	s.stream(width, func() (Request, bool) {
 		// Near the budget's end, fewer trials and a whole answer are worth more than a cut-off one.
@@ -136,8 +141,8 @@ func (s *Search) keep(f *Finding) {
 		}
 		f.Replaces, r.Findings = best, slices.DeleteFunc(r.Findings, func(other *Finding) bool { return other == best })
 	}
-	r.Findings = append(r.Findings, f)
-	if s.Found(f); s.settledAt == 0 && s.Settled((*Record).isFound) {
+	r.Findings, s.first = append(r.Findings, f), cmp.Or(s.first, f)
+	if s.Found(f); s.settledAt == 0 && s.isSettled((*Record).isFound) {
 		s.settledAt = s.Budget.Elapsed()
 	}
 }

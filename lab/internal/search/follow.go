@@ -15,7 +15,7 @@ const mostChanges = 6
 
 // follow takes a suspect as far as it can without confirming it.
 func (s *Search) follow(l *Lead) {
-	const climbs = 3
+	const climbs = 4
 	suspect := l
 	s.Progress(CuttingDown, l)
 	if s.runControls(l); len(l.Changes) > 0 {
@@ -23,8 +23,10 @@ func (s *Search) follow(l *Lead) {
 		if isNew && (l.Quick || s.ownRate(l) > rareRate) {
 			l = s.replay(l)
 		}
-		if l != nil && isNew && s.putOff(l) {
-			return
+		if l != nil && isNew {
+			if l = s.steady(l); s.putOff(l) {
+				return
+			}
 		}
 		if l != nil {
 			l = s.cutDown(l)
@@ -33,7 +35,7 @@ func (s *Search) follow(l *Lead) {
 			s.noteTimeout(suspect)
 			return
 		}
-		l = s.asSleeps(l)
+		l = s.withNeededLuck(s.asSleeps(l))
 	}
 	if l.Seen.Failures > 0 || len(l.Changes) < len(suspect.Changes) {
 		l = s.strengthen(l, climbs)
@@ -57,9 +59,9 @@ func (s *Search) follow(l *Lead) {
 
 // putOff keeps for later a large lead that fails only some of its replays.
 func (s *Search) putOff(l *Lead) bool {
-	const fair, trialsToWait = 0.7, 100
+	const trialsToWait = 100
 	r := l.Record
-	if !l.Quick || l.Seen.Rate() > fair || len(l.Changes) <= 2 && l.Setting().Schedule == nil || r == s.cutShort || s.isOver() {
+	if !l.Quick || l.Seen.Rate() > fairRate || len(l.Changes) <= 2 && l.Setting().Schedule == nil || r == s.cutShort || s.isOver() {
 		return false
 	}
 	if r.doubtful = append(r.doubtful, l); r.doubtUntil == 0 {
@@ -110,7 +112,7 @@ func (s *Search) makeReady(l *Lead) {
 			s.findMargin(l)
 		}
 	}
-	if r := l.Record; r.ready == nil || len(r.ready.Changes) == 0 || l.soonest() < r.ready.soonest() {
+	if r := l.Record; r.ready == nil || len(r.ready.Changes) == 0 || l.isBetterThan(r.ready) {
 		r.ready = l
 	}
 	// Other failures that came in all its trials will be confirmed with it.
@@ -121,6 +123,19 @@ func (s *Search) makeReady(l *Lead) {
 			r.ready = other
 		}
 	}
+}
+
+// isUnwieldy is true of holds that seldom fall the same way in real time: there are many, or they need a seed.
+func (l *Lead) isUnwieldy() bool {
+	setting := l.Setting()
+	return len(setting.Holds) > 2 || len(setting.Holds) > 0 && len(setting.Pins) > 0
+}
+
+func (l *Lead) isBetterThan(other *Lead) bool {
+	if l.isUnwieldy() != other.isUnwieldy() {
+		return other.isUnwieldy()
+	}
+	return l.soonest() < other.soonest()
 }
 
 // soonest is the shortest delay at which the lead is known to fail.
@@ -252,62 +267,9 @@ func (s *Search) forms(goal Goal, l *Lead) (forms []Candidate) {
 	return forms
 }
 
-// strengthen climbs from a lead that fails only sometimes to the form of it that fails most.
-func (s *Search) strengthen(l *Lead, rounds int) *Lead {
-	const traced = 12
-	for round := 0; round < rounds && !s.isSure(l) && !s.isPressed(); round++ {
-		s.Progress(Strengthening, l)
-		// What sets the failing trials apart from the others shows in their traces.
-		request := l.Request(l.Candidate, Explore)
-		request.Trace = true
-		l.add(s.Trials(request, min(traced, 2*s.Lab.Width(request, traced)+2*int(time.Second/s.Lab.Takes(request))), nil))
-		if l.Seen.Failures == 0 || s.isSure(l) {
-			break
-		}
-		var contenders []*Lead
-		for _, c := range s.forms(Stronger, l) {
-			if s.isPressed() {
-				break
-			}
-			form := s.repeat(l, c)
-			if s.isSure(form) && l.Quick && l.Seen.Rate() > 0.6 { // so that luck adds no change
-				form.add(s.Trials(l.Request(c, Explore), traced, nil))
-			}
-			if s.isSure(form) {
-				return form
-			} else if form.Seen.Failures > 0 {
-				contenders = append(contenders, form)
-			}
-		}
-		best := s.halve(contenders)
-		if best == nil || best.Seen.Rate() < l.Seen.Rate()+0.15 {
-			break
-		}
-		l = best
-	}
-	return l
-}
-
-// halve gives every lead some trials, drops the worse half, and does so again. It gives nil for no leads.
-func (s *Search) halve(leads []*Lead) *Lead {
-	const mostContenders, trials = 4, 6
-	if len(leads) == 0 {
-		return nil
-	}
-	slices.SortStableFunc(leads, byRate)
-	for leads = leads[:min(len(leads), mostContenders)]; ; leads = leads[:len(leads)/2] {
-		for _, l := range leads {
-			l.add(s.Trials(l.Request(l.Candidate, Explore), trials, nil))
-		}
-		if slices.SortStableFunc(leads, byRate); len(leads) < mostContenders {
-			return leads[0]
-		}
-	}
-}
-
 // sharpen takes, again and again, the first form that names the race better and is as sure.
 func (s *Search) sharpen(l *Lead) *Lead {
-	const rounds = 4
+	rounds := 3 + len(l.Changes)
 	tried := map[string]bool{l.Key(): true}
 	for round, sharper := 0, true; round < rounds && sharper && s.canAfford(l); round++ {
 		sharper = false

@@ -117,12 +117,17 @@ func (s *Search) isSure(l *Lead) bool {
 // repeat gives a candidate fresh trials, until it is sure or cannot be.
 func (s *Search) repeat(l *Lead, c Candidate) *Lead {
 	l = l.under(c)
+	return s.extend(l, s.repeats(l))
+}
+
+// extend gives a lead so many further trials, unless it misses too often to be sure.
+func (s *Search) extend(l *Lead, trials int) *Lead {
 	misses := 0
-	l.add(s.Trials(l.Request(c, Explore), s.repeats(l), func(t Trial) bool {
+	l.add(s.Trials(l.Request(l.Candidate, Explore), max(trials, 0), func(t Trial) bool {
 		if !l.Hit(t) {
 			misses++
 		}
-		return misses > 1 || misses > 0 && !c.Quick
+		return misses > 1 || misses > 0 && !l.Quick
 	}))
 	return l
 }

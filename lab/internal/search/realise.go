@@ -97,9 +97,7 @@ func (s *Search) realise(quick *Lead, forms []Candidate) *Lead {
 	}
 	var rest []Candidate
 	for _, c := range first {
-		if s.LikeQuick != nil && !slices.Contains(c.Changes, s.LikeQuick) {
-			rest = append(rest, c.Plus(s.LikeQuick))
-		}
+		rest = append(rest, s.likeQuick(c)...)
 	}
 	if sure := firstSure(append(rest, forms[len(first):]...)); sure != nil {
 		return sure
@@ -108,4 +106,12 @@ func (s *Search) realise(quick *Lead, forms []Candidate) *Lead {
 		return s.strengthen(leads[0], 1)
 	}
 	return leads[0]
+}
+
+// likeQuick gives the form of a candidate that is nearer to a quick trial, if it has one.
+func (s *Search) likeQuick(c Candidate) []Candidate {
+	if s.LikeQuick == nil || slices.Contains(c.Changes, s.LikeQuick) {
+		return nil
+	}
+	return []Candidate{c.Plus(s.LikeQuick)}
 }

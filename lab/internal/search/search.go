@@ -66,6 +66,7 @@ type Goal int
 const (
 	Finer    Goal = iota // it has parts that can be left out one by one. It is taken if it fails at all
 	Stronger             // it may fail more often
+	Luckier              // it also fixes what the test leaves to chance, by further changes after its own
 	Sharper              // it names the race better. It is taken if it fails every time
 	Sooner               // it may be another race of that failure. It is followed if a far shorter delay fails
 )
@@ -103,6 +104,8 @@ type Options struct {
 	LikeQuick Change
 	// Settled says whether every test has a failure of which the function is true.
 	Settled func(has func(*Record) bool) bool
+	// IsRemote, if set, is true of a candidate that is seldom the flake which the user has seen. It ends no search.
+	IsRemote func(Candidate) bool
 	// Saw, if set, sees every attempt.
 	Saw      func(Request, []Trial)
 	Found    func(*Finding)
@@ -121,7 +124,8 @@ type Search struct {
 
 	proposing time.Duration // the time that the sources have had
 	settledAt time.Duration // when each test had a finding
-	following *Record       // whose suspect is being followed
+	first     *Finding
+	following *Record // whose suspect is being followed
 	timeouts  []*Lead
 }
 
@@ -135,7 +139,7 @@ func (s *Search) Run(lines []*Line) {
 	for {
 		s.followSuspects(false)
 		s.settleReady(false)
-		settled := s.Settled((*Record).isExplained)
+		settled := s.isSettled((*Record).isExplained)
 		open := slices.DeleteFunc(slices.Clone(lines), func(l *Line) bool {
 			return settled && l.sinceSettling >= l.Afterwards || l.OnDemand && len(s.Records) == 0
 		})
@@ -161,6 +165,15 @@ func (s *Search) Run(lines []*Line) {
 	s.settleReady(true)
 	s.settleWeak()
 }
+
+func (s *Search) isSettled(has func(*Record) bool) bool {
+	return s.Settled(func(r *Record) bool {
+		best := r.Best()
+		return has(r) && (r.ready != nil && !s.isRemote(r.ready) || best != nil && !s.isRemote(best.Lead) || r.ready == nil && best == nil)
+	})
+}
+
+func (s *Search) isRemote(l *Lead) bool { return s.IsRemote != nil && s.IsRemote(l.Candidate) }
 
 func (l *Line) claim() float64 { return float64(l.Wait) + float64(l.spent)/l.Share }
 
@@ -238,7 +251,7 @@ func (s *Search) isOver() bool {
 func (s *Search) isPressed() bool {
 	var needed time.Duration
 	for _, r := range s.allRecords() {
-		if best := r.Best(); best != nil && !best.Under.Always() {
+		if best := r.Best(); best != nil && (!best.Under.Always() || best != s.first) {
 			needed += s.confirmingCost(best.Lead) // for what the caller then makes of it
 		}
 		if r.ready != nil {
@@ -254,6 +267,11 @@ const afterwards = 30 * time.Second
 
 // hasEnough ends the search some time after each test got a finding. A large test has a deadline at
 // every turn, and those that there was no time for are still listed.
-func (s *Search) hasEnough() bool {
-	return s.settledAt > 0 && s.Budget.Elapsed() > s.settledAt+afterwards
+func (s *Search) hasEnough() bool { return s.sinceSettling() > afterwards }
+
+func (s *Search) sinceSettling() time.Duration {
+	if s.settledAt == 0 {
+		return 0
+	}
+	return s.Budget.Elapsed() - s.settledAt
 }

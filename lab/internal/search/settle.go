@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // settleReady confirms the leads that are ready, the shortest delay first. Quick trials get some seconds
@@ -12,32 +14,40 @@ import (
 func (s *Search) settleReady(all bool) (settled bool) {
 	isDue := func(l *Lead) bool {
 		const patience = 6 * time.Second
-		if s.mustWait(l.Record) {
+		if s.mustWait(l.Record) || s.isRemote(l) && s.settlingCost(l) > patience {
 			return false
 		}
 		if !l.Quick || l.isWholeCause() || l.soonest() < s.MaxDelay/10 && s.settlingCost(l) < patience/2 {
 			return true
 		}
 		// Once each test has a finding, the sources have the first half of the time that is left for others.
-		return s.proposing > patience && (s.settledAt == 0 || s.Budget.Elapsed() > s.settledAt+afterwards/2)
+		return s.proposing > patience && (s.settledAt == 0 || s.sinceSettling() > afterwards/2)
 	}
-	for !s.Lab.Stopped() && !s.hasEnough() {
+	for !s.Lab.Stopped() && s.sinceSettling() < 2*afterwards {
 		var ready []*Lead
 		for _, r := range s.Records {
-			if l := r.ready; l != nil && (all || isDue(l)) {
+			// A failure that has no recipe yet is worth more time than a further race of one that has.
+			if l := r.ready; l != nil && (all || isDue(l)) && (!s.hasEnough() || len(r.Findings) == 0) {
 				ready = append(ready, l)
 			}
 		}
 		if len(ready) == 0 {
 			break
 		}
-		l := slices.MinFunc(ready, func(a, b *Lead) int { return cmp.Compare(a.soonest(), b.soonest()) })
+		l := slices.MinFunc(ready, func(a, b *Lead) int {
+			return cmp.Or(s.handicap(a)-s.handicap(b), cmp.Compare(a.soonest(), b.soonest()))
+		})
 		started := s.Budget.Elapsed()
 		l.Record.ready, settled = nil, true
 		s.settle(l)
 		l.Record.spent += s.Budget.Elapsed() - started
 	}
 	return settled
+}
+
+// handicap puts back a lead that is less worth the real time that its confirmation takes.
+func (s *Search) handicap(l *Lead) int {
+	return lo.Count([]bool{s.isRemote(l), s.isRemote(l), l.isUnwieldy(), len(l.Record.Findings) > 0}, true)
 }
 
 // settleWeak is for the failures that nothing brought about every time.
@@ -48,7 +58,7 @@ func (s *Search) settleWeak() {
 		}
 		l := r.weak[0]
 		if len(r.weak) > 1 && s.canAfford(l) {
-			l = s.halve(r.weak)
+			l = s.halve(slices.Clone(r.weak))
 		}
 		own := s.ownRate(l)
 		if best := r.Best(); best != nil {
@@ -115,12 +125,10 @@ func (s *Search) confirmBest(l *Lead, lastChance bool) {
 		forms := s.realForms(l)
 		// Where each trial is slow, trying a form costs nearly as much as confirming it.
 		if first := l.measuredAs(forms[0]); s.isSure(l) && s.Lab.Takes(l.Request(first.Candidate, Explore)) > slowTrial {
-			if s.confirm(first).Always() {
+			if s.confirm(first, true).Always() {
 				return
 			}
-			if s.LikeQuick != nil {
-				forms[0] = forms[0].Plus(s.LikeQuick)
-			}
+			forms = slices.Concat(s.likeQuick(forms[0]), forms[1:], forms[:1])
 		}
 		l = s.realise(l, forms)
 	}
@@ -139,7 +147,7 @@ func (s *Search) confirmBest(l *Lead, lastChance bool) {
 		forms = []*Lead{roomy, l}
 	}
 	for _, form := range forms {
-		if seen := s.confirm(form); seen.Always() || seen.Failures == 0 && form.Length() >= l.Length() || l.Record.isFound() {
+		if seen := s.confirm(form, false); seen.Always() || seen.Failures == 0 && form.Length() >= l.Length() || l.Record.isFound() {
 			return
 		} else if form == l || form.Length() > l.Length() {
 			l = form.under(form.Candidate)

@@ -62,7 +62,7 @@ func (s *Search) isWorthFollowing(l *Lead) bool {
 		known = append(known, f.Lead)
 	}
 	return l.Quick && len(r.Findings) < mostRaces && r.confirmations < mostRaces && !slices.ContainsFunc(known, func(other *Lead) bool {
-		return other != nil && other.Main() >= 0 && (other.Margin < time.Millisecond || farShorter*l.Length() > other.Margin)
+		return other != nil && other.Main() >= 0 && (other != r.ready || !other.isUnwieldy()) && (other.Margin < time.Millisecond || farShorter*l.Length() > other.Margin)
 	})
 }
 

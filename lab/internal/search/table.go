@@ -27,6 +27,7 @@ type Record struct {
 	wordings                map[string]int  // how often suspects had each signature, since it was found
 	followed                []time.Duration // the lengths of the suspects that were
 	attempts, confirmations int
+	unsteady                int           // how many leads still failed only sometimes with chance fixed
 	doubtUntil              time.Duration // of proposing; until then a better suspect may turn up
 	spent                   time.Duration
 }
@@ -52,7 +53,7 @@ type table struct {
 // Count enters trials into the table. It is for those that the caller has run itself.
 func (s *Search) Count(c Candidate, trials []Trial) []Trial {
 	var row *controlRow
-	if control := c.control(); len(control.Changes) == len(c.Changes) && control.Key() == c.Key() {
+	if c.isControl() {
 		if row = s.controls[c.Key()]; row == nil {
 			row = &controlRow{failures: map[*Record]int{}}
 			s.controls[c.Key()] = row

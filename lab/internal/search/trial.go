@@ -115,7 +115,7 @@ func (s *Search) stream(width int, next func() (Request, bool), each func(index 
 			s.Saw(a.request, trials)
 		}
 		// What is tried for one failure often brings another, with few changes.
-		if s.following != nil && a.request.Purpose == Explore && a.request.control().Key() != a.request.Key() {
+		if s.following != nil && a.request.Purpose == Explore && !a.request.isControl() && a.request.luck == nil {
 			s.Suspect(a.request.Candidate, trials)
 		}
 		each(a.index, a.request, slices.DeleteFunc(slices.Clone(trials), isError))

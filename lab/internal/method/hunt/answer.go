@@ -13,6 +13,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/pin"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -69,7 +71,7 @@ func (h *hunter) findingOf(l *search.Lead) *finding {
 	return f
 }
 
-// report takes a confirmed finding. One that may still be bettered is explained only at the search's end.
+// report takes a confirmed finding. Any but the first, and one that may still be bettered, is explained only at the search's end.
 func (h *hunter) report(confirmed *search.Finding) {
 	f, l := h.findingOf(confirmed.Lead), confirmed.Lead
 	f.Confirmed, f.Under, f.Control = true, confirmed.Under, confirmed.Control
@@ -93,7 +95,7 @@ func (h *hunter) report(confirmed *search.Finding) {
 	if h.schedules != nil {
 		h.schedules.Avoid(f.Holds)
 	}
-	if h.keep(f); f.Under.Always() {
+	if h.keep(f); f.Under.Always() && len(h.findings) == 1 {
 		h.explain(f)
 	}
 }
@@ -132,20 +134,13 @@ func BySoonest(a, b Finding) int {
 // explain adds to a finding what takes further trials.
 func (h *hunter) explain(f *finding) {
 	f.explained = true
+	// A seed may only steady a race.
+	isRace := f.Late != nil && !slices.ContainsFunc(f.Pins, func(p wire.Pin) bool { return p.Kind != pin.MapOrder && p.Kind != pin.Random })
 	if len(f.Pins) > 0 {
 		h.explainCause(f)
-	} else if i := slices.IndexFunc(h.findings, func(other *finding) bool {
-		return other != f && other.explained && other.Condition == f.Condition && other.Hang == f.Hang
-	}); i >= 0 {
-		same := h.findings[i]
-		f.Kind, f.Late, f.First, f.Passing, f.Failing, f.Patch = same.Kind, same.Late, same.First, same.Passing, same.Failing, same.Patch
-	} else if h.calls != nil { // or else it was only confirmed
-		race := explain.Explainer{Search: h.loop, Statements: h.statements, Calls: h.calls, Quick: h.quick}.Explain(f.lead)
-		if f.Kind, f.Passing, f.Failing = race.Kind, race.Passing, race.Failing; race.First != nil {
-			f.First = &End{Site: *race.First}
-		}
-		h.showSource(&f.Finding)
-		h.tryPatch(f, race.Trace)
+	}
+	if len(f.Pins) == 0 || isRace {
+		h.explainRace(f)
 	}
 	if f.First != nil {
 		f.Cause += ", and " + statements.Words(f.First.Site) + " runs first"
@@ -153,9 +148,25 @@ func (h *hunter) explain(f *finding) {
 	h.keep(f)
 }
 
+func (h *hunter) explainRace(f *finding) {
+	if i := slices.IndexFunc(h.findings, func(other *finding) bool {
+		return other != f && other.explained && other.Condition == f.Condition && other.Hang == f.Hang
+	}); i >= 0 {
+		same := h.findings[i]
+		f.Kind, f.Late, f.First, f.Passing, f.Failing, f.Patch = same.Kind, same.Late, same.First, same.Passing, same.Failing, same.Patch
+	} else if h.calls != nil { // or else it was only confirmed
+		race := explain.Explainer{Search: h.loop, Statements: h.statements, Calls: h.calls, Quick: h.quick}.Explain(f.lead)
+		if f.Kind, f.Passing, f.Failing = cmp.Or(race.Kind, f.Kind), race.Passing, race.Failing; race.First != nil {
+			f.First = &End{Site: *race.First}
+		}
+		h.showSource(&f.Finding)
+		h.tryPatch(f, race.Trace)
+	}
+}
+
 func (h *hunter) keep(f *finding) {
 	var limit time.Duration
-	if f.Hang {
+	if f.Hang || f.lead.Failing().TimedOut {
 		limit = h.limit
 	}
 	h.fail(WriteRecipe(h.experiment, h.Subject, f.Recipe, subjectOf(f.Failure.Test)+" "+f.Cause, h.conditionOf(f.lead.Candidate), limit))

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -68,6 +70,14 @@ func failed(t search.Trial) bool { return !passed(t) }
 func (h *hunter) admit(probed []search.Trial) []search.Trial {
 	quick := search.Candidate{Quick: true}
 	h.observe(search.Request{Candidate: quick}, h.loop.Count(quick, probed))
+	if h.quick { // a copy without a trace can be a hundred times as fast
+		const controls = 6
+		if trials := h.loop.Trials(search.Request{Candidate: quick}, controls, nil); len(trials) > 0 {
+			h.quickTime = medianOf(trials, realTime)
+			// The first of them has initialised the packages too.
+			h.cpuTime = min(h.cpuTime, cmp.Or(lo.Max(lo.Map(trials, func(t search.Trial, _ int) time.Duration { return t.CPU })), h.cpuTime))
+		}
+	}
 	return probed
 }
 
@@ -112,10 +122,13 @@ func (h *hunter) probe(count int) (trials []search.Trial) {
 		*why = "racelab's changes to Go's runtime failed their self-test"
 	default:
 		h.quick = true
-		h.quickTime = medianOf(trials, func(t search.Trial) time.Duration { return time.Duration(t.MS * float64(time.Millisecond)) })
+		h.freshTime = medianOf(trials, realTime)
+		h.quickTime = h.freshTime
 	}
 	return trials
 }
+
+func realTime(t search.Trial) time.Duration { return time.Duration(t.MS * float64(time.Millisecond)) }
 
 // uncounted runs trials whose failures may be the lab's own doing, so the search does not hear of them.
 func (h *hunter) uncounted(r search.Request, count int) []search.Trial {

@@ -73,6 +73,7 @@ func (h *hunter) varyCauses(brief bool) {
 			h.bench.Notes = []string{unpinned + h.bench.Table.Unpinned}
 		}
 	}
+	h.loop.Refiners = append(h.loop.Refiners, h.bench)
 	for _, cause := range causes {
 		queue := &pins.Queue{Cause: cause.Cause, Bench: h.bench, Longest: h.budget.Limit / 4}
 		h.queues, h.loop.Refiners = append(h.queues, queue), append(h.loop.Refiners, queue)
@@ -83,10 +84,15 @@ const unpinned = "map order, random values, the clock, test order, the collector
 
 // causeLines go on a little after a finding, since a delay can stand in for a cause: it too lets a second end.
 func (h *hunter) causeLines(unit time.Duration) (lines []*search.Line) {
+	const slowStart = 100 * time.Millisecond
 	for i, queue := range h.queues {
-		line := &search.Line{Source: queue, Share: 0.3, Wait: causes[i].wait * unit, OnDemand: h.HoldsOnly}
+		line := &search.Line{Source: queue, Share: 0.3, Wait: max(causes[i].wait*unit, -time.Second), OnDemand: h.HoldsOnly}
 		if line.Wait < 0 && !h.OneRace {
-			line.Afterwards = unit
+			line.Afterwards = max(unit, 2*h.freshTime)
+		}
+		// A trial with a pin starts afresh. Where that is slow, a head start would keep the delays waiting.
+		if h.quick && h.freshTime > slowStart {
+			line.Share, line.Wait = line.Share/2, max(line.Wait, 0)+time.Second
 		}
 		lines = append(lines, line)
 	}

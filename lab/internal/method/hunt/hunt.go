@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -106,6 +107,8 @@ func newHunter(ctx context.Context, e *experiment.Experiment, options Options) *
 	h.loop = search.New(search.Options{
 		Lab: h.lab, Budget: &h.budget, Random: e.NewRandom(), ProposeFor: options.SearchFor, MaxDelay: options.MaxHold, FreshTrials: options.Trials,
 		Settled: h.isSettled, Saw: h.observe, Found: h.report, Progress: h.progress,
+		// Any test that picks a free port can lose it.
+		IsRemote: func(c search.Candidate) bool { return !options.OneRace && has(c.Setting(), pin.Port) },
 	})
 	return h
 }

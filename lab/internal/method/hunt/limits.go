@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/search"
@@ -19,9 +21,10 @@ const patience = 5 * time.Second
 type limits struct {
 	typical, slowest time.Duration
 	cpuTime          time.Duration // of one trial
-	quickTime        time.Duration // of one that skips idle time
-	maxTotal         time.Duration // of a trial's holds
-	isCramped        bool          // the time limit has made that less
+	// Of a trial that skips idle time: one that starts afresh, and one that may be a copy.
+	freshTime, quickTime time.Duration
+	maxTotal             time.Duration // of a trial's holds
+	isCramped            bool          // the time limit has made that less
 	// A trial of the search is cut short after brief and its holds. A patient one has limit.
 	brief, limit time.Duration
 	// opened is how many containers there are of each sort.
@@ -69,9 +72,13 @@ func (l *lab) limitOf(r search.Request, delay time.Duration) time.Duration {
 	case l.limit == 0:
 		return 0
 	case r.Patient || r.Watch || r.Purpose == search.Baseline:
-		return max(l.limit, min((r.Lasts*3/2).Round(time.Second), PlainCell(l.Options).Timeout()))
+		// A test that hangs after its failure has had that long before.
+		if timeout := PlainCell(l.Options).Timeout(); r.Lasts < timeout {
+			return max(l.limit, min((r.Lasts*3/2).Round(time.Second), timeout))
+		}
+		return l.limit
 	case r.Quick:
-		return min(l.limit, (20*l.quickTime + 2*time.Second).Round(10*time.Millisecond))
+		return min(l.limit, (20*l.freshTime + 2*time.Second).Round(10*time.Millisecond))
 	case contends(r.Setting().Axes):
 		return l.limit
 	}
@@ -82,7 +89,7 @@ func (l *lab) limitOf(r search.Request, delay time.Duration) time.Duration {
 func (l *lab) Takes(r search.Request) time.Duration {
 	const asking = 3 * time.Millisecond
 	if r.Quick {
-		return l.quickTime + asking
+		return lo.Ternary(l.mayCopy(r, r.Setting()), l.quickTime, l.freshTime) + asking
 	}
 	delay := min(r.Setting().Delay, l.maxTotal)
 	if r.Patient && r.Purpose == search.Explore && len(r.Changes) > 0 && delay > 0 {
@@ -95,7 +102,7 @@ func (l *lab) Takes(r search.Request) time.Duration {
 // Slower keeps trials that are as slow from being cut short.
 func (l *lab) Slower(c search.Candidate, takes time.Duration) {
 	if c.Quick {
-		l.quickTime = max(l.quickTime, takes/10)
+		l.freshTime = max(l.freshTime, takes/10)
 	} else {
 		l.brief = max(l.brief, (takes-min(c.Setting().Delay, l.maxTotal))*3/2)
 	}
@@ -143,7 +150,7 @@ func (l *lab) Width(r search.Request, trials int) int {
 	case takes < worthIt || filtered && takes < long && r.Lasts < l.limit/2: // what the filter costs was not measured
 		return 1
 	default:
-		if takes >= long {
+		if takes >= time.Second {
 			width = mostQuiet
 		}
 		width = max(min(width, int(busyShare*float64(cpus)*float64(takes)/float64(l.cpuTime))), 1)

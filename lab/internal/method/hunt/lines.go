@@ -78,11 +78,7 @@ func (h *hunter) lines() []*search.Line {
 	if !h.HoldsOnly {
 		add(h.shortages, others/2, callsWait+4*(h.typical+h.MaxHold)+unit, 0)
 	}
-	for _, line := range h.causeLines(unit) {
-		// In a slow test, a head start of many trials would keep the delays waiting.
-		line.Wait, lines = max(line.Wait, -time.Second), append(lines, line)
-	}
-	return lines
+	return append(lines, h.causeLines(unit)...)
 }
 
 // favourites holds, in real time, the places that Options.First reaches, and then the other statements of their functions.

@@ -202,3 +202,18 @@ func (b *Bench) rate(l *search.Lead) (seen store.Score) {
 	}
 	return seen
 }
+
+// Forms offers seeds for a lead of some other cause, where the test leaves a map's order or random values to chance.
+func (b *Bench) Forms(goal search.Goal, l *search.Lead) (forms []search.Candidate) {
+	const seeds = 8
+	if goal != search.Luckier || len(l.Setting().Pins) > 0 {
+		return nil
+	}
+	for range seeds {
+		used := slices.DeleteFunc(b.seeded(b.NewSeed()), func(c search.Change) bool { return len(b.Uses(c.(Change).Kind)) == 0 })
+		if len(used) > 0 {
+			forms = append(forms, l.Plus(used...))
+		}
+	}
+	return forms
+}

@@ -124,7 +124,7 @@ func (r Race) neighbours() (before, after []*place.Place) {
 	}
 	hasOwn := slices.ContainsFunc(r.trace.Hits, isOwn)
 	isSound := func(hit wire.Hit) bool {
-		return hit.Goroutine == late.Goroutine && (isOwn(hit) || !hasOwn) && (hit.Nth <= fewHits || hit.Nth == r.trace.Counts[hit.Statement])
+		return hit.Goroutine == late.Goroutine && (isOwn(hit) || !hasOwn) && r.isSteady(hit)
 	}
 	for i, hit := range r.trace.Hits {
 		if i > r.late && isSound(hit) {
@@ -134,6 +134,15 @@ func (r Race) neighbours() (before, after []*place.Place) {
 		}
 	}
 	return before, after
+}
+
+// isSteady is true of a visit whose number means the same in each trial: it is the first or the last, or an early
+// one at a statement that few come to.
+func (r Race) isSteady(hit wire.Hit) bool {
+	count := r.trace.Counts[hit.Statement]
+	return hit.Nth == 1 || hit.Nth == count || hit.Nth <= fewHits && (count <= 2*fewHits || !slices.ContainsFunc(r.trace.Hits, func(other wire.Hit) bool {
+		return other.Statement == hit.Statement && other.Goroutine != hit.Goroutine
+	}))
 }
 
 // steadier are earlier places of the late goroutine that no more others come to, so that a visit's number
