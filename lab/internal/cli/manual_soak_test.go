@@ -48,6 +48,7 @@ var exits = []struct {
 	{"compare.md", "--require fixed", false, verdict.ExitBroken, "the base does not fail, so nothing is fixed"},
 	{"compare.md", "--break", false, verdict.ExitBroken, "no test notices the patch"},
 	{"hunt.md", "respawn-race --arm paused", false, verdict.ExitBroken, "the arm has a race"},
+	{"hunt.md", "--like", false, verdict.ExitInconclusive, "the log's failure does not come again"},
 	{"races.md", "SHELL=/bin/bash,/bin/dash", false, verdict.ExitBroken, "the fix fails with dash"},
 	{"shards.md", "racelab sweep", false, verdict.ExitInconclusive, "the sweep has no baseline"},
 	{"shards.md", "racelab merge", false, verdict.ExitInconclusive, "the sweep has no baseline"},
