@@ -14,7 +14,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/fault"
 )
 
-// Limit is the most bytes that one kind of input may have. docs/limits.md states each.
+// Limit is the most bytes that one kind of input may have. docs/stored-files.md states each.
 type Limit int64
 
 // The limits. What is read whole has at most 48 MiB, so that refusing an endless pipe takes under 100 MB.

@@ -43,15 +43,15 @@ var exits = []struct {
 }{
 	{"README.md", "racelab sweep", false, verdict.ExitInconclusive, "the sweep has no baseline"},
 	{"compare.md", "--measure", false, verdict.ExitInconclusive, "the trials are too few for a ratio"},
-	{"bisect.md", "racelab bisect", false, verdict.ExitInconclusive, "neither end fails"},
+	{"compare.md", "racelab bisect", false, verdict.ExitInconclusive, "neither end fails"},
 	{"compare.md", "compare main HEAD", false, verdict.ExitInconclusive, "the base does not fail"},
 	{"compare.md", "--require fixed", false, verdict.ExitBroken, "the base does not fail, so nothing is fixed"},
 	{"compare.md", "--break", false, verdict.ExitBroken, "no test notices the patch"},
 	{"hunt.md", "respawn-race --arm paused", false, verdict.ExitBroken, "the arm has a race"},
 	{"hunt.md", "--like", false, verdict.ExitInconclusive, "the log's failure does not come again"},
 	{"races.md", "SHELL=/bin/bash,/bin/dash", false, verdict.ExitBroken, "the fix fails with dash"},
-	{"shards.md", "racelab sweep", false, verdict.ExitInconclusive, "the sweep has no baseline"},
-	{"shards.md", "racelab merge", false, verdict.ExitInconclusive, "the sweep has no baseline"},
+	{"nightly.md", "--shard", false, verdict.ExitInconclusive, "the sweep has no baseline"},
+	{"nightly.md", "racelab merge", false, verdict.ExitInconclusive, "the sweep has no baseline"},
 	{"nightly.md", "sweep scenarios/nightly.yaml", true, verdict.ExitInconclusive, "the first night has no baseline"},
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -23,13 +24,17 @@ var (
 	typed = regexp.MustCompile(`^racelab \w+ (-|[a-z])`)
 )
 
+func manualPages(t *testing.T) []string {
+	pages, err := filepath.Glob(filepath.Join(labtest.Root(), "docs", "*.md"))
+	require.NoError(t, err)
+	return append(pages, filepath.Join(labtest.Root(), "README.md"))
+}
+
 // manualScripts has the shell blocks of the README and of each page under docs, by the page's name.
 // Those of commands.md are usage lines, and the help's examples.
 func manualScripts(t *testing.T) map[string]string {
-	pages, err := filepath.Glob(filepath.Join(labtest.Root(), "docs", "*.md"))
-	require.NoError(t, err)
 	scripts := map[string]string{}
-	for _, page := range append(pages, filepath.Join(labtest.Root(), "README.md")) {
+	for _, page := range manualPages(t) {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, block := range codeBlock.FindAllStringSubmatch(string(text), -1) {
@@ -100,6 +105,31 @@ func TestEveryCommandInTheManualAndTheHelpParses(t *testing.T) {
 		}
 	}
 	assert.Greater(t, found, 50, "the commands were not found")
+}
+
+func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`)
+	for _, page := range append(manualPages(t), filepath.Join(labtest.Root(), "CHANGELOG.md")) {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, found := range link.FindAllStringSubmatch(string(text), -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(found[1], filepath.Base(page)))
+			if _, err := os.Stat(target); assert.NoError(t, err, page) && found[2] != "" {
+				assert.Contains(t, anchors(t, target), found[2], "%s: %s", page, found[0])
+			}
+		}
+	}
+}
+
+// anchors names a page's headings as GitHub does.
+func anchors(t *testing.T, page string) (names []string) {
+	text, err := os.ReadFile(page)
+	require.NoError(t, err)
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(codeBlock.ReplaceAllString(string(text), ""), -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return names
 }
 
 func TestAMistakeInAManualsCommandIsNoticed(t *testing.T) {

@@ -11,7 +11,7 @@ type Noise struct {
 	Host, Container, Trial float64
 }
 
-// The noises of docs/nightly.md. A round has a container of its own, so a block's noise is counted with the container's.
+// The noises of docs/figures.md. A round has a container of its own, so a block's noise is counted with the container's.
 var (
 	UsualNoise      = Noise{Host: 0.14, Container: 0.16, Trial: 0.35}
 	WidestNoise     = Noise{Host: 0.11, Container: 0.12, Trial: 0.8}

@@ -10,7 +10,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 )
 
-// TestFigures prints the simulated figures of docs/methods.md, and fails if one falls short of its bound.
+// TestFigures prints the simulated figures of docs/figures.md, and fails if one falls short of its bound.
 func TestFigures(t *testing.T) {
 	const runs = 1000
 	checkNoChange(t, runs, 0.02, 0.3)

@@ -11,7 +11,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/compare"
 )
 
-// TestFigures prints the simulated figures of docs/methods.md, and fails if one falls short of its bound.
+// TestFigures prints the simulated figures of docs/figures.md, and fails if one falls short of its bound.
 func TestFigures(t *testing.T) {
 	const runs = 2000
 	checkEqualRates(t, runs, 0.01, 0.05, 0.2, 0.5)

@@ -1,5 +1,5 @@
 # What `racelab run` leads with. Each row sets the arm `naive` against `fixed` under one condition, whose other axes are plain.
-# The published figures are the reporters' own, from other machines; docs/races.md has more.
+# The published figures are the reporters' own, from other machines; docs/figures.md has more.
 - {scenario: respawn-race, label: idle, trials: 40, published: 197/200, condition: {tmux: 3.7c}}
 - {scenario: respawn-race, label: loaded, trials: 25, condition: {tmux: 3.7c, load: 2x}}
 

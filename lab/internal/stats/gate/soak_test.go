@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// TestErrorRates asserts and prints the figures of docs/nightly.md. No row may be falsely red on more than 1 night in 100.
+// TestErrorRates asserts and prints the figures of docs/figures.md. No row may be falsely red on more than 1 night in 100.
 func TestErrorRates(t *testing.T) {
 	noisy := func(e experiment, latency noise) experiment {
 		e.latency = latency
