@@ -77,7 +77,7 @@ func (b *block) awaitLeftovers() (commands []string, present bool, err error) {
 	began, firstCPU := time.Now(), map[int]time.Duration{}
 	// Where leftovers decide the trial's status, nothing is taken on trust.
 	trusted := b.habit.trusted() && !b.FailOnLeftovers
-	// Only the pauses count, so that a spent quota, which stalls the agent too, does not use up the grace.
+	// Only the pauses count, so that a spent quota, which throttles the agent too, does not use up the grace.
 	for waited := time.Duration(0); ; {
 		found, err := b.lab.census.Find(process.Trial, process.LateShim)
 		present, crowded := len(found) > 0, len(found) == process.Crowd

@@ -133,7 +133,7 @@ func (l *load) awaitThrottling() error {
 			return err
 		}
 	}
-	// A period has just begun. A short block that always started here would never meet a stall.
+	// A period has just begun. A short block that always started here would never be throttled.
 	return l.waiter.sleep(rand.N(quota / time.Duration(cores)))
 }
 

@@ -137,7 +137,7 @@ type Usage struct {
 	Wall             time.Duration  `json:"wall"`
 	Periods          *int64         `json:"periods"`            // quota periods that passed
 	ThrottledPeriods *int64         `json:"throttled_periods"`  // those in which the quota ran out
-	Throttled        *time.Duration `json:"throttled"`          // stalled time, summed over CPUs
+	Throttled        *time.Duration `json:"throttled"`          // throttled time, summed over CPUs
 	OwnWork          *time.Duration `json:"own_work,omitempty"` // the CPU time of the container itself
 	OtherWork        *time.Duration `json:"other_work"`         // busy or stolen time of the container's CPUs that was not its own
 }

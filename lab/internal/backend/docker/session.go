@@ -54,7 +54,7 @@ func (s *session) Ended() bool {
 	}
 }
 
-// send gives up on a stalled connection. A failure shows in the next receive.
+// send gives up on a connection that is stuck. A failure shows in the next receive.
 func (s *session) send(request wire.Request) {
 	line, _ := json.Marshal(request) // plain data always encodes
 	written := make(chan struct{})

@@ -147,13 +147,13 @@ func TestSlowerPassesAreFoundBehindEarlyFailures(t *testing.T) {
 func TestATailIsBisectedToo(t *testing.T) {
 	w := acceptedInGit(t, "format: 1\ntrials: 100\nscenarios: [{name: alpha, command: ./alpha}]\n", nil)
 	w.commitInGit(4, nil)
-	stalls := w.commitInGit(3, map[string]behaviour{"alpha": {script: func(r sim.Request) experiment.Result {
+	slowTail := w.commitInGit(3, map[string]behaviour{"alpha": {script: func(r sim.Request) experiment.Result {
 		result := sim.FailIf(false)
 		result.MS = lo.Ternary(r.Number%8 == 0, 100.0, 10)
 		return result
 	}}})
 	night := w.explain(w.sweep(), 24*time.Hour)
-	assert.Equal(t, map[string]string{"alpha/command/plain": stalls}, culprits(night))
+	assert.Equal(t, map[string]string{"alpha/command/plain": slowTail}, culprits(night))
 	assert.Contains(t, sweep.Of(night).Causes[0].Bisect.Finding, "the p95 of trial rose")
 }
 

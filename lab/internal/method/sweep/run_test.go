@@ -212,7 +212,7 @@ func inFormat(t *testing.T, format string, result *verdict.Result) string {
 }
 
 func TestATailThatGrowsIsRedThoughTheMedianStays(t *testing.T) {
-	stalling := behaviour{script: func(r sim.Request) experiment.Result {
+	slowTail := behaviour{script: func(r sim.Request) experiment.Result {
 		result := sim.FailIf(false)
 		if r.Number%8 == 0 {
 			result.MS = 100
@@ -234,7 +234,7 @@ func TestATailThatGrowsIsRedThoughTheMedianStays(t *testing.T) {
 				require.NoError(t, store.WriteFile(baselineFile, baseline))
 			}
 			require.Equal(t, verdict.ExitOK, w.sweep().Exit)
-			w.commit(map[string]behaviour{"alpha": stalling})
+			w.commit(map[string]behaviour{"alpha": slowTail})
 			assert.Equal(t, []string{"alpha/command/plain p95 trial"}, regressions(w.sweep()))
 		})
 	}

@@ -48,9 +48,9 @@ func (Cause) Probes(b *pins.Bench) (probes []pins.Probe) {
 	return probes
 }
 
-// Forms splits a pin for everywhere. A collection is a short stall too, so a hold that does as well takes its place.
+// Forms splits a pin for everywhere. A collection is a short delay too, so a hold that does as well takes its place.
 func (Cause) Forms(b *pins.Bench, goal search.Goal, l *search.Lead) []search.Candidate {
-	const stall = 20 * time.Millisecond
+	const hold = 20 * time.Millisecond
 	own, others := pins.Split(l.Candidate, pin.Collect)
 	switch {
 	case len(own) == 0:
@@ -59,7 +59,7 @@ func (Cause) Forms(b *pins.Bench, goal search.Goal, l *search.Lead) []search.Can
 		return []search.Candidate{l.With(slices.Concat(others, lo.Map(reached[:min(len(reached), wire.MaxPins/2)], before))...)}
 	case goal == search.Sharper && own[0].At.File != "":
 		for _, change := range own {
-			others = append(others, place.Delay{Place: statements.At(wire.Statement{Site: change.At}), For: min(stall, b.Search.MaxDelay)})
+			others = append(others, place.Delay{Place: statements.At(wire.Statement{Site: change.At}), For: min(hold, b.Search.MaxDelay)})
 		}
 		return []search.Candidate{l.With(others...)}
 	}
