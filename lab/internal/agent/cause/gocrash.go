@@ -37,9 +37,9 @@ func (r reading) dataRace() *failure.Failure {
 	var functions []string
 	for _, g := range stack.Parse(upTo(r.lines[start+1:], "=====")) {
 		if own := g.Own(); g.State == stack.Access && len(own) > 0 {
-			found.Frames, functions = append(found.Frames, r.goFrames(own[:1])...), append(functions, path.Base(own[0].Function))
+			found.Frames, functions = append(found.Frames, r.goFrames(own[:1])...), append(functions, own[0].Name())
 		} else if i := slices.IndexFunc(g.Frames, inDependency); g.State == stack.Access && i >= 0 {
-			functions = append(functions, path.Base(g.Frames[i].Function))
+			functions = append(functions, g.Frames[i].Name())
 		}
 	}
 	slices.SortFunc(found.Frames, func(a, b failure.Frame) int { return cmp.Compare(a.String(), b.String()) })
@@ -74,10 +74,10 @@ func (r reading) goPanic() *failure.Failure {
 	// The first goroutine is the one that crashed, unless a signal or an overflow put the runtime's own stack before it.
 	for _, g := range stack.Parse(lines[start+1:]) {
 		if own := g.Own(); len(own) > 0 {
-			found.Frames, found.Signature = r.goFrames(own), found.Message+" in "+path.Base(own[0].Function)
+			found.Frames, found.Signature = r.goFrames(own), found.Message+" in "+own[0].Name()
 			break
 		} else if i := slices.IndexFunc(g.Frames, inDependency); i >= 0 {
-			found.Signature += " in " + path.Base(g.Frames[i].Function)
+			found.Signature += " in " + g.Frames[i].Name()
 			break
 		}
 	}

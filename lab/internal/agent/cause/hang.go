@@ -44,9 +44,9 @@ func isBusy(g *stack.Goroutine) bool {
 func whereStuck(g *stack.Goroutine) string {
 	own := g.Own()
 	if isBusy(g) {
-		return "busy in " + path.Base(own[len(own)-1].Function)
+		return "busy in " + own[len(own)-1].Name()
 	}
-	return fmt.Sprintf("at %s:%d in %s (%s)", path.Base(own[0].File), own[0].Line, path.Base(own[0].Function), g.State)
+	return fmt.Sprintf("at %s:%d in %s (%s)", path.Base(own[0].File), own[0].Line, own[0].Name(), g.State)
 }
 
 // stuck gives the goroutines of the running tests, or else the main one; and those that they started, with any

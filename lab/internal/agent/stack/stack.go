@@ -81,6 +81,9 @@ func (g *Goroutine) add(call, file string, line int) {
 	}
 }
 
+// Name has only the last element of the import path, in which the linker writes a dot as %2e.
+func (f Frame) Name() string { return strings.ReplaceAll(path.Base(f.Function), "%2e", ".") }
+
 // IsOwn is true of the user's code: not Go's, and not a dependency's, whose path has its version.
 func (f Frame) IsOwn() bool {
 	return !notOwn().MatchString(f.Function) && !InDependency(f.File) && path.Base(f.File) != "_testmain.go"
