@@ -27,7 +27,11 @@ const (
 type Race struct {
 	Kind Kind
 	// First overtakes the late statement: making it wait cured the failure.
-	First            *wire.Site
+	First *wire.Site
+	// LateFrom and FirstFrom are the lines of the test that led to the two ends.
+	LateFrom, FirstFrom *wire.Site
+	// Wait ran out while the late statement was held, after about the margin, and making it last cured the failure.
+	Wait             *wire.Site
 	Passing, Failing []place.Event
 	// Trace is of a trial that failed.
 	Trace *wire.Trace
@@ -116,8 +120,12 @@ func (e Explainer) statement(l *search.Lead, main place.Delay) (race Race) {
 		race.Kind = e.kindInRealTime(l, held, moments, timers)
 	}
 	var first wire.Site
-	if race.First = e.otherEnd(l, c, seen.Rivals(justBefore)); race.First != nil {
-		first = *race.First
+	race.LateFrom = seen.LateFrom(l.Record.Test)
+	if rival := e.otherEnd(l, c, seen.Rivals(justBefore)); rival != nil {
+		first, race.First, race.FirstFrom = rival.At, &rival.At, seen.From(*rival, l.Record.Test)
+	}
+	if race.Kind == Deadline && l.Margin > 0 {
+		race.Wait = e.tooShort(l, c, seen.Pauses(l.Margin*time.Duration(l.Fired)))
 	}
 	race.Failing = seen.Timeline(first)
 	for _, trace := range e.Statements.Passing {
@@ -198,18 +206,37 @@ func count(trials []search.Trial, is func(search.Trial) bool) int {
 
 // otherEnd finds the last of the rivals at which waiting for the late statement cures the failure.
 // That is where the missing synchronisation goes.
-func (e Explainer) otherEnd(l *search.Lead, c search.Candidate, rivals []wire.Hold) *wire.Site {
-	const proof = 6
+func (e Explainer) otherEnd(l *search.Lead, c search.Candidate, rivals []wire.Hold) *wire.Hold {
 	if len(rivals) == 0 {
 		return nil
 	}
-	length := min(c.Setting().Delay, e.Statements.MaxTotal) + max(c.Length(), 100*time.Millisecond) + e.Statements.Typical/4
-	waiting := func(i int) search.Candidate { return c.Plus(wait(rivals[i], length)) }
-	cures := e.cures(l, waiting(0))
-	for _, i := range e.Search.LastThatWork(l, len(rivals), waiting, cures) {
-		if count(e.Search.Trials(l.Request(waiting(i), search.Explore), proof, nil), cures) == proof {
-			return &rivals[i].At
+	waiting := func(i int) search.Candidate { return e.waitingAt(c, rivals[i]) }
+	for _, i := range e.Search.LastThatWork(l, len(rivals), waiting, e.cures(l, waiting(0))) {
+		if e.alwaysCures(l, waiting(i)) {
+			return &rivals[i]
 		}
 	}
 	return nil
+}
+
+// tooShort finds the first of a few pauses that cures the failure if it lasts.
+func (e Explainer) tooShort(l *search.Lead, c search.Candidate, pauses []wire.Hold) *wire.Site {
+	const most = 3
+	for _, pause := range pauses[:min(len(pauses), most)] {
+		if e.alwaysCures(l, e.waitingAt(c, pause)) {
+			return &pause.At
+		}
+	}
+	return nil
+}
+
+// waitingAt adds a hold that outlasts all of a candidate's own.
+func (e Explainer) waitingAt(c search.Candidate, hold wire.Hold) search.Candidate {
+	return c.Plus(wait(hold, min(c.Setting().Delay, e.Statements.MaxTotal)+max(c.Length(), 100*time.Millisecond)+e.Statements.Typical/4))
+}
+
+func (e Explainer) alwaysCures(l *search.Lead, c search.Candidate) bool {
+	const proof = 6
+	cures := e.cures(l, c)
+	return count(e.Search.Trials(l.Request(c, search.Explore), proof, func(t search.Trial) bool { return !cures(t) }), cures) == proof
 }

@@ -32,6 +32,8 @@ func writeHTML(w io.Writer, doc page.Page) error {
 		"svg":        func(f page.Figure) (template.HTML, error) { return inlineSVG(f, private) },
 		"source":     func(s page.Source) []htmlLine { return htmlLines(sourceText(s, private), sourceElement) },
 		"patch":      func(p page.Patch) []htmlLine { return htmlLines(private.text(p.Text), patchElement) },
+		"lines":      func(l page.Lines) string { return linesText(l, private) },
+		"steps":      htmlSteps,
 		"grouped":    groupFigures,
 		"shapes":     heatShapes,
 		"link":       link,

@@ -30,6 +30,24 @@ func sourceText(s page.Source, private redaction) string {
 	return strings.Join(lines, "\n")
 }
 
+// linesText puts roles and positions in columns. A text without a position starts in its place.
+func linesText(lines page.Lines, private redaction) string {
+	const widestPosition = 40 // a dependency's would push every text off the screen
+	roles, positions := 0, 0
+	for _, line := range lines {
+		if roles = max(roles, len(line.Role)); len(line.Position) <= widestPosition {
+			positions = max(positions, len(line.Position))
+		}
+	}
+	return strings.Join(lo.Map(lines, func(line page.Line, _ int) string {
+		text := strings.Join(lo.Compact([]string{private.line(line.Text), private.line(line.Note)}), "  <- ")
+		if line.Position != "" {
+			text = fmt.Sprintf("%-*s  %s", positions, private.line(line.Position), text)
+		}
+		return strings.TrimRight(fmt.Sprintf("%-*s  %s", roles, line.Role, text), " ")
+	}), "\n")
+}
+
 // htmlLine is a line of a listing, with the name of the element that sets it off, if any.
 type htmlLine struct{ Text, Element string }
 

@@ -52,6 +52,9 @@ func writeMarkdown(w io.Writer, doc page.Page) error {
 		}
 	}
 	text := head + strings.Join(bodies, "")
+	if len(doc.Paste) > 0 {
+		text = head + "<details><summary>" + foldCaption(sections) + "</summary>\n\n" + strings.Join(bodies, "") + "</details>\n\n"
+	}
 	if dropped > 0 {
 		text += fmt.Sprintf("*Cut to fit a GitHub comment: %s.*\n\n", page.Quantity(dropped, "whole section"))
 	}
@@ -75,7 +78,19 @@ func (m *markdown) head(doc page.Page) (head string) {
 	if doc.Finding != "" {
 		head += "**" + m.inline(doc.Finding) + "**\n\n"
 	}
-	return head
+	return head + m.section(page.Section{Parts: shownParts(doc.Paste, false, m.private)})
+}
+
+// foldCaption keeps a fold from hiding that there are warnings.
+func foldCaption(sections []page.Section) string {
+	warnings := 0
+	for _, section := range sections {
+		warnings += lo.CountBy(section.Parts, func(part page.Part) bool { _, is := part.(page.Warning); return is })
+	}
+	if warnings == 0 {
+		return "The whole report"
+	}
+	return "The whole report, with " + page.Quantity(warnings, "warning")
 }
 
 func (m *markdown) section(section page.Section) string {
@@ -117,6 +132,10 @@ func (m *markdown) part(part page.Part) string {
 		return m.code(part, "text")
 	case page.Source:
 		return m.code(page.Code{Caption: part.Caption, Text: sourceText(part, m.private)}, "text")
+	case page.Lines:
+		return m.code(page.Code{Text: linesText(part, m.private)}, "text")
+	case page.Lanes:
+		return strings.Join(lo.Map(part.Tables(), func(table page.Part, _ int) string { return m.part(table) }), "\n\n")
 	case page.Patch:
 		return m.code(page.Code{Caption: part.Caption, Text: part.Text}, "diff")
 	}

@@ -47,6 +47,10 @@ func isEmpty(part page.Part) bool {
 		return part == ""
 	case page.List:
 		return len(part) == 0
+	case page.Lines:
+		return len(part) == 0
+	case page.Lanes:
+		return len(part.Lanes) == 0
 	case page.Source:
 		return len(part.Lines) == 0
 	case page.Patch:

@@ -67,6 +67,10 @@ func textOf(part page.Part) string {
 		return captioned(part.Caption, textTable(part))
 	case page.Source:
 		return textOf(page.Code{Caption: part.Caption, Text: sourceText(part, redaction{})})
+	case page.Lines:
+		return textOf(page.Code{Text: linesText(part, redaction{})})
+	case page.Lanes:
+		return strings.Join(lo.Map(part.Tables(), func(table page.Part, _ int) string { return textOf(table) }), "\n\n")
 	case page.Patch:
 		return textOf(page.Code{Caption: part.Caption, Text: part.Text})
 	case page.Code:

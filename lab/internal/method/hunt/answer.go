@@ -153,11 +153,18 @@ func (h *hunter) explainRace(f *finding) {
 		return other != f && other.explained && other.Condition == f.Condition && other.Hang == f.Hang
 	}); i >= 0 {
 		same := h.findings[i]
-		f.Kind, f.Late, f.First, f.Passing, f.Failing, f.Patch = same.Kind, same.Late, same.First, same.Passing, same.Failing, same.Patch
+		f.Kind, f.Late, f.First, f.Wait = same.Kind, same.Late, same.First, same.Wait
+		f.Passing, f.Failing, f.Patch = same.Passing, same.Failing, same.Patch
 	} else if h.calls != nil { // or else it was only confirmed
 		race := explain.Explainer{Search: h.loop, Statements: h.statements, Calls: h.calls, Quick: h.quick}.Explain(f.lead)
 		if f.Kind, f.Passing, f.Failing = cmp.Or(race.Kind, f.Kind), race.Passing, race.Failing; race.First != nil {
-			f.First = &End{Site: *race.First}
+			f.First = &End{Site: *race.First, From: race.FirstFrom}
+		}
+		if race.Wait != nil {
+			f.Wait = &End{Site: *race.Wait}
+		}
+		if f.Late != nil {
+			f.Late.From = race.LateFrom
 		}
 		h.showSource(&f.Finding)
 		h.tryPatch(f, race.Trace)

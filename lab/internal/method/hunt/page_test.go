@@ -59,12 +59,16 @@ func TestTheCoverageOfALargeProgramIsShortAndNotOverstated(t *testing.T) {
 
 func TestAScenariosRecipeIsOfferedToAllItsArms(t *testing.T) {
 	r := huntResult(Hunt{}, "hunt", "race.yaml", "--arm", "naive")
-	assert.Equal(t, "racelab run r.yaml\nracelab run --under r.yaml race.yaml", recipeCommands(r, "r.yaml"))
+	assert.Equal(t, "racelab run --under r.yaml race.yaml", nextStep(r, Finding{Recipe: "r.yaml", Confirmed: true}).Text)
+	assert.Equal(t, "racelab run r.yaml", nextStep(r, Finding{Recipe: "r.yaml"}).Text)
 }
 
 func TestTheCommandThatTestsAFixKeepsTheEnvironmentAndDropsTheSearch(t *testing.T) {
 	r := huntResult(Hunt{}, "hunt", "--budget", "5m", "--package", "jq", "-n8", "--env", "TOKEN=secret", "--max-hold=1s", "--json", "--", "./t.sh", "-n", "a b")
 	r.Stored.Dir = "hunted"
 	const rest = " --under r.yaml --env-from hunted --package jq -- ./t.sh -n 'a b'"
-	assert.Equal(t, "racelab run r.yaml\nracelab run"+rest+"\nracelab compare HEAD ."+rest, recipeCommands(r, "r.yaml"))
+	f := Finding{Recipe: "r.yaml", Confirmed: true}
+	assert.Equal(t, "racelab run"+rest, nextStep(r, f).Text, "outside git there is no HEAD")
+	r.Stored.Manifest.Subjects = []store.Subject{{Revision: new(store.Revision)}}
+	assert.Equal(t, "racelab compare HEAD ."+rest, nextStep(r, f).Text)
 }

@@ -19,10 +19,8 @@ import (
 
 func (h *hunter) showSource(f *Finding) {
 	const around = 3
-	for _, end := range []*End{f.Late, f.First} {
-		if end != nil {
-			end.SourceFrom, end.Source = rewrite.Excerpt(h.Subject.Sources[end.File], end.Line, around)
-		}
+	for _, end := range f.Ends() {
+		end.SourceFrom, end.Source = rewrite.Excerpt(h.Subject.Sources[end.File], end.Line, around)
 	}
 }
 

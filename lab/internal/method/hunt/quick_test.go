@@ -45,6 +45,19 @@ func TestOnlyTrialsInRealTimeAreStored(t *testing.T) {
 	assert.Less(t, len(text), 10_000)
 }
 
+func TestTheAnswerDoesNotGrowWithTheSearch(t *testing.T) {
+	size := func(statements int) (trials, bytes int) {
+		answer := readyTooSoon(statements).skipping(true).hunt(t)
+		text, err := json.Marshal(answer)
+		require.NoError(t, err)
+		return answer.Coverage.Trials, len(text)
+	}
+	few, small := size(3)
+	many, large := size(200)
+	require.Greater(t, many, 2*few)
+	assert.InEpsilon(t, small, large, 0.15)
+}
+
 func TestAFailureThatOnlyQuickTrialsHaveIsListedAndNoFinding(t *testing.T) {
 	p := readyTooSoon(3).skipping(true)
 	isLate := p.fails

@@ -18,39 +18,28 @@ import (
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/vary/pins"
-	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
 // FindingParts is a finding's section. The number tells its figure from those of the others.
 func FindingParts(r *verdict.Result, f Finding, number int) []page.Part {
 	rate := func(t store.Score) string { return page.Rate(summary.Count(t.Failures, t.Trials, false)) }
-	parts := []page.Part{page.Paragraph("It " + f.Cause + ".")}
-	if f.Confirmed {
-		parts = append(parts, page.Table{Header: []string{"fresh trials", "failures/trials and rate (95% interval)"}, Rows: [][]string{
-			{"under the recipe", rate(f.Under)}, {"control", rate(f.Control)},
-		}})
-	} else {
+	parts := append(Opening(r, f), Cause(f))
+	if !f.Confirmed {
 		parts = append(parts, page.Warning("The hunt ended before this was confirmed, and the trials that chose it flatter it. Run the recipe to measure it."))
 	}
-	parts = append(parts, facts(f))
-	parts = append(parts, sourceParts(f)...)
+	// On a terminal, the opening says enough of statements.
+	parts = append(parts, page.Either{Document: []page.Part{lanes(f)}, Terminal: lo.Ternary(f.Late == nil, []page.Part{lanes(f)}, nil)})
+	parts = append(parts, page.Either{Terminal: []page.Part{facts(f)}, Document: append([]page.Part{append(facts(f), "condition: "+f.Condition)}, sourceParts(f)...)})
+	if f.Confirmed {
+		parts = append(parts, page.Either{Document: []page.Part{page.Table{Header: []string{"fresh trials", "failures/trials and rate (95% interval)"}, Rows: [][]string{
+			{"under the recipe", rate(f.Under)}, {"control", rate(f.Control)},
+		}}}})
+	}
 	if f.Stacks != "" {
 		parts = append(parts, page.Code{Caption: "Where it was stuck:", Text: f.Stacks})
 	}
-	header := lo.Ternary(f.Late == nil, []string{"ms", "process", "call"}, []string{"ms", "goroutine", "statement"})
-	timelines := []page.Part{timeline("A trial that passed:", header, f.Passing), timeline("A trial that failed:", header, f.Failing)}
-	if f.Late != nil { // on a terminal, the two ends say enough
-		timelines = []page.Part{page.Either{Document: timelines}}
-	}
-	parts = append(parts, timelines...)
 	if f.Patch != nil {
-		measured := "With this patch, plain go test failed " + f.Patch.Fraction() + ", with no hold."
-		if f.Patch.Trials == 0 {
-			measured = "The budget ended before this patch was tried."
-		} else if f.Patch.OneProcessor {
-			measured = "With this patch, GOMAXPROCS=1 go test failed " + f.Patch.Fraction() + ", with no hold."
-		}
-		parts = append(parts, page.Patch{Text: f.Patch.Text, Caption: measured + " It is in " + f.Patch.File + ", for git apply:"})
+		parts = append(parts, page.Patch{Text: f.Patch.Text, Caption: f.PatchSentence() + " It is in " + f.Patch.File + ", for git apply:"})
 	}
 	if f.Command != nil {
 		parts = append(parts, page.Code{Caption: "This shows it without racelab, and failed " + f.Command.Fraction() + ":", Text: f.Command.Text})
@@ -58,7 +47,18 @@ func FindingParts(r *verdict.Result, f Finding, number int) []page.Part {
 	if len(f.Curve) > 1 {
 		parts = append(parts, curveFigure(f, number))
 	}
-	return append(parts, page.Code{Caption: "To repeat it, and to test a fix:", Text: recipeCommands(r, f.Recipe)})
+	return append(parts, page.Code{Caption: "To repeat it:", Text: cmdline.Line("run", f.Recipe) + "\n" + cmdline.Under(r.Stored, f.Recipe, "run")})
+}
+
+// PatchSentence says how the finding's patch did.
+func (f Finding) PatchSentence() string {
+	command := lo.Ternary(f.isInGo(), "plain go test", "the plain command")
+	if f.Patch.Trials == 0 {
+		return "The budget ended before this patch was tried."
+	} else if f.Patch.OneProcessor {
+		command = "GOMAXPROCS=1 go test"
+	}
+	return "With this patch, " + command + " failed " + f.Patch.Fraction() + ", with no hold."
 }
 
 func facts(f Finding) page.List {
@@ -80,7 +80,6 @@ func facts(f Finding) page.List {
 	if f.Plain != nil && f.Plain.Trials > 0 {
 		list = append(list, "with no help: "+page.Rate(summary.Count(f.Plain.Failures, f.Plain.Trials, false)))
 	}
-	list = append(list, "condition: "+f.Condition)
 	if f.MarginMS != nil {
 		margin := page.Millis(*f.MarginMS)
 		if stall := lo.FromPtr(f.StallMS); stall > *f.MarginMS {
@@ -88,23 +87,17 @@ func facts(f Finding) page.List {
 		}
 		list = append(list, "margin: "+margin+", the shortest hold that failed half the trials; a machine that stalls so long there fails too")
 	}
-	if f.CalledAt != nil {
-		list = append(list, "the held call is made at "+f.CalledAt.Position())
-	}
-	if f.Signature != "" {
-		list = append(list, "failure: "+f.Signature)
-	}
 	return list
 }
 
 // sourceParts shows ends that are near each other in one excerpt.
 func sourceParts(f Finding) []page.Part {
 	var shown []page.Source
-	for i, end := range append([]*End{f.Late, f.First}, lo.ToSlicePtr(f.Where)...) {
+	for i, end := range append([]*End{f.Late, f.First, f.Wait}, lo.ToSlicePtr(f.Where)...) {
 		if end == nil || len(end.Source) == 0 {
 			continue
 		}
-		note := lo.NthOr([]string{"late", "runs first"}, i, end.Note)
+		note := lo.NthOr([]string{"late", "runs first", "too short"}, i, end.Note)
 		source := page.Source{Caption: end.File, First: end.SourceFrom, Lines: end.Source, Marks: map[int]string{end.Line: note}}
 		if last := len(shown) - 1; last < 0 || shown[last].Caption != end.File || !join(&shown[last], source) {
 			shown = append(shown, source)
@@ -129,17 +122,6 @@ func join(into *page.Source, other page.Source) bool {
 	return true
 }
 
-func timeline(caption string, header []string, events []place.Event) page.Part {
-	table := page.Table{Caption: caption, Header: header}
-	for _, e := range events {
-		if e.Mark != "" {
-			e.Call += "  <- " + string(e.Mark)
-		}
-		table.Rows = append(table.Rows, []string{fmt.Sprintf("%.2f", e.AtMS), e.Process, e.Call})
-	}
-	return table
-}
-
 func curveFigure(f Finding, number int) page.Figure {
 	return page.Figure{
 		Name:    fmt.Sprintf("rate-against-hold-%d", number),
@@ -157,12 +139,4 @@ func curveFigure(f Finding, number int) page.Figure {
 			return p, err
 		},
 	}
-}
-
-func recipeCommands(r *verdict.Result, recipe string) string {
-	lines := []string{cmdline.Line("run", recipe), cmdline.Under(r.Stored, recipe, "run")}
-	if slices.Contains(r.Stored.Manifest.Command, "--") {
-		lines = append(lines, cmdline.Under(r.Stored, recipe, "compare", "HEAD", "."))
-	}
-	return strings.Join(lines, "\n")
 }

@@ -45,6 +45,7 @@ func TestARaceOfOrderIsNamedByBothItsEnds(t *testing.T) {
 		assert.Equal(t, "fails 20/20 (control 0/20) when a_test.go:23 `n++` is 50 ms late, and a_test.go:15 `check(n)` runs first", f.Cause)
 		assert.Equal(t, explain.Order, f.Kind)
 		assert.Less(t, *f.MarginMS, 0.3)
+		assert.Nil(t, f.Wait)
 		assert.NotEmpty(t, f.Passing)
 		assert.NotEmpty(t, f.Failing)
 	})
@@ -76,7 +77,17 @@ func TestASleepIsADeadlineWithItsLengthAsTheMargin(t *testing.T) {
 			assert.Equal(t, explain.Deadline, f.Kind, pause)
 			assert.InEpsilon(t, pause.Seconds()*1000, *f.MarginMS, 0.16, pause)
 			assert.Equal(t, "check(n)", f.First.Text, pause)
+			assert.Equal(t, "sleep()", f.Wait.Text, pause)
 		}
+	})
+}
+
+func TestASleepThatCuresNothingIsNotCalledTooShort(t *testing.T) {
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := sleepsFor(80 * time.Millisecond)
+		p.goroutines[1] = []line{{text: "start()", kind: wire.KindCall}, {text: "n++", kind: wire.KindWrite}}
+		p.fails = func(r ran) bool { return r.at["n++"]-r.at["start()"] > 80*time.Millisecond }
+		assert.Nil(t, p.skipping(skips).finding(t).Wait)
 	})
 }
 

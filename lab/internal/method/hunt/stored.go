@@ -93,8 +93,10 @@ type Finding struct {
 	Hang   bool   `json:"hang,omitempty"`
 	Stacks string `json:"stacks,omitempty"`
 	// Late is the statement that is held. First overtakes it, and is set only if making it wait cured the failure.
-	Late  *End   `json:"late,omitempty"`
-	First *End   `json:"first,omitempty"`
+	Late  *End `json:"late,omitempty"`
+	First *End `json:"first,omitempty"`
+	// Wait is the sleep or the timeout that hides the race. It is set only if making it last cured the failure.
+	Wait  *End   `json:"wait,omitempty"`
 	Patch *Patch `json:"patch,omitempty"`
 	// Pins fix what the test leaves to chance. Only a finding that has some has Where, Plain and Command.
 	Pins []wire.Pin `json:"pins,omitempty"`
@@ -115,6 +117,9 @@ func (f *Finding) SetFailure(seen failure.Failure) {
 	f.Test, f.Signature, f.Failure = lo.EmptyableToPtr(seen.Test), seen.Signature, seen
 }
 
+// Ends are those of Late, First and Wait that it has.
+func (f Finding) Ends() []*End { return lo.Compact([]*End{f.Late, f.First, f.Wait}) }
+
 func (f Finding) stall() time.Duration {
 	return time.Duration(lo.FromPtr(f.StallMS) * float64(time.Millisecond))
 }
@@ -125,10 +130,12 @@ type Command struct {
 	store.Score
 }
 
-// End is one of the two statements of a race, or a line that Note says more of.
+// End is one of the two statements of a race, its wait, or a line that Note says more of.
 type End struct {
 	wire.Site
 	Note string `json:"note,omitempty"`
+	// From is the line of the test that led there, by a call or by starting its thread.
+	From *wire.Site `json:"from,omitempty"`
 	// Source is the lines around it, from the line SourceFrom.
 	Source     []string `json:"source,omitempty"`
 	SourceFrom int      `json:"source_from,omitempty"`

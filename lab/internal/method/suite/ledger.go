@@ -16,7 +16,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/bounded"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/experiment/shard"
-	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite/reach"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
@@ -168,8 +167,11 @@ func (h *hunter) repeatRecalled(ctx context.Context) error {
 
 // relocate follows a race's lines, which edits that are out of its test's reach may have moved.
 func (h *hunter) relocate(t *test, f *Failure) {
-	for _, end := range []*hunt.End{f.Late, f.First} {
-		if table := h.Search.Subject.Statements; end != nil && table != nil {
+	for _, end := range f.Ends() {
+		if table := h.Search.Subject.Statements; table != nil {
+			if now, err := table.Find(lo.FromPtr(end.From)); end.From != nil && err == nil {
+				end.From = &now.Site
+			}
 			if now, err := table.Find(end.Site); err == nil {
 				end.Site, end.SourceFrom = now.Site, end.SourceFrom+now.Line-end.Line
 			}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
-	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
@@ -86,18 +85,18 @@ func position(site *wire.Site) string {
 	return site.Position()
 }
 
-// where is the late end, or else the condition.
-func (race Race) where() string {
+// cause says in a few words what is late, or else what the failure needs.
+func (race Race) cause() string {
 	f := race.failures[0]
 	switch {
 	case race.Late != nil:
-		return race.Late.Position()
+		return race.Late.Position() + " is late"
 	case len(race.Where) > 0:
-		return race.Where[0].Position()
+		return "at " + race.Where[0].Position()
 	case race.CalledAt != nil:
-		return f.Holds[0].Call + " at " + race.CalledAt.Position()
+		return f.Holds[0].Call + " at " + race.CalledAt.Position() + " is late"
 	case len(f.Holds) > 0 && f.Holds[0].OnCall() && f.Holds[0].Program != "":
-		return f.Holds[0].Call + " in " + f.Holds[0].Program
+		return f.Holds[0].Call + " in " + f.Holds[0].Program + " is late"
 	case len(f.Holds) == 0 && len(race.After) > 0:
 		return "after " + page.Some(race.After, 2, ", ")
 	}
@@ -126,9 +125,9 @@ func raceTable(races []Race, about string) []page.Part {
 	if len(races) == 0 {
 		return nil
 	}
-	table := page.Table{Caption: about, Header: []string{"#", "margin", "kind", "late", "runs first", "breaks"}}
+	table := page.Table{Caption: about, Header: []string{"#", "margin", "kind", "cause", "runs first", "breaks"}}
 	for i, race := range races {
-		table.Rows = append(table.Rows, []string{strconv.Itoa(i + 1), race.margin(), race.Kind, race.where(), position(race.First), page.Some(race.tests(), 3, ", ")})
+		table.Rows = append(table.Rows, []string{strconv.Itoa(i + 1), race.margin(), race.Kind, race.cause(), position(race.First), page.Some(race.tests(), 3, ", ")})
 	}
 	return []page.Part{table}
 }
@@ -143,10 +142,7 @@ func (race Race) parts(r *verdict.Result, number int) []page.Part {
 	for _, b := range race.Breaks[1:] {
 		facts = append(facts, fmt.Sprintf("it breaks %s too, %s (control %s): %s", b.Test, b.Under.Fraction(), b.Control.Fraction(), b.Signature))
 	}
-	brief := append(page.List{"failure: " + f.Signature}, facts...)
-	if race.CalledAt != nil {
-		brief = append(brief, "the held call is made at "+race.CalledAt.Position())
-	}
+	brief := slices.Clone(facts)
 	if race.EditedAt != nil {
 		brief = append(brief, "the nearest edit is at "+race.EditedAt.Position())
 	}
@@ -160,7 +156,7 @@ func (race Race) parts(r *verdict.Result, number int) []page.Part {
 		brief = append(brief, "patch: "+race.Patch)
 	}
 	return []page.Part{page.Either{
-		Terminal: []page.Part{page.Paragraph("It " + f.Cause + "."), brief, page.Code{Text: cmdline.Line("run", f.Recipe)}},
+		Terminal: append(hunt.Opening(r, f.Finding), hunt.Cause(f.Finding), brief),
 		Document: append(hunt.FindingParts(r, f.Finding, number), facts),
 	}}
 }

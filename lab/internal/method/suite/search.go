@@ -319,7 +319,11 @@ func (h *hunter) share(ctx context.Context, from *test, race Failure) error {
 		f, err := h.confirm(ctx, t, given{holds: race.Holds, words: "under the holds that break " + *race.Test}.candidate())
 		if f != nil && err == nil {
 			spare.Limit += spare.Elapsed() - started
-			f.Shared, f.Kind, f.Late, f.CalledAt = true, race.Kind, race.Late, race.CalledAt
+			f.Shared, f.Kind, f.CalledAt = true, race.Kind, race.CalledAt
+			if race.Late != nil {
+				f.Late = new(*race.Late)
+				f.Late.From = nil // that is a line of the other test
+			}
 			err = h.adopt(ctx, t, *f)
 		}
 		if err != nil {

@@ -85,7 +85,7 @@ func TestAHeldCallWithNoLineIsNamedBrieflyInTheTable(t *testing.T) {
 		Cause: "fails 8/8 (control 0/8) when daemon, started by test, is held before write(pid)",
 		Holds: []wire.Hold{{Call: "write", On: "pid", Program: "daemon"}},
 	}
-	assert.Equal(t, "write in daemon", Race{failures: []Failure{{Finding: held}}}.where())
+	assert.Equal(t, "write in daemon is late", Race{failures: []Failure{{Finding: held}}}.cause())
 }
 
 func TestASecondHuntSkipsWhatHasNotChanged(t *testing.T) {

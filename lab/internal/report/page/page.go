@@ -13,6 +13,8 @@ type Page struct {
 	Title    string
 	Finding  string // one sentence
 	Sections []Section
+	// Paste, if it has parts, is all that Markdown shows after the finding. The sections then go into one fold.
+	Paste []Part
 
 	// NotShown adds to what every run does not show.
 	NotShown []string
@@ -71,6 +73,12 @@ type Source struct {
 	Marks   map[int]string // by a line's number, a note on it, which may be empty
 }
 
+// Lines are lines of source, each with its part in a story.
+type Lines []Line
+
+// Line may have only a Role and a Text.
+type Line struct{ Role, Position, Text, Note string }
+
 // Patch is a unified diff.
 type Patch struct{ Caption, Text string }
 
@@ -98,6 +106,8 @@ func (List) isPart()      {}
 func (Table) isPart()     {}
 func (Code) isPart()      {}
 func (Source) isPart()    {}
+func (Lines) isPart()     {}
+func (Lanes) isPart()     {}
 func (Patch) isPart()     {}
 func (Figure) isPart()    {}
 func (Heatmap) isPart()   {}
