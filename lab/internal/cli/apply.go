@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/origin"
@@ -156,6 +158,11 @@ func (f *trialFlags) applyAll(scenarios []*scenario.Scenario) ([]*scenario.Scena
 func (f *trialFlags) override() (o scenario.Override, err error) {
 	if err := f.check(); err != nil {
 		return o, err
+	}
+	if f.Under == "latest" {
+		if f.Under, err = hunt.LatestRecipe(cmp.Or(f.out, defaultResults)); err != nil {
+			return o, err
+		}
 	}
 	o = f.Override
 	if o.PrivateEnv, err = f.env(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/compare"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/paired"
 )
 
@@ -30,7 +31,7 @@ With --measure the verdict is about a median, and not about failures.
 Each --break is a patch that undoes part of the fix; the tests should catch every one.
 To try only breaks, leave BASE out.`,
 		Example: `  racelab compare main HEAD -- go test ./...
-  racelab compare HEAD . --under recipe.yaml --require fixed -- ./test.sh
+  racelab compare HEAD . --under latest --require fixed -- ./test.sh
   racelab compare main HEAD --measure trial -- ./start.sh
   racelab compare . --break no-lock.patch --break no-wait.patch -- go test ./...`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.compare(cmd, &f, args) },
@@ -70,6 +71,9 @@ func (a *app) compare(cmd *cobra.Command, f *compareFlags, args []string) (err e
 	}
 	if job.Scenario, err = f.oneScenario(cmd, rest); err != nil {
 		return err
+	}
+	if f.Under != "" {
+		job.Hunted = hunt.FindingBehind(f.Under, f.out)
 	}
 	return a.measure(cmd.Context(), &f.trialFlags, func(e *experiment.Experiment) error { return compare.Run(cmd.Context(), e, job) })
 }

@@ -74,7 +74,7 @@ func (f *trialFlags) registerScenario(cmd *cobra.Command) {
 	f.set.StringArrayVar(&f.pins, "pin", nil, "fix what a test leaves to chance, as in `map-order=3` or zone=Asia/Kolkata; repeated pins apply together")
 	f.set.StringSliceVar(&f.HoldIn, "hold-in", nil, "Go dependencies whose statements can be held too, as import `paths`")
 	f.set.BoolVar(&f.Plain, "plain", false, "put every axis that no flag names at its plain value")
-	f.set.StringVar(&f.Under, "under", "", "take the condition of this `recipe`; with a held statement, also its hold_in and timeout")
+	f.set.StringVar(&f.Under, "under", "", "take the condition of this `recipe`, or of the latest hunt's first with latest; with a held statement, also its hold_in and timeout")
 	f.set.StringSliceVar(&f.Arms, "arm", nil, "run only these `arms`")
 
 	f.set.IntVarP(&f.Trials, "trials", "n", 0, "trials of each cell")

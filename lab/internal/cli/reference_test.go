@@ -38,8 +38,8 @@ func reference() string {
 		"```\nracelab hunt --help\n```\n\nThis page has the help of every command. " +
 		"Results go to stdout, and progress to stderr. [Reports](reports.md) lists the exit codes.\n" +
 		"racelab keeps its agent and the built-in races in your user's cache directory, or in `$RACELAB_CACHE`.\n\n")
-	fmt.Fprintf(&page, "## Shared flags\n\n```\n%s```\n", shared.FlagUsagesWrapped(118))
 	root := new(app).rootCommand()
+	fmt.Fprintf(&page, "## racelab\n\n```\n%s\n```\n\n## Shared flags\n\n```\n%s```\n", root.Long, shared.FlagUsagesWrapped(118))
 	for _, cmd := range root.Commands() {
 		describe(&page, cmd, shared)
 	}

@@ -84,8 +84,28 @@ func cacheDir() (string, error) {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "racelab",
-		Short:         "Make a flake fail on demand, measure it, and prove the fix",
+		Use:   "racelab",
+		Short: "Make a flake fail on demand, measure it, and prove the fix",
+		Long: `Make a flake fail on demand, measure it, and prove the fix.
+
+A script or a coding agent needs one loop. With --json, each command prints one object on stdout.
+
+1. Hunt.
+     racelab hunt --json -- COMMAND
+   Exit 1: it fails. Go on if hunt.findings has an entry; if not, it fails with no help.
+   Exit 0: nothing was found, which is not proof.
+   Exit 3: it cannot tell yet, and the field finding says what to try.
+
+2. Edit, and do not commit yet. In hunt.findings[0], failure is the assertion, late and first are
+   the two ends of the race, and wait is the sleep or timeout that hides it.
+
+3. Compare.
+     racelab compare HEAD . --under latest --require fixed --json -- COMMAND
+   Exit 0: fixed. Hunt again, since the test may have another race.
+   Exit 1: not shown to be fixed. The fields verdict and finding say why; go back to 2.
+   Exit 3: no trial of the edited code could be counted.
+
+At any step, exit 2 is a mistake in the input, and 4 a build that failed or a fault of racelab.`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -31,6 +31,7 @@ func (b *bundle) copyFindings(run *store.Run) error {
 	case store.KindCompare:
 		return errors.Join(
 			copyJSON(b, run, compare.File, func(*compare.Question) {}),
+			copyHunts(b, run, compare.HuntedFile, func(found *hunt.Hunt) []*hunt.Hunt { return []*hunt.Hunt{found} }),
 			copyHunts(b, run, compare.RecheckFile, func(rechecks *compare.Rechecks) (hunts []*hunt.Hunt) {
 				for _, check := range rechecks.Checks {
 					check.HeadCell, hunts = b.cellID(check.HeadCell), append(hunts, lo.FromPtr(check.Result).Hunt)

@@ -33,9 +33,11 @@ func (c *Comparison) Page(result *verdict.Result) page.Page {
 		if len(c.Contrasts) > 0 {
 			findings = slices.Concat(findings, tellingContrast(c).recipeSentences(), c.unaskedMove())
 		}
+		doc.Paste = pasteParts(r)
 		doc.Sections = append(doc.Sections,
 			page.Section{Heading: "Base against head", Parts: contrastParts(r), Essential: true},
 			page.Section{Heading: "Beyond the recipe", Parts: recipeParts(r), Essential: true},
+			page.Section{Heading: "What fails in the base", Parts: raceParts(r), Background: true},
 			page.Section{Heading: "New in the head", Parts: newSignatureParts(r.Comparison)},
 			page.Section{Heading: "What to try next", Parts: comparisonAdvice(r)})
 	}
@@ -128,7 +130,9 @@ func comparisonFinding(r judged) string {
 	if timed {
 		text = fmt.Sprintf("%s: %s", r.Verdict, c.latency(r.Measure).Between("in the base", "in the head"))
 	}
-	if len(c.Condition) > 0 {
+	if len(r.hunted.Findings) > 0 && len(r.Contrasts) == 1 {
+		text += " under the recipe"
+	} else if len(c.Condition) > 0 {
 		text += " under " + c.Condition.String()
 	}
 	switch {

@@ -16,6 +16,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
@@ -68,6 +69,7 @@ type Job struct {
 	Scenario *scenario.Scenario
 	Patches  []string      // the files of the breaks, from which Run fills in Breaks
 	Budget   time.Duration // 0 for the default
+	Hunted   *hunt.Finding // whose recipe the scenario runs under, where that is known
 }
 
 type arm struct {

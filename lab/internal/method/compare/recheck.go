@@ -150,6 +150,8 @@ func (c Contrast) recipeSentences() (sentences []string) {
 		sentences = append(sentences, "The same test can still be made to fail, with another message.")
 	case check.is(recheck.Found) && check.lengthened(), check.lengthened() && c.Verdict != Fixed:
 		sentences = append(sentences, "The wait was only lengthened.")
+	case check.is(recheck.Found) && len(check.Finding().Holds) == 0 && len(check.Finding().Pins) > 0:
+		sentences = append(sentences, "The failure is still there, and only needs another pin.")
 	case check.is(recheck.Found):
 		sentences = append(sentences, "The race only moved.")
 	case c.HoldLost && c.Verdict != Regressed:

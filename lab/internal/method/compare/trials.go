@@ -53,6 +53,11 @@ func Run(ctx context.Context, e *experiment.Experiment, job Job) error {
 	if err := errors.Join(e.Save(File, s.Question), e.Update(func(m *store.Manifest) { m.Sequential = s.Sequential })); err != nil {
 		return err
 	}
+	if job.Hunted != nil {
+		if err := e.Save(HuntedFile, keptOf(*job.Hunted)); err != nil {
+			return err
+		}
+	}
 	if err := e.Prepare(ctx, cells...); err != nil {
 		return err
 	}

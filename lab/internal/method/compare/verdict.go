@@ -11,6 +11,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/method/recheck"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
@@ -41,6 +42,8 @@ type Comparison struct {
 	MissingTests []string      `json:"missing_tests,omitempty"`
 	Breaks       []BreakResult `json:"breaks,omitempty"`
 	Asked        Question      `json:"-"`
+
+	hunted hunt.Hunt
 }
 
 // NewSignature is a failure of the head that the base never showed.
@@ -324,6 +327,9 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 		return nil, 0, err
 	}
 	comparison := rule.Judge(tally, run.Cells)
+	if err := run.ReadFile(HuntedFile, &comparison.hunted); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, 0, err
+	}
 	rule.heed(comparison, tally, rechecks)
 	for _, c := range comparison.Contrasts {
 		ofBase, ofHead := lo.FilterReject(c.Gaps, func(gap verdict.Gap, _ int) bool { return gap.Cell == c.BaseCell })
