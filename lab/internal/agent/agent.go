@@ -16,6 +16,7 @@
 //	shim     the stand-in on PATH
 //	hold     held and watched system calls and statements
 //	hook     what a rewritten Go test calls, and the memory that it shares with hold
+//	lines    source lines as places, which jvm and node hold
 //	pin      what Go's changed library asks in a trial with pins
 package agent
 
@@ -36,13 +37,13 @@ const MainPackage = "program"
 // The module has this package's path, so that the same import lines serve in both places.
 const module = "module github.com/racelab/racelab/lab/internal/agent\n\ngo 1.26.0\n"
 
-//go:embed */*.go
+//go:embed */*.go node/*.cjs
 var embedded embed.FS
 
 var source = sync.OnceValue(func() fs.FS {
 	files := fstest.MapFS{"go.mod": {Data: []byte(module), Mode: 0o644}}
 	// Neither call can fail: the pattern is valid, and the files are in memory.
-	names, _ := fs.Glob(embedded, "*/*.go")
+	names, _ := fs.Glob(embedded, "*/*")
 	for _, name := range names {
 		if !strings.HasSuffix(name, "_test.go") {
 			text, _ := embedded.ReadFile(name)

@@ -27,7 +27,7 @@ func (b *bundle) heldPackages(jobs []job, hash string) (dirs []string, err error
 	}
 	for _, j := range jobs {
 		for _, hold := range j.block.Holds {
-			if j.programs != hash || hold.OnCall() {
+			if j.programs != hash || hold.OnCall() || len(j.cell.Subject.Stored.Go) == 0 && !hold.At.InGo() {
 				continue
 			}
 			aim, err := table.Aim(hold)

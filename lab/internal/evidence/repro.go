@@ -85,8 +85,8 @@ func (b *bundle) writeRepro(ctx context.Context) error {
 		}
 		// In a reader's checkout the lines have moved.
 		for i, hold := range j.block.Holds {
-			if hold.OnStatement() {
-				j.block.Holds[i] = b.programs[j.programs].table.Anchor(hold)
+			if table := b.programs[j.programs].table; hold.OnStatement() && table != nil {
+				j.block.Holds[i] = table.Anchor(hold)
 			}
 		}
 		jobs = append(jobs, j)

@@ -54,6 +54,8 @@ type Line struct {
 	Afterwards time.Duration
 	// OnDemand keeps it waiting until some trial has failed.
 	OnDemand bool
+	// LastResort closes it once any test has a finding.
+	LastResort bool
 
 	begun                bool
 	spent, sinceSettling time.Duration
@@ -141,7 +143,7 @@ func (s *Search) Run(lines []*Line) {
 		s.settleReady(false)
 		settled := s.isSettled((*Record).isExplained)
 		open := slices.DeleteFunc(slices.Clone(lines), func(l *Line) bool {
-			return settled && l.sinceSettling >= l.Afterwards || l.OnDemand && len(s.Records) == 0
+			return settled && l.sinceSettling >= l.Afterwards || l.OnDemand && len(s.Records) == 0 || l.LastResort && s.first != nil
 		})
 		if len(open) == 0 && s.settleReady(true) {
 			continue // what was not confirmed opens them again

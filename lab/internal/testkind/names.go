@@ -13,7 +13,14 @@ func Spells(name, stored string) bool {
 }
 
 // SameName lets either name lack its package or file.
-func SameName(a, b string) bool { return Spells(a, b) || Spells(b, a) }
+func SameName(a, b string) bool {
+	if x, y := javaParameters.ReplaceAllString(a, "$1"), javaParameters.ReplaceAllString(b, "$1"); (x == a) != (y == b) {
+		a, b = x, y // some of the JVM's tools print them
+	}
+	return Spells(a, b) || Spells(b, a)
+}
+
+var javaParameters = regexp.MustCompile(`^([\w$.]+\.[\w$]+)[({][\w$, \[\]]*[)}](\[\d+\].*)?$`)
 
 // RunFlag begins the argument with which a compiled Go test is told what to run.
 const RunFlag = "-test.run="

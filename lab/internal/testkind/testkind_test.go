@@ -79,7 +79,7 @@ func TestListedNamesWhatTheCommandWouldRun(t *testing.T) {
 	} {
 		runner, err := testkind.Of(stepsOf(command))
 		require.NoError(t, err)
-		assert.Equal(t, c.want, runner.Listed(stepsOf(command), c.output))
+		assert.Equal(t, c.want, runner.Listed(stepsOf(command), wire.Listing{Output: c.output}))
 	}
 	assert.Equal(t, "a.b.C.test[x/y]", testkind.ResultName("a/b.py::C::test[x/y]"))
 	assert.Equal(t, "m/a.TestA/std::vector", testkind.ResultName("m/a.TestA/std::vector"))

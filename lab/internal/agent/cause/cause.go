@@ -109,7 +109,7 @@ func (r reading) find() failure.Failure {
 	r.lines = withoutEntries(r.lines, entries)
 	unsure := func() *failure.Failure { return r.likeliest(entries) }
 	for _, read := range []func() *failure.Failure{
-		r.dataRace, r.ginkgo, r.goHang, r.goPanic, unsure, r.silentFail, r.python, r.rust, r.java, r.script, r.lastWords,
+		r.dataRace, r.ginkgo, r.goHang, r.jvmHang, r.goPanic, unsure, r.silentFail, r.python, r.rust, r.java, r.script, r.lastWords,
 	} {
 		if found := read(); found != nil {
 			found.Rough = found.Rough || r.logged && !r.confirmed(found)

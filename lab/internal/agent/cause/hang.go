@@ -120,10 +120,14 @@ func (r reading) goHang() *failure.Failure {
 	return found
 }
 
-// Stacks gives, of the dump of a Go program that was stuck, those that have any of the user's code: the
+// Stacks gives, of the dump of a Go program or a JVM that was stuck, those that have any of the user's code: the
 // running tests' first, and each only once.
 func Stacks(text string) string {
 	const longest = 16 << 10
+	if HasJVMDump(text) {
+		stacks := jvmStacks(signature.Lines(text))
+		return strings.ToValidUTF8(stacks[:min(len(stacks), longest)], "")
+	}
 	all := goroutinesOfHang(signature.Lines(text))
 	leading, started := stuck(all, "")
 	var shown strings.Builder

@@ -9,6 +9,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
+	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/agent/secret"
 	"github.com/racelab/racelab/lab/internal/agent/stack"
 )
@@ -169,19 +170,19 @@ func (s *Source) describe(at place) failure.Frame {
 	if s.texts[at.file] == nil {
 		s.texts[at.file] = strings.Split(string(s.read(at.file)), "\n")
 	}
-	frame, lines := failure.Frame{File: at.file, Line: at.line}, s.texts[at.file]
-	if at.line < 1 || at.line > len(lines) {
+	frame, source := failure.Frame{File: at.file, Line: at.line}, s.texts[at.file]
+	if at.line < 1 || at.line > len(source) {
 		return frame
 	}
 	var first, last int
 	if strings.HasSuffix(at.file, ".go") {
 		frame.Func, first, last = s.goFunction(at)
 	} else {
-		frame.Func, first, last = enclosing(lines, at.line)
+		frame.Func, first, last = enclosing(source, at.line)
 	}
-	text, equal := oneLine(lines[at.line-1]), 0
-	for line := first; line <= min(last, len(lines)); line++ {
-		if oneLine(lines[line-1]) == text {
+	text, equal := oneLine(source[at.line-1]), 0
+	for line := first; line <= min(last, len(source)); line++ {
+		if oneLine(source[line-1]) == text {
 			if equal++; line == at.line {
 				frame.Ordinal = equal
 			}
@@ -193,27 +194,24 @@ func (s *Source) describe(at place) failure.Frame {
 	return frame
 }
 
-// definition begins a function of Python, Rust, JavaScript or Java, or a test that is named by a string.
-var definition = lazy.Regexp(`\b(?:def|fn|fun|function) +(\w+)|(?:\b(?:it|test)(?:\.\w+)?\(|@test )['"](.*?)['"]|` +
-	`\b(?:void|public|private|protected|static)\b[^=(]* (\w+)\(`)
-
-func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
-
 // enclosing finds the function around a line by indentation, and else gives the whole file.
-func enclosing(lines []string, line int) (name string, first, last int) {
-	within := indentOf(lines[line-1]) + 1
+func enclosing(source []string, line int) (name string, first, last int) {
+	within := indentOf(source[line-1]) + 1
 	for first = line; first > 0; first-- {
-		text := lines[first-1]
+		text := source[first-1]
 		if trimmed := strings.TrimSpace(text); indentOf(text) >= within || trimmed == "" || trimmed[0] == ')' {
 			continue
 		}
 		within = indentOf(text)
-		if m := definition().FindStringSubmatch(text); m != nil {
-			for last = line; last < len(lines) && (strings.TrimSpace(lines[last]) == "" || indentOf(lines[last]) > within); {
+		if name, found := lines.Defined(text); found {
+			for last = line; last < len(source) && (strings.TrimSpace(source[last]) == "" || indentOf(source[last]) > within); {
 				last++
 			}
-			return m[1] + m[2] + m[3], first, last
+			return name, first, last
 		}
 	}
-	return "", 1, len(lines)
+	return "", 1, len(source)
 }
+
+// indentOf spares the name lines, which most functions here have for a variable.
+var indentOf = lines.Indent

@@ -138,19 +138,24 @@ func (r reading) java() *failure.Failure {
 			break
 		}
 	}
-	var frames []place
-	for _, line := range r.lines[first:] {
-		m := javaFrame().FindStringSubmatch(line)
-		if m == nil {
-			break
-		}
-		file := path.Join(strings.ReplaceAll(m[1], ".", "/"), m[2])
-		// A library's class may have the base name of one of the project's.
-		if m[2] != "" && !framework().MatchString(m[1]) && (r.files == nil || strings.HasSuffix("/"+r.resolve(file), "/"+file)) {
-			frames = append(frames, place{file, number(m[3])})
+	end := first
+	for end < len(r.lines) && javaFrame().MatchString(r.lines[end]) {
+		end++
+	}
+	return r.raised(message(r.lines[start:], javaFrame().MatchString), "", r.javaPlaces(r.lines[first:end]))
+}
+
+// javaPlaces are the project's frames among some lines.
+func (r reading) javaPlaces(lines []string) (frames []place) {
+	for _, line := range lines {
+		if m := javaFrame().FindStringSubmatch(line); isOwnJava(line) {
+			// A library's class may have the base name of one of the project's.
+			if file := path.Join(strings.ReplaceAll(m[1], ".", "/"), m[2]); r.files == nil || strings.HasSuffix("/"+r.resolve(file), "/"+file) {
+				frames = append(frames, place{file, number(m[3])})
+			}
 		}
 	}
-	return r.raised(message(r.lines[start:], javaFrame().MatchString), "", frames)
+	return frames
 }
 
 var (

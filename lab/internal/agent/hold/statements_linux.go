@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/racelab/racelab/lab/internal/agent/hook"
+	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/agent/stack"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -25,6 +26,7 @@ type Statements struct {
 	skipping *wire.Skipping // nil for real time
 	// Counts says how often each statement runs with no hold. It is needed if CountsFromEnd.
 	Counts map[int]int
+	exact  map[int]bool
 }
 
 // NewStatements ignores the holds on system calls.
@@ -41,6 +43,43 @@ func NewStatements(table *wire.Table, holds []wire.Hold, trace bool, skipping *w
 // CountsFromEnd reports whether a hold counts back from a total that it does not give.
 func (s *Statements) CountsFromEnd() bool {
 	return slices.ContainsFunc(s.holds, func(h wire.Hold) bool { return h.First < 0 && h.Of == 0 })
+}
+
+// Counting holds nothing, and traces.
+func (s *Statements) Counting() *Statements {
+	counting := NewStatements(s.table, nil, true, s.skipping)
+	counting.exact = map[int]bool{}
+	for _, aim := range s.aims {
+		for _, id := range aim.Statements {
+			counting.exact[id] = true
+		}
+	}
+	return counting
+}
+
+// rules has one for each statement that a hold covers.
+func (s *Statements) rules() (rules []lines.Rule) {
+	for i, aim := range s.aims {
+		for _, id := range aim.Statements {
+			first, last := s.holds[i].Occurrences(s.Counts[id])
+			rule := lines.Rule{Hold: s.holds[i], Index: i, Statement: id, From: first, To: cmp.Or(last, math.MaxInt32)}
+			if aim.Until >= 0 {
+				rule.Until, rule.Nth = aim.Until, int(s.awaited(aim.Until))
+			}
+			if first > 0 {
+				rules = append(rules, rule)
+			}
+		}
+	}
+	return rules
+}
+
+// OnLines gives a trial for the JVM and Node, or nil if the statements are Go's.
+func (s *Statements) OnLines(clock *hook.Clock) *lines.Trial {
+	if !s.table.Lines {
+		return nil
+	}
+	return &lines.Trial{Table: s.table, Rules: s.rules(), Trace: s.trace, Exact: s.exact, Clock: clock}
 }
 
 // awaited is the occurrence of a statement that an until waits for.
@@ -67,16 +106,9 @@ func (s *Statements) Begin(file string) (*Shared, error) {
 	shape := hook.Shape{Statements: len(s.table.Statements), Rules: len(s.holds), Trace: s.trace}
 	shape.Scheduled = s.skipping != nil && s.skipping.Schedule != nil
 	aimed := map[int][]hook.Aim{}
-	for i, aim := range s.aims {
-		for _, id := range aim.Statements {
-			first, last := s.holds[i].Occurrences(s.Counts[id])
-			if first == 0 {
-				continue
-			}
-			aimed[id] = append(aimed[id], hook.Aim{Rule: i, First: int64(first), Last: cmp.Or(int64(last), math.MaxInt64)})
-			shape.Aims++
-			shape.Waits = shape.Waits || aim.Until >= 0
-		}
+	for _, r := range s.rules() {
+		aimed[r.Statement] = append(aimed[r.Statement], hook.Aim{Rule: r.Index, First: int64(r.From), Last: int64(r.To)})
+		shape.Aims, shape.Waits = shape.Aims+1, shape.Waits || r.Nth > 0
 	}
 	mapped, err := mapNew(file, shape.Size())
 	if err != nil {

@@ -87,7 +87,7 @@ func (h *Hearing) ownFailure(trial *wire.Trial, report testresult.Report) failur
 	return found
 }
 
-// noteHang keeps the stacks of a Go program that was stuck, whatever else had failed by then.
+// noteHang keeps the stacks of a Go program or a JVM that was stuck, whatever else had failed by then.
 func noteHang(trial *wire.Trial, tests []testresult.Test) {
 	var running []string
 	dump := ""
@@ -100,13 +100,13 @@ func noteHang(trial *wire.Trial, tests []testresult.Test) {
 	if dump == "" && (trial.TimedOut || trial.Failure != nil && trial.Failure.Kind == failure.Hang) {
 		dump = string(trial.Output)
 	}
-	if !testresult.HasGoHang(dump) {
+	if !testresult.HasGoHang(dump) && !cause.HasJVMDump(dump) {
 		return
 	}
 	slices.Sort(running)
 	trial.Hang, trial.FailureText = &wire.Hang{Tests: running, Stacks: cause.Stacks(dump)}, dump
 	// A run keeps only the ends of long output, and a report shows only its last lines.
 	if trial.Hang.Stacks != "" {
-		trial.Output = append(trial.Output, "\n[racelab: the goroutines in the project's code]\n"+trial.Hang.Stacks+"\n"...)
+		trial.Output = append(trial.Output, "\n[racelab: the stacks in the project's code]\n"+trial.Hang.Stacks+"\n"...)
 	}
 }

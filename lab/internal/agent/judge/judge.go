@@ -171,7 +171,7 @@ func (h *Hearing) matchesRest(trial *wire.Trial, tests []testresult.Test) bool {
 
 // testsOf prefers JUnit files to the output, for the report's skips and counts too.
 func (h *Hearing) testsOf(report *testresult.Report, trial *wire.Trial) []testresult.Test {
-	if h.block.JUnit == "" {
+	if h.block.JUnit == "" || h.block.MayLackJUnit && len(h.JUnit) == 0 {
 		report.MarkReruns(report.Tests)
 		return report.Tests
 	}

@@ -89,6 +89,12 @@ func (a *attempt) keep(name, value string) {
 	a.env = a.env.withKept(name, value)
 }
 
+func (a *attempt) setEnv(entries ...string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.env = a.env.with(entries...)
+}
+
 func (a *attempt) environment() environment {
 	a.mu.Lock()
 	defer a.mu.Unlock()

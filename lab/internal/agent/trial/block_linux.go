@@ -195,7 +195,7 @@ func (b *block) runPhases(a *actor, trial *wire.Trial, hearing *judge.Hearing) (
 		return verdict{}, err
 	}
 	defer endPins()
-	endHolds, err := b.beginHolds(trial)
+	endHolds, err := b.beginHolds(a.attempt, trial)
 	if err != nil {
 		return verdict{}, err
 	}

@@ -8,17 +8,22 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/hold"
 	"github.com/racelab/racelab/lab/internal/agent/hook"
+	"github.com/racelab/racelab/lab/internal/agent/jvm"
+	"github.com/racelab/racelab/lab/internal/agent/lines"
+	"github.com/racelab/racelab/lab/internal/agent/node"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-// readTable gives nil for a build that was not rewritten.
+// readTable gives nil for a project that has no statements to hold.
 func readTable() (*wire.Table, error) {
 	text, err := os.ReadFile(path.Join(wire.BinDir, wire.TableFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		table, _ := lines.Read(os.DirFS(wire.WorkDir))
+		return table, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -30,7 +35,7 @@ func readTable() (*wire.Table, error) {
 
 // aimAtStatements prepares the block's statement holds and its trace.
 func (b *block) aimAtStatements() error {
-	if !b.Trace && b.Skipping == nil && b.Pinning == nil && !slices.ContainsFunc(b.Holds, wire.Hold.OnStatement) {
+	if !b.Trace && b.Skipping == nil && (b.Pinning == nil || !b.memo.runsGoTests) && !slices.ContainsFunc(b.Holds, wire.Hold.OnStatement) {
 		return nil
 	}
 	table, err := b.lab.table()
@@ -41,12 +46,15 @@ func (b *block) aimAtStatements() error {
 	if b.statements.CountsFromEnd() && b.habit.counts == nil {
 		unheld, request := *b, *b.Block
 		request.Holds, request.Watch = nil, false
-		unheld.Block, unheld.statements = &request, hold.NewStatements(table, nil, true, b.Skipping)
+		unheld.Block, unheld.statements = &request, b.statements.Counting()
 		trial, err := unheld.runTrial(b.First)
 		if err != nil {
 			return err
 		}
 		if trial.Trace != nil {
+			if table.Lines {
+				lines.Adopt(table, trial.Trace)
+			}
 			b.habit.counts = trial.Trace.Counts
 		}
 	}
@@ -55,15 +63,20 @@ func (b *block) aimAtStatements() error {
 }
 
 // beginHolds starts the trial's holds of both kinds on one clock. end puts what they did in the trial.
-func (b *block) beginHolds(trial *wire.Trial) (end func(v *verdict), err error) {
+func (b *block) beginHolds(a *attempt, trial *wire.Trial) (end func(v *verdict), err error) {
 	clock := new(hook.Clock)
 	clock.Start()
 	var shared *hold.Shared
+	endLines := func() {}
 	if b.statements != nil {
-		if shared, err = b.statements.Begin(hook.File); err != nil {
-			return nil, fmt.Errorf("set up the holds on statements: %w", err)
+		if onLines := b.statements.OnLines(clock); onLines != nil {
+			endLines, err = beginLines(a, onLines, trial)
+		} else if shared, err = b.statements.Begin(hook.File); err == nil {
+			clock = &shared.Clock
 		}
-		clock = &shared.Clock
+	}
+	if err != nil {
+		return nil, fmt.Errorf("set up the holds on statements: %w", err)
 	}
 	holder := b.lab.holder
 	if holder != nil {
@@ -74,11 +87,37 @@ func (b *block) beginHolds(trial *wire.Trial) (end func(v *verdict), err error) 
 		if holder != nil {
 			trial.Held, trial.Calls = holder.End()
 		}
-		if shared != nil {
+		if endLines(); shared != nil {
 			shared.End(trial, v.failed)
 		}
 		if trial.Skipping != nil && trial.Skipping.OutOfTime {
 			*v = verdict{failed: true, timedOut: true, outcome: wire.OutcomeTimeout, message: "the time limit came"}
+		}
+	}, nil
+}
+
+// beginLines has the trial's JVMs and Node processes heed its holds.
+func beginLines(a *attempt, onLines *lines.Trial, trial *wire.Trial) (end func(), err error) {
+	plain := a.environment()
+	ofJVM, endJVM, err := jvm.Begin(onLines, plain.get)
+	if err != nil {
+		return nil, err
+	}
+	ofNode, endNode, err := node.Begin(onLines, plain.get)
+	if err != nil {
+		endJVM()
+		return nil, err
+	}
+	a.setEnv(slices.Concat(ofJVM, ofNode)...)
+	return func() {
+		endJVM()
+		endNode()
+		onLines.End(trial)
+		// A JVM of after_each would find nobody to connect to.
+		for _, entry := range ofJVM {
+			key, _, _ := strings.Cut(entry, "=")
+			own, _ := plain.get(key)
+			a.setEnv(key + "=" + own)
 		}
 	}, nil
 }

@@ -12,7 +12,11 @@ func (b *block) aimPins() error {
 	if b.Pinning == nil {
 		return nil
 	}
-	table, err := b.lab.table()
+	var table *wire.Table
+	var err error
+	if b.memo.runsGoTests {
+		table, err = b.lab.table()
+	}
 	if table != nil && b.lab.ownFiles == nil {
 		b.lab.ownFiles = hold.OwnFiles(table)
 	}
@@ -29,8 +33,6 @@ func (b *block) beginPins(a *attempt, trial *wire.Trial) (end func(), err error)
 	if err != nil {
 		return nil, fmt.Errorf("set up the pins: %w", err)
 	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.env = a.env.with(env...)
+	a.setEnv(env...)
 	return func() { b.pins.End(trial) }, nil
 }

@@ -3,11 +3,13 @@ package trial
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/jvm"
 	"github.com/racelab/racelab/lab/internal/agent/process"
 )
 
@@ -21,6 +23,7 @@ const (
 func (a *actor) dumpStacks(step *process.Child, printed *output) {
 	pid := a.goProgramOf(step)
 	if pid == 0 {
+		a.dumpThreads(step)
 		return
 	}
 	before := printed.total
@@ -63,4 +66,16 @@ func (a *actor) goProgramOf(step *process.Child) int {
 		}
 	}
 	return found
+}
+
+// dumpThreads adds to the output the stacks of the step's youngest JVM, which is the one that a build tool has forked.
+func (a *actor) dumpThreads(step *process.Child) {
+	members, _ := a.census.Find(process.Trial) // without a list there is no dump
+	for _, m := range slices.Backward(members) {
+		if file, _ := os.Readlink("/proc/" + strconv.Itoa(m.PID) + "/exe"); filepath.Base(file) == "java" && !m.Exiting && m.PID >= step.PID {
+			a.drain()
+			a.output.write(append([]byte("\n"), jvm.Threads(m.PID)...))
+			return
+		}
+	}
 }

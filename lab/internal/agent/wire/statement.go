@@ -10,10 +10,12 @@ import (
 // TableFile is the Table of a rewritten build, as JSON, among the programs in BinDir.
 const TableFile = "statements.json"
 
-// Table lists the places in a subject's rewritten Go tests.
+// Table lists the places in a subject's rewritten Go tests, or else in its source for the JVM and Node.
 type Table struct {
 	Statements []Statement `json:"statements"` // by ID; those of one file are together, in the order of the source
 	Left       []Left      `json:"left,omitempty"`
+	// Lines says that the places are source lines for the JVM or Node, and no Go.
+	Lines bool `json:"-"`
 	// RealTime says why a build for a search cannot skip idle time, if it cannot.
 	RealTime string `json:"real_time,omitempty"`
 	// Unpinned says why it does not have the changed library that most pins need, if it does not.
@@ -46,6 +48,9 @@ type Site struct {
 
 // EndText is the Text of the place after a function's last statement.
 const EndText = "end of function"
+
+// InGo is false of a line for the JVM or Node.
+func (s Site) InGo() bool { return strings.HasSuffix(s.File, ".go") }
 
 // Position is FILE:LINE.
 func (s Site) Position() string {
@@ -167,6 +172,15 @@ type Trace struct {
 	// over 20,000 times), those that were held, and some more at which the goroutine changed.
 	Hits       []Hit       `json:"hits,omitempty"`
 	Goroutines []Goroutine `json:"goroutines,omitempty"`
+	// Sites are by ID in the trace of a table of Lines, until the host has adopted it.
+	Sites []Site `json:"sites,omitempty"`
+}
+
+// A Listing is what a trial that lists the tests has shown.
+type Listing struct {
+	Output  string
+	Results []string // the names of the tests that it ran
+	Table   *Table   // may be nil
 }
 
 // Hit is one arrival at a statement.

@@ -73,6 +73,12 @@ func (t *Table) Index() {
 	}
 }
 
+// ID is that of a site which is spelled as in the indexed table.
+func (t *Table) ID(site Site) (id int, found bool) {
+	id, found = t.index[site]
+	return id, found
+}
+
 // Find gives the statement that a site names. Of several on one line, that is the first.
 func (t *Table) Find(site Site) (Statement, error) {
 	if i, found := t.index[site]; found {
@@ -169,6 +175,9 @@ func (t *Table) fileNamed(name string) (string, error) {
 		return files[0], nil
 	case len(files) > 1:
 		return "", fmt.Errorf("%s could be any of %s", name, strings.Join(files, ", "))
+	}
+	if t.Lines {
+		return "", fmt.Errorf("the copied directory has no source file %s outside node_modules", name)
 	}
 	return "", fmt.Errorf("the tests are built from no file %s that has statements; give its path from the directory that is copied, or add a dependency with --hold-in", name)
 }

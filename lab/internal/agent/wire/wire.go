@@ -90,10 +90,11 @@ type Block struct {
 	Beside          string        `json:"beside,omitempty"`        // a shell command, restarted whenever it ends
 	Holds           []Hold        `json:"holds,omitempty"`
 	Pinning         *Pinning      `json:"pinning,omitempty"`
-	Watch           bool          `json:"watch,omitempty"`    // fill Trial.Calls
-	Trace           bool          `json:"trace,omitempty"`    // fill Trial.Trace; needs no filtered setup
-	Skipping        *Skipping     `json:"skipping,omitempty"` // fill Trial.Skipping
-	JUnit           Template      `json:"junit,omitempty"`    // path or glob; removed before each trial and read after it
+	Watch           bool          `json:"watch,omitempty"`          // fill Trial.Calls
+	Trace           bool          `json:"trace,omitempty"`          // fill Trial.Trace; needs no filtered setup
+	Skipping        *Skipping     `json:"skipping,omitempty"`       // fill Trial.Skipping
+	JUnit           Template      `json:"junit,omitempty"`          // path or glob; removed before each trial and read after it
+	MayLackJUnit    bool          `json:"may_lack_junit,omitempty"` // JUnit is only where such files usually are
 	FailOnLeftovers bool          `json:"fail_on_leftovers,omitempty"`
 
 	Match string `json:"match,omitempty"` // a regular expression; a failure that misses it has the status Other
@@ -247,7 +248,7 @@ type Trial struct {
 	FailureText string           `json:"-"` // what Signature was drawn from, for `agent job` to show
 }
 
-// Hang is what a Go program was doing when it reached a time limit, or had every goroutine asleep.
+// Hang is what a Go program or a JVM was doing when it reached a time limit, or had every goroutine asleep.
 type Hang struct {
 	Tests  []string `json:"tests,omitempty"` // those that were running
 	Stacks string   `json:"stacks"`          // of the goroutines in the user's code

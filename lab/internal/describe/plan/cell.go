@@ -26,7 +26,7 @@ const (
 type Subject struct {
 	Scenario *scenario.Scenario // as run
 	Stored   store.Subject
-	// Statements is nil unless the subject's Go tests were rewritten by this process.
+	// Statements is nil unless this process has rewritten the subject's Go tests, or listed its lines for the JVM or Node.
 	Statements *wire.Table
 	Sources    map[string][]byte // of the copied files that Statements names, as the user wrote them
 	// Linked has the packages of Go tests that were rewritten or only listed. It is nil if other Go source may matter too.
@@ -34,6 +34,9 @@ type Subject struct {
 	// Images has, by condition, the id of an image that an earlier run used. It is used again if the engine still has it.
 	Images map[string]string
 }
+
+// HasLines reports whether its statements are lines for the JVM or Node.
+func (s *Subject) HasLines() bool { return s.Statements != nil && s.Statements.Lines }
 
 // Source says which state of the user's files a subject is made from.
 type Source struct {

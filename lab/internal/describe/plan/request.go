@@ -14,6 +14,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
+	"github.com/racelab/racelab/lab/internal/testkind/jvm"
 )
 
 // minSetupTimeout keeps a short limit for trials from cutting off the hook that runs once.
@@ -135,6 +136,10 @@ func (b Block) Request() (wire.Block, error) {
 	if err != nil {
 		return wire.Block{}, err
 	}
+	reports := written.JUnitPath()
+	if reports == "" {
+		steps, reports = jvm.Reports(steps, append(slices.Clone(written.Packages), cell.Condition.Image()))
+	}
 	return wire.Block{
 		Pinning:         pinning,
 		First:           1,
@@ -150,7 +155,8 @@ func (b Block) Request() (wire.Block, error) {
 		Skipping:        b.Skipping,
 		Watch:           b.Watch,
 		Trace:           b.Trace,
-		JUnit:           written.JUnitPath(),
+		JUnit:           reports,
+		MayLackJUnit:    reports != written.JUnitPath(),
 		Match:           written.Match,
 		FailOnLeftovers: written.FailOnLeftovers,
 		TrustExitCode:   written.TrustExitCode,

@@ -3,10 +3,14 @@ package plan
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
+	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/testkind"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest"
+	"github.com/racelab/racelab/lab/internal/testkind/pytest"
 )
 
 // steps are those of the cell's arm, narrowed to the build and the tests that its condition names.
@@ -37,7 +41,7 @@ func listing(steps []wire.Step) ([]wire.Step, error) {
 }
 
 // Listed reads the output of a trial of a Block with List. The names are fit for condition.TestList.
-func (c *Cell) Listed(output []byte) ([]string, error) {
+func (c *Cell) Listed(output []byte, results []store.Test) ([]string, error) {
 	steps, err := c.steps()
 	if err != nil {
 		return nil, err
@@ -46,7 +50,8 @@ func (c *Cell) Listed(output []byte) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return runner.Listed(steps, string(output)), nil
+	names := lo.Map(results, func(test store.Test, _ int) string { return test.Name })
+	return runner.Listed(steps, wire.Listing{Output: string(output), Results: names, Table: c.Subject.Statements}), nil
 }
 
 // program names what the cell's container tests: its Go test binary, or else the first program of its only arm.
@@ -62,4 +67,11 @@ func (c *Cell) program() string {
 		return ""
 	}
 	return string(steps[0].Run.Args[0])
+}
+
+// SelectsResults reports whether the test axis takes the names of the cell's results. pytest's are not its node ids.
+func (c *Cell) SelectsResults() bool {
+	steps, _ := c.steps() // the block's request reports an error
+	runner, err := testkind.Of(steps)
+	return err == nil && runner != testkind.Runner(pytest.Runner{})
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 
+	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
@@ -85,6 +86,9 @@ func (m *Maker) storeTree(ctx context.Context, subject *plan.Subject, tree *sour
 		return err
 	}
 	subject.Stored.Identity.Files = tree.Digest()
+	if wantsLines(subject.Scenario, from) {
+		subject.Statements, subject.Sources = lines.Read(os.DirFS(tree.Dir))
+	}
 	if len(subject.Scenario.Programs) == 0 && !usesGoTest(subject.Scenario) {
 		return nil
 	}

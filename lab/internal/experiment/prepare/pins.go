@@ -20,15 +20,18 @@ func pinsOf(s *scenario.Scenario) []wire.Pin {
 	return lo.Uniq(lo.FlatMap(conditions, func(c condition.Condition, _ int) []wire.Pin { return c.Pins() }))
 }
 
+func runsPython(s *scenario.Scenario) bool {
+	return slices.ContainsFunc(s.Arms, func(arm scenario.Arm) bool { return pytest.RunsPython(scenario.Compile(arm.Steps)) })
+}
+
 // checkPins refuses a pin that could never apply, unless an edit may have changed its statement.
 func checkPins(subject *plan.Subject, from plan.Source) error {
 	table := subject.Statements
-	runsPython := slices.ContainsFunc(subject.Scenario.Arms, func(arm scenario.Arm) bool { return pytest.RunsPython(scenario.Compile(arm.Steps)) })
 	for _, p := range pinsOf(subject.Scenario) {
 		isGo := len(subject.Stored.Go) > 0
 		switch {
 		case p.Kind == pin.Zone, p.Kind == pin.HashSeed:
-		case !isGo && runsPython && (pytest.NeedsModule(p) || p.Kind == pin.Order):
+		case !isGo && runsPython(subject.Scenario) && (pytest.NeedsModule(p) || p.Kind == pin.Order):
 		case !isGo && (pytest.NeedsModule(p) || p.Kind == pin.Order):
 			return fault.Inputf("pin %s: the command must be `go test` or pytest, with no shell or script around it", p)
 		case !isGo:

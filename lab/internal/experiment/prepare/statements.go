@@ -28,6 +28,11 @@ func statementHolds(s *scenario.Scenario) []wire.Hold {
 	return slices.DeleteFunc(lo.Uniq(holds), wire.Hold.OnCall)
 }
 
+// wantsLines is true where the command may start a JVM or Node, and a hold or a search needs their lines.
+func wantsLines(s *scenario.Scenario, from plan.Source) bool {
+	return !usesGoTest(s) && (len(statementHolds(s)) > 0 || from.Rewrite && !runsPython(s))
+}
+
 // hooksFor gives nil for a plain build.
 func hooksFor(s *scenario.Scenario, from plan.Source) *gotest.Hooks {
 	holds := statementHolds(s)
@@ -72,8 +77,8 @@ func checkStatements(subject *plan.Subject, from plan.Source) error {
 		}
 	}
 	for _, h := range statementHolds(subject.Scenario) {
-		if subject.Statements == nil {
-			return fault.Inputf("hold %s: a statement can be held only where the command is `go test`, with no shell or script around it", h)
+		if subject.Statements == nil || subject.HasLines() && h.At.InGo() {
+			return fault.Inputf("hold %s: a statement can be held only in your source for the JVM or Node, or where the command is `go test`, with no shell or script around it", h)
 		}
 		if _, err := subject.Statements.Aim(h); err != nil && (!from.Edited || h.At.Text == "" && h.Kind == 0) {
 			return fault.Inputf("hold %s: %w", h, err)

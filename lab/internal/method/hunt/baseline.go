@@ -56,11 +56,22 @@ func (h *hunter) measureBaseline() (traced []search.Trial) {
 	if slices.ContainsFunc(traced, passed) { // so skipping is not what failed the others
 		h.admit(traced)
 	}
-	if h.searchBuild != nil && len(h.tests) > 0 && !h.Stopped() {
-		h.notef("searching with real sleeps: %s", h.answer.Coverage.RealSleeps)
-		return h.loop.Trials(search.Request{Trace: true, Patient: true}, tracedTrials, nil)
+	if h.searchBuild == nil || len(h.tests) == 0 || h.Stopped() {
+		return nil
 	}
-	return nil
+	if why := h.answer.Coverage.RealSleeps; why != "" {
+		h.notef("searching with real sleeps: %s", why)
+	}
+	return h.traceInRealTime(tracedTrials)
+}
+
+// traceInRealTime finds out too whether the command runs any of the project's lines for the JVM or Node.
+func (h *hunter) traceInRealTime(count int) []search.Trial {
+	traced := h.loop.Trials(search.Request{Trace: true, Patient: true}, count, nil)
+	if h.onLines() && !slices.ContainsFunc(traced, func(t search.Trial) bool { return t.Trace != nil && len(t.Trace.Hits) > 0 }) {
+		h.searchBuild = nil
+	}
+	return traced
 }
 
 func passed(t search.Trial) bool { return t.Status == store.Pass }
@@ -85,6 +96,9 @@ func (h *hunter) admit(probed []search.Trial) []search.Trial {
 func (h *hunter) buildForSearch() {
 	if h.Subject.Statements == nil {
 		return
+	} else if h.Subject.HasLines() { // which need no build
+		h.searchBuild = h.Subject
+		return
 	}
 	h.answer.Coverage.Left = h.Subject.Statements.Left
 	made, err := h.build(experiment.Variant{Search: true})
@@ -102,7 +116,7 @@ func (h *hunter) buildForSearch() {
 func (h *hunter) probe(count int) (trials []search.Trial) {
 	s, why := h.Subject.Scenario, &h.answer.Coverage.RealSleeps
 	switch {
-	case h.searchBuild == nil || *why != "":
+	case h.searchBuild == nil || h.onLines() || *why != "":
 		return nil
 	case s.Network || s.Beside != "":
 		*why = "the test may wait for something outside its own process"
@@ -258,7 +272,10 @@ func (h *hunter) plainScore(r *search.Record) store.Score {
 }
 
 func (h *hunter) mayBeGo() bool {
-	return h.statements != nil || h.calls.Watched == nil || h.calls.Watched.HasGo()
+	if h.calls.Watched != nil && h.calls.Watched.HasGo() {
+		return true
+	}
+	return !h.onLines() && (h.statements != nil || h.calls.Watched == nil)
 }
 
 // canUseOneProcessor is false where the user has set the number.

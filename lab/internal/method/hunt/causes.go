@@ -60,11 +60,11 @@ func (h *hunter) varyCauses(brief bool) {
 	if h.Subject.Scenario.Network && !brief {
 		h.bench.Neighbours = false
 	}
-	switch h.searchBuild {
-	case nil:
+	switch {
+	case h.searchBuild == nil || h.onLines():
 		arm, _ := h.Subject.Scenario.Arm(h.Arm)
 		h.bench.Python = arm != nil && pytest.RunsPython(scenario.Compile(arm.Steps))
-	case h.Subject:
+	case h.searchBuild == h.Subject:
 		h.bench.Table = h.Subject.Statements
 		h.bench.Notes = []string{unpinned + "racelab could not build the tests with its changes to Go's library"}
 	default:

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
@@ -34,7 +35,7 @@ type lab struct {
 	experiment *experiment.Experiment
 	ctx        context.Context //nolint:containedctx // a lab lives for one hunt
 	budget     experiment.Budget
-	// searchBuild has hooks in dependencies too, and may skip idle time. It is nil unless the command is a Go test.
+	// searchBuild has hooks in dependencies too, and may skip idle time. It is nil where there are no statements.
 	searchBuild *plan.Subject
 	alone       bool // other hunts run beside this one, so it runs one trial at a time
 	isolate     bool // a container is not used again after a failure
@@ -55,6 +56,9 @@ func newLab(ctx context.Context, e *experiment.Experiment, options Options) *lab
 		refused: map[string]string{}, failedIn: map[int]bool{}, builds: map[string]*plan.Subject{},
 	}
 }
+
+// onLines is true where the statements are lines for the JVM or Node.
+func (l *lab) onLines() bool { return l.searchBuild != nil && l.searchBuild.HasLines() }
 
 // Stopped is true after an error too.
 func (l *lab) Stopped() bool { return l.failure() != nil || l.budget.Spent() }
@@ -253,6 +257,9 @@ func (l *lab) cope(r search.Request, err error) {
 }
 
 func (l *lab) read(r search.Request, cell *plan.Cell, result experiment.Result) search.Trial {
+	if result.Trace != nil && cell.Subject.HasLines() {
+		lines.Adopt(cell.Subject.Statements, result.Trace)
+	}
 	l.narrow(r.Setting(), &result)
 	t := search.Trial{Result: result}
 	if result.Status == store.Pass || result.Status == store.Error {

@@ -16,6 +16,7 @@ import (
 func (h *hunter) vary(traced []search.Trial) {
 	limits := place.Limits{MaxHold: h.MaxHold, MaxTotal: h.maxTotal, Typical: h.typical, Skip: h.Skip}
 	h.calls = calls.New(h.loop, limits, PrivateValues(h.Subject.Scenario))
+	h.calls.BesideLines = h.onLines()
 	h.shortages = &cpu.Shortages{Base: h.Base, CPUs: h.experiment.Host().CPUs, Typical: h.typical, MayBeGo: h.mayBeGo}
 	if h.searchBuild != nil {
 		h.statements = statements.New(h.loop, limits, h.searchBuild.Statements, traced)
@@ -64,6 +65,12 @@ func (h *hunter) lines() []*search.Line {
 		others, callsWait = 0.2, 20*unit
 		add(st.Source(false, st.Short()), others, callsWait, 0)
 		add(putOffPlain{h}, 1, h.budget.Limit/20, 0)
+	case h.onLines(): // a runtime that is warming up is slow to overtake a short hold
+		callsWait = 12 * unit
+		add(st.Source(false, st.Medium()), 1, 0, slowly)
+		add(st.Source(false, st.Short()), 1, unit, 0)
+		add(st.Source(false, st.MaxHold), 1, unit, 0)
+		add(st.List(st.Mixtures(st.Medium(), mixtures/10, false)...), 1, 6*unit, 0)
 	default:
 		callsWait = 6 * unit
 		add(st.Source(false, st.Short()), 1, 0, slowly)
@@ -74,9 +81,9 @@ func (h *hunter) lines() []*search.Line {
 	if callsWait > 0 {
 		slowly = 0
 	}
-	add(h.calls.Source(), others, callsWait, slowly)
+	lines = append(lines, &search.Line{Source: h.calls.Source(), Share: others, Wait: callsWait, Afterwards: slowly, LastResort: h.onLines()})
 	if !h.HoldsOnly {
-		add(h.shortages, others/2, callsWait+4*(h.typical+h.MaxHold)+unit, 0)
+		lines = append(lines, &search.Line{Source: h.shortages, Share: others / 2, Wait: callsWait + 4*(h.typical+h.MaxHold) + unit, LastResort: h.onLines()})
 	}
 	return append(lines, h.causeLines(unit)...)
 }

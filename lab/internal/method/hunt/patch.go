@@ -13,6 +13,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/search"
+	"github.com/racelab/racelab/lab/internal/testkind"
 	"github.com/racelab/racelab/lab/internal/testkind/gotest/rewrite"
 	"github.com/racelab/racelab/lab/internal/vary/cpu"
 )
@@ -49,7 +50,7 @@ func (h *hunter) tryPatch(f *finding, failed *wire.Trace) {
 	if len(h.statements.Passing) > 0 {
 		usual = h.statements.Passing[0]
 	}
-	text, err := rewrite.Patch(h.statements.Table, h.Subject.Sources, f.Holds, rewrite.Seen{Usual: usual.Counts, Held: cmp.Or(failed, usual).Counts, Bubbled: f.lead.Failing().Bubbled})
+	text, err := testkind.Patch(h.statements.Table, h.Subject.Sources, f.Holds, rewrite.Seen{Usual: usual.Counts, Held: cmp.Or(failed, usual).Counts, Bubbled: f.lead.Failing().Bubbled})
 	patch := &Patch{File: strings.TrimSuffix(strings.Replace(f.Recipe, h.Prefix+"recipe", h.Prefix+"repro", 1), ".yaml") + ".patch", Text: text, OneProcessor: len(others) > 0}
 	if err == nil {
 		err = h.measurePatch(f, patch, search.Candidate{Changes: others})

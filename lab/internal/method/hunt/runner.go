@@ -67,7 +67,7 @@ func (r *Runner) Trials(c search.Candidate, count int, patient bool) []search.Tr
 func (r *Runner) Places() []*place.Place {
 	h := r.h
 	if !h.quick && h.searchBuild != nil {
-		r.traced = h.loop.Trials(search.Request{Trace: true, Patient: true}, 1, nil)
+		r.traced = h.traceInRealTime(1)
 	}
 	if h.vary(r.traced); h.statements != nil {
 		return h.statements.Places

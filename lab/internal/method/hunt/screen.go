@@ -45,7 +45,7 @@ func Screen(ctx context.Context, e *experiment.Experiment, options Options, s Sc
 	total := h.maxTotal * time.Duration(s.Tests)
 	h.limit = min(PlainCell(options).Timeout(), 5*h.slowest+patience) + total
 	if !h.quick && h.searchBuild != nil {
-		traced = h.loop.Trials(search.Request{Trace: true, Patient: true}, 1, nil)
+		traced = h.traceInRealTime(1)
 		if slices.ContainsFunc(traced, failed) && !s.Saw(search.Candidate{}, traced[0]) {
 			return &h.answer, h.failure()
 		}
@@ -85,7 +85,7 @@ func (h *hunter) broad(s Screening, traced []search.Trial) (candidates []search.
 			candidates = append(candidates, c)
 		}
 	}
-	return append(candidates, h.calls.Broad(s.Survey.Calls, s.Round, h.statements != nil)...)
+	return append(candidates, h.calls.Broad(h.calls.Heeded(s.Survey.Calls), s.Round, h.statements != nil)...)
 }
 
 // Confirm measures a candidate that is known to fail some test, against the command as given. Its answer

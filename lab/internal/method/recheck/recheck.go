@@ -98,10 +98,10 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 	return judge(found, failure, job.Failing.Condition), nil
 }
 
-// holdable gives the passing revision with hooks in its Go tests, which a recipe without a statement does not ask for.
+// holdable gives the passing revision with its statements, which a recipe without a statement does not ask for.
 func (job Job) holdable(ctx context.Context, e *experiment.Experiment) (*plan.Subject, error) {
 	made := job.Passing.Subject
-	if made.Statements != nil || made.Stored.Programs == "" {
+	if made.Statements != nil || made.Stored.Files == "" {
 		return made, nil
 	}
 	job.Source.Rewrite, job.Source.Edited = true, true
@@ -116,8 +116,7 @@ func (job Job) holdable(ctx context.Context, e *experiment.Experiment) (*plan.Su
 func (job Job) start(ctx context.Context, e *experiment.Experiment, failure Failure) (condition.Condition, error) {
 	base := job.Passing.Condition.Without(condition.Hold, condition.Load, condition.CPUs, condition.Pin).WithPins(lasting(job.Passing.Condition.Pins())...)
 	ran := &e.Tally.Cell(job.Passing.ID).Evidence
-	compiled := job.Passing.Subject.Stored.Programs != "" && len(job.Scenario.Programs) == 0
-	if !compiled || base.Pinned(pin.Order) || len(failure.tests) == 0 || !lo.EveryBy(failure.tests, func(test string) bool { return ran.Test(test).Trials > 0 }) ||
+	if !job.Passing.SelectsResults() || base.Pinned(pin.Order) || len(failure.tests) == 0 || !lo.EveryBy(failure.tests, func(test string) bool { return ran.Test(test).Trials > 0 }) ||
 		lo.EveryBy(lo.Keys(ran.Tests), failure.inTest) {
 		return base, nil
 	}

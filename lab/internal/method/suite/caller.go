@@ -18,7 +18,7 @@ import (
 // findCaller names the user's line behind a held system call. It holds the call until the test
 // runner prints its stacks, so it knows only the calls of the runner's own process and its forks.
 func (h *hunter) findCaller(ctx context.Context, t *test, f *Failure) error {
-	if len(f.Holds) != 1 || !f.Holds[0].OnCall() {
+	if len(f.Holds) != 1 || !f.Holds[0].OnCall() || h.Search.Subject.HasLines() {
 		return nil
 	}
 	dumpAt := (2*duration(t.MS) + time.Second).Round(time.Second)

@@ -19,7 +19,7 @@ import (
 // glanceAt tries the causes other than delays on a Go test that no delay can fail. It is false if the test is a
 // suspect then, or there was no time.
 func (h *hunter) glanceAt(ctx context.Context, t *test) (passes bool, err error) {
-	if h.Search.Subject.Statements == nil {
+	if h.Search.Subject.Statements == nil || h.Search.Subject.HasLines() {
 		return true, nil
 	}
 	// These trials never wait, so further containers would only take time to start.

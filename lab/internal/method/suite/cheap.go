@@ -199,7 +199,7 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 		return nil
 	}
 	g.surveyed, g.ms, g.calls = true, seen.MS, seen.Calls
-	quiet := calls.Trace(seen.Calls).IsQuiet(seen.Trace != nil) && h.noHolds.Load() == nil && h.Like == nil
+	quiet := calls.Trace(seen.Calls).IsQuiet(seen.Trace != nil, h.Search.Subject.HasLines()) && h.noHolds.Load() == nil && h.Like == nil
 	var places int
 	if seen.Trace != nil {
 		g.statements, places = seen.Trace.Counts, len(seen.Trace.Counts)

@@ -1,10 +1,13 @@
 package suite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -231,7 +234,7 @@ func (h *hunter) findSites() {
 	h.declared = declared
 	if table := h.Search.Subject.Statements; table != nil {
 		for _, s := range slices.Backward(table.Statements) {
-			if s.Kind.Has(wire.KindTest) {
+			if s.Kind.Has(wire.KindTest) && s.Func != "" {
 				site := wire.Site{File: s.File, Line: s.Line, Func: s.Func}
 				declared[s.Func], declared[strings.TrimSuffix(s.Package, "_test")+"."+s.Func] = site, site
 			}
@@ -240,6 +243,12 @@ func (h *hunter) findSites() {
 	for _, t := range h.tests {
 		if t.Site = declared[t.Name]; h.isPytest() {
 			t.Site.File, _, _ = strings.Cut(t.Name, "::")
+		} else if h.Search.Subject.HasLines() {
+			method := classAndMethod.FindStringSubmatch(t.result())
+			t.Site = cmp.Or(declared[path.Base(t.result())], declared[lo.NthOrEmpty(method, 1)+lo.NthOrEmpty(method, 2)])
 		}
 	}
 }
+
+// classAndMethod leaves out the package, an inner class and the parameters.
+var classAndMethod = regexp.MustCompile(`(\w+)(?:\$\w+)*(\.\w+)(?:[({].*)?$`)

@@ -20,6 +20,9 @@ func below(name, test string) (rest string, is bool) {
 		if testkind.SameName(start, test) {
 			return name[len(start):], true
 		}
+		if run := strings.LastIndexByte(start, '['); run > 0 && start[:run] == test {
+			return "", true // with some of its parameters
+		}
 		slash := strings.LastIndexByte(start, '/')
 		if slash < 0 {
 			return "", false

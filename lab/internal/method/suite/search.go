@@ -158,8 +158,7 @@ func (t *test) add(found []Failure) {
 
 // has reports whether a result is the test's, or a subtest's.
 func (t *Test) has(result string) bool {
-	name := testkind.ResultName(t.Name)
-	return result == name || strings.HasPrefix(result, name+"/")
+	return testkind.IsPartOf(result, testkind.ResultName(t.Name))
 }
 
 func (h *hunter) failuresOf(t *test, answer *hunt.Hunt, after []string) (failures []Failure) {

@@ -155,7 +155,7 @@ func (h *hunter) list(ctx context.Context) error {
 		return err
 	}
 	if _, err := testkind.Of(request.Steps); err != nil {
-		return lo.Ternary(h.needsTests(), fault.Inputf("--like, --changed, --accepted, --ignore-over and --shard work test by test, so the command must be go test or pytest itself"), nil)
+		return lo.Ternary(h.needsTests(), fault.Inputf("--like, --changed, --accepted, --ignore-over and --shard work test by test, so the command itself must be %s", testkind.Runners), nil)
 	}
 	if h.listed, err = h.listTests(ctx, block.Cell); err == nil && len(h.listed) == 0 && h.needsTests() {
 		return fault.Inputf("the command lists no test, as when a package's init or TestMain fails; `racelab run -n 1` shows what it prints")
@@ -172,10 +172,10 @@ func (h *hunter) listTests(ctx context.Context, cell *plan.Cell) ([]string, erro
 		return chosen, nil
 	}
 	results, err := h.lab.Trials(ctx, plan.Block{Cell: cell, Count: 1, List: true})
-	if err != nil || len(results) == 0 || results[0].Status != store.Pass {
+	if err != nil || len(results) == 0 || results[0].Status != store.Pass && (len(results[0].Tests) == 0 || results[0].TimedOut || !cell.Subject.HasLines()) {
 		return nil, err
 	}
-	names, err := cell.Listed(results[0].Text)
+	names, err := cell.Listed(results[0].Text, results[0].Tests)
 	return lo.Uniq(names), err
 }
 
@@ -323,7 +323,9 @@ func (h *hunter) wanted(t *test) func(failure.Failure) bool {
 	}
 	return func(seen failure.Failure) bool {
 		seen.Test = cmp.Or(seen.Test, t.result())
-		return h.isLike(t, seen) && !h.isAccepted(seen) &&
+		// Where a runner cannot choose one test alone, its neighbours run too.
+		isOthers := h.Search.Subject.HasLines() && !testkind.IsResultOf(seen.Test, t.Name)
+		return !isOthers && h.isLike(t, seen) && !h.isAccepted(seen) &&
 			!slices.ContainsFunc(t.PassedOver, func(a Acceptance) bool { return a.covers(seen) }) &&
 			!slices.ContainsFunc(known, func(f failure.Failure) bool { return failure.Same(f, seen) })
 	}

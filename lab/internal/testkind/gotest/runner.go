@@ -59,7 +59,7 @@ func (r Runner) List(steps []wire.Step) []wire.Step {
 var listedTest = regexp.MustCompile(`^(Test|Example|Fuzz)[\pL\pN_]*$`)
 
 // Listed gives the top-level tests that the command's -run and -skip leave, in the order in which they run.
-func (r Runner) Listed(steps []wire.Step, output string) []string {
+func (r Runner) Listed(steps []wire.Step, listing wire.Listing) []string {
 	var commands []*goTest
 	for _, step := range steps {
 		if r.Runs(step) {
@@ -68,7 +68,7 @@ func (r Runner) Listed(steps []wire.Step, output string) []string {
 	}
 	var tests []string
 	prefix := ""
-	for line := range strings.SplitSeq(output, "\n") {
+	for line := range strings.SplitSeq(listing.Output, "\n") {
 		if pkg, ok := strings.CutPrefix(line, testresult.PackageLine("")); ok {
 			prefix = pkg + "."
 		} else if listedTest.MatchString(line) && slices.ContainsFunc(commands, func(g *goTest) bool { return g.selects(line) }) {

@@ -59,8 +59,8 @@ func (Runner) List(steps []wire.Step) []wire.Step {
 }
 
 // Listed gives the node ids.
-func (Runner) Listed(_ []wire.Step, output string) []string {
-	return slices.DeleteFunc(strings.Split(output, "\n"), func(line string) bool { return !IsNodeID(line) })
+func (Runner) Listed(_ []wire.Step, listing wire.Listing) []string {
+	return slices.DeleteFunc(strings.Split(listing.Output, "\n"), func(line string) bool { return !IsNodeID(line) })
 }
 
 // Select puts the tests in place of the command's files and directories.

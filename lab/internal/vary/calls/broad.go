@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/vary/place"
@@ -16,9 +17,12 @@ import (
 var ShowTimers = []wire.Hold{{Call: "poll", Program: wire.LabProgram, For: time.Nanosecond}}
 
 // IsQuiet reports whether a trial started no thread, process or timer, and met nobody through a socket.
-// Go's runtime has threads and sleeps of its own.
-func (calls Trace) IsQuiet(isGo bool) bool {
+// Go's runtime has threads and sleeps of its own, and what the JVM and Node do shows in their lines.
+func (calls Trace) IsQuiet(isGo, onLines bool) bool {
 	return !slices.ContainsFunc(calls, func(c wire.Call) bool {
+		if onLines {
+			return !lines.IsRuntime(c.Program) && c.Exec != wire.BeforeExec || c.Name == "listen" || c.Name == "inotify"
+		}
 		return c.Parent != wire.LabProgram || slices.Contains([]string{"bind", "connect", "kill", "inotify"}, c.Name) ||
 			!isGo && (c.Thread != 0 || c.Name == "sleep" || c.Name == "poll")
 	})

@@ -4,6 +4,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/vary/place"
@@ -22,7 +25,17 @@ type Calls struct {
 	// Truncated says that a trial made more calls than are listed.
 	Truncated bool
 
+	// BesideLines says that the lines of the JVM and of Node are held too, which name their races better.
+	BesideLines bool
+
 	private []string
+}
+
+// Heeded leaves out what the lines stand for: all that those runtimes do, but to meet other processes.
+func (c *Calls) Heeded(trace Trace) Trace {
+	return slices.DeleteFunc(slices.Clone(trace), func(call wire.Call) bool {
+		return c.BesideLines && lines.IsRuntime(call.Program) && !slices.Contains([]string{"bind", "listen", "connect", "kill", "exit_group", "sigaction"}, call.Name)
+	})
 }
 
 // Filtered is the control of every hold on a call.
@@ -65,7 +78,7 @@ func (c *Calls) watch() {
 	traces := tracesOf(slices.Concat(c.Passing, failed))
 	traces = traces[:min(max(len(c.Passing), few), 2*few, len(traces))]
 	c.Truncated, c.Watched = len(traces[0]) >= wire.MaxWatchedCalls, Read(traces, c.private)
-	c.Places, c.Unnamed = c.Watched.Places()
+	c.Places, c.Unnamed = Read(lo.Map(traces, func(t Trace, _ int) Trace { return c.Heeded(t) }), c.private).Places()
 	c.Places = favourOvertaken(c.Places, tracesOf(failed), tracesOf(c.Passing))
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/search"
@@ -68,9 +69,11 @@ func (d Delay) Visits(first, last int) Delay {
 	})
 }
 
-// Inert is the filter that a hold on a system call needs.
+// Inert is the machinery that a hold needs, where that can be felt.
 func (d Delay) Inert() search.Change {
 	switch {
+	case lines.OnJVM(d.Hold.At.File), lines.InNode(d.Hold.At.File):
+		return Attached{}
 	case d.Hold.OnStatement():
 		return nil
 	case wire.OnRequest(d.Hold.Call):
@@ -93,7 +96,7 @@ func (d Delay) Words() string {
 	}
 	words := d.Place.Words + " " + strings.Join(does, " and ") + strings.TrimPrefix(d.occurrences(" time", " times"), ",")
 	if d.Hold.Goroutine > 0 {
-		words += " in the " + humanize.Ordinal(d.Hold.Goroutine) + " goroutine to come there"
+		words += " in the " + humanize.Ordinal(d.Hold.Goroutine) + " " + Thread(d.Hold.At) + " to come there"
 	}
 	return words
 }
@@ -129,3 +132,28 @@ func (f Filter) Inert() search.Change { return f }
 
 // Words follow "when".
 func (f Filter) Words() string { return "its system calls are watched" }
+
+// Attached has racelab within each JVM and Node process of a trial, and holds no line.
+type Attached struct{}
+
+// Apply adds a hold that never fires.
+func (Attached) Apply(s *search.Setting) {
+	s.Holds = append(s.Holds, wire.Hold{At: wire.Site{File: "-", Line: 1}, For: time.Nanosecond})
+}
+
+// Inert is the attachment itself.
+func (a Attached) Inert() search.Change { return a }
+
+// Words follow "when".
+func (Attached) Words() string { return "its lines are watched" }
+
+// Thread is the word for what runs a statement.
+func Thread(at wire.Site) string {
+	switch {
+	case lines.OnJVM(at.File):
+		return "thread"
+	case lines.InNode(at.File):
+		return "operation"
+	}
+	return "goroutine"
+}

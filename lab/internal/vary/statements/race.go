@@ -84,10 +84,10 @@ func (r Race) Timeline(first wire.Site) (events []place.Event) {
 	slices.Sort(shown)
 	for _, i := range shown {
 		hit, who := r.trace.Hits[i], "a goroutine"
-		if hit.Goroutine >= 0 {
-			who = fmt.Sprint("goroutine ", r.trace.Goroutines[hit.Goroutine].ID)
-		}
 		site := r.table.Statements[hit.Statement].Site
+		if hit.Goroutine >= 0 {
+			who = fmt.Sprint(place.Thread(site), " ", r.trace.Goroutines[hit.Goroutine].ID)
+		}
 		events = append(events, place.Events(who, site.Position()+" "+site.Text, hit.At, hit.Held, r.trace.Hits[len(r.trace.Hits)-1].At, hit == late)...)
 	}
 	return place.InOrder(events)

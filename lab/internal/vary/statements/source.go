@@ -4,12 +4,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
-// Statements varies a Go test by holding its statements.
+// Statements varies a test by holding its Go statements, or its lines in the JVM or Node.
 type Statements struct {
 	*place.Set
 	Table *wire.Table
@@ -155,7 +156,7 @@ func withSteer(c search.Candidate, steer *place.Place) search.Candidate {
 
 // oneGoroutine counts a held visit among its own goroutine's, where like goroutines come there in turns.
 func (st *Statements) oneGoroutine(d place.Delay, failed []*wire.Trace) []place.Delay {
-	if len(failed) == 0 || d.Hold.Goroutine > 0 {
+	if len(failed) == 0 || d.Hold.Goroutine > 0 || lines.InNode(d.Hold.At.File) {
 		return nil
 	}
 	race, found := RaceAt(st.Table, failed[0], d.Hold)

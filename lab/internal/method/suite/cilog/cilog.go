@@ -49,7 +49,7 @@ func Read(path string, source *cause.Source) ([]failure.Failure, Settings, error
 	failures = slices.DeleteFunc(failures, func(f failure.Failure) bool { return f.Signature == "" && lo.HasKey(told, f.Test) })
 	if len(failures) == 0 {
 		return nil, settings, fault.Inputf("--like: %s shows no failed test; looked for Go's `--- FAIL:` lines, panics and timeouts, "+
-			"the events of go test -json, pytest's failures and `FAILED` lines, and JUnit's <failure> and <error>", path)
+			"the events of go test -json, pytest's failures and `FAILED` lines, the failures of Node, Surefire and JUnit's console launcher, and JUnit's <failure> and <error>", path)
 	}
 	return failures, settings, nil
 }
@@ -139,7 +139,7 @@ func logTests(path string, raw io.Reader, settings *Settings) ([]testresult.Test
 }
 
 // failureMarks are words of which any runner prints one for a failure.
-var failureMarks = []string{"FAIL", "ERROR", "panic: ", "fatal error: ", "DATA RACE", "not ok ", "✖", `"fail"`}
+var failureMarks = []string{"FAIL", "ERROR", "panic: ", "fatal error: ", "DATA RACE", "not ok ", "✖", `"fail"`, "MethodSource ["}
 
 func hasAny(text []byte, words []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })

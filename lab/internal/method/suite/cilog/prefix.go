@@ -14,9 +14,10 @@ import (
 var (
 	// lineStart is text with which a test runner starts a line. What stands before it is the CI's.
 	lineStart = regexp.MustCompile(`=== (RUN  |FAIL:) |--- FAIL: [^/\s]+ \(|panic: test timed out|\{"(Time|Action)":|` +
-		`goroutine \d+ \[running\]:|=+ (FAILURES|ERRORS|short test summary info|test session starts) =|(FAILED|ERROR) \S+\.py::`)
+		`goroutine \d+ \[running\]:|=+ (FAILURES|ERRORS|short test summary info|test session starts) =|(FAILED|ERROR) \S+\.py::|` +
+		`\[ERROR\] Tests run: |Failures \(\d+\):$|TAP version \d|ℹ tests \d`)
 	// startMarks are far quicker to look for, and lineStart has one of them in each case.
-	startMarks = []string{"==", "FAIL", "panic: ", `{"Time"`, `{"Action"`, "[running]", "= ", ".py::"}
+	startMarks = []string{"==", "FAIL", "panic: ", `{"Time"`, `{"Action"`, "[running]", "= ", ".py::", "Failures (", "TAP version", "ℹ tests"}
 	digits     = regexp.MustCompile(`\d+`)
 	// dress is the escape character as gh spells it, and the marks of GitHub's problem matchers.
 	dress = strings.NewReplacer("^[[", "\x1b[", "##[error]", "", "##[warning]", "")
@@ -88,7 +89,7 @@ type jobs []*job
 
 func newJobs(prefixes []*regexp.Regexp) (all jobs) {
 	for _, prefix := range append(prefixes, nil) {
-		all = append(all, &job{prefix: prefix, output: testresult.NewReader(nil)})
+		all = append(all, &job{prefix: prefix, output: testresult.NewLogReader()})
 	}
 	return all
 }
