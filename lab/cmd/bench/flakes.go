@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A benchCase is a flaky program and its fix. It is fixed by a last argument `fixed`, or by a patch.
 type benchCase struct {
@@ -21,6 +24,8 @@ const (
 	groupKnown   = "known"
 	groupFurther = "further"
 	groupGuide   = "guide"
+	groupJVM     = "jvm"
+	groupNode    = "node"
 )
 
 func allCases() []benchCase {
@@ -34,7 +39,7 @@ func allCases() []benchCase {
 			command: slices.Concat([]string{"./" + dir}, args), build: []string{"build", "-o", dir, "."},
 		}
 	}
-	return []benchCase{
+	return append([]benchCase{
 		script(groupKnown, "respawn-read", ".sh", tmux...),
 		script(groupKnown, "kill-sweep", ".sh", tmux...),
 		script(groupKnown, "empty-pidfile", ".sh"),
@@ -64,5 +69,28 @@ func allCases() []benchCase {
 			// Runs at once must not clear each other's temporary directories.
 			stress: []string{"sh", "-c", `exec pytest-3 -k restart --basetemp="$(mktemp -d)"`},
 		},
+	}, lineCases()...)
+}
+
+// lineCases are small projects for the JVM and Node.
+func lineCases() (cases []benchCase) {
+	const dir = "lab/cmd/bench/testdata/lines/"
+	classPath := "out"
+	for jar := range strings.FieldsSeq("junit-jupiter-api junit-jupiter-engine junit-platform-commons junit-platform-console junit-platform-engine " +
+		"junit-platform-launcher junit-platform-reporting opentest4j picocli apiguardian-api open-test-reporting-events open-test-reporting-schema") {
+		classPath += ":/usr/share/java/" + jar + ".jar"
 	}
+	for _, name := range []string{"uploader", "listener", "flusher", "deadlock", "subscriber"} {
+		cases = append(cases, benchCase{
+			name: name, group: groupJVM, dir: dir + name, patch: "fix.patch",
+			flags:   []string{"--package", "default-jdk-headless,junit5", "--setup", "javac -cp " + classPath + " -d out *.java"},
+			command: []string{"java", "-XX:TieredStopAtLevel=1", "-cp", classPath, "org.junit.platform.console.ConsoleLauncher", "--scan-classpath", "out"},
+		})
+	}
+	for _, name := range []string{"config", "child-exit", "unawaited", "connection", "worker-order"} {
+		cases = append(cases, benchCase{
+			name: name, group: groupNode, dir: dir + name, patch: "fix.patch", flags: []string{"--package", "nodejs"}, command: []string{"node", "--test"},
+		})
+	}
+	return cases
 }
