@@ -246,7 +246,7 @@ func (s *Search) mayBeChance(c Candidate, trials []Trial) bool {
 
 // isOver ends the proposing.
 func (s *Search) isOver() bool {
-	return s.isPressed() || s.ProposeFor > 0 && s.Budget.Elapsed() > s.ProposeFor
+	return s.isPressed() || s.hasEnough() || s.ProposeFor > 0 && s.Budget.Elapsed() > s.ProposeFor
 }
 
 // isPressed keeps back the time that it takes to confirm what has been found.
@@ -262,13 +262,13 @@ func (s *Search) isPressed() bool {
 			needed += s.settlingCost(r.weak[0])
 		}
 	}
-	return s.Lab.Stopped() || s.hasEnough() || s.Budget.Left() <= min(needed, s.Budget.Limit/2)
+	return s.Lab.Stopped() || s.sinceSettling() > 2*afterwards || s.Budget.Left() <= min(needed, s.Budget.Limit/2)
 }
 
 const afterwards = 30 * time.Second
 
-// hasEnough ends the search some time after each test got a finding. A large test has a deadline at
-// every turn, and those that there was no time for are still listed.
+// hasEnough ends the search some time after each test got a finding, since a large test has a deadline at every
+// turn. A failure that has been seen and has no recipe gets as long again to be followed, and again to be confirmed.
 func (s *Search) hasEnough() bool { return s.sinceSettling() > afterwards }
 
 func (s *Search) sinceSettling() time.Duration {

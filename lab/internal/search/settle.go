@@ -23,7 +23,7 @@ func (s *Search) settleReady(all bool) (settled bool) {
 		// Once each test has a finding, the sources have the first half of the time that is left for others.
 		return s.proposing > patience && (s.settledAt == 0 || s.sinceSettling() > afterwards/2)
 	}
-	for !s.Lab.Stopped() && s.sinceSettling() < 2*afterwards {
+	for !s.Lab.Stopped() && s.sinceSettling() < 3*afterwards {
 		var ready []*Lead
 		for _, r := range s.Records {
 			// A failure that has no recipe yet is worth more time than a further race of one that has.

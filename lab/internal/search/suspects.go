@@ -49,7 +49,7 @@ func (s *Search) isWorthFollowing(l *Lead) bool {
 	if !r.isExplained() {
 		return true
 	}
-	if best := r.Best(); r.ready != nil && r.ready.isWholeCause() || best != nil && best.isWholeCause() {
+	if best := r.Best(); s.hasEnough() || r.ready != nil && r.ready.isWholeCause() || best != nil && best.isWholeCause() {
 		return false
 	} else if l.isWholeCause() {
 		return r.confirmations < mostRaces

@@ -93,6 +93,8 @@ func (h *hunter) causeLines(unit time.Duration) (lines []*search.Line) {
 		// A trial with a pin starts afresh. Where that is slow, a head start would keep the delays waiting.
 		if h.quick && h.freshTime > slowStart {
 			line.Share, line.Wait = line.Share/2, max(line.Wait, 0)+time.Second
+		} else if !h.quick && h.typical > slowStart {
+			line.Wait = max(line.Wait, 0)
 		}
 		lines = append(lines, line)
 	}

@@ -17,7 +17,7 @@ func (h *hunter) vary(traced []search.Trial) {
 	limits := place.Limits{MaxHold: h.MaxHold, MaxTotal: h.maxTotal, Typical: h.typical, Skip: h.Skip}
 	h.calls = calls.New(h.loop, limits, PrivateValues(h.Subject.Scenario))
 	h.calls.BesideLines = h.onLines()
-	h.shortages = &cpu.Shortages{Base: h.Base, CPUs: h.experiment.Host().CPUs, Typical: h.typical, MayBeGo: h.mayBeGo}
+	h.shortages = &cpu.Shortages{Base: h.Base, CPUs: h.experiment.Host().CPUs, Typical: h.typical, MayBeGo: h.mayBeGo, Brief: h.onLines()}
 	if h.searchBuild != nil {
 		h.statements = statements.New(h.loop, limits, h.searchBuild.Statements, traced)
 		h.loop.Refiners = append(h.loop.Refiners, h.statements)

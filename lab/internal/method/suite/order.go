@@ -75,7 +75,7 @@ func (h *hunter) huntTogether(ctx context.Context) error {
 			err = h.blameEarlierTests(ctx, trial, holds{starts})
 		}
 	}
-	if err == nil && trial != nil {
+	if err == nil && trial != nil && !h.Search.Subject.HasLines() {
 		err = h.glanceTogether(ctx)
 	}
 	if err != nil || trial == nil || h.budget.Spent() {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/vary/place"
@@ -21,7 +20,7 @@ var ShowTimers = []wire.Hold{{Call: "poll", Program: wire.LabProgram, For: time.
 func (calls Trace) IsQuiet(isGo, onLines bool) bool {
 	return !slices.ContainsFunc(calls, func(c wire.Call) bool {
 		if onLines {
-			return !lines.IsRuntime(c.Program) && c.Exec != wire.BeforeExec || c.Name == "listen" || c.Name == "inotify"
+			return isOthers(c) || c.Name == "listen" || c.Name == "inotify"
 		}
 		return c.Parent != wire.LabProgram || slices.Contains([]string{"bind", "connect", "kill", "inotify"}, c.Name) ||
 			!isGo && (c.Thread != 0 || c.Name == "sleep" || c.Name == "poll")

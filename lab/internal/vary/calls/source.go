@@ -31,12 +31,17 @@ type Calls struct {
 	private []string
 }
 
-// Heeded leaves out what the lines stand for: all that those runtimes do, but to meet other processes.
+// Heeded leaves out what the lines stand for: all that those runtimes do, but to meet other programs.
 func (c *Calls) Heeded(trace Trace) Trace {
+	hasOthers := slices.ContainsFunc(trace, isOthers)
 	return slices.DeleteFunc(slices.Clone(trace), func(call wire.Call) bool {
-		return c.BesideLines && lines.IsRuntime(call.Program) && !slices.Contains([]string{"bind", "listen", "connect", "kill", "exit_group", "sigaction"}, call.Name)
+		meets := slices.Contains([]string{"bind", "listen", "connect", "kill", "exit_group", "sigaction"}, call.Name)
+		return c.BesideLines && !isOthers(call) && (!meets || !hasOthers)
 	})
 }
+
+// isOthers is true of a call that neither the JVM nor Node makes.
+func isOthers(c wire.Call) bool { return !lines.IsRuntime(c.Program) && c.Program != wire.LabProgram }
 
 // Filtered is the control of every hold on a call.
 var Filtered = search.Candidate{Changes: []search.Change{place.Filter{}}}

@@ -57,6 +57,9 @@ type Shortages struct {
 	// MayBeGo says whether GOMAXPROCS can matter.
 	MayBeGo func() bool
 
+	// Brief gives each shortage only its first, short look.
+	Brief bool
+
 	turn    int
 	tried   map[string]bool
 	tooSlow bool
@@ -95,6 +98,9 @@ func (s *Shortages) Next() (search.Request, bool) {
 		time time.Duration
 		most int
 	}{{400 * time.Millisecond, 10}, {2 * time.Second, 100}}
+	if s.Brief {
+		looks = looks[:1]
+	}
 	for all := s.all(); s.turn < len(looks)*len(all); {
 		look, c := looks[s.turn/len(all)], all[s.turn%len(all)]
 		isFirstLook := s.turn < len(all)

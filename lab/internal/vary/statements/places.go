@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/racelab/racelab/lab/internal/agent/lines"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/vary/place"
 )
@@ -61,6 +62,12 @@ func At(s wire.Statement) *place.Place {
 func Words(site wire.Site) string {
 	if site.Text == wire.EndText {
 		return fmt.Sprintf("%s (the end of the function)", site.Position())
+	}
+	switch part, text := lines.PartOf(site.Text); {
+	case part != lines.Whole && !site.InGo():
+		return fmt.Sprintf("the %s%s `%s`", part, site.Position(), text)
+	case lines.InNode(site.File):
+		return fmt.Sprintf("the result of %s `%s`", site.Position(), text)
 	}
 	return fmt.Sprintf("%s `%s`", site.Position(), site.Text)
 }

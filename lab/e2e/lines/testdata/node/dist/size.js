@@ -1,0 +1,2 @@
+exports.size = () => require('node:fs/promises').stat('.');
+//# sourceMappingURL=size.js.map
