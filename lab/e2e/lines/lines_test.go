@@ -33,9 +33,12 @@ func TestEachKindOfNodesOperationsCanBeHeld(t *testing.T) {
 func TestHoldsKeepTheOrdersThatNodeGuarantees(t *testing.T) {
 	w := project(t, "testdata/node")
 	w.Write("orders.yaml", `command: node --test orders.test.mjs
-packages: [nodejs]
+package: [nodejs]
 trials: 1
-hold: ["at=*,kind=any,for=20ms,total=1m", "at=*,kind=receive,nth=1,for=30ms,total=1m", "at=*,kind=go,nth=1,for=30ms,total=1m"]
+matrix:
+  - {hold: "at=*,kind=any,for=20ms,total=1m"}
+  - {hold: "at=*,kind=receive,nth=1,for=30ms,total=1m"}
+  - {hold: "at=*,kind=go,nth=1,for=30ms,total=1m"}
 `)
 	for _, cell := range w.Racelab("run", "--json", "orders.yaml").Exits(0).Summary().Cells {
 		assert.Len(t, cell.Tests, 8)

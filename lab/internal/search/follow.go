@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -191,6 +192,11 @@ func (s *Search) cutDown(l *Lead) (best *Lead) {
 	tries, mostTried := 1, 36
 	if l.Quick {
 		tries, mostTried = min(int(2/l.Seen.Rate()), 8)-1, 120
+	}
+	// Short holds often fail a trial only by their sum, which is slow to cut down in real time.
+	if longer := 4 * l.Length(); !l.Quick && len(l.Setting().Holds) > 1 && l.Length() < s.MaxDelay/10 && l.Setting().Delay <= s.MaxDelay {
+		_, found := s.firstFailing(l, []Candidate{l.Lasting(longer)}, 1)
+		l = cmp.Or(found, l)
 	}
 	for range rounds {
 		request := l.Request(l.Candidate, Explore)

@@ -52,10 +52,8 @@ type Line struct {
 	Wait  time.Duration // counts as time that it has had
 	// Afterwards is how much more time it gets once each test has a finding, to look for their other races.
 	Afterwards time.Duration
-	// OnDemand keeps it waiting until some trial has failed.
-	OnDemand bool
-	// LastResort closes it once any test has a finding.
-	LastResort bool
+	// While, if set, keeps it closed unless it is true.
+	While func() bool
 
 	begun                bool
 	spent, sinceSettling time.Duration
@@ -143,7 +141,7 @@ func (s *Search) Run(lines []*Line) {
 		s.settleReady(false)
 		settled := s.isSettled((*Record).isExplained)
 		open := slices.DeleteFunc(slices.Clone(lines), func(l *Line) bool {
-			return settled && l.sinceSettling >= l.Afterwards || l.OnDemand && len(s.Records) == 0 || l.LastResort && s.first != nil
+			return settled && l.sinceSettling >= l.Afterwards || l.While != nil && !l.While()
 		})
 		if len(open) == 0 && s.settleReady(true) {
 			continue // what was not confirmed opens them again

@@ -100,9 +100,9 @@ func (s *Search) isTheFlake(r *Record) bool {
 	return plain.Failures > 0 && !plain.NearlyAlways() && !r.isFound() && r != s.cutShort
 }
 
-// mustWait gives such a failure the first third of the time, since it is the one that the user has seen.
+// mustWait gives such a failure the first sixth of the time, since it is the one that the user has seen.
 func (s *Search) mustWait(r *Record) bool {
-	return !s.isTheFlake(r) && r != s.cutShort && s.Budget.Elapsed() < s.Budget.Limit/3 && slices.ContainsFunc(s.Records, s.isTheFlake)
+	return !s.isTheFlake(r) && r != s.cutShort && s.Budget.Elapsed() < s.Budget.Limit/6 && slices.ContainsFunc(s.Records, s.isTheFlake)
 }
 
 func (s *Search) allRecords() []*Record { return append(slices.Clone(s.Records), s.cutShort) }
@@ -149,4 +149,11 @@ func (r *Record) nextSuspect() *Lead {
 	})
 	r.suspects = lo.Without(r.suspects, next)
 	return next
+}
+
+// HasUnrepeated reports whether a failure has been followed in vain, as one is that only chance brings about.
+func (s *Search) HasUnrepeated() bool {
+	return slices.ContainsFunc(s.Records, func(r *Record) bool {
+		return r.attempts > 0 && r.ready == nil && len(r.Findings)+len(r.weak)+len(r.doubtful) == 0
+	})
 }

@@ -83,7 +83,7 @@ func (r reading) jvmHang() *failure.Failure {
 		}
 	}
 	if slices.Sort(locked); len(locked) > 0 {
-		waits = append(waits, "deadlock "+strings.Join(locked, " and "))
+		found.Variant, waits = failure.Deadlock, append(waits, "deadlock "+strings.Join(locked, " and "))
 	}
 	found.Message = "stuck " + cmp.Or(strings.Join(waits, "; "), "outside the project's code")
 	found.Signature = found.Message

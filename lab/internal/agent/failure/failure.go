@@ -21,6 +21,9 @@ const (
 	DataRace  Kind = "data-race"
 )
 
+// Deadlock is the Variant of a hang that the runtime itself has shown to be for good.
+const Deadlock = "deadlock"
+
 // Failure is one way in which a test, or a command without tests, failed.
 type Failure struct {
 	Test string `json:"test,omitempty"` // empty where it is no one test's

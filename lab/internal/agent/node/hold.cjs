@@ -1,7 +1,7 @@
 // @ts-check
 // Wraps Node's asynchronous operations, so that each can be as late as a busy machine could make it.
 'use strict';
-const { Lane, arrive, caller, count, newOperation } = require('./visits.cjs');
+const { Lane, arrive, asIO, caller, count, newOperation } = require('./visits.cjs');
 
 /**
  * @typedef {import('./visits.cjs').Line} Line
@@ -148,6 +148,7 @@ function override(owner, name, value) {
  * @param {Internal} emitter
  * @param {Line} line
  * @param {Record<string, Part | null>} parts by event; null for one that only keeps its place
+ * @returns {InstanceType<typeof Lane>}
  */
 function emitLate(emitter, line, parts) {
   const { emit } = emitter;
@@ -158,6 +159,17 @@ function emitLate(emitter, line, parts) {
     lane.send(part === null ? undefined : line, part ?? '', () => emit.call(emitter, event, ...args));
     return true;
   });
+  return lane;
+}
+
+/**
+ * @param {object} owner
+ * @param {string} description of one of Node's own symbols
+ * @returns {Internal | undefined}
+ */
+function hidden(owner, description) {
+  const symbol = Object.getOwnPropertySymbols(owner).find((one) => one.description === description);
+  return symbol && Reflect.get(owner, symbol);
 }
 
 function wrapFiles() {
@@ -240,8 +252,7 @@ function acceptLate(server, line) {
     lane.send(line, START, () => {
       if (server._handle !== handle) return client?.close(); // as the kernel does with a connection that was never accepted
       accept.call(handle, error, client);
-      const owner = Object.getOwnPropertySymbols(client ?? {}).find((symbol) => symbol.description === 'owner_symbol');
-      const socket = client && owner && Reflect.get(client, owner);
+      const socket = client && hidden(client, 'owner_symbol');
       if (socket) receiveLate(socket, line);
     });
 }
@@ -258,7 +269,18 @@ function wrapChildren() {
   });
   wrap(require('worker_threads'), ['Worker'], (line, call, args) => {
     const worker = Object(call(...args));
-    emitLate(worker, line, { online: START, message: '', messageerror: null, error: null, exit: EXIT });
+    const handle = hidden(worker, 'kHandle');
+    const onexit = handle?.onexit;
+    if (!onexit) return worker;
+    const lane = emitLate(worker, line, { online: START, message: '', messageerror: null, error: null });
+    // Node drops a worker's listeners as it exits, so that waits for the messages which are on their way.
+    handle.onexit = /** @type {Call} */ (...ending) =>
+      asIO(() =>
+        lane.send(line, EXIT, () => {
+          delete worker.emit;
+          onexit.apply(handle, ending);
+        }),
+      );
     return worker;
   });
 }

@@ -63,7 +63,7 @@ type logged struct {
 	Operation int     `json:"operation"`
 	At        float64 `json:"at"` // milliseconds since 1970
 	Held      float64 `json:"held"`
-	Hold      *int    `json:"hold"`
+	Holds     []int   `json:"holds"` // those that fired
 }
 
 func placeOf(s wire.Statement) place {
@@ -108,8 +108,8 @@ func readLog(t *lines.Trial, files map[string][]wire.Statement, start time.Time)
 		if json.Unmarshal(line, &v) != nil {
 			continue
 		}
-		if v.Hold != nil {
-			t.Fired(*v.Hold)
+		for _, hold := range v.Holds {
+			t.Fired(hold)
 		}
 		if s, found := lines.At(files[v.File], v.Line, v.Part); found {
 			at := duration(v.At - float64(start.UnixMicro())/1000)

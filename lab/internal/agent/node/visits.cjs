@@ -145,21 +145,25 @@ const released = new Set();
  */
 function arrive(visit, go, blocks = false) {
   const key = keyOf(visit);
-  const rule = settings.rules.find((r) => keyOf(r) === key && r.from <= visit.nth && visit.nth <= r.to && !released.has(r));
-  const held = rule ? grant(rule) : 0;
+  const fired = settings.rules
+    .filter((rule) => keyOf(rule) === key && rule.from <= visit.nth && visit.nth <= rule.to && !released.has(rule))
+    .map((rule) => ({ rule, ms: grant(rule) }))
+    .filter(({ ms }) => ms > 0);
+  const held = Math.max(0, ...fired.map(({ ms }) => ms));
+  const isPolled = fired.some(({ rule }) => rule.until);
+  const start = clock();
   if (held > 0 || (settings.trace && visit.nth <= settings.mostVisits + 1)) {
-    writeSync(log, stringify({ ...visit, process: process.pid, at: origin + clock(), held, hold: held > 0 ? rule?.hold : undefined }) + '\n');
+    writeSync(log, stringify({ ...visit, process: process.pid, at: origin + start, held, holds: fired.map(({ rule }) => rule.hold) }) + '\n');
   }
-  const end = clock() + held;
   const pass = () => {
     for (const r of settings.rules) if (r.until && keyOf(r.until) === key && r.until.nth === visit.nth) released.add(r);
     go();
   };
   const wait = () => {
-    if (!rule || released.has(rule) || clock() >= end) asIO(pass);
-    else setTimeout(wait, rule.until ? 1 : end - clock());
+    if (fired.every(({ rule, ms }) => released.has(rule) || clock() >= start + ms)) asIO(pass);
+    else setTimeout(wait, isPolled ? 1 : start + held - clock());
   };
-  if (held > 0 && (!blocks || (rule?.until && visit.part === ''))) return wait();
+  if (held > 0 && (!blocks || (isPolled && visit.part === ''))) return wait();
   if (held > 0) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, held);
   pass();
 }
@@ -193,4 +197,4 @@ class Lane {
   }
 }
 
-module.exports = { Lane, arrive, caller, count, newOperation };
+module.exports = { Lane, arrive, asIO, caller, count, newOperation };

@@ -86,7 +86,10 @@ const unpinned = "map order, random values, the clock, test order, the collector
 func (h *hunter) causeLines(unit time.Duration) (lines []*search.Line) {
 	const slowStart = 100 * time.Millisecond
 	for i, queue := range h.queues {
-		line := &search.Line{Source: queue, Share: 0.3, Wait: max(causes[i].wait*unit, -time.Second), OnDemand: h.HoldsOnly}
+		line := &search.Line{Source: queue, Share: 0.3, Wait: max(causes[i].wait*unit, -time.Second)}
+		if h.HoldsOnly {
+			line.While = func() bool { return len(h.loop.Records) > 0 }
+		}
 		if line.Wait < 0 && !h.OneRace {
 			line.Afterwards = max(unit, 2*h.freshTime)
 		}
@@ -98,7 +101,8 @@ func (h *hunter) causeLines(unit time.Duration) (lines []*search.Line) {
 		}
 		lines = append(lines, line)
 	}
-	return lines
+	again := &pins.Queue{Cause: random.Again{}, Bench: h.bench, Longest: h.budget.Limit / 2}
+	return append(lines, &search.Line{Source: again, Share: 0.5, While: h.loop.HasUnrepeated})
 }
 
 var raceFlag = regexp.MustCompile(`\B--?race\b`)

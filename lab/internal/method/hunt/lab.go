@@ -267,7 +267,8 @@ func (l *lab) read(r search.Request, cell *plan.Cell, result experiment.Result) 
 	}
 	atLimit := EndedByLimit(result.Trial, cell)
 	if r.Purpose != search.Baseline { // with nothing added, running out of time is the command's own failure
-		t.CutShort = atLimit && (!r.Patient || !l.tellsHangs()) || contends(r.Setting().Axes) && l.starved(t)
+		isDeadlock := slices.ContainsFunc(result.Failures(), func(f failure.Failure) bool { return f.Variant == failure.Deadlock })
+		t.CutShort = atLimit && !isDeadlock && (!r.Patient || !l.tellsHangs()) || contends(r.Setting().Axes) && l.starved(t)
 	}
 	for _, f := range result.Failures() {
 		if f.Kind == "" && (atLimit || result.Skipping != nil && result.Skipping.OutOfTime) {

@@ -81,9 +81,11 @@ func (h *hunter) lines() []*search.Line {
 	if callsWait > 0 {
 		slowly = 0
 	}
-	lines = append(lines, &search.Line{Source: h.calls.Source(), Share: others, Wait: callsWait, Afterwards: slowly, LastResort: h.onLines()})
+	// In the JVM and Node these are slow, and seldom show what no line has.
+	isNeeded := func() bool { return !h.onLines() || len(h.findings) == 0 }
+	lines = append(lines, &search.Line{Source: h.calls.Source(), Share: others, Wait: callsWait, Afterwards: slowly, While: isNeeded})
 	if !h.HoldsOnly {
-		lines = append(lines, &search.Line{Source: h.shortages, Share: others / 2, Wait: callsWait + 4*(h.typical+h.MaxHold) + unit, LastResort: h.onLines()})
+		lines = append(lines, &search.Line{Source: h.shortages, Share: others / 2, Wait: callsWait + 4*(h.typical+h.MaxHold) + unit, While: isNeeded})
 	}
 	return append(lines, h.causeLines(unit)...)
 }

@@ -83,21 +83,28 @@ func (b *Bench) Seeds(kind pin.Kind) (probes []Probe) {
 	done, _ := rounds(*b.survey)
 	trials := 0
 	b.goesOn = !b.Brief || kind == pin.Random
-	var more func() []Probe
-	more = func() []Probe {
+	return append(probes, b.DrawSeeds(func(passed int) bool {
+		done, trials = done+passed, trials+1
 		// A brief bench goes on only with a test that is nearly fast enough.
-		isWorthIt := !b.Brief && (trials < mostTrials || done < fewestRounds) || trials < 4 && done >= roundsInTrial/8 && kind == pin.Random
-		if trials++; b.unrepeatable || !isWorthIt || done >= b.Tries(roundsInTrial*3/4, enoughRounds) {
+		isWorthIt := !b.Brief && (trials <= mostTrials || done < fewestRounds) || trials <= 4 && done >= roundsInTrial/8 && kind == pin.Random
+		return isWorthIt && done < b.Tries(roundsInTrial*3/4, enoughRounds)
+	})...)
+}
+
+// DrawSeeds repeats the tests with fresh seeds, for as long as more is true. That hears how many the last trial had.
+func (b *Bench) DrawSeeds(more func(rounds int) bool) []Probe {
+	var next func(rounds int) []Probe
+	next = func(done int) []Probe {
+		if b.unrepeatable || !more(done) {
 			return nil
 		}
 		seed := b.NewSeed()
 		return []Probe{{Candidate: b.Candidate(b.repeats(seed, fullRepeats)...), Then: func(t search.Trial) []Probe {
 			passed, _ := rounds(t)
-			done += max(passed, 1)
-			return slices.Concat(b.afterRepeats(t, seed), more())
+			return slices.Concat(b.afterRepeats(t, seed), next(max(passed, 1)))
 		}}}
 	}
-	return append(probes, more()...)
+	return next(0)
 }
 
 // afterRepeats runs the round that failed in a process of its own. If it passes there, the repeating may be to

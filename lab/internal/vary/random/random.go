@@ -50,3 +50,11 @@ func draws(events []pin.Event) string {
 	}
 	return words
 }
+
+// Again goes on drawing seeds, for a rare failure of a test that is too slow for many in its first tries.
+type Again struct{ Cause }
+
+// Probes has no end.
+func (Again) Probes(b *pins.Bench) []pins.Probe {
+	return b.DrawSeeds(func(int) bool { return len(b.Uses(pin.Random)) > 0 && !b.IsGiven(pin.Random) })
+}
