@@ -44,7 +44,7 @@ var axisHelp = map[condition.Axis]string{
 	condition.Cores:      "`numbers` of CPUs that the container may run on, or all",
 	condition.GOMAXPROCS: "Go's processor `counts`, or default",
 	condition.Load:       "`numbers` of busy processes beside the trial; 2x is two for each core",
-	condition.Test:       "`names` of Go tests or pytest node ids, a cell for each; those with a space between run together",
+	condition.Test:       "`names` of tests, or pytest's node ids, a cell for each; those with a space between run together",
 	condition.Shim:       "`shims` that make a subcommand slow or late: shipped names, files, or none",
 	condition.Image:      "your own `images`, in place of racelab's Debian",
 }
@@ -70,7 +70,7 @@ func (f *trialFlags) registerScenario(cmd *cobra.Command) {
 		f.axes[axis] = f.set.StringArray(string(axis), nil, help)
 	}
 	f.set.StringArrayVar(&f.vary, "vary", nil, "values of an environment variable, as `KEY=a,b`; repeatable")
-	f.set.StringArrayVar(&f.holds, "hold", nil, "delay a system call or a Go statement, as in `call=write,program=dash,for=200ms` or at=queue.go:41,for=50ms; repeated holds apply together")
+	f.set.StringArrayVar(&f.holds, "hold", nil, "delay a system call, or a line of Go, Java or JavaScript, as in `call=write,program=dash,for=200ms` or at=queue.go:41,for=50ms; repeated holds apply together")
 	f.set.StringArrayVar(&f.pins, "pin", nil, "fix what a test leaves to chance, as in `map-order=3` or zone=Asia/Kolkata; repeated pins apply together")
 	f.set.StringSliceVar(&f.HoldIn, "hold-in", nil, "Go dependencies whose statements can be held too, as import `paths`")
 	f.set.BoolVar(&f.Plain, "plain", false, "put every axis that no flag names at its plain value")

@@ -27,9 +27,10 @@ func (a *app) huntCommands() []*cobra.Command {
 		Short: "Find the condition that makes a flaky command fail every time, and name the race",
 		Long: `Find the condition that makes a flaky command fail every time, and name the race.
 
-hunt watches where goroutines and processes meet, and delays one Go statement or system call after
+hunt watches where goroutines and processes meet, and delays one statement or system call after
 another there. It also tries shortages of CPU. What it finds is confirmed on fresh trials, and written
-as a recipe for run and compare. A go test or pytest command with several tests is hunted test by test.
+as a recipe for run and compare. A suite is hunted test by test, if the command is go test, pytest,
+node --test, mvn or JUnit's console launcher.
 
 The exit code is 1 if a race was found, and 0 if the tests ran and none was. It is 3 if a test failed
 and has no recipe, a test in question did not run, or the budget was too short to tell.`,

@@ -72,7 +72,7 @@ func isError(t Trial) bool { return t.Status == store.Error }
 
 // Duration counts the time that was skipped too.
 func (t Trial) Duration() time.Duration {
-	ran := time.Duration(t.MS * float64(time.Millisecond))
+	ran := store.Duration(t.MS)
 	if t.Skipping != nil {
 		return ran + t.Skipping.Time
 	}

@@ -74,11 +74,6 @@ func (s Subject) SameBuild(other Subject) bool { return len(s.Differences(other)
 // SameCode tells whether the copied files and the compiled sources are known to be the same.
 func (s Subject) SameCode(other Subject) bool { return s.Differences(other).None(InFiles, InLinked) }
 
-// SameSetting tells whether the scenario and its environment are known to be the same, whatever the code.
-func (s Subject) SameSetting(other Subject) bool {
-	return s.Differences(other).None(InScenario, InTools, InGiven, InPassed)
-}
-
 // None tells whether the builds are known to differ in none of these ways.
 func (d Differences) None(ways ...Difference) bool {
 	return !slices.ContainsFunc(d, func(way Difference) bool { return way == InUnknown || slices.Contains(ways, way) })

@@ -61,6 +61,9 @@ type Test = wire.Test
 // Milliseconds converts to the unit of every stored time.
 func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
+// Duration converts from that unit.
+func Duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
+
 // RewriteText passes every text that came from the program under test through rewrite.
 func (t *Trial) RewriteText(rewrite func(string) string) {
 	t.Signature = rewrite(t.Signature)

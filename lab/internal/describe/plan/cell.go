@@ -135,7 +135,7 @@ func (c *Cell) WithTimeout(limit time.Duration) *Cell {
 }
 
 // Timeout is the time limit of one trial.
-func (c *Cell) Timeout() time.Duration { return time.Duration(c.TimeoutMS * float64(time.Millisecond)) }
+func (c *Cell) Timeout() time.Duration { return store.Duration(c.TimeoutMS) }
 
 func (c *Cell) changed(change func(*Cell)) *Cell {
 	twin := *c

@@ -71,7 +71,7 @@ func TestABuildIsKnownByWhatItLinksFromAnywhere(t *testing.T) {
 	edited := made(t, goTest, "")
 	assert.Equal(t, store.Differences{store.InLinked}, first.Differences(edited))
 	assert.True(t, edited.Revision.Dirty)
-	assert.True(t, first.SameSetting(edited))
+	assert.True(t, first.Differences(edited).None(store.InScenario, store.InTools, store.InGiven, store.InPassed))
 	assert.False(t, first.SameCode(edited))
 	assert.Empty(t, first.Differences(made(t, goTest, "HEAD")))
 }
@@ -129,5 +129,5 @@ func TestABuildIsKnownByItsSetting(t *testing.T) {
 
 func TestAnUnknownBuildIsNeverTheSame(t *testing.T) {
 	var released store.Subject
-	assert.False(t, released.SameBuild(released) || released.SameCode(released) || released.SameSetting(released))
+	assert.False(t, released.SameBuild(released) || released.SameCode(released))
 }

@@ -48,7 +48,7 @@ type usage struct {
 func (u *usage) add(block wire.Usage, observed wire.Observed) {
 	cores := time.Duration(len(observed.CPUSet))
 	if block.Throttled != nil && cores > 0 {
-		u.throttled += min(block.Wall, time.Duration(float64(*block.Throttled)/stalledCPUs(block, observed)))
+		u.throttled += min(block.Wall, time.Duration(float64(*block.Throttled)/throttledCPUs(block, observed)))
 		u.throttledOf += block.Wall
 	}
 	if block.OtherWork != nil && cores > 0 {
@@ -58,15 +58,15 @@ func (u *usage) add(block wire.Usage, observed wire.Observed) {
 	}
 }
 
-// stalledCPUs estimates over how many CPUs the kernel summed a block's stalled time. In a period in
-// which m busy CPUs use up a quota of q, together they stall for m-q periods.
-func stalledCPUs(block wire.Usage, observed wire.Observed) float64 {
+// throttledCPUs estimates over how many CPUs the kernel summed a block's throttled time. In a period in
+// which m busy CPUs use up a quota of q, together they are throttled for m-q periods.
+func throttledCPUs(block wire.Usage, observed wire.Observed) float64 {
 	cores := float64(len(observed.CPUSet))
 	if observed.CPUs == nil || block.ThrottledPeriods == nil || *block.ThrottledPeriods == 0 {
 		return cores
 	}
-	stalledPeriods := float64(*block.Throttled) / float64(quotaPeriod) / float64(*block.ThrottledPeriods)
-	return min(cores, max(1, *observed.CPUs+stalledPeriods))
+	lostPeriods := float64(*block.Throttled) / float64(quotaPeriod) / float64(*block.ThrottledPeriods)
+	return min(cores, max(1, *observed.CPUs+lostPeriods))
 }
 
 func share(part, whole time.Duration) *float64 {

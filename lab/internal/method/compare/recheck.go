@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 
@@ -79,7 +78,7 @@ func (s *strategy) measureMargins(ctx context.Context, c Contrast, check *Rechec
 		s.Note("measuring the margins")
 		limit := length
 		if 2*c.Head.Failures <= c.Head.Trials {
-			trial := time.Duration(s.Tally.TrialMS(c.HeadCell) * float64(time.Millisecond))
+			trial := store.Duration(s.Tally.TrialMS(c.HeadCell))
 			limit = max(length, min(max(recheck.LongestWait, 2*trial), head.Timeout()/3))
 		}
 		// So long a hold can break any test in some other way.

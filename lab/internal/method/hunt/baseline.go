@@ -142,7 +142,7 @@ func (h *hunter) probe(count int) (trials []search.Trial) {
 	return trials
 }
 
-func realTime(t search.Trial) time.Duration { return time.Duration(t.MS * float64(time.Millisecond)) }
+func realTime(t search.Trial) time.Duration { return store.Duration(t.MS) }
 
 // uncounted runs trials whose failures may be the lab's own doing, so the search does not hear of them.
 func (h *hunter) uncounted(r search.Request, count int) []search.Trial {

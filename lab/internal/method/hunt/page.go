@@ -211,6 +211,6 @@ func coverageParts(hunt *Hunt) []page.Part {
 }
 
 func (c Coverage) advice() string {
-	enough := time.Duration(max(c.EnoughMS, 2*c.BudgetMS) * float64(time.Millisecond))
+	enough := store.Duration(max(c.EnoughMS, 2*c.BudgetMS))
 	return fmt.Sprintf("With trials this slow, --budget %s would do.", enough.Round(time.Second))
 }

@@ -81,7 +81,7 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 		return nil, err
 	}
 	// A plain sleep that was lengthened is no longer than the trial.
-	trial := time.Duration(e.Tally.TrialMS(job.Passing.ID) * float64(time.Millisecond))
+	trial := store.Duration(e.Tally.TrialMS(job.Passing.ID))
 	longest := max(hunt.DefaultMaxHold, Longest(job.Failing.Condition.Holds()))
 	if HoldLost(e.Tally.Cell(job.Passing.ID), e.Tally.Cell(job.Failing.ID)) {
 		longest = max(longest, min(2*trial, LongestWait))

@@ -261,14 +261,14 @@ func (h *hunter) estimateRest() {
 	usual := lo.MeanBy(known, func(t *test) int { return t.Places })
 	if !slices.ContainsFunc(h.tests, func(t *test) bool { return t.Rounds > 0 }) {
 		// A round that the budget cut short shows only that it takes longer.
-		perRound = max(perRound, trialsPerRound*duration(lo.MeanBy(known, func(t *test) float64 { return t.MS }))/width)
+		perRound = max(perRound, trialsPerRound*store.Duration(lo.MeanBy(known, func(t *test) float64 { return t.MS }))/width)
 	}
 	var cheap, search time.Duration
 	for _, t := range h.open() {
 		if t.State == Waiting {
 			cheap += perRound * time.Duration(hunt.ScreenRounds-t.Rounds)
 		}
-		perPlace := (duration(t.MS) + h.Search.MaxHold) / width
+		perPlace := (store.Duration(t.MS) + h.Search.MaxHold) / width
 		if h.costs.places > 0 {
 			perPlace = h.costs.search / time.Duration(h.costs.places)
 		}

@@ -43,7 +43,7 @@ type side struct {
 }
 
 func (h *hunter) pairOf(ctx context.Context, t *test, f Failure, inBase []string) *pair {
-	typical := lo.Ternary(len(f.After) > 0, h.suiteTime(), duration(t.MS))
+	typical := lo.Ternary(len(f.After) > 0, h.suiteTime(), store.Duration(t.MS))
 	open := func(options hunt.Options, isSought func(a, b failure.Failure) bool) *side {
 		s := &side{sought: f.failure()}
 		options.Observe, options.Want = nil, func(seen failure.Failure) bool { return isSought(s.sought, seen) }

@@ -27,7 +27,9 @@ const (
 	trialsInVisit = 30
 )
 
-func (t *test) fullVisit() time.Duration { return max(shortestVisit, trialsInVisit*duration(t.MS)) }
+func (t *test) fullVisit() time.Duration {
+	return max(shortestVisit, trialsInVisit*store.Duration(t.MS))
+}
 
 // checkTime is how long a pull request's check searches on after the cheap pass, unless it is given a budget.
 const checkTime = 20 * time.Second
@@ -105,7 +107,7 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	holdsOnly := t.State != Held && (length < time.Minute || t.hasGenerous())
 	options := h.optionsFor(append(slices.Clone(why.after), t.selection))
 	if t.hasGenerous() {
-		options.MaxHold = min(options.MaxHold, duration(h.IgnoreOverMS))
+		options.MaxHold = min(options.MaxHold, store.Duration(h.IgnoreOverMS))
 	}
 	options.SearchFor = cmp.Or(length, t.fullVisit())
 	options.Suspects, options.First, options.Want, options.Prefix, options.HoldsOnly = why.candidates, why.holds, h.wanted(t), t.prefix(), holdsOnly

@@ -137,7 +137,7 @@ func (h *hunter) huntWhole(ctx context.Context) error {
 	h.tests = []*test{t}
 	h.findSites()
 	answer.TestAt = t.Site
-	h.budget = h.lab.Budget(max(duration(answer.Coverage.BudgetMS-answer.Coverage.SpentMS), time.Nanosecond))
+	h.budget = h.lab.Budget(max(store.Duration(answer.Coverage.BudgetMS-answer.Coverage.SpentMS), time.Nanosecond))
 	for i, found := range answer.Findings {
 		if f := (Failure{Finding: found}); f.Confirmed && err == nil && !h.budget.Spent() {
 			err = h.findCaller(ctx, t, &f)

@@ -81,8 +81,6 @@ func (h *hunter) once(ctx context.Context, s single) (*experiment.Result, error)
 	return lo.Ternary(trial.Status == store.Error, nil, &trial.Result), err
 }
 
-func duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
-
 // sideBySide works on several items at once, on the same cores, for as long as a budget lasts. The
 // trials are each other's load, so what fails in them is only a suspect.
 func sideBySide[T any](ctx context.Context, h *hunter, within experiment.Budget, items []T, work func(context.Context, T) error) error {
@@ -183,7 +181,7 @@ func (h *hunter) confirm(ctx context.Context, t *test, c search.Candidate) (*Fai
 	options := h.optionsFor([]string{t.selection})
 	options.Trials, options.Prefix = min(cmp.Or(options.Trials, trials), trials), t.prefix()
 	options.Want = func(f failure.Failure) bool { return t.has(f.Test) && h.wanted(t)(f) }
-	typical := duration(t.MS)
+	typical := store.Duration(t.MS)
 	if len(c.Setting().Axes.Tests()) > 0 {
 		typical = h.suiteTime()
 	}
