@@ -19,7 +19,7 @@ type Backend interface {
 	Now() time.Time
 	// Make snapshots and compiles a scenario's files.
 	Make(ctx context.Context, written *scenario.Scenario, from plan.Source) (*plan.Subject, error)
-	// Prepare builds what the cell's containers need.
+	// Prepare builds what the cell's containers need. It may be called for several cells at once.
 	Prepare(ctx context.Context, cell *plan.Cell) error
 	// Start makes a container that is ready for the block, on the CPUs at the given positions or, given none, on all.
 	Start(ctx context.Context, block plan.Block, cpuset []int) (Container, store.Container, error)

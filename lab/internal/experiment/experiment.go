@@ -17,6 +17,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment/progress"
@@ -179,6 +182,9 @@ func (e *Experiment) Prepare(ctx context.Context, cells ...*plan.Cell) error {
 			return err
 		}
 	}
+	if err := e.buildImages(ctx, cells); err != nil {
+		return err
+	}
 	for _, cell := range cells {
 		if err := e.backend.Prepare(ctx, cell); err != nil {
 			return hideIn(err, cell.Subject.Scenario)
@@ -188,6 +194,21 @@ func (e *Experiment) Prepare(ctx context.Context, cells ...*plan.Cell) error {
 		}
 	}
 	return nil
+}
+
+// buildImages prepares one cell of each image side by side, since a build spends much of its time on one core
+// or on the network.
+func (e *Experiment) buildImages(ctx context.Context, cells []*plan.Cell) error {
+	firsts := lo.UniqBy(cells, func(c *plan.Cell) [2]string { return [2]string{c.Scenario, c.Condition.ImageKey()} })
+	if len(firsts) < 2 {
+		return nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(max(e.Host().CPUs, 4))
+	for _, cell := range firsts {
+		group.Go(func() error { return hideIn(e.backend.Prepare(ctx, cell), cell.Subject.Scenario) })
+	}
+	return group.Wait()
 }
 
 // hideIn takes a scenario's private values out of an error, which may be stored or shown in a CI log.

@@ -40,12 +40,19 @@ type Backend struct {
 	cpuIDs    atomic.Pointer[[]int] // as the first container without a cpuset saw them
 	noCPUSets atomic.Bool
 
+	built sync.Map // imageKey to *builtImage
+
 	mu     sync.Mutex
-	built  map[imageKey]image.Image
 	agents map[string]string // paths, by architecture
 }
 
 type imageKey struct{ subject, image, setupEnv, earlier, goVersion string }
+
+// builtImage has a lock of its own, so that other images can be built meanwhile.
+type builtImage struct {
+	sync.Mutex
+	image.Image
+}
 
 // Open connects to the engine. Subjects keep their files under resultsDir.
 func Open(ctx context.Context, resultsDir, cacheDir string, note func(string)) (*Backend, error) {
@@ -62,7 +69,7 @@ func Open(ctx context.Context, resultsDir, cacheDir string, note func(string)) (
 func on(eng *engine.Engine, resultsDir, cacheDir string, note func(string)) *Backend {
 	b := &Backend{
 		Engine: eng, Images: image.NewBuilder(eng, cacheDir, note), archives: store.OpenArchives(resultsDir),
-		built: map[imageKey]image.Image{}, agents: map[string]string{},
+		agents: map[string]string{},
 	}
 	b.Maker = &prepare.Maker{Arch: eng.Host().Arch, CompileC: b.compileC, ResultsDir: resultsDir, CacheDir: cacheDir, Note: note}
 	return b
@@ -79,6 +86,10 @@ func (*Backend) Now() time.Time { return time.Now() }
 
 // Prepare builds the agent and the cell's image.
 func (b *Backend) Prepare(ctx context.Context, cell *plan.Cell) error {
+	var early sync.WaitGroup
+	defer early.Wait()
+	// The image nearly always takes this agent. An error comes again below.
+	early.Go(func() { _, _ = b.agentFor(ctx, b.Host().Arch) })
 	built, err := b.imageOf(ctx, cell)
 	if err == nil {
 		_, err = b.agentFor(ctx, cmp.Or(foreignArch(built.Arch, b.Host().Arch), b.Host().Arch))
@@ -91,29 +102,26 @@ func (b *Backend) imageOf(ctx context.Context, cell *plan.Cell) (image.Image, er
 	if err != nil {
 		return image.Image{}, err
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	key := imageKey{
 		cell.Subject.Stored.ID, cell.Condition.ImageKey(), strings.Join(spec.Env, "\x00"), cell.Subject.Images[cell.Condition.String()], cell.GoVersion(),
 	}
-	if built, ok := b.built[key]; ok {
-		return built, nil
-	}
-	if key.earlier != "" {
+	entry, _ := b.built.LoadOrStore(key, new(builtImage))
+	built := entry.(*builtImage)
+	built.Lock()
+	defer built.Unlock()
+	if built.ID == "" && key.earlier != "" {
 		earlier, found, err := b.Engine.Inspect(ctx, key.earlier)
 		if err != nil {
 			return image.Image{}, err
 		}
 		if found {
-			b.built[key] = image.Image{Name: key.earlier, ID: key.earlier, Arch: earlier.Arch, User: earlier.User}
-			return b.built[key], nil
+			built.Image = image.Image{Name: key.earlier, ID: key.earlier, Arch: earlier.Arch, User: earlier.User}
 		}
 	}
-	built, err := b.ensureWithGo(ctx, cell, spec)
-	if err == nil {
-		b.built[key] = built
+	if built.ID == "" {
+		built.Image, err = b.ensureWithGo(ctx, cell, spec)
 	}
-	return built, err
+	return built.Image, err
 }
 
 // ImageSpec says what the cell's image is made of, but for Go.

@@ -5,15 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/docker/engine"
@@ -47,6 +46,10 @@ type Builder struct {
 	cacheDir string
 	lockDir  string
 	note     func(string)
+
+	// turns has a channel for each image, so that only a wait for another racelab is worth a note.
+	turns sync.Map
+	setup sync.Mutex // a user's commands may share something outside their containers
 
 	mu    sync.Mutex
 	inUse *flock.Flock // shared from the first Ensure on, so that RemoveAll leaves a live run's images
@@ -116,6 +119,14 @@ func (b *Builder) ensure(ctx context.Context, name string, build func() error) (
 	if found || err != nil {
 		return image, err
 	}
+	entry, _ := b.turns.LoadOrStore(name, make(chan struct{}, 1))
+	turn := entry.(chan struct{})
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-ctx.Done():
+		return image, ctx.Err()
+	}
 	lock := flock.New(filepath.Join(b.lockDir, strings.NewReplacer(":", "-", "/", "-").Replace(name)))
 	defer lock.Close()
 	locked, err := lock.TryLock()
@@ -165,10 +176,15 @@ func (b *Builder) ensureStep(ctx context.Context, s *step) (engine.Image, error)
 }
 
 func (b *Builder) build(ctx context.Context, s *step) error {
-	for _, key := range slices.Sorted(maps.Keys(s.from)) {
-		if _, err := b.ensureStep(ctx, s.from[key]); err != nil {
+	earlier, earlierCtx := errgroup.WithContext(ctx)
+	for _, from := range s.from {
+		earlier.Go(func() error {
+			_, err := b.ensureStep(earlierCtx, from)
 			return err
-		}
+		})
+	}
+	if err := earlier.Wait(); err != nil {
+		return err
 	}
 	build := engine.Build{Name: s.name, Files: s.context(), Args: s.buildArgs()}
 	if s.source != "" {
@@ -216,6 +232,8 @@ func (b *Builder) ensureSetup(ctx context.Context, s Spec, on *step) (engine.Ima
 		if _, err := b.ensureStep(ctx, on); err != nil {
 			return err
 		}
+		b.setup.Lock()
+		defer b.setup.Unlock()
 		b.note("running the setup command (again only when it, the files or the image change)")
 		err := b.engine.Bake(ctx, engine.Bake{Image: on.name, Name: name, Command: s.setupCommand(), Env: s.Env, Dir: wire.WorkDir, Files: s.Files})
 		if failed, ok := errors.AsType[*engine.ExitError](err); ok {

@@ -111,6 +111,22 @@ func TestSeveralRacelabsBuildEachImageOnce(t *testing.T) {
 	assert.Equal(t, []string{"base", "compiler", "build-tmux-3.7c", "tmux-3.7c"}, e.made)
 }
 
+func TestImagesBuiltSideBySideShareTheirStepsAndWaitInSilence(t *testing.T) {
+	e := newScripted()
+	b := NewBuilder(e, t.TempDir(), func(note string) { assert.NotContains(t, note, "waiting") })
+	var builds sync.WaitGroup
+	for _, version := range []string{"3.3a", "3.7c", "3.7c"} {
+		builds.Go(func() {
+			_, err := b.Ensure(t.Context(), Spec{Runner: true, Tmux: version})
+			assert.NoError(t, err)
+		})
+	}
+	builds.Wait()
+	assert.ElementsMatch(t, []string{
+		"base", "tools", "runner", "compiler", "build-tmux-3.3a", "tmux-3.3a", "with-tmux-3.3a", "build-tmux-3.7c", "tmux-3.7c", "with-tmux-3.7c",
+	}, e.made)
+}
+
 func TestANameChangesWithEachInputAndWithNothingElse(t *testing.T) {
 	e := newScripted()
 	b := NewBuilder(e, t.TempDir(), nil)
