@@ -110,6 +110,9 @@ func guideNamesBothEnds(t *testing.T, run guideResult) {
 	require.NotNil(t, found.First)
 	require.NotNil(t, found.Patch)
 	assert.Equal(t, []string{"Log.drain", "TestCloseKeepsEveryEntry"}, []string{found.Late.Func, found.First.Func})
+	require.NotNil(t, found.Wait)
+	require.NotNil(t, found.Late.From)
+	assert.Equal(t, []string{"time.Sleep(50 * time.Millisecond)", "log, err := Open(path)"}, []string{found.Wait.Text, found.Late.From.Text})
 	assert.Contains(t, found.Patch.Text, "time.Sleep(")
 	assert.Positive(t, found.Patch.Failures)
 }

@@ -83,12 +83,12 @@ func (h *hunter) varyCauses(brief bool) {
 const unpinned = "map order, random values, the clock, test order, the collector and ports, since "
 
 // causeLines go on a little after a finding, since a delay can stand in for a cause: it too lets a second end.
-func (h *hunter) causeLines(unit time.Duration) (lines []*search.Line) {
+func (h *hunter) causeLines(unit time.Duration, onDemand bool) (lines []*search.Line) {
 	const slowStart = 100 * time.Millisecond
 	for i, queue := range h.queues {
 		line := &search.Line{Source: queue, Share: 0.3, Wait: max(causes[i].wait*unit, -time.Second)}
-		if h.HoldsOnly {
-			line.While = func() bool { return len(h.loop.Records) > 0 }
+		if onDemand {
+			line.While = h.hasFailed
 		}
 		if line.Wait < 0 && !h.OneRace {
 			line.Afterwards = max(unit, 2*h.freshTime)

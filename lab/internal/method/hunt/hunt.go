@@ -67,10 +67,12 @@ type Options struct {
 	// Skip, if set, is asked about each key that an earlier hunt gave in Tried.
 	Skip      func(key string) bool
 	HoldsOnly bool // try no shortage of CPU
-	OneRace   bool // stop once each test has a finding
-	NoPatch   bool
-	Prefix    string // of the files that it writes
-	Stage     string // of the cells that confirm a finding
+	// StatementsFirst keeps all else waiting until some trial has failed, where trials are quick enough to try every statement.
+	StatementsFirst bool
+	OneRace         bool // stop once each test has a finding
+	NoPatch         bool
+	Prefix          string // of the files that it writes
+	Stage           string // of the cells that confirm a finding
 	// Note, if set, gets the progress notes instead of the experiment.
 	Note func(text string)
 	// Save, if set, is called whenever the answer has grown, so that a killed hunt keeps it.

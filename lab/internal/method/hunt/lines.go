@@ -81,14 +81,19 @@ func (h *hunter) lines() []*search.Line {
 	if callsWait > 0 {
 		slowly = 0
 	}
+	waits := h.StatementsFirst && h.quick
 	// In the JVM and Node these are slow, and seldom show what no line has.
-	isNeeded := func() bool { return !h.onLines() || len(h.findings) == 0 }
+	isNeeded := func() bool {
+		return (!h.onLines() || len(h.findings) == 0) && (!waits || h.hasFailed())
+	}
 	lines = append(lines, &search.Line{Source: h.calls.Source(), Share: others, Wait: callsWait, Afterwards: slowly, While: isNeeded})
 	if !h.HoldsOnly {
 		lines = append(lines, &search.Line{Source: h.shortages, Share: others / 2, Wait: callsWait + 4*(h.typical+h.MaxHold) + unit, While: isNeeded})
 	}
-	return append(lines, h.causeLines(unit)...)
+	return append(lines, h.causeLines(unit, waits || h.HoldsOnly)...)
 }
+
+func (h *hunter) hasFailed() bool { return len(h.loop.Records) > 0 }
 
 // favourites holds, in real time, the places that Options.First reaches, and then the other statements of their functions.
 func (h *hunter) favourites(wait time.Duration) *search.Line {

@@ -58,6 +58,16 @@ func TestTheAnswerDoesNotGrowWithTheSearch(t *testing.T) {
 	assert.InEpsilon(t, small, large, 0.15)
 }
 
+func TestAHuntOfStatementsFirstTriesTheRestOnlyWithRealSleeps(t *testing.T) {
+	bothWays(t, func(t *testing.T, skips bool) {
+		p := readyTooSoon(3).skipping(skips)
+		p.options.StatementsFirst, p.goroutines[0][4].after = true, "n++"
+		covered := p.hunt(t).Coverage
+		assert.Equal(t, covered.Places, covered.PlacesHeld)
+		assert.Equal(t, skips, len(covered.Conditions) == 0, covered.Conditions)
+	})
+}
+
 func TestAFailureThatOnlyQuickTrialsHaveIsListedAndNoFinding(t *testing.T) {
 	p := readyTooSoon(3).skipping(true)
 	isLate := p.fails

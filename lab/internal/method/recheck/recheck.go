@@ -89,13 +89,19 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 	found, err := hunt.Search(ctx, e, hunt.Options{
 		Subject: subject, Arm: job.Passing.StepsFrom, Base: base, MaxHold: longest,
 		Budget: job.Budget.Part(max(hunt.DefaultBudget, 100*trial)).Limit,
-		Want:   failure.Is,
-		First:  job.Failing.Condition.Holds(), NoPatch: true, OneRace: true, Prefix: job.Prefix, Stage: stage + "-confirm",
+		Want:   failure.Is, StatementsFirst: isOfStatements(job.Failing.Condition),
+		First: job.Failing.Condition.Holds(), NoPatch: true, OneRace: true, Prefix: job.Prefix, Stage: stage + "-confirm",
 	})
 	if err != nil {
 		return nil, err
 	}
 	return judge(found, failure, job.Failing.Condition), nil
+}
+
+// isOfStatements is true of a recipe that needs nothing but late statements. An edit moves such a race to other statements.
+func isOfStatements(recipe condition.Condition) bool {
+	return len(recipe.Holds()) > 0 && !slices.ContainsFunc(recipe.Holds(), wire.Hold.OnCall) &&
+		len(recipe.Pins()) == 0 && recipe.CPUs() == 0 && recipe.Load() == 0
 }
 
 // holdable gives the passing revision with its statements, which a recipe without a statement does not ask for.
