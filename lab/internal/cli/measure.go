@@ -40,7 +40,7 @@ func (a *app) conduct(ctx context.Context, flags *trialFlags, run func(*experime
 		flags.seed = rand.Uint64N(1_000_000)
 	}
 	e := experiment.New(backend, experiment.Options{
-		Out: flags.out, Jobs: flags.jobs, Seed: flags.seed, Version: version(), Command: a.args,
+		Out: flags.out, Jobs: flags.jobs, AtOnce: min(3*backend.Host().CPUs, 12), Seed: flags.seed, Version: version(), Command: a.args,
 		Vault: privacy.Vault{CacheDir: a.cacheDir}, Notes: a.errOut,
 	})
 	return method.Conclude(e, run(e), a.cacheDir)

@@ -36,9 +36,13 @@ type sink struct {
 // A cell that keeps losing its container is given up and named in the manifest; the others go on.
 // Any other error of a block is a *CellError.
 func (e *Experiment) Run(ctx context.Context, blocks []plan.Block, each func(*plan.Cell, Result) bool) error {
+	return e.run(ctx, blocks, e.Jobs, each)
+}
+
+func (e *Experiment) run(ctx context.Context, blocks []plan.Block, jobs int, each func(*plan.Cell, Result) bool) error {
 	sink := &sink{each: each}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(max(e.Jobs, 1))
+	group.SetLimit(max(jobs, 1))
 	for _, block := range blocks {
 		if groupCtx.Err() != nil || sink.stopped.Load() {
 			break
@@ -55,7 +59,7 @@ func (e *Experiment) Run(ctx context.Context, blocks []plan.Block, each func(*pl
 			}
 			return nil
 		}
-		if e.Jobs > 1 {
+		if jobs > 1 {
 			group.Go(run)
 		} else if err := run(); err != nil {
 			group.Go(func() error { return err })
@@ -159,6 +163,9 @@ func (e *Experiment) runStretch(ctx context.Context, s *stretch) error {
 		err = unsaved
 	} else if err == nil {
 		s.sink.cpu.Add(int64(lo.FromPtr(done.Usage.OwnWork)))
+		e.mu.Lock()
+		s.state.cpu += lo.FromPtr(done.Usage.OwnWork)
+		e.mu.Unlock()
 		if !s.Unstored {
 			err = e.records.Block(store.Block{Number: s.number, Cell: s.Cell.ID, Container: s.container.number, Usage: done.Usage})
 		}

@@ -29,8 +29,10 @@ import (
 
 // Options are what every method's run has in common.
 type Options struct {
-	Out     string // the directory of runs; "" stores nothing, which suits a simulation
-	Jobs    int
+	Out  string // the directory of runs; "" stores nothing, which suits a simulation
+	Jobs int
+	// AtOnce is how many containers may start together, or run trials that mostly sleep. A simulation repeats itself only with 0.
+	AtOnce  int
 	Seed    uint64
 	Version string
 	Command []string
@@ -73,8 +75,9 @@ type Experiment struct {
 type cellState struct {
 	subject      string // "" for a cell from before a Resume
 	lastTrial    int
-	lostInRow    int // containers lost since its last whole trial
-	barrenRounds int // rounds in a row with nothing but errors
+	lostInRow    int           // containers lost since its last whole trial
+	barrenRounds int           // rounds in a row with nothing but errors
+	cpu          time.Duration // of its trials
 	examples     examples
 }
 

@@ -121,6 +121,12 @@ func (p *pool) take(wanted key) *container {
 	return found
 }
 
+func (p *pool) count() map[key]int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return lo.CountValuesBy(p.containers, func(c *container) key { return c.key })
+}
+
 // put returns the containers that no longer fit.
 func (p *pool) put(c *container) []*container {
 	p.mu.Lock()

@@ -46,8 +46,14 @@ func (e *Experiment) Play(ctx context.Context, round Round) error {
 	if !round.KeepContainers {
 		defer e.Retire(cells...)
 	}
+	blocks := e.turns(round, len(cells) == 1)
+	e.StartAhead(ctx, blocks)
+	return e.playBlocks(ctx, round, cells, blocks, e.Jobs)
+}
+
+func (e *Experiment) playBlocks(ctx context.Context, round Round, cells []*plan.Cell, blocks []plan.Block, jobs int) error {
 	measured := map[*plan.Cell]bool{}
-	err := e.Run(ctx, e.turns(round, len(cells) == 1), func(cell *plan.Cell, result Result) bool {
+	err := e.run(ctx, blocks, jobs, func(cell *plan.Cell, result Result) bool {
 		measured[cell] = measured[cell] || result.Status != store.Error
 		if round.Each != nil {
 			round.Each(cell, result)

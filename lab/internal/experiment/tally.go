@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"math"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -43,20 +44,21 @@ func TallyOf(run *store.Run) (*Tally, error) {
 	})
 }
 
-// Add counts a trial. A cell's trials must come in the order of their rounds.
+// Add counts a trial. Those of rounds that ran together come mixed.
 func (t *Tally) Add(trial store.Trial) {
 	cell := t.Cell(trial.Cell)
 	cell.Evidence.Add(trial)
 	if trial.Status == store.Error {
 		return
 	}
-	if len(cell.Rounds) == 0 || cell.Rounds[len(cell.Rounds)-1].Number != trial.Round {
-		cell.Rounds = append(cell.Rounds, RoundTally{
+	i, found := slices.BinarySearchFunc(cell.Rounds, trial.Round, func(round RoundTally, number int) int { return round.Number - number })
+	if !found {
+		cell.Rounds = slices.Insert(cell.Rounds, i, RoundTally{
 			Number: trial.Round, TestFailures: map[string]int{},
 			Latencies: map[string][]float64{}, PassedMS: map[string][]float64{}, FailedMS: map[string][]float64{},
 		})
 	}
-	round := &cell.Rounds[len(cell.Rounds)-1]
+	round := &cell.Rounds[i]
 	cell.Count(trial.Status)
 	cell.MS += trial.MS
 	if trial.TimedOut {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/paired"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -92,10 +93,27 @@ func (s *strategy) settle(ctx context.Context) error {
 			s.Ending = store.OutOfBudget
 			return nil
 		}
-		if err := s.Play(ctx, experiment.Round{Groups: groups, Budget: s.budget}); err != nil {
+		if err := s.play(ctx, groups, standing); err != nil {
 			return err
 		}
 	}
+}
+
+// play runs several rounds at once of a head that goes on alone under a hold, and so mostly sleeps.
+func (s *strategy) play(ctx context.Context, groups []experiment.Group, standing *Comparison) error {
+	head := groups[0].Cells[0]
+	if c, found := lo.Find(standing.Contrasts, func(c Contrast) bool { return c.HeadCell == head.ID }); found &&
+		len(groups) == 1 && len(groups[0].Cells) == 1 && len(c.Condition.Holds()) > 0 {
+		width, left := min(s.Room(head), hunt.Width(head.Subject, c.Condition, s.Host().CPUs)), stats.TrialsToBound(c.FixedBelow)-c.Head.Trials
+		var sizes []int
+		for ; left > 0 && len(sizes) < width; left -= groups[0].Trials {
+			sizes = append(sizes, min(groups[0].Trials, left))
+		}
+		if len(sizes) > 1 {
+			return s.PlayTogether(ctx, head, sizes, s.budget)
+		}
+	}
+	return s.Play(ctx, experiment.Round{Groups: groups, Budget: s.budget})
 }
 
 func (s *strategy) cell(id string) *plan.Cell {

@@ -142,6 +142,9 @@ func (p *Plan) runTrials(ctx context.Context, e *experiment.Experiment, limits L
 		if limits.OpenEnded {
 			blocks = plan.Pass(cells, pass, e.Seed)
 		}
+		if limits == (Limits{}) { // so every block will run
+			e.StartAhead(ctx, blocks)
+		}
 		err := e.Run(ctx, blocks, each)
 		if failed, ok := errors.AsType[*experiment.CellError](err); ok && errors.As(err, new(*experiment.LimitError)) {
 			under := failed.Cell.Condition
