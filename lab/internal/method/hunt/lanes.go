@@ -12,10 +12,7 @@ import (
 func lanes(f Finding) page.Lanes {
 	both := page.Lanes{Who: "process", What: "call"}
 	if f.Late != nil {
-		both.Who, both.What = "thread", "statement"
-	}
-	if f.isInGo() {
-		both.Who = "goroutine"
+		both.Who, both.What = place.Thread(f.Late.Site), "statement"
 	}
 	add := func(caption string, events []place.Event, roles map[*End]string) {
 		lane := page.Lane{Caption: caption}
@@ -36,5 +33,3 @@ func lanes(f Finding) page.Lanes {
 	add("A trial that failed:", f.Failing, map[*End]string{f.First: "runs first", f.Wait: "too short"})
 	return both
 }
-
-func (f Finding) isInGo() bool { return f.Late != nil && strings.HasSuffix(f.Late.File, ".go") }

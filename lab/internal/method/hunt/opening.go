@@ -92,8 +92,11 @@ func (f Finding) Lines(most int) page.Lines {
 		add(essential, "too short", &f.Wait.Site)
 	}
 	for _, end := range f.Where {
-		// Beside a race, a seed is there to steady it.
-		roles = append(roles, role{lo.Ternary(f.Late == nil, leadsThere, detail), page.Line{Role: "cause", Position: end.Position(), Text: end.Text, Note: end.Note}})
+		spot := role{leadsThere, page.Line{Role: "cause", Position: end.Position(), Text: end.Text, Note: end.Note}}
+		if f.Late != nil { // a seed may only steady the race
+			spot.rank, spot.Role = detail, "pinned"
+		}
+		roles = append(roles, spot)
 	}
 	for rank := detail; rank >= essential; rank-- {
 		for i := len(roles) - 1; i >= 0 && len(roles) > most; i-- {

@@ -52,7 +52,7 @@ func FindingParts(r *verdict.Result, f Finding, number int) []page.Part {
 
 // PatchSentence says how the finding's patch did.
 func (f Finding) PatchSentence() string {
-	command := lo.Ternary(f.isInGo(), "plain go test", "the plain command")
+	command := lo.Ternary(lo.FromPtr(f.Late).InGo(), "plain go test", "the plain command")
 	if f.Patch.Trials == 0 {
 		return "The budget ended before this patch was tried."
 	} else if f.Patch.OneProcessor {
