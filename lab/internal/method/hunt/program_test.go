@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/hook"
+	"github.com/racelab/racelab/lab/internal/agent/pin"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -53,6 +54,7 @@ type program struct {
 	options      Options
 	skips        bool // its runtime can skip idle time
 	forks        bool
+	walksMap     bool // whose order decides the toss
 	onTrial      func(sim.Request)
 
 	mu     sync.Mutex
@@ -123,6 +125,9 @@ func (p *program) trial(request sim.Request) (experiment.Result, error) {
 		holds = p.quickly(holds, skipping.Schedule)
 	}
 	r.quick = skipping != nil && p.skips
+	if seed, pinned := wire.FindPin(request.Cell.Condition.Pins(), pin.MapOrder); pinned && p.walksMap {
+		r.toss = seed.Number()%2 == 1
+	}
 	if p.onTrial != nil {
 		p.onTrial(request)
 	}
@@ -161,6 +166,9 @@ func (p *program) trial(request sim.Request) (experiment.Result, error) {
 		for _, hold := range holds[given:] {
 			result.Skipping.Steps = append(result.Skipping.Steps, wire.Hit{Statement: hold.At.Line - 1, Nth: 1, Held: hold.Total})
 		}
+	}
+	if p.walksMap && request.Cell.Condition.Pinned(pin.Watch) {
+		result.Events = []pin.Event{{Kind: pin.MapOrder}}
 	}
 	result.Held = result.Held[:given]
 	return result, nil

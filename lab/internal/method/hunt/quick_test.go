@@ -154,3 +154,15 @@ func TestMovingAHoldLosesNoRaceThatNeedsAShorterStall(t *testing.T) {
 	}
 	assert.Equal(t, []string{"close(ready)", "n++"}, late)
 }
+
+func TestARaceThatNeedsOneOrderOfAMapGetsThatSeedBesideItsHold(t *testing.T) {
+	p := readyTooSoon(3).skipping(true)
+	tooSoon := p.fails
+	p.walksMap, p.fails = true, func(r ran) bool { return tooSoon(r) && r.toss }
+	found := p.hunt(t).Findings
+	require.Len(t, found, 1)
+	assert.True(t, found[0].Under.Always(), found[0].Cause)
+	assert.EqualValues(t, "order", found[0].Kind)
+	require.Len(t, found[0].Pins, 1)
+	assert.EqualValues(t, "map-order", found[0].Pins[0].Kind)
+}

@@ -214,7 +214,7 @@ func TestAHangThatWasPutOffIsMadeSureInTheEnd(t *testing.T) {
 	})
 }
 
-func TestAStallThatDoesNotComeAgainHidesNoHangBehindIt(t *testing.T) {
+func TestATimeoutThatDoesNotComeAgainHidesNoHangBehindIt(t *testing.T) {
 	p := readyTooSoon(3)
 	isLate, waitedFor := p.fails, false
 	p.onTrial = func(r sim.Request) { waitedFor = waitedFor || isLongWait(r) }
@@ -239,7 +239,7 @@ func TestAHangIsNamedWhereverTheBudgetEnds(t *testing.T) {
 	}
 }
 
-func TestAStallThatDoesNotComeAgainIsListed(t *testing.T) {
+func TestATimeoutThatDoesNotComeAgainIsListed(t *testing.T) {
 	p := readyTooSoon(3)
 	isLate, waitedFor := p.fails, false
 	p.onTrial = func(r sim.Request) { waitedFor = waitedFor || isLongWait(r) }
@@ -272,7 +272,7 @@ func TestARetryAfterFiveSecondsIsNoHang(t *testing.T) {
 	})
 }
 
-func TestAHoldThatFiresMoreOftenThanWatchedIsNoStall(t *testing.T) {
+func TestAHoldThatFiresMoreOftenThanWatchedIsNoTimeout(t *testing.T) {
 	p := readyTooSoon(3)
 	p.goroutines[0][4].after, p.revisits = "n++", 20
 	answer := p.hunt(t)
