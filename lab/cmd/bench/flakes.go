@@ -75,11 +75,9 @@ func allCases() []benchCase {
 // lineCases are small projects for the JVM and Node.
 func lineCases() (cases []benchCase) {
 	const dir = "lab/cmd/bench/testdata/lines/"
-	classPath := "out"
-	for jar := range strings.FieldsSeq("junit-jupiter-api junit-jupiter-engine junit-platform-commons junit-platform-console junit-platform-engine " +
-		"junit-platform-launcher junit-platform-reporting opentest4j picocli apiguardian-api open-test-reporting-events open-test-reporting-schema") {
-		classPath += ":/usr/share/java/" + jar + ".jar"
-	}
+	jars := strings.Fields("junit-jupiter-api junit-jupiter-engine junit-platform-commons junit-platform-console junit-platform-engine " +
+		"junit-platform-launcher junit-platform-reporting opentest4j picocli apiguardian-api open-test-reporting-events open-test-reporting-schema")
+	classPath := "out:/usr/share/java/" + strings.Join(jars, ".jar:/usr/share/java/") + ".jar"
 	for _, name := range []string{"uploader", "listener", "flusher", "deadlock", "subscriber"} {
 		cases = append(cases, benchCase{
 			name: name, group: groupJVM, dir: dir + name, patch: "fix.patch",

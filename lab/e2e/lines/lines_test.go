@@ -41,7 +41,7 @@ matrix:
   - {hold: "at=*,kind=go,nth=1,for=30ms,total=1m"}
 `)
 	for _, cell := range w.Racelab("run", "--json", "orders.yaml").Exits(0).Summary().Cells {
-		assert.Len(t, cell.Tests, 8)
+		assert.Len(t, cell.Tests, 10)
 	}
 }
 

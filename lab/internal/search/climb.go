@@ -117,7 +117,12 @@ func (s *Search) withNeededLuck(l *Lead) *Lead {
 	if l.luck == nil {
 		return l
 	}
-	for _, some := range append([][]Change{nil}, lo.Chunk(l.luck, 1)...) {
+	// A hold on every visit, for one, needs no order of the subtests.
+	unlucky := l.under(Candidate{Changes: l.Changes, Quick: l.Quick})
+	if best := s.bestOf(l, append([]Candidate{unlucky.Candidate}, s.forms(Stronger, unlucky)...)); best != nil && s.isSure(best) {
+		return best
+	}
+	for _, some := range lo.Chunk(l.luck, 1) {
 		if form := s.prove(l.under(Candidate{l.Changes, l.Quick, some}.withLuck())); s.isSure(form) {
 			return form
 		}

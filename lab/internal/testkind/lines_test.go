@@ -23,7 +23,7 @@ func TestTheJVMsAndNodesRunnersRunOnlyTheTestsNamed(t *testing.T) {
 		{launcher + " --select-package=a", "a.B.c(Path)", launcher + " --select-class=a.B"},
 		{"mvn -o -Dtest=Old test", "a.B.c", "mvn -o test -Dtest=a.B#c -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"},
 		{"node -r setup.js --test --test-name-pattern old test", "test/a.js > b.c", `node -r setup.js --test --test-name-pattern=^b\.c$$ test/a.js`},
-		{"node --test dir", "a/b (2)", "node --test --test-name-pattern=^a$$ --test-name-pattern=^a/b$$ --test-name-pattern=^b$$ dir"},
+		{"node --test dir", "a/b (2)", `node --test --test-name-pattern=^a/b~\(2\)$$ --test-name-pattern=^b~\(2\)$$ --test-name-pattern=^a/b$$ --test-name-pattern=^b$$ dir`},
 	} {
 		runner, err := testkind.Of(stepsOf(c.command))
 		require.NoError(t, err)
@@ -34,14 +34,15 @@ func TestTheJVMsAndNodesRunnersRunOnlyTheTestsNamed(t *testing.T) {
 }
 
 func TestTheirTestsAreListedFromTheResultsOfARun(t *testing.T) {
-	table, _ := lines.Read(fstest.MapFS{"a.test.js": {Data: []byte("test('adds', () => {\n  f();\n});")}})
+	table, _ := lines.Read(fstest.MapFS{"a.test.js": {Data: []byte("test('adds', () => {});\nit('GET /a', f);\nit('GET /a/b', f);")}})
 	for _, c := range []struct {
 		command       string
 		results, want []string
 	}{
 		{launcher, []string{"a.B.c()", "a.B.d(int)[1]", "a.B.d(int)[2]"}, []string{"a.B.c()", "a.B.d(int)"}},
 		{"mvn test", []string{"a.B.c", "a.B.has a display name"}, nil},
-		{"node --test", []string{"sums/adds", "sums", "other"}, []string{"a.test.js > sums/adds", "other"}},
+		{"node --test", []string{"sums/adds/a failed subtest", "other/part", "other"}, []string{"a.test.js > sums/adds", "other"}},
+		{"node --test", []string{"GET /a", "GET /a/b"}, []string{"a.test.js > GET /a", "a.test.js > GET /a/b"}},
 		{"node --test", []string{"other", "plain.test.js"}, nil},
 	} {
 		runner, err := testkind.Of(stepsOf(c.command))

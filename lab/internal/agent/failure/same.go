@@ -55,8 +55,8 @@ func sameLine(a, b Frame, ownWords bool) bool {
 }
 
 // varying is what two machines print differently for one failure: the checksum that ends a long
-// signature, the directories of the checkout, and words with digits.
-var varying = lazy.Regexp(`\.\.\. #[0-9a-f]{8}$|(/[\w.@+-]+)+/|[\w-]*\d[\w-]*`)
+// signature, the directories of the checkout, and words with digits. Only some of Node's reporters print an error's name.
+var varying = lazy.Regexp(`^\w*Error( \[\w+\])?: |\.\.\. #[0-9a-f]{8}$|(/[\w.@+-]+)+/|[\w-]*\d[\w-]*`)
 
 var checksum = lazy.Regexp(`\.\.\. #[0-9a-f]{8}$`)
 

@@ -158,8 +158,8 @@ func (m *machine) setBreakpoints(at location, method string, table packet, state
 		if !found || !strings.HasPrefix(method, "lambda$") {
 			s, found = lines.At(statements, line, lines.Whole)
 		}
-		// A call that spans lines comes back to its first. A finally block has a copy for each way out.
-		if !found || !m.watches(s) || seen[line] && !s.Kind.Has(wire.KindDeferred) {
+		// A call that spans lines comes back to its first. A finally block has a copy for each way out, and a for its step.
+		if !found || !m.watches(s) || seen[line] && !s.Kind.Has(wire.KindDeferred|wire.KindLoop) {
 			continue
 		}
 		seen[line] = true

@@ -54,6 +54,9 @@ func guess(text string) (s wire.Statement) {
 	if strings.Trim(text, "});") == "" {
 		s.Kind = wire.KindEnd
 	}
+	if strings.HasPrefix(text, "for (") {
+		s.Kind = wire.KindLoop
+	}
 	isOther := func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	receiver, rest := "", text
 	for word := range strings.FieldsFuncSeq(text, isOther) {

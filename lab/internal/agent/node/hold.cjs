@@ -56,16 +56,41 @@ function wrap(owner, names, around, applies = () => true) {
 const hasCallback = (args) => typeof args.at(-1) === 'function';
 
 /**
+ * Node reads a call's options at once, so a call that starts late gets copies.
+ * @param {unknown} arg
+ * @returns {unknown}
+ */
+function copyOf(arg) {
+  if (arg instanceof URL) return new URL(arg);
+  return arg?.constructor === Object ? Object.fromEntries(Object.entries(arg).map(([key, value]) => [key, value?.constructor === Object ? { ...value } : value])) : arg;
+}
+
+/** @param {unknown} arg */
+const isData = (arg) => typeof arg === 'string' || ArrayBuffer.isView(arg);
+
+/**
+ * A call with bad arguments throws at once, so it must not start late.
+ * @param {unknown[]} args
+ */
+function looksValid([target, ...rest]) {
+  const isTarget = (isData(target) && !String(target).includes('\0')) || target instanceof URL || Number.isInteger(target);
+  return isTarget && rest.every((arg) => arg !== undefined);
+}
+
+/**
  * A visit is counted as its operation starts, so that its number does not depend on the race.
- * @param {boolean} mayStartLate
+ * @param {(args: unknown[]) => boolean} mayStartLate
  * @returns {Around}
  */
 const withCallback = (mayStartLate) => (line, call, args) => {
   const operation = newOperation();
   const done = count(line, '', operation);
   const callback = /** @type {Call} */ (args.at(-1));
-  const start = () => call(...args.slice(0, -1), /** @type {Call} */ (...results) => arrive(done, () => callback(...results)));
-  return mayStartLate ? arrive(count(line, START, operation), start) : start();
+  /** @param {unknown[]} given */
+  const start = (given) => call(...given.slice(0, -1), /** @type {Call} */ (...results) => arrive(done, () => callback(...results)));
+  if (!mayStartLate(args)) return start(args);
+  const copies = args.map(copyOf);
+  return arrive(count(line, START, operation), () => start(copies));
 };
 
 /**
@@ -76,17 +101,22 @@ const withCallback = (mayStartLate) => (line, call, args) => {
 const withPromise = (mayStartLate, blocks = false) => (line, call, args) => {
   const operation = newOperation();
   const done = count(line, '', operation);
-  return new Promise((resolve, reject) => {
-    const start = () => {
-      Promise.resolve(call(...args)).then(
+  const given = mayStartLate && !blocks ? args.map(copyOf) : args;
+  let start = () => {};
+  const promise = new Promise((resolve, reject) => {
+    start = () => {
+      Promise.resolve(call(...given)).then(
         (value) => arrive(done, () => resolve(value), blocks),
         (error) => arrive(done, () => reject(error), blocks),
       );
     };
-    if (mayStartLate) arrive(count(line, START, operation), start, blocks);
-    else start();
   });
+  if (mayStartLate) arrive(count(line, START, operation), start, blocks);
+  else start();
+  return promise;
 };
+
+const never = () => false;
 
 /**
  * A timer is late only with its whole thread, so the timers keep their order.
@@ -153,10 +183,21 @@ function override(owner, name, value) {
 function emitLate(emitter, line, parts) {
   const { emit } = emitter;
   const lane = new Lane();
+  /** @type {unknown[][]} Node keeps a message for which there is no listener yet */
+  const unheard = [];
+  const offer = () => {
+    while (unheard.length > 0 && emitter.listenerCount('message') > 0) emit.call(emitter, 'message', ...unheard.splice(0, 1)[0]);
+  };
   override(emitter, 'emit', (event, ...args) => {
+    if (event === 'newListener' && unheard.length > 0) asIO(offer);
     if (typeof event !== 'string' || !Object.hasOwn(parts, event)) return emit.call(emitter, event, ...args);
     const part = parts[event];
-    lane.send(part === null ? undefined : line, part ?? '', () => emit.call(emitter, event, ...args));
+    const wasHeard = emitter.listenerCount(event) > 0;
+    lane.send(part === null ? undefined : line, part ?? '', () => {
+      if (event !== 'message' || !wasHeard) return emit.call(emitter, event, ...args);
+      unheard.push(args);
+      return offer();
+    });
     return true;
   });
   return lane;
@@ -175,7 +216,9 @@ function hidden(owner, description) {
 function wrapFiles() {
   /** @type {Internal} */
   const fs = require('fs');
-  wrap(fs, Object.keys(fs).filter((name) => `${name}Sync` in fs), withCallback(true), hasCallback);
+  const takeData = ['appendFile', 'writeFile', 'write'];
+  wrap(fs, Object.keys(fs).filter((name) => `${name}Sync` in fs && !takeData.includes(name)), withCallback(looksValid), hasCallback);
+  wrap(fs, takeData, withCallback((args) => looksValid(args) && isData(args[1])), hasCallback);
   const giveIterators = ['watch', 'glob'];
   wrap(fs.promises, Object.keys(fs.promises).filter((name) => name !== 'open' && !giveIterators.includes(name)), withPromise(true));
   let knowsHandles = false;
@@ -234,7 +277,7 @@ function wrapSockets() {
       return request.prependOnceListener('socket', (/** @type {Internal} */ socket) => receiveLate(socket, line));
     });
   }
-  wrap(require('dns'), ['lookup'], withCallback(false), hasCallback);
+  wrap(require('dns'), ['lookup'], withCallback(never), hasCallback);
   wrap(require('dns').promises, ['lookup'], withPromise(false));
   wrap(globalThis, ['fetch'], withPromise(true));
 }
@@ -257,14 +300,38 @@ function acceptLate(server, line) {
     });
 }
 
+/** @type {Set<number>} the children that have ended, and whose parent has not heard of it yet */
+const zombies = new Set();
+
+/**
+ * @param {Internal} child
+ * @param {Line} line
+ */
+function exitLate(child, line) {
+  const handle = child._handle;
+  const { onexit } = handle;
+  handle.onexit = /** @type {Call} */ (...ending) => {
+    zombies.add(child.pid);
+    override(handle, 'kill', () => 0);
+    arrive(count(line, EXIT, newOperation()), () => {
+      zombies.delete(child.pid);
+      onexit.apply(handle, ending);
+    });
+  };
+}
+
 function wrapChildren() {
+  // A signal still reaches a child until its parent has heard of its end.
+  process.kill = new Proxy(process.kill, { apply: (kill, self, args) => zombies.has(args[0]) || Reflect.apply(kill, self, args) });
   wrap(require('child_process').ChildProcess.prototype, ['spawn'], (line, call, args, child) => {
     const result = call(...args);
     for (const pipe of child.stdio?.slice(1) ?? []) if (pipe) receiveLate(pipe, line);
-    emitLate(child, line, { message: '', disconnect: null, close: null });
-    const handle = child._handle;
-    const onexit = handle?.onexit;
-    if (onexit) handle.onexit = /** @type {Call} */ (...ending) => arrive(count(line, EXIT, newOperation()), () => onexit.apply(handle, ending));
+    const lane = emitLate(child, line, { message: '', disconnect: null, close: null });
+    const channel = hidden(child, 'kChannelHandle');
+    const onread = channel?.onread;
+    // The channel's end comes after its messages.
+    if (onread) channel.onread = /** @type {Call} */ (data) => (data ? onread.call(channel, data) : lane.send(undefined, '', () => child.connected && onread.call(channel)));
+    if (child.pid) exitLate(child, line);
     return result;
   });
   wrap(require('worker_threads'), ['Worker'], (line, call, args) => {
@@ -288,7 +355,7 @@ function wrapChildren() {
 function wrapComputations() {
   /** @type {Internal} */
   const zlib = require('zlib');
-  wrap(zlib, Object.keys(zlib).filter((name) => `${name}Sync` in zlib), withCallback(false), hasCallback);
+  wrap(zlib, Object.keys(zlib).filter((name) => `${name}Sync` in zlib), withCallback(never), hasCallback);
   wrap(zlib, Object.keys(zlib).filter((name) => name.startsWith('create')), (line, call, args) => {
     const stream = Object(call(...args));
     const transform = stream._transform;
@@ -298,7 +365,7 @@ function wrapComputations() {
   });
   const crypto = require('crypto');
   const jobs = 'checkPrime generateKey generateKeyPair generatePrime hkdf pbkdf2 randomBytes randomFill randomInt scrypt sign verify';
-  wrap(crypto, jobs.split(' '), withCallback(false), hasCallback);
+  wrap(crypto, jobs.split(' '), withCallback(never), hasCallback);
   const subtle = 'decrypt deriveBits deriveKey digest encrypt generateKey sign verify';
   wrap(Object.getPrototypeOf(crypto.webcrypto.subtle), subtle.split(' '), withPromise(false));
 }

@@ -34,22 +34,21 @@ func NewLogReader() *Reader {
 func (*jvmReader) marks() []string { return []string{"<<< FAILURE!", "<<< ERROR!", "MethodSource ["} }
 
 func (r *jvmReader) read(line string) {
-	if m := surefireClass().FindStringSubmatch(line); m != nil {
+	class, failure, method := surefireClass().FindStringSubmatch(line), surefireFailure().FindStringSubmatch(line), launcherFailure().FindStringSubmatch(line)
+	switch {
+	case class != nil:
 		r.begin("")
-		r.class = m[1]
-	} else if m := surefireFailure().FindStringSubmatch(line); m != nil {
-		class := r.class
-		if strings.HasSuffix(class, m[2]) { // or else it is the type of a parameter
-			class = cmp.Or(class, m[2])
-		}
-		r.begin(strings.TrimPrefix(class+"."+strings.TrimPrefix(m[1], class+"."), "."))
-	} else if m := launcherFailure().FindStringSubmatch(line); m != nil {
-		r.begin(m[1] + "." + m[2])
-	} else if strings.HasPrefix(line, "[INFO]") || strings.HasPrefix(line, "Test run finished") || strings.HasPrefix(line, "  JUnit ") {
+		r.class = class[1]
+	case failure != nil:
+		owner := cmp.Or(r.class, failure[2])
+		r.begin(strings.TrimPrefix(owner+"."+strings.TrimPrefix(failure[1], owner+"."), "."))
+	case method != nil:
+		r.begin(method[1] + "." + method[2])
+	case strings.HasPrefix(line, "[INFO]"), strings.HasPrefix(line, "Test run finished"), strings.HasPrefix(line, "  JUnit "):
 		r.begin("")
-	} else if r.current != nil && bareFrame().MatchString(line) {
+	case r.current != nil && bareFrame().MatchString(line):
 		r.add(&r.current.text, "\tat "+strings.TrimSpace(line))
-	} else if r.current != nil {
+	case r.current != nil:
 		r.add(&r.current.text, strings.TrimPrefix(line, "    => "))
 	}
 }

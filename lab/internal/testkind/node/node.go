@@ -40,46 +40,58 @@ var (
 	repeated = regexp.MustCompile(` \(\d+\)$`)
 )
 
-// Listed gives the tests that have no subtests, or none if a whole file stands for its tests.
+// Listed gives the tests without their subtests, or none if a whole file stands for its tests.
 func (Runner) Listed(_ []wire.Step, listing wire.Listing) (tests []string) {
 	declaredIn := map[string][]string{}
 	for _, s := range lo.FromPtr(listing.Table).Statements {
-		// Node may be given what TypeScript is compiled to.
-		if s.Func != "" && strings.HasSuffix(s.File, "js") && testFile.MatchString(s.File) && !slices.Contains(declaredIn[s.Func], s.File) {
+		if s.Func != "" && s.Kind.Has(wire.KindTest) && !slices.Contains(declaredIn[s.Func], s.File) {
 			declaredIn[s.Func] = append(declaredIn[s.Func], s.File)
 		}
+	}
+	// A slash may be a part of a name.
+	own := func(result string) string {
+		return lo.FindOrElse(endings(result), path.Base(result), func(name string) bool { return declaredIn[name] != nil })
 	}
 	for _, result := range listing.Results {
 		if lines.InNode(result) && !strings.Contains(result, " ") {
 			return nil
 		}
-		if slices.ContainsFunc(listing.Results, func(other string) bool { return strings.HasPrefix(other, result+"/") }) {
-			continue
+		for {
+			parent, nested := strings.CutSuffix(result, "/"+own(result))
+			if !nested || !slices.Contains(listing.Results, parent) && declaredIn[own(parent)] == nil {
+				break // it has no parent, or that is a suite
+			}
+			result = parent
 		}
-		// A second file's test of the same name is numbered only while both run.
-		if files := declaredIn[path.Base(result)]; len(files) == 1 && !repeated.MatchString(result) {
+		// Node may be given what TypeScript is compiled to.
+		if files := declaredIn[own(result)]; len(files) == 1 && strings.HasSuffix(files[0], "js") && testFile.MatchString(files[0]) {
 			result = files[0] + inFile + result
 		}
 		tests = append(tests, result)
 	}
-	return tests
+	return lo.Uniq(tests)
+}
+
+// endings are a result's name, and what follows each of its slashes.
+func endings(result string) (names []string) {
+	for more := true; more; _, result, more = strings.Cut(result, "/") {
+		names = append(names, result)
+	}
+	return names
 }
 
 var takesValue = regexp.MustCompile(`^(-[rC]|--(require|import|loader|experimental-loader|conditions|env-file|test-(reporter.*|concurrency|timeout|shard|.*-pattern)))$`)
 
-// Select gives a pattern for each test and for its parents. Where all their files are known, only those run.
+// Select gives a pattern for each test. Where all their files are known, only those run.
 func (r Runner) Select(steps []wire.Step, tests []string) ([]wire.Step, error) {
 	const pattern = "--test-name-pattern"
 	var patterns, files []wire.Template
 	for _, test := range tests {
 		file, result := Split(test)
 		files = append(files, wire.Literal(file))
-		// A slash may be a part of a name.
-		parts := strings.Split(repeated.ReplaceAllString(result, ""), "/")
-		for from := range parts {
-			for to := from + 1; to <= len(parts); to++ {
-				patterns = append(patterns, wire.Literal(pattern+"=^"+regexp.QuoteMeta(strings.Join(parts[from:to], "/"))+"$"))
-			}
+		// The number may be racelab's, for the second test of a name.
+		for _, name := range append(endings(result), endings(repeated.ReplaceAllString(result, ""))...) {
+			patterns = append(patterns, wire.Literal(pattern+"=^"+regexp.QuoteMeta(name)+"$"))
 		}
 	}
 	steps = slices.Clone(steps)

@@ -73,3 +73,23 @@ test('messages keep their order, and come before the end', async () => {
     assert.deepStrictEqual(seen, [1, 2]);
   }
 });
+
+test('a message waits for its listener', async () => {
+  fs.writeFileSync(`${dir}/two.cjs`, 'process.send(1); process.on("message", () => process.send(2))');
+  const child = fork(`${dir}/two.cjs`);
+  const exited = once(child, 'exit');
+  await once(child, 'message');
+  child.send('more');
+  await new Promise((resolve) => setTimeout(resolve, 60));
+  assert.deepStrictEqual((await once(child, 'message'))[0], 2);
+  child.disconnect();
+  await exited;
+});
+
+test('arguments are read and checked at the call', async () => {
+  assert.throws(() => fs.readFile(undefined, () => {}));
+  const options = { encoding: 'utf8' };
+  const read = fs.promises.readFile('/dev/null', options);
+  options.encoding = null;
+  assert.strictEqual(await read, '');
+});

@@ -11,8 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/cause"
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 )
+
+func TestNodesTwoReportersGiveOneFailure(t *testing.T) {
+	logged := failure.Failure{Rough: true, Signature: "AssertionError [ERR_ASSERTION]: not equal"}
+	assert.True(t, failure.Same(logged, failure.Failure{Signature: "not equal"}))
+	assert.False(t, failure.Same(logged, failure.Failure{Signature: "not there"}))
+}
 
 func TestTheLogsOfTheJVMsAndNodesRunnersAreRead(t *testing.T) {
 	const (
