@@ -24,6 +24,9 @@ func TestALogsFailureIsRepeatedWithItsFlags(t *testing.T) {
 			w.Racelab("hunt", "--json", "-n", "6", "--like", log, "--", "go", "test", "./...").Exits(1).Decode(&found)
 			require.NotEmpty(t, found.Hunt.Findings)
 			assert.Equal(t, c.kind, found.Hunt.Findings[0].Failure.Kind)
+			if c.kind == failure.Panic {
+				assert.NotNil(t, found.Hunt.Findings[0].Patch, "it splits the line that panics")
+			}
 			assert.Equal(t, c.taken, found.Suite.Taken)
 		})
 	}

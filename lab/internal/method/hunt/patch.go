@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/cmdline"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
@@ -101,7 +102,7 @@ func (h *hunter) measurePatch(f *finding, patch *Patch, under search.Candidate) 
 	aside := search.New(search.Options{Lab: patchedLab{h.lab, cell, f.lead.Setting().Delay}})
 	// A patch that hangs where the recipe does not shows some other failure, and each trial of it is long.
 	for _, t := range aside.Trials(r, count, func(t search.Trial) bool { return t.TimedOut && !f.Hang }) {
-		if patch.Trials++; isLike(t, f) {
+		if patch.Trials++; isLike(t, f) || slices.ContainsFunc(t.Failures(), func(seen failure.Failure) bool { return failure.SameIfSplit(seen, f.Failure) }) {
 			patch.Failures++
 		}
 	}

@@ -64,3 +64,13 @@ func TestACheckIsKnownUnderNewNamesAndLayout(t *testing.T) {
 	assert.True(t, Alike(at("TestA", "n != 3", `t.Fatalf("got %d jobs", n)`), old))
 	assert.False(t, Alike(at("TestA", "lost > 0", `t.Fatalf("lost %d", lost)`), old))
 }
+
+func TestAPanicIsKnownWhenItsLineIsSplit(t *testing.T) {
+	at := func(text string) failure.Failure {
+		return failure.Failure{Test: "TestA", Kind: failure.Panic, Frames: []failure.Frame{{File: "q_test.go", Func: "TestA", Text: text}}}
+	}
+	joined := at("go func() { ch <- 1 }()")
+	assert.True(t, Alike(joined, at("ch <- 1")))
+	assert.True(t, Alike(at("ch <- 1"), joined))
+	assert.False(t, Alike(joined, at("close(ch)")))
+}

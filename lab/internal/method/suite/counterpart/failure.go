@@ -12,7 +12,7 @@ import (
 func Alike(a, b failure.Failure) bool {
 	b.Test = a.Test
 	switch {
-	case failure.Same(a, b):
+	case failure.SameIfSplit(a, b):
 		return true
 	case a.Kind != b.Kind:
 		return false
