@@ -64,10 +64,14 @@ func (h *hunter) noteReordering() {
 	if h.base == nil || h.Like != nil || slices.ContainsFunc(h.tests, func(t *test) bool { return t.isApart() }) {
 		return
 	}
-	for _, t := range h.tests {
-		if t.State == Unchanged && h.tree.LostForerunner(t.Name, h.base.tree) {
+	unchanged := lo.Filter(h.tests, func(t *test, _ int) bool { return t.State == Unchanged })
+	for _, t := range unchanged {
+		if h.tree.LostForerunner(t.Name, h.base.tree) {
 			t.State = Waiting
 		}
+	}
+	if files := h.tree.ChangedPythonTests(h.base.tree); len(files) > 0 && len(unchanged) > 0 && h.isPytest() {
+		lo.FindOrElse(unchanged, unchanged[0], func(t *test) bool { return t.Name > files[0] }).State = Waiting
 	}
 }
 

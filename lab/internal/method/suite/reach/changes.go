@@ -27,6 +27,17 @@ func (t *Tree) LostForerunner(test string, base *Tree) bool {
 	return now != nil && was != nil && len(was.earlier) > 0 && !slices.Contains(now.earlier, was.earlier[len(was.earlier)-1])
 }
 
+// ChangedPythonTests lists the Python test files that are new, edited or gone. Importing one can affect any
+// test, and so can what its tests leave behind.
+func (t *Tree) ChangedPythonTests(base *Tree) (names []string) {
+	for _, f := range slices.Concat(t.files.all, base.files.all) {
+		if f.class == pythonTest && t.has[f.sum] != base.has[f.sum] {
+			names = append(names, f.file)
+		}
+	}
+	return names
+}
+
 // Edits lists the edited lines that can affect a test, the nearest first. The line after a removed one counts as edited.
 func (t *Tree) Edits(test string, base *Tree) (sites []wire.Site) {
 	const mostFiles = 20

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -61,7 +63,7 @@ type file struct {
 type files struct {
 	all      []*file
 	goDirs   map[string]bool
-	inPython map[string]bool   // the words of all Python source
+	inPython map[string]string // for each word of Python source, the file that has it; empty if several do
 	archives map[string]string // the directory that each holds, by its path
 }
 
@@ -74,7 +76,7 @@ type use struct {
 }
 
 func readFiles(subject store.Subject, archives store.Archives) (*files, error) {
-	f := &files{goDirs: map[string]bool{}, inPython: map[string]bool{}, archives: map[string]string{}}
+	f := &files{goDirs: map[string]bool{}, inPython: map[string]string{}, archives: map[string]string{}}
 	if subject.Files == "" || !archives.Has(subject.Files) {
 		f.all = []*file{{part: part{sum: sumOf(subject.ID)}}}
 		return f, nil
@@ -149,7 +151,8 @@ func (f *files) add(name string, header *tar.Header, content io.Reader) error {
 	for _, word := range wordsIn(source.String()) {
 		// A module is imported by a part of a dotted name.
 		for _, piece := range append(strings.Split(word, "."), word) {
-			f.inPython[piece] = f.inPython[piece] || piece != stem
+			other, known := f.inPython[piece]
+			f.inPython[piece] = lo.Ternary(known && other != name, "", name)
 		}
 	}
 	f.all = append(f.all, one)
@@ -178,8 +181,11 @@ func (f *files) readBy(uses use, isPython bool) (parts []*part) {
 	for _, word := range uses.words {
 		named[word] = true
 	}
-	isNamed := func(name string) bool { return name != "" && (named[name] || isPython && f.inPython[name]) }
 	for _, one := range f.all {
+		isNamed := func(name string) bool {
+			by, inPython := f.inPython[name]
+			return name != "" && (named[name] || isPython && inPython && by != one.file)
+		}
 		var reads bool
 		switch one.class {
 		case data:

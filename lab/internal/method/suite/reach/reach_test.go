@@ -238,11 +238,19 @@ func TestOnlyDocumentsAndOtherTestsAreOutOfAPythonTestsReach(t *testing.T) {
 	files := map[string]string{
 		"app/jobs.py": "WAIT = 1", "app/README.md": "2", "app/tests/test_a.py": "def test_a(): 3", "app/tests/test_b.py": "def test_b(): 4",
 		"app/tests/test_c.py": "from tests.test_shared import x", "app/tests/test_shared.py": "x = 5",
+		"app/tests/slow/test_d.py": "from tests.test_d import y", "app/tests/test_d.py": "y = 6",
 	}
 	digest := func(edit ...string) string {
 		return treeOf(t, files, strings.NewReplacer(edit...), "pytest").Digest("tests/test_a.py::test_a")
 	}
-	for edited, reaches := range map[string]bool{"1": true, "2": false, "3": true, "4": false, "5": true} {
+	for edited, reaches := range map[string]bool{"1": true, "2": false, "3": true, "4": false, "5": true, "6": true} {
 		assert.Equal(t, reaches, digest() != digest(edited, "0"), edited)
 	}
+}
+
+func TestARemovedPythonTestFileIsNoticed(t *testing.T) {
+	files := map[string]string{"app/test_a.py": "def test_a(): 1", "app/test_b.py": "def test_b(): 2", "app/README.md": "3"}
+	tree := func(edit ...string) *Tree { return treeOf(t, files, strings.NewReplacer(edit...), "pytest") }
+	assert.Equal(t, []string{"test_a.py"}, tree("def test_a(): 1", "").ChangedPythonTests(tree()))
+	assert.Empty(t, tree("3", "").ChangedPythonTests(tree()))
 }
