@@ -113,3 +113,11 @@ func TestTheCheapPassSeesAGoroutineThatIsWrittenOnOneLine(t *testing.T) {
 	assert.Contains(t, said, "TestOneLine failed in the cheap pass")
 	assert.Contains(t, said, "TestThreeLines failed in the cheap pass")
 }
+
+func TestAPanicBeforeAnyTestIsShown(t *testing.T) {
+	w := committed(t, leaky)
+	w.Write("mode/mode.go", "package mode\n\nfunc init() { panic(\"no settings\") }\n")
+	said := w.Racelab("hunt", "--changed", "HEAD", "--", "go", "test", "./...").Exits(2).Stderr
+	assert.Contains(t, said, "panic: no settings")
+	assert.Contains(t, said, "mode.go:3")
+}

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -56,6 +57,10 @@ func (h *hunter) makeBase(ctx context.Context) error {
 	own := h.Search.Subject.Statements
 	h.base.subject, h.base.to, h.base.from = subject, counterpart.New(own, subject.Statements), counterpart.New(subject.Statements, own)
 	h.base.listed, err = h.listTests(ctx, plan.NewCell(subject, h.Search.Arm, h.Search.Base).InStage(h.stage("list")))
+	if failed, is := errors.AsType[unlisted](err); is {
+		h.warn("The base's tests cannot be listed, so every failure counts as new: " + failed.trial.Signature)
+		return nil
+	}
 	return err
 }
 

@@ -157,8 +157,10 @@ func (h *hunter) list(ctx context.Context) error {
 	if _, err := testkind.Of(request.Steps); err != nil {
 		return lo.Ternary(h.needsTests(), fault.Inputf("--like, --changed, --accepted, --ignore-over and --shard work test by test, so the command itself must be %s", testkind.Runners), nil)
 	}
-	if h.listed, err = h.listTests(ctx, block.Cell); err == nil && len(h.listed) == 0 && h.needsTests() {
-		return fault.Inputf("the command lists no test, as when a package's init or TestMain fails; `racelab run -n 1` shows what it prints")
+	if h.listed, err = h.listTests(ctx, block.Cell); errors.As(err, new(unlisted)) && !h.needsTests() {
+		return nil
+	} else if err == nil && len(h.listed) == 0 && h.needsTests() {
+		return fault.Inputf("the command lists no test; `racelab run -n 1` shows what it prints")
 	}
 	if h.named = block.Cell.Condition.Tests(); len(h.named) == 0 && len(h.listed) > 0 {
 		h.filter = filterOf(request.Steps)
@@ -172,8 +174,10 @@ func (h *hunter) listTests(ctx context.Context, cell *plan.Cell) ([]string, erro
 		return chosen, nil
 	}
 	results, err := h.lab.Trials(ctx, plan.Block{Cell: cell, Count: 1, List: true})
-	if err != nil || len(results) == 0 || results[0].Status != store.Pass && (len(results[0].Tests) == 0 || results[0].TimedOut || !cell.Subject.HasLines()) {
+	if err != nil || len(results) == 0 {
 		return nil, err
+	} else if results[0].Status != store.Pass && (len(results[0].Tests) == 0 || results[0].TimedOut || !cell.Subject.HasLines()) {
+		return nil, fault.Inputf("%w", unlisted{results[0]})
 	}
 	names, err := cell.Listed(results[0].Text, results[0].Tests)
 	return lo.Uniq(names), err
