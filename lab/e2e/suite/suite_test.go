@@ -135,3 +135,25 @@ func TestALoggedFailureIsKnownByItsAssertion(t *testing.T) {
 	// A mistaken match would show in the first few trials, and the rest of the search only takes time.
 	huntLike("9: worker did not start", "10s").Exits(3)
 }
+
+func TestAnExampleThatPrintsItsStackIsSound(t *testing.T) {
+	w := user.Project(t, map[string]string{"go.mod": module, "m_test.go": `package m
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+)
+
+func TestNothing(t *testing.T) {}
+
+func Example() {
+	callers := make([]uintptr, 20)
+	callers = callers[:runtime.Callers(0, callers)]
+	frame, _ := runtime.CallersFrames(callers[len(callers)-3:]).Next()
+	fmt.Println(frame.Function)
+	// Output: main.main
+}
+`})
+	w.Racelab("hunt", "--", "go", "test", ".").Exits(0)
+}

@@ -26,7 +26,7 @@ var edits = []library.Edit{
 	library.Replace("runtime/proc.go", "findRunnable", "runqget", "racelabRunqget"),
 	library.Replace("runtime/proc.go", "findRunnable", "beforeIdle(now, pollUntil)", "racelabIdle(&pollUntil)"),
 	library.Replace("runtime/proc.go", "syscall_runtime_BeforeFork", "sigblock", "racelabBeforeFork"),
-	library.Replace("runtime/proc.go", "main", "main_main", "racelabMain"),
+	library.Replace("runtime/proc.go", "main", "main_main", "racelabMain()"),
 	library.Replace("runtime/time_nofake.go", "nanotime", "nanotime1", "racelabNanotime"),
 	library.Replace("runtime/time.go", "time_runtimeNow", "time_now", "racelabNow"),
 	library.Replace("runtime/debug.go", "GOMAXPROCS", "GOMAXPROCS", "racelabSetProcs"),
