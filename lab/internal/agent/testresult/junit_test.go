@@ -187,3 +187,8 @@ func FuzzFromJUnit(f *testing.F) {
 		requireConsistent(t, tests)
 	})
 }
+
+func TestATestNamedAsItsFileHasOneName(t *testing.T) {
+	assert.Equal(t, junitCase{Class: "test_a", Name: "test_a"}.fullName(), JUnitName("test_a.py::test_a"))
+	assert.Equal(t, junitCase{Class: "test_a", Name: "test_a[1]"}.fullName(), JUnitName("test_a.py::test_a[1]"))
+}

@@ -247,5 +247,8 @@ func JUnitName(nodeID string) string {
 	if hasParameters {
 		name += "[" + parameters
 	}
+	if class, test, _ := strings.Cut(name, "."); class == test { // as junitCase.fullName has it
+		return test
+	}
 	return name
 }
