@@ -17,7 +17,7 @@ func TestRemovingAPythonTestFileThatAnotherNeedsIsNoGoodNews(t *testing.T) {
 	}{
 		"its test prepares":   {"import os\n\ndef test_a():\n    os.environ['READY'] = '1'\n", registered, 1, "test_b"},
 		"its import prepares": {"import os\n\nos.environ['READY'] = '1'\n", registered, 1, "test_b"},
-		"it is imported":      {"x = 1\n", "from test_a import x\n\ndef test_b(): pass\n", 2, "No module named 'test_a'"},
+		"it is imported":      {"x = 1\n", "from test_a import x\n\ndef test_b(): pass\n", 4, "No module named 'test_a'"},
 		"nothing needs it":    {"def test_a(): pass\n", "def test_b(): pass\n", 0, "no new race"},
 	} {
 		t.Run(name, func(t *testing.T) {
