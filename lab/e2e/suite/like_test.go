@@ -25,7 +25,8 @@ func TestALogsFailureIsRepeatedWithItsFlags(t *testing.T) {
 			require.NotEmpty(t, found.Hunt.Findings)
 			assert.Equal(t, c.kind, found.Hunt.Findings[0].Failure.Kind)
 			if c.kind == failure.Panic {
-				assert.NotNil(t, found.Hunt.Findings[0].Patch, "it splits the line that panics")
+				require.NotNil(t, found.Hunt.Findings[0].Patch, "it splits the line that panics")
+				assert.Positive(t, found.Hunt.Findings[0].Patch.Failures)
 			}
 			assert.Equal(t, c.taken, found.Suite.Taken)
 		})
