@@ -45,6 +45,27 @@ func TestAnOlderRaceDoesNotExcuseANewOneWithTheSameFailure(t *testing.T) {
 	}
 }
 
+func TestAnotherSubtestsRaceExcusesNoneUnlessItWasRenamed(t *testing.T) {
+	for beside, exit := range map[string]int{"TestJobs/old": verdict.ExitBroken, "TestJobs/other": verdict.ExitOK} {
+		p := newProject(t, madeUp{name: "TestJobs", margin: tight, edit: "log()"})
+		p.base = []madeUp{{name: "TestJobs", margin: tight}}
+		p.spoil = func(r sim.Request, result *experiment.Result) {
+			name, results := "TestJobs/old", []sim.Test{sim.Passed("TestJobs")}
+			if r.Container.From.Revision == "" {
+				name, results = "TestJobs/new", append(results, sim.Passed(beside))
+			}
+			own := sim.Passed(name)
+			if result.Status == store.Fail {
+				own = sim.Failed(fatal(name, "not ready"))
+			}
+			judged := sim.Ran(append(results, own)...).Trial
+			judged.Held, judged.MS = result.Held, result.MS
+			result.Trial = judged
+		}
+		assert.Equal(t, exit, p.hunt(changed).Exit, beside)
+	}
+}
+
 func TestABaseThatRunsOutOfTimeHasNotPassed(t *testing.T) {
 	p := newProject(t, madeUp{name: "TestJobs", margin: tight, edit: "log()"})
 	p.base = []madeUp{{name: "TestJobs", margin: tight}}

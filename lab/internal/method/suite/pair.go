@@ -17,6 +17,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/search/measure"
 	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/testkind"
 	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
@@ -54,7 +55,27 @@ func (h *hunter) pairOf(ctx context.Context, t *test, f Failure, inBase []string
 	theirs := h.optionsFor(inBase)
 	theirs.Subject = h.base.subject
 	own := h.optionsFor(append(slices.Clone(f.After), t.selection))
-	return &pair{h: h, t: t, head: open(own, sameIn), base: open(theirs, counterpart.Alike)}
+	head := open(own, sameIn)
+	siblings := head.siblings(t)
+	return &pair{h: h, t: t, head: head, base: open(theirs, func(sought, seen failure.Failure) bool {
+		subtest, _ := below(seen.Test, testkind.ResultName(inBase[len(inBase)-1]))
+		return !slices.Contains(siblings, subtest) && counterpart.Alike(sought, seen)
+	})}
+}
+
+// siblings lists the subtests beside the one whose failure is sought. None of them is that one under a former name.
+func (s *side) siblings(t *test) (subtests []string) {
+	if own, _ := below(s.sought.Test, t.result()); own == "" {
+		return nil
+	}
+	for _, trial := range s.Trials(search.Candidate{}, 1, true) {
+		for _, result := range trial.Tests {
+			if subtest, is := below(result.Name, t.result()); is && !within(result.Name, s.sought.Test) && !within(s.sought.Test, result.Name) {
+				subtests = append(subtests, subtest)
+			}
+		}
+	}
+	return subtests
 }
 
 func (p *pair) close() error {
