@@ -20,6 +20,10 @@ func (l Limits) Forms(goal search.Goal, lead *search.Lead) (forms []search.Candi
 		if len(lead.Changes) > 1 && main.For >= hook.ShortestSleep && sum > main.For &&
 			!slices.ContainsFunc(lead.Changes, func(change search.Change) bool { d, is := change.(Delay); return !is || d.For != main.For }) {
 			forms = append(forms, lead.Lasting(sum))
+			// A longer hold at the first place may put off the whole race.
+			if last := lead.Changes[len(lead.Changes)-1]; !lead.Quick {
+				forms = append(forms, lead.With(last).Lasting(min(2*sum, l.MaxHold)), lead.With(lead.Changes[0]).Lasting(min(2*sum, l.MaxHold)))
+			}
 		}
 	case search.Stronger:
 		for _, wide := range wider(main) {
