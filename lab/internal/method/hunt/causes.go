@@ -233,7 +233,7 @@ func (h *hunter) coverCauses(c *Coverage) {
 		if queue.Ran() && (h.noRace == "" || !slices.Contains(causes[i].pins, pin.DataRace)) {
 			c.Causes = append(c.Causes, kind)
 		}
-		if len(h.findings) == 0 && (queue.Unfinished() || !queue.Begun() && !h.bench.Brief && (h.bench.Table != nil || h.bench.Python && causes[i].wait < 0)) {
+		if len(h.findings) == 0 && (!h.StatementsFirst || !h.quick) && (queue.Unfinished() || !queue.Begun() && !h.bench.Brief && (h.bench.Table != nil || h.bench.Python && causes[i].wait < 0)) {
 			c.CausesLeftOut = append(c.CausesLeftOut, lo.Ternary(queue.Begun(), "some tries of ", "")+kind+", for want of time")
 			c.PinsLeftOut = append(c.PinsLeftOut, causes[i].pins...)
 		}
