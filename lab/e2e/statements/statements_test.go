@@ -43,5 +43,5 @@ func TestAStatementInAnotherPackageIsHeldAtItsLastOccurrence(t *testing.T) {
 
 	refused := w.Racelab("run", "--hold", "at=clock/clock.go:5,for=1ms", "--", "go", "test", "./app").Exits(2)
 	assert.Contains(t, refused.Stderr, "clock/clock.go:6  start := time.Now()")
-	assert.Contains(t, w.Racelab("run", "--hold", "at=clock.go:7,for=1ms", "--", "true").Exits(2).Stderr, "only where the command is `go test`")
+	assert.Contains(t, w.Racelab("run", "--hold", "at=clock.go:7,for=1ms", "--", "true").Exits(2).Stderr, "or where the command is `go test`")
 }

@@ -114,21 +114,29 @@ func list() ([]int, error) {
 
 // Disturbed tells whether a process that should be spinning is gone, stopped, or about to be either.
 func Disturbed(pid int) bool {
-	var buffer [4096]byte
-	status := string(readProc(pid, "status", buffer[:]))
+	state, pending := signalled(pid)
 	const ending = 1<<(syscall.SIGHUP-1) | 1<<(syscall.SIGINT-1) | 1<<(syscall.SIGQUIT-1) | 1<<(syscall.SIGKILL-1) |
 		1<<(syscall.SIGTERM-1) | 1<<(syscall.SIGSTOP-1)
-	for line := range strings.Lines(status) {
+	return state == "" || strings.IndexAny(state, "TZX") == 0 || pending&ending != 0
+}
+
+// Doomed tells whether a signal that cannot be caught is about to end or stop a process.
+func Doomed(pid int) bool {
+	_, pending := signalled(pid)
+	return pending&(1<<(syscall.SIGKILL-1)|1<<(syscall.SIGSTOP-1)) != 0
+}
+
+// signalled gives no state for a process that has gone. A signal is pending until its process is next scheduled.
+func signalled(pid int) (state string, pending uint64) {
+	var buffer [4096]byte
+	for line := range strings.Lines(string(readProc(pid, "status", buffer[:]))) {
 		switch key, value, _ := strings.Cut(line, ":\t"); key {
 		case "State":
-			if strings.IndexAny(value, "TZX") == 0 {
-				return true
-			}
+			state = value
 		case "SigPnd", "ShdPnd":
-			if pending, _ := strconv.ParseUint(strings.TrimSpace(value), 16, 64); pending&ending != 0 {
-				return true
-			}
+			bits, _ := strconv.ParseUint(strings.TrimSpace(value), 16, 64)
+			pending |= bits
 		}
 	}
-	return status == ""
+	return state, pending
 }

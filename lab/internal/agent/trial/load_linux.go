@@ -140,13 +140,12 @@ func (l *load) awaitThrottling() error {
 // check tells whether the load has run undisturbed since it started.
 func (l *load) check() error {
 	for _, child := range l.busy {
-		// A signal takes effect only when its process is next scheduled, so a pending one counts.
 		if hasEnded(child) || process.Disturbed(child.PID) {
 			return errLoadDied
 		}
 	}
 	if l.beside != nil {
-		return l.beside.check()
+		return l.beside.check(l.lab.children)
 	}
 	return nil
 }
@@ -263,14 +262,17 @@ func killed(status syscall.WaitStatus) bool {
 	return status.Signal() == syscall.SIGKILL || status.Signal() == syscall.SIGTERM
 }
 
-func (b *beside) check() error {
+func (b *beside) check(children *process.Children) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.trouble != nil || b.current == nil {
 		return b.trouble
 	}
+	// In the order of a process's end. Reaping waits for a status that another goroutine is just taking.
+	doomed := process.Doomed(b.current.PID)
 	info, _ := process.Look(b.current.PID)
-	if status, _ := b.current.Status(); killed(status) || killed(info.Ending) || info.State == 'T' {
+	children.Reap()
+	if status, _ := b.current.Status(); doomed || killed(status) || killed(info.Ending) || info.State == 'T' {
 		return errLoadDied
 	}
 	return nil
