@@ -23,8 +23,9 @@ func (s *Search) strengthen(l *Lead, rounds int) *Lead {
 			break
 		}
 		forms := s.forms(Stronger, l)
-		if !l.Quick && l.Main() >= 0 {
-			forms = append(forms, s.likeQuick(l.Candidate)...)
+		// Once a confirmation has fallen short, one processor is the likeliest cure.
+		if one := s.likeQuick(l.Candidate); !l.Quick && l.Main() >= 0 {
+			forms = slices.Insert(forms, lo.Ternary(l.Record.confirmations > 0, 0, len(forms)), one...)
 		}
 		best := s.bestOf(l, forms)
 		if l.Quick && (best == nil || !s.isSure(best) && !betters(best, l)) {
@@ -85,10 +86,10 @@ func (s *Search) halve(leads []*Lead) *Lead {
 	return nil
 }
 
-// prove repeats a lead that was chosen among many. A quick one gets more trials than usual, so that luck adds no change.
+// prove repeats a lead that was chosen among many. Where trials are cheap it gets more than usual, so that luck adds no change.
 func (s *Search) prove(l *Lead) *Lead {
 	count := s.repeats(l)
-	if l.Quick {
+	if l.Quick || l.Record.confirmations > 0 && s.Lab.Takes(l.Request(l.Candidate, Explore)) < time.Second {
 		count *= 2
 	}
 	return s.extend(l, count-l.Seen.Trials)

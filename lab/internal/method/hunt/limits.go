@@ -24,6 +24,7 @@ type limits struct {
 	// Of a trial that skips idle time: one that starts afresh, and one that may be a copy.
 	freshTime, quickTime time.Duration
 	maxTotal             time.Duration // of a trial's holds
+	getsStuck            bool          // some plain trial has reached its time limit
 	isCramped            bool          // the time limit has made that less
 	// A trial of the search is cut short after brief and its holds. A patient one has limit.
 	brief, limit time.Duration
@@ -137,6 +138,9 @@ func (l *lab) Width(r search.Request, trials int) int {
 		containerCost            = 600 * time.Millisecond
 	)
 	s, cpus, takes := r.Setting(), l.experiment.Host().CPUs, l.Takes(r)
+	if l.getsStuck && r.Purpose == search.Confirm {
+		takes = max(takes, l.limit/4)
+	}
 	width, filtered := Width(l.Subject, l.Base, cpus), l.block(search.Request{Candidate: r.Candidate, Watch: r.Watch}, s).Filtered()
 	switch {
 	case width == 1 || l.alone || contends(s.Axes) || r.Count > 1:

@@ -55,7 +55,7 @@ func (h *hunter) observe(r search.Request, trials []search.Trial) {
 			h.evidence.Add(t.Trial)
 		}
 		if isPlain && t.Status != store.Error {
-			h.plain = append(h.plain, t)
+			h.plain, h.getsStuck = append(h.plain, t), h.getsStuck || t.TimedOut
 			h.answer.Plain.Add(store.Score{Trials: 1, Failures: min(len(t.Wanted), 1)})
 		}
 		for _, f := range t.Failures() {

@@ -212,7 +212,7 @@ func (b *Bench) rate(l *search.Lead) (seen store.Score) {
 
 // Forms offers seeds for a lead of some other cause, where the test leaves a map's order or random values to chance.
 func (b *Bench) Forms(goal search.Goal, l *search.Lead) (forms []search.Candidate) {
-	const seeds = 8
+	const seeds = 16
 	if goal != search.Luckier || len(l.Setting().Pins) > 0 {
 		return nil
 	}
