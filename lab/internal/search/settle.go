@@ -17,7 +17,7 @@ func (s *Search) settleReady(all bool) (settled bool) {
 		if s.mustWait(l.Record) || s.isRemote(l) && s.settlingCost(l) > patience {
 			return false
 		}
-		if !l.Quick || l.isWholeCause() || l.soonest() < s.MaxDelay/10 && s.settlingCost(l) < patience/2 {
+		if !l.Quick || l.isWholeCause() || s.isTheFlake(l.Record) && len(l.Changes) > 0 || l.soonest() < s.MaxDelay/10 && s.settlingCost(l) < patience/2 {
 			return true
 		}
 		// Once each test has a finding, the sources have the first half of the time that is left for others.
@@ -47,7 +47,7 @@ func (s *Search) settleReady(all bool) (settled bool) {
 
 // handicap puts back a lead that is less worth the real time that its confirmation takes.
 func (s *Search) handicap(l *Lead) int {
-	return lo.Count([]bool{s.isRemote(l), s.isRemote(l), l.isUnwieldy(), len(l.Record.Findings) > 0}, true)
+	return lo.Count([]bool{s.isRemote(l), s.isRemote(l), l.isUnwieldy(), len(l.Record.Findings) > 0}, true) + lo.Ternary(s.isTheFlake(l.Record), 0, 2)
 }
 
 // settleWeak is for the failures that nothing brought about every time.

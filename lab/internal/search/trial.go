@@ -128,7 +128,14 @@ func (s *Search) Each(requests []Request, enough func(Trial) bool) [][]Trial {
 	if len(requests) == 0 {
 		return nil
 	}
-	s.stream(s.Lab.Width(requests[0], len(requests)), func() (Request, bool) {
+	// One that needs the cores to itself makes all wait their turn.
+	width := s.Lab.Width(requests[0], len(requests))
+	for _, r := range requests[1:] {
+		if width > 1 && len(r.Setting().Axes) > 0 {
+			width = min(width, s.Lab.Width(r, len(requests)))
+		}
+	}
+	s.stream(width, func() (Request, bool) {
 		if done || started == len(requests) {
 			return Request{}, false
 		}
