@@ -28,10 +28,10 @@ func (s *Search) strengthen(l *Lead, rounds int) *Lead {
 			forms = slices.Insert(forms, lo.Ternary(l.Record.confirmations > 0, 0, len(forms)), one...)
 		}
 		best := s.bestOf(l, forms)
-		if l.Quick && (best == nil || !s.isSure(best) && !betters(best, l)) {
+		if l.Quick && !s.betters(best, l) {
 			best = s.bestOf(l, s.forms(Luckier, l))
 		}
-		if best == nil || !s.isSure(best) && !betters(best, l) {
+		if !s.betters(best, l) {
 			break
 		}
 		l = best
@@ -39,7 +39,9 @@ func (s *Search) strengthen(l *Lead, rounds int) *Lead {
 	return l
 }
 
-func betters(form, l *Lead) bool { return form.Seen.Rate() >= l.Seen.Rate()+0.15 }
+func (s *Search) betters(form, l *Lead) bool {
+	return form != nil && (s.isSure(form) || form.Seen.Rate() >= l.Seen.Rate()+0.15)
+}
 
 // affordable is about how many trials of a request can be had in some time.
 func (s *Search) affordable(r Request, within time.Duration) int {

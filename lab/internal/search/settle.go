@@ -47,7 +47,9 @@ func (s *Search) settleReady(all bool) (settled bool) {
 
 // handicap puts back a lead that is less worth the real time that its confirmation takes.
 func (s *Search) handicap(l *Lead) int {
-	return lo.Count([]bool{s.isRemote(l), s.isRemote(l), l.isUnwieldy(), len(l.Record.Findings) > 0}, true) + lo.Ternary(s.isTheFlake(l.Record), 0, 2)
+	heavy := []bool{s.isRemote(l), !s.isTheFlake(l.Record)}
+	light := []bool{l.isUnwieldy(), len(l.Record.Findings) > 0}
+	return 2*lo.Count(heavy, true) + lo.Count(light, true)
 }
 
 // settleWeak is for the failures that nothing brought about every time.
