@@ -13,7 +13,8 @@ import (
 
 const (
 	forPython = "Add a library with --package python3-NAME, or with --package python3-pip --setup 'pip install --break-system-packages -e .'\n" +
-		"For the project's own package, --env PYTHONPATH=src or --env PYTHONPATH=. may be enough"
+		"For the project's own package, --env PYTHONPATH=src or --env PYTHONPATH=. may be enough\n" +
+		"If it is a file of the project that was removed or renamed, mend the import"
 	forAnything = "--package adds what the image lacks, --setup runs an install with network, and --env sets a variable"
 )
 
