@@ -172,7 +172,7 @@ func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 // endSoon is for a check that has its answer. Only a budget of the user's own is worth spending on further races.
 func (h *hunter) endSoon() {
 	if h.Search.Budget == 0 {
-		h.budget.Limit = min(h.budget.Limit, h.budget.Elapsed()+checkTime)
+		h.answered, h.budget.Limit = true, min(h.budget.Limit, h.budget.Elapsed()+checkTime)
 	}
 }
 

@@ -24,7 +24,7 @@ import (
 // A race is tighter than in the base if the base needs severalfold its stall. Below noise, a machine's own stalls decide.
 const (
 	severalfold = 3
-	noise       = 5 * time.Millisecond
+	noise       = time.Millisecond
 )
 
 // A pair is one test in the change and in the base, with one failure to look for in both.
@@ -173,26 +173,32 @@ func (p *pair) judge(ctx context.Context, f Failure) Failure {
 			f.Standing = InBase
 		}
 	}
+	var theirMargin *float64
 	switch {
 	case f.Standing == InBase && f.MarginMS != nil:
-		if margin := p.base.margin(theirs); margin != nil {
-			f.BaseMarginMS = new(*margin * f.stall() / *f.MarginMS)
-		}
-		if p.h.isTighter(f) { // the machine's load may have changed since the search measured it
-			again := max(*f.MarginMS, lo.FromPtr(p.head.margin(recipe)))
-			f.MarginMS, f.StallMS = &again, new(again*f.stall() / *f.MarginMS)
+		if theirMargin = p.base.margin(theirs); theirMargin != nil {
+			f.BaseMarginMS = new(*theirMargin * f.stall() / *f.MarginMS)
 		}
 	case f.Standing == Undecided, f.Standing == Counts && !f.Unprovoked && !f.Shared:
-		if old := p.moved(ctx, f); old != nil {
-			if f.Standing = InBase; old.MarginMS != nil {
+		if old, itsRecipe := p.moved(ctx, f); old != nil {
+			if f.Standing, theirs, theirMargin = InBase, itsRecipe, old.MarginMS; theirMargin != nil {
 				f.BaseMarginMS = new(old.stall())
 			}
 		}
 	}
-	if f.Standing == InBase && p.h.isTighter(f) {
+	if theirMargin != nil && p.h.isTighter(f) && (f.MarginMS == nil || p.showsTighter(f, recipe, theirs, *theirMargin)) {
 		f.Standing = Counts
 	}
 	return f
+}
+
+// showsTighter runs both revisions in turns, under a stall between their two. The margins alone could mislead, since
+// they were measured at different times and move with the machine's load.
+func (p *pair) showsTighter(f Failure, own, theirs search.Candidate, theirMargin float64) bool {
+	between := (f.stall() + *f.BaseMarginMS) / 2
+	own = own.Lasting(store.Duration(*f.MarginMS * between / f.stall()))
+	theirs = theirs.Lasting(store.Duration(theirMargin * between / *f.BaseMarginMS))
+	return p.compare(own, theirs) == Counts
 }
 
 // isTighter reports whether the change took a race under the threshold, or cut its margin by more than noise can.
@@ -204,7 +210,7 @@ func (h *hunter) isTighter(f Failure) bool {
 
 // moved searches the base for a race with the same failure whose recipe no longer works. An edit has then moved the
 // race from under it. If that recipe still works, the change has that race and another.
-func (p *pair) moved(ctx context.Context, f Failure) *Failure {
+func (p *pair) moved(ctx context.Context, f Failure) (found *Failure, itsRecipe search.Candidate) {
 	h, options := p.h, p.base.options
 	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), lo.Ternary(p.base.quick, shortestVisit/2, p.t.fullVisit())
 	options.HoldsOnly, options.NoPatch, options.OneRace = len(f.Holds) > 0, true, true
@@ -212,13 +218,12 @@ func (p *pair) moved(ctx context.Context, f Failure) *Failure {
 	answer, err := hunt.Search(ctx, h.lab, options)
 	h.count(answer)
 	p.err = errors.Join(p.err, err)
-	var found *Failure
 	for _, finding := range answer.Findings {
 		if old := (Failure{Finding: finding}); old.Confirmed && found == nil {
 			recipe, err := h.recipeOf(old)
 			p.err = errors.Join(p.err, err)
 			if own, carried := carry(recipe, h.base.from); f.Standing == Undecided || !carried || !p.head.mostlyFails(own) {
-				found = &old
+				found, itsRecipe = &old, recipe
 			}
 		}
 	}
@@ -226,7 +231,7 @@ func (p *pair) moved(ctx context.Context, f Failure) *Failure {
 	for _, name := range answer.Files() {
 		p.err = errors.Join(p.err, os.Remove(filepath.Join(h.lab.Dir(), *name)))
 	}
-	return found
+	return found, itsRecipe
 }
 
 func (p *pair) hasLookedBehind() bool {

@@ -72,6 +72,7 @@ type hunter struct {
 	named    []string // of the listed, those that the command names
 	tests    []*test  // this shard's
 	answer   Stored
+	answered bool               // a pull request's check has found a new race, and has no budget of the user's to spend
 	whole    *experiment.Result // a plain trial of all tests, once there is one
 
 	trials     atomic.Int64
@@ -305,6 +306,9 @@ func (h *hunter) hunt(ctx context.Context) error {
 		if err := cmp.Or(h.cheapPass(ctx), h.followSuspects(ctx)); err != nil {
 			return err
 		}
+	}
+	if h.answered {
+		return nil
 	}
 	if err := h.huntTogether(ctx); err != nil {
 		return err

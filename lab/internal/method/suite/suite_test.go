@@ -206,7 +206,7 @@ func TestARaceThatAPullRequestMakesTighterIsNew(t *testing.T) {
 	for _, c := range []struct {
 		base, head, threshold float64
 		want                  Standing
-	}{{300, 15, 0, Counts}, {130, 70, 100, Counts}, {130, 70, 0, InBase}, {4, 0.2, 0, InBase}} {
+	}{{300, 15, 0, Counts}, {130, 70, 100, Counts}, {130, 70, 0, InBase}, {10, 0.2, 0, Counts}, {4, 0.2, 0, Counts}, {2, 0.2, 0, InBase}} {
 		p := newProject(t, madeUp{name: "TestWait", margin: store.Duration(c.head), edit: "hurry()"})
 		p.base = []madeUp{{name: "TestWait", margin: store.Duration(c.base)}}
 		found := p.hunt(Options{Question: Question{Base: "abc", IgnoreOverMS: c.threshold}})
