@@ -7,6 +7,7 @@
 //	judge    whether a trial failed, by testresult (each runner's output)
 //	cause    what failed a test, by stack (Go's stacks), signature and ansi
 //	failure  what a failure is, and whether two are the same
+//	gofunc   a Go function's name, from its source or from a stack
 //	secret   hiding private values
 //	machine  the network and the user of a CI runner
 //	process  starting, reaping and finding processes

@@ -2,23 +2,20 @@ package cause
 
 import (
 	"cmp"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/gofunc"
 	"github.com/racelab/racelab/lab/internal/agent/lazy"
 	"github.com/racelab/racelab/lab/internal/agent/stack"
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 )
 
-// nameNoise is in a stack's name for a function, and not in its declaration: the package, marks of a receiver, closures.
-var nameNoise = lazy.Regexp(`^[^.]*\.|[(*)]|\[\.\.\.\]|([.-](func|gowrap|deferwrap|range)?\d+)+$`)
-
 func (r reading) goFrames(frames []stack.Frame) []failure.Frame {
 	var all []failure.Frame
 	for _, f := range frames {
-		frame, function := r.frame(f.File, f.Line), nameNoise().ReplaceAllString(path.Base(f.Function), "")
+		frame, function := r.frame(f.File, f.Line), gofunc.FromStack(f.Function)
 		if frame.Text == "" || r.logged && !strings.HasSuffix(function, frame.Func) {
 			frame = failure.Frame{File: frame.File, Line: f.Line, Func: function}
 		}

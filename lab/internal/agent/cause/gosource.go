@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/gofunc"
 )
 
 // goPackage is the Go files of one directory.
@@ -83,15 +84,10 @@ func (f *goFile) declarationAt(line int) ast.Node {
 }
 
 func nameOf(declaration ast.Node) string {
-	f, ok := declaration.(*ast.FuncDecl)
-	switch {
-	case !ok:
-		return ""
-	case f.Recv == nil || len(f.Recv.List) == 0:
-		return f.Name.Name
+	if function, ok := declaration.(*ast.FuncDecl); ok {
+		return gofunc.Name(function)
 	}
-	receiver, _, _ := strings.Cut(strings.TrimPrefix(types.ExprString(f.Recv.List[0].Type), "*"), "[")
-	return receiver + "." + f.Name.Name
+	return ""
 }
 
 func (s *Source) goFunction(at place) (name string, first, last int) {

@@ -5,11 +5,11 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
-	"go/types"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/gofunc"
 )
 
 // An Edit changes one function of the standard library, and keeps every line's number.
@@ -78,7 +78,7 @@ func apply(text []byte, edits []Edit) ([]byte, error) {
 	functions := map[string]*ast.FuncDecl{}
 	for _, declaration := range tree.Decls {
 		if function, is := declaration.(*ast.FuncDecl); is && function.Body != nil {
-			functions[nameOf(function)] = function
+			functions[gofunc.Name(function)] = function
 		}
 	}
 	type splice struct {
@@ -100,11 +100,4 @@ func apply(text []byte, edits []Edit) ([]byte, error) {
 		text = slices.Concat(text[:offset(s.from)], []byte(s.text), text[offset(s.to):])
 	}
 	return text, nil
-}
-
-func nameOf(function *ast.FuncDecl) string {
-	if function.Recv == nil {
-		return function.Name.Name
-	}
-	return strings.TrimPrefix(types.ExprString(function.Recv.List[0].Type), "*") + "." + function.Name.Name
 }

@@ -1,6 +1,7 @@
 // Package library changes Go's standard library so that it asks package pin about what it would leave to chance.
 // The changes do nothing in a trial without pins. A search's build has them, and so has that of a recipe with such
-// a pin, so that the two share the compiler's cache. This package imports nothing but the standard library, since a bundle has it too.
+// a pin, so that the two share the compiler's cache. This package imports nothing but the standard library and the
+// agent's packages, since a bundle has it too.
 package library
 
 import (

@@ -8,6 +8,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/racelab/racelab/lab/internal/agent/gofunc"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
@@ -84,10 +85,7 @@ func (w *walker) declared(d *ast.FuncDecl) {
 	if d.Body == nil {
 		return
 	}
-	if w.function = d.Name.Name; d.Recv.NumFields() > 0 {
-		receiver, _, _ := strings.Cut(types.ExprString(d.Recv.List[0].Type), "[")
-		w.function = strings.Trim(receiver, "(*)") + "." + w.function
-	}
+	w.function = gofunc.Name(d)
 	if d.Doc != nil {
 		for _, comment := range d.Doc.List {
 			if directive := strings.TrimSpace(comment.Text); slices.Contains(fragile, directive) {
