@@ -52,14 +52,14 @@ func (known processes) of(thread int) *process {
 
 func (known processes) forgetTheDead() {
 	for thread := range known {
-		if syscall.Access(procPath(thread, ""), 0) != nil {
+		if syscall.Access(proc.Path(thread, ""), 0) != nil {
 			delete(known, thread)
 		}
 	}
 }
 
 func (p *process) look() {
-	words := strings.Split(strings.TrimRight(readProc(p.pid, "cmdline"), "\x00"), "\x00")
+	words := strings.Split(strings.TrimRight(proc.Head(p.pid, "cmdline"), "\x00"), "\x00")
 	if p.launcher = len(words) > 1 && words[1] == launcherFlag; p.launcher {
 		p.Program, p.Title = wire.LabProgram, wire.LabProgram
 		return
@@ -69,11 +69,11 @@ func (p *process) look() {
 	p.Program = printable(strings.TrimPrefix(path.Base(name), "-"))
 	args := strings.TrimSpace(rest + " " + strings.Join(words[1:], " "))
 	p.Args = printable(args[:min(len(args), maxArgs)])
-	file, _ := os.Readlink(procPath(p.pid, "exe"))
+	file, _ := os.Readlink(proc.Path(p.pid, "exe"))
 	p.File, p.Go = printable(path.Base(file)), isGo(file)
 
 	// PID (TITLE) STATE PPID PGRP SESSION TTY TPGID FLAGS
-	stat := readProc(p.pid, "stat")
+	stat := proc.Head(p.pid, "stat")
 	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	fields := strings.Fields(stat[end+1:])
 	if open < 0 || end < open || len(fields) < 7 {
@@ -101,7 +101,7 @@ func isGo(program string) bool {
 }
 
 func threadGroup(thread int) int {
-	if pid := numberAfter(readProc(thread, "status"), "\nTgid:"); pid > 0 {
+	if pid := numberAfter(proc.Head(thread, "status"), "\nTgid:"); pid > 0 {
 		return pid
 	}
 	return thread
@@ -112,24 +112,6 @@ func numberAfter(text, label string) int {
 	line, _, _ := strings.Cut(rest, "\n")
 	number, _ := strconv.Atoi(strings.TrimSpace(line))
 	return number
-}
-
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
-// readProc gives the start of a file under /proc, or nothing once the process has gone.
-func readProc(pid int, name string) string {
-	var buffer [1024]byte
-	return string(readAt(procPath(pid, name), buffer[:], 0))
-}
-
-func readAt(file string, buffer []byte, offset int64) []byte {
-	fd, err := syscall.Open(file, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	defer syscall.Close(fd)
-	n, _ := syscall.Pread(fd, buffer, offset)
-	return buffer[:max(n, 0)]
 }
 
 // printable makes text survive JSON unchanged, so that the host and the agent match the same bytes.

@@ -48,7 +48,7 @@ func describe(c *wire.Call, w *watchedCall, n *notification) bool {
 	case signalTo:
 		c.On, c.Object = signalName(args[1]), strconv.Itoa(int(int32(args[0])))
 	case signalToFD:
-		pid := numberAfter(readProc(int(t), "fdinfo/"+strconv.Itoa(int(int32(args[0])))), "\nPid:")
+		pid := numberAfter(proc.Head(int(t), "fdinfo/"+strconv.Itoa(int(int32(args[0])))), "\nPid:")
 		c.On, c.Object = signalName(args[1]), strconv.Itoa(pid)
 	case signalSetUp:
 		c.On = signalName(args[0])
@@ -62,7 +62,7 @@ func describe(c *wire.Call, w *watchedCall, n *notification) bool {
 			c.On = wire.OnThread
 		}
 	}
-	if rest, own := strings.CutPrefix(c.On, procPath(c.PID, "")); own {
+	if rest, own := strings.CutPrefix(c.On, proc.Path(c.PID, "")); own {
 		c.On = "/proc/self/" + rest // as it was opened, and the same in every trial
 	}
 	c.On, c.Object = printable(c.On), printable(c.Object)
@@ -75,11 +75,11 @@ func describe(c *wire.Call, w *watchedCall, n *notification) bool {
 type task int
 
 func (t task) memory(at uint64, buffer []byte) []byte {
-	return readAt(procPath(int(t), "mem"), buffer, int64(at))
+	return proc.ReadAt(int(t), "mem", buffer, int64(at))
 }
 
 func (t task) link(name string) string {
-	text, _ := os.Readlink(procPath(int(t), name))
+	text, _ := os.Readlink(proc.Path(int(t), name))
 	return strings.TrimSuffix(text, " (deleted)")
 }
 

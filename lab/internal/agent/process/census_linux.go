@@ -182,7 +182,7 @@ func (c *Census) ownerOfOrphan(info Info) Owner {
 			return member.Owner
 		}
 	}
-	environ := readProc(info.PID, "environ", c.environ)
+	environ := ReadAt(info.PID, "environ", c.environ, 0)
 	for _, owner := range []Owner{BeforeAll, Load, LateShim} {
 		if bytes.Contains(environ, []byte(owner.Marker()+"\x00")) {
 			return owner

@@ -31,7 +31,7 @@ func (p Info) Runnable() bool { return p.State == 'R' || p.State == 'D' }
 
 // Command is the start of the process's command line.
 func (p Info) Command() string {
-	line := bytes.TrimRight(readProc(p.PID, "cmdline", make([]byte, commandLimit)), "\x00")
+	line := bytes.TrimRight(ReadAt(p.PID, "cmdline", make([]byte, commandLimit), 0), "\x00")
 	if len(line) == 0 {
 		return p.Name
 	}
@@ -42,21 +42,29 @@ func (p Info) Command() string {
 	return strings.ReplaceAll(string(line), "\x00", " ")
 }
 
-// readProc returns nothing for a process that has gone.
-func readProc(pid int, name string, buffer []byte) []byte {
-	fd, err := syscall.Open("/proc/"+strconv.Itoa(pid)+"/"+name, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+// Path is that of one of a process's files under /proc.
+func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+
+// ReadAt gives as much of such a file as one read does, or nothing once the process has gone.
+func ReadAt(pid int, name string, buffer []byte, offset int64) []byte {
+	fd, err := syscall.Open(Path(pid, name), syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
 	defer syscall.Close(fd)
-	n, _ := syscall.Read(fd, buffer)
+	n, _ := syscall.Pread(fd, buffer, offset)
 	return buffer[:max(n, 0)]
+}
+
+// Head is the first kilobyte of such a file.
+func Head(pid int, name string) string {
+	var buffer [1024]byte
+	return string(ReadAt(pid, name, buffer[:], 0))
 }
 
 // Look reads one process.
 func Look(pid int) (info Info, found bool) {
-	var buffer [1024]byte
-	return parseStat(pid, string(readProc(pid, "stat", buffer[:])))
+	return parseStat(pid, Head(pid, "stat"))
 }
 
 func parseStat(pid int, stat string) (Info, bool) {
@@ -129,7 +137,7 @@ func Doomed(pid int) bool {
 // signalled gives no state for a process that has gone. A signal is pending until its process is next scheduled.
 func signalled(pid int) (state string, pending uint64) {
 	var buffer [4096]byte
-	for line := range strings.Lines(string(readProc(pid, "status", buffer[:]))) {
+	for line := range strings.Lines(string(ReadAt(pid, "status", buffer[:], 0))) {
 		switch key, value, _ := strings.Cut(line, ":\t"); key {
 		case "State":
 			state = value

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -55,7 +54,7 @@ func (a *actor) goProgramOf(step *process.Child) int {
 	members, _ := a.census.Find(process.Trial) // without a list there is no dump
 	found := 0
 	for _, m := range members {
-		exe := "/proc/" + strconv.Itoa(m.PID) + "/exe"
+		exe := process.Path(m.PID, "exe")
 		file, _ := os.Readlink(exe)
 		switch {
 		case m.Session != step.PID, m.Exiting, file == a.self, filepath.Base(file) == "go", !process.IsGo(exe):
@@ -72,7 +71,7 @@ func (a *actor) goProgramOf(step *process.Child) int {
 func (a *actor) dumpThreads(step *process.Child) {
 	members, _ := a.census.Find(process.Trial) // without a list there is no dump
 	for _, m := range slices.Backward(members) {
-		if file, _ := os.Readlink("/proc/" + strconv.Itoa(m.PID) + "/exe"); filepath.Base(file) == "java" && !m.Exiting && m.PID >= step.PID {
+		if file, _ := os.Readlink(process.Path(m.PID, "exe")); filepath.Base(file) == "java" && !m.Exiting && m.PID >= step.PID {
 			a.drain()
 			a.output.write(append([]byte("\n"), jvm.Threads(m.PID)...))
 			return
