@@ -1,5 +1,5 @@
-// Package failure says what a failure is, and has the one rule for whether two are the same. The agent
-// makes failures from a trial's output, and everything on the host counts and compares them by this rule.
+// Package failure says what a failure is, and has the rules for whether two are the same. The agent
+// makes failures from a trial's output, and the host counts them by Key and compares them by Same or a looser form of it.
 package failure
 
 import (

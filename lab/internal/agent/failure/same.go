@@ -26,26 +26,6 @@ func Same(a, b Failure) bool {
 		slices.EqualFunc(a.identifying(), b.identifying(), func(x, y Frame) bool { return sameLine(x, y, ownWords) })
 }
 
-// MayBeSame is also true where too little is known to tell them apart: a run that was stored without
-// frames may have any line of the test's output for a signature.
-func MayBeSame(a, b Failure) bool {
-	return Same(a, b) || a.Test != "" && sameTest(a, b) && (len(a.Frames) == 0) != (len(b.Frames) == 0)
-}
-
-// SameIfSplit is Same for two builds, of which one may have a line such as `go func() { ch <- 1 }()` on several.
-func SameIfSplit(a, b Failure) bool {
-	has := func(whole, piece string) bool {
-		return piece != "" && whole != piece && strings.Contains(whole, "{ ") && strings.Contains(whole, piece)
-	}
-	b.Frames = slices.Clone(b.Frames)
-	for i := range min(len(a.Frames), len(b.Frames)) {
-		if x, y := a.Frames[i], b.Frames[i]; a.Kind != Assertion && x.owner() == y.owner() && (has(x.Text, y.Text) || has(y.Text, x.Text)) {
-			b.Frames[i] = x
-		}
-	}
-	return Same(a, b)
-}
-
 // sameTest lets one name lack its package. A log may not say in which test a goroutine crashed.
 func sameTest(a, b Failure) bool {
 	short, long := a.Test, b.Test

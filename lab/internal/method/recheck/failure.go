@@ -2,7 +2,6 @@ package recheck
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -47,18 +46,9 @@ func (f Failure) inTest(name string) bool {
 	})
 }
 
-// same errs towards finding the failure again. An edit can move the line that a bare signature names.
+// same errs towards finding the failure again.
 func (f Failure) same(seen failure.Failure) bool {
-	return slices.ContainsFunc(f.ways, func(way failure.Failure) bool {
-		return failure.Same(way, seen) || len(way.Frames)+len(seen.Frames) == 0 && failure.Same(unplaced(way), unplaced(seen))
-	})
-}
-
-// position is a file and line in a signature.
-var position = regexp.MustCompile(`[\w./-]+\.[a-z]{1,4}:\d*:? ?`)
-
-func unplaced(f failure.Failure) failure.Failure {
-	return failure.Failure{Signature: position.ReplaceAllString(strings.TrimPrefix(f.Signature, f.Test+": "), "")}
+	return slices.ContainsFunc(f.ways, func(way failure.Failure) bool { return failure.SameIfMoved(way, seen) })
 }
 
 // In reports whether a trial has the failure.

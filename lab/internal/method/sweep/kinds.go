@@ -97,19 +97,12 @@ func (s *sorter) findRenamed(tonight *experiment.CellTally) {
 		}
 		for _, old := range gone {
 			taken := slices.Contains(slices.Collect(maps.Values(s.renamed)), old.Test)
-			if !taken && lo.HasKey(needed, old.Test) && sameWords(f, old.Failure) {
+			if !taken && lo.HasKey(needed, old.Test) && failure.SameIfRenamed(f, old.Failure) {
 				s.renamed[f.Test] = old.Test
 				break
 			}
 		}
 	}
-}
-
-func sameWords(a, b failure.Failure) bool {
-	if len(a.Frames) > 0 && len(b.Frames) > 0 && a.Frames[0].Text != "" {
-		return a.Kind == b.Kind && a.Frames[0].Text == b.Frames[0].Text
-	}
-	return a.Kind == b.Kind && a.Signature == b.Signature
 }
 
 // unknownKind pools a test's failures that the baseline never saw, which may each read differently.

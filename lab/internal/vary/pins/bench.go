@@ -173,19 +173,15 @@ func Words(site wire.Site) string {
 	return statements.Words(site)
 }
 
-// Has reports whether a trial failed so. A failure that has no frames may read differently each time.
+// Has reports whether a trial failed so.
 func Has(t search.Trial, f failure.Failure) bool {
-	return slices.ContainsFunc(t.Wanted, func(seen failure.Failure) bool { return isLike(seen, f) })
-}
-
-func isLike(a, b failure.Failure) bool {
-	return a.Key() == b.Key() || a.Test == b.Test && a.Kind == b.Kind && len(a.Frames)+len(b.Frames) == 0
+	return slices.ContainsFunc(t.Wanted, func(seen failure.Failure) bool { return failure.SameIfReworded(seen, f) })
 }
 
 // Unblamed are the failures of a trial that no cause has a lead for yet.
 func (b *Bench) Unblamed(t search.Trial) []failure.Failure {
 	return slices.DeleteFunc(slices.Clone(t.Wanted), func(f failure.Failure) bool {
-		return slices.ContainsFunc(b.Root().blamed, func(known failure.Failure) bool { return isLike(known, f) })
+		return slices.ContainsFunc(b.Root().blamed, func(known failure.Failure) bool { return failure.SameIfReworded(known, f) })
 	})
 }
 
