@@ -125,7 +125,7 @@ func (e Explainer) statement(l *search.Lead, main place.Delay) (race Race) {
 		first, race.First, race.FirstFrom = rival.At, &rival.At, seen.From(*rival, l.Record.Test)
 	}
 	if race.Kind == Deadline && l.Margin > 0 {
-		race.Wait = e.tooShort(l, c, seen.Pauses(l.Margin*time.Duration(l.Fired)))
+		race.Wait = e.tooShort(l, c, seen.Pauses(l.Stall()))
 	}
 	race.Failing = seen.Timeline(first)
 	for _, trace := range e.Statements.Passing {
@@ -164,7 +164,7 @@ func (e Explainer) kindInRealTime(l *search.Lead, held time.Duration, moments []
 	if l.Margin == 0 {
 		return ""
 	}
-	stall, idle, last := l.Margin*time.Duration(l.Fired), time.Duration(0), held
+	stall, idle, last := l.Stall(), time.Duration(0), held
 	for _, at := range append(slices.Sorted(slices.Values(moments)), held+stall) {
 		if at = min(at, held+stall); at-last >= shortestTimer {
 			idle += at - last

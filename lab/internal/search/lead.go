@@ -41,6 +41,9 @@ func (l *Lead) Hit(t Trial) bool {
 	return slices.Contains(t.records, l.Record) && saysIt || l.Slow && t.CutShort
 }
 
+// Stall is how long a machine must stall to fail the test: the margin, each time that the delay fires.
+func (l *Lead) Stall() time.Duration { return l.Margin * time.Duration(l.Fired) }
+
 // Failing is its latest trial that had the failure, or the zero Trial.
 func (l *Lead) Failing() Trial {
 	for _, t := range slices.Backward(l.Trials) {

@@ -66,7 +66,7 @@ func (h *hunter) findingOf(l *search.Lead) *finding {
 		f.Late = &End{Site: main.Hold.At}
 	}
 	if l.Margin > 0 {
-		f.MarginMS, f.StallMS = new(store.Milliseconds(l.Margin)), new(store.Milliseconds(l.Margin*time.Duration(l.Fired)))
+		f.MarginMS, f.StallMS = new(store.Milliseconds(l.Margin)), new(store.Milliseconds(l.Stall()))
 	}
 	return f
 }
