@@ -9,13 +9,13 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/cause"
 	"github.com/racelab/racelab/lab/internal/agent/secret"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/fault"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite"
 	"github.com/racelab/racelab/lab/internal/method/suite/cilog"
 	"github.com/racelab/racelab/lab/internal/source"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // suiteFlags are those of hunt that work test by test.
@@ -38,7 +38,7 @@ func (f *suiteFlags) registerSuite(cmd *cobra.Command) {
 // suiteOptions reads the files and the revision that the flags name.
 func (f *suiteFlags) suiteOptions(ctx context.Context, cmd *cobra.Command, written *scenario.Scenario) (options suite.Options, err error) {
 	options = f.suite
-	if options.IgnoreOverMS = store.Milliseconds(f.ignoreOver); cmd.Flags().Changed("ignore-over") && f.ignoreOver <= 0 {
+	if options.IgnoreOverMS = wire.Milliseconds(f.ignoreOver); cmd.Flags().Changed("ignore-over") && f.ignoreOver <= 0 {
 		return options, fault.Inputf("--ignore-over must be more than 0")
 	}
 	if cmd.Flags().Changed("like") {

@@ -64,7 +64,7 @@ func (j job) tmuxWords() string {
 	return version + ", built from source"
 }
 
-func lengthWords(length time.Duration) string { return page.Millis(store.Milliseconds(length)) }
+func lengthWords(length time.Duration) string { return page.Millis(wire.Milliseconds(length)) }
 
 func shimWords(shim wire.Shim) string {
 	call := strings.TrimSpace(shim.Program + " " + shim.Subcommand)

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/samber/lo"
-
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -194,7 +194,7 @@ func (e *Experiment) report(s *stretch, result Result) error {
 	}
 	result.Cell, result.Number, result.Round = s.Cell.ID, s.next, s.Round
 	result.Block, result.Container = s.number, s.container.number
-	result.AtMS = store.Milliseconds(e.backend.Now().Sub(e.started).Round(time.Millisecond))
+	result.AtMS = wire.Milliseconds(e.backend.Now().Sub(e.started).Round(time.Millisecond))
 	result.RewriteText(s.private.HideInName)
 	s.next++
 	e.mu.Lock()

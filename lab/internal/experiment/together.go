@@ -2,11 +2,11 @@ package experiment
 
 import (
 	"context"
-	"time"
 
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 )
 
@@ -54,8 +54,8 @@ func (e *Experiment) Room(cell *plan.Cell) int {
 	if state == nil || state.cpu == 0 {
 		return 1
 	}
-	took := e.Tally.Cell(cell.ID).MS * float64(time.Millisecond)
-	return max(min(int(busyShare*float64(e.Host().CPUs)*took/float64(state.cpu)), e.AtOnce), 1)
+	took := wire.Duration(e.Tally.Cell(cell.ID).MS)
+	return max(min(int(busyShare*float64(e.Host().CPUs)*float64(took)/float64(state.cpu)), e.AtOnce), 1)
 }
 
 // PlayTogether runs rounds of one cell at once, each of so many trials and in a fresh container.

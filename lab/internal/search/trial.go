@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -72,7 +73,7 @@ func isError(t Trial) bool { return t.Status == store.Error }
 
 // Duration counts the time that was skipped too.
 func (t Trial) Duration() time.Duration {
-	ran := store.Duration(t.MS)
+	ran := wire.Duration(t.MS)
 	if t.Skipping != nil {
 		return ran + t.Skipping.Time
 	}

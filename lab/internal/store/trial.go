@@ -58,11 +58,11 @@ type Latency struct {
 // Test is one test's result within a trial.
 type Test = wire.Test
 
-// Milliseconds converts to the unit of every stored time.
-func Milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+// Milliseconds is wire.Milliseconds.
+func Milliseconds(d time.Duration) float64 { return wire.Milliseconds(d) }
 
-// Duration converts from that unit.
-func Duration(ms float64) time.Duration { return time.Duration(ms * float64(time.Millisecond)) }
+// Duration is wire.Duration.
+func Duration(ms float64) time.Duration { return wire.Duration(ms) }
 
 // RewriteText passes every text that came from the program under test through rewrite.
 func (t *Trial) RewriteText(rewrite func(string) string) {

@@ -71,9 +71,6 @@ func placeOf(s wire.Statement) place {
 	return place{s.File, s.Line, part}
 }
 
-func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
-func duration(ms float64) time.Duration    { return time.Duration(ms * float64(time.Millisecond)) }
-
 // Begin gives what a trial's environment needs, which is nothing in a project without such source.
 func Begin(t *lines.Trial, lookup func(key string) (string, bool)) (env []string, end func(), err error) {
 	files := t.Files(lines.InNode)
@@ -85,7 +82,7 @@ func Begin(t *lines.Trial, lookup func(key string) (string, bool)) (env []string
 		given.MostVisits = 1 << 30
 	}
 	for _, r := range t.Rules {
-		one := rule{placeOf(t.Table.Statements[r.Statement]), r.Index, r.From, r.To, milliseconds(r.For), milliseconds(r.Allowance()), nil}
+		one := rule{placeOf(t.Table.Statements[r.Statement]), r.Index, r.From, r.To, wire.Milliseconds(r.For), wire.Milliseconds(r.Allowance()), nil}
 		if r.Nth > 0 {
 			one.Until = &visit{placeOf(t.Table.Statements[r.Until]), r.Nth}
 		}
@@ -112,8 +109,8 @@ func readLog(t *lines.Trial, files map[string][]wire.Statement, start time.Time)
 			t.Fired(hold)
 		}
 		if s, found := lines.At(files[v.File], v.Line, v.Part); found {
-			at := duration(v.At - float64(start.UnixMicro())/1000)
-			t.Saw(lines.Visit{Statement: s.ID, Thread: lines.Thread{Process: v.Process, ID: v.Operation}, Nth: v.Nth, At: at, Held: duration(v.Held)})
+			at := wire.Duration(v.At - float64(start.UnixMicro())/1000)
+			t.Saw(lines.Visit{Statement: s.ID, Thread: lines.Thread{Process: v.Process, ID: v.Operation}, Nth: v.Nth, At: at, Held: wire.Duration(v.Held)})
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -23,7 +22,7 @@ func (t times) add(trial *wire.Trial) {
 	whole := wire.Latency{Name: wholeTrial, Duration: trial.Duration, TimedOut: trial.TimedOut}
 	whole.Failed = trial.Status != wire.Pass && !trial.TimedOut
 	for _, latency := range append(slices.Clip(trial.Latencies), whole) {
-		ms := float64(latency.Duration) / float64(time.Millisecond)
+		ms := wire.Milliseconds(latency.Duration)
 		if latency.TimedOut {
 			ms = math.Inf(1)
 		}

@@ -213,8 +213,8 @@ func (c *Container) Run(ctx context.Context, block plan.Block, first int, each f
 		if err != nil {
 			return experiment.Done{}, err
 		}
-		result.Status, result.MS = cmp.Or(result.Status, store.Pass), cmp.Or(result.MS, store.Milliseconds(b.TrialTime))
-		if err := b.pass(ctx, time.Duration(result.MS*float64(time.Millisecond))+b.tieBreak(block, result)); err != nil {
+		result.Status, result.MS = cmp.Or(result.Status, store.Pass), cmp.Or(result.MS, wire.Milliseconds(b.TrialTime))
+		if err := b.pass(ctx, wire.Duration(result.MS)+b.tieBreak(block, result)); err != nil {
 			return experiment.Done{}, err
 		}
 		b.mu.Lock()

@@ -98,14 +98,14 @@ func NewCell(subject *Subject, arm string, under condition.Condition) *Cell {
 		StepsFrom: arm,
 		Condition: under,
 		Expect:    condition.Expect{Kind: condition.Passes},
-		TimeoutMS: store.Milliseconds(cmp.Or(subject.Scenario.Timeout, DefaultTimeout)),
+		TimeoutMS: wire.Milliseconds(cmp.Or(subject.Scenario.Timeout, DefaultTimeout)),
 	}}
 	if written, err := subject.Scenario.Arm(arm); err == nil {
 		cell.About, cell.Expect = written.About, written.Expected(under)
 	}
 	// A value that cannot be filled in is refused by Cells, or else before the cell's container starts.
 	if own, err := cell.Does(); err == nil {
-		cell.TimeoutMS = store.Milliseconds(cmp.Or(own.Timeout, DefaultTimeout))
+		cell.TimeoutMS = wire.Milliseconds(cmp.Or(own.Timeout, DefaultTimeout))
 	}
 	return cell.changed(func(*Cell) {})
 }
@@ -131,11 +131,11 @@ func (c *Cell) InStage(stage string) *Cell { return c.changed(func(c *Cell) { c.
 
 // WithTimeout gives a copy with another time limit for each trial. Its id is the same.
 func (c *Cell) WithTimeout(limit time.Duration) *Cell {
-	return c.changed(func(c *Cell) { c.TimeoutMS = store.Milliseconds(limit) })
+	return c.changed(func(c *Cell) { c.TimeoutMS = wire.Milliseconds(limit) })
 }
 
 // Timeout is the time limit of one trial.
-func (c *Cell) Timeout() time.Duration { return store.Duration(c.TimeoutMS) }
+func (c *Cell) Timeout() time.Duration { return wire.Duration(c.TimeoutMS) }
 
 func (c *Cell) changed(change func(*Cell)) *Cell {
 	twin := *c

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -78,7 +79,7 @@ func (s *strategy) measureMargins(ctx context.Context, c Contrast, check *Rechec
 		s.Note("measuring the margins")
 		limit := length
 		if 2*c.Head.Failures <= c.Head.Trials {
-			trial := store.Duration(s.Tally.TrialMS(c.HeadCell))
+			trial := wire.Duration(s.Tally.TrialMS(c.HeadCell))
 			limit = max(length, min(max(recheck.LongestWait, 2*trial), head.Timeout()/3))
 		}
 		// So long a hold can break any test in some other way.

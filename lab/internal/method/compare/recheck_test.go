@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -32,7 +33,7 @@ const stale = "queue_test.go:12: stale"
 
 func (v revision) trial(under condition.Condition) experiment.Result {
 	result, holds := sim.FailIf(false), under.Holds()
-	result.MS, result.Held = store.Milliseconds(v.sleep), make([]int, len(holds))
+	result.MS, result.Held = wire.Milliseconds(v.sleep), make([]int, len(holds))
 	fail := func(signature string) {
 		result.Status, result.Outcome, result.Signature = store.Fail, "exit 1", signature
 		result.TimedOut = v.hangs
@@ -130,7 +131,7 @@ func TestALongerWaitIsReportedWithBothMargins(t *testing.T) {
 		assert.Equal(t, c.want, comparison.Verdict, name)
 		check := comparison.Contrasts[0].Recheck
 		assert.InEpsilon(t, 10, lo.FromPtr(check.BaseMarginMS), 0.1, name)
-		assert.InEpsilon(t, store.Milliseconds(c.head.margin), lo.FromPtr(check.HeadMarginMS), 0.1, name)
+		assert.InEpsilon(t, wire.Milliseconds(c.head.margin), lo.FromPtr(check.HeadMarginMS), 0.1, name)
 		assert.Regexp(t, `The margin is 1\S+ ms in the base and \S+ m?s in the head`, comparison.Page(result).Finding, name)
 	}
 }

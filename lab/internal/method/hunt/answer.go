@@ -22,7 +22,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/explain"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/search"
-	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/store/privacy"
 	"github.com/racelab/racelab/lab/internal/vary/place"
 	"github.com/racelab/racelab/lab/internal/vary/statements"
@@ -59,14 +58,14 @@ func when(c search.Candidate) string {
 func (h *hunter) findingOf(l *search.Lead) *finding {
 	f := &finding{lead: l, Finding: Finding{
 		Condition: h.conditionOf(l.Candidate).String(), Holds: h.recipeHolds(l.Setting()), Pins: l.Setting().Pins, Curve: l.Curve,
-		Recipe: h.fileName("recipe", len(h.findings), ".yaml"), FoundMS: store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond)),
+		Recipe: h.fileName("recipe", len(h.findings), ".yaml"), FoundMS: wire.Milliseconds(h.budget.Elapsed().Round(time.Millisecond)),
 	}}
 	f.SetFailure(l.Failure())
 	if main, _, held := place.Main(l.Candidate); held && main.Hold.OnStatement() {
 		f.Late = &End{Site: main.Hold.At}
 	}
 	if l.Margin > 0 {
-		f.MarginMS, f.StallMS = new(store.Milliseconds(l.Margin)), new(store.Milliseconds(l.Stall()))
+		f.MarginMS, f.StallMS = new(wire.Milliseconds(l.Margin)), new(wire.Milliseconds(l.Stall()))
 	}
 	return f
 }
@@ -83,7 +82,7 @@ func (h *hunter) report(confirmed *search.Finding) {
 		}
 	}
 	if l.Main() >= 0 {
-		f.Curve = append(slices.Clone(l.Curve), Point{HoldMS: store.Milliseconds(l.Length()), Score: f.Under})
+		f.Curve = append(slices.Clone(l.Curve), Point{HoldMS: wire.Milliseconds(l.Length()), Score: f.Under})
 		slices.SortStableFunc(f.Curve, func(a, b Point) int { return cmp.Compare(a.HoldMS, b.HoldMS) })
 	}
 	f.Cause = fmt.Sprintf("%s %s (control %s) %s", verb, f.Under.Fraction(), f.Control.Fraction(), when(l.Candidate))

@@ -142,7 +142,7 @@ func (h *hunter) probe(count int) (trials []search.Trial) {
 	return trials
 }
 
-func realTime(t search.Trial) time.Duration { return store.Duration(t.MS) }
+func realTime(t search.Trial) time.Duration { return wire.Duration(t.MS) }
 
 // uncounted runs trials whose failures may be the lab's own doing, so the search does not hear of them.
 func (h *hunter) uncounted(r search.Request, count int) []search.Trial {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
@@ -45,9 +45,9 @@ func (h *hunter) placesCovered() (places, tried, held int) {
 
 func (h *hunter) countCoverage() {
 	c := &h.answer.Coverage
-	c.BudgetMS, c.SpentMS = store.Milliseconds(h.budget.Limit), store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond))
-	c.BuildsMS = store.Milliseconds(h.experiment.Paused().Round(time.Millisecond))
-	c.MaxHoldMS, c.MaxTotalMS = store.Milliseconds(h.MaxHold), store.Milliseconds(h.maxTotal)
+	c.BudgetMS, c.SpentMS = wire.Milliseconds(h.budget.Limit), wire.Milliseconds(h.budget.Elapsed().Round(time.Millisecond))
+	c.BuildsMS = wire.Milliseconds(h.experiment.Paused().Round(time.Millisecond))
+	c.MaxHoldMS, c.MaxTotalMS = wire.Milliseconds(h.MaxHold), wire.Milliseconds(h.maxTotal)
 	c.OutOfBudget = h.loop.Unfinished && h.failure() == nil || h.budget.Spent()
 	c.Trials, c.NoHolds, c.Conditions = h.loop.Tried, h.noHolds, []string{}
 	c.Places, c.PlacesTried, c.PlacesHeld = h.placesCovered()

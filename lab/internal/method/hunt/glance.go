@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -30,7 +31,7 @@ func (g Glance) Run(ctx context.Context, e *experiment.Experiment, options Optio
 			h.quick = false
 		}
 	}
-	h.setLimits([]search.Trial{{Result: experiment.Result{Trial: store.Trial{MS: store.Milliseconds(g.Typical)}}}})
+	h.setLimits([]search.Trial{{Result: experiment.Result{Trial: store.Trial{MS: wire.Milliseconds(g.Typical)}}}})
 	h.glance(g)
 	h.countCoverage()
 	return &h.answer, h.failure()

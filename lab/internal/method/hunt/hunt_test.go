@@ -154,7 +154,7 @@ func TestATightBudgetStillGivesAWholeAnswer(t *testing.T) {
 func TestTheDefaultBudgetGrowsWithASlowTrial(t *testing.T) {
 	s := command(t, emptyPidFile)
 	s.duration = 10 * time.Second
-	assert.Greater(t, finished(t, s).Coverage.BudgetMS, store.Milliseconds(DefaultBudget))
+	assert.Greater(t, finished(t, s).Coverage.BudgetMS, wire.Milliseconds(DefaultBudget))
 }
 
 func TestAnInterruptKeepsTheBestSoFar(t *testing.T) {

@@ -8,10 +8,10 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/search"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // patience is the deadline that a correct program is taken to have at least.
@@ -53,7 +53,7 @@ func (h *hunter) setLimits(trials []search.Trial) {
 	if h.quick { // only a confirmation takes real time
 		enough = min(max(DefaultBudget, trialsInBudget*h.quickTime, 2*DefaultTrials*h.typical), longestBudget).Round(time.Second)
 	}
-	h.budget.Limit, h.answer.Coverage.EnoughMS = cmp.Or(h.Budget, enough), store.Milliseconds(enough)
+	h.budget.Limit, h.answer.Coverage.EnoughMS = cmp.Or(h.Budget, enough), wire.Milliseconds(enough)
 
 	h.maxTotal = cmp.Or(h.maxTotal, holdsInTotal*h.MaxHold)
 	timeout := PlainCell(h.Options).Timeout()

@@ -211,6 +211,6 @@ func coverageParts(hunt *Hunt) []page.Part {
 }
 
 func (c Coverage) advice() string {
-	enough := store.Duration(max(c.EnoughMS, 2*c.BudgetMS))
+	enough := wire.Duration(max(c.EnoughMS, 2*c.BudgetMS))
 	return fmt.Sprintf("With trials this slow, --budget %s would do.", enough.Round(time.Second))
 }

@@ -151,7 +151,7 @@ func (p *program) trial(request sim.Request) (experiment.Result, error) {
 	if p.slowedBy != nil {
 		took += p.slowedBy(r)
 	}
-	limit := time.Duration(request.Cell.TimeoutMS * float64(time.Millisecond))
+	limit := request.Cell.Timeout()
 	if r.quick {
 		limit = skipping.Limit
 	}
@@ -160,9 +160,9 @@ func (p *program) trial(request sim.Request) (experiment.Result, error) {
 		result.Status, result.TimedOut, result.Signature, took = store.Fail, true, "stuck", limit
 		result.Hang = &wire.Hang{Stacks: "goroutine 1 [chan send]"}
 	}
-	if result.MS = store.Milliseconds(took); r.quick {
+	if result.MS = wire.Milliseconds(took); r.quick {
 		const busy = 5 * time.Millisecond
-		result.MS, result.Skipping = store.Milliseconds(busy), &wire.Skipped{Time: took - busy, Works: true, Forked: p.forks, OutOfTime: stuck}
+		result.MS, result.Skipping = wire.Milliseconds(busy), &wire.Skipped{Time: took - busy, Works: true, Forked: p.forks, OutOfTime: stuck}
 		for _, hold := range holds[given:] {
 			result.Skipping.Steps = append(result.Skipping.Steps, wire.Hit{Statement: hold.At.Line - 1, Nth: 1, Held: hold.Total})
 		}

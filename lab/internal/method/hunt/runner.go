@@ -49,7 +49,7 @@ func (r *Runner) Calibrate(typical time.Duration) (quick bool) {
 	h.buildForSearch()
 	r.traced = h.probe(2)
 	h.quick = h.quick && slices.ContainsFunc(r.traced, passed)
-	h.setLimits([]search.Trial{{Result: experiment.Result{Trial: store.Trial{MS: store.Milliseconds(typical)}}}})
+	h.setLimits([]search.Trial{{Result: experiment.Result{Trial: store.Trial{MS: wire.Milliseconds(typical)}}}})
 	return h.quick
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -94,7 +95,7 @@ func Confirm(ctx context.Context, e *experiment.Experiment, options Options, c s
 	h := newHunter(ctx, e, options)
 	defer e.ShareCores()()
 	h.buildForSearch()
-	h.setLimits([]search.Trial{{Result: experiment.Result{Trial: store.Trial{MS: store.Milliseconds(typical)}}}})
+	h.setLimits([]search.Trial{{Result: experiment.Result{Trial: store.Trial{MS: wire.Milliseconds(typical)}}}})
 	// What another test leaves in the container must not fail the control.
 	if len(c.Setting().Axes) > 0 {
 		h.Renew(true)

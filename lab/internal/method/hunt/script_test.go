@@ -145,7 +145,7 @@ func (s *script) trial(r sim.Request) (experiment.Result, error) {
 	if s.slowed != nil {
 		delay += s.slowed(w)
 	}
-	result.MS = store.Milliseconds(s.duration + delay)
+	result.MS = wire.Milliseconds(s.duration + delay)
 	for name, fails := range s.tests {
 		failed := fails(w)
 		if failed {
@@ -164,7 +164,7 @@ func (s *script) trial(r sim.Request) (experiment.Result, error) {
 	if c := block.Cell; c.Stage == "" && s.hangs == nil || c.Condition.Load() > 0 || c.Condition.Cores() > 0 {
 		assert.False(s.t, time.Now().Before(s.busyUntil), "%s must have the cores to itself", c.ID)
 	}
-	s.busyUntil = lo.Latest(s.busyUntil, time.Now().Add(time.Duration(result.MS*float64(time.Millisecond))))
+	s.busyUntil = lo.Latest(s.busyUntil, time.Now().Add(wire.Duration(result.MS)))
 	return result, nil
 }
 

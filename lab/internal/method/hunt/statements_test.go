@@ -247,7 +247,7 @@ func TestATimeoutThatDoesNotComeAgainIsListed(t *testing.T) {
 	answer := p.hunt(t)
 	assert.Empty(t, answer.Findings)
 	require.Len(t, answer.Timeouts, 1)
-	assert.Less(t, answer.Timeouts[0].LimitMS, store.Milliseconds(patience), "the limit that it ran out of")
+	assert.Less(t, answer.Timeouts[0].LimitMS, wire.Milliseconds(patience), "the limit that it ran out of")
 }
 
 func TestAQuickUnwantedFailureHidesNoHangBehindIt(t *testing.T) {

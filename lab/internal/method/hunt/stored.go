@@ -121,7 +121,7 @@ func (f *Finding) SetFailure(seen failure.Failure) {
 func (f Finding) Ends() []*End { return lo.Compact([]*End{f.Late, f.First, f.Wait}) }
 
 func (f Finding) stall() time.Duration {
-	return store.Duration(lo.FromPtr(f.StallMS))
+	return wire.Duration(lo.FromPtr(f.StallMS))
 }
 
 // Command shows a failure with no racelab. Score is of trials of the user's own build, run as it says.

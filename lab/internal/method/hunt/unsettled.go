@@ -130,7 +130,7 @@ func (h *hunter) listUnconfirmed() {
 	for i, l := range h.loop.Timeouts() {
 		t := Timeout{
 			Condition: h.conditionOf(l.Candidate).String(), Score: l.Seen, Cause: "ran out of time in " + l.Seen.Fraction() + " " + when(l.Candidate),
-			LimitMS: store.Milliseconds(l.Lasts.Round(10 * time.Millisecond)), Recipe: h.fileName("timeout", i, ".yaml"),
+			LimitMS: wire.Milliseconds(l.Lasts.Round(10 * time.Millisecond)), Recipe: h.fileName("timeout", i, ".yaml"),
 		}
 		h.fail(WriteRecipe(h.experiment, h.Subject, t.Recipe, "the command "+t.Cause, h.conditionOf(l.Candidate), 0))
 		if h.answer.Timeouts = append(h.answer.Timeouts, t); i+1 == mostTimeouts || t.Trials > 1 && t.Always() {

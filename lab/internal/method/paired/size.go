@@ -4,8 +4,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // Rough costs, used only to size rounds.
@@ -60,7 +60,7 @@ func (t Timing) RoundSize(tally *experiment.Tally, first, second string, budget 
 
 func affordable(size int, trialMS float64, budget time.Duration) int {
 	if budget > 0 {
-		size = min(size, int(store.Milliseconds(budget)/(votesToAfford*2*trialMS)))
+		size = min(size, int(wire.Milliseconds(budget)/(votesToAfford*2*trialMS)))
 	}
 	return max(size, 1)
 }

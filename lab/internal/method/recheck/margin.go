@@ -42,7 +42,7 @@ func Margin(ctx context.Context, e *experiment.Experiment, cell *plan.Cell, limi
 	if err != nil || margin == 0 {
 		return nil, err
 	}
-	return new(store.Milliseconds(margin)), nil
+	return new(wire.Milliseconds(margin)), nil
 }
 
 // scaled keeps the holds in proportion, with the longest at length.

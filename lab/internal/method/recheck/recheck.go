@@ -23,7 +23,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // LeastTime is how long a hunt must have had for its finding nothing to count, unless it tried everything.
@@ -81,7 +80,7 @@ func Hunt(ctx context.Context, e *experiment.Experiment, job Job) (*Result, erro
 		return nil, err
 	}
 	// A plain sleep that was lengthened is no longer than the trial.
-	trial := store.Duration(e.Tally.TrialMS(job.Passing.ID))
+	trial := wire.Duration(e.Tally.TrialMS(job.Passing.ID))
 	longest := max(hunt.DefaultMaxHold, Longest(job.Failing.Condition.Holds()))
 	if HoldLost(e.Tally.Cell(job.Passing.ID), e.Tally.Cell(job.Failing.ID)) {
 		longest = max(longest, min(2*trial, LongestWait))
@@ -149,7 +148,7 @@ func judge(found *hunt.Hunt, failure Failure, recipe condition.Condition) *Resul
 		r.Why = "had no evidence: " + found.Gaps[0].Text
 	case failure.isHang && len(found.Timeouts) > 0:
 		r.Why = "saw trials run out of time, and could not tell whether that is the same hang"
-	case covered.OutOfBudget && covered.BudgetMS < store.Milliseconds(LeastTime):
+	case covered.OutOfBudget && covered.BudgetMS < wire.Milliseconds(LeastTime):
 		r.Why = "had too little of the --budget left"
 	case slices.ContainsFunc(covered.PinsLeftOut, recipe.Pinned) && MayMiss(recipe):
 		r.Why = "had too little time to vary what the recipe pins"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
 	"github.com/racelab/racelab/lab/internal/describe/scenario"
@@ -66,7 +67,7 @@ func NewPlan(file *File, part shard.Shard, cacheDir string) (*Plan, error) {
 
 	p := &Plan{File: file, baseline: baseline, stored: Stored{
 		Format: store.Format, Name: file.Name, File: file.Path, Baseline: file.Baseline, Band: file.Band, Rule: gate.CurrentRule,
-		Plan: shard.PlanHash(all, string(setting)), BudgetMS: store.Milliseconds(file.Budget), Cells: []*PlannedCell{},
+		Plan: shard.PlanHash(all, string(setting)), BudgetMS: wire.Milliseconds(file.Budget), Cells: []*PlannedCell{},
 	}}
 	p.Cells, p.shards = part.Split(all, string(setting))
 	for _, cell := range p.Cells {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/hook"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/stats"
 	"github.com/racelab/racelab/lab/internal/store"
 )
@@ -44,7 +45,7 @@ func Margin(failing time.Duration, probe Probe) (margin time.Duration, curve []P
 		if !decided {
 			return 0, curve
 		}
-		if curve = append(curve, Point{store.Milliseconds(length), seen}); seen.Rate() >= 0.5 {
+		if curve = append(curve, Point{wire.Milliseconds(length), seen}); seen.Rate() >= 0.5 {
 			failing = length
 		} else {
 			passing = length

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/lines"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 // helper gets its name, the first and the last visit, the milliseconds, and one of the bodies below.
@@ -85,7 +86,7 @@ func Late(file, line string, part lines.Part, number, first, last int, length ti
 		typed, wrapped = ": any", strings.Replace("("+line[from:to]+" as any)(...args)", "(new ", "new (", 1)
 		body = strings.NewReplacer("(...results) =>", "(...results: any) =>", "(...given) =>", "(...given: any) =>", "(...ending) =>", "(...ending: any) =>").Replace(body)
 	}
-	end = fmt.Sprintf(helper, name, first, last, float64(length)/float64(time.Millisecond), body, typed)
+	end = fmt.Sprintf(helper, name, first, last, wire.Milliseconds(length), body, typed)
 	return fmt.Sprintf("%s%s((...args%s) => %s)%s", line[:from], name, typed, wrapped, line[to:]), end, nil
 }
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/pin"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/search"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // A Probe is one trial that a cause asks for.
@@ -63,7 +63,7 @@ func (q *Queue) Saw(r search.Request, trials []search.Trial) {
 	p := q.running[r.Key()]
 	delete(q.running, r.Key())
 	for _, t := range trials {
-		if q.tried, q.spent = true, q.spent+store.Duration(t.MS); p.Then != nil {
+		if q.tried, q.spent = true, q.spent+wire.Duration(t.MS); p.Then != nil {
 			q.waiting = slices.Concat(p.Then(t), q.waiting)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/report/page"
 	"github.com/racelab/racelab/lab/internal/search"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // Delay is a hold at a place. One that only steers a select has no length.
@@ -89,7 +88,7 @@ func (d Delay) Words() string {
 	}
 	var does []string
 	if d.For > 0 {
-		does = append(does, "is "+page.Millis(store.Milliseconds(d.For))+" late")
+		does = append(does, "is "+page.Millis(wire.Milliseconds(d.For))+" late")
 	}
 	if d.Hold.Case != "" {
 		does = append(does, "prefers the case `"+d.Hold.Case+"`")

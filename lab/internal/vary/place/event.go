@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/racelab/racelab/lab/internal/store"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
 // How many events a timeline shows on either side of the one that a recipe aims at.
@@ -35,7 +35,7 @@ const (
 // Events shows one arrival at a place and, if it was held and let go before the trial's end, that too.
 func Events(who, what string, at, held, end time.Duration, aimed bool) []Event {
 	event := func(at time.Duration, mark Mark) Event {
-		return Event{AtMS: store.Milliseconds(at.Round(10 * time.Microsecond)), Process: who, Call: what, Mark: mark}
+		return Event{AtMS: wire.Milliseconds(at.Round(10 * time.Microsecond)), Process: who, Call: what, Mark: mark}
 	}
 	switch {
 	case held > 0 && at+held <= end:
