@@ -177,18 +177,3 @@ func latencyParts(r judged, l view.Layout) []page.Part {
 	}
 	return []page.Part{table}
 }
-
-func latencyAdvice(r judged, ratio paired.Ratio, longer string) []string {
-	switch {
-	case r.Verdict == Improved && r.Asked.RequireFixed:
-		return []string{"For fixed, the head's median must be shown to be under a quarter of the base's."}
-	case r.Verdict != Inconclusive:
-		return nil
-	case ratio.BothTimedOut():
-		return []string{"Give the trial or its wait a longer time limit."}
-	case !ratio.HasInterval():
-		return []string{fmt.Sprintf("%s are too few for an interval. To settle it, %s.", page.Quantity(ratio.Rounds, "round"), longer)}
-	}
-	return []string{fmt.Sprintf("No move is shown yet, and unchanged needs the medians within %s. To settle it, %s, or widen --margin.",
-		exactPercent(r.Asked.Margin), longer)}
-}

@@ -169,21 +169,3 @@ func breakGaps(pair cellPair, broken, unbroken *experiment.CellTally, catches []
 	}
 	return gaps
 }
-
-func gapAdvice(c Contrast, longer string) string {
-	switch c.Gaps[0].Why {
-	case verdict.NewFailure:
-		if c.Open {
-			return "The head may have a failure of its own. To settle it, " + longer + "."
-		}
-		return "The head fails in a new way. Mend that, or narrow the command to the test in question."
-	case verdict.Unobserved:
-		return "A latency is compared where its step, or the whole trial, passes. Choose a condition under which it does in both revisions."
-	case verdict.Spoiled, verdict.NoTrials:
-		return "Remove what spoils the head's trials, and compare again."
-	case verdict.Unfired:
-		return "A shim sees only programs found through PATH. If the head no longer makes that call, compare with --under RECIPE."
-	}
-	return "Skipping or removing a test fixes nothing. If it was renamed or meant to go, compare with a base that has that change too, " +
-		"or leave it out of the command."
-}

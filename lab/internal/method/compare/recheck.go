@@ -186,18 +186,3 @@ func recipeParts(r judged) (parts []page.Part) {
 	}
 	return parts
 }
-
-// recipeAdvice is for a verdict that the counts alone would have put higher.
-func (c Contrast) recipeAdvice(longer string) string {
-	switch check := c.Recheck; {
-	case check.lengthened():
-		return "A stall as long as the head's margin still fails it. Where you can, wait for the event itself and not for a time."
-	case check.is(recheck.Found):
-		return "Mend what the head's recipe shows, and compare again with that recipe."
-	case check.is(recheck.Unsure):
-		return "Check the head out and run `racelab hunt` on it, or " + longer + "."
-	case c.ByCounts == Improved && !c.HeadClean():
-		return "The head still fails without the hold. Check it out, and run `racelab hunt` on it for a recipe that fits."
-	}
-	return "The head is hunted for the same failure once it has passed enough trials; " + longer + "."
-}
