@@ -12,8 +12,8 @@ const ephemeralPort = `(?:3[2-9]|[45]\d|6[0-5])\d{3}\b`
 const (
 	// spared stands before a number for as long as the masks for ports apply.
 	spared = "\uE000"
-	// stalls is said of processes, but also of steps and requests, whose numbers tell failures apart.
-	stalls = `[)\]]?:? (?:(?:did not|didn't|does not|failed to|never) \w+|(?:has |is )?(?:hung|hangs|stuck|stalled|timed out|timeout|unresponsive|not responding))\b`
+	// stuck is said of processes, but also of steps and requests, whose numbers tell failures apart.
+	stuck  = `[)\]]?:? (?:(?:did not|didn't|does not|failed to|never) \w+|(?:has |is )?(?:hung|hangs|stuck|stalled|timed out|timeout|unresponsive|not responding))\b`
 	server = `(?:\b|_)(?:server|client|service|backend|instance|runner|shell)[ _#(\[-]+`
 )
 
@@ -39,8 +39,8 @@ var masks = []struct {
 	{lazy.Regexp(`(?i)((\b|_)(p?pid|pgid|tid|lwp|process|process group|child|thread)(?: id)?['"]?(?:[ =:#(]+|[_-])['"]?)\d+\b`), "$1<pid>"},
 	{lazy.Regexp(`(?i)((?:\b|_)(?:worker|subprocess|proc|parent|daemon|job|task|helper|agent|supervisor|master|zombie|orphan|killed|killing|reaped|spawned|forked|waitpid|SIG[A-Z]+ to)[ _#(\[-]+)\d+($|[^\w.%]|\.(?:\s|$))`), "$1<pid>$2"},
 	{lazy.Regexp(`(?i)(^|[ (\[])\d+([)\]]?:? (?:did not (?:exit|stop|die|terminate|start)|(?:has )?(?:exited|died|crashed)|was killed|(?:is )?still (?:running|alive)|is (?:alive|dead|gone|not running)))`), "$1<pid>$2"},
-	{lazy.Regexp(`(?i)((?:^| )[(\[]|` + server + `)\d+(` + stalls + `)`), "$1<pid>$2"},
-	{lazy.Regexp(`(?i)(^|[ _#(\[-])\d{4,7}(` + stalls + `)`), "$1<pid>$2"},
+	{lazy.Regexp(`(?i)((?:^| )[(\[]|` + server + `)\d+(` + stuck + `)`), "$1<pid>$2"},
+	{lazy.Regexp(`(?i)(^|[ _#(\[-])\d{4,7}(` + stuck + `)`), "$1<pid>$2"},
 	{lazy.Regexp(`(?i)(^\[|` + server + `)\d{4,7}([)\]]?:? )`), "$1<pid>$2"},
 	{lazy.Regexp(`(?i)(\b(?:pids|processes|children|workers)[ =:]+\[?)\d+(?:,? \d+)*\b`), "$1<pid>"},
 	{lazy.Regexp(`(\(node:|\bthread '[^']*' \()\d+\)`), "$1<pid>)"},

@@ -204,10 +204,10 @@ func TestATestThatIsNamedOnlyWhenItFailsIsRatedOverEveryTrial(t *testing.T) {
 	assert.Equal(t, summary.Count(0, 5, false), cells[1].Tests[0].Counts)
 }
 
-func TestThrottledShareIsOfTheTimeHoweverManyCPUsStalled(t *testing.T) {
-	// Under half a CPU, one busy process stalls for half of each period, and two for three quarters each.
-	for stalled, want := range map[time.Duration]float64{500 * time.Millisecond: 0.5, 1500 * time.Millisecond: 0.75} {
-		usage := wire.Usage{Wall: time.Second, Throttled: &stalled, ThrottledPeriods: new(int64(10))}
+func TestThrottledShareIsOfTheTimeHoweverManyCPUsWereThrottled(t *testing.T) {
+	// Under half a CPU, one busy process is throttled for half of each period, and two for three quarters each.
+	for throttled, want := range map[time.Duration]float64{500 * time.Millisecond: 0.5, 1500 * time.Millisecond: 0.75} {
+		usage := wire.Usage{Wall: time.Second, Throttled: &throttled, ThrottledPeriods: new(int64(10))}
 		run := summarytest.New(t, store.Manifest{}).AddUsing(plain, usage, summarytest.Trials(0, 1)...).End(store.Finished)
 		assert.InDelta(t, want, *summarise(t, run).Cells[0].Observed.ThrottledShare, 1e-6)
 	}

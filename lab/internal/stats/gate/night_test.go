@@ -33,11 +33,11 @@ type build struct {
 	rate, medianMS float64
 	// tests are the rates of those that ever fail. A trial also fails when one of them does.
 	tests []float64
-	// stalls is the share of trials whose window takes stallFactor times as long.
-	stalls float64
+	// slowShare is the share of trials whose window takes slowFactor times as long.
+	slowShare float64
 }
 
-const stallFactor = 4
+const slowFactor = 4
 
 func testName(i int) string { return "Test" + strconv.Itoa(i) }
 
@@ -84,8 +84,8 @@ func (w world) container(b build, night shift, blocks, size int) Sample {
 				sample.Failures++
 			}
 			window = append(window, b.medianMS*math.Exp(block.logMS+w.latency.trial*w.NormFloat64()))
-			if b.stalls > 0 && w.Float64() < b.stalls {
-				window[len(window)-1] *= stallFactor
+			if b.slowShare > 0 && w.Float64() < b.slowShare {
+				window[len(window)-1] *= slowFactor
 			}
 			trial = append(trial, 50*math.Exp(block.logMS+w.latency.trial*w.NormFloat64()))
 		}
@@ -181,7 +181,7 @@ func simulate(seed uint64, nights int, e experiment) outcome {
 				return s.Test == testName(len(e.before.tests))
 			}
 			return s.Cell.ID == "0" && (s.Measure == Rate && e.after.rate > e.before.rate ||
-				s.Measure.Latency == "window" && (e.after.medianMS > e.before.medianMS || e.after.stalls > e.before.stalls))
+				s.Measure.Latency == "window" && (e.after.medianMS > e.before.medianMS || e.after.slowShare > e.before.slowShare))
 		}
 		// A test that begins to fail truly raises its cell's rate too.
 		follows := func(s Suspect) bool {

@@ -15,8 +15,8 @@ func medianGrows(factor float64) experiment {
 	return experiment{cells: 1, before: build{medianMS: 10}, after: build{medianMS: 10 * factor}}
 }
 
-func stallsIn(share float64) experiment {
-	return experiment{cells: 1, before: build{medianMS: 10}, after: build{medianMS: 10, stalls: share}}
+func slowIn(share float64) experiment {
+	return experiment{cells: 1, before: build{medianMS: 10}, after: build{medianMS: 10, slowShare: share}}
 }
 
 // suiteOf200 has some flaky tests, and tonight the added ones too.
@@ -58,6 +58,6 @@ func TestARegressionIsCaught(t *testing.T) {
 	assert.GreaterOrEqual(t, simulate(3, 200, rateMoves(0, 0.1)).caught, 190)
 	assert.GreaterOrEqual(t, simulate(4, 200, medianGrows(2)).caught, 190)
 	assert.GreaterOrEqual(t, simulate(5, 200, rateMoves(0.2, 0.5)).caught, 160)
-	assert.GreaterOrEqual(t, simulate(7, 50, stallsIn(0.2)).caught, 45)
+	assert.GreaterOrEqual(t, simulate(7, 50, slowIn(0.2)).caught, 45)
 	assert.GreaterOrEqual(t, simulate(6, 200, newlyFlaky).caught, 180)
 }

@@ -42,8 +42,8 @@ func TestErrorRates(t *testing.T) {
 		{"widest: the median doubles", 1000, noisy(medianGrows(2), widestNoise), 0.95, 0},
 		{"overloaded: the median doubles", 1000, noisy(medianGrows(2), overloadedNoise), 0.7, 0},
 		{"the median grows by half", 1000, medianGrows(1.5), 0.6, 0},
-		{"one trial in ten stalls", 1000, stallsIn(0.1), 0.5, 0},
-		{"one trial in five stalls", 1000, stallsIn(0.2), 0.9, 0},
+		{"one trial in ten is slow", 1000, slowIn(0.1), 0.5, 0},
+		{"one trial in five is slow", 1000, slowIn(0.2), 0.9, 0},
 		{"no build: 0% to 10%", 1000, rateMoves(0, 0.1).under(Band{}), 0, 0.8},
 		{"no build: 0% to 80%", 1000, rateMoves(0, 0.8).under(Band{}), 0.9, 1},
 	} {
