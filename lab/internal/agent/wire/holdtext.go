@@ -236,13 +236,15 @@ func parseLength(key, text string) (time.Duration, error) {
 }
 
 // FormatHolds spells holds in the one way that ParseHolds reads back equal.
-func FormatHolds(holds []Hold) string {
-	if len(holds) == 0 {
+func FormatHolds(holds []Hold) string { return formatList(holds) }
+
+func formatList[T fmt.Stringer](items []T) string {
+	if len(items) == 0 {
 		return noHolds
 	}
-	texts := make([]string, len(holds))
-	for i, hold := range holds {
-		texts[i] = hold.String()
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.String()
 	}
 	return strings.Join(texts, "; ")
 }

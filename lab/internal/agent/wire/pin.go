@@ -181,16 +181,7 @@ func (p Pin) check(form pinForm) error {
 }
 
 // FormatPins spells pins in the one way that ParsePins reads back equal.
-func FormatPins(pins []Pin) string {
-	if len(pins) == 0 {
-		return noHolds
-	}
-	texts := make([]string, len(pins))
-	for i, p := range pins {
-		texts[i] = p.String()
-	}
-	return strings.Join(texts, "; ")
-}
+func FormatPins(pins []Pin) string { return formatList(pins) }
 
 func (p Pin) String() string {
 	text := string(p.Kind)
