@@ -37,7 +37,7 @@ type Race struct {
 	Trace *wire.Trace
 }
 
-// Explainer has what a hunt learned of the command. Statements is nil unless it is a Go test.
+// Explainer has what a hunt learned of the command. Statements is nil unless it is a Go test, or has lines for the JVM or Node.
 type Explainer struct {
 	Search     *search.Search
 	Statements *statements.Statements

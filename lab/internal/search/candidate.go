@@ -43,7 +43,7 @@ type Candidate struct {
 	Changes []Change
 	// Quick trials skip idle time. What fails in them is only a lead, until it fails in real time too.
 	Quick bool
-	// luck fixes what the test leaves to chance, while the changes are being cut down.
+	// luck has the pins, such as a seed, that keep the failure coming while Changes are being cut down.
 	luck []Change
 }
 

@@ -32,7 +32,7 @@ func (s *Search) Confirm(c Candidate) {
 }
 
 func (s *Search) confirmation(l *Lead, c Candidate) Request {
-	// A long wait has shown that the hang lasts, so it is enough to find a trial stuck in the same place.
+	// A Patient trial has shown that the hang lasts, so it is enough to find a trial stuck in the same place.
 	return Request{Candidate: c, Purpose: Confirm, Lasts: l.Lasts, Patient: !l.hangs()}
 }
 

@@ -18,7 +18,7 @@ type Lead struct {
 	// Trials are its own, and Seen counts the failure in them.
 	Trials []Trial
 	Seen   store.Score
-	// Lasts is how long its last failing trial took. Slow says that this is past the brief limit. Outside
+	// Lasts is how long its last failing trial took. Slow says that only a Patient request waits so long. Outside
 	// of the confirmation, a trial that is cut short then stands for one that failed.
 	Lasts time.Duration
 	Slow  bool

@@ -25,10 +25,10 @@ type Record struct {
 	varies bool
 
 	wordings                map[string]int  // how often suspects had each signature, since it was found
-	followed                []time.Duration // the lengths of the suspects that were
+	followed                []time.Duration // the length of each suspect that has been followed
 	attempts, confirmations int
-	unsteady                int           // how many leads still failed only sometimes with chance fixed
-	doubtUntil              time.Duration // of proposing; until then a better suspect may turn up
+	unsteady                int           // how many leads still failed only sometimes with seeds pinned
+	doubtUntil              time.Duration // the sources' time until which the doubtful leads wait for a better one
 	spent                   time.Duration
 }
 
@@ -46,7 +46,7 @@ type table struct {
 	Tried int
 
 	byKey    map[string]*Record
-	cutShort *Record // stands for the trials that were cut short, until a long wait shows why
+	cutShort *Record // stands for the trials that were cut short, until a Patient one shows why
 	controls map[string]*controlRow
 }
 

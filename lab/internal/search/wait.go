@@ -2,7 +2,7 @@ package search
 
 import "slices"
 
-// waitOut gives a lead whose trials are cut short a long wait. Then it fails, hangs, or turns out to be
+// waitOut gives Patient trials to a lead whose others are cut short. Then it fails, hangs, or turns out to be
 // merely slow. It gives the lead of the failure that showed, or nil.
 func (s *Search) waitOut(brief, suspect *Lead) *Lead {
 	const waits = 3
@@ -26,7 +26,7 @@ func (s *Search) waitOut(brief, suspect *Lead) *Lead {
 		return l
 	}
 	slow := slices.IndexFunc(trials, func(t Trial) bool { return !t.CutShort && t.Duration() > brief.Lasts })
-	if slow < 0 { // it is rare, or even the long limit is too short to tell
+	if slow < 0 { // it is rare, or even a Patient trial's limit is too short to tell
 		s.noteTimeout(brief)
 		return nil
 	}
@@ -57,7 +57,7 @@ func (s *Search) noteTimeout(leads ...*Lead) {
 	}
 }
 
-// Timeouts are the leads whose trials were cut short, and that no long wait has explained. The likeliest is first.
+// Timeouts are the leads whose trials were cut short, and that no Patient trial has explained. The likeliest is first.
 func (s *Search) Timeouts() (leads []*Lead) {
 	for _, l := range slices.SortedStableFunc(slices.Values(slices.Concat(s.timeouts, s.cutShort.suspects)), byRate) {
 		if form := s.likeliestForm(l); form != nil {

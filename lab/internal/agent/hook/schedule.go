@@ -21,7 +21,7 @@ type Schedule struct {
 	EdgesOnly bool `json:"edges_only,omitempty"`
 }
 
-// By is what a schedule draws.
+// By says which visits share one draw of a delay: those of a kind of goroutine, of one goroutine, and so on.
 type By uint8
 
 // Goroutines are of one kind if they began at the same statement.

@@ -35,7 +35,8 @@ import (
 // first gives its kind.
 var causes = []struct {
 	pins.Cause
-	// wait is in the units of lines. A cause that can be tried at once goes before any delay, which might be blamed in its place.
+	// wait is a multiple of the unit that hunter.lines takes from a trial's time. A cause that can be tried at once
+	// goes before any delay, which might be blamed in its place.
 	wait time.Duration
 	// together says that a suite's tests are tried for it all at once.
 	together bool

@@ -95,7 +95,7 @@ type hunter struct {
 	findings []*finding
 	lastNote time.Duration
 
-	statements *statements.Statements // nil unless the command is a Go test
+	statements *statements.Statements // nil unless the command is a Go test, or has lines for the JVM or Node
 	schedules  *schedule.Schedules    // nil unless trials are quick
 	calls      *calls.Calls
 	shortages  *cpu.Shortages

@@ -25,10 +25,10 @@ type limits struct {
 	freshTime, quickTime time.Duration
 	maxTotal             time.Duration // of a trial's holds
 	getsStuck            bool          // some plain trial has reached its time limit
-	isCramped            bool          // the time limit has made that less
-	// A trial of the search is cut short after brief and its holds. A patient one has limit.
+	isCramped            bool          // the command's time limit has lowered maxTotal
+	// brief is how long a trial of the search may take, its holds aside, before it is cut short. limit is for a Patient one.
 	brief, limit time.Duration
-	// opened is how many containers there are of each sort.
+	// opened counts the containers, by whether they filter calls and whether they have the search build.
 	opened map[[2]bool]int
 }
 

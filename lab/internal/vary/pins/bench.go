@@ -79,7 +79,7 @@ func (b *Bench) Candidate(changes ...search.Change) search.Candidate {
 func (b *Bench) request(c search.Candidate) search.Request {
 	_, ordered := wire.FindPin(c.Setting().Pins, pin.Order)
 	_, raced := wire.FindPin(c.Setting().Pins, pin.DataRace)
-	// These can take longer than the trials that the brief limit goes by.
+	// These can take far longer than a plain trial, and must not be cut short for that.
 	return search.Request{Candidate: c, Tentative: true, Patient: ordered || raced || b.Python}
 }
 
