@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -31,27 +31,20 @@ func revisionOf(t *testing.T, tree *Tree, linked ...string) *store.Revision {
 	return revision
 }
 
-func read(t *testing.T, dir, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(dir, name))
-	require.NoError(t, err)
-	return string(text)
-}
-
 func patchFile(t *testing.T, text string) string {
 	t.Helper()
-	return filepath.Join(write(t, t.TempDir(), files{"p": text}), "p")
+	return filepath.Join(labtest.Write(t, t.TempDir(), files{"p": text}), "p")
 }
 
 func TestACheckoutPacksLikeACleanWorkingTree(t *testing.T) {
 	library := repository(t, files{"lib.txt": "one"})
 	dir := repository(t, files{".gitattributes": "tests export-ignore\nv export-subst\n", ".gitignore": "*.log\n", "tests/t": "", "v": "$Format:%H$", "kept.log": ""})
-	sh(t, dir, "chmod +x tests/t; ln -s v link; git -c protocol.file.allow=always submodule -q add "+library+" lib; git add .; git commit -qm second")
-	write(t, dir, files{"logs/only.log": ""})
+	labtest.Shell(t, dir, "chmod +x tests/t; ln -s v link; git -c protocol.file.allow=always submodule -q add "+library+" lib; git add .; git commit -qm second")
+	labtest.Write(t, dir, files{"logs/only.log": ""})
 	clean := packed(t, dir)
 	require.Contains(t, fileNames(t, clean), "lib/lib.txt")
 
-	sh(t, dir, "echo two >lib/lib.txt; git -C lib commit -qam two; git commit -qam third")
+	labtest.Shell(t, dir, "echo two >lib/lib.txt; git -C lib commit -qam two; git commit -qam third")
 	tree, archive := checkout(t, dir, "HEAD~", "")
 	assert.Equal(t, clean, archive)
 	tree.Close()
@@ -60,32 +53,32 @@ func TestACheckoutPacksLikeACleanWorkingTree(t *testing.T) {
 
 func TestACheckoutWritesNothingOfTheUsers(t *testing.T) {
 	dir := repository(t, files{"app/a": "1\n", "other/b": "1\n"})
-	sh(t, dir, `git config core.splitIndex true; git sparse-checkout set app
+	labtest.Shell(t, dir, `git config core.splitIndex true; git sparse-checkout set app
 		echo stashed >app/a; git stash -q; echo staged >app/a; git add app; echo edited >app/a
 		printf '#!/bin/sh\ntouch %s/hooked\n' "$PWD" >hook; chmod +x hook; mkdir -p .git/hooks; mv hook .git/hooks/post-index-change`)
 	const everything = "find . -type f -exec cksum {} + | sort"
-	before := sh(t, dir, everything)
+	before := labtest.Shell(t, dir, everything)
 	t.Setenv("GIT_INDEX_FILE", filepath.Join(dir, ".git", "index"))
 
 	tree, _ := checkout(t, filepath.Join(dir, "app"), "main", "")
-	assert.Equal(t, "1\n", read(t, tree.Dir, "a"))
-	assert.Equal(t, "1\n", read(t, tree.Dir, "../other/b"))
+	assert.Equal(t, "1\n", labtest.Read(t, tree.Dir, "a"))
+	assert.Equal(t, "1\n", labtest.Read(t, tree.Dir, "../other/b"))
 	tree, _ = checkout(t, filepath.Join(dir, "app"), ".", patchFile(t, "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-edited\n+patched\n"))
-	assert.Equal(t, "patched\n", read(t, tree.Dir, "a"))
-	assert.Equal(t, before, sh(t, dir, everything))
+	assert.Equal(t, "patched\n", labtest.Read(t, tree.Dir, "a"))
+	assert.Equal(t, before, labtest.Shell(t, dir, everything))
 }
 
 func TestPatchesAsPeopleSaveThem(t *testing.T) {
 	const old, patched = "one\ntwo\n", "one\nTWO\n"
 	dir := repository(t, files{"app/src/f": old, "go.mod": "", ".gitignore": "generated\n"})
-	app := write(t, filepath.Join(dir, "app"), files{"src/f": patched, "generated": "code"})
+	app := labtest.Write(t, filepath.Join(dir, "app"), files{"src/f": patched, "generated": "code"})
 	patches := map[string]string{}
 	for _, command := range []string{
 		"git diff", "git diff --relative", "git diff --no-prefix", "git -c diff.mnemonicPrefix=true diff",
 		"git show :./src/f >src/f.orig; diff -u src/f.orig src/f || rm src/f.orig",
 		"git commit -qam change; git format-patch -1 --stdout; git reset -q --hard HEAD~",
 	} {
-		patches[command] = sh(t, app, command)
+		patches[command] = labtest.Shell(t, app, command)
 	}
 	patches["CRLF and BOM"] = "\uFEFF" + strings.ReplaceAll(patches["git diff"], "\n", "\r\n")
 	patches["no last newline"] = strings.TrimSuffix(patches["git diff"], "\n")
@@ -93,7 +86,7 @@ func TestPatchesAsPeopleSaveThem(t *testing.T) {
 		for _, revision := range []string{".", "HEAD"} {
 			t.Run(name+" on "+revision, func(t *testing.T) {
 				tree, archive := checkout(t, app, revision, patchFile(t, patch))
-				assert.Equal(t, patched, read(t, tree.Dir, "src/f"))
+				assert.Equal(t, patched, labtest.Read(t, tree.Dir, "src/f"))
 				assert.Equal(t, []string{"src/f"}, fileNames(t, archive))
 				assert.FileExists(t, filepath.Join(tree.Dir, "../go.mod"))
 				assert.True(t, revisionOf(t, tree).Dirty)
@@ -101,20 +94,20 @@ func TestPatchesAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 	tree, _ := checkout(t, app, ".", patchFile(t, patches["git diff"]))
-	assert.Equal(t, "code", read(t, tree.Dir, "generated"), "a compiler sees what git ignores")
-	assert.Equal(t, old, read(t, app, "src/f"))
+	assert.Equal(t, "code", labtest.Read(t, tree.Dir, "generated"), "a compiler sees what git ignores")
+	assert.Equal(t, old, labtest.Read(t, app, "src/f"))
 
-	outsideGit := write(t, t.TempDir(), files{"src/f": "one\r\ntwo\r\n"})
+	outsideGit := labtest.Write(t, t.TempDir(), files{"src/f": "one\r\ntwo\r\n"})
 	tree, _ = checkout(t, outsideGit, ".", patchFile(t, patches["git diff --relative"]))
-	assert.Equal(t, "one\r\nTWO\r\n", read(t, tree.Dir, "src/f"))
+	assert.Equal(t, "one\r\nTWO\r\n", labtest.Read(t, tree.Dir, "src/f"))
 }
 
 func TestAPatchNeverReachesAnIgnoredOriginal(t *testing.T) {
-	dir := write(t, repository(t, files{".gitignore": "gen*\n"}), files{"gen/f": "1\n", "gen.txt": "1\n"})
+	dir := labtest.Write(t, repository(t, files{".gitignore": "gen*\n"}), files{"gen/f": "1\n", "gen.txt": "1\n"})
 	for _, name := range []string{"gen/f", "gen.txt"} {
 		_, err := Checkout(t.Context(), dir, ".", patchFile(t, "--- a/"+name+"\n+++ b/"+name+"\n@@ -1 +1 @@\n-1\n+2\n"), PackOptions{})
 		assert.True(t, fault.IsInput(err), "%v", err)
-		assert.Equal(t, "1\n", read(t, dir, name))
+		assert.Equal(t, "1\n", labtest.Read(t, dir, name))
 	}
 }
 
@@ -139,7 +132,7 @@ func TestBadRevisionsAndPatchesAreBadInput(t *testing.T) {
 }
 
 func TestTodaysIgnoreFileCountsForOldRevisions(t *testing.T) {
-	dir := write(t, repository(t, files{"a": "", "data/big": ""}), files{ignoreFile: "data\n"})
+	dir := labtest.Write(t, repository(t, files{"a": "", "data/big": ""}), files{ignoreFile: "data\n"})
 	_, archive := checkout(t, dir, "HEAD", "")
 	assert.Equal(t, []string{"a"}, fileNames(t, archive))
 }
@@ -147,10 +140,10 @@ func TestTodaysIgnoreFileCountsForOldRevisions(t *testing.T) {
 func TestATreeKnowsItsPlaceInGit(t *testing.T) {
 	dir := repository(t, files{"app/a": ""})
 	tree, _ := checkout(t, filepath.Join(dir, "app"), ".", "")
-	assert.Equal(t, &store.Revision{Commit: strings.TrimSpace(sh(t, dir, "git rev-parse HEAD")), Dir: "app"}, revisionOf(t, tree))
+	assert.Equal(t, &store.Revision{Commit: strings.TrimSpace(labtest.Shell(t, dir, "git rev-parse HEAD")), Dir: "app"}, revisionOf(t, tree))
 
 	unborn := t.TempDir()
-	sh(t, unborn, "git init -q")
+	labtest.Shell(t, unborn, "git init -q")
 	for _, dir := range []string{unborn, t.TempDir()} {
 		tree, _ = checkout(t, dir, ".", "")
 		assert.Nil(t, revisionOf(t, tree))
@@ -159,8 +152,8 @@ func TestATreeKnowsItsPlaceInGit(t *testing.T) {
 
 func TestAShallowCloneSaysThatHistoryIsMissing(t *testing.T) {
 	origin, clone := repository(t, files{"a": ""}), t.TempDir()
-	sh(t, origin, "git branch old; for i in 1 2 3; do git commit -q --allow-empty -m $i; done")
-	sh(t, clone, "git clone -q --depth 2 --no-single-branch file://"+origin+" .; git fetch -q --depth 1 origin main")
+	labtest.Shell(t, origin, "git branch old; for i in 1 2 3; do git commit -q --allow-empty -m $i; done")
+	labtest.Shell(t, clone, "git clone -q --depth 2 --no-single-branch file://"+origin+" .; git fetch -q --depth 1 origin main")
 	for _, good := range []string{"origin/old", "HEAD~3"} {
 		_, err := Commits(t.Context(), clone, good, "HEAD")
 		require.ErrorContains(t, err, "history is missing; run `git fetch --unshallow`", good)
@@ -174,7 +167,7 @@ func TestAShallowCloneSaysThatHistoryIsMissing(t *testing.T) {
 
 func TestCommitsFollowFirstParents(t *testing.T) {
 	dir := repository(t, files{"a": ""})
-	sh(t, dir, `git tag -am v1 v1; git checkout -qb side; git commit -q --allow-empty -m aside
+	labtest.Shell(t, dir, `git tag -am v1 v1; git checkout -qb side; git commit -q --allow-empty -m aside
 		git checkout -q main; git commit -q --allow-empty -m second; git merge -q side -m merged`)
 	commits, err := Commits(t.Context(), dir, "v1", "main")
 	require.NoError(t, err)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
 func TestMain(m *testing.M) {
@@ -33,28 +33,10 @@ func TestMain(m *testing.M) {
 
 type files map[string]string
 
-func write(t *testing.T, dir string, content files) string {
-	t.Helper()
-	for name, text := range content {
-		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777))
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
-	}
-	return dir
-}
-
-func sh(t *testing.T, dir, script string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
-	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	return string(out)
-}
-
 func repository(t *testing.T, content files) string {
 	t.Helper()
-	dir := write(t, t.TempDir(), content)
-	sh(t, dir, "git init -q -b main; git add -f .; git commit -qm first")
+	dir := labtest.Write(t, t.TempDir(), content)
+	labtest.Shell(t, dir, "git init -q -b main; git add -f .; git commit -qm first")
 	return dir
 }
 
@@ -85,11 +67,11 @@ func fileNames(t *testing.T, archive []byte) []string {
 
 func TestACopyLeavesOutWhatGitIgnores(t *testing.T) {
 	dir := repository(t, files{".gitignore": "*.log\nbuild/\n", "kept.log": "", "build/tracked": "", "deleted": "", "sub/a": ""})
-	write(t, dir, files{
+	labtest.Write(t, dir, files{
 		"new.log": "", "build/out": "", "sub/b.log": "", "fresh/deep/é x": "", "fresh/deep/x.log": "", "results/r": "",
 		"nested/.gitignore": "secret\n", "nested/secret": "", "nested/own.log": "",
 	})
-	sh(t, dir, "rm deleted; git -C nested init -q")
+	labtest.Shell(t, dir, "rm deleted; git -C nested init -q")
 	assert.Equal(t, []string{".gitignore", "build/tracked", "fresh/deep/é x", "kept.log", "nested/.gitignore", "nested/own.log", "sub/a"},
 		fileNames(t, packed(t, dir, filepath.Join(dir, "results"))))
 	assert.Equal(t, []string{"a"}, fileNames(t, packed(t, filepath.Join(dir, "sub"))))
@@ -99,13 +81,13 @@ func TestACopyLeavesOutWhatGitIgnores(t *testing.T) {
 
 func TestADirectoryThatAnOuterRepositoryIgnoresIsCopiedWhole(t *testing.T) {
 	for _, ignore := range []string{"*\n", "code/\n", "/code/app\n"} {
-		home := write(t, repository(t, files{".gitignore": ignore}), files{"code/app/a": "", "code/app/b/c": ""})
+		home := labtest.Write(t, repository(t, files{".gitignore": ignore}), files{"code/app/a": "", "code/app/b/c": ""})
 		assert.Equal(t, []string{"a", "b/c"}, fileNames(t, packed(t, filepath.Join(home, "code/app"))), ignore)
 	}
 }
 
 func TestGitIsNeededOnlyInARepository(t *testing.T) {
-	inside, outside := repository(t, files{"a": ""}), write(t, t.TempDir(), files{"a": ""})
+	inside, outside := repository(t, files{"a": ""}), labtest.Write(t, t.TempDir(), files{"a": ""})
 	t.Setenv("PATH", "")
 	assert.Equal(t, []string{"a"}, fileNames(t, packed(t, outside)))
 	assert.ErrorContains(t, Pack(io.Discard, inside, PackOptions{}), "git is needed")
@@ -116,27 +98,27 @@ func TestTheIgnoreFileAgreesWithGit(t *testing.T) {
 	for _, name := range []string{"a.log", ".h.log", "b.txt", "#x", "!y", "sp ace", "src/a.log", "src/b.go", "src/gen/c.go", "src/src/gen/d.go", "gen", "doc/x/y/z.md", "doc/z.md", "{a,b}"} {
 		tree[name] = ""
 	}
-	dir := write(t, t.TempDir(), tree)
-	sh(t, dir, "git init -q")
+	dir := labtest.Write(t, t.TempDir(), tree)
+	labtest.Shell(t, dir, "git init -q")
 	for _, rules := range []string{
 		"*.log", "/*.log", "*.log\n!src", "*.log\n!src/a.log", "gen/", "gen", "src/gen", "**/src/gen", "doc/**/z.md", "doc/**\n!doc/z.md", "doc/*",
 		"*\n!*/\n!*.go", "/*\n!/src", "src/\n!src/b.go", "[!a].*", "[a-b].???", "#x\n\\!y", "\\#x", "b.txt  \nsp\\ ace", "{a,b}", "**", "src/**/", "\uFEFFa.log\r\n\r\ngen/\r\n",
 	} {
-		write(t, dir, files{ignoreFile: rules})
-		want := splitNUL(sh(t, dir, "git ls-files -z --others --exclude-per-directory="+ignoreFile))
+		labtest.Write(t, dir, files{ignoreFile: rules})
+		want := splitNUL(labtest.Shell(t, dir, "git ls-files -z --others --exclude-per-directory="+ignoreFile))
 		assert.ElementsMatch(t, want, fileNames(t, packed(t, dir)), "%q", rules)
 	}
 }
 
 func TestTheIgnoreFileNestsAndCanKeepWhatGitIgnores(t *testing.T) {
 	dir := repository(t, files{".gitignore": "bin/\n", ignoreFile: "!bin/\n.*\n", "a[1]/" + ignoreFile: "/x\n", "a[1]/x": "", "a[1]/b/x": "", "x": ""})
-	write(t, dir, files{"bin/app": ""})
+	labtest.Write(t, dir, files{"bin/app": ""})
 	assert.Equal(t, []string{"a[1]/b/x", "bin/app", "x"}, fileNames(t, packed(t, dir)))
 }
 
 func TestACopyKeepsModesAndLinksAndNothingOfItsOwner(t *testing.T) {
-	dir := write(t, t.TempDir(), files{"run": "", "key": ""})
-	sh(t, dir, "chmod 755 run; chmod 600 key; mkdir empty; ln -s nowhere dangling; ln -s . loop")
+	dir := labtest.Write(t, t.TempDir(), files{"run": "", "key": ""})
+	labtest.Shell(t, dir, "chmod 755 run; chmod 600 key; mkdir empty; ln -s nowhere dangling; ln -s . loop")
 	require.NoError(t, syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600))
 	all := headers(t, packed(t, dir))
 	require.ElementsMatch(t, []string{"run", "key", "empty/", "dangling", "loop"}, slices.Collect(maps.Keys(all)))
@@ -147,17 +129,17 @@ func TestACopyKeepsModesAndLinksAndNothingOfItsOwner(t *testing.T) {
 }
 
 func TestTimesFollowTheContentAlone(t *testing.T) {
-	dir := write(t, t.TempDir(), files{"a.py": "x = 1", "b": ""})
+	dir := labtest.Write(t, t.TempDir(), files{"a.py": "x = 1", "b": ""})
 	before := packed(t, dir)
 	require.NoError(t, os.Chtimes(filepath.Join(dir, "a.py"), time.Now(), time.Now().Add(-time.Hour)))
 	assert.Equal(t, before, packed(t, dir))
-	after := headers(t, packed(t, write(t, dir, files{"a.py": "x = 2"})))
+	after := headers(t, packed(t, labtest.Write(t, dir, files{"a.py": "x = 2"})))
 	assert.NotEqual(t, headers(t, before)["a.py"].ModTime, after["a.py"].ModTime)
 	assert.Equal(t, after["b"].ModTime, after["a.py"].ModTime)
 }
 
 func TestTooLargeACopyIsRefusedBeforeAnythingIsWritten(t *testing.T) {
-	dir := write(t, t.TempDir(), files{"a": "", "data/huge": ""})
+	dir := labtest.Write(t, t.TempDir(), files{"a": "", "data/huge": ""})
 	require.NoError(t, os.Truncate(filepath.Join(dir, "data/huge"), 1<<30))
 	var archive bytes.Buffer
 	err := Pack(&archive, dir, PackOptions{})

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/labtest"
 	"github.com/racelab/racelab/lab/internal/store"
 )
 
@@ -23,8 +24,8 @@ const (
 // project has app/ to copy and shared/ beside it. The script runs in its root.
 func project(t *testing.T, script string) (app string) {
 	t.Helper()
-	dir := write(t, filepath.Join(t.TempDir(), "project"), files{"app/a": "1\n", "app/sub/b": "1\n", "shared/c.go": "1\n", "shared/d.go": "1\n"})
-	sh(t, dir, "git init -q -b main"+commitAll+script)
+	dir := labtest.Write(t, filepath.Join(t.TempDir(), "project"), files{"app/a": "1\n", "app/sub/b": "1\n", "shared/c.go": "1\n", "shared/d.go": "1\n"})
+	labtest.Shell(t, dir, "git init -q -b main"+commitAll+script)
 	return filepath.Join(RealPath(dir), "app")
 }
 
@@ -58,7 +59,7 @@ func TestACleanTreeAndItsHeadGiveTheSameCopy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			app := project(t, c.script)
-			require.Empty(t, sh(t, app, "git status --short"))
+			require.Empty(t, labtest.Shell(t, app, "git status --short"))
 			working, want := checkout(t, app, ".", "")
 			head, got := checkout(t, app, "HEAD", "")
 			assert.Contains(t, headers(t, want), c.has)
@@ -88,7 +89,7 @@ func TestACopyThatWouldLackFilesIsRefused(t *testing.T) {
 				require.ErrorContains(t, err, c.want, revision)
 				assert.True(t, fault.IsInput(err))
 			}
-			write(t, app, files{ignoreFile: "/lib\n"})
+			labtest.Write(t, app, files{ignoreFile: "/lib\n"})
 			for revision := range strings.FieldsSeq(c.revisions) {
 				require.NoError(t, copyError(t, app, revision))
 			}
@@ -100,9 +101,9 @@ func TestOtherCodeGetsAnIgnoredFileOnlyIfItIsShared(t *testing.T) {
 	for revision, change := range map[string]string{"HEAD": "echo 2 >app/a", "HEAD~": "echo 2 >shared/c.go" + commitAll} {
 		app := project(t, askBack+change)
 		require.ErrorContains(t, copyError(t, app, revision), "lacks build/x")
-		tree, archive := checkout(t, write(t, app, files{ignoreFile: "!!build/\n"}), revision, "")
+		tree, archive := checkout(t, labtest.Write(t, app, files{ignoreFile: "!!build/\n"}), revision, "")
 		assert.Contains(t, fileNames(t, archive), "build/x")
-		assert.Equal(t, "1\n1\n", read(t, tree.Dir, "a")+read(t, tree.Dir, "../shared/c.go"))
+		assert.Equal(t, "1\n1\n", labtest.Read(t, tree.Dir, "a")+labtest.Read(t, tree.Dir, "../shared/c.go"))
 		assert.True(t, revisionOf(t, tree).Dirty)
 	}
 }
@@ -162,16 +163,16 @@ func TestOnlyWhatRacelabWroteIsLeftOutAndHiddenFromGit(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, run.Close(store.Finished))
 			require.NoError(t, store.ClaimIfNew(results, filepath.Join(results, "reports")))
-			write(t, results, files{"reports/summary.md": ""})
+			labtest.Write(t, results, files{"reports/summary.md": ""})
 			ledger := filepath.Join(results, store.LedgerDir, "0123456789abcdef")
 			require.NoError(t, store.MakeOwnDir(ledger))
 			require.NoError(t, os.WriteFile(filepath.Join(ledger, "test.json"), nil, 0o644))
 
 			assert.Equal(t, headers(t, before), headers(t, pack(results)))
 			assert.Equal(t, headers(t, before), headers(t, pack(t.TempDir())), "from a run with another --out")
-			write(t, results, files{"mine": ""})
+			labtest.Write(t, results, files{"mine": ""})
 			if exists(filepath.Join(app, "../.git")) {
-				staged := strings.Fields(sh(t, app, "git add -A; git ls-files"))
+				staged := strings.Fields(labtest.Shell(t, app, "git add -A; git ls-files"))
 				assert.ElementsMatch(t, append(fileNames(t, before), filepath.Join(c.out, "mine")), staged)
 			}
 		})

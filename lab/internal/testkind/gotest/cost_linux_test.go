@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
 // hotLoop is the worst case: its statements are a few instructions each, and it waits for nothing.
@@ -35,7 +37,7 @@ func TestSieve(t *testing.T) {
 
 // BenchmarkHookCost gives the time of a rewritten test as a multiple of its plain time.
 func BenchmarkHookCost(b *testing.B) {
-	dir := write(b, b.TempDir(), files{"go.mod": "module m\n\ngo 1.22\n", "m_test.go": hotLoop})
+	dir := labtest.Write(b, b.TempDir(), files{"go.mod": "module m\n\ngo 1.22\n", "m_test.go": hotLoop})
 	runs, out, err := compile(b, dir, "go test")
 	require.NoError(b, err)
 	rewritten := buildHooked(b, dir, "go test")

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
 // FuzzRewritingKeepsMeaning compares what a generated program prints, with line numbers, plain and rewritten.
@@ -20,10 +21,10 @@ func FuzzRewritingKeepsMeaning(f *testing.F) {
 }
 
 func requireSameMeaning(t *testing.T, seed uint64) {
-	dir := write(t, t.TempDir(), files{"go.mod": "module m\n\ngo 1.23\n", "m_test.go": generate(seed), "help_test.go": generatedHelpers})
+	dir := labtest.Write(t, t.TempDir(), files{"go.mod": "module m\n\ngo 1.23\n", "m_test.go": generate(seed), "help_test.go": generatedHelpers})
 	runs, out, err := compile(t, dir, "go test")
 	require.NoError(t, err)
-	want := sh(t, dir, path.Join(out, path.Base(runs[0].Args[0])))
+	want := labtest.Shell(t, dir, path.Join(out, path.Base(runs[0].Args[0])))
 	require.Greater(t, strings.Count(want, "\n"), 100)
 
 	h := buildHooked(t, dir, "go test")

@@ -2,7 +2,6 @@ package gotest
 
 import (
 	"debug/elf"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -15,6 +14,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/testresult"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/fault"
+	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
 func TestGoTestIsRecognised(t *testing.T) {
@@ -53,38 +53,13 @@ func TestFlagsGoWhereGoWouldSendThem(t *testing.T) {
 
 type files map[string]string
 
-func write(t testing.TB, dir string, content files) string {
-	t.Helper()
-	for name, text := range content {
-		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777))
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
-	}
-	return dir
-}
-
-func sh(t *testing.T, dir, script string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
-	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	return string(out)
-}
-
-func read(t *testing.T, dir, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(dir, name))
-	require.NoError(t, err)
-	return string(text)
-}
-
 func testFile(pkg, body string) string {
 	return "package " + pkg + "\n\nimport \"testing\"\n\n" + body + "\n"
 }
 
 func sampleModule(t *testing.T) string {
 	t.Helper()
-	return write(t, t.TempDir(), files{
+	return labtest.Write(t, t.TempDir(), files{
 		"go.mod": "module m\n\ngo 1.24\n",
 		"a/store/a_test.go": `package store_test
 import ("os"; "testing")
@@ -137,15 +112,15 @@ func TestTheSameSourceGivesTheSameLinuxBinaryAnywhere(t *testing.T) {
 	require.NoError(t, err)
 	_, second, err := compile(t, sampleModule(t), "go test ./a/store")
 	require.NoError(t, err)
-	assert.True(t, strings.HasPrefix(read(t, first, "store.test"), elf.ELFMAG))
-	assert.Equal(t, sh(t, first, "cksum store.test"), sh(t, second, "cksum store.test"))
+	assert.True(t, strings.HasPrefix(labtest.Read(t, first, "store.test"), elf.ELFMAG))
+	assert.Equal(t, labtest.Shell(t, first, "cksum store.test"), labtest.Shell(t, second, "cksum store.test"))
 }
 
 func TestRuntimeCallerNamesTheFileInTheCopy(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("runs the Linux binaries")
 	}
-	dir := write(t, filepath.Join(t.TempDir(), "my project"), files{
+	dir := labtest.Write(t, filepath.Join(t.TempDir(), "my project"), files{
 		"go.mod":       "module m\n\ngo 1.24\n",
 		"help/help.go": "package help\nimport \"runtime\"\nfunc File(skip int) string { _, file, _, _ := runtime.Caller(skip); return file }",
 		"a/a_test.go":  "package a_test\nimport (\"testing\"; \"m/help\")\nfunc TestWhere(t *testing.T) { t.Log(help.File(0), help.File(1)) }",
@@ -157,7 +132,7 @@ func TestRuntimeCallerNamesTheFileInTheCopy(t *testing.T) {
 	} {
 		_, out, err := compile(t, dir, command)
 		require.NoError(t, err, command)
-		assert.Contains(t, sh(t, out, "./a.test -test.v"), want, command)
+		assert.Contains(t, labtest.Shell(t, out, "./a.test -test.v"), want, command)
 	}
 }
 
@@ -191,14 +166,14 @@ func TestPatternsSplitAsInPackageTesting(t *testing.T) {
 }
 
 func TestAProjectWithoutAModuleIsToldHowToGetOne(t *testing.T) {
-	dir := write(t, filepath.Join(t.TempDir(), "Old Logs"), files{"x_test.go": testFile("m", "func TestX(t *testing.T) {}")})
+	dir := labtest.Write(t, filepath.Join(t.TempDir(), "Old Logs"), files{"x_test.go": testFile("m", "func TestX(t *testing.T) {}")})
 	const cure = "go mod init local/old-logs && go mod tidy"
 	for _, command := range []string{"go test", "go test ./..."} {
 		_, _, err := compile(t, dir, command)
 		require.ErrorContains(t, err, "there is no go.mod in")
 		require.ErrorContains(t, err, cure)
 	}
-	sh(t, dir, cure)
+	labtest.Shell(t, dir, cure)
 	_, _, err := compile(t, dir, "go test")
 	require.NoError(t, err)
 	_, _, err = compile(t, filepath.Dir(dir), "go test ./...")
@@ -207,7 +182,7 @@ func TestAProjectWithoutAModuleIsToldHowToGetOne(t *testing.T) {
 
 func TestACompileErrorCarriesTheCompilersWords(t *testing.T) {
 	for want, body := range map[string]string{"undefined: nope": "func TestX(t *testing.T) { nope() }", "x_test.go:5": "func TestX(t *testing.T) {"} {
-		_, _, err := compile(t, write(t, t.TempDir(), files{"go.mod": "module m\n", "x_test.go": testFile("m", body)}), "go test -run TestX")
+		_, _, err := compile(t, labtest.Write(t, t.TempDir(), files{"go.mod": "module m\n", "x_test.go": testFile("m", body)}), "go test -run TestX")
 		assert.True(t, fault.IsBuild(err), "%v", err)
 		assert.ErrorContains(t, err, want)
 	}

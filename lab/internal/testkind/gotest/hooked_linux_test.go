@@ -17,6 +17,7 @@ import (
 
 	"github.com/racelab/racelab/lab/internal/agent/hold"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/labtest"
 )
 
 // hooked is a rewritten build of one package, which runs on this machine as it would under the agent.
@@ -200,7 +201,7 @@ func TestEveryLayoutOfAProjectIsRewritten(t *testing.T) {
 			if _, err := exec.LookPath("gcc"); name == "cgo" && (err != nil || testing.Short()) {
 				t.Skip("needs a C compiler, and time")
 			}
-			h := buildHooked(t, write(t, t.TempDir(), c.files), c.command, strings.Fields(c.add)...)
+			h := buildHooked(t, labtest.Write(t, t.TempDir(), c.files), c.command, strings.Fields(c.add)...)
 			assert.Empty(t, h.table.Left)
 			o := h.run("TestM", "at="+c.held+",for=1ms", false)
 			assert.True(t, o.passed, o.output)
@@ -210,7 +211,7 @@ func TestEveryLayoutOfAProjectIsRewritten(t *testing.T) {
 }
 
 func TestTheSourceOfASiblingModuleIsKept(t *testing.T) {
-	dir := write(t, t.TempDir(), files{
+	dir := labtest.Write(t, t.TempDir(), files{
 		"go.work": "go 1.22\nuse (\n./m\n./lib\n)\n", "m/go.mod": "module m\ngo 1.22\n", "m/m_test.go": usesLibrary,
 		"lib/go.mod": "module example.com/lib\n", "lib/lib.go": libSource,
 	})
@@ -224,7 +225,7 @@ func TestADependencyInTheModuleCacheIsRewrittenWhenAsked(t *testing.T) {
 		require.NoError(t, err)
 		content[name] = string(text)
 	}
-	dir := write(t, t.TempDir(), content)
+	dir := labtest.Write(t, t.TempDir(), content)
 	h := buildHooked(t, dir, "go test", "golang.org/x/sync/...")
 	o := h.run("TestM", "at=errgroup.go,func=Group.Wait,kind=wait,for=1ms", false)
 	assert.Equal(t, []int{1}, o.held)
@@ -239,13 +240,13 @@ func TestAFileThatDoesNotCompileRewrittenIsLeftAndNamed(t *testing.T) {
 		"go.mod": "module m\n", "m_test.go": "package m\n\nimport \"testing\"\n\nfunc TestM(t *testing.T) {\n\tf(1)\n}\n",
 		"clash.go": "package m\n\nfunc f(_racelab int) {\n\tprintln(_racelab)\n}\n",
 	}
-	h := buildHooked(t, write(t, t.TempDir(), content), "go test")
+	h := buildHooked(t, labtest.Write(t, t.TempDir(), content), "go test")
 	require.Len(t, h.table.Left, 1)
 	assert.Equal(t, "clash.go", h.table.Left[0].File)
 	assert.Equal(t, []int{1}, h.run("TestM", "at=m_test.go:6,for=1ms", false).held)
 
 	content["clash.go"] = "package m\n\nfunc f(int) {\n\tclose()\n\tselect { case 1: case f(): }\n}\n"
 	hooks := &Hooks{Sources: map[string][]byte{}}
-	_, err := Compile(t.Context(), write(t, t.TempDir(), content), []string{"go", "test"}, Target{Arch: runtime.GOARCH, Hooks: hooks}, t.TempDir())
+	_, err := Compile(t.Context(), labtest.Write(t, t.TempDir(), content), []string{"go", "test"}, Target{Arch: runtime.GOARCH, Hooks: hooks}, t.TempDir())
 	assert.ErrorContains(t, err, "clash.go:4:2: invalid operation: not enough arguments", "the user's own error, at its own column")
 }
