@@ -1,8 +1,6 @@
 package store
 
 import (
-	"time"
-
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
@@ -57,12 +55,6 @@ type Latency struct {
 
 // Test is one test's result within a trial.
 type Test = wire.Test
-
-// Milliseconds is wire.Milliseconds.
-func Milliseconds(d time.Duration) float64 { return wire.Milliseconds(d) }
-
-// Duration is wire.Duration.
-func Duration(ms float64) time.Duration { return wire.Duration(ms) }
 
 // RewriteText passes every text that came from the program under test through rewrite.
 func (t *Trial) RewriteText(rewrite func(string) string) {

@@ -16,7 +16,7 @@ func resultOf(seen *wire.Trial) experiment.Result {
 	result := experiment.Result{Text: seen.Output, Calls: seen.Calls, Trace: seen.Trace, Skipping: seen.Skipping, Bubbled: seen.Bubbled, Events: seen.Events, Trial: store.Trial{
 		Status:    store.Status(seen.Status),
 		Outcome:   seen.Outcome,
-		MS:        store.Milliseconds(seen.Duration),
+		MS:        wire.Milliseconds(seen.Duration),
 		TimedOut:  seen.TimedOut,
 		Signature: seen.Signature,
 		Masked:    seen.Masked,
@@ -34,8 +34,8 @@ func resultOf(seen *wire.Trial) experiment.Result {
 	}
 	for _, latency := range seen.Latencies {
 		result.Latencies = append(result.Latencies, store.Latency{
-			Name: latency.Name, MS: store.Milliseconds(latency.Duration),
-			ResolutionMS: store.Milliseconds(latency.Resolution), TimedOut: latency.TimedOut, Failed: latency.Failed,
+			Name: latency.Name, MS: wire.Milliseconds(latency.Duration),
+			ResolutionMS: wire.Milliseconds(latency.Resolution), TimedOut: latency.TimedOut, Failed: latency.Failed,
 		})
 	}
 	if declared, err := htmlindex.Get(seen.Charset); err == nil {

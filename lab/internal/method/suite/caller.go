@@ -13,7 +13,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/stack"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/plan"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // findCaller names the user's line behind a held system call. It holds the call until the test
@@ -22,7 +21,7 @@ func (h *hunter) findCaller(ctx context.Context, t *test, f *Failure) error {
 	if len(f.Holds) != 1 || !f.Holds[0].OnCall() || h.Search.Subject.HasLines() {
 		return nil
 	}
-	dumpAt := (2*store.Duration(t.MS) + time.Second).Round(time.Second)
+	dumpAt := (2*wire.Duration(t.MS) + time.Second).Round(time.Second)
 	hold := f.Holds[0]
 	hold.For, hold.Total = dumpAt+2*time.Second, dumpAt+2*time.Second
 	dump := single{stage: stageCaller, tests: append(slices.Clone(f.After), t.selection), under: holding(holds{hold}), limit: dumpAt}

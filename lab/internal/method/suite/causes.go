@@ -26,7 +26,7 @@ func (h *hunter) glanceAt(ctx context.Context, t *test) (passes bool, err error)
 	h.glancing <- struct{}{}
 	defer func() { <-h.glancing }()
 	options := h.optionsFor([]string{t.selection})
-	answer, err := hunt.Glance{Typical: store.Duration(t.MS), Quiet: true, Saw: func(c search.Candidate, trial search.Trial) (more bool) {
+	answer, err := hunt.Glance{Typical: wire.Duration(t.MS), Quiet: true, Saw: func(c search.Candidate, trial search.Trial) (more bool) {
 		if trial.CutShort || h.failedIn(&trial.Result, t, true) {
 			t.suspicion = &suspicion{candidates: []search.Candidate{c}}
 		}
@@ -46,7 +46,7 @@ func (h *hunter) glanceTogether(ctx context.Context) error {
 		t := byName[name]
 		return t != nil && (t.State == Unfit || slices.ContainsFunc(t.Failures, func(f Failure) bool { return f.Unprovoked }))
 	})
-	each := max(store.Duration(h.whole.MS)/time.Duration(len(h.listed)), time.Microsecond)
+	each := max(wire.Duration(h.whole.MS)/time.Duration(len(h.listed)), time.Microsecond)
 	parts := lo.Filter(lo.Chunk(sound, min(max(int(longest/each), 2), mostTests)), func(names []string, _ int) bool {
 		return slices.ContainsFunc(names, func(name string) bool { return byName[name] != nil && byName[name].isApart() })
 	})

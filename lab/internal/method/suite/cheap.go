@@ -92,7 +92,7 @@ func (h *hunter) cheapPass(ctx context.Context) error {
 		return nil
 	})
 	h.costs.cheap, h.costs.rounds = h.costs.cheap+within.Elapsed(), h.costs.rounds+done
-	h.answer.CheapPassMS = store.Milliseconds(h.costs.cheap.Round(time.Millisecond))
+	h.answer.CheapPassMS = wire.Milliseconds(h.costs.cheap.Round(time.Millisecond))
 	if err != nil {
 		return err
 	}
@@ -261,14 +261,14 @@ func (h *hunter) estimateRest() {
 	usual := lo.MeanBy(known, func(t *test) int { return t.Places })
 	if !slices.ContainsFunc(h.tests, func(t *test) bool { return t.Rounds > 0 }) {
 		// A round that the budget cut short shows only that it takes longer.
-		perRound = max(perRound, trialsPerRound*store.Duration(lo.MeanBy(known, func(t *test) float64 { return t.MS }))/width)
+		perRound = max(perRound, trialsPerRound*wire.Duration(lo.MeanBy(known, func(t *test) float64 { return t.MS }))/width)
 	}
 	var cheap, search time.Duration
 	for _, t := range h.open() {
 		if t.State == Waiting {
 			cheap += perRound * time.Duration(hunt.ScreenRounds-t.Rounds)
 		}
-		perPlace := (store.Duration(t.MS) + h.Search.MaxHold) / width
+		perPlace := (wire.Duration(t.MS) + h.Search.MaxHold) / width
 		if h.costs.places > 0 {
 			perPlace = h.costs.search / time.Duration(h.costs.places)
 		}
@@ -277,5 +277,5 @@ func (h *hunter) estimateRest() {
 	if h.answer.apart() > 0 {
 		search += trialsTogether * h.suiteTime()
 	}
-	h.answer.CheapRestMS, h.answer.RestMS = store.Milliseconds(cheap.Round(time.Second)), store.Milliseconds((cheap + search).Round(time.Second))
+	h.answer.CheapRestMS, h.answer.RestMS = wire.Milliseconds(cheap.Round(time.Second)), wire.Milliseconds((cheap + search).Round(time.Second))
 }

@@ -189,7 +189,7 @@ func (h *hunter) repeats(ctx context.Context, t *test, f Failure) (bool, error) 
 	recipe, err := h.recipeOf(f)
 	again := single{stage: stageAgain, tests: append(slices.Clone(f.After), t.selection), under: recipe}
 	if f.Hang {
-		again.limit = 5*store.Duration(t.MS) + holds(f.Holds).total() + 5*time.Second
+		again.limit = 5*wire.Duration(t.MS) + holds(f.Holds).total() + 5*time.Second
 	}
 	for trials := lo.Ternary(f.Under.Always(), 3, f.Under.Trials); trials > 0 && err == nil && !h.budget.Spent(); trials-- {
 		var trial *experiment.Result

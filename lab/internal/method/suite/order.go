@@ -38,7 +38,7 @@ func (h *hunter) limitTogether() time.Duration {
 // suiteTime is about how long all tests take, those of other shards too.
 func (h *hunter) suiteTime() time.Duration {
 	timed := lo.Filter(h.tests, func(t *test, _ int) bool { return t.MS > 0 })
-	return store.Duration(lo.MeanBy(timed, func(t *test) float64 { return t.MS })) * time.Duration(len(h.listed))
+	return wire.Duration(lo.MeanBy(timed, func(t *test) float64 { return t.MS })) * time.Duration(len(h.listed))
 }
 
 // wholeTrial runs the command as it was given, once in a hunt.

@@ -16,7 +16,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
 	"github.com/racelab/racelab/lab/internal/report/page"
-	"github.com/racelab/racelab/lab/internal/store"
 )
 
 // Page leads with the ranked list, and gives each race that counts a section.
@@ -75,7 +74,7 @@ func (s *Stored) sentence(races map[Standing][]Race, missingShards string) strin
 
 // enoughBudget leaves as much again for the tests that fail.
 func (s *Stored) enoughBudget() string {
-	minutes := int(2*store.Duration(s.SpentMS+s.CheapRestMS)/time.Minute) + 1
+	minutes := int(2*wire.Duration(s.SpentMS+s.CheapRestMS)/time.Minute) + 1
 	return strconv.Itoa(minutes) + "m"
 }
 
@@ -248,7 +247,7 @@ func (s *Stored) coverage(c hunt.Coverage) page.List {
 		add(len(t.Lacks), "%s did not run here, so its failure was looked for in all of %s", page.Some(t.Lacks, 3, ", "), t.Name)
 	}
 	add(s.apart(), "not covered: %s among the others, which shows one that fails only after another", page.Quantity(s.apart(), "test"))
-	add(s.count(Waiting, Screened, Held)+s.apart(), "the rest would take about %s; the same command goes on from here", roughly(store.Duration(s.RestMS)))
+	add(s.count(Waiting, Screened, Held)+s.apart(), "the rest would take about %s; the same command goes on from here", roughly(wire.Duration(s.RestMS)))
 	return list
 }
 

@@ -44,7 +44,7 @@ type side struct {
 }
 
 func (h *hunter) pairOf(ctx context.Context, t *test, f Failure, inBase []string) *pair {
-	typical := lo.Ternary(len(f.After) > 0, h.suiteTime(), store.Duration(t.MS))
+	typical := lo.Ternary(len(f.After) > 0, h.suiteTime(), wire.Duration(t.MS))
 	open := func(options hunt.Options, isSought func(a, b failure.Failure) bool) *side {
 		s := &side{sought: f.failure()}
 		options.Observe, options.Want = nil, func(seen failure.Failure) bool { return isSought(s.sought, seen) }
@@ -121,7 +121,7 @@ func (s *side) margin(c search.Candidate) *float64 {
 		c.Quick = s.score(c, 2).Always()
 	}
 	margin, _ := measure.Margin(c.Length(), s.probe(c))
-	return lo.EmptyableToPtr(store.Milliseconds(margin))
+	return lo.EmptyableToPtr(wire.Milliseconds(margin))
 }
 
 // carry gives a candidate as it is in another revision.
@@ -196,8 +196,8 @@ func (p *pair) judge(ctx context.Context, f Failure) Failure {
 // they were measured at different times and move with the machine's load.
 func (p *pair) showsTighter(f Failure, own, theirs search.Candidate, theirMargin float64) bool {
 	between := (f.stall() + *f.BaseMarginMS) / 2
-	own = own.Lasting(store.Duration(*f.MarginMS * between / f.stall()))
-	theirs = theirs.Lasting(store.Duration(theirMargin * between / *f.BaseMarginMS))
+	own = own.Lasting(wire.Duration(*f.MarginMS * between / f.stall()))
+	theirs = theirs.Lasting(wire.Duration(theirMargin * between / *f.BaseMarginMS))
 	return p.compare(own, theirs) == Counts
 }
 
@@ -205,7 +205,7 @@ func (p *pair) showsTighter(f Failure, own, theirs search.Candidate, theirMargin
 func (h *hunter) isTighter(f Failure) bool {
 	was := lo.FromPtr(f.BaseMarginMS)
 	return !f.Unprovoked && h.IgnoreOverMS > 0 && was > h.IgnoreOverMS && f.stall() <= h.IgnoreOverMS ||
-		f.MarginMS != nil && was > severalfold*max(f.stall(), store.Milliseconds(noise))
+		f.MarginMS != nil && was > severalfold*max(f.stall(), wire.Milliseconds(noise))
 }
 
 // moved searches the base for a race with the same failure whose recipe no longer works. An edit has then moved the

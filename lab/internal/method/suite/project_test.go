@@ -163,7 +163,7 @@ func (p *project) trial(r sim.Request) (result experiment.Result, _ error) {
 	judged := sim.Ran(results...).Trial
 	judged.Held = result.Held
 	result.Trial = judged
-	if result.MS = store.Milliseconds(now); p.spoil != nil {
+	if result.MS = wire.Milliseconds(now); p.spoil != nil {
 		p.spoil(r, &result)
 	}
 	return result, nil

@@ -28,7 +28,7 @@ const (
 )
 
 func (t *test) fullVisit() time.Duration {
-	return max(shortestVisit, trialsInVisit*store.Duration(t.MS))
+	return max(shortestVisit, trialsInVisit*wire.Duration(t.MS))
 }
 
 // checkTime is how long a pull request's check searches on after the cheap pass, unless it is given a budget.
@@ -107,7 +107,7 @@ func (h *hunter) visit(ctx context.Context, t *test, length time.Duration) error
 	holdsOnly := t.State != Held && (length < time.Minute || t.hasGenerous())
 	options := h.optionsFor(append(slices.Clone(why.after), t.selection))
 	if t.hasGenerous() {
-		options.MaxHold = min(options.MaxHold, store.Duration(h.IgnoreOverMS))
+		options.MaxHold = min(options.MaxHold, wire.Duration(h.IgnoreOverMS))
 	}
 	options.SearchFor = cmp.Or(length, t.fullVisit())
 	options.Suspects, options.First, options.Want, options.Prefix, options.HoldsOnly = why.candidates, why.holds, h.wanted(t), t.prefix(), holdsOnly

@@ -134,11 +134,11 @@ func (h *hunter) huntWhole(ctx context.Context) error {
 	if err != nil || len(h.listed) == 0 {
 		return err
 	}
-	t := &test{entry: entry{Test: Test{Name: h.listed[0], MS: store.Milliseconds(answer.Typical)}}, selection: h.listed[0]}
+	t := &test{entry: entry{Test: Test{Name: h.listed[0], MS: wire.Milliseconds(answer.Typical)}}, selection: h.listed[0]}
 	h.tests = []*test{t}
 	h.findSites()
 	answer.TestAt = t.Site
-	h.budget = h.lab.Budget(max(store.Duration(answer.Coverage.BudgetMS-answer.Coverage.SpentMS), time.Nanosecond))
+	h.budget = h.lab.Budget(max(wire.Duration(answer.Coverage.BudgetMS-answer.Coverage.SpentMS), time.Nanosecond))
 	for i, found := range answer.Findings {
 		if f := (Failure{Finding: found}); f.Confirmed && err == nil && !h.budget.Spent() {
 			err = h.findCaller(ctx, t, &f)
@@ -377,8 +377,8 @@ func (h *hunter) save() error {
 		h.settle(t)
 	}
 	effort := &h.answer.Effort
-	effort.BudgetMS, effort.SpentMS = store.Milliseconds(cmp.Or(h.Search.Budget, DefaultBudget)), store.Milliseconds(h.budget.Elapsed().Round(time.Millisecond))
-	effort.MaxHoldMS, effort.Trials, effort.TriedHolds = store.Milliseconds(h.Search.MaxHold), int(h.trials.Load()), h.triedHolds.Load()
+	effort.BudgetMS, effort.SpentMS = wire.Milliseconds(cmp.Or(h.Search.Budget, DefaultBudget)), wire.Milliseconds(h.budget.Elapsed().Round(time.Millisecond))
+	effort.MaxHoldMS, effort.Trials, effort.TriedHolds = wire.Milliseconds(h.Search.MaxHold), int(h.trials.Load()), h.triedHolds.Load()
 	effort.NoHolds = lo.FromPtr(h.noHolds.Load())
 	h.estimateRest()
 	if h.lab.Dir() == "" {

@@ -207,8 +207,8 @@ func TestARaceThatAPullRequestMakesTighterIsNew(t *testing.T) {
 		base, head, threshold float64
 		want                  Standing
 	}{{300, 15, 0, Counts}, {130, 70, 100, Counts}, {130, 70, 0, InBase}, {10, 0.2, 0, Counts}, {4, 0.2, 0, Counts}, {2, 0.2, 0, InBase}} {
-		p := newProject(t, madeUp{name: "TestWait", margin: store.Duration(c.head), edit: "hurry()"})
-		p.base = []madeUp{{name: "TestWait", margin: store.Duration(c.base)}}
+		p := newProject(t, madeUp{name: "TestWait", margin: wire.Duration(c.head), edit: "hurry()"})
+		p.base = []madeUp{{name: "TestWait", margin: wire.Duration(c.base)}}
 		found := p.hunt(Options{Question: Question{Base: "abc", IgnoreOverMS: c.threshold}})
 		require.Len(t, found.Races, 1)
 		assert.Equal(t, c.want, found.Races[0].Standing, c)

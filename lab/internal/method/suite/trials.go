@@ -181,7 +181,7 @@ func (h *hunter) confirm(ctx context.Context, t *test, c search.Candidate) (*Fai
 	options := h.optionsFor([]string{t.selection})
 	options.Trials, options.Prefix = min(cmp.Or(options.Trials, trials), trials), t.prefix()
 	options.Want = func(f failure.Failure) bool { return t.has(f.Test) && h.wanted(t)(f) }
-	typical := store.Duration(t.MS)
+	typical := wire.Duration(t.MS)
 	if len(c.Setting().Axes.Tests()) > 0 {
 		typical = h.suiteTime()
 	}

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/racelab/racelab/lab/internal/agent/gofunc"
 )
 
 // A declaration is a function, a type, a variable or a group of constants.
@@ -90,8 +92,7 @@ func (p *goPackage) read(name string, all map[string]*goPackage) {
 
 func (f *goFile) addFunction(node *ast.FuncDecl) {
 	name, inTests := node.Name.Name, strings.HasSuffix(f.name, "_test.go")
-	if node.Recv.NumFields() > 0 {
-		receiver, _, _ := strings.Cut(strings.Trim(types.ExprString(node.Recv.List[0].Type), "*()"), "[")
+	if receiver := gofunc.Receiver(node); receiver != "" {
 		f.add(node, directives(node.Doc), receiver)
 		return
 	}
