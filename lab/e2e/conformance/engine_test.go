@@ -83,10 +83,9 @@ func TestABuildRunsItsCommandsAndSaysWhyItFailed(t *testing.T) {
 	base := strings.TrimSpace(w.Racelab("images", "build").Exits(0).Stdout)
 	// The stand-in for apt needs no network.
 	const image = "racelab-conformance:apt"
-	id := ask(w, "create", base, "true")
-	ask(w, "cp", "apt-get", id+":/usr/local/bin/")
-	ask(w, "commit", id, image)
-	ask(w, "rm", id)
+	w.Write("Dockerfile", "FROM "+base+"\nCOPY apt-get /usr/local/bin/\n")
+	w.Env = append(w.Env, "DOCKER_BUILDKIT=0") // Podman has only the classic builder
+	ask(w, "build", "--tag", image, ".")
 	defer w.Run("docker", "rmi", image)
 
 	w.Racelab("run", "-n", "1", "--timeout", "5m", "--image", image, "--package", "present", "--", "grep", "present", "/asked").Exits(0)
