@@ -11,6 +11,7 @@ import (
 	"github.com/racelab/racelab/lab/internal/experiment/summary"
 	"github.com/racelab/racelab/lab/internal/explain"
 	"github.com/racelab/racelab/lab/internal/method/verdict"
+	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/search/measure"
 	"github.com/racelab/racelab/lab/internal/store"
 	"github.com/racelab/racelab/lab/internal/vary/place"
@@ -43,8 +44,16 @@ type Hunt struct {
 	TestAt wire.Site `json:"test_at,omitzero"`
 	// Tried names each place and length under which a trial passed, for Options.Skip.
 	Tried []string `json:"-"`
+	// Sightings are the failures that came under some change, in order.
+	Sightings []Sighting `json:"-"`
 	// Typical is how long a plain trial takes.
 	Typical time.Duration `json:"-"`
+}
+
+// A Sighting is a failure, and the candidate of a trial that had it.
+type Sighting struct {
+	search.Candidate
+	Failure failure.Failure
 }
 
 // Broken is how often one test failed. A nil test is the command as a whole.

@@ -61,6 +61,8 @@ func (h *hunter) observe(r search.Request, trials []search.Trial) {
 		for _, f := range t.Failures() {
 			if MissedMatch(t.Trial, f) {
 				h.answer.LeftOut = Counted(h.answer.LeftOut, f)
+			} else if len(r.Changes) > 0 {
+				h.answer.Sightings = append(h.answer.Sightings, Sighting{r.Candidate, f})
 			}
 		}
 	}

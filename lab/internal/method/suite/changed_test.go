@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -75,6 +76,38 @@ func TestABaseThatRunsOutOfTimeHasNotPassed(t *testing.T) {
 		}
 	}
 	assert.Equal(t, verdict.ExitInconclusive, p.hunt(changed).Exit)
+}
+
+func TestAFirstTrialThatWaitsOutADeadlineIsNotTakenForTheTestsTime(t *testing.T) {
+	p := newProject(t, madeUp{name: "TestJobs", margin: tight, edit: "log()"})
+	p.base = []madeUp{{name: "TestJobs", margin: tight}}
+	var first sync.Once
+	p.spoil = func(r sim.Request, result *experiment.Result) {
+		if !r.List {
+			first.Do(func() {
+				result.Trial = sim.Ran(sim.Failed(fatal("TestJobs", "not ready"))).Trial
+				result.MS = 50_000
+			})
+		}
+	}
+	found := p.hunt(changed)
+	assert.Equal(t, []string{"in-base: TestJobs"}, found.rows())
+	assert.InDelta(t, 3, found.Tests[0].MS, 1)
+}
+
+func TestAFailureWithNoRecipeIsOldOnlyIfTheBaseHasItUnderTheSameHold(t *testing.T) {
+	for inBase, exit := range map[time.Duration]int{tight: verdict.ExitOK, 0: verdict.ExitInconclusive} {
+		p := newProject(t, madeUp{name: "TestJobs", margin: tight, edit: "log()"})
+		p.base = []madeUp{{name: "TestJobs", margin: inBase}}
+		p.spoil = func(r sim.Request, result *experiment.Result) {
+			if !r.List && !r.Unstored { // no confirmation has it
+				result.Status, result.Tests = store.Pass, sim.Ran(sim.Passed("TestJobs")).Tests
+			}
+		}
+		found := p.hunt(changed)
+		assert.Empty(t, found.Races)
+		assert.Equal(t, exit, found.Exit, inBase)
+	}
 }
 
 func TestANewRaceIsAnAlertAtAnEditedLine(t *testing.T) {

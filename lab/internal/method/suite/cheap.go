@@ -82,12 +82,13 @@ func (h *hunter) cheapPass(ctx context.Context) error {
 	h.notef("cheap pass %d of %d: %s", round+1, hunt.ScreenRounds, page.Quantity(len(waiting), "test"))
 	within, done := h.budget.Part(h.budget.Left()/2), 0
 	err := sideBySide(ctx, h, within, h.groups(waiting), func(ctx context.Context, g *group) error {
+		count := len(lo.Intersect(g.tests, waiting))
 		if err := h.screen(ctx, g, round); err != nil {
 			return err
 		}
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		done += len(g.tests)
+		done += count
 		h.status(fmt.Sprintf("%d of %s", done, page.Quantity(len(waiting), "test")))
 		return nil
 	})
@@ -122,10 +123,12 @@ func (h *hunter) screen(ctx context.Context, g *group, round int) error {
 		}
 	}
 	isOpen := func(t *test, _ int) bool { return t.State == Waiting && t.suspicion == nil }
-	if g.tests = lo.Filter(g.tests, isOpen); len(g.tests) == 0 {
+	// A suspect stays in its group, since it comes back if its race turns out to be an old one.
+	open := lo.Filter(g.tests, isOpen)
+	if len(open) == 0 {
 		return nil
 	}
-	if err := h.screenTests(ctx, g, g.tests, round, nil); err != nil || h.budget.Spent() {
+	if err := h.screenTests(ctx, g, open, round, nil); err != nil || h.budget.Spent() {
 		return err
 	}
 	for _, t := range lo.Filter(g.tests, isOpen) {
@@ -170,7 +173,9 @@ func (h *hunter) screenTests(ctx context.Context, g *group, tests []*test, round
 			}
 			return err == nil && slices.ContainsFunc(tests, func(t *test) bool { return t.suspicion == nil })
 		}})
-	h.count(answer)
+	if h.count(answer); alone {
+		tests[0].sightings = append(tests[0].sightings, answer.Sightings...)
+	}
 	return errors.Join(err, failed)
 }
 
@@ -209,9 +214,13 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 		places = (len(named) + unnamed) / len(g.tests)
 	}
 	for _, t := range g.tests {
-		t.MS, t.Places = seen.MS/float64(len(g.tests)), max(t.Places, places)
-		t.Lacks = h.lacking(t, seen)
+		t.Places, t.Lacks = max(t.Places, places), h.lacking(t, seen)
 		failed := h.failedIn(seen, t, len(g.tests) == 1)
+		if failed && len(g.tests) == 1 { // it may have waited out a deadline, so its search times it
+			g.ms = t.MS
+		} else {
+			t.MS = seen.MS / float64(len(g.tests))
+		}
 		switch {
 		case t.State == Skipped:
 			t.Places = 0

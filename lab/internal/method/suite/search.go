@@ -194,6 +194,13 @@ func (h *hunter) absorb(t *test, answer *hunt.Hunt, why suspicion, holdsOnly, in
 	covered, triedBefore := answer.Coverage, len(t.Tried)
 	h.count(answer)
 	h.answer.Plain.Add(answer.Plain)
+	if len(why.after) == 0 {
+		t.sightings = append(t.sightings, answer.Sightings...)
+	}
+	if t.MS == 0 && t.group != nil && len(why.after) == 0 {
+		t.MS = wire.Milliseconds(answer.Typical)
+		t.group.ms = cmp.Or(t.group.ms, t.MS)
+	}
 	h.answer.Conditions = lo.Union(h.answer.Conditions, covered.Conditions)
 	if covered.PlacesTried > 0 {
 		h.triedHolds.Store(true)

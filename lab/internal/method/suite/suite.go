@@ -91,6 +91,7 @@ type test struct {
 	recalled  *entry // an earlier hunt's, until its races have been seen again
 	group     *group
 	suspicion *suspicion
+	sightings []hunt.Sighting
 	evidence  summary.Evidence // of this run's plain trials
 	unchecked bool             // it has an accepted failure, and is not shown to pass at times
 }
@@ -313,7 +314,10 @@ func (h *hunter) hunt(ctx context.Context) error {
 	if err := h.huntTogether(ctx); err != nil {
 		return err
 	}
-	return h.searchTheRest(ctx)
+	if err := h.searchTheRest(ctx); err != nil {
+		return err
+	}
+	return h.excuseUnrepeated(ctx)
 }
 
 func (h *hunter) open() []*test {

@@ -1,0 +1,87 @@
+package suite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/racelab/racelab/lab/internal/method/hunt"
+	"github.com/racelab/racelab/lab/internal/search"
+)
+
+// excuseUnrepeated takes a failure that has no recipe off the record if the base has it too. A search meets such a
+// failure in one run and not in the next, so it would otherwise decide a check's exit code by chance.
+func (h *hunter) excuseUnrepeated(ctx context.Context) error {
+	if h.base == nil || h.Like != nil {
+		return nil
+	}
+	for _, t := range h.tests {
+		for _, seen := range slices.Clone(t.Unrepeated) {
+			if h.answered || h.budget.Spent() {
+				return nil
+			}
+			if isOld, err := h.baseHasToo(ctx, t, seen); err != nil {
+				return err
+			} else if !isOld {
+				continue
+			}
+			h.warn(fmt.Sprintf("%s has an old flake, for which there is no recipe yet: %s. The base fails so too, under the same delays.", cmp.Or(seen.Failure.Test, t.result()), seen.Signature))
+			t.Unrepeated = slices.DeleteFunc(t.Unrepeated, func(b hunt.Broken) bool { return b.Failure.Key() == seen.Failure.Key() })
+			if err := errors.Join(h.save(), h.remember(t)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// leadsTo lists the candidates that brought a failure most often.
+func (t *test) leadsTo(seen hunt.Broken) []search.Candidate {
+	const most = 3
+	same := lo.Filter(t.sightings, func(s hunt.Sighting, _ int) bool { return sameIn(seen.Failure, s.Failure) })
+	byCandidate := lo.PartitionBy(same, func(s hunt.Sighting) string { return s.Key() })
+	slices.SortStableFunc(byCandidate, func(a, b []hunt.Sighting) int { return len(b) - len(a) })
+	return lo.Map(byCandidate[:min(len(byCandidate), most)], func(s []hunt.Sighting, _ int) search.Candidate { return s[0].Candidate })
+}
+
+func (h *hunter) baseHasToo(ctx context.Context, t *test, seen hunt.Broken) (bool, error) {
+	leads := t.leadsTo(seen)
+	if len(leads) == 0 {
+		return false, nil
+	}
+	if err := h.makeBase(ctx); err != nil {
+		return false, err
+	}
+	f := Failure{Finding: hunt.Finding{Test: &seen.Failure.Test, Signature: seen.Signature, Failure: seen.Failure}}
+	for _, name := range h.formerNames(t.Name) {
+		h.notef("running %s in the base, under the delays that failed it", *f.Test)
+		p := h.pairOf(ctx, t, f, []string{name})
+		standing := p.compareLeads(leads)
+		if err := p.close(); err != nil || standing == InBase {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// compareLeads goes by the first lead that tells.
+func (p *pair) compareLeads(leads []search.Candidate) Standing {
+	for _, own := range leads {
+		if own.Quick && (!p.head.quick || !p.base.quick) {
+			own = own.InRealTime()
+		}
+		theirs, carried := carry(own, p.h.base.to)
+		if !carried {
+			return Undecided
+		}
+		// A seed draws other delays in other code, so a base that passes under it shows nothing.
+		if standing := p.compare(own, theirs); standing == InBase || standing == Counts && own.Setting().Schedule == nil {
+			return standing
+		}
+	}
+	return Undecided
+}
