@@ -69,7 +69,7 @@ func (m Move) accountsFor(other Move) bool {
 }
 
 // causes puts first one move of each kind, since its other cells are likely to share its cause.
-func (l ledger) causes(red []Move) []Cause {
+func (l logbook) causes(red []Move) []Cause {
 	if len(red) == 0 {
 		return nil
 	}

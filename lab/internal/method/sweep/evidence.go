@@ -114,7 +114,7 @@ func (c BaselineCell) evidence() BaselineEvidence {
 }
 
 // question is what the rule for good news asks of one of tonight's cells.
-func (l ledger) question(cell summary.Cell) verdict.Question {
+func (l logbook) question(cell summary.Cell) verdict.Question {
 	q := verdict.OwnQuestion(cell)
 	if planned := l.planned(cell.ID); planned != nil && planned.Recipe != "" {
 		q.AddSubtest(planned.Test)

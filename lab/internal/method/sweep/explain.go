@@ -98,7 +98,7 @@ func scenarioOf(run *store.Run, id string, env []string) (*scenario.Scenario, st
 
 type inquirer struct {
 	Inquiry
-	ledger
+	logbook
 	gate     *Gate
 	culprits []culprit
 }
@@ -120,7 +120,7 @@ func Explain(ctx context.Context, night *verdict.Result, how Inquiry) (searched 
 	if err != nil {
 		return false, err
 	}
-	if q.ledger, err = openLedger(night.Stored, tally); err != nil {
+	if q.logbook, err = openLogbook(night.Stored, tally); err != nil {
 		return false, err
 	}
 	causes, hunted := slices.Clone(q.gate.Causes), map[string]bool{}

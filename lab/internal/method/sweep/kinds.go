@@ -191,7 +191,7 @@ func (s *sorter) example(kind string, ways experiment.Ways) (f failure.Failure) 
 }
 
 // risen is the failure, of a move's test if it has one, that tonight has most of beyond the baseline's share.
-func (l ledger) risen(m Move) (most failure.Failure) {
+func (l logbook) risen(m Move) (most failure.Failure) {
 	by, lead := l.sorter(m.Cell), math.Inf(-1)
 	tonight := l.tally.Cell(m.Cell)
 	for _, way := range tonight.Ways.Sorted() {

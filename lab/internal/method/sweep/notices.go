@@ -55,7 +55,7 @@ const (
 )
 
 // notices come in the order in which they explain each other, since the first that is inconclusive leads the report.
-func (l ledger) notices(g *Gate, gaps []verdict.Gap) []Notice {
+func (l logbook) notices(g *Gate, gaps []verdict.Gap) []Notice {
 	notices := slices.Concat(
 		l.runNotices(), l.leftOut(), l.planNotices(), recipeNotices(g.Recipes), l.gapNotices(gaps), l.firstNight(),
 		l.moveNotices(g.Moves), l.blindSpots(),
@@ -76,17 +76,17 @@ func about(cells []string, one, many string, notice Notice) []Notice {
 	return []Notice{notice}
 }
 
-func (l ledger) cellsWhere(is func(*PlannedCell) bool) []string {
+func (l logbook) cellsWhere(is func(*PlannedCell) bool) []string {
 	return lo.FilterMap(l.stored.Cells, func(cell *PlannedCell, _ int) (string, bool) { return cell.ID, is(cell) })
 }
 
-func (l ledger) known(cell *PlannedCell) bool { return lo.HasKey(l.accepted, cell.ID) }
+func (l logbook) known(cell *PlannedCell) bool { return lo.HasKey(l.accepted, cell.ID) }
 
-func (l ledger) onlyRecipes() bool {
+func (l logbook) onlyRecipes() bool {
 	return len(l.stored.Cells) > 0 && lo.EveryBy(l.stored.Cells, func(cell *PlannedCell) bool { return cell.Recipe != "" })
 }
 
-func (l ledger) runNotices() []Notice {
+func (l logbook) runNotices() []Notice {
 	var notices []Notice
 	manifest := l.run.Manifest
 	if change := l.stored.OtherCheckout; change != "" {
@@ -113,7 +113,7 @@ func (l ledger) runNotices() []Notice {
 	return notices
 }
 
-func (l ledger) moreTime() string {
+func (l logbook) moreTime() string {
 	switch {
 	case l.run.Manifest.Ending == store.OutOfBudget:
 		return "The budget ran out: raise it, or go on with --resume."
@@ -124,7 +124,7 @@ func (l ledger) moreTime() string {
 	return "Repeat the command with --resume."
 }
 
-func (l ledger) leftOut() []Notice {
+func (l logbook) leftOut() []Notice {
 	notice := Notice{Kind: LeftOut, Next: l.moreTime()}
 	lacking, planned, empty := 0, 0, 0
 	cells := l.cellsWhere(func(cell *PlannedCell) bool {
@@ -146,16 +146,16 @@ func (l ledger) leftOut() []Notice {
 	return about(cells, "cell has", "cells have", notice)
 }
 
-func (l ledger) accept() string {
+func (l logbook) accept() string {
 	if l.run.Manifest.Shards != nil && !l.run.IsMerged() && l.run.Manifest.Shards.Of > 1 {
 		return "merge the shards and `racelab accept` the result"
 	}
 	return "`" + cmdline.Line("accept", l.run.Dir, "--baseline", cmp.Or(l.stored.Baseline, "FILE")) + "`"
 }
 
-func (l ledger) ifMeant() string { return "If that is meant: " + l.accept() + "." }
+func (l logbook) ifMeant() string { return "If that is meant: " + l.accept() + "." }
 
-func (l ledger) firstNight() []Notice {
+func (l logbook) firstNight() []Notice {
 	if l.baseline != nil || l.onlyRecipes() {
 		return nil
 	}
@@ -170,7 +170,7 @@ func (l ledger) firstNight() []Notice {
 }
 
 // gapNotices gives the gaps, which every report lists, a place among the notices and a way out.
-func (l ledger) gapNotices(gaps []verdict.Gap) []Notice {
+func (l logbook) gapNotices(gaps []verdict.Gap) []Notice {
 	if len(gaps) == 0 {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // builds gives a cell's subject in the baseline and tonight's, if it has both.
-func (l ledger) builds(cell *PlannedCell) (then, now store.Subject, found bool) {
+func (l logbook) builds(cell *PlannedCell) (then, now store.Subject, found bool) {
 	if !l.known(cell) {
 		return then, now, false
 	}
@@ -20,18 +20,18 @@ func (l ledger) builds(cell *PlannedCell) (then, now store.Subject, found bool) 
 	return then, now, found
 }
 
-func (l ledger) differsIn(way store.Difference, cell *PlannedCell) bool {
+func (l logbook) differsIn(way store.Difference, cell *PlannedCell) bool {
 	then, now, found := l.builds(cell)
 	return found && slices.Contains(then.Differences(now), way)
 }
 
-func (l ledger) changed(cell *PlannedCell) bool {
+func (l logbook) changed(cell *PlannedCell) bool {
 	then, now, built := l.builds(cell)
 	shim := l.accepted[cell.ID].Condition.Shim()
 	return l.known(cell) && cell.Definition != l.accepted[cell.ID].Definition || built && then.Shims[shim] != now.Shims[shim]
 }
 
-func (l ledger) planNotices() []Notice {
+func (l logbook) planNotices() []Notice {
 	if l.baseline == nil {
 		return nil
 	}
@@ -58,7 +58,7 @@ func (l ledger) planNotices() []Notice {
 }
 
 // blindSpots say what the baseline cannot watch. A move there keeps the night from being green by its own status.
-func (l ledger) blindSpots() []Notice {
+func (l logbook) blindSpots() []Notice {
 	var small []string
 	first := ""
 	for _, cell := range l.stored.Cells {
@@ -86,7 +86,7 @@ func (l ledger) blindSpots() []Notice {
 	)
 }
 
-func (l ledger) otherHosts() []Notice {
+func (l logbook) otherHosts() []Notice {
 	hosts := l.run.Manifest.Hosts
 	byChange := map[string][]string{}
 	for _, cell := range l.run.Cells {

@@ -29,7 +29,7 @@ func ofMoves(moves []Move, is func(Move) bool, one, many string, notice Notice) 
 	return about(movedCells(moves, is), one, many, notice)
 }
 
-func (l ledger) moveNotices(moves []Move) []Notice {
+func (l logbook) moveNotices(moves []Move) []Notice {
 	// worse names the first move for the worse that has a status, after the notice's text.
 	worse := func(status gate.Status, one, many string, notice Notice) []Notice {
 		is := func(m Move) bool { return m.Status == status && m.Worse && !m.Red }
@@ -93,7 +93,7 @@ func (l ledger) moveNotices(moves []Move) []Notice {
 }
 
 // otherImages finds the cells whose baseline build did not run in the very image that was accepted.
-func (l ledger) otherImages() map[string]bool {
+func (l logbook) otherImages() map[string]bool {
 	containers := lo.KeyBy(l.run.Containers, func(c store.Container) int { return c.Number })
 	other := map[string]bool{}
 	for _, block := range l.run.Blocks {

@@ -101,7 +101,7 @@ func (r Recipe) String() string {
 	return fmt.Sprintf("a fixed race came back: %s failed %s", r.File, r.Fraction())
 }
 
-func (l ledger) recipes(result *verdict.Result) ([]Recipe, error) {
+func (l logbook) recipes(result *verdict.Result) ([]Recipe, error) {
 	cells := lo.Filter(result.Cells, func(cell summary.Cell, _ int) bool { return l.isRecipe(cell.ID) })
 	if len(cells) == 0 {
 		return nil, nil
@@ -121,7 +121,7 @@ func (l ledger) recipes(result *verdict.Result) ([]Recipe, error) {
 	}), err
 }
 
-func (l ledger) isRecipe(id string) bool { return lo.FromPtr(l.planned(id)).Recipe != "" }
+func (l logbook) isRecipe(id string) bool { return lo.FromPtr(l.planned(id)).Recipe != "" }
 
 // firedTrials counts, by cell, the trials that got every delay that their condition asks for.
 func firedTrials(run *store.Run, cells []summary.Cell) (map[string]store.Score, error) {

@@ -23,7 +23,7 @@ const leastSpare = 5 * time.Minute
 // night is a sweep under way.
 type night struct {
 	*experiment.Experiment
-	ledger
+	logbook
 	cells   map[string]*plan.Cell // those that were built and still work
 	rebuilt map[string]rebuilt    // the baseline's subjects, by id
 	beside  map[string]*plan.Cell // the baseline's own cells, by the id of tonight's
@@ -48,7 +48,7 @@ func Run(ctx context.Context, e *experiment.Experiment, p *Plan) error {
 		return err
 	}
 	n := &night{Experiment: e, cells: map[string]*plan.Cell{}, rebuilt: map[string]rebuilt{}, beside: map[string]*plan.Cell{}}
-	if n.ledger, err = openLedger(run, &e.Tally); err != nil {
+	if n.logbook, err = openLogbook(run, &e.Tally); err != nil {
 		return err
 	}
 	if n.stored.OtherCheckout != otherCheckout {

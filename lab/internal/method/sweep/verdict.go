@@ -174,7 +174,7 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	l, err := openLedger(result.Stored, tally)
+	l, err := openLogbook(result.Stored, tally)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -208,7 +208,7 @@ func Judge(result *verdict.Result) (verdict.Answer, int, error) {
 	return Answer{g}, exit, nil
 }
 
-func (l ledger) move(s gate.Suspect, _ int) Move {
+func (l logbook) move(s gate.Suspect, _ int) Move {
 	whole := s.Cell.Pooled()
 	pooled, among := whole, gate.Ending("")
 	if s.Cell.Band == nil {

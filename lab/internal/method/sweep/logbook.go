@@ -10,9 +10,9 @@ import (
 	"github.com/racelab/racelab/lab/internal/store/privacy"
 )
 
-// ledger sorts a sweep's trials into what the gate needs. A running sweep and its verdict both ask
-// a ledger, so the two cannot differ.
-type ledger struct {
+// logbook sorts a sweep's trials into what the gate needs. A running sweep and its verdict both ask
+// a logbook, so the two cannot differ.
+type logbook struct {
 	stored   *Stored
 	baseline *Baseline // nil on the first night
 	accepted map[string]BaselineCell
@@ -21,13 +21,13 @@ type ledger struct {
 	private  *privacy.Filter // a baseline has names only as this masks them
 }
 
-func openLedger(run *store.Run, tally *experiment.Tally) (ledger, error) {
+func openLogbook(run *store.Run, tally *experiment.Tally) (logbook, error) {
 	stored, baseline, err := readStored(run)
-	return ledger{stored: stored, baseline: baseline, accepted: baseline.ByID(), run: run, tally: tally, private: privacy.Of(run.Manifest)}, err
+	return logbook{stored: stored, baseline: baseline, accepted: baseline.ByID(), run: run, tally: tally, private: privacy.Of(run.Manifest)}, err
 }
 
 // sample is one round of a cell or of its stage. The screen is round 0.
-func (l ledger) sample(id string, round int, by *sorter) gate.Sample {
+func (l logbook) sample(id string, round int, by *sorter) gate.Sample {
 	r := l.tally.Cell(id).Round(round)
 	split := map[string]gate.Split{summary.TrialLatency: {}}
 	for name := range r.Latencies {
@@ -41,30 +41,30 @@ func (l ledger) sample(id string, round int, by *sorter) gate.Sample {
 	}
 }
 
-func (l ledger) sorter(id string) *sorter {
+func (l logbook) sorter(id string) *sorter {
 	return newSorter(l.accepted[id], l.tally.Cell(id), l.private)
 }
 
 // screened counts a cell's trials before any confirmation.
-func (l ledger) screened(id string) int { return l.tally.Score(id).Trials }
+func (l logbook) screened(id string) int { return l.tally.Score(id).Trials }
 
 func staged(id, stage string) string { return id + "#" + stage }
 
 // owed is how many trials one side of a round still lacks.
-func (l ledger) owed(cell *PlannedCell, stage string, round int) int {
+func (l logbook) owed(cell *PlannedCell, stage string, round int) int {
 	if stage == StageBaseline && cell.Rebuilt.From == FromNowhere {
 		return 0
 	}
 	return max(0, cell.roundSize(round)-l.tally.Cell(staged(cell.ID, stage)).Round(round).Trials)
 }
 
-func (l ledger) planned(id string) *PlannedCell {
+func (l logbook) planned(id string) *PlannedCell {
 	cell, _ := lo.Find(l.stored.Cells, func(c *PlannedCell) bool { return c.ID == id })
 	return cell
 }
 
 // suspects applies the gate's rule to the trials so far.
-func (l ledger) suspects() []gate.Suspect {
+func (l logbook) suspects() []gate.Suspect {
 	var cells []*gate.Cell
 	otherImage := l.otherImages()
 	// Each shard of a merged run has a host of its own.
