@@ -51,9 +51,13 @@ func release(ctx context.Context, version, to string, platforms []string) error 
 		addPrebuilt(ctx, filepath.Join(common, gobuild.PrebuiltDir), filepath.Join(work, "cache")),
 		addCompletions(ctx, filepath.Join(common, "completions")),
 		os.CopyFS(filepath.Join(common, "docs"), os.DirFS("docs")),
-		copyFile("README.md", filepath.Join(common, "README.md"), 0o644),
 	); err != nil {
 		return err
+	}
+	for _, name := range []string{"README.md", "CHANGELOG.md", "docker-compose.yml", "images/tmux.pins"} { // the manual links to them
+		if err := copyFile(name, filepath.Join(common, name), 0o644); err != nil {
+			return err
+		}
 	}
 
 	var checksums strings.Builder
