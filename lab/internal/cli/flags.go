@@ -70,11 +70,11 @@ func (f *trialFlags) registerScenario(cmd *cobra.Command) {
 		f.axes[axis] = f.set.StringArray(string(axis), nil, help)
 	}
 	f.set.StringArrayVar(&f.vary, "vary", nil, "values of an environment variable, as `KEY=a,b`; repeatable")
-	f.set.StringArrayVar(&f.holds, "hold", nil, "delay a system call, or a line of Go, Java or JavaScript, as in `call=write,program=dash,for=200ms` or at=queue.go:41,for=50ms; repeated holds apply together")
-	f.set.StringArrayVar(&f.pins, "pin", nil, "fix what a test leaves to chance, as in `map-order=3` or zone=Asia/Kolkata; repeated pins apply together")
+	f.set.StringArrayVar(&f.holds, "hold", nil, "delay a system call, or a line of Go, Java or JavaScript, by a `hold` such as call=write,program=dash,for=200ms or at=queue.go:41,for=50ms; repeated holds apply together")
+	f.set.StringArrayVar(&f.pins, "pin", nil, "fix what a test leaves to chance, by a `pin` such as map-order=3 or zone=Asia/Kolkata; repeated pins apply together")
 	f.set.StringSliceVar(&f.HoldIn, "hold-in", nil, "Go dependencies whose statements can be held too, as import `paths`")
 	f.set.BoolVar(&f.Plain, "plain", false, "put every axis that no flag names at its plain value")
-	f.set.StringVar(&f.Under, "under", "", "take the condition of this `recipe`, or of the latest hunt's first with latest; with a held statement, also its hold_in and timeout")
+	f.set.StringVar(&f.Under, "under", "", "run under the condition of this `recipe`; latest means the first recipe of the latest hunt. One that holds a statement also gives its hold_in and timeout")
 	f.set.StringSliceVar(&f.Arms, "arm", nil, "run only these `arms`")
 
 	f.set.IntVarP(&f.Trials, "trials", "n", 0, "trials of each cell")

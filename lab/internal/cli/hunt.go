@@ -28,9 +28,10 @@ func (a *app) huntCommands() []*cobra.Command {
 		Long: `Find the condition that makes a flaky command fail every time, and name the race.
 
 hunt watches where goroutines and processes meet, and delays one statement or system call after
-another there. It also tries shortages of CPU. What it finds is confirmed on fresh trials, and written
-as a recipe for run and compare. A suite is hunted test by test, if the command is go test, pytest,
-node --test, mvn or JUnit's console launcher.
+another there. It also takes CPU away, and varies what else a test leaves to chance, such as the order
+of a map or of the tests. What it finds is confirmed on fresh trials, and written as a recipe for run and
+compare. A suite is hunted test by test, if the command is go test, pytest, node --test, mvn or JUnit's
+console launcher.
 
 The exit code is 1 if a race was found, and 0 if the tests ran and none was. It is 3 if a test failed
 and has no recipe, a test in question did not run, or the budget was too short to tell.`,
