@@ -96,17 +96,24 @@ func TestAFirstTrialThatWaitsOutADeadlineIsNotTakenForTheTestsTime(t *testing.T)
 }
 
 func TestAFailureWithNoRecipeIsOldOnlyIfTheBaseHasItUnderTheSameHold(t *testing.T) {
-	for inBase, exit := range map[time.Duration]int{tight: verdict.ExitOK, 0: verdict.ExitInconclusive} {
+	for _, c := range []struct {
+		inBase   time.Duration
+		byItself bool // it also fails one plain trial
+		exit     int
+	}{{tight, false, verdict.ExitOK}, {tight, true, verdict.ExitOK}, {0, false, verdict.ExitInconclusive}, {0, true, verdict.ExitInconclusive}} {
 		p := newProject(t, madeUp{name: "TestJobs", margin: tight, edit: "log()"})
-		p.base = []madeUp{{name: "TestJobs", margin: inBase}}
+		p.base = []madeUp{{name: "TestJobs", margin: c.inBase}}
+		var once sync.Once
 		p.spoil = func(r sim.Request, result *experiment.Result) {
-			if !r.List && !r.Unstored { // no confirmation has it
+			if c.byItself && strings.HasSuffix(r.Cell.ID, "#plain") {
+				once.Do(func() { result.Trial = sim.Ran(sim.Failed(fatal("TestJobs", "not ready"))).Trial })
+			} else if !r.List && !r.Unstored { // no confirmation has it
 				result.Status, result.Tests = store.Pass, sim.Ran(sim.Passed("TestJobs")).Tests
 			}
 		}
 		found := p.hunt(changed)
 		assert.Empty(t, found.Races)
-		assert.Equal(t, exit, found.Exit, inBase)
+		assert.Equal(t, c.exit, found.Exit, c)
 	}
 }
 

@@ -179,6 +179,8 @@ func (p *pair) judge(ctx context.Context, f Failure) Failure {
 		if theirMargin = p.base.margin(theirs); theirMargin != nil {
 			f.BaseMarginMS = new(*theirMargin * f.stall() / *f.MarginMS)
 		}
+	case f.Standing == Undecided && f.Unprovoked && p.compareLeads() == InBase: // it comes by itself too rarely to compare
+		f.Standing = InBase
 	case f.Standing == Undecided, f.Standing == Counts && !f.Unprovoked && !f.Shared:
 		if old, itsRecipe := p.moved(ctx, f); old != nil {
 			if f.Standing, theirs, theirMargin = InBase, itsRecipe, old.MarginMS; theirMargin != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/search"
 )
@@ -40,17 +41,16 @@ func (h *hunter) excuseUnrepeated(ctx context.Context) error {
 }
 
 // leadsTo lists the candidates that brought a failure most often.
-func (t *test) leadsTo(seen hunt.Broken) []search.Candidate {
+func (t *test) leadsTo(f failure.Failure) []search.Candidate {
 	const most = 3
-	same := lo.Filter(t.sightings, func(s hunt.Sighting, _ int) bool { return sameIn(seen.Failure, s.Failure) })
+	same := lo.Filter(t.sightings, func(s hunt.Sighting, _ int) bool { return sameIn(f, s.Failure) })
 	byCandidate := lo.PartitionBy(same, func(s hunt.Sighting) string { return s.Key() })
 	slices.SortStableFunc(byCandidate, func(a, b []hunt.Sighting) int { return len(b) - len(a) })
 	return lo.Map(byCandidate[:min(len(byCandidate), most)], func(s []hunt.Sighting, _ int) search.Candidate { return s[0].Candidate })
 }
 
 func (h *hunter) baseHasToo(ctx context.Context, t *test, seen hunt.Broken) (bool, error) {
-	leads := t.leadsTo(seen)
-	if len(leads) == 0 {
+	if len(t.leadsTo(seen.Failure)) == 0 {
 		return false, nil
 	}
 	if err := h.makeBase(ctx); err != nil {
@@ -60,7 +60,7 @@ func (h *hunter) baseHasToo(ctx context.Context, t *test, seen hunt.Broken) (boo
 	for _, name := range h.formerNames(t.Name) {
 		h.notef("running %s in the base, under the delays that failed it", *f.Test)
 		p := h.pairOf(ctx, t, f, []string{name})
-		standing := p.compareLeads(leads)
+		standing := p.compareLeads()
 		if err := p.close(); err != nil || standing == InBase {
 			return err == nil, err
 		}
@@ -68,9 +68,9 @@ func (h *hunter) baseHasToo(ctx context.Context, t *test, seen hunt.Broken) (boo
 	return false, nil
 }
 
-// compareLeads goes by the first lead that tells.
-func (p *pair) compareLeads(leads []search.Candidate) Standing {
-	for _, own := range leads {
+// compareLeads runs both revisions under the leads to the failure, and goes by the first that tells.
+func (p *pair) compareLeads() Standing {
+	for _, own := range p.t.leadsTo(p.head.sought) {
 		if own.Quick && (!p.head.quick || !p.base.quick) {
 			own = own.InRealTime()
 		}
