@@ -59,7 +59,7 @@ func (h *hunter) pairOf(ctx context.Context, t *test, f Failure, inBase []string
 	siblings := head.siblings(t)
 	return &pair{h: h, t: t, head: head, base: open(theirs, func(sought, seen failure.Failure) bool {
 		subtest, _ := below(seen.Test, testkind.ResultName(inBase[len(inBase)-1]))
-		return !slices.Contains(siblings, subtest) && counterpart.Alike(sought, seen)
+		return !slices.Contains(siblings, subtest) && h.base.to.Alike(sought, seen)
 	})}
 }
 
@@ -257,14 +257,15 @@ func (p *pair) lookBehind(ctx context.Context) []Failure {
 		}
 		c := search.Candidate{Changes: place.Delays(h.Search.MaxHold, at), Quick: p.head.quick && p.base.quick}
 		isOld := func(length time.Duration) bool {
-			theirs, carried := carry(c.Lasting(min(severalfold*max(length, noise), h.Search.MaxHold)), h.base.to)
+			// The margin is over half the length.
+			theirs, carried := carry(c.Lasting(min(severalfold*max(length/2, noise), h.Search.MaxHold)), h.base.to)
 			return carried && p.base.fails(theirs)
 		}
 		if !p.head.fails(c) || isOld(0) {
 			continue
 		}
-		for c.Length() > noise && p.head.fails(c.Lasting(c.Length()/4)) {
-			c = c.Lasting(c.Length() / 4)
+		for c.Length() > noise && p.head.fails(c.Lasting(c.Length()/2)) {
+			c = c.Lasting(c.Length() / 2)
 		}
 		if isOld(c.Length()) || !p.head.score(c, 3).Always() {
 			continue

@@ -55,14 +55,52 @@ func TestAHoldFindsItsPlaceAfterAnEdit(t *testing.T) {
 	}
 }
 
+func TestACheckIsKnownByItsPlaceAmongThoseThatReadAlike(t *testing.T) {
+	const checks = `package q
+
+func TestA(t *testing.T) {
+	if err := submit(); err != nil {
+		t.Fatal(err)
+	}
+	if err := wait(); err != nil {
+		t.Fatal(err)
+	}
+	if n := count(); n != 3 {
+		t.Fatalf("got %d", n)
+	}
+}
+`
+	failing := func(text string, line int) failure.Failure {
+		lines := strings.Split(text, "\n")
+		frame := failure.Frame{File: "q/q_test.go", Line: line, Text: strings.TrimSpace(lines[line-1]), Guard: strings.TrimSpace(lines[line-2])}
+		return failure.Failure{Kind: failure.Assertion, Frames: []failure.Frame{frame}}
+	}
+	for name, c := range map[string]struct {
+		edit        []string
+		own, theirs int
+		want        bool
+	}{
+		"another check":       {nil, 5, 8, false},
+		"new names":           {[]string{"TestA", "TestB", "err", "e"}, 8, 8, true},
+		"new names and words": {[]string{"TestA", "TestB", "n := count(); n", "got := count(); got", `"got %d", n`, `"%d, want %d", got, 3`}, 11, 11, true},
+		"a new check":         {[]string{"if err := wait", "if err := flush(); err != nil {\nt.Fatal(err)\n}\nif err := wait"}, 8, 8, false},
+	} {
+		head := strings.NewReplacer(c.edit...).Replace(checks)
+		m := New(tableOf("q/q_test.go", head), tableOf("q/q_test.go", checks))
+		assert.Equal(t, c.want, m.Alike(failing(head, c.own), failing(checks, c.theirs)), name)
+	}
+}
+
+var withoutStatements = New(nil, nil)
+
 func TestACheckIsKnownUnderNewNamesAndLayout(t *testing.T) {
 	at := func(test, guard, text string) failure.Failure {
 		return failure.Failure{Test: test, Kind: failure.Assertion, Frames: []failure.Frame{{File: "q_test.go", Func: test, Guard: guard, Text: text}}}
 	}
 	old := at("TestA", "n != 3", `t.Fatalf("drained %d", n)`)
-	assert.True(t, Alike(at("TestB", "jobs != 3", `tt.Fatalf( "drained %d", q.jobs, )`), old))
-	assert.True(t, Alike(at("TestA", "n != 3", `t.Fatalf("got %d jobs", n)`), old))
-	assert.False(t, Alike(at("TestA", "lost > 0", `t.Fatalf("lost %d", lost)`), old))
+	assert.True(t, withoutStatements.Alike(at("TestB", "jobs != 3", `tt.Fatalf( "drained %d", q.jobs, )`), old))
+	assert.True(t, withoutStatements.Alike(at("TestA", "n != 3", `t.Fatalf("got %d jobs", n)`), old))
+	assert.False(t, withoutStatements.Alike(at("TestA", "lost > 0", `t.Fatalf("lost %d", lost)`), old))
 }
 
 func TestAPanicIsKnownWhenItsLineIsSplit(t *testing.T) {
@@ -70,7 +108,7 @@ func TestAPanicIsKnownWhenItsLineIsSplit(t *testing.T) {
 		return failure.Failure{Test: "TestA", Kind: failure.Panic, Frames: []failure.Frame{{File: "q_test.go", Func: "TestA", Text: text}}}
 	}
 	joined := at("go func() { ch <- 1 }()")
-	assert.True(t, Alike(joined, at("ch <- 1")))
-	assert.True(t, Alike(at("ch <- 1"), joined))
-	assert.False(t, Alike(joined, at("close(ch)")))
+	assert.True(t, withoutStatements.Alike(joined, at("ch <- 1")))
+	assert.True(t, withoutStatements.Alike(at("ch <- 1"), joined))
+	assert.False(t, withoutStatements.Alike(joined, at("close(ch)")))
 }

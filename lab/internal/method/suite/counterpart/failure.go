@@ -2,14 +2,18 @@ package counterpart
 
 import (
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/failure"
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 )
 
-// Alike tells whether two revisions of a test fail at one check. It allows for new names, a new layout and new words.
-// That is too lenient for anything but two trials under one recipe.
-func Alike(a, b failure.Failure) bool {
+// Alike tells whether a failure of the first build and one of the other are at one check. It allows for new names, a
+// new layout and new words. That is too lenient for anything but two trials under one recipe.
+func (m *Map) Alike(a, b failure.Failure) bool {
 	b.Test = a.Test
 	switch {
 	case failure.SameIfSplit(a, b):
@@ -20,12 +24,37 @@ func Alike(a, b failure.Failure) bool {
 		return a.Kind == failure.Hang || a.Signature == b.Signature
 	}
 	x, y := a.Frames[0], b.Frames[0]
+	if same, known := m.areTwins(x, y); known {
+		// Checks that share a helper differ in the line that calls it.
+		callers, known := m.areTwins(a.Frames[len(a.Frames)-1], b.Frames[len(b.Frames)-1])
+		return same && (callers || !known)
+	}
 	if x.Text == "" || y.Text == "" {
 		return said(a) == said(b)
 	}
 	// Of a statement on several lines, only the first may be known.
 	own, other := shape(x.Text), shape(y.Text)
 	return strings.HasPrefix(own, other) || strings.HasPrefix(other, own) || x.Guard != "" && x.Guard == y.Guard
+}
+
+// areTwins goes by the statements' places in their function, since many checks read alike but for their names.
+// It does not know where the two are in different functions, or where neither has a twin.
+func (m *Map) areTwins(own, theirs failure.Frame) (same, known bool) {
+	at := func(s wire.Statement, frame failure.Frame) bool { return s.File == frame.File && s.Line == frame.Line }
+	all := lo.FromPtr(m.table).Statements
+	first, found := lo.Find(all, func(s wire.Statement) bool { return at(s, own) })
+	if !found {
+		return false, false
+	}
+	others := m.to[m.function(functionOf(first.Site))]
+	if !slices.ContainsFunc(others, func(s wire.Statement) bool { return at(s, theirs) }) {
+		return false, false
+	}
+	for id, twin := range align(m.from[functionOf(first.Site)], others, 0) {
+		isOwn, isTheirs := at(all[id], own), at(twin, theirs)
+		same, known = same || isOwn && isTheirs, known || isOwn || isTheirs
+	}
+	return same, known
 }
 
 func said(f failure.Failure) string {
