@@ -11,9 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/backend/sim"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
@@ -115,6 +117,25 @@ func TestAFailureWithNoRecipeIsOldOnlyIfTheBaseHasItUnderTheSameHold(t *testing.
 		assert.Empty(t, found.Races)
 		assert.Equal(t, c.exit, found.Exit, c)
 	}
+}
+
+func TestAnOldRaceIsKnownWhenAnEditChangesWhichVisitHasIt(t *testing.T) {
+	p := newProject(t, madeUp{name: "TestJobs", margin: tight, edit: "log()"})
+	p.base = []madeUp{{name: "TestJobs", margin: tight}}
+	p.spoil = func(r sim.Request, result *experiment.Result) {
+		if r.List {
+			return
+		}
+		again := result.Trace.Hits[1]
+		result.Trace.Counts[again.Statement]++
+		again.Nth, again.Held = 2, 0
+		result.Trace.Hits = append(result.Trace.Hits, again)
+		racy := lo.Ternary(r.Container.From.Revision == "", 1, 4)
+		if !slices.ContainsFunc(r.AllHolds(), func(h wire.Hold) bool { return h.First == racy && h.Last == racy }) {
+			result.Status, result.Tests = store.Pass, sim.Ran(sim.Passed("TestJobs")).Tests
+		}
+	}
+	assert.Equal(t, []string{"in-base: TestJobs"}, p.hunt(changed).rows())
 }
 
 func TestANewRaceIsAnAlertAtAnEditedLine(t *testing.T) {

@@ -35,14 +35,6 @@ type pair struct {
 	err        error
 }
 
-// A side runs trials of one revision.
-type side struct {
-	*hunt.Runner
-	options hunt.Options
-	sought  failure.Failure
-	quick   bool
-}
-
 func (h *hunter) pairOf(ctx context.Context, t *test, f Failure, inBase []string) *pair {
 	typical := lo.Ternary(len(f.After) > 0, h.suiteTime(), wire.Duration(t.MS))
 	open := func(options hunt.Options, isSought func(a, b failure.Failure) bool) *side {
@@ -63,21 +55,6 @@ func (h *hunter) pairOf(ctx context.Context, t *test, f Failure, inBase []string
 	})}
 }
 
-// siblings lists the subtests beside the one whose failure is sought. None of them is that one under a former name.
-func (s *side) siblings(t *test) (subtests []string) {
-	if own, _ := below(s.sought.Test, t.result()); own == "" {
-		return nil
-	}
-	for _, trial := range s.Trials(search.Candidate{}, 1, true) {
-		for _, result := range trial.Tests {
-			if subtest, is := below(result.Name, t.result()); is && !within(result.Name, s.sought.Test) && !within(s.sought.Test, result.Name) {
-				subtests = append(subtests, subtest)
-			}
-		}
-	}
-	return subtests
-}
-
 func (p *pair) close() error {
 	for _, s := range []*side{p.head, p.base} {
 		answer, err := s.Close()
@@ -85,43 +62,6 @@ func (p *pair) close() error {
 		p.err = errors.Join(p.err, err)
 	}
 	return p.err
-}
-
-// score does not wait out a hang: it is enough that a trial is stuck. For any other failure, such a trial shows nothing.
-func (s *side) score(c search.Candidate, trials int) (seen store.Score) {
-	isHang := s.sought.Kind == failure.Hang
-	for _, t := range s.Trials(c, trials, !isHang) {
-		switch {
-		case t.CutShort && isHang, !t.CutShort && len(t.Wanted) > 0:
-			seen.Count(store.Fail)
-		case !t.CutShort && !t.TimedOut:
-			seen.Count(store.Pass)
-		}
-	}
-	return seen
-}
-
-func (s *side) fails(c search.Candidate) bool { return s.score(c, 1).Always() }
-
-func (s *side) probe(c search.Candidate) measure.Probe {
-	return func(length time.Duration, trials int) store.Score { return s.score(c.Lasting(length), trials) }
-}
-
-func (s *side) mostlyFails(c search.Candidate) bool {
-	seen, decided := measure.Vote(c.Length(), func(_ time.Duration, trials int) store.Score { return s.score(c, trials) })
-	return decided && seen.Rate() >= 0.5
-}
-
-// margin is for a candidate that fails. Quick trials give it sooner, and whatever the machine's load.
-func (s *side) margin(c search.Candidate) *float64 {
-	if c.Length() == 0 {
-		return nil
-	}
-	if c.Quick = s.quick && !slices.ContainsFunc(c.Setting().Holds, wire.Hold.OnCall); c.Quick {
-		c.Quick = s.score(c, 2).Always()
-	}
-	margin, _ := measure.Margin(c.Length(), s.probe(c))
-	return lo.EmptyableToPtr(wire.Milliseconds(margin))
 }
 
 // carry gives a candidate as it is in another revision.
@@ -168,9 +108,9 @@ func (p *pair) judge(ctx context.Context, f Failure) Failure {
 	if f.Standing = Counts; carried {
 		f.Standing = p.compare(recipe, theirs)
 	}
-	if carried && f.Standing != InBase && 0 < theirs.Length() && theirs.Length() < p.h.Search.MaxHold {
-		if theirs = theirs.Lasting(p.h.Search.MaxHold); p.base.mostlyFails(theirs) {
-			f.Standing = InBase
+	if carried && f.Standing != InBase && theirs.Length() > 0 {
+		if form, fails := p.base.failsNear(theirs.Lasting(max(theirs.Length(), p.h.Search.MaxHold))); fails {
+			f.Standing, theirs = InBase, form
 		}
 	}
 	var theirMargin *float64
