@@ -58,6 +58,15 @@ func (g *group) splitIfCutShort(trial *experiment.Result) bool {
 	return true
 }
 
+// time gives a test its share of the survey. One that failed alone may have waited out a deadline, so its search times it.
+func (g *group) time(t *test, failed bool) {
+	if failed && len(g.tests) == 1 {
+		g.ms = t.MS
+	} else {
+		t.MS = g.ms / float64(len(g.tests))
+	}
+}
+
 // A suspicion is why a test is searched before the others.
 type suspicion struct {
 	candidates []search.Candidate // under which it failed alone; none if it needed none
@@ -216,11 +225,7 @@ func (h *hunter) survey(ctx context.Context, g *group) error {
 	for _, t := range g.tests {
 		t.Places, t.Lacks = max(t.Places, places), h.lacking(t, seen)
 		failed := h.failedIn(seen, t, len(g.tests) == 1)
-		if failed && len(g.tests) == 1 { // it may have waited out a deadline, so its search times it
-			g.ms = t.MS
-		} else {
-			t.MS = seen.MS / float64(len(g.tests))
-		}
+		g.time(t, failed)
 		switch {
 		case t.State == Skipped:
 			t.Places = 0
