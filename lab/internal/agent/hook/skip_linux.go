@@ -29,9 +29,11 @@ func skipIdleTime() {
 	Runtime.SkipIdleTime(&s.Skipped, &s.Forked)
 	skipping = true
 	// The agent's own limit is in real time, of which a stuck test uses next to none.
-	time.AfterFunc(s.Limit-memory.Clock.Now(), func() {
+	// A test's own deadline may be just as long. In real time that comes second, so it must not speak first here.
+	time.AfterFunc(s.Limit-s.Limit/100-memory.Clock.Now(), func() {
 		s.OutOfTime = true
-		_ = syscall.Kill(pid, syscall.SIGABRT) // which prints the goroutines
+		// The signal prints the goroutines. Sent to this thread, it arrives before any more time is skipped.
+		_ = syscall.Tgkill(pid, syscall.Gettid(), syscall.SIGABRT)
 	})
 	// On a busy machine one probe can pass in real time.
 	const probe, probes = 50 * time.Millisecond, 20

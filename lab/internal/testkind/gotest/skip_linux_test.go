@@ -38,6 +38,9 @@ func TestASearchsBuildSkipsIdleTime(t *testing.T) {
 	stuck := run("TestDeadlocks", "none", nil)
 	assert.True(t, stuck.skipped.OutOfTime)
 	assert.Contains(t, stuck.output, "idle.TestDeadlocks(")
+	for range 20 {
+		assert.NotContains(t, run("TestWaitsAsLongAsTheLimit", "none", nil).output, "gave up")
+	}
 
 	late := at("TestSignalsTooSoon", "count.Add(1)") + "for=1us"
 	assert.Contains(t, run("TestSignalsTooSoon", late, nil).output, "not counted")

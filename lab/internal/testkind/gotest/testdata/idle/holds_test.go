@@ -64,6 +64,11 @@ func TestWaitsForAChild(t *testing.T) {
 	waitsFor(t, func() { _, _ = io.ReadAll(output) })
 }
 
+func TestWaitsAsLongAsTheLimit(t *testing.T) {
+	<-time.After(100 * time.Hour)
+	t.Fatal("gave up")
+}
+
 func TestDeadlocks(*testing.T) {
 	go func() {
 		for range time.Tick(time.Hour) {
