@@ -78,6 +78,10 @@ func (b *block) beginHolds(a *attempt, trial *wire.Trial) (end func(v *verdict),
 	if err != nil {
 		return nil, fmt.Errorf("set up the holds on statements: %w", err)
 	}
+	if b.Skipping != nil { // the race detector's sleep at exit is idle time too, and out of the runtime's sight
+		own, _ := a.environment().get("GORACE")
+		a.setEnv("GORACE=" + strings.TrimSpace("atexit_sleep_ms=0 "+own))
+	}
 	holder := b.lab.holder
 	if holder != nil {
 		holder.Begin(b.Holds, b.Watch, clock)
