@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/experiment"
 	"github.com/racelab/racelab/lab/internal/search"
@@ -61,6 +63,26 @@ func (r *Runner) Trials(c search.Candidate, count int, patient bool) []search.Tr
 		request.Purpose, request.Patient = search.Explore, false
 	}
 	return r.h.loop.Trials(request, count, nil)
+}
+
+// Course gives the user's statements that the goroutine which a candidate holds longest runs up to its hold, and after it.
+func (r *Runner) Course(c search.Candidate) (upTo, after []wire.Site) {
+	trials := r.h.loop.Trials(search.Request{Candidate: c, Trace: true}, 1, nil)
+	if len(trials) == 0 || trials[0].Trace == nil {
+		return nil, nil
+	}
+	hits := trials[0].Trace.Hits
+	late := lo.MaxBy(hits, func(a, b wire.Hit) bool { return a.Held > b.Held })
+	for _, hit := range hits {
+		switch s := r.h.searchBuild.Statements.Statements[hit.Statement]; {
+		case late.Held == 0 || hit.Goroutine != late.Goroutine || s.Foreign:
+		case hit.At <= late.At:
+			upTo = append(upTo, s.Site)
+		default:
+			after = append(after, s.Site)
+		}
+	}
+	return upTo, after
 }
 
 // Places lists where the command can be held, the likeliest first: its statements, or else its system calls.

@@ -54,8 +54,9 @@ func (h *hunter) makeBase(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	own := h.Search.Subject.Statements
-	h.base.subject, h.base.to, h.base.from = subject, counterpart.New(own, subject.Statements), counterpart.New(subject.Statements, own)
+	own := counterpart.Build{Table: h.Search.Subject.Statements, Text: h.tree.Text}
+	theirs := counterpart.Build{Table: subject.Statements, Text: h.base.tree.Text}
+	h.base.subject, h.base.to, h.base.from = subject, counterpart.New(own, theirs), counterpart.New(theirs, own)
 	h.base.listed, err = h.listTests(ctx, plan.NewCell(subject, h.Search.Arm, h.Search.Base).InStage(h.stage("list")))
 	if failed, is := errors.AsType[unlisted](err); is {
 		h.warn("The base's tests cannot be listed, so every failure counts as new: " + failed.trial.Signature)

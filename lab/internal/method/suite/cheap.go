@@ -86,12 +86,13 @@ type costs struct {
 func (h *hunter) cheapPass(ctx context.Context) error {
 	waiting := lo.Filter(h.tests, func(t *test, _ int) bool { return t.State == Waiting })
 	round := lo.Min(lo.Map(waiting, func(t *test, _ int) int { return t.Rounds }))
-	waiting = lo.Filter(waiting, func(t *test, _ int) bool { return t.Rounds == round })
+	isDue := func(t *test) bool { return t.State == Waiting && t.Rounds == round }
+	waiting = lo.Filter(waiting, func(t *test, _ int) bool { return isDue(t) })
 	slices.SortStableFunc(waiting, func(a, b *test) int { return a.distance - b.distance })
 	h.notef("cheap pass %d of %d: %s", round+1, hunt.ScreenRounds, page.Quantity(len(waiting), "test"))
 	within, done := h.budget.Part(h.budget.Left()/2), 0
 	err := sideBySide(ctx, h, within, h.groups(waiting), func(ctx context.Context, g *group) error {
-		count := len(lo.Intersect(g.tests, waiting))
+		count := lo.CountBy(g.tests, isDue)
 		if err := h.screen(ctx, g, round); err != nil {
 			return err
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
-	"github.com/racelab/racelab/lab/internal/method/suite/counterpart"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/search/measure"
 	"github.com/racelab/racelab/lab/internal/store"
@@ -64,20 +63,6 @@ func (p *pair) close() error {
 	return p.err
 }
 
-// carry gives a candidate as it is in another revision.
-func carry(c search.Candidate, by *counterpart.Map) (_ search.Candidate, carried bool) {
-	for i, change := range c.Changes {
-		if d, is := change.(place.Delay); is {
-			hold, found := by.Hold(d.Hold)
-			if !found {
-				return c, false
-			}
-			c = c.Replacing(i, d.Edited(func(p *place.Place) { p.Hold = hold }))
-		}
-	}
-	return c, true
-}
-
 // compare runs both revisions in turns, until the change fails clearly more often or the base about as often.
 func (p *pair) compare(own, theirs search.Candidate) Standing {
 	const block, most, longest = 6, 120, 30 * time.Second
@@ -108,8 +93,8 @@ func (p *pair) judge(ctx context.Context, f Failure) Failure {
 	if f.Standing = Counts; carried {
 		f.Standing = p.compare(recipe, theirs)
 	}
-	if carried && f.Standing != InBase && theirs.Length() > 0 {
-		if form, fails := p.base.failsNear(theirs.Lasting(max(theirs.Length(), p.h.Search.MaxHold))); fails {
+	if f.Standing != InBase && recipe.Length() > 0 {
+		if form, fails := p.base.failsNear(p.formsInBase(recipe.Lasting(max(recipe.Length(), p.h.Search.MaxHold)))); fails {
 			f.Standing, theirs = InBase, form
 		}
 	}
@@ -196,18 +181,17 @@ func (p *pair) lookBehind(ctx context.Context) []Failure {
 			break
 		}
 		c := search.Candidate{Changes: place.Delays(h.Search.MaxHold, at), Quick: p.head.quick && p.base.quick}
-		isOld := func(length time.Duration) bool {
+		inBase := func(length time.Duration) []search.Candidate {
 			// The margin is over half the length.
-			theirs, carried := carry(c.Lasting(min(severalfold*max(length/2, noise), h.Search.MaxHold)), h.base.to)
-			return carried && p.base.fails(theirs)
+			return p.formsInBase(c.Lasting(min(severalfold*max(length/2, noise), h.Search.MaxHold)))
 		}
-		if !p.head.fails(c) || isOld(0) {
+		if !p.head.fails(c) || slices.ContainsFunc(inBase(0), p.base.fails) {
 			continue
 		}
 		for c.Length() > noise && p.head.fails(c.Lasting(c.Length()/2)) {
 			c = c.Lasting(c.Length() / 2)
 		}
-		if isOld(c.Length()) || !p.head.score(c, 3).Always() {
+		if slices.ContainsFunc(inBase(c.Length()), p.base.fails) || !p.head.score(c, 3).Always() {
 			continue
 		}
 		confirmed++

@@ -7,13 +7,11 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
-	"github.com/racelab/racelab/lab/internal/agent/hook"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/search/measure"
 	"github.com/racelab/racelab/lab/internal/store"
-	"github.com/racelab/racelab/lab/internal/vary/place"
 )
 
 // A side runs trials of one revision.
@@ -64,38 +62,8 @@ func (s *side) mostlyFails(c search.Candidate) bool {
 	return decided && seen.Rate() >= 0.5
 }
 
-// failsNear also holds other visits and goroutines than a candidate counts. An edit elsewhere, such as a new subtest,
-// changes how many come to a statement.
-func (s *side) failsNear(c search.Candidate) (form search.Candidate, fails bool) {
-	const furthest = 10
-	if s.mostlyFails(c) {
-		return c, true
-	}
-	for _, by := range lo.FlatMap(lo.RangeFrom(1, furthest), func(by, _ int) []int { return []int{-by, by} }) {
-		for i, change := range c.Changes {
-			if d, is := recounted(change, by); is {
-				if form = c.Replacing(i, d); s.fails(form) && s.mostlyFails(form) {
-					return form, true
-				}
-			}
-		}
-	}
-	return c, false
-}
-
-func recounted(change search.Change, by int) (_ place.Delay, possible bool) {
-	d, is := change.(place.Delay)
-	switch {
-	case !is:
-		return d, false
-	case d.Hold.Goroutine > 0:
-		return d.Edited(func(p *place.Place) { p.Hold.Goroutine += by }), 0 < d.Hold.Goroutine+by && d.Hold.Goroutine+by <= hook.MaxLikeGoroutines
-	case d.Hold.First == 0:
-		return d, false
-	}
-	// A negative count is from the end, and must stay so.
-	first, last := d.Hold.First+by, lo.Ternary(d.Hold.Last == 0, 0, d.Hold.Last+by)
-	return d.Edited(func(p *place.Place) { p.Hold.First, p.Hold.Last = first, last }), first*d.Hold.First > 0 && (d.Hold.Last == 0 || last*d.Hold.Last > 0)
+func (s *side) mayBeQuick(c search.Candidate) bool {
+	return s.quick && !slices.ContainsFunc(c.Setting().Holds, wire.Hold.OnCall)
 }
 
 // margin is for a candidate that fails. Quick trials give it sooner, and whatever the machine's load.
@@ -103,7 +71,7 @@ func (s *side) margin(c search.Candidate) *float64 {
 	if c.Length() == 0 {
 		return nil
 	}
-	if c.Quick = s.quick && !slices.ContainsFunc(c.Setting().Holds, wire.Hold.OnCall); c.Quick {
+	if c.Quick = s.mayBeQuick(c); c.Quick {
 		c.Quick = s.score(c, 2).Always()
 	}
 	margin, _ := measure.Margin(c.Length(), s.probe(c))

@@ -19,6 +19,14 @@ import (
 type Map struct {
 	table    *wire.Table
 	from, to map[function][]wire.Statement
+
+	ownText, theirText func(file string) string
+}
+
+// A Build is one revision.
+type Build struct {
+	Table *wire.Table // nil if it has no statements
+	Text  func(file string) string
 }
 
 // A function may move among the files of its directory.
@@ -26,12 +34,12 @@ type function struct{ dir, name string }
 
 func functionOf(s wire.Site) function { return function{path.Dir(s.File), s.Func} }
 
-// New takes nil for a build that has no statements.
-func New(from, to *wire.Table) *Map {
+// New reads no file yet.
+func New(from, to Build) *Map {
 	byFunction := func(t *wire.Table) map[function][]wire.Statement {
 		return lo.GroupBy(lo.FromPtr(t).Statements, func(s wire.Statement) function { return functionOf(s.Site) })
 	}
-	return &Map{table: from, from: byFunction(from), to: byFunction(to)}
+	return &Map{table: from.Table, from: byFunction(from.Table), to: byFunction(to.Table), ownText: from.Text, theirText: to.Text}
 }
 
 // Hold delays the same goroutine at the same point of its work. There is none for a goroutine that the other build lacks.
@@ -55,6 +63,33 @@ func (m *Map) Hold(hold wire.Hold) (_ wire.Hold, found bool) {
 		hold.Until = twin.Site
 	}
 	return hold, found
+}
+
+// Untouched reports whether the other build has a statement as it is, in a function of the same name.
+func (m *Map) Untouched(at wire.Site) bool {
+	f := functionOf(at)
+	own, found := lo.Find(m.from[f], func(s wire.Statement) bool { return s.Site == at })
+	twin, paired := align(m.from[f], m.to[f], 0)[own.ID]
+	return found && paired && twin.Text == own.Text
+}
+
+// Dropped gives a hold at each statement just before its own that the other build lacks. There, all are one place.
+func (m *Map) Dropped(hold wire.Hold) (holds []wire.Hold) {
+	if !hold.OnStatement() || hold.Kind != 0 || hold.Case != "" || m.table == nil {
+		return nil
+	}
+	held, err := m.table.Find(hold.At)
+	if err != nil {
+		return nil
+	}
+	own := m.from[functionOf(held.Site)]
+	pairs := align(own, m.to[m.function(functionOf(held.Site))], 0)
+	at := slices.IndexFunc(own, func(s wire.Statement) bool { return s.ID == held.ID })
+	for i := at - 1; i >= 0 && len(pairs) > 0 && !lo.HasKey(pairs, own[i].ID) && !own[i].Kind.Has(wire.KindGo); i-- {
+		hold.At = own[i].Site
+		holds = append(holds, hold)
+	}
+	return holds
 }
 
 // statement gives for a new one the next that is not, and for one of a new function the call of that.

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -28,10 +29,10 @@ func Stop(q *Queue) {
 }
 `
 
-func tableOf(file, text string) *wire.Table {
+func buildOf(file, text string) Build {
 	var r rewrite.Rewriter
 	r.Add(rewrite.Package{ImportPath: "q", Files: []rewrite.File{{Name: file, Text: []byte(text)}}})
-	return &r.Table
+	return Build{Table: &r.Table, Text: func(string) string { return text }}
 }
 
 func TestAHoldFindsItsPlaceAfterAnEdit(t *testing.T) {
@@ -45,10 +46,10 @@ func TestAHoldFindsItsPlaceAfterAnEdit(t *testing.T) {
 		"a new helper":    {[]string{"q.load(1, 2)", "fill(q)", "func Stop", "func fill(q *Queue) { q.n = 7 }\nfunc Stop"}, "q.n = 7", "q.load(1, 2)"},
 		"a new goroutine": {[]string{"close(q.done)", "go func() {\nq.n = 7\n}()\nclose(q.done)"}, "q.n = 7", ""},
 	} {
-		head := tableOf("q/moved.go", strings.NewReplacer(c.edit...).Replace(base))
-		held, err := head.Find(wire.Site{File: "q/moved.go", Text: c.held})
+		head := buildOf("q/moved.go", strings.NewReplacer(c.edit...).Replace(base))
+		held, err := head.Table.Find(wire.Site{File: "q/moved.go", Text: c.held})
 		require.NoError(t, err, name)
-		hold, found := New(head, tableOf("q/q.go", base)).Hold(wire.Hold{At: held.Site})
+		hold, found := New(head, buildOf("q/q.go", base)).Hold(wire.Hold{At: held.Site})
 		if assert.Equal(t, c.want != "", found, name) && found {
 			assert.Equal(t, []string{"q/q.go", "Start", c.want}, []string{hold.At.File, hold.At.Func, hold.At.Text}, name)
 		}
@@ -86,12 +87,37 @@ func TestA(t *testing.T) {
 		"a new check":         {[]string{"if err := wait", "if err := flush(); err != nil {\nt.Fatal(err)\n}\nif err := wait"}, 8, 8, false},
 	} {
 		head := strings.NewReplacer(c.edit...).Replace(checks)
-		m := New(tableOf("q/q_test.go", head), tableOf("q/q_test.go", checks))
+		m := New(buildOf("q/q_test.go", head), buildOf("q/q_test.go", checks))
 		assert.Equal(t, c.want, m.Alike(failing(head, c.own), failing(checks, c.theirs)), name)
 	}
 }
 
-var withoutStatements = New(nil, nil)
+func TestAHoldAtARewrittenLineStandsForThoseThatItReplaced(t *testing.T) {
+	guarded := buildOf("q/q.go", strings.Replace(base, "q.load(1, 2)", "q.begin()\nif q.ok {\nq.add(1)\n}", 1))
+	head := buildOf("q/q.go", strings.Replace(base, "q.load(1, 2)", "q.begin()\nq.save(1, q.ok)", 1))
+	held, err := head.Table.Find(wire.Site{File: "q/q.go", Text: "q.save(1, q.ok)"})
+	require.NoError(t, err)
+	twin, found := New(head, guarded).Hold(wire.Hold{At: held.Site})
+	require.True(t, found)
+	holds := append(New(guarded, head).Dropped(twin), twin)
+	assert.Equal(t, []string{"if q.ok {", "q.add(1)"}, lo.Map(holds, func(h wire.Hold, _ int) string { return h.At.Text }))
+	assert.Empty(t, New(guarded, guarded).Dropped(twin))
+}
+
+func textOnly(text string) Build { return Build{Text: func(string) string { return text }} }
+
+var withoutStatements = New(textOnly(""), textOnly(""))
+
+func TestAPythonCheckThatIsStillThereIsNoOtherUnderANewName(t *testing.T) {
+	const old = "def test_a():\n    assert started\n    assert loaded\n"
+	at := func(text string) failure.Failure {
+		return failure.Failure{Kind: failure.Assertion, Frames: []failure.Frame{{File: "test_a.py", Func: "test_a", Text: text}}}
+	}
+	assert.False(t, New(textOnly(old), textOnly(old)).Alike(at("assert loaded"), at("assert started")))
+	renamed := textOnly(strings.Replace(old, "started", "running", 1))
+	assert.True(t, New(renamed, textOnly(old)).Alike(at("assert running"), at("assert started")))
+	assert.False(t, New(renamed, textOnly(old)).Alike(at("assert loaded"), at("assert started")))
+}
 
 func TestACheckIsKnownUnderNewNamesAndLayout(t *testing.T) {
 	at := func(test, guard, text string) failure.Failure {

@@ -32,9 +32,22 @@ func (m *Map) Alike(a, b failure.Failure) bool {
 	if x.Text == "" || y.Text == "" {
 		return said(a) == said(b)
 	}
+	if m.keeps(x, y) {
+		return false
+	}
 	// Of a statement on several lines, only the first may be known.
 	own, other := shape(x.Text), shape(y.Text)
 	return strings.HasPrefix(own, other) || strings.HasPrefix(other, own) || x.Guard != "" && x.Guard == y.Guard
+}
+
+// keeps is true if both builds have one of two checks that read differently. Neither is then the other under new names.
+func (m *Map) keeps(own, theirs failure.Frame) bool {
+	if own.Text == theirs.Text || own.File != theirs.File {
+		return false
+	}
+	count := func(text string) map[string]int { return lo.CountValuesBy(strings.Split(text, "\n"), strings.TrimSpace) }
+	ours, others := count(m.ownText(own.File)), count(m.theirText(theirs.File))
+	return others[theirs.Text] > 0 && ours[theirs.Text] >= others[theirs.Text] || ours[own.Text] > 0 && others[own.Text] >= ours[own.Text]
 }
 
 // areTwins goes by the statements' places in their function, since many checks read alike but for their names.

@@ -47,7 +47,7 @@ func (t *Tree) Edits(test string, base *Tree) (sites []wire.Site) {
 			continue
 		}
 		if _, known := edited[p.file]; !known && len(edited) < mostFiles {
-			edited[p.file] = editedLines(base.text(p.file), t.text(p.file))
+			edited[p.file] = editedLines(base.Text(p.file), t.Text(p.file))
 		}
 		for _, line := range edited[p.file] {
 			if p.first == 0 || p.first <= line && line <= p.last {
@@ -58,7 +58,8 @@ func (t *Tree) Edits(test string, base *Tree) (sites []wire.Site) {
 	return sites
 }
 
-func (t *Tree) text(name string) string {
+// Text is empty for a file that the revision lacks.
+func (t *Tree) Text(name string) string {
 	if t.programs != nil && t.programs.texts[name] != nil {
 		return string(t.programs.texts[name])
 	}
