@@ -2,7 +2,7 @@
 format: 1
 name: nightly
 about: The three races over every pinned tmux, with and without a quota, idle and under load.
-budget: 5h # about one hour for the screen on two cores; the rest confirms what moved, if anything did
+budget: 5h # most of it is spent only to confirm what moved, if anything did
 trials: 100
 retention: {output: 14, runs: 365}
 
