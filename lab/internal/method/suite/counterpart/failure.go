@@ -45,7 +45,9 @@ func (m *Map) keeps(own, theirs failure.Frame) bool {
 	if own.Text == theirs.Text || own.File != theirs.File {
 		return false
 	}
-	count := func(text string) map[string]int { return lo.CountValuesBy(strings.Split(text, "\n"), strings.TrimSpace) }
+	count := func(text string) map[string]int {
+		return lo.CountValuesBy(strings.Split(text, "\n"), strings.TrimSpace)
+	}
 	ours, others := count(m.ownText(own.File)), count(m.theirText(theirs.File))
 	return others[theirs.Text] > 0 && ours[theirs.Text] >= others[theirs.Text] || ours[own.Text] > 0 && others[own.Text] >= ours[own.Text]
 }
