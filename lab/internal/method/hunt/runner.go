@@ -1,6 +1,7 @@
 package hunt
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -65,24 +66,44 @@ func (r *Runner) Trials(c search.Candidate, count int, patient bool) []search.Tr
 	return r.h.loop.Trials(request, count, nil)
 }
 
-// Course gives the user's statements that the goroutine which a candidate holds longest runs up to its hold, and after it.
-func (r *Runner) Course(c search.Candidate) (upTo, after []wire.Site) {
+// A Course is the way of the goroutine that a trial held longest, through the user's statements.
+type Course struct {
+	UpTo, After []wire.Site       // the held statement is the last of UpTo
+	Visits      map[wire.Site]int // for each of After, which visit of the whole trial came first
+	StartedAt   *wire.Site        // nil unless one go statement of the user's started all that were held
+	Failed      bool
+}
+
+// Course runs one trial.
+func (r *Runner) Course(c search.Candidate) (course Course) {
 	trials := r.h.loop.Trials(search.Request{Candidate: c, Trace: true}, 1, nil)
-	if len(trials) == 0 || trials[0].Trace == nil {
-		return nil, nil
+	if len(trials) == 0 || trials[0].Trace == nil || r.h.searchBuild == nil {
+		return course
 	}
-	hits := trials[0].Trace.Hits
-	late := lo.MaxBy(hits, func(a, b wire.Hit) bool { return a.Held > b.Held })
-	for _, hit := range hits {
-		switch s := r.h.searchBuild.Statements.Statements[hit.Statement]; {
+	trace, all := trials[0].Trace, r.h.searchBuild.Statements.Statements
+	late := lo.MaxBy(trace.Hits, func(a, b wire.Hit) bool { return a.Held > b.Held })
+	course.Visits = map[wire.Site]int{}
+	for _, hit := range trace.Hits {
+		switch s := all[hit.Statement]; {
 		case late.Held == 0 || hit.Goroutine != late.Goroutine || s.Foreign:
 		case hit.At <= late.At:
-			upTo = append(upTo, s.Site)
+			course.UpTo = append(course.UpTo, s.Site)
 		default:
-			after = append(after, s.Site)
+			course.After = append(course.After, s.Site)
+			course.Visits[s.Site] = cmp.Or(course.Visits[s.Site], hit.Nth)
 		}
 	}
-	return upTo, after
+	starts := lo.Uniq(lo.FilterMap(trace.Hits, func(hit wire.Hit, _ int) (int, bool) {
+		if hit.Goroutine < 0 {
+			return -1, hit.Held > 0
+		}
+		return trace.Goroutines[hit.Goroutine].CreatedAt, hit.Held > 0
+	}))
+	if len(starts) == 1 && starts[0] >= 0 && !all[starts[0]].Foreign {
+		course.StartedAt = &all[starts[0]].Site
+	}
+	course.Failed = len(trials[0].Wanted) > 0
+	return course
 }
 
 // Places lists where the command can be held, the likeliest first: its statements, or else its system calls.

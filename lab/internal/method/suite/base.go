@@ -28,6 +28,7 @@ type revision struct {
 	subject  *plan.Subject // nil if it has no tests that build
 	listed   []string
 	to, from *counterpart.Map
+	added    []wire.Site // the go statements that it lacks
 }
 
 // readBase compiles nothing, since most changes bring no failure.
@@ -57,6 +58,7 @@ func (h *hunter) makeBase(ctx context.Context) error {
 	own := counterpart.Build{Table: h.Search.Subject.Statements, Text: h.tree.Text}
 	theirs := counterpart.Build{Table: subject.Statements, Text: h.base.tree.Text}
 	h.base.subject, h.base.to, h.base.from = subject, counterpart.New(own, theirs), counterpart.New(theirs, own)
+	h.base.added = h.base.to.AddedGoroutines()
 	h.base.listed, err = h.listTests(ctx, plan.NewCell(subject, h.Search.Arm, h.Search.Base).InStage(h.stage("list")))
 	if failed, is := errors.AsType[unlisted](err); is {
 		h.warn("The base's tests cannot be listed, so every failure counts as new: " + failed.trial.Signature)

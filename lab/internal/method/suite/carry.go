@@ -2,11 +2,13 @@ package suite
 
 import (
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/racelab/racelab/lab/internal/agent/hook"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
+	"github.com/racelab/racelab/lab/internal/method/hunt"
 	"github.com/racelab/racelab/lab/internal/method/suite/counterpart"
 	"github.com/racelab/racelab/lab/internal/search"
 	"github.com/racelab/racelab/lab/internal/vary/place"
@@ -47,15 +49,51 @@ func (p *pair) formsInBase(recipe search.Candidate) (forms []search.Candidate) {
 	if !found || !d.Hold.OnStatement() || d.Hold.Kind != 0 || d.Hold.Case != "" || to.Untouched(d.Hold.At) {
 		return forms
 	}
-	upTo, after := p.head.Course(recipe)
+	course := p.head.wholeCourse(recipe)
 	// A goroutine that has run only edited code may be a new one.
-	if next, found := lo.Find(after, to.Untouched); found && (carried || slices.ContainsFunc(upTo, to.Untouched)) {
+	isOld := carried || slices.ContainsFunc(course.UpTo, to.Untouched) || course.StartedAt != nil && !slices.Contains(p.h.base.added, *course.StartedAt)
+	if next, found := lo.Find(course.After, to.Untouched); found && isOld {
 		moved := d.Edited(func(p *place.Place) { p.Hold.At = next })
-		if later, carried := carry(recipe.Replacing(i, moved), to); carried {
-			forms = append(forms, later)
+		// Other goroutines may come to that statement too, and holding them all can hide the race.
+		alone := moved.Edited(func(p *place.Place) { p.Hold.Goroutine = 0 }).Visits(course.Visits[next], course.Visits[next])
+		for _, delay := range []place.Delay{moved, alone} {
+			if later, carried := carry(recipe.Replacing(i, delay), to); carried {
+				forms = append(forms, later)
+			}
 		}
 	}
 	return lo.UniqBy(forms, search.Candidate.Key)
+}
+
+// wholeCourse goes on past the hold even where the failure ends the program first.
+func (s *side) wholeCourse(c search.Candidate) hunt.Course {
+	course := s.Course(c)
+	if len(course.After) == 0 {
+		return s.Course(c.Lasting(time.Microsecond))
+	}
+	return course
+}
+
+// holdsAnAddedGoroutine is true if that alone fails the change. The same hold would catch another goroutine in the base.
+func (p *pair) holdsAnAddedGoroutine(recipe search.Candidate) bool {
+	if len(p.h.base.added) == 0 || len(recipe.Setting().Holds) == 0 {
+		return false
+	}
+	recipe.Quick = p.head.mayBeQuick(recipe)
+	course := p.head.Course(recipe)
+	return course.Failed && course.StartedAt != nil && slices.Contains(p.h.base.added, *course.StartedAt)
+}
+
+// isOtherWork tells a race of the change from one of the base that the change has mended. Both revisions then have
+// both late statements, and the goroutine that is late now does not run the one that was.
+func (p *pair) isOtherWork(own, theirs search.Candidate) bool {
+	now, _, found := place.Main(own)
+	before, _, foundBefore := place.Main(theirs)
+	if !found || !foundBefore || !p.h.base.to.HasText(now.Hold.At) || !p.h.base.from.HasText(before.Hold.At) {
+		return false
+	}
+	course := p.head.wholeCourse(own)
+	return len(course.UpTo) > 0 && !slices.ContainsFunc(slices.Concat(course.UpTo, course.After), func(s wire.Site) bool { return s.Text == before.Hold.At.Text })
 }
 
 // failsNear also holds other visits and goroutines than the forms count. An edit elsewhere, such as a new subtest,

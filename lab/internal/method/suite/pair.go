@@ -90,10 +90,11 @@ func (p *pair) judge(ctx context.Context, f Failure) Failure {
 		f.MarginMS = p.head.margin(recipe)
 	}
 	theirs, carried := carry(recipe, p.h.base.to)
-	if f.Standing = Counts; carried {
+	isAdded := p.holdsAnAddedGoroutine(recipe)
+	if f.Standing = Counts; carried && !isAdded {
 		f.Standing = p.compare(recipe, theirs)
 	}
-	if f.Standing != InBase && recipe.Length() > 0 {
+	if f.Standing != InBase && recipe.Length() > 0 && !isAdded {
 		if form, fails := p.base.failsNear(p.formsInBase(recipe.Lasting(max(recipe.Length(), p.h.Search.MaxHold)))); fails {
 			f.Standing, theirs = InBase, form
 		}
@@ -107,7 +108,7 @@ func (p *pair) judge(ctx context.Context, f Failure) Failure {
 	case f.Standing == Undecided && f.Unprovoked && p.compareLeads() == InBase: // it comes by itself too rarely to compare
 		f.Standing = InBase
 	case f.Standing == Undecided, f.Standing == Counts && !f.Unprovoked && !f.Shared:
-		if old, itsRecipe := p.moved(ctx, f); old != nil {
+		if old, itsRecipe := p.moved(ctx, f, recipe); old != nil {
 			if f.Standing, theirs, theirMargin = InBase, itsRecipe, old.MarginMS; theirMargin != nil {
 				f.BaseMarginMS = new(old.stall())
 			}
@@ -137,7 +138,7 @@ func (h *hunter) isTighter(f Failure) bool {
 
 // moved searches the base for a race with the same failure whose recipe no longer works. An edit has then moved the
 // race from under it. If that recipe still works, the change has that race and another.
-func (p *pair) moved(ctx context.Context, f Failure) (found *Failure, itsRecipe search.Candidate) {
+func (p *pair) moved(ctx context.Context, f Failure, ownRecipe search.Candidate) (found *Failure, itsRecipe search.Candidate) {
 	h, options := p.h, p.base.options
 	options.Budget, options.SearchFor = max(h.budget.Left(), time.Nanosecond), lo.Ternary(p.base.quick, shortestVisit/2, p.t.fullVisit())
 	options.HoldsOnly, options.NoPatch, options.OneRace = len(f.Holds) > 0, true, true
@@ -149,7 +150,7 @@ func (p *pair) moved(ctx context.Context, f Failure) (found *Failure, itsRecipe 
 		if old := (Failure{Finding: finding}); old.Confirmed && found == nil {
 			recipe, err := h.recipeOf(old)
 			p.err = errors.Join(p.err, err)
-			if own, carried := carry(recipe, h.base.from); f.Standing == Undecided || !carried || !p.head.mostlyFails(own) {
+			if own, carried := carry(recipe, h.base.from); f.Standing == Undecided || (!carried || !p.head.mostlyFails(own)) && !p.isOtherWork(ownRecipe, recipe) {
 				found, itsRecipe = &old, recipe
 			}
 		}
@@ -181,17 +182,21 @@ func (p *pair) lookBehind(ctx context.Context) []Failure {
 			break
 		}
 		c := search.Candidate{Changes: place.Delays(h.Search.MaxHold, at), Quick: p.head.quick && p.base.quick}
-		inBase := func(length time.Duration) []search.Candidate {
-			// The margin is over half the length.
-			return p.formsInBase(c.Lasting(min(severalfold*max(length/2, noise), h.Search.MaxHold)))
+		if !p.head.fails(c) {
+			continue
 		}
-		if !p.head.fails(c) || slices.ContainsFunc(inBase(0), p.base.fails) {
+		isAdded := p.holdsAnAddedGoroutine(c)
+		failsBase := func(length time.Duration) bool {
+			// The margin is over half the length.
+			return !isAdded && slices.ContainsFunc(p.formsInBase(c.Lasting(min(severalfold*max(length/2, noise), h.Search.MaxHold))), p.base.fails)
+		}
+		if failsBase(0) {
 			continue
 		}
 		for c.Length() > noise && p.head.fails(c.Lasting(c.Length()/2)) {
 			c = c.Lasting(c.Length() / 2)
 		}
-		if slices.ContainsFunc(inBase(c.Length()), p.base.fails) || !p.head.score(c, 3).Always() {
+		if failsBase(c.Length()) || !p.head.score(c, 3).Always() {
 			continue
 		}
 		confirmed++

@@ -73,6 +73,34 @@ func (m *Map) Untouched(at wire.Site) bool {
 	return found && paired && twin.Text == own.Text
 }
 
+// HasText reports whether the other build has a statement's words anywhere in its directory.
+func (m *Map) HasText(at wire.Site) bool {
+	return lo.SomeBy(lo.Entries(m.to), func(f lo.Entry[function, []wire.Statement]) bool {
+		return f.Key.dir == path.Dir(at.File) && slices.ContainsFunc(f.Value, func(s wire.Statement) bool { return s.Text == at.Text })
+	})
+}
+
+// AddedGoroutines lists the go statements that the other build lacks. It lists none if one of the other's is gone,
+// since any of them may be that one, rewritten.
+func (m *Map) AddedGoroutines() (added []wire.Site) {
+	starts := func(s wire.Statement) bool { return s.Kind.Has(wire.KindGo) }
+	gone := lo.CountBy(lo.Flatten(lo.Values(m.to)), starts)
+	for f, own := range m.from {
+		if !slices.ContainsFunc(own, starts) {
+			continue
+		}
+		pairs := align(own, m.to[m.function(f)], 0)
+		for _, s := range own {
+			if starts(s) && starts(pairs[s.ID]) {
+				gone--
+			} else if starts(s) {
+				added = append(added, s.Site)
+			}
+		}
+	}
+	return lo.Ternary(gone > 0, nil, added)
+}
+
 // Dropped gives a hold at each statement just before its own that the other build lacks. There, all are one place.
 func (m *Map) Dropped(hold wire.Hold) (holds []wire.Hold) {
 	if !hold.OnStatement() || hold.Kind != 0 || hold.Case != "" || m.table == nil {
@@ -158,7 +186,12 @@ var likenesses = []func(wire.Statement) string{
 // common gives the indexes of the longest common subsequence.
 func common(own, theirs []wire.Statement, key func(wire.Statement) string) (pairs [][2]int) {
 	keys := func(all []wire.Statement) []string {
-		return lo.Map(all, func(s wire.Statement, _ int) string { return key(s) })
+		return lo.Map(all, func(s wire.Statement, i int) string {
+			if i+1 < len(all) && all[i+1].Kind.Has(wire.KindStart) { // every `go func() {` reads alike
+				return key(s) + key(all[i+1])
+			}
+			return key(s)
+		})
 	}
 	i, j := 0, 0
 	for _, d := range append(lcs.DiffLines(keys(own), keys(theirs)), lcs.Diff{Start: len(own)}) {

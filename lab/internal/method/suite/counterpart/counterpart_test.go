@@ -56,6 +56,21 @@ func TestAHoldFindsItsPlaceAfterAnEdit(t *testing.T) {
 	}
 }
 
+func TestOnlyAFurtherGoStatementCountsAsAdded(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit  []string
+		lines []int
+	}{
+		"one more":           {[]string{"close(q.done)", "go close(q.done)"}, []int{13}},
+		"one more before it": {[]string{"q.open()", "go func() {\nq.open()\n}()"}, []int{4}},
+		"renames":            {[]string{"Start", "Begin", "q.", "queue."}, nil},
+		"moved elsewhere":    {[]string{"go func", "func", "close(q.done)", "go close(q.done)"}, nil},
+	} {
+		added := New(buildOf("q/q.go", strings.NewReplacer(c.edit...).Replace(base)), buildOf("q/q.go", base)).AddedGoroutines()
+		assert.ElementsMatch(t, c.lines, lo.Map(added, func(s wire.Site, _ int) int { return s.Line }), name)
+	}
+}
+
 func TestACheckIsKnownByItsPlaceAmongThoseThatReadAlike(t *testing.T) {
 	const checks = `package q
 

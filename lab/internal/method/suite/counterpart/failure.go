@@ -24,6 +24,9 @@ func (m *Map) Alike(a, b failure.Failure) bool {
 		return a.Kind == failure.Hang || a.Signature == b.Signature
 	}
 	x, y := a.Frames[0], b.Frames[0]
+	if x.File == y.File && m.keeps(x.File, a.Variant, b.Variant, strings.Count) {
+		return false
+	}
 	if same, known := m.areTwins(x, y); known {
 		// Checks that share a helper differ in the line that calls it.
 		callers, known := m.areTwins(a.Frames[len(a.Frames)-1], b.Frames[len(b.Frames)-1])
@@ -32,24 +35,23 @@ func (m *Map) Alike(a, b failure.Failure) bool {
 	if x.Text == "" || y.Text == "" {
 		return said(a) == said(b)
 	}
-	if m.keeps(x, y) {
+	if x.File == y.File && m.keeps(x.File, x.Text, y.Text, countLines) {
 		return false
 	}
 	// Of a statement on several lines, only the first may be known.
 	own, other := shape(x.Text), shape(y.Text)
-	return strings.HasPrefix(own, other) || strings.HasPrefix(other, own) || x.Guard != "" && x.Guard == y.Guard
+	return strings.HasPrefix(own, other) || strings.HasPrefix(other, own) || x.Guard != "" && shape(x.Guard) == shape(y.Guard)
 }
 
-// keeps is true if both builds have one of two checks that read differently. Neither is then the other under new names.
-func (m *Map) keeps(own, theirs failure.Frame) bool {
-	if own.Text == theirs.Text || own.File != theirs.File {
-		return false
-	}
-	count := func(text string) map[string]int {
-		return lo.CountValuesBy(strings.Split(text, "\n"), strings.TrimSpace)
-	}
-	ours, others := count(m.ownText(own.File)), count(m.theirText(theirs.File))
-	return others[theirs.Text] > 0 && ours[theirs.Text] >= others[theirs.Text] || ours[own.Text] > 0 && others[own.Text] >= ours[own.Text]
+// keeps is true if both builds have one of two different texts in a file. Neither is then the other under new names.
+func (m *Map) keeps(file, own, theirs string, count func(in, text string) int) bool {
+	stays := func(text, from, to string) bool { return count(from, text) > 0 && count(to, text) >= count(from, text) }
+	return own != theirs && own != "" && theirs != "" &&
+		(stays(theirs, m.theirText(file), m.ownText(file)) || stays(own, m.ownText(file), m.theirText(file)))
+}
+
+func countLines(in, line string) int {
+	return lo.CountBy(strings.Split(in, "\n"), func(other string) bool { return strings.TrimSpace(other) == line })
 }
 
 // areTwins goes by the statements' places in their function, since many checks read alike but for their names.
