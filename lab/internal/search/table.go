@@ -2,7 +2,6 @@ package search
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/racelab/racelab/lab/internal/agent/failure"
@@ -174,19 +173,10 @@ func (r *Record) isExplained() bool { return r.ready != nil || r.isFound() }
 // Like reports whether two failures differ only in their subtest or in a table's row.
 func (r *Record) Like(other *Record) bool {
 	family := func(f failure.Failure) string {
-		f.Test, f.Variant = TopLevel(f.Test), ""
+		f.Test, f.Variant = failure.TopLevel(f.Test), ""
 		return f.Key()
 	}
 	return len(r.Frames) > 0 && family(r.Failure) == family(other.Failure)
-}
-
-// TopLevel is the Go test that a subtest is a part of. A name may begin with an import path.
-func TopLevel(test string) string {
-	start := max(strings.Index(test, "Test"), 0)
-	if slash := strings.IndexByte(test[start:], '/'); slash >= 0 && (start == 0 && strings.HasPrefix(test, "Test") || start > 0 && test[start-1] == '.') {
-		return test[:start+slash]
-	}
-	return test
 }
 
 // shrunk is a rate with two more trials that passed, which keeps 6/6 from beating 19/20.

@@ -87,7 +87,7 @@ func (t Trial) Failures() []failure.Failure {
 			all = append(all, FailureOf(test))
 		}
 	}
-	switch {
+	switch all = failure.WithoutBystanders(all); {
 	case t.Failure != nil:
 		return append(all, *t.Failure)
 	case len(all) > 0 || t.Status == Pass || t.Status == Error:

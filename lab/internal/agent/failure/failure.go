@@ -78,7 +78,44 @@ type Frame struct {
 }
 
 // Key is equal for the failures of one build that are the same. It serves to count them.
-func (f Failure) Key() string { return f.Test + "\x00" + f.Entry() }
+func (f Failure) Key() string { return f.steadyTest() + "\x00" + f.Entry() }
+
+// steadyTest is the same from trial to trial. Go puts a data race down to whichever subtests are running.
+func (f Failure) steadyTest() string {
+	if f.Kind == DataRace {
+		return TopLevel(f.Test)
+	}
+	return f.Test
+}
+
+// TopLevel is the Go test that a subtest is a part of. A name may begin with an import path.
+func TopLevel(test string) string {
+	start := max(strings.Index(test, "Test"), 0)
+	if slash := strings.IndexByte(test[start:], '/'); slash >= 0 && (start == 0 && strings.HasPrefix(test, "Test") || start > 0 && test[start-1] == '.') {
+		return test[:start+slash]
+	}
+	return test
+}
+
+// WithoutBystanders leaves out the subtests that failed only because they ran beside a data race. Its report may have
+// gone to any of them, so it becomes their parent's.
+func WithoutBystanders(all []Failure) (kept []Failure) {
+	hasBeside := func(f Failure, reported bool) bool {
+		return f.Kind == DataRace && slices.ContainsFunc(all, func(other Failure) bool {
+			return other.Kind == DataRace && other.steadyTest() == f.steadyTest() && len(other.Frames) > 0 == reported
+		})
+	}
+	for _, f := range all {
+		reported := len(f.Frames) > 0
+		if hasBeside(f, !reported) {
+			if f.Test = f.steadyTest(); !reported {
+				continue
+			}
+		}
+		kept = append(kept, f)
+	}
+	return kept
+}
 
 // Entry names the failure within its test, in words that outlast an edit elsewhere. --accepted takes it.
 func (f Failure) Entry() string {

@@ -28,7 +28,7 @@ func Same(a, b Failure) bool {
 
 // sameTest lets one name lack its package. A log may not say in which test a goroutine crashed.
 func sameTest(a, b Failure) bool {
-	short, long := a.Test, b.Test
+	short, long := a.steadyTest(), b.steadyTest()
 	if len(short) > len(long) {
 		short, long = long, short
 	}

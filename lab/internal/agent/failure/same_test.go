@@ -33,3 +33,18 @@ func TestAPanicStaysTheSameWhenTheWayToItChanges(t *testing.T) {
 	assert.True(t, Same(at("put", "TestA"), at("put", "send", "TestA")))
 	assert.False(t, Same(at("put", "TestA"), at("get", "TestA")))
 }
+
+func TestADataRaceIsOneFailureWhicheverSubtestsRanBesideIt(t *testing.T) {
+	reported := func(test string) Failure {
+		return Failure{Test: test, Kind: DataRace, Frames: []Frame{{File: "a.go", Line: 3, Func: "Add", Text: "n++"}}}
+	}
+	beside := func(test string) Failure { return Failure{Test: test, Kind: DataRace, Signature: "race detected"} }
+	check := Failure{Test: "TestA/z", Kind: Assertion}
+
+	assert.Equal(t, reported("TestA/x").Key(), reported("TestA/y").Key())
+	assert.True(t, Same(reported("TestA/x"), reported("m/a.TestA/y")))
+	assert.False(t, Same(reported("TestA/x"), reported("TestB/x")))
+	assert.Equal(t, []Failure{reported("TestA"), check, beside("TestB")},
+		WithoutBystanders([]Failure{beside("TestA/x"), reported("TestA/y"), check, beside("TestB")}))
+	assert.Equal(t, []Failure{reported("TestA/y")}, WithoutBystanders([]Failure{reported("TestA/y")}))
+}

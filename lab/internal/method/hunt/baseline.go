@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/racelab/racelab/lab/internal/agent/failure"
 	"github.com/racelab/racelab/lab/internal/agent/wire"
 	"github.com/racelab/racelab/lab/internal/describe/condition"
 	"github.com/racelab/racelab/lab/internal/experiment"
@@ -244,7 +245,7 @@ func (h *hunter) listTests(trials []search.Trial) {
 	ran := map[string]bool{}
 	for _, t := range trials {
 		for _, test := range t.Tests {
-			ran[test.Name], names = true, append(names, search.TopLevel(test.Name))
+			ran[test.Name], names = true, append(names, failure.TopLevel(test.Name))
 		}
 	}
 	slices.Sort(names)
@@ -258,10 +259,10 @@ func (h *hunter) listTests(trials []search.Trial) {
 	h.tests = slices.DeleteFunc(names, func(test string) bool {
 		// One subtest that always fails leaves the others to be hunted.
 		hasOthers := slices.ContainsFunc(trials[len(trials)-1].Tests, func(result store.Test) bool {
-			return !result.Failed && search.TopLevel(result.Name) == test && result.Name != test
+			return !result.Failed && failure.TopLevel(result.Name) == test && result.Name != test
 		})
 		return !hasOthers && slices.ContainsFunc(h.loop.Records, func(r *search.Record) bool {
-			return (r.Test == wholeCommand || search.TopLevel(r.Test) == test) && h.plainScore(r).NearlyAlways()
+			return (r.Test == wholeCommand || failure.TopLevel(r.Test) == test) && h.plainScore(r).NearlyAlways()
 		})
 	})
 }

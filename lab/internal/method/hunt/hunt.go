@@ -138,7 +138,7 @@ func (h *hunter) isSettled(has func(*search.Record) bool) bool {
 	settled := map[string]bool{}
 	for _, r := range h.loop.Records {
 		if has(r) {
-			settled[search.TopLevel(r.Test)] = true
+			settled[failure.TopLevel(r.Test)] = true
 		}
 	}
 	for _, test := range h.tests {

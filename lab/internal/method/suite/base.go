@@ -153,12 +153,7 @@ func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 		if err != nil || h.budget.Spent() {
 			return err
 		}
-		for j, f := range decided {
-			if f.Standing == Counts {
-				decided[j].EditedAt = h.editBehind(t, f)
-				h.endSoon()
-			}
-		}
+		h.blame(t, decided)
 		t.Failures[i] = decided[0]
 		t.Failures = append(t.Failures, decided[1:]...)
 		t.State = lo.Ternary(t.isBroken(), Broken, Screened)
@@ -172,10 +167,16 @@ func (h *hunter) lookInBase(ctx context.Context, t *test) error {
 	return nil
 }
 
-// endSoon is for a check that has its answer. Only a budget of the user's own is worth spending on further races.
-func (h *hunter) endSoon() {
-	if h.Search.Budget == 0 {
-		h.answered, h.budget.Limit = true, min(h.budget.Limit, h.budget.Elapsed()+checkTime)
+// blame gives each new failure its edit. The check then has its answer, and only a budget of the user's own is worth
+// spending on further races.
+func (h *hunter) blame(t *test, decided []Failure) {
+	for i, f := range decided {
+		if f.Standing != Counts {
+			continue
+		}
+		if decided[i].EditedAt = h.editBehind(t, f); h.Search.Budget == 0 {
+			h.answered, h.budget.Limit = true, min(h.budget.Limit, h.budget.Elapsed()+checkTime)
+		}
 	}
 }
 

@@ -20,11 +20,12 @@ type side struct {
 	options hunt.Options
 	sought  failure.Failure
 	quick   bool
+	hadIt   bool // some trial had the failure
 }
 
 // siblings lists the subtests beside the one whose failure is sought. None of them is that one under a former name.
 func (s *side) siblings(t *test) (subtests []string) {
-	if own, _ := below(s.sought.Test, t.result()); own == "" {
+	if own, _ := below(s.sought.Test, t.result()); own == "" || s.sought.Kind == failure.DataRace {
 		return nil
 	}
 	for _, trial := range s.Trials(search.Candidate{}, 1, true) {
@@ -48,6 +49,7 @@ func (s *side) score(c search.Candidate, trials int) (seen store.Score) {
 			seen.Count(store.Pass)
 		}
 	}
+	s.hadIt = s.hadIt || seen.Failures > 0
 	return seen
 }
 

@@ -25,12 +25,18 @@ func (h *hunter) excuseUnrepeated(ctx context.Context) error {
 			if h.answered || h.budget.Spent() {
 				return nil
 			}
-			if isOld, err := h.baseHasToo(ctx, t, seen); err != nil {
+			isOld, hidden, err := h.baseHasToo(ctx, t, seen)
+			switch {
+			case err != nil:
 				return err
-			} else if !isOld {
+			case len(hidden) > 0:
+				h.blame(t, hidden)
+				t.Failures, t.State = append(t.Failures, hidden...), Broken
+			case isOld && !h.budget.Spent():
+				h.warn(fmt.Sprintf("%s has an old flake, for which there is no recipe yet: %s. The base fails so too, under the same delays.", cmp.Or(seen.Failure.Test, t.result()), seen.Signature))
+			default:
 				continue
 			}
-			h.warn(fmt.Sprintf("%s has an old flake, for which there is no recipe yet: %s. The base fails so too, under the same delays.", cmp.Or(seen.Failure.Test, t.result()), seen.Signature))
 			t.Unrepeated = slices.DeleteFunc(t.Unrepeated, func(b hunt.Broken) bool { return b.Failure.Key() == seen.Failure.Key() })
 			if err := errors.Join(h.save(), h.remember(t)); err != nil {
 				return err
@@ -49,23 +55,26 @@ func (t *test) leadsTo(f failure.Failure) []search.Candidate {
 	return lo.Map(byCandidate[:min(len(byCandidate), most)], func(s []hunt.Sighting, _ int) search.Candidate { return s[0].Candidate })
 }
 
-func (h *hunter) baseHasToo(ctx context.Context, t *test, seen hunt.Broken) (bool, error) {
+// baseHasToo also gives any new race that ends in the same failure. Long delays fail both revisions alike, and would hide it.
+func (h *hunter) baseHasToo(ctx context.Context, t *test, seen hunt.Broken) (isOld bool, hidden []Failure, _ error) {
 	if len(t.leadsTo(seen.Failure)) == 0 {
-		return false, nil
+		return false, nil, nil
 	}
 	if err := h.makeBase(ctx); err != nil {
-		return false, err
+		return false, nil, err
 	}
 	f := Failure{Finding: hunt.Finding{Test: &seen.Failure.Test, Signature: seen.Signature, Failure: seen.Failure}}
 	for _, name := range h.formerNames(t.Name) {
 		h.notef("running %s in the base, under the delays that failed it", *f.Test)
 		p := h.pairOf(ctx, t, f, []string{name})
 		standing := p.compareLeads()
-		if err := p.close(); err != nil || standing == InBase {
-			return err == nil, err
+		hidden = p.lookBehind(ctx)
+		isOld = standing != Counts && p.base.hadIt
+		if err := p.close(); err != nil || isOld {
+			return isOld, hidden, err
 		}
 	}
-	return false, nil
+	return false, hidden, nil
 }
 
 // compareLeads runs both revisions under the leads to the failure, and goes by the first that tells.
@@ -79,8 +88,12 @@ func (p *pair) compareLeads() Standing {
 			return Undecided
 		}
 		// A seed draws other delays in other code, so a base that passes under it shows nothing.
-		if standing := p.compare(own, theirs); standing == InBase || standing == Counts && own.Setting().Schedule == nil {
-			return standing
+		switch standing := p.compare(own, theirs); {
+		case standing == InBase:
+			return InBase
+		case standing == Counts && own.Setting().Schedule == nil:
+			_, isNear := p.base.failsNear([]search.Candidate{theirs})
+			return lo.Ternary(isNear, InBase, Counts)
 		}
 	}
 	return Undecided

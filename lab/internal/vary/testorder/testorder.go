@@ -94,11 +94,11 @@ func neighbours(b *pins.Bench) []string {
 		return nil
 	}
 	names := lo.Map(condition.TestsIn(listed[0].Value), func(name string, _ int) string { return prefix + name })
-	return lo.Without(lo.Uniq(names), b.Tests[0], search.TopLevel(b.Tests[0]))
+	return lo.Without(lo.Uniq(names), b.Tests[0], failure.TopLevel(b.Tests[0]))
 }
 
 // qualifier is the import path, with its dot, that begins a Go test's name where a command has several packages.
-func qualifier(test string) string { return test[:strings.Index(search.TopLevel(test), ".Test")+1] }
+func qualifier(test string) string { return test[:strings.Index(failure.TopLevel(test), ".Test")+1] }
 
 // among gives the probes that need more than an order: those of Along, and holds in the tests that run side by side.
 func (c Cause) among(b *pins.Bench, tests []string) (probes []pins.Probe) {
@@ -108,7 +108,7 @@ func (c Cause) among(b *pins.Bench, tests []string) (probes []pins.Probe) {
 	all := b.Plus(order(tests, "among the other tests"))
 	paused := lo.Map(all.Uses(pin.Parallel), func(e pin.Event, _ int) string { return e.Value })
 	parallel := lo.Filter(tests, func(test string, _ int) bool {
-		return slices.Contains(paused, strings.TrimPrefix(search.TopLevel(test), qualifier(test)))
+		return slices.Contains(paused, strings.TrimPrefix(failure.TopLevel(test), qualifier(test)))
 	})
 	if len(parallel) > 1 && lo.Some(parallel, b.Tests) {
 		beside := b.Plus(order(parallel, "beside the other tests"))
@@ -186,7 +186,7 @@ func (Cause) Explain(b *pins.Bench, l *search.Lead) *pins.Account {
 	tests := condition.TestsIn(own[0].Value)
 	way := []search.Change{pins.Select(tests...)}
 	if listed := b.Uses(pin.Test); b.Library && len(listed) > 0 {
-		bare := lo.Map(tests, func(test string, _ int) string { return strings.TrimPrefix(search.TopLevel(test), qualifier(test)) })
+		bare := lo.Map(tests, func(test string, _ int) string { return strings.TrimPrefix(failure.TopLevel(test), qualifier(test)) })
 		if seed := shuffleFor(condition.TestsIn(listed[0].Value), bare); seed > 0 {
 			way = append(way, pins.Numbered(pin.Shuffle, seed, ""))
 		}
