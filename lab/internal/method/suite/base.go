@@ -195,7 +195,7 @@ func (h *hunter) decide(ctx context.Context, t *test, f Failure) ([]Failure, err
 		judged = p.judge(ctx, f)
 		var hidden []Failure
 		if judged.Standing == InBase && len(f.After) == 0 && !p.hasLookedBehind() {
-			hidden = p.lookBehind(ctx)
+			hidden, _ = p.lookBehind(ctx)
 		}
 		if err := p.close(); err != nil || judged.Standing != Counts {
 			return append([]Failure{judged}, hidden...), err

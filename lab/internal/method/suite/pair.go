@@ -169,17 +169,19 @@ func (p *pair) hasLookedBehind() bool {
 }
 
 // lookBehind finds a new race that ends in the same failure as an old one, which the search no longer follows.
-// It holds each place in turn, and asks the base about those that fail the change.
-func (p *pair) lookBehind(ctx context.Context) []Failure {
+// It holds each place in turn, and asks the base about those that fail the change. The test is cleared if every
+// place got its answer, and none was new.
+func (p *pair) lookBehind(ctx context.Context) (hidden []Failure, cleared bool) {
 	const longest, mostConfirmed = 30 * time.Second, 3
 	h, confirmed := p.h, 0
 	if p.head.score(search.Candidate{}, 3).Always() {
-		return nil
+		return nil, false
 	}
+	cleared = true
 	within := h.budget.Part(lo.Ternary(p.head.quick, 4*longest, longest))
 	for _, at := range p.head.Places() {
 		if within.Spent() || confirmed == mostConfirmed {
-			break
+			return nil, false
 		}
 		c := search.Candidate{Changes: place.Delays(h.Search.MaxHold, at), Quick: p.head.quick && p.base.quick}
 		if !p.head.fails(c) {
@@ -201,11 +203,12 @@ func (p *pair) lookBehind(ctx context.Context) []Failure {
 		}
 		confirmed++
 		f, err := h.confirm(ctx, p.t, c.Lasting(min(2*c.Length(), h.Search.MaxHold)).InRealTime())
-		if p.err = errors.Join(p.err, err); f != nil {
-			if judged := p.judge(ctx, *f); judged.Standing == Counts && h.standingOf(judged) != Generous {
-				return []Failure{judged}
-			}
+		if p.err = errors.Join(p.err, err); f == nil {
+			_, isNear := p.base.failsNear(p.formsInBase(c.Lasting(severalfold * c.Length())))
+			cleared = cleared && isNear
+		} else if judged := p.judge(ctx, *f); judged.Standing == Counts && h.standingOf(judged) != Generous {
+			return []Failure{judged}, false
 		}
 	}
-	return nil
+	return nil, cleared
 }

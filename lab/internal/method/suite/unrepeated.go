@@ -32,7 +32,7 @@ func (h *hunter) excuseUnrepeated(ctx context.Context) error {
 			case len(hidden) > 0:
 				h.blame(t, hidden)
 				t.Failures, t.State = append(t.Failures, hidden...), Broken
-			case isOld && !h.budget.Spent():
+			case isOld:
 				h.warn(fmt.Sprintf("%s has an old flake, for which there is no recipe yet: %s. The base fails so too, under the same delays.", cmp.Or(seen.Failure.Test, t.result()), seen.Signature))
 			default:
 				continue
@@ -68,10 +68,10 @@ func (h *hunter) baseHasToo(ctx context.Context, t *test, seen hunt.Broken) (isO
 		h.notef("running %s in the base, under the delays that failed it", *f.Test)
 		p := h.pairOf(ctx, t, f, []string{name})
 		standing := p.compareLeads()
-		hidden = p.lookBehind(ctx)
-		isOld = standing != Counts && p.base.hadIt
-		if err := p.close(); err != nil || isOld {
-			return isOld, hidden, err
+		var cleared bool
+		hidden, cleared = p.lookBehind(ctx)
+		if err := p.close(); err != nil || p.base.hadIt {
+			return cleared && standing != Counts, hidden, err
 		}
 	}
 	return false, hidden, nil
