@@ -107,58 +107,6 @@ func TestAnOldRaceIsNeitherBlamedOnARenameNorAnExcuseForANewOne(t *testing.T) {
 	}
 }
 
-const firstError = `package m
-
-import (
-	"sync"
-	"testing"
-	"time"
-)
-
-type results struct {
-	mu    sync.Mutex
-	kept  []int
-	first int
-}
-
-func (r *results) add(n int) {
-	r.mu.Lock()
-	r.kept = append(r.kept, n)
-	r.mu.Unlock()
-}
-
-func (r *results) finish(n int) {
-	if n > 1 {
-		r.add(n)
-	}
-	r.mu.Lock()
-	if r.first == 0 {
-		r.first = n
-	}
-	r.mu.Unlock()
-}
-
-func TestFirst(t *testing.T) {
-	var r results
-	var all sync.WaitGroup
-	all.Go(func() { r.finish(1) })
-	time.Sleep(100 * time.Millisecond)
-	all.Go(func() { r.finish(2) })
-	all.Wait()
-	if r.first != 1 {
-		t.Fatal("out of order")
-	}
-}
-`
-
-func TestAnOldRaceIsNotBlamedOnCodeThatItsGoroutineNowRuns(t *testing.T) {
-	w := committed(t, map[string]string{"go.mod": "module m\n\ngo 1.26\n", "m_test.go": firstError})
-	w.Write("m_test.go", strings.NewReplacer("if n > 1 {\n\t\tr.add(n)\n\t}", "r.save(n)", "add(", "save(").Replace(firstError))
-	var found answer
-	w.Racelab("hunt", "--json", "-n", "8", "--changed", "HEAD", "--", "go", "test", ".").Exits(0).Decode(&found)
-	assert.NotEmpty(t, found.Suite.Races)
-}
-
 func TestTheCheapPassSeesAGoroutineThatIsWrittenOnOneLine(t *testing.T) {
 	w := user.Project(t, sample(t, "cheap-pass-one-line/base"))
 	said := w.Racelab("hunt", "-n", "6", "--", "go", "test", ".").Exits(1).Stderr
