@@ -152,7 +152,7 @@ func (e *Experiment) stateFor(block plan.Block) (*cellState, error) {
 func (e *Experiment) runStretch(ctx context.Context, s *stretch) error {
 	s.Count = s.end - s.next
 	var unsaved error
-	failed := false
+	failed, sharedCores := false, e.cores.watch()
 	done, err := s.container.Run(ctx, s.Block, s.next, func(result Result) bool {
 		if failed = failed || result.Status != store.Pass; unsaved == nil {
 			unsaved = e.report(s, result)
@@ -166,6 +166,9 @@ func (e *Experiment) runStretch(ctx context.Context, s *stretch) error {
 		e.mu.Lock()
 		s.state.cpu += lo.FromPtr(done.Usage.OwnWork)
 		e.mu.Unlock()
+		if sharedCores() {
+			done.Usage.OtherWork = nil // the container cannot tell the host's work from that of the blocks beside it
+		}
 		if !s.Unstored {
 			err = e.records.Block(store.Block{Number: s.number, Cell: s.Cell.ID, Container: s.container.number, Usage: done.Usage})
 		}

@@ -10,9 +10,10 @@ import (
 
 // cores hands out the engine's CPUs, so that one cell's load never shares a core with another's trials.
 type cores struct {
-	changed *sync.Cond
-	users   []int // blocks on each CPU
-	sharers int
+	changed  *sync.Cond
+	users    []int // blocks on each CPU
+	sharers  int
+	meetings int // how often a block has joined another on a CPU
 }
 
 func newCores(count int) *cores {
@@ -37,7 +38,9 @@ func (c *cores) take(count int) (cpuset []int, release func()) {
 		taken = c.leastUsed(needed)
 	}
 	for _, cpu := range taken {
-		c.users[cpu]++
+		if c.users[cpu]++; c.users[cpu] > 1 {
+			c.meetings++
+		}
 	}
 	if count > 0 {
 		cpuset = taken
@@ -49,6 +52,18 @@ func (c *cores) take(count int) (cpuset []int, release func()) {
 			c.users[cpu]--
 		}
 		c.changed.Broadcast()
+	}
+}
+
+// watch gives a function that says whether blocks have shared a CPU since this call.
+func (c *cores) watch() (shared func() bool) {
+	c.changed.L.Lock()
+	defer c.changed.L.Unlock()
+	already, before := lo.Max(c.users) > 1, c.meetings
+	return func() bool {
+		c.changed.L.Lock()
+		defer c.changed.L.Unlock()
+		return already || c.meetings > before
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -173,6 +174,30 @@ func TestJobsRunAtOnceAndNeverShareACore(t *testing.T) {
 	_, trials := f.stored(t)
 	assert.Len(t, trials, 202)
 	assert.False(t, shared.Load())
+}
+
+func TestBlocksThatShareACoreDoNotBlameTheHostForEachOther(t *testing.T) {
+	var meeting sync.WaitGroup
+	var arrived atomic.Int32
+	meeting.Add(2)
+	lab := scripted(func(sim.Request) error {
+		if arrived.Add(1) <= 2 {
+			meeting.Done()
+			meeting.Wait()
+		}
+		return nil
+	})
+	lab.OtherWork = new(time.Second)
+	f := setUp(t, lab, 2, "")
+	defer f.ShareCores()()
+	block := plan.Block{Cell: f.cells[0], Count: 1}
+	require.NoError(t, f.Run(t.Context(), []plan.Block{block, block}, nil))
+	require.NoError(t, f.Run(t.Context(), []plan.Block{block}, nil))
+	run, _ := f.stored(t)
+	require.Len(t, run.Blocks, 3)
+	assert.Nil(t, run.Blocks[0].Usage.OtherWork)
+	assert.Nil(t, run.Blocks[1].Usage.OtherWork)
+	assert.Equal(t, lab.OtherWork, run.Blocks[2].Usage.OtherWork)
 }
 
 func TestAResumedRunGoesOnFromItsNumbers(t *testing.T) {

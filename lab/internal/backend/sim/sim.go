@@ -44,6 +44,8 @@ type Backend struct {
 	TrialTime, ContainerTime time.Duration
 	// TrialCPU, if set, is the CPU time that each trial is said to take.
 	TrialCPU time.Duration
+	// OtherWork is what each block is said to see of work outside its container.
+	OtherWork *time.Duration
 	// Sleeps makes trials pass real time, so that they overlap and can be cut short. Use it with testing/synctest.
 	Sleeps bool
 
@@ -227,7 +229,8 @@ func (c *Container) Run(ctx context.Context, block plan.Block, first int, each f
 			break
 		}
 	}
-	return experiment.Done{Spent: c.Spent, Usage: wire.Usage{OwnWork: lo.EmptyableToPtr(b.TrialCPU * time.Duration(block.Count))}}, nil
+	usage := wire.Usage{OwnWork: lo.EmptyableToPtr(b.TrialCPU * time.Duration(block.Count)), OtherWork: b.OtherWork}
+	return experiment.Done{Spent: c.Spent, Usage: usage}, nil
 }
 
 // tieBreak keeps unlike trials that overlap from ending at one instant, in an order that no seed decides.
