@@ -43,6 +43,7 @@ type usage struct {
 	throttled, throttledOf time.Duration
 	otherWork, capacity    time.Duration
 	rounding               time.Duration // how much of otherWork can come from counting in jiffies
+	otherWorkUnread        bool          // in some block, such as one that shared its cores
 }
 
 func (u *usage) add(block wire.Usage, observed wire.Observed) {
@@ -55,6 +56,14 @@ func (u *usage) add(block wire.Usage, observed wire.Observed) {
 		u.otherWork += *block.OtherWork
 		u.capacity += block.Wall * cores
 		u.rounding += jiffy * cores
+	}
+	u.otherWorkUnread = u.otherWorkUnread || block.OtherWork == nil
+}
+
+// fillFrom takes the whole run's other work where a cell's own reading has gaps.
+func (u *usage) fillFrom(whole usage) {
+	if u.otherWorkUnread {
+		u.otherWork, u.capacity, u.rounding = whole.otherWork, whole.capacity, whole.rounding
 	}
 }
 

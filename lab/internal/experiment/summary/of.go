@@ -24,7 +24,9 @@ func Of(run *store.Run) (*Summary, error) {
 	shareQuietTests(ordered)
 
 	containers := lo.KeyBy(run.Containers, func(c store.Container) int { return c.Number })
+	var whole usage
 	for _, block := range run.Blocks {
+		whole.add(block.Usage, containers[block.Container].Observed)
 		if t := tallies[block.Cell]; t != nil {
 			t.usage.add(block.Usage, containers[block.Container].Observed)
 		}
@@ -35,6 +37,7 @@ func Of(run *store.Run) (*Summary, error) {
 		sum.Intervals = Robbins
 	}
 	for _, t := range ordered {
+		t.usage.fillFrom(whole)
 		t.finish(run.Manifest.Sequential, containers)
 		t.Doubts = slices.Concat(t.lostTrials(run.Manifest.Ending), t.unfired(), t.suspectFailures(), t.disturbances(len(ordered)), t.coarseLatencies())
 		t.Warnings = lo.Map(t.Doubts, func(d Doubt, _ int) string { return d.String() })

@@ -165,6 +165,16 @@ func TestOtherWorkIsHeavyOnlyBeyondWhatJiffiesExplain(t *testing.T) {
 	assert.Empty(t, warnings(time.Second, 200*time.Millisecond))
 }
 
+func TestACellWithNoReadingOfOtherWorkTakesTheRuns(t *testing.T) {
+	warnings := func(other time.Duration) string {
+		run := summarytest.New(t, store.Manifest{}).Add(plain, summarytest.Trials(0, 2)...)
+		run.AddUsing(summarytest.Cell("race", "alone", nil), wire.Usage{Wall: time.Second, OtherWork: &other}, summarytest.Trials(0, 2)...)
+		return strings.Join(summarise(t, run.End(store.Finished)).Cells[0].Warnings, "")
+	}
+	assert.Contains(t, warnings(time.Second), "heavy (50% of")
+	assert.Empty(t, warnings(100*time.Millisecond))
+}
+
 func TestBlocksThatDisagreeAreWarnedOf(t *testing.T) {
 	warnings := func(failures ...int) string {
 		run := summarytest.New(t, store.Manifest{})
