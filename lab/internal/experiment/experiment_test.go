@@ -66,6 +66,19 @@ func losing(when func(sim.Request) bool) *sim.Backend {
 	})
 }
 
+// firstTwoMeet gives a function whose first two calls can only end if they run at the same time.
+func firstTwoMeet() func() {
+	var meeting sync.WaitGroup
+	var arrived atomic.Int32
+	meeting.Add(2)
+	return func() {
+		if arrived.Add(1) <= 2 {
+			meeting.Done()
+			meeting.Wait()
+		}
+	}
+}
+
 func statuses(trials []store.Trial) (all []store.Status) {
 	for _, trial := range trials {
 		all = append(all, trial.Status)
@@ -151,9 +164,7 @@ func TestAnInterruptIsNotALostContainer(t *testing.T) {
 func TestJobsRunAtOnceAndNeverShareACore(t *testing.T) {
 	var users [2]atomic.Int32
 	var shared atomic.Bool
-	var meeting sync.WaitGroup
-	var arrived atomic.Int32
-	meeting.Add(2)
+	meet := firstTwoMeet()
 	lab := scripted(func(r sim.Request) error {
 		for _, cpu := range r.Container.Observed.CPUSet {
 			if users[cpu].Add(1) > 1 {
@@ -161,11 +172,7 @@ func TestJobsRunAtOnceAndNeverShareACore(t *testing.T) {
 			}
 			defer users[cpu].Add(-1)
 		}
-		// The first two trials can only end if they run at the same time.
-		if arrived.Add(1) <= 2 {
-			meeting.Done()
-			meeting.Wait()
-		}
+		meet()
 		return nil
 	})
 	f := setUp(t, lab, 4, "trials: 50\nmatrix: {cores: [1, all], load: [0, 4]}")
@@ -177,14 +184,9 @@ func TestJobsRunAtOnceAndNeverShareACore(t *testing.T) {
 }
 
 func TestBlocksThatShareACoreDoNotBlameTheHostForEachOther(t *testing.T) {
-	var meeting sync.WaitGroup
-	var arrived atomic.Int32
-	meeting.Add(2)
+	meet := firstTwoMeet()
 	lab := scripted(func(sim.Request) error {
-		if arrived.Add(1) <= 2 {
-			meeting.Done()
-			meeting.Wait()
-		}
+		meet()
 		return nil
 	})
 	lab.OtherWork = new(time.Second)
